@@ -1,0 +1,39 @@
+"""The check stage: pure functions from finished objects and a cluster's versions to findings."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+
+from kubeply.checks.registry import MANIFEST_CHECKS, Manifest, ManifestCheck
+from kubeply.checks.structure import check_structure
+from kubeply.diagnostics import Finding
+
+# The modules that hold each API group's checks, imported when an object of that group turns up.
+_FOR_EVERY_GROUP = ("kubernetes", "argocd", "kueue", "training")
+_BY_GROUP = {"ray.io": ("ray",), "kubeflow.org": ("kubeflow",), "trainer.kubeflow.org": ("trainer",)}
+
+
+def check_manifest(manifest: Manifest) -> list[Finding]:
+    checks = _checks_for(manifest.kind.group, manifest.kind.name)
+    findings = list(check_structure(manifest))
+    for check in checks:
+        findings += check(manifest)
+    return findings
+
+
+@cache
+def _checks_for(group: str, kind: str) -> list[ManifestCheck]:
+    _load(*_FOR_EVERY_GROUP, *_BY_GROUP.get(group, ()))
+    # Which module was imported first depends on the objects met so far, and must not show in the order of findings.
+    return sorted(MANIFEST_CHECKS[None] + MANIFEST_CHECKS[group, kind], key=lambda check: check.__module__)
+
+
+def load_every_check() -> None:
+    """After this, `diagnostics.CODES` holds every check's code."""
+    _load(*_FOR_EVERY_GROUP, *(module for modules in _BY_GROUP.values() for module in modules))
+
+
+def _load(*modules: str) -> None:
+    for module in modules:
+        import_module(f"{__name__}.{module}")

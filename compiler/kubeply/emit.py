@@ -1,0 +1,112 @@
+"""The emit stage: canonical YAML, whose bytes depend on the values alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from kubeply.nodes import Map, Node, Scalar, Seq, shared
+from kubeply.scalars import BOOLEANS, NULLS, read_bare
+
+_LEADING_KEYS = {key: rank for rank, key in enumerate(("apiVersion", "kind", "metadata", "name", "groupName"))}
+# Control characters, and those that some reader takes for a line break or a byte-order mark.
+_UNPRINTABLE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff"
+_NEEDS_QUOTES = re.compile(
+    rf"""[\t\n{_UNPRINTABLE}]|:\s|\s#|[\s:]\Z|\A(?:[\s?:,\[\]{{}}#&*!|>'"%@`]|-(?:\s|\Z)|---|\.\.\.|[=<]+\Z)"""
+)
+# Numbers, times and dates of YAML 1.1 and 1.2, taken broadly.
+_LOOKS_TYPED = re.compile(
+    r"[-+]?(?:[0-9_]*(?::[0-9_]+)*(?:\.[0-9_.]*)?(?:[eE][-+]?[0-9]+)?|0[xXoObB][-+]?[0-9a-fA-F_]*|\.(?i:inf|nan))"
+    r"|[0-9]{4}-[0-9]{1,2}-[0-9]{1,2}(?:[Tt\s].*)?"
+)
+_UNFIT_FOR_BLOCK = re.compile(rf"[{_UNPRINTABLE}]|[ \t](?:\n|\Z)|\A\n*[ \t]|\A\n*\Z")
+_ESCAPED = re.compile(rf'["\\\t\n{_UNPRINTABLE}]')
+_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
+# A key that is longer must be introduced by `?`.
+_LONGEST_SIMPLE_KEY = 1000
+
+
+def emit_documents(documents: Iterable[Node]) -> str:
+    return "---\n".join(map(emit, documents))
+
+
+def emit(node: Node) -> str:
+    """One document."""
+    if node and type(node) is not Scalar:
+        return _block(node, "")
+    return _inline(node, "") + "\n"
+
+
+@shared
+def ordered_keys(keys: tuple[str, ...]) -> list[str]:
+    """Identifying keys first, the rest sorted."""
+    return sorted(keys, key=lambda key: (_LEADING_KEYS.get(key, len(_LEADING_KEYS)), key))
+
+
+@shared
+def _block(node: Node, indent: str) -> str:
+    """The lines of a mapping or list that is not empty."""
+    lines = []
+    deeper = indent + "  "
+    if type(node) is Seq:
+        for item in node.items:
+            if item.fields or item.items:
+                lines.append(f"{indent}- {_block(item, deeper)[len(deeper) :]}")
+            else:
+                lines.append(f"{indent}- {_inline(item, indent)}\n")
+        return "".join(lines)
+    fields = node.fields
+    for key, lead in _key_lines(tuple(fields), indent):
+        value = fields[key]
+        if value.fields or value.items:
+            lines.append(f"{lead}\n{_block(value, deeper)}")
+        else:
+            lines.append(f"{lead} {_inline(value, indent)}\n")
+    return "".join(lines)
+
+
+@shared
+def _key_lines(keys: tuple[str, ...], indent: str) -> list[tuple[str, str]]:
+    spelt = ((key, quote(key)) for key in ordered_keys(keys))
+    return [
+        (key, f"{indent}{text}:" if len(text.encode()) < _LONGEST_SIMPLE_KEY else f"{indent}? {text}\n{indent}:")
+        for key, text in spelt
+    ]
+
+
+def _inline(node: Node, indent: str) -> str:
+    value = node.value
+    if type(value) is str:
+        return _literal_block(value, indent) if "\n" in value else quote(value)
+    if value is None:
+        return "{}" if type(node) is Map else "[]" if type(node) is Seq else "null"
+    if type(value) is float:
+        return _float(value)
+    return str(value).lower()
+
+
+def _float(value: float) -> str:
+    if value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    digits, _, exponent = repr(value).partition("e")
+    if digits.lstrip("-") in ("inf", "nan"):
+        return digits.replace("inf", ".inf").replace("nan", ".nan")
+    # YAML 1.1 takes `1e-05`, which has no point, for text.
+    return f"{digits}{'' if '.' in digits else '.0'}e{exponent}" if exponent else digits
+
+
+def _literal_block(text: str, indent: str) -> str:
+    if _UNFIT_FOR_BLOCK.search(text):
+        return quote(text)
+    chomping = "+" if text.endswith("\n\n") else "" if text.endswith("\n") else "-"
+    lines = text.removesuffix("\n").split("\n")
+    return f"|{chomping}\n" + "\n".join(line and f"{indent}  {line}" for line in lines)
+
+
+@shared
+def quote(text: str) -> str:
+    """Text on one line, in quotes wherever kubectl or a YAML 1.1 or 1.2 reader would take it for something else."""
+    is_word = text in NULLS or text in BOOLEANS
+    if is_word or _NEEDS_QUOTES.search(text) or _LOOKS_TYPED.fullmatch(text) or read_bare(text) is not text:
+        return '"' + _ESCAPED.sub(lambda match: _ESCAPES.get(match[0]) or f"\\u{ord(match[0]):04X}", text) + '"'
+    return text

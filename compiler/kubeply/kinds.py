@@ -1,0 +1,157 @@
+"""Where each kind of object keeps its roles and pods."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kubeply.fields import Path, item_segments
+from kubeply.nodes import ABSENT, Map, Node, shared
+
+PROBES = frozenset(["livenessProbe", "readinessProbe", "startupProbe"])
+_SIZE = PROBES | {"resources", "ports"}
+
+
+class Role(NamedTuple):
+    """One sort of pod in a kind. A kind without roles has one whose name is empty."""
+
+    name: str
+    holder: tuple[str, ...]  # from the object to the role's native fields or, with `group_key`, to a list of those
+    template: tuple[str, ...]  # from the holder to the pod's `metadata` and `spec`
+    main: str  # the main container's name
+    counts: tuple[str, ...] = ()  # native fields that bring the role into being; none where it needs no count
+    group_key: str = ""
+    reserved: frozenset[str] = frozenset()  # taken only from what names this role
+
+
+class Kind(NamedTuple):
+    group: str
+    name: str
+    roles: tuple[Role, ...] = ()
+    operators: tuple[str, ...] = ()  # any one of these serves it
+    is_batch: bool = False  # it runs to completion
+
+    @property
+    def role_names(self) -> list[str]:
+        return [role.name for role in self.roles if role.name]
+
+
+class Pod(NamedTuple):
+    """A pod of an object, as it stands there."""
+
+    role: str
+    group: str  # a Ray worker group's name
+    path: Path  # from the object to `template`
+    holder: Node  # the role's native fields, such as `replicas`
+    template: Node  # has `metadata` and `spec`
+    spec: Node
+    main: Node
+
+
+def _single(group: str, name: str, *template: str, is_batch: bool = False) -> Kind:
+    return Kind(group, name, (Role("", (), template, "main"),), is_batch=is_batch)
+
+
+def _ray(name: str, *cluster: str, also: tuple[Role, ...] = (), is_batch: bool = False) -> Kind:
+    head = Role("head", (*cluster, "headGroupSpec"), ("template",), "ray-head")
+    counts = ("replicas", "minReplicas", "maxReplicas")
+    worker = Role("worker", (*cluster, "workerGroupSpecs"), ("template",), "ray-worker", counts, "groupName")
+    return Kind("ray.io", name, (head, worker, *also), ("kuberay",), is_batch)
+
+
+def _submitter(*job: str) -> Role:
+    return Role("submitter", (*job, "submitterPodTemplate"), (), "ray-job-submitter", reserved=_SIZE | {"wrapper"})
+
+
+def _replicas(specs: str, main: str, key: str, reserved: frozenset[str] = frozenset()) -> Role:
+    return Role(key.lower(), ("spec", specs, key), ("template",), main, ("replicas",), reserved=reserved)
+
+
+def _kubeflow(name: str, specs: str, main: str, *keys: str) -> Kind:
+    return Kind("kubeflow.org", name, tuple(_replicas(specs, main, key) for key in keys), ("training-operator",), True)
+
+
+_MPI_ROLES = (
+    _replicas("mpiReplicaSpecs", "mpi", "Launcher", _SIZE),
+    _replicas("mpiReplicaSpecs", "mpi", "Worker", frozenset(["command", "args", "wrapper"])),
+)
+
+KINDS = {
+    (kind.group, kind.name): kind
+    for kind in (
+        _single("", "Pod"),
+        _single("", "PodTemplate", "template"),
+        _single("", "ReplicationController", "spec", "template"),
+        _single("batch", "Job", "spec", "template", is_batch=True),
+        _single("batch", "CronJob", "spec", "jobTemplate", "spec", "template", is_batch=True),
+        *(_single("apps", name, "spec", "template") for name in ("Deployment", "StatefulSet", "DaemonSet")),
+        _single("apps", "ReplicaSet", "spec", "template"),
+        _ray("RayCluster", "spec"),
+        _ray("RayService", "spec", "rayClusterConfig"),
+        _ray("RayJob", "spec", "rayClusterSpec", also=(_submitter("spec"),), is_batch=True),
+        _kubeflow("PyTorchJob", "pytorchReplicaSpecs", "pytorch", "Master", "Worker"),
+        _kubeflow("TFJob", "tfReplicaSpecs", "tensorflow", "Chief", "Master", "PS", "Worker", "Evaluator"),
+        _kubeflow("XGBoostJob", "xgbReplicaSpecs", "xgboost", "Master", "Worker"),
+        _kubeflow("PaddleJob", "paddleReplicaSpecs", "paddle", "Master", "Worker"),
+        _kubeflow("JAXJob", "jaxReplicaSpecs", "jax", "Worker"),
+        Kind("kubeflow.org", "MPIJob", _MPI_ROLES, ("mpi-operator", "training-operator"), True),
+        # A TrainJob holds no pod: its runtime does.
+        Kind("trainer.kubeflow.org", "TrainJob", (), ("trainer",), True),
+    )
+}
+ROLE_NAMES = frozenset(name for kind in KINDS.values() for name in kind.role_names)
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def kind_of(manifest: Node) -> Kind:
+    """The manifest's kind. One that is not in `KINDS` has no roles."""
+    key = group_of(manifest["apiVersion"].text), manifest["kind"].text
+    return KINDS.get(key) or Kind(*key)
+
+
+def main_container(pod_spec: Node, name: str) -> Node:
+    """The container of that name, or else the first."""
+    containers = pod_spec["containers"]
+    if len(containers.items) == 1:
+        return containers.items[0]
+    return (name and containers.named(name)) or containers.first
+
+
+@shared
+def pods_of(manifest: Node) -> tuple[Pod, ...]:
+    kind = kind_of(manifest)
+    if (kind.group, kind.name) not in KINDS:
+        return tuple(_discovered_pods(manifest, ()))
+    pods = []
+    for role in kind.roles:
+        found = manifest.at(*role.holder)
+        holders = enumerate(found.items) if role.group_key else [(None, found)]
+        for index, holder in holders:
+            if type(holder) is Map:
+                template = holder.at(*role.template)
+                spec = template["spec"]
+                path = role.holder + role.template if index is None else (*role.holder, index, *role.template)
+                group = holder[role.group_key].text
+                pods.append(Pod(role.name, group, path, holder, template, spec, main_container(spec, role.main)))
+    return tuple(pods)
+
+
+def _discovered_pods(node: Node, path: Path) -> Iterator[Pod]:
+    """In a kind that kubeply does not know, a pod is a `spec` with `containers` under a key that ends in template."""
+    for key, child in node.fields.items():
+        spec = child["spec"]
+        if key.endswith(("template", "Template")) and spec["containers"].items:
+            yield Pod("", "", (*path, key), ABSENT, child, spec, spec["containers"].first)
+        else:
+            yield from _discovered_pods(child, (*path, key))
+    if node.items:
+        for segment, item in zip(item_segments(node), node.items, strict=True):
+            yield from _discovered_pods(item, (*path, segment))
+
+
+def containers_of(pod_spec: Node) -> list[Node]:
+    """Init containers too."""
+    return [*pod_spec["containers"].items, *pod_spec["initContainers"].items]

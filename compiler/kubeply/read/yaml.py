@@ -1,0 +1,175 @@
+"""Builds nodes from ruamel.yaml's parser events."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from _ruamel_yaml import CParser  # type: ignore[import-not-found]
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
+
+from kubeply import codes
+from kubeply.diagnostics import Finding, Refusal, did_you_mean
+from kubeply.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
+from kubeply.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source, shared
+from kubeply.read.hints import explain_syntax_error
+from kubeply.scalars import NULLS, read_bare
+
+_TAG = "tag:yaml.org,2002:"
+_TEXT_TAGS = frozenset(["!", f"{_TAG}str", f"{_TAG}binary", f"{_TAG}timestamp"])
+_READ_TAGS = frozenset(f"{_TAG}{name}" for name in ("int", "float", "bool", "null", "map", "seq", "merge"))
+
+Locate = Callable[[int, int], Origin]
+
+
+def parse_documents(source: Source, findings: list[Finding], locate: Locate | None = None) -> list[Node]:
+    """The documents that are not empty. Faults that leave them readable join `findings`; others raise `Refusal`.
+
+    For text that is not a file as written, `locate` says where a line and column, counted from 1, came from.
+    """
+    try:
+        builder = _Builder(source, CParser(source.text).get_event, locate)
+        documents = builder.documents()
+    except (YAMLError, UnicodeError):
+        # The C parser refuses some valid YAML, such as `{image: app:1}`.
+        try:
+            builder = _Builder(source, YAML(typ="safe", pure=True).parse(source.text).__next__, locate)
+            documents = builder.documents()
+        except (YAMLError, ValueError, OverflowError, AssertionError) as error:
+            raise Refusal(explain_syntax_error(error, source, builder.locate)) from None
+    findings += builder.findings
+    return documents
+
+
+@shared
+def parse_embedded(text: Node) -> Node:
+    """The YAML or JSON document inside a string. Raises `Refusal` if there is none."""
+    origin = text.origin
+    is_block = origin.source.line(origin.line).partition(" #")[0].rstrip().rstrip("+-").endswith("|")
+
+    def locate(line: int, column: int) -> Origin:
+        if not is_block:
+            return origin
+        written = origin.source.line(origin.line + line)
+        indent = len(written) - len(inner.line(line))
+        return Origin(origin.source, origin.line + line, column + max(indent, 0), origin.via)
+
+    inner = Source(origin.source.name, text.text)
+    findings: list[Finding] = []
+    documents = parse_documents(inner, findings, locate)
+    if len(documents) > 1:
+        findings.append(codes.YAML_SYNTAX.error(documents[1], "this string holds more than one document"))
+    if findings:
+        raise Refusal(*findings)
+    return documents[0] if documents else ABSENT
+
+
+class _Builder:
+    def __init__(self, source: Source, next_event: Callable[[], Any], locate: Locate | None) -> None:
+        self.next_event = next_event
+        self.locate: Locate = locate or (lambda line, column: Origin(source, line, column))
+        self.findings: list[Finding] = []
+        self.anchors: dict[str, tuple[Node, int, int, int]] = {}
+        # Sizes are counted as if every alias were written out.
+        self.nodes = 0
+        self.characters = 0
+        self.deepest = 0
+
+    def documents(self) -> list[Node]:
+        documents = []
+        while type(event := self.next_event()) is not events.StreamEndEvent:
+            if type(event) is events.DocumentStartEvent:
+                self.anchors = {}
+                event = self.next_event()
+                if (document := self.node(event, self.origin(event), 0)).is_set:
+                    documents.append(document)
+        return documents
+
+    def origin(self, event: Any) -> Origin:
+        mark = event.start_mark
+        return self.locate(mark.line + 1, mark.column + 1)
+
+    def node(self, event: Any, origin: Origin, depth: int) -> Node:
+        if event.anchor is None:
+            return self.unanchored(event, origin, depth)
+        if type(event) is events.AliasEvent:
+            return self.alias(event.anchor, origin, depth)
+        nodes, characters, deepest = self.nodes, self.characters, self.deepest
+        self.deepest = depth
+        node = self.unanchored(event, origin, depth)
+        self.anchors[event.anchor] = node, self.nodes - nodes, self.characters - characters, self.deepest - depth
+        self.deepest = max(deepest, self.deepest)
+        return node
+
+    def alias(self, name: str, origin: Origin, depth: int) -> Node:
+        if name not in self.anchors:
+            help = did_you_mean(name, self.anchors) or "if this is text, put it in quotes"
+            raise Refusal(codes.YAML_SYNTAX.error(origin, f"no anchor `&{name}` is complete above this", help=help))
+        node, nodes, characters, height = self.anchors[name]
+        self.nodes += nodes
+        self.characters += characters
+        self.keep_within_limits(origin, depth + height)
+        return node.moved(origin)
+
+    def keep_within_limits(self, origin: Origin, depth: int) -> None:
+        if depth > self.deepest:
+            self.deepest = depth
+            if depth > MAX_DEPTH:
+                raise Refusal(codes.LIMIT.error(origin, f"this is nested more than {MAX_DEPTH} deep"))
+        if self.nodes > MAX_NODES or self.characters > MAX_BYTES:
+            raise Refusal(codes.LIMIT.error(origin, "this file expands to more than a million values or 16 MiB"))
+
+    def unanchored(self, event: Any, origin: Origin, depth: int) -> Node:
+        self.nodes += 1
+        tag = event.ctag and str(event.ctag)
+        if tag and tag not in _TEXT_TAGS and tag not in _READ_TAGS:
+            message = f"YAML reads `{tag}` as a tag, and drops it from the value"
+            self.findings.append(codes.YAML_SYNTAX.error(origin, message, help="put the value in quotes"))
+        if type(event) is events.ScalarEvent:
+            text = event.value
+            self.characters += len(text)
+            if tag in _TEXT_TAGS or (event.style and not tag):
+                return Scalar(text, text, origin)
+            return Null(origin, not text) if text in NULLS else Scalar(text, read_bare(text), origin)
+        self.keep_within_limits(origin, depth + 1)
+        if type(event) is events.MappingStartEvent:
+            return self.mapping(origin, depth + 1)
+        items = []
+        while type(event := self.next_event()) is not events.SequenceEndEvent:
+            items.append(self.node(event, self.origin(event), depth + 1))
+            if self.nodes > MAX_NODES:
+                self.keep_within_limits(origin, depth)
+        return Seq(items, origin)
+
+    def mapping(self, origin: Origin, depth: int) -> Map:
+        fields: dict[str, Node] = {}
+        inherited: dict[str, Node] = {}
+        while type(event := self.next_event()) is not events.MappingEndEvent:
+            where = self.origin(event)
+            is_simple = type(event) is events.ScalarEvent and event.anchor is None
+            key = event.value if is_simple else self.unusual_key(event, where, depth)
+            self.characters += len(key)
+            value = self.node(self.next_event(), where, depth)
+            if key == "<<" and is_simple and not event.style:
+                inherited = self.merge_key(value) | inherited
+            elif key in fields:
+                also = [("the first is", fields[key].origin)]
+                message = f"`{key}` is set twice in this mapping"
+                self.findings.append(codes.DUPLICATE_KEY.error(where, message, help="join the two", also=also))
+            else:
+                fields[key] = value
+        return Map(inherited | fields if inherited else fields, origin)
+
+    def unusual_key(self, event: Any, where: Origin, depth: int) -> str:
+        key = self.node(event, where, depth)
+        if type(key) is not Scalar:
+            help = "if this is text, put it in quotes; an expression is written `${{ ... }}`"
+            raise Refusal(codes.YAML_SYNTAX.error(where, "YAML reads a mapping or a list as a key here", help=help))
+        return key.text
+
+    def merge_key(self, value: Node) -> dict[str, Node]:
+        parents = value.items if type(value) is Seq else [value]
+        if any(type(parent) is not Map for parent in parents):
+            self.findings.append(codes.WRONG_TYPE.error(value.origin, "`<<` takes a mapping, or a list of mappings"))
+        return {key: child for parent in reversed(parents) for key, child in parent.fields.items()}

@@ -1,0 +1,88 @@
+"""Turns findings into diagnostics: at the user's own line, each once, in a stable order."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from kubeply.diagnostics import CODES, Diagnostic, Finding, KubeplyError, describe
+from kubeply.fields import follow, path_to, show_field
+from kubeply.nodes import NOWHERE, Node, Origin
+
+
+def diagnose(
+    finding: Finding, manifests: Sequence[Node] = (), fallback: Origin = NOWHERE, affects: str = ""
+) -> Diagnostic:
+    """`manifests` are searched for the field's name. `fallback` stands in for a value that no user wrote."""
+    origin, field = _origin_of(finding.at), finding.field
+    if isinstance(finding.at, Node) and not field:
+        for manifest in manifests:
+            if (path := path_to(manifest, finding.at)) is not None:
+                field = f"{label(manifest)} {show_field(path)}".rstrip()
+                if origin.source.is_shipped and fallback is NOWHERE:
+                    origin = follow(manifest, path[:-1]).origin
+                break
+    if origin.source.is_shipped:
+        origin = fallback
+    others = ((words, _origin_of(place)) for words, place in finding.also)
+    notes = [finding.note] if finding.note else []
+    notes += [f"{words} at {place}" for words, place in others if not place.source.is_shipped]
+    notes += [f"`{name}` is {describe(value)}, set at {value.origin}" for name, value in vars_behind(origin)]
+    return Diagnostic(
+        finding.severity,
+        finding.code,
+        finding.message,
+        origin.source.name,
+        origin.line,
+        origin.column,
+        field,
+        origin.source.line(origin.line),
+        tuple(notes),
+        finding.help,
+        (affects,) if affects else (),
+    )
+
+
+def _origin_of(place: Node | Origin) -> Origin:
+    return place.origin if isinstance(place, Node) else place
+
+
+def vars_behind(origin: Origin) -> Iterator[tuple[str, Node]]:
+    """Each var that went into a value, and each that went into those."""
+    seen = set()
+    pending = list(origin.via)
+    for name, value in pending:
+        if name not in seen:
+            seen.add(name)
+            pending += value.origin.via
+            yield name, value
+
+
+def label(manifest: Node) -> str:
+    """`RayJob/train`."""
+    metadata = manifest["metadata"]
+    return f"{manifest['kind'].text}/{metadata['name'].text or metadata['generateName'].text}".rstrip("/")
+
+
+def not_allowed(findings: Iterable[Finding], allowed: Collection[str]) -> list[Finding]:
+    return [finding for finding in findings if finding.code not in allowed or not CODES[finding.code].allowable]
+
+
+def collate(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+    """Each fault once, however many tasks it reaches, in the order of files and lines."""
+    first: dict[tuple[str, int, int, str, str], Diagnostic] = {}
+    affected: dict[tuple[str, int, int, str, str], set[str]] = {}
+    for diagnostic in sorted(diagnostics, key=lambda diagnostic: diagnostic.affects):
+        key = diagnostic.file, diagnostic.line, diagnostic.column, diagnostic.code, diagnostic.message
+        first.setdefault(key, diagnostic)
+        affected.setdefault(key, set()).update(diagnostic.affects)
+    return tuple(replace(first[key], affects=tuple(sorted(affected[key]))) for key in sorted(first))
+
+
+def has_errors(diagnostics: Iterable[Diagnostic], strict: bool = False) -> bool:
+    return any(strict or diagnostic.severity == "error" for diagnostic in diagnostics)
+
+
+def failure(*findings: Finding) -> KubeplyError:
+    """The error to raise for faults that belong to no task."""
+    return KubeplyError(collate(diagnose(finding, fallback=_origin_of(finding.at)) for finding in findings))

@@ -1,0 +1,41 @@
+"""What a set of manifests is judged against."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+
+from kubeply.nodes import NOWHERE, Node, Origin
+from kubeply.versions import Version
+
+# Compares above every release, so it stands for "the newest known".
+NEWEST: Version = (10**6, 0, 0)
+
+
+class Target:
+    """A cluster's versions. Targets hash by identity, so that checks can be `shared`."""
+
+    def __init__(
+        self,
+        name: str = "",
+        *,
+        kubernetes: Version = NEWEST,
+        operators: Mapping[str, Version] = MappingProxyType({}),
+        crds: Sequence[Node] = (),
+        has_argocd: bool = False,
+        assumes_operators: bool = False,
+        origin: Origin = NOWHERE,
+        version_origins: Mapping[str, Origin] = MappingProxyType({}),
+    ) -> None:
+        self.name = name
+        self.kubernetes = kubernetes
+        self.operators = operators  # those that were stated
+        self.crds = crds  # CustomResourceDefinition manifests
+        self.has_argocd = has_argocd
+        self.assumes_operators = assumes_operators  # `lint` with no cluster takes the newest of any not stated
+        self.origin = origin  # the Cluster document
+        self.version_origins = version_origins  # by operator name, or `kubernetes`
+
+    def version(self, operator: str) -> Version:
+        """The operator's version in three parts, for comparing. One stated as `1.9` is the newest `1.9.x`."""
+        return (*self.operators.get(operator, NEWEST), NEWEST[0])[:3]

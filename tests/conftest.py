@@ -1,0 +1,25 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from support.apiserver import PROGRAMS, running_apiserver
+from support.needs import unavailable
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of operators' real CRDs and samples, which is no part of this repository."""
+    folder = os.environ.get("KUBEPLY_SHARED")
+    if not folder:
+        unavailable("set KUBEPLY_SHARED to a folder with the operators' CRDs and samples")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def apiserver(tmp_path_factory):
+    """A real kube-apiserver on loopback."""
+    if missing := [program for program in PROGRAMS if not shutil.which(program)]:
+        unavailable(f"no real API server: {', '.join(missing)} not on PATH")
+    with running_apiserver(tmp_path_factory.mktemp("apiserver")) as server:
+        yield server
