@@ -1,0 +1,131 @@
+"""Which kinds exist, in which releases, and which known release stands for the version that a cluster states."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from kubeply.schema.tables import KUBERNETES, table, version_of
+from kubeply.target import NEWEST
+from kubeply.versions import Version
+
+OLDEST_KUBERNETES: Version = (1, 25)
+NEWEST_KUBERNETES: Version = (1, 37)
+
+# Kinds that kubeply has no schema for, and that belong to no namespace.
+_CLUSTER_SCOPED = {
+    "argoproj.io": ("ClusterWorkflowTemplate", "ClusterAnalysisTemplate"),
+    "cert-manager.io": ("ClusterIssuer",),
+    "cilium.io": ("CiliumClusterwideNetworkPolicy",),
+    "external-secrets.io": ("ClusterSecretStore", "ClusterExternalSecret"),
+    "gateway.networking.k8s.io": ("GatewayClass",),
+    "karpenter.k8s.aws": ("EC2NodeClass",),
+    "karpenter.sh": ("NodePool", "NodeClaim", "Provisioner"),
+    "keda.sh": ("ClusterTriggerAuthentication",),
+    "kubeflow.org": ("Profile",),
+    "kueue.x-k8s.io": (
+        "AdmissionCheck",
+        "ClusterQueue",
+        "Cohort",
+        "MultiKueueCluster",
+        "MultiKueueConfig",
+        "ProvisioningRequestConfig",
+        "ResourceFlavor",
+        "Topology",
+        "WorkloadPriorityClass",
+    ),
+    "kyverno.io": ("ClusterPolicy",),
+    "nvidia.com": ("ClusterPolicy",),
+    "scheduling.volcano.sh": ("Queue",),
+    "serving.kserve.io": ("ClusterServingRuntime", "ClusterStorageContainer"),
+    "snapshot.storage.k8s.io": ("VolumeSnapshotClass", "VolumeSnapshotContent"),
+    "trainer.kubeflow.org": ("ClusterTrainingRuntime",),
+}
+
+
+class Api(NamedTuple):
+    """A kind at one `apiVersion`."""
+
+    api_version: str
+    kind: str
+    owner: str  # `kubernetes` or an operator
+    type_id: str  # empty for one that was gone before the oldest known version
+    is_namespaced: bool
+    since: Version
+    removed: Version | None
+    is_off: bool  # an alpha or beta API that a cluster serves only if told to
+
+    def is_in(self, version: Version) -> bool:
+        return self.since <= version and (self.removed is None or version < self.removed)
+
+
+@cache
+def find_api(api_version: str, kind: str) -> Api | None:
+    facts = table("index")["kinds"].get(api_version, {}).get(kind)
+    if facts is None:
+        return None
+    return Api(
+        api_version,
+        kind,
+        facts.get("operator", KUBERNETES),
+        facts.get("type", ""),
+        "cluster" not in facts,
+        version_of(facts.get("since", "")),
+        version_of(facts["removed"]) if "removed" in facts else None,
+        "off" in facts,
+    )
+
+
+@cache
+def every_api() -> tuple[Api, ...]:
+    """The one to prefer comes first: current before removed, stable before beta before alpha, new before old."""
+    found = (find_api(version, kind) for version, kinds in table("index")["kinds"].items() for kind in kinds)
+    return tuple(sorted(filter(None, found), key=_preference))
+
+
+def _preference(api: Api) -> tuple[bool, bool, int, bool, list[int]]:
+    group, _, version = api.api_version.rpartition("/")
+    stage = 2 if "alpha" in version else 1 if "beta" in version else 0
+    return api.removed is not None, api.is_off, stage, bool(group), [-int(n) for n in re.findall("[0-9]+", version)]
+
+
+@cache
+def known_kinds() -> dict[str, str]:
+    """Each kind's name, with the `apiVersion` to prefer for it."""
+    return {api.kind: api.api_version for api in reversed(every_api())}
+
+
+def is_cluster_scoped(group: str, kind: str) -> bool:
+    """For a kind at an `apiVersion` that kubeply does not know."""
+    return kind in _CLUSTER_SCOPED.get(group, ()) or any(
+        not api.is_namespaced for api in every_api() if api.kind == kind and api.api_version.rpartition("/")[0] == group
+    )
+
+
+@cache
+def releases(owner: str) -> tuple[Version, ...]:
+    """The known releases of Kubernetes or of an operator, oldest first."""
+    if owner == KUBERNETES:
+        return tuple((1, minor) for minor in range(OLDEST_KUBERNETES[1], NEWEST_KUBERNETES[1] + 1))
+    return tuple(map(version_of, table("index")["operators"].get(owner, ())))
+
+
+def newest_release(operator: str) -> Version | None:
+    """None for an operator whose kinds kubeply has no tables of."""
+    return max(releases(operator), default=None)
+
+
+def is_newer_than_known(owner: str, version: Version) -> bool:
+    newest = newest_release(owner)
+    return newest is not None and version[0] != NEWEST[0] and version[:2] > newest[:2]
+
+
+@cache
+def nearest_release(owner: str, version: Version) -> Version:
+    """The latest known release of the same minor that is no newer, or else the closest. `1.9` is the last `1.9.x`."""
+    known = releases(owner)
+    stated = (*version, NEWEST[0])[:3]
+    if same_minor := [release for release in known if release[:2] == stated[:2]]:
+        return max((release for release in same_minor if release <= stated), default=same_minor[0])
+    return max((release for release in known if release <= stated), default=known[0])
