@@ -1,0 +1,89 @@
+"""Commands written as if a shell would read them. Kubernetes runs none."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from kubeply.checks.kubernetes.environment import UNEXPANDED_VARIABLE
+from kubeply.checks.kubernetes.rules import quoted
+from kubeply.checks.registry import check_value
+from kubeply.diagnostics import Code, Finding
+from kubeply.nodes import Node
+from kubeply.target import Target
+
+COMMAND_WORDS = Code(
+    "command-words",
+    trigger='A command is split into the wrong words, as in `["python train.py"]` or `[sh, -c, python, train.py]`.',
+    effect="The container would fail to start, or run with its arguments lost or misread.",
+    fix="Give each word an item of its own or, after `sh -c`, the whole script one item.",
+)
+
+_SHELLS = frozenset(["sh", "bash", "dash", "ash", "zsh"])
+# Programs that are known to hand their arguments to no shell.
+_DIRECT = frozenset(["python", "python3", "torchrun", "vllm"])
+_SHELL_OPERATORS = frozenset(["&&", "||", "|", ">", ">>", "2>&1"])
+
+
+def command_is_split_right(command: Node, args: Sequence[Node] = (), env: Sequence[Node] = ()) -> Iterator[Finding]:
+    program = command.first.text
+    name = program.rpartition("/")[2]
+    if " " in program and _is_a_whole_line(program):
+        message = f"{quoted(program)} is taken as the name of one program"
+        yield COMMAND_WORDS.error(command.first, message, help=_how_to_split(program))
+    elif name in _SHELLS:
+        yield from _script_is_one_word([*command.items[1:], *args])
+    elif name in _DIRECT:
+        for word in (*command.items[1:], *args):
+            if word.text == "-c":  # what follows is code, or for code to read
+                return
+            if " " in word.text or "$" in word.text or word.text in _SHELL_OPERATORS:
+                yield from _argument_needs_no_shell(word, env)
+
+
+def _is_a_whole_line(program: str) -> bool:
+    """As against a path with a space in it."""
+    first, _, rest = program.strip().partition(" ")
+    if "\\" in first:
+        return False
+    return "/" not in first or "/bin/" in first or rest.startswith(("-", "/")) or first.endswith((".sh", ".py"))
+
+
+def _how_to_split(line: str) -> str:
+    if len(line) > 80 or any(mark in line for mark in "&|;<>$*'\"\\\n"):
+        return "to have a shell read it, write `[sh, -c, SCRIPT]`"
+    return f"write `{json.dumps(shlex.split(line), ensure_ascii=False)}`"
+
+
+def _script_is_one_word(words: Sequence[Node]) -> Iterator[Finding]:
+    if not words or not re.fullmatch(r"-[a-z]*c[a-z]*", words[0].text):
+        return
+    script, *extra = [word for word in words[1:] if word.text != "--"] or [words[0]]
+    # A script that mentions no `$1` or `$@` cannot see what follows it. One with options of its own is left alone.
+    if extra and not script.text.startswith("-") and not re.search(r"\$\{?[0-9@*#]|getopts|\bfor\b", script.text):
+        yield COMMAND_WORDS.warning(
+            extra[0],
+            f"the shell runs only the one item after `{words[0].text}`, so {quoted(extra[0].text)} is lost",
+            help="join the script and its arguments into one item",
+        )
+
+
+def _argument_needs_no_shell(word: Node, env: Sequence[Node]) -> Iterator[Finding]:
+    if word.text in _SHELL_OPERATORS:
+        message = f"no shell runs here, so `{word.text}` goes to the program as an argument"
+        yield COMMAND_WORDS.warning(word, message, help="write `[sh, -c, SCRIPT]`")
+    elif option := re.match(r"(--[A-Za-z][-\w.]*) +\S", word.text):
+        message = f"`{option[1]}` and its value reach the program as one argument"
+        yield COMMAND_WORDS.warning(word, message, help=f"write `{option[1]}=VALUE`, or two items")
+    else:
+        used = re.fullmatch(r"(?:--[-\w.]+=)?(\$\{?(\w+)\}?)(?:/\S*)?", word.text)
+        if used and any(variable["name"].text == used[2] for variable in env):
+            message = f"no shell runs here, so `{used[1]}` stays as text"
+            yield UNEXPANDED_VARIABLE.warning(word, message, help=f"write `$({used[2]})`")
+
+
+@check_value("ExecAction")
+def exec_is_split_right(action: Node, target: Target) -> Iterator[Finding]:
+    return command_is_split_right(action["command"])

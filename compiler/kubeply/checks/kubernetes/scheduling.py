@@ -1,0 +1,101 @@
+"""Tolerations, affinity and topology spread."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kubeply.checks.kubernetes.rules import (
+    CONFLICTING_FIELDS,
+    DNS_LABEL,
+    DUPLICATE_ITEM,
+    FILLED,
+    LABEL_KEY,
+    LABEL_VALUE,
+    POSITIVE,
+    SUBDOMAIN,
+    between,
+    check_fields,
+    each,
+    filled,
+    one_of,
+    only_with,
+)
+from kubeply.checks.registry import check_value
+from kubeply.codes import INVALID_VALUE
+from kubeply.diagnostics import Finding
+from kubeply.nodes import Node
+from kubeply.target import Target
+
+_LABEL_KEYS = each(filled(LABEL_KEY))
+
+check_fields("Toleration", key=LABEL_KEY)
+check_fields("NodeSelector", nodeSelectorTerms=FILLED)
+check_fields("NodeSelectorRequirement", key=filled(LABEL_KEY))
+check_fields("PreferredSchedulingTerm", "WeightedPodAffinityTerm", weight=between(1, 100))
+check_fields(
+    "PodAffinityTerm",
+    topologyKey=filled(LABEL_KEY),
+    namespaces=each(filled(DNS_LABEL)),
+    matchLabelKeys=_LABEL_KEYS,
+    mismatchLabelKeys=_LABEL_KEYS,
+)
+check_fields(
+    "TopologySpreadConstraint", maxSkew=POSITIVE, minDomains=POSITIVE, topologyKey=FILLED, matchLabelKeys=_LABEL_KEYS
+)
+
+
+@check_value("Toleration")
+def toleration_is_consistent(toleration: Node, target: Target) -> Iterator[Finding]:
+    operator, value = toleration["operator"], toleration["value"]
+    if operator.text == "Exists" and value.text:
+        message = "`operator: Exists` tolerates every value, so it takes no `value`"
+        yield CONFLICTING_FIELDS.error(
+            value, message, help="remove it, or use `operator: Equal`", also=[("`operator` is set", operator)]
+        )
+    elif operator.text in ("", "Equal"):
+        yield from LABEL_VALUE(value, "value")
+        if not toleration["key"].text:
+            message = "a toleration with no `key` needs `operator: Exists`"
+            yield CONFLICTING_FIELDS.error(toleration, message, help="name the taint's `key`")
+    if "tolerationSeconds" in toleration and toleration["effect"].text != "NoExecute":
+        yield only_with(toleration, "tolerationSeconds", "effect: NoExecute", toleration["effect"])
+
+
+@check_value("NodeSelector")
+def required_values_are_labels(selector: Node, target: Target) -> Iterator[Finding]:
+    """Refused from 1.33. Before, the scheduler finds no node for the term."""
+    for term in selector["nodeSelectorTerms"]:
+        for expression in term["matchExpressions"]:
+            yield from each(LABEL_VALUE)(expression["values"], "values")
+
+
+@check_value("NodeSelectorTerm")
+def fields_name_one_node(term: Node, target: Target) -> Iterator[Finding]:
+    for requirement in term["matchFields"]:
+        yield from one_of("metadata.name")(requirement["key"], "key")
+        yield from each(filled(SUBDOMAIN), most=1)(requirement["values"], "values")
+        if requirement["operator"].text in ("Exists", "DoesNotExist", "Gt", "Lt"):
+            yield INVALID_VALUE.error(requirement["operator"], "`matchFields` takes only `In` and `NotIn`")
+
+
+@check_value("PodAffinityTerm", "TopologySpreadConstraint")
+def label_keys_narrow_a_selector(term: Node, target: Target) -> Iterator[Finding]:
+    for key in ("matchLabelKeys", "mismatchLabelKeys"):
+        if term[key] and "labelSelector" not in term:
+            yield only_with(term, key, "labelSelector", term["labelSelector"])
+    matched = {key.text for key in term["matchLabelKeys"]}
+    for key_node in term["mismatchLabelKeys"]:
+        if key_node.text in matched:
+            yield CONFLICTING_FIELDS.error(key_node, "this key is in `matchLabelKeys` too", help="remove one")
+    if "minDomains" in term and term["whenUnsatisfiable"].text == "ScheduleAnyway":
+        yield only_with(term, "minDomains", "whenUnsatisfiable: DoNotSchedule", term["whenUnsatisfiable"])
+
+
+def spread_constraints_differ(constraints: Node, key: str) -> Iterator[Finding]:
+    first: dict[tuple[str, str], Node] = {}
+    for constraint in constraints:
+        pair = constraint["topologyKey"].text, constraint["whenUnsatisfiable"].text
+        if pair in first:
+            message = "two constraints have the same `topologyKey` and `whenUnsatisfiable`"
+            yield DUPLICATE_ITEM.error(constraint, message, help="remove one", also=[("the first is", first[pair])])
+        first.setdefault(pair, constraint)
