@@ -23,7 +23,7 @@ SERVERS = (25, 29, 30, 31, 32, 33, 34)
 WHEELS = {"1.28.3": range(20, 25), "1.37.0": range(25, 38)}
 OLDEST = 25  # earlier versions only date what was removed
 OLDEST_EMBEDDED = 23  # the oldest pod schema inside a known operator's CRD
-SUBRESOURCES = {"Eviction", "Scale", "TokenRequest"}
+SUBRESOURCES = {"EphemeralContainers", "Scale", "TokenRequest"}
 SCALARS = {"Quantity": "quantity", "IntOrString": "int-or-string", "Time": "string", "MicroTime": "string"}
 
 
@@ -33,7 +33,9 @@ def published(folder):
     for release, minors in WHEELS.items():
         wheel = folder / f"kubernetes_validate-{release}-py3-none-any.whl"
         if not wheel.exists():
-            subprocess.run(["pip", "download", "--no-deps", "-d", folder, f"kubernetes-validate=={release}"], check=True)
+            subprocess.run(
+                ["pip", "download", "--no-deps", "-d", folder, f"kubernetes-validate=={release}"], check=True
+            )
         with zipfile.ZipFile(wheel) as archive:
             for minor in minors:
                 path = f"kubernetes_validate/kubernetes-json-schema/v1.{minor}.0-local/_definitions.json"

@@ -5,6 +5,7 @@ Give every release each time. Run generate_schema.py first, since embedded Kuber
 """
 
 import json
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -15,6 +16,7 @@ from ruamel.yaml import YAML
 from kubeply.nodes import node_of
 from kubeply.schema.crds import item_keys, recognise, type_of_schema
 from kubeply.schema.model import ANY
+from kubeply.schema.shapes import EMBEDDED_METADATA
 from kubeply.schema.tables import named_type, version_of
 from kubeply.versions import OPERATORS
 
@@ -24,6 +26,7 @@ SKIPPED_KINDS = {"ApplicationSet"}
 NAMES = {
     "rayClusterConfig": "RayClusterSpec",
     "jobTemplate": "RayJobSpec",
+    "tls": "IngressTls",
     **{f"{prefix}ReplicaSpecs": "ReplicaSpec" for prefix in ("jax", "mpi", "mx", "paddle", "pytorch", "tf", "xgb")},
 }
 # Kubernetes types that their fields alone do not give away.
@@ -31,6 +34,7 @@ BY_KEY = {
     "imagePullSecrets": "core/v1.LocalObjectReference",
     "schedulingGates": "core/v1.PodSchedulingGate",
     "metadata": "meta/v1.ObjectMeta",
+    "valueFrom": "core/v1.EnvVarSource",
 }
 LIST_KEYS = {"workerGroupSpecs": ["groupName"], "imagePullSecrets": ["name"], "schedulingGates": ["name"]}
 
@@ -120,6 +124,8 @@ class Generator:
     def built_in(key, written):
         if name := recognise(written):
             return f"core/v1.{name}"
+        if written.fields.keys() == {"matchExpressions", "matchLabels"}:
+            return "meta/v1.LabelSelector"
         return BY_KEY.get(key, "") if written.fields else ""
 
     def table(self):
@@ -128,46 +134,39 @@ class Generator:
             ordered = [release for release in self.releases if release in seen]
             keys = sorted({key for fields in seen.values() for key in fields})
             types[type_id] = {key: changes({release: seen[release].get(key) for release in ordered}) for key in keys}
-        embeds = {}
-        for release in self.releases:
-            options = {api: self.departures(release, api) for api in POD_APIS}
-            api = min(options, key=lambda api: len(options[api]))
-            embeds[release] = {"api": f"1.{api[1]}"} | options[api]
+        embeds = {release: self.pod_api(release) for release in self.releases if self.embedded[release]}
         return {"operator": self.operator, "embeds": embeds, "types": types}
 
-    def departures(self, release, api):
-        """Where the release's CRDs differ from the Kubernetes types of that version."""
-        states = defaultdict(set)
-        for built_in, written in self.embedded[release]:
-            compare(built_in, written, api, states)
-        found = {}
-        for (name, expected), seen in sorted(states.items()):
-            # Where a release embeds one type in two ways, the laxer one raises no false alarm.
-            state = next(state for state in ("optional", "required", "lacks") if state in seen)
-            if state != expected:
-                found[name] = state
-        return found
+    def pod_api(self, release):
+        """The Kubernetes version whose types the release's CRDs spell out."""
+        faults = {}
+        for api in POD_APIS:
+            faults[api] = {name for pair in self.embedded[release] for name in departures(*pair, api)}
+            if not faults[api]:
+                return f"1.{api[1]}"
+        closest = min(faults.values(), key=len)
+        raise ValueError(f"{self.operator} {release} embeds no known Kubernetes version: see {sorted(closest)}")
 
 
-def compare(built_in, written, api, states):
+def departures(built_in, written, api):
+    """The fields in which a CRD differs from a Kubernetes type, as that version has it."""
     if built_in is ANY or written is ANY:
         return
     if built_in.values and written.values:
-        compare(built_in.values, written.values, api, states)
+        yield from departures(built_in.values, written.values, api)
     for key in {*built_in.fields, *written.fields}:
-        field = built_in.field_at(key, api)
-        expected = "lacks" if not field else "required" if field.is_required else "optional"
-        state = "lacks" if key not in written.fields else "required" if is_required(written, key) else "optional"
-        states[f"{built_in.name}.{key}", expected].add(state)
-        if key in written.fields and key in built_in.fields:
-            compare(field.type if field else built_in.fields[key], written.fields[key], api, states)
+        field = None if built_in.name == "ObjectMeta" and key not in EMBEDDED_METADATA else built_in.field_at(key, api)
+        if bool(field) != (key in written.fields) or (field and field.is_required != is_required(written, key)):
+            yield f"{built_in.name}.{key}"
+        elif field:
+            yield from departures(field.type, written.fields[key], api)
 
 
 def name_for(parent, key, is_item):
     if key in NAMES:
         return NAMES[key]
     if is_item:
-        key = key[:-3] + "y" if key.endswith("ies") else key.removesuffix("s")
+        key = re.sub("(?<=ch)es$|s$", "", re.sub("ies$", "y", key))
     name = key[0].upper() + key[1:]
     # A name that Kubernetes uses too would bring its checks with it.
     is_taken = any(f"v1.{name}" in read(table)["types"] for table in ("core", "meta"))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kubeply.schema.tables import KUBERNETES, table, version_of
 from kubeply.target import NEWEST
-from kubeply.versions import Version
+from kubeply.versions import Version, show_version
 
 OLDEST_KUBERNETES: Version = (1, 25)
 NEWEST_KUBERNETES: Version = (1, 37)
@@ -119,6 +119,13 @@ def newest_release(operator: str) -> Version | None:
 def is_newer_than_known(owner: str, version: Version) -> bool:
     newest = newest_release(owner)
     return newest is not None and version[0] != NEWEST[0] and version[:2] > newest[:2]
+
+
+@cache
+def pod_api(operator: str, release: Version) -> Version | None:
+    """The Kubernetes version whose pod schema is spelt out in the CRDs of a known release."""
+    embeds = table(operator)["embeds"].get(show_version(release))
+    return version_of(embeds) if embeds else None
 
 
 @cache

@@ -117,11 +117,12 @@ def widened(known: Type, written: Type) -> Type:
         name = recognise(written)
         known = named_type(name) if name else _with_embedded_types(written)
     if known.form != written.form or known.form not in ("mapping", "list"):
-        return known if written is ANY or known.form not in ("mapping", "list") else written
+        is_reshaped = written is not ANY and not {known.form, written.form}.isdisjoint(("mapping", "list"))
+        return widened(ANY, written) if is_reshaped else known
     fields = dict(known.fields)
     for key, child in written.fields.items():
         if known.fields.get(key) is not ANY:
-            fields[key] = widened(known.child(key), child)
+            fields[key] = _widened_field(key, known.child(key), child)
     values = known.values
     if written.values and values is not ANY and not (known.fields and written.values is ANY):
         values = widened(values or ANY, written.values)
@@ -141,10 +142,16 @@ def widened(known: Type, written: Type) -> Type:
     )
 
 
+def _widened_field(key: str, known: Type, written: Type) -> Type:
+    # A CRD written by hand may spell out only a little of a pod.
+    is_pod = key.endswith(("template", "Template")) and written.child("spec").child("containers").form == "list"
+    return widened(named_type("PodTemplateSpec") if is_pod and known is ANY else known, written)
+
+
 def _with_embedded_types(written: Type) -> Type:
     if written.form not in ("mapping", "list"):
         return written
-    fields = {key: widened(ANY, child) for key, child in written.fields.items()}
+    fields = {key: _widened_field(key, ANY, child) for key, child in written.fields.items()}
     values = written.values and widened(ANY, written.values)
     keys = item_keys(values.name) if values and written.form == "list" else ()
     return Type(written.form, fields=fields, values=values, keys=keys or written.keys)
