@@ -1,0 +1,103 @@
+"""What the checks of several operators share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from kubeply import codes
+from kubeply.checks.registry import Manifest
+from kubeply.diagnostics import Code, Finding, describe, did_you_mean
+from kubeply.nodes import ABSENT, Node, shared
+from kubeply.quantity import parse_quantity
+
+WORKLOAD_NAME = Code(
+    "workload-name",
+    trigger="A workload's name is too long, or is no DNS-1035 label, for the objects that its operator names after it.",
+    effect="The API server accepts the workload, and the operator then creates no pods or no Service.",
+    fix="Use a shorter name of lower-case letters, digits and `-` that starts with a letter.",
+    versions="KubeRay (enforced from 1.4), training-operator, mpi-operator and Trainer",
+)
+CONTAINER_ORDER = Code(
+    "container-order",
+    trigger="In a Ray or MPI pod, a sidecar is listed before the main container.",
+    effect="The operator takes the first container for the main one, and gives the sidecar its command and settings.",
+    fix="Put the main container first in `containers`.",
+    versions="KubeRay and both MPIJobs, all",
+)
+
+_RANDOM_SUFFIX = 5  # what the API server adds to `generateName`
+_DNS_1035_PREFIX = re.compile(r"[a-z][-a-z0-9]*")
+_ACCELERATOR = r"gpu|/mig-|/tpu$|/neuron|/gaudi$|/Ascend"
+_PART_OF_A_GPU = r"mem|core(?<!neuroncore)"  # shares of a device, which some schedulers count beside it
+
+
+def name_faults(manifest: Manifest, longest: int, why: str, *, any_form: bool = False) -> Iterator[Finding]:
+    """`why` explains the limit on the name's length."""
+    name, key, extra = manifest.name, "name", 0
+    if not name.text:
+        name, key, extra = manifest.metadata["generateName"], "generateName", _RANDOM_SUFFIX
+    if not name.text:
+        return
+    if len(name.text) + extra > longest:
+        message = f"this `{key}` has {len(name.text)} characters, and at most {longest - extra} will do"
+        yield WORKLOAD_NAME.error(name, message, note=why, help="shorten it; in a Task, `workloadName` sets it")
+    elif not any_form and not _DNS_1035_PREFIX.fullmatch(name.text):
+        message = f"this `{key}` must start with a letter, and hold only lower-case letters, digits and `-`"
+        yield WORKLOAD_NAME.error(name, message, note="the operator names Services after it", help="rename it")
+
+
+def misplaced_main(first: Node, main: Node, gets: str, *, is_certain: bool = True) -> Finding:
+    report = CONTAINER_ORDER.error if is_certain else CONTAINER_ORDER.warning
+    return report(
+        first,
+        f"{describe(first['name'])} is first in `containers`, so it gets {gets}",
+        help=f"list {describe(main['name'])} first",
+        also=[("the main container is", main)],
+    )
+
+
+def not_one_of(holder: Node, key: str, choices: Sequence[str]) -> Iterator[Finding]:
+    """For the fields whose CRD lists no values, so that the API server lets a slip through."""
+    node = holder[key]
+    if node.text and node.text not in choices:
+        help = did_you_mean(node.text, choices, or_list="use one of")
+        yield codes.INVALID_VALUE.error(node, f"the operator knows no `{key}` called {describe(node)}", help=help)
+
+
+@shared
+def accelerators(resources: Node) -> dict[str, Node]:
+    """The GPUs, TPUs and the like that a container asks for, by resource name."""
+    return {
+        name: amount
+        for side in ("requests", "limits")
+        for name, amount in resources[side].fields.items()
+        if "/" in name
+        and re.search(_ACCELERATOR, name)
+        and not re.search(_PART_OF_A_GPU, name)
+        and parse_quantity(amount.text)
+    }
+
+
+@shared
+def gpu_count(resources: Node) -> int:
+    amounts = (amount for name, amount in accelerators(resources).items() if "gpu" in name or "/mig-" in name)
+    return sum(int(parse_quantity(amount.text) or 0) for amount in amounts)
+
+
+def command_words(container: Node) -> list[str]:
+    return [item.text for key in ("command", "args") for item in container[key].items]
+
+
+def command_node(container: Node) -> Node:
+    """`command` or, failing that, `args`."""
+    return container["command"] or container["args"] or ABSENT
+
+
+def whole_number(text: str) -> int | None:
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
+
+
+def is_true(node: Node) -> bool:
+    """How operators read a label or an annotation."""
+    return node.text.lower() == "true"

@@ -1,0 +1,5 @@
+"""What KubeRay does with a RayCluster, a RayJob or a RayService. Importing a module registers its checks."""
+
+from kubeply.checks.ray import cleanup, command, job, params, pods, ports, reconciler, scaling, service, submitter
+
+__all__ = ["cleanup", "command", "job", "params", "pods", "ports", "reconciler", "scaling", "service", "submitter"]
