@@ -36,11 +36,7 @@ def data_can_be_stored(manifest: Manifest) -> Iterator[Finding]:
     encoded, plain = manifest.node[encoded_key].fields, manifest.node[plain_key].fields
     sizes: dict[str, tuple[int, Node]] = {}
     for key, value in encoded.items():
-        content = _decoded(value.text)
-        sizes[key] = len(content or b""), value
-        if content is None and type(value.value) is str:
-            help = f"encode it, or move it to `{plain_key}`"
-            yield INVALID_VALUE.error(value, f"a value under `{encoded_key}` must be base64", help=help)
+        sizes[key] = len(_decoded(value.text) or b""), value
     for key, value in plain.items():
         sizes[key] = byte_count(value.text), value
         if key in encoded and not is_secret:
@@ -50,7 +46,6 @@ def data_can_be_stored(manifest: Manifest) -> Iterator[Finding]:
         if not DATA_KEY.accepts(key):
             yield DATA_KEY.refuse(value, key, "key")
     if (total := sum(size for size, _ in sizes.values())) > _MAX_SIZE:
-        # Line 1 of a value this large is of no use to show, so the finding is at the mapping.
         at = manifest.node[plain_key] or manifest.node[encoded_key]
         message = f"this {manifest.kind.name} holds {total:,} bytes, and may hold {_MAX_SIZE:,}"
         yield TOO_LARGE.error(at, message, help="move the largest files to an image, a volume or a bucket")
@@ -59,6 +54,10 @@ def data_can_be_stored(manifest: Manifest) -> Iterator[Finding]:
 @check(kinds=["Secret"])
 def secret_suits_its_type(secret: Manifest) -> Iterator[Finding]:
     purpose, encoded, plain = secret.node["type"], secret.node["data"], secret.node["stringData"]
+    if purpose.text == "kubernetes.io/basic-auth" and {"username", "password"}.isdisjoint(
+        [*encoded.fields, *plain.fields]
+    ):
+        yield MISSING_FIELD.error(purpose, "a Secret of this type needs `username` or `password`", help="add one")
     for key in _KEYS_BY_TYPE.get(purpose.text, ()):
         if key not in encoded.fields and key not in plain.fields:
             yield MISSING_FIELD.error(purpose, f"a Secret of this type needs the key `{key}`", help="add it")

@@ -18,6 +18,7 @@ from kubeply.checks.kubernetes.rules import (
     exactly_one,
     filled,
     one_of,
+    reference,
     unless_zero,
 )
 from kubeply.checks.registry import check_value
@@ -115,7 +116,12 @@ def resource_can_be_read(selector: Node, target: Target) -> Iterator[Finding]:
 
 check_fields("ObjectFieldSelector", apiVersion=unless_zero(one_of("v1")))
 check_fields("ConfigMapKeySelector", "SecretKeySelector", needs=["name"], name=SUBDOMAIN, key=filled(DATA_KEY))
-check_fields("ConfigMapEnvSource", "SecretEnvSource", needs=["name"], name=SUBDOMAIN)
+check_fields(
+    "ConfigMapEnvSource",
+    "SecretEnvSource",
+    needs=["name"],
+    name=lambda node, key: (reference if node.text.endswith("-") else SUBDOMAIN)(node, key),
+)
 check_fields("FileKeySelector", key=FILLED, path=FILLED, volumeName=FILLED)
 
 

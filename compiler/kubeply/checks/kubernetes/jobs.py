@@ -67,7 +67,8 @@ check_fields(
     managedBy=filled(_MANAGER),
 )
 check_fields("PodFailurePolicy", rules=each(lambda rule, key: (), most=20))
-check_fields("PodFailurePolicyOnExitCodesRequirement", values=FILLED)
+check_fields("PodFailurePolicyRule", action=FILLED)
+check_fields("PodFailurePolicyOnExitCodesRequirement", operator=FILLED, values=FILLED)
 check_fields(
     "PodFailurePolicyOnPodConditionsPattern",
     type=filled(LABEL_KEY),

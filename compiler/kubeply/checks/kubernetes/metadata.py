@@ -21,13 +21,15 @@ from kubeply.checks.kubernetes.rules import (
     required,
 )
 from kubeply.checks.registry import Manifest, check, check_value
-from kubeply.codes import MISSING_FIELD
 from kubeply.diagnostics import Finding
-from kubeply.nodes import Map, Node, shared
+from kubeply.nodes import Node, shared
 from kubeply.target import NEWEST, Target
 
 _MAX_ANNOTATIONS = 256 * 1024
 _PATH_SEGMENT = Form(INVALID_NAME, r"(?!\.\.?\Z)[^/%]+", 10_000, "leave out `/` and `%`")
+_BUILT_IN_FINALIZER = Form(
+    INVALID_NAME, r"(?s).*/.*|kubernetes|orphan|foregroundDeletion", 10_000, "start it with a domain: `example.com/`"
+)
 _NAME_FORMS = {
     ("", "Namespace"): DNS_LABEL,
     ("", "Service"): DNS_LABEL,
@@ -48,21 +50,18 @@ _FREELY_NAMED_GROUPS = (
 
 
 @check()
-def object_is_named(manifest: Manifest) -> Iterator[Finding]:
+def name_suits_kind(manifest: Manifest) -> Iterator[Finding]:
     kind, name, prefix = manifest.kind, manifest.name, manifest.metadata["generateName"]
     form = _NAME_FORMS.get((kind.group, kind.name), SUBDOMAIN)
     if kind.group.endswith(_FREELY_NAMED_GROUPS):
         form = _PATH_SEGMENT
     if type(name.value) is str and name.text and not form.accepts(name.text):
         yield form.refuse(name, name.text, f"{kind.name} name")
-    if prefix.text and type(prefix.value) is str:
-        # The server adds random letters, so a prefix may end in a dash.
-        if not form.accepts(prefix.text[:-1] + "a" if prefix.text[1:].endswith("-") else prefix.text):
-            yield form.refuse(prefix, prefix.text, "`generateName`")
-    # Tools' own files, such as a Kustomization, have no name.
-    elif not name.text and kind.name and not kind.group.endswith("config.k8s.io"):
-        at = manifest.metadata if type(manifest.metadata) is Map else manifest.node
-        yield MISSING_FIELD.error(at, f"this {kind.name} has no name", help="set `metadata.name`")
+    # The server adds random letters, so a prefix may end in a dash.
+    if prefix.text and not form.accepts(prefix.text[:-1] + "a" if prefix.text[1:].endswith("-") else prefix.text):
+        yield form.refuse(prefix, prefix.text, "`generateName`")
+    if "finalizers" in manifest.metadata.fields and "." not in kind.group:
+        yield from each(_BUILT_IN_FINALIZER)(manifest.metadata["finalizers"], "finalizers")
     yield from _namespace(manifest.metadata["namespace"])
 
 

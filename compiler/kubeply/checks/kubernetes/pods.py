@@ -28,8 +28,8 @@ from kubeply.checks.kubernetes.rules import (
     only_with,
     unique,
 )
-from kubeply.checks.kubernetes.scheduling import spread_constraints_differ
-from kubeply.checks.kubernetes.security import contexts_agree
+from kubeply.checks.kubernetes.scheduling import some_node_can_match, spread_constraints_differ
+from kubeply.checks.kubernetes.security import contexts_agree, sysctls_stay_in_pod
 from kubeply.checks.registry import check_value
 from kubeply.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.diagnostics import Code, Finding, describe, did_you_mean
@@ -40,7 +40,7 @@ from kubeply.target import Target
 RESTART_POLICY = Code(
     "restart-policy",
     trigger="A pod's or container's `restartPolicy` is not one that its kind of workload, or its Kubernetes, takes.",
-    effect="The API server would refuse the object.",
+    effect="The API server would refuse the object. Kubernetes 1.34 accepts a container's policy, and ignores it.",
     fix="Use `Never` or `OnFailure` in a job, and `Always` in a workload that keeps running.",
     versions="Kubernetes, all; before 1.35 only an init container has a policy of its own, `Always`",
 )
@@ -77,7 +77,6 @@ check_fields(
     subdomain=DNS_LABEL,
     nodeName=SUBDOMAIN,
     serviceAccountName=shared(SUBDOMAIN),
-    serviceAccount=SUBDOMAIN,
     priorityClassName=SUBDOMAIN,
     runtimeClassName=filled(SUBDOMAIN),
 )
@@ -117,6 +116,10 @@ def pod_is_consistent(pod: Node, target: Target) -> Iterator[Finding]:
         yield clash(pod, "shareProcessNamespace", "hostPID")
     if "hostUsers" in fields and pod["hostUsers"].value is False:
         yield from (clash(pod, key, "hostUsers") for key in ("hostNetwork", "hostPID", "hostIPC") if pod[key])
+    if "serviceAccount" in fields and not pod["serviceAccountName"]:
+        yield from SUBDOMAIN(pod["serviceAccount"], "serviceAccount")
+    if "affinity" in fields:
+        yield from some_node_can_match(pod["nodeSelector"], pod["affinity"])
     if "resources" in fields:
         yield from containers_fit_pod(pod)
     has_details = "securityContext" in fields
@@ -126,6 +129,7 @@ def pod_is_consistent(pod: Node, target: Target) -> Iterator[Finding]:
             yield from _claim_exists(pod, claim["name"])
     if has_details:
         yield from _host_ports(pod)
+        yield from sysctls_stay_in_pod(pod)
         for container in containers:
             yield from contexts_agree(pod, container)
             yield from _lifecycle_suits_pod(pod, container, target)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -32,6 +33,18 @@ SUSPICIOUS_AMOUNT = Code(
     fix="Write the unit that the message gives.",
 )
 
+MISSPELT_DEVICE = Code(
+    "misspelt-device",
+    trigger="A resource's name is a slip for a well-known device's, such as `nvidia.com/gpus` or `nvidia/gpu`.",
+    effect="The API server accepts the pod, and it stays pending for ever, since no node has that resource.",
+    fix="Correct the name.",
+)
+
+_DEVICE_SLIPS = {
+    "nvidia.com/gpu": r"(?i)n[vida]{3,6}(?:\.(?:com?|io|org))?/gpus?",
+    "amd.com/gpu": r"(?i)amd(?:\.(?:com?|io|org))?/gpus?",
+    "google.com/tpu": r"(?i)google(?:\.(?:com?|io|org))?/tpus?",
+}
 _STANDARD = ("cpu", "memory", "ephemeral-storage")
 _FEW_BYTES = 10**6
 _MANY_CORES = 1000
@@ -107,6 +120,14 @@ def _special_resource(resources: Node, name: str, node: Node) -> Iterator[Findin
     elif _is_extended(name) and amount.denominator != 1:
         help = "ask for a whole number: sharing a device is set up on the node"
         yield EXTENDED_RESOURCE.error(node, f"`{name}` cannot be split, so `{node.text}` is refused", help=help)
+    elif device := _device_meant(name):
+        yield MISSPELT_DEVICE.warning(node, f"no node is likely to have `{name}`", help=f"did you mean `{device}`?")
+
+
+def _device_meant(name: str) -> str | None:
+    if name in _DEVICE_SLIPS:
+        return None
+    return next((device for device, slips in _DEVICE_SLIPS.items() if re.fullmatch(slips, name)), None)
 
 
 def _request_fits_limit(name: str, request: Node, limit: Node) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ from kubeply.target import Target
 INVALID_NAME = Code(
     "invalid-name",
     trigger="The name of an object, container, volume, port, variable or key is too long or has the wrong characters.",
-    effect="The API server would refuse the object, or the pods that an operator makes from it.",
+    effect="The API server would refuse the object, or the pods made from it. A volume would not mount.",
     fix="Rename it in the form that the message gives.",
 )
 INVALID_LABEL = Code(
@@ -173,15 +173,26 @@ def each(inner: Rule, most: int = MAX_INT32) -> Rule:
     return rule
 
 
-def ip_address(node: Node, key: str) -> Iterator[Finding]:
+def reference(node: Node, key: str) -> Iterator[Finding]:
+    """For the name of another object, where the API server takes any text."""
+    for finding in SUBDOMAIN(node, key):
+        yield finding._replace(severity="warning", note="no object can have this name, so the pod would not find it")
+
+
+def is_ip_address(text: str) -> bool:
     import ipaddress
 
-    if type(node.value) is str:
-        try:
-            # Kubernetes still takes leading zeros in these fields.
-            ipaddress.ip_address(re.sub(r"\b0+(?=[0-9])", "", node.text))
-        except ValueError:
-            yield INVALID_VALUE.error(node, f"{describe(node)} is not an IP address", help="write one like `10.0.0.1`")
+    try:
+        # Kubernetes still takes leading zeros in its older fields.
+        ipaddress.ip_address(re.sub(r"\b0+(?=[0-9])", "", text))
+    except ValueError:
+        return False
+    return True
+
+
+def ip_address(node: Node, key: str) -> Iterator[Finding]:
+    if type(node.value) is str and not is_ip_address(node.text):
+        yield INVALID_VALUE.error(node, f"{describe(node)} is not an IP address", help="write one like `10.0.0.1`")
 
 
 def check_fields(*type_names: str, needs: Sequence[str] = (), **rules: Rule) -> None:
@@ -208,7 +219,8 @@ def exactly_one(node: Node, keys: Sequence[str], what: str) -> Iterator[Finding]
     chosen = [key for key, child in node.fields.items() if key in keys and child.is_set]
     if len(chosen) > 1:
         yield clash(node, chosen[1], chosen[0])
-    elif not chosen and type(node) is Map:
+    # Another mapping here is the choice misspelt, which the schema check reports.
+    elif not chosen and type(node) is Map and not any(child.fields for child in node.fields.values()):
         yield MISSING_FIELD.error(node, f"this has no {what}", help=f"set one of {listing(keys)}")
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kubeply.checks.kubernetes.rules import (
     CONFLICTING_FIELDS,
@@ -22,15 +22,22 @@ from kubeply.checks.kubernetes.rules import (
 )
 from kubeply.checks.registry import check_value
 from kubeply.codes import INVALID_VALUE
-from kubeply.diagnostics import Finding
-from kubeply.nodes import Node
+from kubeply.diagnostics import Code, Finding
+from kubeply.nodes import Node, shared
 from kubeply.target import Target
+
+NO_NODE_MATCHES = Code(
+    "no-node-matches",
+    trigger="A pod's `nodeSelector` and required node affinity contradict each other, as when two layers pick a pool.",
+    effect="The API server accepts the pod, and it stays pending for ever.",
+    fix="Remove one of the two demands.",
+)
 
 _LABEL_KEYS = each(filled(LABEL_KEY))
 
 check_fields("Toleration", key=LABEL_KEY)
 check_fields("NodeSelector", nodeSelectorTerms=FILLED)
-check_fields("NodeSelectorRequirement", key=filled(LABEL_KEY))
+check_fields("NodeSelectorRequirement", key=filled(LABEL_KEY), operator=FILLED)
 check_fields("PreferredSchedulingTerm", "WeightedPodAffinityTerm", weight=between(1, 100))
 check_fields(
     "PodAffinityTerm",
@@ -40,7 +47,12 @@ check_fields(
     mismatchLabelKeys=_LABEL_KEYS,
 )
 check_fields(
-    "TopologySpreadConstraint", maxSkew=POSITIVE, minDomains=POSITIVE, topologyKey=FILLED, matchLabelKeys=_LABEL_KEYS
+    "TopologySpreadConstraint",
+    maxSkew=POSITIVE,
+    minDomains=POSITIVE,
+    topologyKey=FILLED,
+    whenUnsatisfiable=FILLED,
+    matchLabelKeys=_LABEL_KEYS,
 )
 
 
@@ -99,3 +111,28 @@ def spread_constraints_differ(constraints: Node, key: str) -> Iterator[Finding]:
             message = "two constraints have the same `topologyKey` and `whenUnsatisfiable`"
             yield DUPLICATE_ITEM.error(constraint, message, help="remove one", also=[("the first is", first[pair])])
         first.setdefault(pair, constraint)
+
+
+@shared
+def some_node_can_match(selector: Node, affinity: Node) -> Sequence[Finding]:
+    terms = affinity.at("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+    contradictions = [_contradiction(selector, term) for term in terms]
+    return contradictions[0] if contradictions and all(contradictions) else ()
+
+
+def _contradiction(selector: Node, term: Node) -> Sequence[Finding]:
+    # For each label, the values that it may still have, and what first narrowed them.
+    possible = {key: ({value.text}, value) for key, value in selector.fields.items()}
+    for expression in sorted(term["matchExpressions"], key=lambda expression: expression["operator"].text != "In"):
+        key, operator = expression["key"].text, expression["operator"].text
+        values = {value.text for value in expression["values"]}
+        if key in possible:
+            before, cause = possible[key]
+            after = {"In": before & values, "NotIn": before - values, "DoesNotExist": set()}.get(operator, before)
+            if not after and (values or operator != "In"):
+                message = f"no node can meet both this and the pod's other demand on `{key}`"
+                return [NO_NODE_MATCHES.warning(expression, message, help="remove one", also=[("the other is", cause)])]
+            possible[key] = after, cause
+        elif operator == "In" and values:
+            possible[key] = values, expression
+    return ()

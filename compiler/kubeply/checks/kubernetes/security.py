@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.rules import (
     CONFLICTING_FIELDS,
+    FILLED,
     INVALID_NAME,
     MAX_INT32,
     RELATIVE_PATH,
@@ -34,6 +35,7 @@ RUNS_AS_ROOT = Code(
 _ID = between(0, MAX_INT32)
 _SYSCTL_PART = r"[a-z0-9](?:[-_a-z0-9]*[a-z0-9])?"
 _SYSCTL = Form(INVALID_NAME, rf"{_SYSCTL_PART}(?:[./]{_SYSCTL_PART})*", 253, "write one like `net.core.somaxconn`")
+_SYSCTLS_OF_HOST = {"hostNetwork": ("net.",), "hostIPC": ("kernel.shm", "kernel.msg", "kernel.sem", "fs.mqueue.")}
 _LINUX_ONLY = (
     *("appArmorProfile", "seLinuxOptions", "seccompProfile", "fsGroup", "fsGroupChangePolicy", "sysctls"),
     *("runAsUser", "runAsGroup", "supplementalGroups", "supplementalGroupsPolicy", "seLinuxChangePolicy"),
@@ -51,7 +53,8 @@ check_fields(
     sysctls=lambda sysctls, key: unique(sysctls, "name", "sysctls"),
 )
 check_fields("Sysctl", name=filled(_SYSCTL))
-check_fields("SeccompProfile", localhostProfile=RELATIVE_PATH)
+check_fields("SeccompProfile", type=FILLED, localhostProfile=RELATIVE_PATH)
+check_fields("AppArmorProfile", type=FILLED)
 
 
 @check_value("SeccompProfile", "AppArmorProfile")
@@ -95,3 +98,11 @@ def contexts_agree(pod: Node, container: Node) -> Iterator[Finding]:
             if key in context:
                 message = f"`{key}` cannot be set in a {system.text} pod"
                 yield CONFLICTING_FIELDS.error(context[key], message, help="remove it", also=[("`os` is set", system)])
+
+
+def sysctls_stay_in_pod(pod: Node) -> Iterator[Finding]:
+    for sysctl in pod["securityContext"]["sysctls"]:
+        for key, prefixes in _SYSCTLS_OF_HOST.items():
+            if pod[key].value is True and sysctl["name"].text.replace("/", ".").startswith(prefixes):
+                message = f"with `{key}`, this sysctl would change the node"
+                yield CONFLICTING_FIELDS.error(sysctl, message, help="remove it", also=[(f"`{key}` is set", pod[key])])

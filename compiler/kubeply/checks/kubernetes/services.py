@@ -20,6 +20,8 @@ from kubeply.checks.kubernetes.rules import (
     each,
     filled,
     ip_address,
+    is_ip_address,
+    one_of,
     only_with,
     port_or_name,
     required,
@@ -27,17 +29,38 @@ from kubeply.checks.kubernetes.rules import (
     unless_zero,
 )
 from kubeply.checks.registry import Manifest, check
-from kubeply.codes import MISSING_FIELD
-from kubeply.diagnostics import Finding
+from kubeply.codes import INVALID_VALUE, MISSING_FIELD
+from kubeply.diagnostics import Finding, describe
 from kubeply.nodes import Node
 
 _HOST_NAME = Form(INVALID_NAME, SUBDOMAIN.pattern + r"\.?", 254, "write a host name, with no scheme or port")
-_BALANCER_KEYS = ("loadBalancerClass", "loadBalancerSourceRanges", "allocateLoadBalancerNodePorts")
+_BALANCER_KEYS = (
+    "loadBalancerClass",
+    "loadBalancerSourceRanges",
+    "allocateLoadBalancerNodePorts",
+    "healthCheckNodePort",
+)
+
+
+def _address_range(node: Node, key: str) -> Iterator[Finding]:
+    address, _, bits = node.text.strip().partition("/")
+    most = 128 if ":" in address else 32
+    if type(node.value) is str and not (is_ip_address(address) and bits in map(str, range(most + 1))):
+        yield INVALID_VALUE.error(node, f"{describe(node)} is not an address range", help="write one like `10.0.0.0/8`")
+
+
+def _node_port(node: Node, key: str) -> Iterator[Finding]:
+    yield from PORT_NUMBER(node, key)
+    if node.integer in range(1, 65536) and node.integer not in range(30000, 32768):
+        message = "unless a cluster is set up otherwise, it refuses a `nodePort` outside 30000 to 32767"
+        yield INVALID_VALUE.warning(node, message, help="remove it, and the cluster picks one")
+
 
 check_fields(
     "ServiceSpec",
     selector=labels,
-    externalName=_HOST_NAME,
+    loadBalancerSourceRanges=each(_address_range),
+    trafficDistribution=one_of("PreferClose", "PreferSameZone", "PreferSameNode"),
     externalIPs=each(ip_address),
     clusterIP=lambda node, key: () if node.text in ("", "None") else ip_address(node, key),
 )
@@ -46,7 +69,7 @@ check_fields(
     name=DNS_LABEL,
     port=PORT_NUMBER,
     targetPort=unless_zero(port_or_name),
-    nodePort=unless_zero(PORT_NUMBER),
+    nodePort=unless_zero(_node_port),
     appProtocol=filled(LABEL_KEY),
 )
 check_fields("ClientIPConfig", timeoutSeconds=between(1, 86400))
@@ -59,6 +82,7 @@ def service_suits_its_type(service: Manifest) -> Iterator[Finding]:
     is_headless = address.text == "None" or spec["clusterIPs"].first.text == "None"
     if exposure == "ExternalName":
         yield from required(spec, "externalName", "with `type: ExternalName`")
+        yield from _HOST_NAME(spec["externalName"], "externalName")
     elif not is_headless and not spec["ports"]:
         help = "set `ports`, or `clusterIP: None` for a headless Service"
         yield MISSING_FIELD.error(spec if spec.is_set else service.node, "this Service has no `ports`", help=help)
@@ -68,9 +92,9 @@ def service_suits_its_type(service: Manifest) -> Iterator[Finding]:
         for key in _BALANCER_KEYS:
             if spec[key] or spec[key].value is False:
                 yield only_with(spec, key, "type: LoadBalancer", spec["type"])
+    if exposure in ("ClusterIP", "ExternalName") and spec["externalTrafficPolicy"] and not spec["externalIPs"]:
+        yield only_with(spec, "externalTrafficPolicy", "type: NodePort", spec["type"])
     if exposure == "ClusterIP":
-        if spec["externalTrafficPolicy"] and not spec["externalIPs"]:
-            yield only_with(spec, "externalTrafficPolicy", "type: NodePort", spec["type"])
         yield from (
             only_with(port, "nodePort", "type: NodePort", spec["type"]) for port in spec["ports"] if port["nodePort"]
         )

@@ -8,7 +8,7 @@ from kubeply.checks.kubernetes.commands import command_is_split_right
 from kubeply.checks.kubernetes.rules import CONFLICTING_FIELDS
 from kubeply.checks.registry import Manifest, check
 from kubeply.codes import MISSING_FIELD
-from kubeply.diagnostics import Code, Finding, describe, did_you_mean
+from kubeply.diagnostics import Code, Finding, describe, did_you_mean, nearest
 from kubeply.kinds import PROBES, Pod, containers_of
 from kubeply.nodes import ABSENT, Map, Node, shared
 
@@ -78,7 +78,8 @@ def _kuberay_joins_command(pod: Pod, container: Node) -> bool:
 
 def _lacks_image(container: Node) -> Iterator[Finding]:
     image = container["image"]
-    if type(container) is Map and (not image.is_set or image.value == ""):
+    is_misspelt = nearest("image", container.fields.keys() - {"image"})  # which the schema check reports
+    if type(container) is Map and (not image.is_set or image.value == "") and not is_misspelt:
         message = f"the container {describe(container['name'])} has no `image`"
         if not container["name"]:
             message = "this container has no `image`"

@@ -22,6 +22,7 @@ from kubeply.checks.kubernetes.rules import (
     filled,
     one_of,
     only_with,
+    reference,
     required,
     unique,
 )
@@ -58,13 +59,21 @@ check_fields("EmptyDirVolumeSource", sizeLimit=size_in_bytes, medium=_medium)
 check_fields("HostPathVolumeSource", path=filled(PATH_WITHOUT_PARENT))
 check_fields("NFSVolumeSource", server=FILLED, path=filled(_ABSOLUTE_PATH))
 check_fields("CSIVolumeSource", driver=filled(Form(INVALID_VALUE, f"(?i){SUBDOMAIN.pattern}", 63, SUBDOMAIN.help)))
-check_fields("PersistentVolumeClaimVolumeSource", claimName=FILLED)
-check_fields("SecretVolumeSource", needs=["secretName"], defaultMode=_file_mode)
-check_fields("ConfigMapVolumeSource", "ConfigMapProjection", "SecretProjection", needs=["name"], defaultMode=_file_mode)
+check_fields("PersistentVolumeClaimVolumeSource", claimName=filled(reference))
+check_fields("SecretVolumeSource", needs=["secretName"], secretName=reference, defaultMode=_file_mode)
+check_fields(
+    "ConfigMapVolumeSource",
+    "ConfigMapProjection",
+    "SecretProjection",
+    needs=["name"],
+    name=reference,
+    defaultMode=_file_mode,
+)
 check_fields("DownwardAPIVolumeSource", "ProjectedVolumeSource", defaultMode=_file_mode)
 check_fields("KeyToPath", "DownwardAPIVolumeFile", key=FILLED, path=filled(_FILE_PATH), mode=_file_mode)
 check_fields("ServiceAccountTokenProjection", path=filled(_FILE_PATH), expirationSeconds=between(600, 2**32))
 check_fields("EphemeralVolumeSource", needs=["volumeClaimTemplate"])
+check_fields("PersistentVolumeClaim", needs=["spec"])
 check_fields("VolumeDevice", name=FILLED, devicePath=filled(PATH_WITHOUT_PARENT))
 check_fields(
     "VolumeMount",
