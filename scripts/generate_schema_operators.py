@@ -14,13 +14,14 @@ from generate_schema_tables import changes, collection, read, span, write
 from ruamel.yaml import YAML
 
 from kubeply.nodes import node_of
+from kubeply.schema import NEWEST_KUBERNETES
 from kubeply.schema.crds import item_keys, recognise, type_of_schema
 from kubeply.schema.model import ANY
 from kubeply.schema.shapes import EMBEDDED_METADATA
 from kubeply.schema.tables import named_type, version_of
 from kubeply.versions import OPERATORS
 
-POD_APIS = [(1, minor) for minor in range(23, 38)]
+POD_APIS = [(1, minor) for minor in range(23, NEWEST_KUBERNETES[1] + 1)]
 SKIPPED_KINDS = {"ApplicationSet"}
 # A type is named after its key, in the singular, unless it is here.
 NAMES = {

@@ -50,8 +50,8 @@ def check_identity(node: Node) -> list[Finding]:
     findings = [_lacks(node, key) for key in ("apiVersion", "kind") if not node[key].text]
     if findings or metadata["name"].text or metadata["generateName"].text:
         return findings
-    # Kustomize's files and access reviews are never stored.
-    is_nameless = group_of(node["apiVersion"].text).endswith("config.k8s.io") or node["kind"].text.endswith("Review")
+    # Tools' configuration files and access reviews are never stored.
+    is_nameless = "config" in group_of(node["apiVersion"].text).split(".") or node["kind"].text.endswith("Review")
     is_mistyped = (metadata.is_set and type(metadata) is not Map) or bool(metadata["name"])
     if not is_nameless and not is_mistyped:
         at = metadata if metadata.is_set else node

@@ -87,6 +87,8 @@ def _place_of(key: str, type: Type, depth: int, path: str = "") -> str:
     """The field, exactly `depth` levels down, that has this key."""
     for name, child in sorted(type.fields.items(), key=lambda field: field[0] not in ("spec", "template", "metadata")):
         is_list = child.form == "list"
+        if name in ("managedFields", "ownerReferences"):
+            continue
         inner = (is_list and child.values) or child
         if depth == 1 and key in inner.fields:
             return f"an item of `{path}{name}`" if is_list else f"`{path}{name}`"
