@@ -72,11 +72,13 @@ def accelerators(resources: Node) -> dict[str, Node]:
         name: amount
         for side in ("requests", "limits")
         for name, amount in resources[side].fields.items()
-        if "/" in name
-        and re.search(_ACCELERATOR, name)
-        and not re.search(_PART_OF_A_GPU, name)
-        and parse_quantity(amount.text)
+        if "/" in name and _is_accelerator(name) and parse_quantity(amount.text)
     }
+
+
+@shared
+def _is_accelerator(name: str) -> bool:
+    return bool(re.search(_ACCELERATOR, name)) and not re.search(_PART_OF_A_GPU, name)
 
 
 @shared

@@ -34,9 +34,9 @@ RAY_FEATURE_GATE = Code(
 )
 RAY_UNSCHEDULABLE = Code(
     "ray-unschedulable",
-    trigger="An entrypoint or a Serve deployment reserves more GPUs than any one Ray pod has.",
+    trigger="An entrypoint or a Serve deployment reserves more GPUs than any one Ray pod has, or no pod has CPUs.",
     effect="Ray waits for ever for a node that fits.",
-    fix="Reserve fewer GPUs, or give a worker group that many.",
+    fix="Reserve less, or add a worker group that has enough.",
     versions="KubeRay, all",
 )
 

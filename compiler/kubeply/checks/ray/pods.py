@@ -5,20 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.checks.operators import accelerators, misplaced_main
+from kubeply.checks.operators import misplaced_main
 from kubeply.checks.ray.model import RAY_IGNORED_FIELD, Ray, ray_check, refused
 from kubeply.diagnostics import Code, Finding, describe
 from kubeply.kinds import Pod
 from kubeply.nodes import Node, shared
-from kubeply.versions import Version
 
-RAY_CAPACITY = Code(
-    "ray-capacity",
-    trigger="A Ray container has no CPU or memory limit, or a GPU under a name that KubeRay does not recognise.",
-    effect="Ray is not told its share of the node, and may overload the pod or leave its GPUs idle.",
-    fix="Set `resources.limits`, or state `num-cpus`, `memory` and `num-gpus` in `rayStartParams`.",
-    versions="KubeRay, all; a CPU request will do from 1.3",
-)
 RAY_CONTAINER_NAME = Code(
     "ray-container-name",
     trigger="A Ray pod has a container with the name of one that KubeRay adds, such as `autoscaler`.",
@@ -86,35 +78,6 @@ def _added_names(ray: Ray, pod: Pod, listed: Node) -> Iterator[Finding]:
         if is_added and (container := listed.named(name)):
             message = f"KubeRay adds its own `{name}` to these `containers`"
             yield RAY_CONTAINER_NAME.error(container["name"], message, help="rename this one")
-
-
-@ray_check()
-def capacity(ray: Ray) -> Iterator[Finding]:
-    for pod in ray.pods:
-        resources = pod.main["resources"]
-        if not pod.main.fields or pod.holder["resources"]:
-            continue
-        if gaps := _gaps(resources, pod.holder["rayStartParams"], ray.version):
-            for at, message, help in gaps:
-                yield RAY_CAPACITY.warning(at if at.is_set else pod.main, message, help=help)
-
-
-@shared
-def _gaps(resources: Node, params: Node, version: Version) -> tuple[tuple[Node, str, str], ...]:
-    limits = resources["limits"]
-    gaps = []
-    has_cpu = "cpu" in limits or "num-cpus" in params or (version >= (1, 3) and "cpu" in resources["requests"])
-    has_memory = "memory" in limits or "memory" in params
-    if not (has_cpu and has_memory):
-        lacking = " or ".join(f"`{key}`" for key, has in (("cpu", has_cpu), ("memory", has_memory)) if not has)
-        message = f"with no {lacking} in `resources.limits`, Ray may take the whole node's for its own"
-        gaps.append((limits if limits.is_set else resources, message, "set the limits that this pod should keep to"))
-    gpus = {name: amount for name, amount in accelerators(resources).items() if "gpu" in name or "/mig-" in name}
-    recognised = r"gpu$|^nvidia\.com/mig-\d+g\.\d+gb$" if version >= (1, 4) else "gpu$"
-    if gpus and "num-gpus" not in params and not any(re.search(recognised, name) for name in gpus):
-        name, amount = next(iter(gpus.items()))
-        gaps.append((amount, f"KubeRay does not count `{name}` as a GPU", "set `num-gpus` in `rayStartParams`"))
-    return tuple(gaps)
 
 
 @shared

@@ -11,7 +11,7 @@ from kubeply.nodes import Node
 
 RAY_HEAD_PORTS = Code(
     "ray-head-ports",
-    trigger="A Ray head declares `ports` and leaves out one of Ray's own, or has it where Ray does not listen.",
+    trigger="A Ray head's `ports` leave out one of Ray's own, have it where Ray does not listen, or take 8080.",
     effect="Declared ports replace all the Service's defaults, so jobs are not submitted or workers cannot join.",
     fix="Declare `gcs-server` 6379, `dashboard` 8265, `client` 10001 and `serve` 8000. Typed tasks get them.",
     versions="KubeRay, all",
@@ -47,6 +47,10 @@ def head_ports(ray: Ray) -> Iterator[Finding]:
         yield report(
             dashboard or moved, message, help=help, also=[("it is moved", moved)] if dashboard and moved else []
         )
+    if not ports.named("metrics") and (taken := ports.named("8080", "containerPort")):
+        message = "KubeRay adds `metrics` at 8080 to the head's Service, which cannot have that number in `ports` twice"
+        help = "use another number, or declare a `metrics` port and move `metrics-export-port` to it"
+        yield RAY_HEAD_PORTS.warning(taken, message, help=help)
     if ray.workers and _has_cluster_ip(ray):
         yield from _gcs_port(ports, own_ports, params["port"])
     if ray.kind == "RayService" and ports.items:

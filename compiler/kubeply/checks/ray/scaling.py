@@ -12,7 +12,7 @@ from kubeply.versions import parse_version
 
 RAY_NEVER_SCALES = Code(
     "ray-never-scales",
-    trigger="A Ray cluster counts on scaling, with `maxReplicas` or `autoscalerOptions`, but has no autoscaler.",
+    trigger="A Ray cluster counts on scaling, with `maxReplicas` or `autoscalerOptions`, but no autoscaler will work.",
     effect="A group stays at its first size. That is 0 by default, so all work runs on the head.",
     fix="Set `enableInTreeAutoscaling: true`, or give the group `replicas`.",
     versions="KubeRay, all",
@@ -119,6 +119,9 @@ def autoscaler(ray: Ray) -> Iterator[Finding]:
     is_v2_by_variable = variable["value"].text in ("1", "true")
     if options or variable:
         yield from _autoscaler_options(ray, options, variable, is_v2_by_variable)
+    if ray.autoscaling and (token := ray.head.spec["automountServiceAccountToken"]).value is False:
+        message = "without `automountServiceAccountToken` on the head, the autoscaler cannot reach Kubernetes"
+        yield RAY_NEVER_SCALES.warning(token, message, help="set it to true for the head")
     is_v2 = is_v2_by_variable or options["version"].text == "v2"
     for pod in ray.workers:
         if ray.version >= (1, 3) and not pod.holder.fields.keys().isdisjoint(_GROUP_OPTIONS):
@@ -133,6 +136,11 @@ def _autoscaler_options(ray: Ray, options: Node, variable: Node, is_v2_by_variab
         for pod in ray.pods:
             if version.text == "v2" and (policy := pod.spec["restartPolicy"]).text not in ("", "Never"):
                 yield refused(policy, "a `restartPolicy` other than `Never` with autoscaler v2", "remove it", version)
+    elif ray.autoscaling and is_v2_by_variable:
+        for pod in ray.workers:
+            if (policy := pod.spec["restartPolicy"]).text not in ("", "Never"):
+                message = "autoscaler v2 loses track of a worker that restarts, and this `restartPolicy` lets it"
+                yield RAY_NEVER_SCALES.warning(policy, message, help="write `Never`", also=[("v2 is on", variable)])
     if is_v2_by_variable and not ray.autoscaling and ray.version >= (1, 5):
         yield refused(variable, f"`{_V2_VARIABLE}` without `enableInTreeAutoscaling`", "set that too, or remove this")
     if ray.version >= (1, 6):

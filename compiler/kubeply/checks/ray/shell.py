@@ -12,6 +12,7 @@ _TOKENS = r"""(?sx)
   | '[^']*'
   | (?P<quoted>"(?:\\.|[^"\\])*+")
   | (?P<expansion>\$\([^()]*+\)|\$\{[^{}]*+\}|\$\w+|`[^`]*+`)
+  | (?P<nested>\$\()
   | (?P<operator>&&|\|\||[\n;&|<>()]|(?<!\S)\#)
   | (?P<unclosed>['"`])
 """
@@ -30,6 +31,9 @@ def surprises(text: str) -> Iterator[Surprise]:
         if match.lastgroup == "quoted":
             if found := expansion_in(re.sub(r"(?s)\\.", "", match[0])):
                 yield Surprise("expansion", found)
+        elif match.lastgroup == "nested":
+            yield Surprise("expansion", match[0])
+            return
         elif match.lastgroup:
             yield Surprise(match.lastgroup, match[0])
             if match.lastgroup != "expansion":
