@@ -6,6 +6,7 @@ import test_argocd_checks as argocd
 import test_kubeflow_checks as kubeflow
 import test_kueue_checks as kueue
 import test_ray_checks as ray
+import test_ray_job_checks as ray_job
 import test_trainer_checks as trainer
 from support import workloads
 from support.workloads import DELETE, changed, diagnostics
@@ -18,7 +19,7 @@ VERSIONS = [
 ]
 ROWS = [
     *((workloads.RAY_CLUSTER, row[0]) for row in ray.CLUSTER_ROWS),
-    *((workloads.RAY_JOB, row[0]) for row in ray.JOB_ROWS),
+    *((workloads.RAY_JOB, row[0]) for row in ray_job.JOB_ROWS),
     *((workloads.RAY_SERVICE, row[0]) for row in ray.SERVICE_ROWS),
     *((workloads.PYTORCH_JOB, row[0]) for row in kubeflow.PYTORCH_ROWS),
     *((workloads.TF_JOB, row[0]) for row in kubeflow.TF_ROWS),

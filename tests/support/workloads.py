@@ -13,6 +13,10 @@ def container(name, **fields):
     return {"name": name, "image": "app:1", "resources": {"limits": {"cpu": "2", "memory": "8Gi"}}, **fields}
 
 
+def ports(**numbers):
+    return [{"name": name, "containerPort": number} for name, number in numbers.items()]
+
+
 def template(name, **fields):
     return {"spec": {"containers": [container(name)], **fields}}
 
