@@ -132,7 +132,9 @@ class Shape:
             # An object's own metadata is the API server's affair, whatever its CRD says.
             return _shape(child, child.name, None, Scope(self.scope.kubernetes), self.type, True)
         own = self._own(key)
-        if own and not (self.written and union.form in ("mapping", "list")):
+        # The union also holds what a cluster's CRD adds, and the later fields of a type that was renamed.
+        has_more = self.written is not None and union.form in ("mapping", "list")
+        if own and not has_more and not (self.is_native and own.type.fields.keys() < union.fields.keys()):
             child = own.type
         if self.is_native and union.owner and (embedded := self._embedded) and embedded < self.scope.kubernetes.known:
             copied = self.type.field_at(key, embedded)
