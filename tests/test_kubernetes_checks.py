@@ -49,6 +49,7 @@ def test_a_valid_object_draws_nothing(text):
     ("text", "code", "last_to_refuse", "first_to_accept"),
     [
         (env("{name: 1ST, value: a}"), "invalid-name", "1.31", "1.32"),
+        (pod("lifecycle: {preStop: {sleep: {seconds: 0}}}"), "invalid-value", "1.32", "1.33"),
         (pod("restartPolicy: Always"), "restart-policy", "1.34", "1.35"),
         (service("ports: [{port: 80}]", name="7b"), "invalid-name", "1.35", "1.36"),
     ],

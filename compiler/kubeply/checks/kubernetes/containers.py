@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kubeply.checks.kubernetes.environment import variables_resolve
 from kubeply.checks.kubernetes.rules import (
@@ -125,6 +125,11 @@ def hook_has_one_handler(hook: Node, target: Target) -> Iterator[Finding]:
     return exactly_one(hook, ("exec", "httpGet", "sleep", "tcpSocket"), "handler")
 
 
+@check_value("SleepAction")
+def sleep_takes_time(sleep: Node, target: Target) -> Iterable[Finding]:
+    return (NOT_NEGATIVE if target.kubernetes >= (1, 33) else POSITIVE)(sleep["seconds"], "seconds")
+
+
 check_fields("ContainerPort", name=PORT_NAME, containerPort=PORT_NUMBER, hostPort=unless_zero(PORT_NUMBER))
 check_fields(
     "ContainerResizePolicy",
@@ -144,5 +149,4 @@ check_fields("ExecAction", needs=["command"])
 check_fields("HTTPGetAction", "TCPSocketAction", port=port_or_name)
 check_fields("GRPCAction", port=PORT_NUMBER)
 check_fields("HTTPHeader", name=filled(_HEADER_NAME))
-check_fields("SleepAction", seconds=NOT_NEGATIVE)
 check_fields("ResourceClaim", name=FILLED, request=DNS_LABEL)

@@ -24,7 +24,7 @@ from kubeply.checks.kubernetes.rules import (
 from kubeply.checks.registry import check_value
 from kubeply.codes import INVALID_VALUE
 from kubeply.diagnostics import Code, Finding, describe, did_you_mean
-from kubeply.nodes import Node
+from kubeply.nodes import Node, shared
 from kubeply.quantity import canonical_quantity
 from kubeply.target import Target
 
@@ -144,9 +144,14 @@ def variables_resolve(container: Node) -> Iterator[Finding]:
         earlier[name] = variable
 
 
+@shared
+def _by_name(env: Node) -> dict[str, Node]:
+    return {variable["name"].text: variable for variable in env}
+
+
 def _references(container: Node, name: str, value: Node, earlier: dict[str, Node]) -> Iterator[Finding]:
     for used in dict.fromkeys(re.findall(r"\$\$|\$\(([^()]+)\)", value.text)):
-        if used and used != name and used not in earlier and (later := container["env"].named(used)):
+        if used and used != name and used not in earlier and (later := _by_name(container["env"]).get(used)):
             yield ENV_ORDER.warning(
                 value,
                 f"`$({used})` stays as text, because `{used}` comes later in `env`",

@@ -71,7 +71,7 @@ class Form:
     def __call__(self, node: Node, key: str) -> Sequence[Finding]:
         if type(node.value) is not str or not node.text or self.accepts(node.text):
             return ()
-        return (self.refuse(node, node.text, f"`{key}`"),)
+        return (self.refuse(node, node.text, f"item of `{key}`" if key.endswith("s") else f"`{key}`"),)
 
     def refuse(self, at: Node, text: str, what: str) -> Finding:
         if len(text) > self.most:
