@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.workloads import JOB, PYTORCH_JOB, RAY_CLUSTER, RAY_JOB, changed, diagnostics, said
+from support.workloads import JOB, PYTORCH_JOB, RAY_CLUSTER, RAY_JOB, changed, compiled_codes, diagnostics, said
 
 ARGO = "metadata annotations argocd.argoproj.io/"
 TTL = {"spec ttlSecondsAfterFinished": 60}
@@ -71,3 +71,9 @@ def test_an_annotation_is_a_sign_of_argo_cd():
 @pytest.mark.parametrize(("version", "expected"), [("2.14", "warning argocd-ttl ttlSecondsAfterFinished"), ("3.0", "")])
 def test_a_hook_that_is_deleted_at_once(version, expected):
     assert said(JOB, HOOK | {"spec ttlSecondsAfterFinished": 0}, {"argo-cd": version}) == expected
+
+
+@pytest.mark.parametrize(("is_manual", "expected"), [(False, ["argocd-ttl"]), (True, [])])
+def test_a_manual_task_is_never_synced(tmp_path, is_manual, expected):
+    task = {"type": "Job", "manual": is_manual, "container": {"image": "app:1"}, "spec": {"ttlSecondsAfterFinished": 9}}
+    assert compiled_codes(tmp_path, {"argocd": {"destination": {"name": "prod"}}}, task) == expected

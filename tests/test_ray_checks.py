@@ -8,6 +8,7 @@ from support.workloads import (
     RAY_CLUSTER,
     RAY_JOB,
     RAY_SERVICE,
+    compiled_codes,
     container,
     ports,
     ray_group,
@@ -250,3 +251,16 @@ def test_ray_cluster(changes, version, expected):
 @pytest.mark.parametrize(("changes", "version", "expected"), SERVICE_ROWS)
 def test_ray_service(changes, version, expected):
     assert said(RAY_SERVICE, changes, {"kuberay": version}) == expected
+
+
+@pytest.mark.parametrize(
+    ("worker", "expected"),
+    [
+        ({"replicas": 1, "maxReplicas": 8}, ["ray-never-scales"]),
+        ({"replicas": 1, "wrapper": ["op", "run", "--"], "rayStartParams": {"resources": {"a b": 1}}}, []),
+    ],
+)
+def test_compiled_workers(tmp_path, worker, expected):
+    size = {"image": "app:1", "resources": {"limits": {"cpu": 2, "memory": "8Gi"}}}
+    task = {"type": "RayCluster", "container": size, "roles": {"worker": worker}}
+    assert compiled_codes(tmp_path, {"operators": {"kuberay": "1.4.2"}}, task) == expected

@@ -24,7 +24,7 @@ ROWS = [
     ({"spec podSpecOverrides": [TARGET | POD]}, "2.0", "error trainjob-env env"),
     ({"spec podTemplateOverrides": [TARGET | {"spec": POD}]}, "2.1", "error trainjob-env env"),
     ({"spec runtimePatches": [PATCH]}, "2.2", "error trainjob-env env"),
-    ({"spec runtimePatches": [{"manager": "me"}]}, "2.3", "error invalid-value manager"),
+    ({"spec runtimePatches": [{"manager": "me"}]}, "2.2", "error invalid-value manager"),
     ({"metadata name": "a" * 48}, "2.1", ""),
     ({"metadata name": "a" * 49}, "2.1", "error workload-name name"),
     ({"metadata name": "7b"}, "2.1", "error workload-name name"),

@@ -98,3 +98,12 @@ def said(base, changes, operators):
 
 def _key(line):
     return line.split('"')[1] if '":' in line else "-"
+
+
+def compiled_codes(folder, cluster, task):
+    """The codes of the warnings on a project of one Cluster and one Task, each given by its own keys."""
+    (folder / "profiles").mkdir()
+    for kind, body in (("Cluster", cluster), ("Task", task)):
+        document = {"apiVersion": "kubeply/v1", "kind": kind, "metadata": {"name": "a"}, **body}
+        (folder / "profiles" / f"{kind}.yaml").write_text(json.dumps(document))
+    return [found.code for found in kubeply.Project(folder).compile().diagnostics]

@@ -68,7 +68,7 @@ def overrides(job: Manifest) -> Iterator[Finding]:
             if container["env"] and name in _OWN_ENV:
                 message = f"Trainer refuses `env` for the container `{name}` in an override"
                 yield TRAINJOB_ENV.error(container["env"], message, help=f"put it in `spec.{_OWN_ENV[name]}.env`")
-    if job.target.version("trainer") >= (2, 3):
+    if job.target.version("trainer") >= (2, 2):
         for patch in job.spec["runtimePatches"]:
             if (manager := patch["manager"]).text and not re.fullmatch(r"[a-z0-9][-a-z0-9.]*/\S+", manager.text):
                 message = "Trainer refuses a `manager` that is not a domain and a path"
