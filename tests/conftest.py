@@ -3,8 +3,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+
 from support.apiserver import PROGRAMS, running_apiserver
 from support.needs import unavailable
+from support.workspace import Workspace
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +25,8 @@ def apiserver(tmp_path_factory):
         unavailable(f"no real API server: {', '.join(missing)} not on PATH")
     with running_apiserver(tmp_path_factory.mktemp("apiserver")) as server:
         yield server
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path.resolve())

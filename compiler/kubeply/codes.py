@@ -158,3 +158,10 @@ STALE_GOLDEN = Code(
     fix="Run `kubeply build`, and commit the result.",
     allowable=False,
 )
+INTERRUPTED = Code(
+    "interrupted",
+    trigger="A worker process died, or the command was stopped with Ctrl-C.",
+    effect="Nothing is left half-written.",
+    fix="Run the command again, with `--jobs 1` if memory is short.",
+    allowable=False,
+)

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from kubeply.fields import Path, item_segments
 from kubeply.nodes import ABSENT, Map, Node, shared
 
 PROBES = frozenset(["livenessProbe", "readinessProbe", "startupProbe"])
 _SIZE = PROBES | {"resources", "ports"}
+
+
+def _always(manifest: Node) -> bool:
+    return True
+
+
+def _never(manifest: Node) -> bool:
+    return False
 
 
 class Role(NamedTuple):
@@ -22,6 +30,9 @@ class Role(NamedTuple):
     counts: tuple[str, ...] = ()  # native fields that bring the role into being; none where it needs no count
     group_key: str = ""
     reserved: frozenset[str] = frozenset()  # taken only from what names this role
+    is_possible: Callable[[Node], bool] = _always  # whether the object's own fields leave a place for the role
+    has_one_by_default: Callable[[Node], bool] = _never
+    is_legacy: bool = False  # manifests may have it, but layers cannot name it
 
 
 class Kind(NamedTuple):
@@ -30,10 +41,11 @@ class Kind(NamedTuple):
     roles: tuple[Role, ...] = ()
     operators: tuple[str, ...] = ()  # any one of these serves it
     is_batch: bool = False  # it runs to completion
+    implied_main: str = ""  # the main container of a pod that the object describes but does not hold
 
     @property
     def role_names(self) -> list[str]:
-        return [role.name for role in self.roles if role.name]
+        return [role.name for role in self.roles if role.name and not role.is_legacy]
 
 
 class Pod(NamedTuple):
@@ -52,28 +64,44 @@ def _single(group: str, name: str, *template: str, is_batch: bool = False) -> Ki
     return Kind(group, name, (Role("", (), template, "main"),), is_batch=is_batch)
 
 
-def _ray(name: str, *cluster: str, also: tuple[Role, ...] = (), is_batch: bool = False) -> Kind:
-    head = Role("head", (*cluster, "headGroupSpec"), ("template",), "ray-head")
+def _has_own_cluster(manifest: Node) -> bool:
+    return not manifest["spec"]["clusterSelector"]
+
+
+def _submits_by_job(manifest: Node) -> bool:
+    return manifest["spec"]["submissionMode"].text in ("", "K8sJobMode")
+
+
+def _is_not_elastic(manifest: Node) -> bool:
+    return "elasticPolicy" not in manifest["spec"]
+
+
+def _ray(*cluster: str, is_possible: Callable[[Node], bool] = _always) -> tuple[Role, Role]:
     counts = ("replicas", "minReplicas", "maxReplicas")
-    worker = Role("worker", (*cluster, "workerGroupSpecs"), ("template",), "ray-worker", counts, "groupName")
-    return Kind("ray.io", name, (head, worker, *also), ("kuberay",), is_batch)
+    groups = (*cluster, "workerGroupSpecs")
+    return (
+        Role("head", (*cluster, "headGroupSpec"), ("template",), "ray-head", is_possible=is_possible),
+        Role("worker", groups, ("template",), "ray-worker", counts, "groupName", is_possible=is_possible),
+    )
 
 
-def _submitter(*job: str) -> Role:
-    return Role("submitter", (*job, "submitterPodTemplate"), (), "ray-job-submitter", reserved=_SIZE | {"wrapper"})
+def _replicas(specs: str, main: str, key: str) -> Role:
+    return Role(key.lower(), ("spec", specs, key), ("template",), main, ("replicas",))
 
 
-def _replicas(specs: str, main: str, key: str, reserved: frozenset[str] = frozenset()) -> Role:
-    return Role(key.lower(), ("spec", specs, key), ("template",), main, ("replicas",), reserved=reserved)
+def _kubeflow(name: str, specs: str, main: str, *keys: str, **differences: dict[str, Any]) -> Kind:
+    roles = tuple(_replicas(specs, main, key)._replace(**differences.get(key, {})) for key in keys)
+    operators = ("mpi-operator", "training-operator") if name == "MPIJob" else ("training-operator",)
+    return Kind("kubeflow.org", name, roles, operators, is_batch=True)
 
 
-def _kubeflow(name: str, specs: str, main: str, *keys: str) -> Kind:
-    return Kind("kubeflow.org", name, tuple(_replicas(specs, main, key) for key in keys), ("training-operator",), True)
-
-
-_MPI_ROLES = (
-    _replicas("mpiReplicaSpecs", "mpi", "Launcher", _SIZE),
-    _replicas("mpiReplicaSpecs", "mpi", "Worker", frozenset(["command", "args", "wrapper"])),
+_SUBMITTER = Role(
+    "submitter",
+    ("spec", "submitterPodTemplate"),
+    (),
+    "ray-job-submitter",
+    reserved=_SIZE | {"wrapper"},
+    is_possible=_submits_by_job,
 )
 
 KINDS = {
@@ -86,17 +114,49 @@ KINDS = {
         _single("batch", "CronJob", "spec", "jobTemplate", "spec", "template", is_batch=True),
         *(_single("apps", name, "spec", "template") for name in ("Deployment", "StatefulSet", "DaemonSet")),
         _single("apps", "ReplicaSet", "spec", "template"),
-        _ray("RayCluster", "spec"),
-        _ray("RayService", "spec", "rayClusterConfig"),
-        _ray("RayJob", "spec", "rayClusterSpec", also=(_submitter("spec"),), is_batch=True),
-        _kubeflow("PyTorchJob", "pytorchReplicaSpecs", "pytorch", "Master", "Worker"),
-        _kubeflow("TFJob", "tfReplicaSpecs", "tensorflow", "Chief", "Master", "PS", "Worker", "Evaluator"),
-        _kubeflow("XGBoostJob", "xgbReplicaSpecs", "xgboost", "Master", "Worker"),
+        Kind("ray.io", "RayCluster", _ray("spec"), ("kuberay",)),
+        Kind("ray.io", "RayService", _ray("spec", "rayClusterConfig"), ("kuberay",)),
+        Kind(
+            "ray.io",
+            "RayJob",
+            (*_ray("spec", "rayClusterSpec", is_possible=_has_own_cluster), _SUBMITTER),
+            ("kuberay",),
+            is_batch=True,
+        ),
+        _kubeflow(
+            "PyTorchJob",
+            "pytorchReplicaSpecs",
+            "pytorch",
+            "Master",
+            "Worker",
+            Master={"has_one_by_default": _is_not_elastic},
+        ),
+        _kubeflow(
+            "TFJob",
+            "tfReplicaSpecs",
+            "tensorflow",
+            "Chief",
+            "Master",
+            "PS",
+            "Worker",
+            "Evaluator",
+            Master={"is_legacy": True},
+        ),
+        _kubeflow(
+            "XGBoostJob", "xgbReplicaSpecs", "xgboost", "Master", "Worker", Master={"has_one_by_default": _always}
+        ),
         _kubeflow("PaddleJob", "paddleReplicaSpecs", "paddle", "Master", "Worker"),
         _kubeflow("JAXJob", "jaxReplicaSpecs", "jax", "Worker"),
-        Kind("kubeflow.org", "MPIJob", _MPI_ROLES, ("mpi-operator", "training-operator"), True),
-        # A TrainJob holds no pod: its runtime does.
-        Kind("trainer.kubeflow.org", "TrainJob", (), ("trainer",), True),
+        _kubeflow(
+            "MPIJob",
+            "mpiReplicaSpecs",
+            "mpi",
+            "Launcher",
+            "Worker",
+            Launcher={"has_one_by_default": _always, "reserved": _SIZE},
+            Worker={"reserved": frozenset(["command", "args", "wrapper"])},
+        ),
+        Kind("trainer.kubeflow.org", "TrainJob", (), ("trainer",), is_batch=True, implied_main="node"),
     )
 }
 ROLE_NAMES = frozenset(name for kind in KINDS.values() for name in kind.role_names)
@@ -155,3 +215,12 @@ def _discovered_pods(node: Node, path: Path) -> Iterator[Pod]:
 def containers_of(pod_spec: Node) -> list[Node]:
     """Init containers too."""
     return [*pod_spec["containers"].items, *pod_spec["initContainers"].items]
+
+
+def manifests_in(documents: Iterable[Node]) -> Iterator[Node]:
+    """The documents, with each `List` replaced by its items."""
+    for document in documents:
+        if document["kind"].text.endswith("List") and "items" in document.fields:
+            yield from manifests_in(document["items"].items)
+        else:
+            yield document

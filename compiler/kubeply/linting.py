@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from kubeply.checks import check_manifest
 from kubeply.checks.registry import Manifest
 from kubeply.diagnostics import Diagnostic, Finding, Refusal
-from kubeply.nodes import Node, Source
+from kubeply.kinds import manifests_in
+from kubeply.nodes import Source
 from kubeply.read import parse_documents
 from kubeply.report import collate, diagnose, not_allowed
 from kubeply.target import NEWEST, Target
@@ -27,15 +28,6 @@ def lint_sources(sources: Iterable[Source], target: Target, allow: Collection[st
             findings = not_allowed(check_manifest(Manifest(node, target)), allow)
             diagnostics += [diagnose(finding, [node], node.origin) for finding in findings]
     return collate(diagnostics)
-
-
-def manifests_in(documents: Iterable[Node]) -> Iterator[Node]:
-    """The documents, with each `List` replaced by its items."""
-    for document in documents:
-        if document["kind"].text.endswith("List") and "items" in document.fields:
-            yield from manifests_in(document["items"].items)
-        else:
-            yield document
 
 
 def lint(

@@ -239,3 +239,20 @@ def walk(node: Node) -> Iterator[Node]:
         yield node
         pending += node.fields.values()
         pending += node.items
+
+
+@shared
+def measure(node: Node) -> tuple[int, int, int]:
+    """The values, characters and depth of a node once written out, however much of it is shared."""
+    count, characters, depth = 1, len(node.text) + sum(map(len, node.fields)), 0
+    for child in node.fields.values() or node.items:
+        if type(child) is Scalar:
+            count += 1
+            characters += len(child.text)
+        else:
+            its_count, its_characters, its_depth = measure(child)
+            count += its_count
+            characters += its_characters
+            if its_depth > depth:
+                depth = its_depth
+    return count, characters, depth + 1

@@ -62,7 +62,10 @@ class ApiServer:
         if paths:
             created = self.kubectl("create", *(f"--filename={path}" for path in paths))
             assert created.returncode == 0, created.stderr
-            self.kubectl("wait", "--for=condition=Established", "--timeout=120s", "crd", "--all").check_returncode()
+            # `kubectl wait` fails at once on a CRD so new that it has no conditions yet.
+            deadline = time.monotonic() + 120
+            while (waited := self.kubectl("wait", "--for=condition=Established", "crd", "--all")).returncode:
+                assert time.monotonic() < deadline, waited.stderr
         self.kubectl("api-resources")  # refreshes kubectl's discovery cache
         self.crds = paths
 

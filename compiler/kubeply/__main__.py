@@ -1,0 +1,3 @@
+from kubeply.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Slips in layers that would otherwise pass silently."""

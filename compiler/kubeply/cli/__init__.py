@@ -1,0 +1,82 @@
+"""The `kubeply` command: arguments, terminal output and exit status."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from kubeply import __version__
+
+# Each command's module, in the order of `--help`. It has a function or `typer.Typer` called NAME_command.
+COMMANDS = {
+    "build": "building",
+    "check": "building",
+    "render": "building",
+    "explain": "inspecting",
+    "list": "inspecting",
+    "rules": "inspecting",
+    "lint": "linting",
+    "diff": "reviewing",
+    "verify": "live",
+    "pull": "live",
+    "argocd": "argocd",
+    "init": "starting",
+    "import": "importing",
+    "schema": "starting",
+}
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"kubeply {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Compile layered profiles into Kubernetes manifests, and refuse what would go wrong."""
+
+
+def make_app(first_argument: str = "") -> typer.Typer:
+    """The application, with only the command that is being run where that is known, since each costs time to load."""
+    app = typer.Typer(
+        name="kubeply",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    for name in [first_argument] if first_argument in COMMANDS else COMMANDS:
+        command = getattr(import_module(f"{__name__}.{COMMANDS[name]}"), f"{name}_command")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    gc.disable()  # a command is short-lived, and makes next to no cycles
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    try:
+        make_app("".join(sys.argv[1:2]))(prog_name="kubeply")
+    except SystemExit as exit:
+        if not isinstance(exit.code, int):
+            raise
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(exit.code)  # freeing a large project's values one by one would only keep the user waiting

@@ -1,0 +1,72 @@
+"""`build`, `check` and `render`."""
+
+import json
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Jobs, Settings, Strict, Tasks
+from kubeply.cli.reporting import Reporter
+from kubeply.cli.terminal import count
+
+
+class ManifestFormat(StrEnum):
+    yaml = "yaml"
+    json = "json"
+
+
+def build_command(
+    tasks: Tasks = None,
+    directory: Directory = None,
+    cluster: Cluster = None,
+    strict: Strict = False,
+    diagnostics: Diagnostics = DiagnosticsFormat.text,
+    jobs: Jobs = None,
+) -> None:
+    """Compile, check, and write golden/."""
+    with Reporter(diagnostics) as reporter:
+        build = reporter.project(directory, strict=strict, jobs=jobs).build(tasks or (), cluster=cluster)
+        reporter.add(build.diagnostics)
+    for its_cluster, identity in build.departed:
+        print(f"leaves {its_cluster}: {identity} (Argo CD will prune it)")
+    counts = {"written": len(build.written), "unchanged": len(build.renderings) - len(build.written)}
+    counts["removed"] = len(build.removed)
+    print("golden/: " + (", ".join(f"{number:,} {what}" for what, number in counts.items() if number) or "no tasks"))
+
+
+def check_command(
+    tasks: Tasks = None,
+    directory: Directory = None,
+    cluster: Cluster = None,
+    strict: Strict = False,
+    diagnostics: Diagnostics = DiagnosticsFormat.text,
+    jobs: Jobs = None,
+) -> None:
+    """Compile and check; fail if golden/ is out of date."""
+    with Reporter(diagnostics) as reporter:
+        compilation = reporter.project(directory, strict=strict, jobs=jobs).check(tasks or (), cluster=cluster)
+        reporter.add(compilation.diagnostics)
+    print(f"golden/ is up to date: {count(len(compilation.renderings), 'file')}")
+
+
+def render_command(
+    tasks: Tasks = None,
+    directory: Directory = None,
+    cluster: Cluster = None,
+    settings: Settings = None,
+    format: Annotated[ManifestFormat, typer.Option(help="JSON is one v1 List.")] = ManifestFormat.yaml,
+    strict: Strict = False,
+    diagnostics: Diagnostics = DiagnosticsFormat.text,
+    jobs: Jobs = None,
+) -> None:
+    """Print manifests, ready for `kubectl apply -f -`."""
+    with Reporter(diagnostics) as reporter:
+        project = reporter.project(directory, strict=strict, jobs=jobs)
+        compilation = project.render(tasks or (), cluster=cluster, settings=settings or ())
+        reporter.add(compilation.diagnostics)
+    if format is ManifestFormat.json:
+        print(json.dumps({"apiVersion": "v1", "kind": "List", "items": compilation.manifests}, indent=2))
+    else:
+        sys.stdout.write(compilation.yaml)

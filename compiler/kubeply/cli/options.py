@@ -1,0 +1,54 @@
+"""The arguments that several commands take."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class DiagnosticsFormat(StrEnum):
+    text = "text"
+    json = "json"
+    github = "github"
+
+
+def _names(what: str, context: typer.Context, start: str) -> list[str]:
+    from kubeply import KubeplyError, Project
+
+    try:
+        return [name for name in getattr(Project(context.params.get("directory")), what) if name.startswith(start)]
+    except KubeplyError:
+        return []
+
+
+def complete_task(context: typer.Context, incomplete: str) -> list[str]:
+    return _names("tasks", context, incomplete)
+
+
+def complete_cluster(context: typer.Context, incomplete: str) -> list[str]:
+    return _names("clusters", context, incomplete)
+
+
+Directory = Annotated[
+    Path | None,
+    typer.Option("-C", metavar="DIR", help="The project. By default, the nearest folder upward with a profiles/."),
+]
+Tasks = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[TASK]...", help="Names or globs. By default, all.", autocompletion=complete_task),
+]
+Cluster = Annotated[
+    str | None, typer.Option("--cluster", metavar="NAME", help="Only this cluster.", autocompletion=complete_cluster)
+]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="FIELD=VALUE", help="A layer above the Task. The value is YAML.")
+]
+Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
+Diagnostics = Annotated[DiagnosticsFormat, typer.Option("--diagnostics", help="How to write faults to stderr.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option("--jobs", "-j", min=1, metavar="N", help="Processes to use. By default, one a core on large builds."),
+]

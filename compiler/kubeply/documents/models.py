@@ -1,0 +1,103 @@
+"""The envelope of each document. Scalars arrive as their spelling, so `1.30` is still a version."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+API_VERSION = "kubeply/v1"
+
+# The keys of a layer's body, which may hold expressions and so are judged once evaluated.
+BODY_KEYS = frozenset(
+    "vars metadata workloadName pod container wrapper roles spec objects configMaps folder".split()  # noqa: SIM905
+)
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+Patterns = Annotated[Names, Field(min_length=1)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class WhenModel(Model):
+    cluster: Patterns | None = Field(None, description="Cluster names or globs. A leading ! excludes.")
+    task: Patterns | None = Field(None, description="Task names or globs. A leading ! excludes.")
+    type: Patterns | None = Field(None, description="The Task's type, or else its workload's kind.")
+    if_: str | None = Field(None, alias="if", description="An expression that is true or false.")
+    namespace: Patterns | None = Field(None, description="The workload's namespace.")
+    role: Patterns | None = Field(None, description="The pods of these roles.")
+    resource: Patterns | None = Field(None, description="Pods that ask for a non-zero amount of this resource.")
+
+
+class RuleModel(Model):
+    field: str = Field(description="The field, as it is written in a layer.")
+    why: str = Field("", description="The reason, which errors repeat.")
+    merge: Literal["replace", "append", "union"] | None = Field(None, description="How higher layers merge into it.")
+    merge_key: str | None = Field(None, alias="mergeKey", description="The key by which this list's items merge.")
+    locked: bool = Field(False, description="Higher layers may not change it.")
+    required: bool = Field(False, description="The final manifest must have it.")
+    forbidden: bool = Field(False, description="The final manifest must not have it.")
+    min: str | None = Field(None, description="The least number or quantity.")
+    max: str | None = Field(None, description="The greatest number or quantity.")
+    one_of: Patterns | None = Field(None, alias="oneOf", description="The values that it may have.")
+    pattern: str | None = Field(None, description="A regular expression that the whole value must match.")
+
+
+class DestinationModel(Model):
+    name: str | None = Field(None, description="The cluster's name in Argo CD.")
+    server: str | None = Field(None, description="The URL of the cluster's API server.")
+    namespace: str | None = Field(None, description="The namespace of objects that state none.")
+
+
+class ArgoCDModel(Model):
+    destination: DestinationModel | None = None
+    project: str = Field("default", description="The Argo CD project of the Applications.")
+    namespace: str = Field("argocd", description="The namespace in which Argo CD looks for Applications.")
+    target_revision: str = Field("HEAD", alias="targetRevision", description="The git revision to sync.")
+    sync_policy: dict[str, Any] | None = Field(None, alias="syncPolicy", description="Merged over the default one.")
+
+
+class LayerModel(Model):
+    """What an override and a `--set` have in common with a document."""
+
+    rules: list[Any] = Field([], description="Merge rules, locks and constraints.")
+    allow: Names = Field([], description="Codes of checks to accept.")
+
+
+class OverrideModel(LayerModel):
+    when: Any
+
+
+class ProfileModel(LayerModel):
+    uses: Names = Field([], description="Profiles and PodTemplates that lie below this layer, lowest first.")
+    overrides: list[Any] = Field([], description="Parts of this layer that hold only under a condition.")
+
+
+class ClusterModel(ProfileModel):
+    extends: str | None = Field(None, description="Another Cluster, which lies just below this one.")
+    kubernetes: str | None = Field(None, description="The Kubernetes version. By default, the newest known.")
+    operators: dict[str, str | None] = Field({}, description="The version of each operator that is installed.")
+    crds: Names = Field([], description="Files or globs of the cluster's own CustomResourceDefinitions.")
+    argocd: dict[str, Any] | None = Field(None, description="How Argo CD syncs this cluster.")
+
+
+class TaskModel(ProfileModel):
+    extends: str | None = Field(None, description="Another Task, which lies just below this one.")
+    type: str | None = Field(None, description="The template of the workload; with `from`, its kind.")
+    from_: str | None = Field(None, alias="from", description="A file of plain manifests to start from.")
+    clusters: Patterns | None = Field(None, description="Cluster names or globs. By default, all.")
+    matrix: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = Field(
+        None, min_length=1, description="One task for each combination of these vars."
+    )
+    manual: bool = Field(False, description="Launched by hand with `render`, and never synced.")
+
+
+class PodTemplateModel(Model):
+    template: dict[str, Any] = {}

@@ -1,0 +1,1 @@
+"""The evaluate stage: vars, expressions and templates become plain patches."""

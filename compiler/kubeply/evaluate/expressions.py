@@ -1,0 +1,229 @@
+"""Finds the `${{ ... }}` in values, and evaluates them in a task's scope."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kubeply import codes
+from kubeply.diagnostics import Finding
+from kubeply.evaluate import sandbox
+from kubeply.evaluate.sandbox import Mention
+from kubeply.evaluate.values import RUNNING, Evaluation, Fault, Fields, text_of, to_node, within_limits
+from kubeply.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, VarUse, node_of, shared
+
+_OPENING = re.compile(r"\$?\$\{\{")
+_TOKEN = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
+_DOTTED_NAME = re.compile(rf"\s*((?:{'|'.join(sandbox.NAMES)})(?:\.[A-Za-z_]\w*)+)\s*", re.ASCII)
+
+
+class Expression:
+    def __init__(self, source: str) -> None:
+        # Most expressions only name a value, and need no compiling.
+        dotted = _DOTTED_NAME.fullmatch(source)
+        self.path = dotted[1].split(".") if dotted else []
+        if dotted:
+            self.mentions = frozenset([tuple(self.path[1:])] if self.path[0] == "vars" else [])
+        else:
+            tree = sandbox.parse_expression(source)
+            self.mentions = frozenset(sandbox.mentions_in(tree))
+            self.template = sandbox.compile_tree(tree, sandbox.Guards())
+
+    def __call__(self, names: Mapping[str, Any]) -> Any:
+        if not self.path:
+            return sandbox.run_expression(self.template, names)
+        value = names[self.path[0]]
+        for key in self.path[1:]:
+            value = sandbox.look_up(value, key)
+        return value
+
+
+@shared
+def split_text(text: str) -> list[str | Expression]:
+    parts: list[str | Expression] = []
+    position = 0
+    while opening := _OPENING.search(text, position):
+        parts.append(text[position : opening.start()])
+        if opening[0].startswith("$$"):
+            parts.append("${{")
+            position = opening.end()
+        else:
+            position = _closing(text, opening.end())
+            parts.append(_expression(text[opening.end() : position - 2]))
+    return [part for part in (*parts, text[position:]) if part]
+
+
+_expression = shared(lambda source: Expression(source))
+
+
+def _closing(text: str, start: int) -> int:
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        if token[0] == "}" and depth == 0 and text.startswith("}}", token.start()):
+            return token.start() + 2
+        depth = max(0, depth + {"{": 1, "}": -1}.get(token[0], 0))
+    raise Fault("this `${{` is never closed", "close it with `}}`, or write `$${{` for the text itself")
+
+
+@shared
+def _dynamic_children(node: Node) -> Sequence[Any]:
+    """The keys or indexes of the children that hold an expression, or are wrongly named by one."""
+    children: Any = node.fields.items() or enumerate(node.items)
+    return [key for key, child in children if is_dynamic(child) or (type(key) is str and "${{" in key)]
+
+
+def is_dynamic(node: Node) -> bool:
+    return "${{" in node.text if type(node) is Scalar else bool(_dynamic_children(node))
+
+
+@shared
+def mentions_of(node: Node) -> frozenset[Mention]:
+    """The vars that the expressions in a node name."""
+    if not is_dynamic(node):
+        return frozenset()
+    if type(node) is not Scalar:
+        return frozenset().union(*map(mentions_of, node.fields.values() or node.items))
+    try:
+        return frozenset().union(*(part.mentions for part in split_text(node.text) if not isinstance(part, str)))
+    except sandbox.FAULTS:
+        return frozenset([()])  # an expression that does not parse may have meant any var
+
+
+# Equal results are made the same node, so that all that follows is shared between the tasks that have them.
+@shared
+def _scalar(written: Node, text: str, kind: type, value: Any, via: tuple[VarUse, ...]) -> Node:
+    return Scalar(text, value, _origin(written, via))
+
+
+@shared
+def _rebuilt(written: Node, *results: Node) -> Node:
+    changed = zip(_dynamic_children(written), results, strict=True)
+    if type(written) is Map:
+        return Map({**written.fields, **dict(changed)}, written.origin)
+    items = list(written.items)
+    for index, result in changed:
+        items[index] = result
+    return Seq(items, written.origin)
+
+
+@shared
+def _moved(result: Node, written: Node, via: tuple[VarUse, ...]) -> Node:
+    return result.moved(_origin(written, via))
+
+
+def _origin(written: Node, via: tuple[VarUse, ...]) -> Origin:
+    origin = written.origin
+    return Origin(origin.source, origin.line, origin.column, via) if via else origin
+
+
+class AlreadyReported(Exception):
+    """Ends an expression that read a var whose own fault is in the findings."""
+
+
+class Scope:
+    """What one task's expressions see. Each fault joins `findings`, and its value then says nothing."""
+
+    def __init__(self, variables: Node, cluster: Node, task_name: str, workload_name: Node) -> None:
+        self.variables = variables
+        self.cluster = cluster
+        self.task_name = task_name
+        self.workload_name = workload_name
+        self.findings: list[Finding] = []
+        self._names: dict[str, Any] = {}
+        self._resolved: dict[Node, Node] = {}
+        self._resolving: dict[Node, str] = {}
+
+    @property
+    def names(self) -> Mapping[str, Any]:
+        if not self._names:
+            origin = self.workload_name.origin
+            self._names = {
+                "vars": Fields(self.variables, "vars", self._read),
+                "cluster": Fields(self.cluster, "cluster"),
+                "task": Fields(node_of({"name": self.task_name} if self.task_name else {}, origin), "task"),
+                "workload": Fields(Map({"name": self.workload_name}, origin), "workload", self._read),
+            }
+        return self._names
+
+    def evaluate(self, node: Node) -> Node:
+        if not is_dynamic(node):
+            return node
+        try:
+            return self._evaluate(node, tolerant=True)
+        except AlreadyReported:
+            return Null(node.origin, is_blank=True)
+
+    def _evaluate(self, node: Node, tolerant: bool) -> Node:
+        if type(node) is Scalar:
+            return self._text(node)
+        results = []
+        for key in _dynamic_children(node):
+            child = node.items[key] if type(node) is Seq else node[key]
+            if type(key) is str and "${{" in key:
+                help = "build the mapping in one expression: `${{ {vars.key: 'value'} }}`"
+                self.findings.append(codes.MISPLACED.error(child, "a key cannot hold an expression", help=help))
+            results.append(self.evaluate(child) if tolerant else self._strictly(child))
+        return _rebuilt(node, *results)
+
+    def _strictly(self, node: Node) -> Node:
+        return self._evaluate(node, tolerant=False) if is_dynamic(node) else node
+
+    def _text(self, node: Node) -> Node:
+        evaluation = Evaluation(node.origin)
+        token = RUNNING.set(evaluation)
+        try:
+            parts = split_text(node.text)
+            if len(parts) == 1 and isinstance(parts[0], Expression):
+                value = parts[0](self.names)
+            else:
+                texts = [part if isinstance(part, str) else text_of(part(self.names)) for part in parts]
+                evaluation.spend(sum(map(len, texts)))
+                value = "".join(texts)
+            result = to_node(value, node.origin)
+            evaluation.spend(len(result.text))
+        except sandbox.FAULTS as error:
+            self.report(sandbox.as_fault(error), node.origin, evaluation.reads)
+            raise AlreadyReported from None
+        finally:
+            RUNNING.reset(token)
+        via = tuple(dict.fromkeys(evaluation.reads))
+        if type(result) is Scalar:
+            return _scalar(node, result.text, type(result.value), result.value, via)
+        return _moved(result, node, via)
+
+    def report(self, fault: Fault, origin: Origin, reads: Sequence[VarUse]) -> None:
+        where = Origin(origin.source, origin.line, origin.column, tuple(dict.fromkeys(reads)))
+        self.findings.append(fault.code.error(where, str(fault), help=fault.help))
+
+    def _read(self, node: Node, name: str) -> Node:
+        """A var's value, noted as one that the running expression depends on."""
+        value = self._resolve(node, name) if is_dynamic(node) else node
+        if name != "workload.name" or value.origin.via:
+            RUNNING.get().reads.append((name, value))
+        return value
+
+    def _resolve(self, node: Node, name: str) -> Node:
+        if node in self._resolving:
+            ring = list(self._resolving.values())[list(self._resolving).index(node) :]
+            raise Fault(f"these refer to each other in a ring: {' -> '.join([*ring, name])}", code=codes.CYCLE)
+        if node not in self._resolved:
+            self._resolving[node] = name
+            try:
+                self._resolved[node] = ABSENT
+                self._resolved[node] = within_limits(self._evaluate(node, tolerant=False))
+            finally:
+                del self._resolving[node]
+        if self._resolved[node] is ABSENT:
+            raise AlreadyReported
+        return self._resolved[node]
+
+    def var(self, node: Node, name: str) -> Node:
+        """The value of a node of `variables`, for whoever is not an expression."""
+        try:
+            return self._resolve(node, name) if is_dynamic(node) else node
+        except Fault as fault:
+            self.report(fault, node.origin, ())
+        except AlreadyReported:
+            pass
+        return ABSENT

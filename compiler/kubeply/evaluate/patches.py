@@ -1,0 +1,152 @@
+"""An evaluated layer body, taken apart into the patches that it stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kubeply import codes
+from kubeply.diagnostics import Finding, Refusal, describe, did_you_mean, listing
+from kubeply.documents.validation import unknown_key
+from kubeply.kinds import kind_of, pods_of
+from kubeply.nodes import ABSENT, Map, Node, Null, Seq, shared, without
+from kubeply.report import label
+
+_NOT_NATIVE = frozenset(["pod", "container", "wrapper", "groups", "$patch"])
+_METADATA_KEYS = ("labels", "annotations", "namespace")
+
+
+def removes(node: Node) -> bool:
+    """`null`, or a mapping with `$patch: delete`."""
+    return not node.is_blank if isinstance(node, Null) else directive(node) == "delete"
+
+
+def directive(node: Node) -> str:
+    """A mapping's `$patch`. In plain manifests that is a key like any other."""
+    patch = node.fields.get("$patch")
+    return "" if patch is None or patch.origin.source.is_data else patch.text
+
+
+def discards(node: Node) -> bool:
+    """Whether what lay below this mapping or list is dropped."""
+    if type(node) is Seq:
+        return any(is_replace_marker(item) for item in node.items)
+    return removes(node) or directive(node) == "replace"
+
+
+def is_replace_marker(item: Node) -> bool:
+    return len(item.fields) == 1 and directive(item) == "replace"
+
+
+def says_something(node: Node) -> bool:
+    return node.is_set or removes(node)
+
+
+class Styling:
+    """What a layer, a role or a group says of its pods."""
+
+    __slots__ = ("container", "discard", "groups", "native", "node", "pod", "wrapper")
+
+    def __init__(self, node: Node, findings: list[Finding], is_role: bool = False) -> None:
+        self.node = node
+        self.pod = _of_type(Map, node, "pod", findings)
+        self.container = _of_type(Map, node, "container", findings)
+        self.wrapper = _of_type(Seq, node, "wrapper", findings)
+        self.native = without(node, _NOT_NATIVE) if is_role else ABSENT
+        self.discard = node if is_role and discards(node) else None
+        self.groups = _stylings(node, "groups", findings) if is_role else {}
+
+
+def _stylings(parent: Node, key: str, findings: list[Finding]) -> dict[str, Styling]:
+    node = _of_type(Map, parent, key, findings)
+    named = ((name, _of_type(Map, node, name, findings)) for name in node.fields if name != "$patch")
+    return {name: Styling(child, findings, is_role=True) for name, child in named if says_something(child)}
+
+
+def _of_type(wanted: type[Node], parent: Node, key: str, findings: list[Finding]) -> Node:
+    node = parent.fields.get(key, ABSENT)
+    if type(node) is wanted or not node.is_set:
+        return node
+    message = f"`{key}` takes {'a mapping' if wanted is Map else 'a list'}, not {describe(node)}"
+    findings.append(codes.WRONG_TYPE.error(node, message))
+    return ABSENT
+
+
+class Patches:
+    """One section's patches. Those on an object as a whole are `native`: they have the object's own shape."""
+
+    def __init__(self, body: Node = ABSENT) -> None:
+        findings: list[Finding] = []
+        self.body = body
+        self.general = Styling(body, findings)
+        self.roles = _stylings(body, "roles", findings) if "roles" in body.fields else {}
+        self.styles_pods = not body.fields.keys().isdisjoint(("pod", "container", "wrapper", "roles"))
+        self.labels = self.labels_and_annotations = self.namespace = ABSENT
+        if "metadata" in body.fields:
+            self._read_metadata(_of_type(Map, body, "metadata", findings), findings)
+        spec = _of_type(Map, body, "spec", findings)
+        self.spec = Map({"spec": spec}, spec.origin) if says_something(spec) else ABSENT
+        self.workload = ABSENT  # only a template or `from` has one
+        self.object_list = _of_type(Seq, body, "objects", findings)
+        self.objects: Sequence[Node] = [
+            item for item in self.object_list.items if item.is_set and not is_replace_marker(item)
+        ]
+        self.config_maps = _of_type(Map, body, "configMaps", findings)
+        self.folder = body["folder"]
+        self.findings = findings
+
+    def _read_metadata(self, metadata: Node, findings: list[Finding]) -> None:
+        known = {}
+        for key, child in metadata.fields.items():
+            if key not in _METADATA_KEYS:
+                finding = unknown_key(key, child, _METADATA_KEYS)
+                findings.append(finding._replace(help="set `workloadName`") if key == "name" else finding)
+            elif key != "namespace" and says_something(child):
+                known[key] = child
+        if removes(metadata):
+            known = {"labels": metadata, "annotations": metadata}
+        self.namespace = metadata if removes(metadata) else metadata["namespace"]
+        if known:
+            self.labels_and_annotations = Map({"metadata": Map(known, metadata.origin)}, metadata.origin)
+        if "labels" in known:
+            self.labels = Map({"metadata": Map({"labels": known["labels"]}, metadata.origin)}, metadata.origin)
+
+
+@shared
+def patches_of(body: Node) -> Patches:
+    return Patches(body)
+
+
+@shared
+def base_patches(manifests: tuple[Node, ...], workload: Node) -> Patches:
+    """A template's output, or the manifests of `from`."""
+    patches = Patches()
+    patches.workload = workload
+    patches.objects = [manifest for manifest in manifests if manifest is not workload]
+    return patches
+
+
+def _has_pods(manifest: Node) -> bool:
+    kind = kind_of(manifest)
+    return bool(kind.roles or kind.implied_main or pods_of(manifest)) and kind.name != "PodTemplate"
+
+
+def template_workload(manifests: Sequence[Node]) -> Node:
+    return next(filter(_has_pods, manifests), manifests[0])
+
+
+def plain_workload(manifests: Sequence[Node], file: Node, kind: Node) -> Node:
+    """The object with pods; among several, the one of the Task's `type`."""
+    found = [manifest for manifest in manifests if _has_pods(manifest)]
+    if kind.is_set:
+        kinds = {manifest["kind"].text for manifest in manifests}
+        found = [manifest for manifest in manifests if manifest["kind"].text == kind.text]
+        if not found:
+            help = did_you_mean(kind.text, kinds, or_list="it has")
+            raise Refusal(codes.UNKNOWN_REFERENCE.error(kind, f"`{file.text}` has no `{kind.text}`", help=help))
+    if len(found) > 1:
+        message = f"`{file.text}` has several workloads: {listing(map(label, found))}"
+        help = (
+            "move all but one to files of their own" if kind.is_set else "add `type: KIND` to say which is this task's"
+        )
+        raise Refusal(codes.MISSING_FIELD.error(file, message, help=help))
+    return found[0] if found else ABSENT

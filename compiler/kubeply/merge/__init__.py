@@ -1,0 +1,1 @@
+"""The merge stage: patches become objects, each value with its origin."""

@@ -1,0 +1,177 @@
+"""Folds one object: its own fields first, then which roles and groups exist, then each pod."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kubeply.diagnostics import Finding
+from kubeply.fields import Path, follow
+from kubeply.kinds import KINDS, Kind, Role, kind_of, main_container, pods_of
+from kubeply.merge.edits import HOLDER
+from kubeply.merge.pods import DraftPod, Step, fill_pod, fold, shape_pod
+from kubeply.merge.sites import IMPLIED_POD, NO_ROLE, Site, object_place, site_of
+from kubeply.merge.values import merge
+from kubeply.nodes import ABSENT, Map, Node, Origin, Seq, Source, node_of, shared, with_field
+from kubeply.quantity import parse_quantity
+from kubeply.schema import Type
+
+CONVENIENCE = Origin(Source("a default of the kind", is_shipped=True))
+_ONE = node_of(1, CONVENIENCE)
+
+
+class Draft:
+    """An object on its way to a manifest. Its pods stand apart from `node` until it is assembled."""
+
+    __slots__ = ("identity", "is_typed", "is_workload", "kind", "node", "pods", "steps", "type")
+
+    def __init__(self, steps: Sequence[Step], identity: Node, type: Type, *, is_workload: bool, is_typed: bool) -> None:
+        self.steps = steps
+        self.identity = identity  # the template's or `from`'s object, or else the first patch
+        self.type = type
+        self.kind: Kind = kind_of(identity)
+        self.is_workload = is_workload
+        self.is_typed = is_typed  # made by a template, so it gets its kind's conveniences
+        self.node = ABSENT
+        self.pods: list[DraftPod] = []
+
+    def assembled(self) -> Node:
+        node = self.node
+        groups: dict[tuple[str, ...], list[Node]] = {}
+        for pod in self.pods:
+            site = pod.site
+            if not site.has_holder:
+                node = _placed(node, site.template, pod.template())
+                continue
+            holder = with_field(pod.holder, site.role.template, pod.template())
+            if site.role.group_key:
+                groups.setdefault(site.role.holder, []).append(holder)
+            else:
+                node = with_field(node, site.role.holder, holder)
+        for path, holders in groups.items():
+            node = with_field(node, path, Seq(holders, holders[0].origin))
+        return node
+
+
+def _placed(node: Node, path: Path, value: Node) -> Node:
+    if not path:
+        return value
+    step = path[0]
+    inner = _placed(follow(node, path[:1]), path[1:], value)
+    if isinstance(step, str):
+        return with_field(node, [step], inner)
+    replaced = follow(node, [step])
+    return Seq([inner if item is replaced else item for item in node.items], node.origin)
+
+
+def merge_object(draft: Draft, findings: list[Finding], like: Draft | None = None) -> None:
+    """Fills in the draft. One `like` another has that one's pods and containers, whatever its own steps say."""
+    for applied, native, _ in draft.steps:
+        if native is not None:
+            draft.node, faults = merge(draft.node, native, object_place(draft.type, applied.merge_rules))
+            findings += faults
+    # Where no template or `from` gave the containers their places, the object's own patches did.
+    base = draft.identity if draft.is_workload else (like or draft).node
+    if like:
+        draft.pods = [_shaped(draft, pod.site, findings) for pod in like.pods]
+    elif draft.kind.implied_main:
+        draft.pods = [_shaped(draft, site_of(NO_ROLE, "", draft.kind.implied_main, (IMPLIED_POD,)), findings)]
+    elif (draft.kind.group, draft.kind.name) in KINDS:
+        for role in draft.kind.roles:
+            draft.pods += _groups(draft, role, base, findings) if role.group_key else _role(draft, role, base, findings)
+    else:
+        for found in pods_of(draft.node):
+            main = follow(base, found.path)["spec"]["containers"].first or found.main
+            draft.pods.append(_shaped(draft, site_of(NO_ROLE, "", main["name"].text, found.path), findings))
+    for index, pod in enumerate(draft.pods):
+        fill_pod(pod, draft.steps, draft.type, _first(base, pod.site), findings, like and like.pods[index])
+
+
+@shared
+def _first(base: Node, site: Site) -> list[str]:
+    return [container["name"].text for container in follow(base, site.template)["spec"]["containers"]] or [site.main]
+
+
+@shared
+def _site(base: Node, role: Role, group: str) -> Site:
+    main = main_container(follow(base, site_of(role, group, role.main).template)["spec"], role.main)
+    return site_of(role, group, main["name"].text if main.is_set else role.main)
+
+
+def _shaped(draft: Draft, site: Site, findings: list[Finding]) -> DraftPod:
+    pod = shape_pod(draft.steps, site, draft.type, findings)
+    role = site.role
+    if draft.is_typed and role.counts and role.counts[0] not in pod.holder and role.has_one_by_default(draft.node):
+        pod.holder = with_field(pod.holder, role.counts[:1], _ONE)
+    if site.group and role.group_key not in pod.holder:
+        origin = pod.holder.origin
+        pod.holder = Map(
+            {role.group_key: node_of(site.group, _group_origin(draft, site) or origin), **pod.holder.fields}, origin
+        )
+    return pod
+
+
+def _group_origin(draft: Draft, site: Site) -> Origin | None:
+    for step in reversed(draft.steps):
+        if (role := step.applied.patches.roles.get(site.role.name)) and site.group in role.groups:
+            return role.groups[site.group].node.origin
+    return None
+
+
+def _role(draft: Draft, role: Role, base: Node, findings: list[Finding]) -> list[DraftPod]:
+    faults: list[Finding] = []
+    pod = _shaped(draft, _site(base, role, ""), faults)
+    is_written = draft.node.at(*role.holder).is_set
+    if not role.holder:
+        exists = True
+    elif draft.is_typed and role.counts:
+        count = pod.holder[role.counts[0]]
+        exists = count.is_set and parse_quantity(count.text) != 0
+    elif draft.is_typed:
+        exists = role.is_possible(draft.node)
+    elif role.counts:
+        exists = _is_counted(pod.holder, role) or (is_written and pod.holder.is_set)
+    else:
+        exists = is_written or (role.is_possible(draft.node) and _is_named_by_task(draft, role))
+    if exists:
+        findings += faults
+        return [pod]
+    if is_written:
+        draft.node = with_field(draft.node, role.holder, ABSENT)
+    return []
+
+
+def _is_counted(holder: Node, role: Role) -> bool:
+    return any(key in holder for key in role.counts)
+
+
+def _is_named_by_task(draft: Draft, role: Role) -> bool:
+    stylings = (step.applied.patches.roles.get(role.name) for step in draft.steps if step.applied.layer.is_own)
+    return draft.is_workload and any(styling and styling.node.is_set for styling in stylings)
+
+
+def _groups(draft: Draft, role: Role, base: Node, findings: list[Finding]) -> list[DraftPod]:
+    if draft.is_typed and not role.is_possible(draft.node):
+        draft.node = with_field(draft.node, role.holder[:-1], ABSENT)
+        return []
+    listed = draft.node.at(*role.holder)
+    written = [item[role.group_key].text for item in listed.items]
+    if (listed.is_set and type(listed) is not Seq) or "" in written or len(set(written)) < len(written):
+        return []  # groups that cannot be told apart stay as they were written, for the checks to refuse
+    stylings = [step.applied.patches.roles.get(role.name) for step in draft.steps if step.native is None]
+    general = {styling.native for styling in stylings if styling}
+    named = {name for styling in stylings if styling and draft.is_workload for name in styling.groups}
+    pods = []
+    for name in written + sorted(named.difference(written)):
+        faults: list[Finding] = []
+        pod = _shaped(draft, _site(base, role, name), faults)
+        edits = pod.tracks.get(HOLDER, [])
+        is_kept = not draft.is_typed and any(edit.is_native for edit in edits) and name in written
+        if is_kept or _is_counted(fold((edit for edit in edits if edit.node not in general), []), role):
+            pods.append(pod)
+            findings += faults
+    if not pods and any(_is_counted(native, role) for native in general) and role.is_possible(draft.node):
+        pod = _shaped(draft, _site(base, role, role.name), findings)
+        pods = [pod] if _is_counted(pod.holder, role) else []
+    if written and not pods:
+        draft.node = with_field(draft.node, role.holder, ABSENT)
+    return pods

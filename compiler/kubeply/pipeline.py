@@ -1,0 +1,166 @@
+"""One task on one cluster, through every stage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from kubeply import codes
+from kubeply.audit.layers import Audit
+from kubeply.audit.roles import role_faults
+from kubeply.checks import check_manifest
+from kubeply.checks.registry import Manifest
+from kubeply.diagnostics import Diagnostic, Finding, Refusal, describe
+from kubeply.documents.layers import NAME, NAME_HELP, Layer
+from kubeply.emit import emit_documents
+from kubeply.evaluate.plan import Plan, default_namespace
+from kubeply.evaluate.templates import Templates
+from kubeply.finish import Finished, finish
+from kubeply.finish.config_maps import generate_config_maps
+from kubeply.finish.trainjob import lift_pod
+from kubeply.golden import golden_header, golden_path
+from kubeply.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
+from kubeply.merge.task import merge_generated, merge_task
+from kubeply.nodes import Node, measure, with_field
+from kubeply.report import diagnose, not_allowed
+from kubeply.results import ObjectId, Rendering
+from kubeply.roster import Cluster, Roster, Task
+from kubeply.rules import enforce_rules
+from kubeply.rules.subjects import Outcome, last_folder
+from kubeply.stack import stack_layers
+
+# What a workload needs comes before it, so that one `kubectl apply` is enough.
+_APPLIED_FIRST = [
+    "Namespace",
+    "CustomResourceDefinition",
+    "PriorityClass",
+    "ResourceQuota",
+    "LimitRange",
+    "ServiceAccount",
+    "Secret",
+    "ConfigMap",
+    "StorageClass",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "Role",
+    "RoleBinding",
+]
+# Faults that cannot come from a value that an earlier fault left out.
+_INDEPENDENT = (codes.UNKNOWN_FIELD.name, codes.WRONG_TYPE.name, codes.DUPLICATE_KEY.name)
+
+
+class Compiled(NamedTuple):
+    outcome: Outcome | None  # None if it could not be merged
+    rendering: Rendering | None  # None if it has errors, or no objects
+    diagnostics: list[Diagnostic]
+
+
+class Pipeline:
+    def __init__(self, roster: Roster) -> None:
+        self.roster = roster
+        self.library = roster.library
+        self.templates = Templates(self.library.files)
+        self.audit = Audit(roster, self.templates)
+
+    def plan(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
+        above = stack_layers(self.library, [*task.tops, *settings], cluster.layers)
+        return Plan(task, cluster, above, self.library, self.templates)
+
+    def compile(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Compiled:
+        findings: list[Finding] = []
+        outcome = rendering = None
+        try:
+            plan = self.plan(task, cluster, settings)
+            findings += self._plan_faults(plan)
+            is_whole = not plan.scope.findings
+            later: list[Finding] = []
+            outcome = self._finished(plan, later)
+            later += enforce_rules(outcome) if plan.rules else ()
+            later += _checked(outcome)
+            findings += later if is_whole else (finding for finding in later if finding.code in _INDEPENDENT)
+            findings += plan.scope.findings
+            if findings:
+                findings = not_allowed(findings, {code.text for code in plan.allowed})
+            if not any(finding.severity == "error" for finding in findings):
+                rendering = _rendered(outcome)
+        except Refusal as refusal:
+            findings += refusal.findings
+        except RecursionError:
+            findings.append(codes.LIMIT.error(task.origin, "this task is nested too deeply"))
+        manifests = [finished.manifest for finished in outcome.objects] if findings and outcome else []
+        diagnostics = [diagnose(finding, manifests, task.origin, f"{cluster.name}/{task.name}") for finding in findings]
+        return Compiled(outcome, rendering, diagnostics)
+
+    def _plan_faults(self, plan: Plan) -> Iterator[Finding]:
+        for layer in plan.layers:
+            yield from self.audit.layer(layer)
+        for applied in plan.applied:
+            yield from applied.patches.findings
+        if plan.variables.is_set:
+            yield from self.audit.variables(plan)
+        if (folder := last_folder(plan.applied)).is_set and not NAME.fullmatch(folder.text):
+            yield codes.INVALID_VALUE.error(folder, f"{describe(folder)} cannot be a `folder`", help=NAME_HELP)
+        if not plan.base.workload.is_set and plan.task.name not in self.roster.extended and not plan.base.objects:
+            bodies = (section.body for layer in plan.layers for section in layer.sections)
+            if not any(key in body for body in bodies for key in ("objects", "configMaps", "pod", "container")):
+                help = "add a `type`, a `from` or `objects`"
+                yield codes.MISSING_FIELD.warning(plan.task.origin, "this task yields nothing", help=help)
+
+    def _finished(self, plan: Plan, findings: list[Finding]) -> Outcome:
+        drafts = merge_task(plan, lift_pod, findings)
+        findings += role_faults(plan, drafts[0] if plan.base.workload.is_set else None)
+        generated = generate_config_maps(plan, self.library.files, findings)
+        drafts += [merge_generated(plan, manifest) for manifest in generated.values()]
+        renames = {name: manifest["metadata"]["name"].text for name, manifest in generated.items()}
+        namespace = default_namespace(plan.applied)
+        objects = [finish(draft, plan, namespace, renames, findings) for draft in drafts]
+        if generated and drafts[0].is_workload and (own := objects[0].manifest["metadata"]["namespace"]).is_set:
+            # A pod can mount only the ConfigMaps of its own namespace.
+            for index in range(len(objects) - len(generated), len(objects)):
+                manifest = with_field(objects[index].manifest, ("metadata", "namespace"), own)
+                objects[index] = Finished(drafts[index], manifest, manifest)
+        _keep_within_limits(plan, [finished.manifest for finished in objects])
+        return Outcome(plan, sorted(objects, key=_order) if len(objects) > 1 else objects, renames)
+
+
+def _keep_within_limits(plan: Plan, manifests: Iterable[Node]) -> None:
+    count = characters = 0
+    for its_count, its_characters, depth in map(measure, manifests):
+        count, characters = count + its_count, characters + its_characters
+        if count > MAX_NODES or characters > MAX_BYTES or depth > MAX_DEPTH:
+            message = "this task expands to more than a million values, 16 MiB or a nesting of 100"
+            raise Refusal(codes.LIMIT.error(plan.task.origin, message, help="split it"))
+
+
+def _order(finished: Finished) -> tuple[int, ObjectId]:
+    identity = ObjectId.of(finished.manifest)
+    if identity.kind in _APPLIED_FIRST:
+        return _APPLIED_FIRST.index(identity.kind), identity
+    return len(_APPLIED_FIRST) + (not finished.draft.is_workload), identity
+
+
+def _checked(outcome: Outcome) -> list[Finding]:
+    task, target = outcome.plan.task, outcome.plan.cluster.target
+    findings = []
+    for draft, manifest, _ in outcome.objects:
+        if draft.is_typed and draft.kind.roles and not draft.pods and draft.kind.roles[0].counts:
+            continue  # `replicas-zero` has said all there is to say
+        findings += check_manifest(Manifest(manifest, target, is_manual=task.is_manual))
+        if not task.is_manual and "name" not in (metadata := manifest["metadata"]) and "generateName" in metadata:
+            message = "an object with only `generateName` cannot be applied or synced"
+            help = "give it a `name`, or mark the task `manual: true`"
+            findings.append(codes.MISSING_FIELD.error(metadata["generateName"], message, help=help))
+    return findings
+
+
+def _rendered(outcome: Outcome) -> Rendering | None:
+    plan, manifests = outcome.plan, [finished.manifest for finished in outcome.objects]
+    task, cluster = plan.task, plan.cluster
+    if not manifests:
+        return None
+    path = golden_path(cluster.name, last_folder(plan.applied).text, task.name, task.is_manual)
+    header = golden_header(path, task.origin.source.name)
+    objects = tuple(map(ObjectId.of, manifests))
+    return Rendering(cluster.name, task.name, path, header, emit_documents(manifests), objects, task.is_manual)

@@ -1,0 +1,159 @@
+"""A project, and all that can be done with it. The command line is a thin shell over this."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kubeply import codes
+from kubeply.compiler import Compiler, Progress, diagnosed, refusals
+from kubeply.diagnostics import KubeplyError, Refusal
+from kubeply.golden import Golden, departed, drift
+from kubeply.report import collate, failure
+from kubeply.results import Build, Compilation
+from kubeply.selection import COMMAND_LINE, several_clusters
+from kubeply.workers import paused_collector
+
+if TYPE_CHECKING:
+    from kubeply.argocd import Applications
+    from kubeply.explaining import Explanation
+    from kubeply.listing import Entry, RuleInForce
+    from kubeply.live import Pulled
+    from kubeply.review import Review
+
+
+def find_root(start: str | os.PathLike[str] | None = None) -> str:
+    """`start` itself or, with none, the nearest folder from here upward that has a `profiles/`."""
+    folder = os.path.abspath(start if start is not None else os.curdir)
+    while not os.path.isdir(os.path.join(folder, "profiles")):
+        if start is not None or folder == os.path.dirname(folder):
+            where = (
+                f"`{os.fspath(start)}` has no" if start is not None else "neither this folder nor any above it has a"
+            )
+            help = "name a project with `-C DIR`, or start one with `kubeply init`"
+            raise failure(codes.FILE_ACCESS.error(COMMAND_LINE, f"{where} `profiles/` folder", help=help))
+        folder = os.path.dirname(folder)
+    return folder
+
+
+class Project:
+    """A project's files, read once.
+
+    Methods raise `KubeplyError` on any error or, if the project is `strict`, on any warning. `tasks` are names or
+    globs, by default all. `jobs` is the number of processes, by default one for each core on large builds.
+    `on_progress` is told how many tasks are done, and of how many.
+    """
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str] | None = None,
+        *,
+        strict: bool = False,
+        jobs: int | None = None,
+        on_progress: Progress | None = None,
+    ) -> None:
+        self.root = find_root(root)
+        self._compiler = Compiler(self.root, strict, jobs, on_progress)
+
+    @property
+    def clusters(self) -> list[str]:
+        return list(self._compiler.roster.clusters)
+
+    @property
+    def tasks(self) -> list[str]:
+        return list(self._compiler.roster.tasks)
+
+    def compile(
+        self, tasks: Sequence[str] = (), *, cluster: str | None = None, settings: Sequence[str] = ()
+    ) -> Compilation:
+        """Compiles and checks, and touches no file. Each of `settings` is a FIELD=VALUE, as for `--set`."""
+        selection, findings = self._compiler.select(tasks, cluster, settings)
+        return self._compiler.compile(selection, findings)
+
+    def render(
+        self, tasks: Sequence[str] = (), *, cluster: str | None = None, settings: Sequence[str] = ()
+    ) -> Compilation:
+        """As `compile`, for one cluster, which need not be named if the tasks have only one."""
+        selection, findings = self._compiler.select(tasks, cluster, settings)
+        if faults := several_clusters(selection):
+            self._compiler.judge(diagnosed(findings + faults))
+        return self._compiler.compile(selection, findings)
+
+    def build(self, tasks: Sequence[str] = (), *, cluster: str | None = None) -> Build:
+        """Compiles, and brings `golden/` up to date. With any error it writes nothing."""
+        compilation = self.compile(tasks, cluster=cluster)
+        with refusals(compilation.diagnostics), paused_collector():
+            golden = Golden(self.root)
+            changes = golden.changes(compilation.renderings, is_whole=not tasks and cluster is None)
+            golden.apply(changes)
+            return Build(
+                compilation.renderings,
+                compilation.diagnostics,
+                written=tuple(change.path for change in changes if change.new is not None),
+                removed=tuple(change.path for change in changes if change.new is None),
+                departed=tuple(departed(changes, compilation.renderings)),
+            )
+
+    def check(self, tasks: Sequence[str] = (), *, cluster: str | None = None) -> Compilation:
+        """Compiles, and raises if `golden/` is stale, or has files missing or left over."""
+        compilation = self.compile(tasks, cluster=cluster)
+        with refusals(compilation.diagnostics):
+            if changes := Golden(self.root).changes(compilation.renderings, is_whole=not tasks and cluster is None):
+                raise Refusal(*map(drift, changes))
+        return compilation
+
+    def explain(
+        self, task: str, field: str | None = None, *, cluster: str | None = None, settings: Sequence[str] = ()
+    ) -> list[Explanation]:
+        """Who set a field in each task that matches or, with no field, every value. It works despite failed checks."""
+        from kubeply.explaining import explain
+
+        selection, findings = self._compiler.select([task], cluster, settings)
+        self._compiler.judge(diagnosed(findings + several_clusters(selection)), strict=False)
+        explanations = []
+        for compiled in self._compiler.each(selection):
+            if compiled.outcome is None:
+                raise KubeplyError(collate(compiled.diagnostics))
+            with refusals():
+                explanations.append(explain(compiled.outcome, field, collate(compiled.diagnostics)))
+        return explanations
+
+    def entries(self, tasks: Sequence[str] = (), *, cluster: str | None = None) -> list[Entry]:
+        """Each task on each of its clusters, with its layers in order."""
+        from kubeply.listing import entry_of
+
+        return [entry_of(plan) for plan in self._compiler.plans(tasks, cluster)]
+
+    def rules(self, task: str | None = None, *, cluster: str | None = None) -> list[RuleInForce]:
+        """The rules that reach a task or, with none, every rule that the project states."""
+        from kubeply.listing import rules_in_force
+
+        plans = self._compiler.plans([task] if task else [], cluster)
+        return rules_in_force(plans, () if task or cluster else self._compiler.roster.library.layers())
+
+    def diff(self, tasks: Sequence[str] = (), *, cluster: str | None = None, against: str | None = None) -> Review:
+        """What the sources now change, against `golden/` on disk or at a git ref."""
+        from kubeply.review import review
+
+        return review(self._compiler, tasks, cluster, against)
+
+    def verify(
+        self, tasks: Sequence[str] = (), *, cluster: str | None = None, context: str | None = None, timeout: float = 60
+    ) -> Compilation:
+        """As `render`, and then a server-side dry run through the user's own `kubectl`."""
+        from kubeply.live import verify
+
+        return verify(self._compiler, tasks, cluster, context, timeout)
+
+    def pull(self, cluster: str, *, context: str | None = None, timeout: float = 60) -> Pulled:
+        """Saves a live cluster's version and CRD schemas into the project."""
+        from kubeply.live import pull
+
+        return pull(self._compiler, cluster, context, timeout)
+
+    def applications(self, repository: str, *, cluster: str | None = None) -> Applications:
+        """An Argo CD Application for each folder of `golden/`."""
+        from kubeply.argocd import applications
+
+        return applications(self._compiler, repository, cluster)

@@ -1,0 +1,71 @@
+"""What compiling gives back: plain data, which can cross between processes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from kubeply.diagnostics import Diagnostic
+from kubeply.nodes import Node, Source
+from kubeply.read import parse_documents
+
+
+class ObjectId(NamedTuple):
+    """Which object on a cluster a manifest is."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}" + (f" in {self.namespace}" if self.namespace else "")
+
+    @classmethod
+    def of(cls, manifest: Node) -> ObjectId:
+        metadata = manifest["metadata"]
+        group = manifest["apiVersion"].text.rpartition("/")[0]
+        return cls(group, manifest["kind"].text, metadata["namespace"].text, metadata["name"].text)
+
+
+class Rendering(NamedTuple):
+    """One task on one cluster."""
+
+    cluster: str
+    task: str
+    path: str  # of its golden file, from the project's root
+    header: str  # that file's first line
+    yaml: str  # the manifests
+    objects: tuple[ObjectId, ...]
+    is_manual: bool
+
+    @property
+    def text(self) -> str:
+        """The whole golden file."""
+        return self.header + self.yaml
+
+    @property
+    def manifests(self) -> list[dict[str, Any]]:
+        return [document.plain() for document in parse_documents(Source(self.path, self.yaml), [])]
+
+
+@dataclass(frozen=True)
+class Compilation:
+    renderings: tuple[Rendering, ...]  # by cluster, then task
+    diagnostics: tuple[Diagnostic, ...]  # warnings; errors are raised
+
+    @property
+    def yaml(self) -> str:
+        """Every manifest, as one stream."""
+        return "---\n".join(rendering.yaml for rendering in self.renderings)
+
+    @property
+    def manifests(self) -> list[dict[str, Any]]:
+        return [manifest for rendering in self.renderings for manifest in rendering.manifests]
+
+
+@dataclass(frozen=True)
+class Build(Compilation):
+    written: tuple[str, ...]  # the paths of new and changed files
+    removed: tuple[str, ...]
+    departed: tuple[tuple[str, ObjectId], ...]  # each synced object that left `golden/`, with its cluster

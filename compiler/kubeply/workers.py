@@ -1,0 +1,135 @@
+"""Runs many jobs on every core. Workers are forked, so they start with the project already read."""
+
+from __future__ import annotations
+
+import gc
+import os
+import pickle
+import signal
+import struct
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NoReturn, TypeVar
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+# Fewer jobs than this for each process do not repay starting it.
+_JOBS_PER_PROCESS = 60
+_MOST_BATCHES = 512  # their numbers must fit in a pipe's buffer
+_NUMBER = struct.Struct("I")
+
+
+class WorkerDied(Exception):
+    """A process ended before its work was done."""
+
+
+@contextmanager
+def paused_collector() -> Iterator[None]:
+    """Nodes form no cycles, so the collector would only walk them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def process_count(jobs: int, wanted: int | None) -> int:
+    # A fork copies one thread only, and any lock that another holds would stay locked in the copy.
+    if not hasattr(os, "fork") or threading.active_count() > 1:
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(wanted, jobs) if wanted else min(cores, jobs // _JOBS_PER_PROCESS))
+
+
+def run_all(
+    work: Callable[[_Job], _Result],
+    jobs: Sequence[_Job],
+    processes: int,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> list[_Result]:
+    """The results, in the order of the jobs, whichever process did each."""
+    size = max(1, min(8, len(jobs) // (4 * processes)), -(-len(jobs) // _MOST_BATCHES))
+    batches = [jobs[start : start + size] for start in range(0, len(jobs), size)]
+    done: dict[int, list[_Result]] = {}
+
+    def run(number: int) -> list[_Result]:
+        return [work(job) for job in batches[number]]
+
+    def run_here(numbers: Iterator[int]) -> None:
+        for number in numbers:
+            done[number] = run(number)
+            if on_progress:
+                on_progress(min((number + 1) * size, len(jobs)), len(jobs))
+
+    if processes == 1:
+        run_here(iter(range(len(batches))))
+    else:
+        with _forked(processes - 1, len(batches), run) as (queue, pipes):
+            run_here(_claimed(queue))
+            for pipe in pipes:
+                done |= _received(pipe)
+    if len(done) < len(batches):
+        raise WorkerDied
+    return [result for number in range(len(batches)) for result in done[number]]
+
+
+def _claimed(queue: int) -> Iterator[int]:
+    """The numbers of batches, each of which goes to whichever process reads it first."""
+    while data := os.read(queue, _NUMBER.size):
+        yield _NUMBER.unpack(data)[0]
+
+
+def _received(pipe: int) -> dict[int, list[_Result]]:
+    with open(pipe, "rb", closefd=False) as stream:
+        try:
+            answer: dict[int, list[_Result]] | BaseException = pickle.load(stream)
+        except (EOFError, pickle.UnpicklingError):
+            raise WorkerDied from None
+    if isinstance(answer, BaseException):
+        raise answer
+    return answer
+
+
+@contextmanager
+def _forked(count: int, batches: int, run: Callable[[int], object]) -> Iterator[tuple[int, list[int]]]:
+    queue, filler = os.pipe()
+    os.write(filler, b"".join(map(_NUMBER.pack, range(batches))))
+    os.close(filler)
+    children: dict[int, int] = {}
+    try:
+        with suppress(OSError):  # where no more processes may start, those that did share the work
+            for _ in range(count):
+                reader, writer = os.pipe()
+                if (pid := os.fork()) == 0:
+                    _serve(queue, writer, [reader, *children.values()], run)
+                children[pid] = reader
+                os.close(writer)
+        yield queue, list(children.values())
+    finally:
+        os.close(queue)
+        for pid, reader in children.items():
+            os.close(reader)
+            with suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+
+
+def _serve(queue: int, writer: int, unused: list[int], run: Callable[[int], object]) -> NoReturn:
+    try:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+        for pipe in unused:
+            os.close(pipe)
+        parent = os.getppid()
+        answer: object
+        try:
+            answer = {number: run(number) for number in _claimed(queue) if os.getppid() == parent}
+        except Exception as error:
+            answer = error
+        with open(writer, "wb") as stream:
+            pickle.dump(answer, stream, pickle.HIGHEST_PROTOCOL)
+    finally:
+        os._exit(0)
