@@ -115,9 +115,9 @@ def _answers(outcome: Outcome, field: Path) -> Iterator[Answer]:
     for finished, pod in wrapped_pods(field, outcome):
         final = wrapper_of(pod)
         writers = _writers(wrapper_writes(finished.draft, pod), final)
-        subject = f"{label(finished.manifest)} {pod.site}".rstrip()
+        name = f"{label(finished.manifest)} {pod.site}".rstrip()
         rule = "wrappers nest, the lowest outermost"
-        yield Answer(show_field(field), (subject,), _final(final), writers, rule, _rules_on(outcome, field))
+        yield Answer(show_field(field), (name,), _final(final), writers, rule, _rules_on(outcome, field))
     for subject in subjects_of(field, outcome):
         yield from _object_answers(outcome, field, subject)
 

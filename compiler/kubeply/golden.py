@@ -93,7 +93,8 @@ class Golden:
 
     def changes(self, renderings: Sequence[Rendering], is_whole: bool) -> list[Change]:
         """What a build would do. Only a whole one removes files. Raises `Refusal` if another's file is in the way."""
-        changes, faults = [], []
+        changes = []
+        faults: list[Finding] = []
         for rendering in renderings:
             path, new = rendering.path, rendering.text.encode(errors="replace")
             old = self.read(path)

@@ -32,6 +32,7 @@ class Role(NamedTuple):
     reserved: frozenset[str] = frozenset()  # taken only from what names this role
     is_possible: Callable[[Node], bool] = _always  # whether the object's own fields leave a place for the role
     has_one_by_default: Callable[[Node], bool] = _never
+    is_optional: bool = False  # the operator makes such a pod by itself where the object has none
     is_legacy: bool = False  # manifests may have it, but layers cannot name it
 
 
@@ -102,6 +103,7 @@ _SUBMITTER = Role(
     "ray-job-submitter",
     reserved=_SIZE | {"wrapper"},
     is_possible=_submits_by_job,
+    is_optional=True,
 )
 
 KINDS = {
@@ -188,12 +190,12 @@ def pods_of(manifest: Node) -> tuple[Pod, ...]:
     pods = []
     for role in kind.roles:
         found = manifest.at(*role.holder)
-        holders = enumerate(found.items) if role.group_key else [(None, found)]
+        holders: Iterable[tuple[int | None, Node]] = enumerate(found.items) if role.group_key else [(None, found)]
         for index, holder in holders:
             if type(holder) is Map:
                 template = holder.at(*role.template)
                 spec = template["spec"]
-                path = role.holder + role.template if index is None else (*role.holder, index, *role.template)
+                path: Path = (*role.holder, *role.template) if index is None else (*role.holder, index, *role.template)
                 group = holder[role.group_key].text
                 pods.append(Pod(role.name, group, path, holder, template, spec, main_container(spec, role.main)))
     return tuple(pods)

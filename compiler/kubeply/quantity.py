@@ -41,7 +41,7 @@ def canonical_quantity(text: str) -> str | None:
 def format_quantity(amount: Fraction | int, *, binary: bool = False, exponent: bool = False) -> str:
     if amount == 0:
         return "0"
-    if binary and amount.denominator == 1 and abs(amount) >= 1024:
+    if binary and amount.denominator == 1 and abs(amount.numerator) >= 1024:
         digits, step = int(amount), 0
         while digits % 1024 == 0 and step < len(_BINARY) - 1:
             digits, step = digits // 1024, step + 1

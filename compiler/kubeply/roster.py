@@ -39,6 +39,11 @@ def _own_key(lineage: Sequence[Layer], key: str) -> Node:
     return reduce(merge_vars, (layer.node[key] for layer in lineage), ABSENT)
 
 
+def _flag(node: Node, default: bool) -> bool:
+    text = node.text.lower()
+    return BOOLEANS.get(text, text in ("1", "t")) if node.is_set else default
+
+
 class Cluster:
     """`findings` holds its faults. One that `is_broken` has no tasks compiled for it."""
 
@@ -97,7 +102,7 @@ def _crds_in(reference: Node, library: Library) -> list[Node]:
 
 
 class Task:
-    __slots__ = ("clusters", "file", "is_manual", "layer", "name", "origin", "tops", "type")
+    __slots__ = ("clusters", "file", "has_conveniences", "is_manual", "layer", "name", "origin", "tops", "type")
 
     def __init__(self, name: str, lineage: Sequence[Layer], combination: Layer | None = None) -> None:
         self.name = name
@@ -105,7 +110,8 @@ class Task:
         self.tops = [self.layer, combination] if combination else [self.layer]
         self.type = _own_key(lineage, "type")
         self.file = _own_key(lineage, "from")
-        self.is_manual = BOOLEANS.get(text := _own_key(lineage, "manual").text.lower(), text in ("1", "t"))
+        self.is_manual = _flag(_own_key(lineage, "manual"), default=False)
+        self.has_conveniences = _flag(_own_key(lineage, "conveniences"), default=True)
         clusters = _own_key(lineage, "clusters")
         self.clusters = Patterns(clusters) if clusters.is_set else None
         self.origin = self.layer.origin

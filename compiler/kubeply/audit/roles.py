@@ -80,7 +80,7 @@ def _uncounted(node: Node, role: Role, what: str, guess: str = "") -> Finding:
 
 def _is_ever_counted(plan: Plan, role: Role, group: str) -> bool:
     """Whether any layer gives a count, even 0, or under a condition that does not hold here."""
-    bodies = [section.body for layer in plan.layers for section in layer.sections]
+    bodies: list[Node] = [section.body for layer in plan.layers for section in layer.sections]
     bodies += [body for applied in plan.applied for body in (applied.patches.body, *applied.patches.objects)]
     for body in bodies:
         styled, native = body["roles"][role.name], body.at(*role.holder)

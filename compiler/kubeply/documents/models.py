@@ -97,6 +97,7 @@ class TaskModel(ProfileModel):
         None, min_length=1, description="One task for each combination of these vars."
     )
     manual: bool = Field(False, description="Launched by hand with `render`, and never synced.")
+    conveniences: bool = Field(True, description="With false, the kind adds no default fields, ports or pods.")
 
 
 class PodTemplateModel(Model):

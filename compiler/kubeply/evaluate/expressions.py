@@ -54,7 +54,9 @@ def split_text(text: str) -> list[str | Expression]:
     return [part for part in (*parts, text[position:]) if part]
 
 
-_expression = shared(lambda source: Expression(source))
+@shared
+def _expression(source: str) -> Expression:
+    return Expression(source)
 
 
 def _closing(text: str, start: int) -> int:

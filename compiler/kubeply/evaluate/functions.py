@@ -41,7 +41,7 @@ def exact(value: Any) -> Fraction:
     return Fraction(int(value)) if isinstance(value, int) else Fraction(repr(float(value)))
 
 
-def _number(result: Fraction | float | complex) -> Number:
+def _number(result: Any) -> Number:
     if isinstance(result, complex):
         raise Fault("this has no real result")
     if abs(result) > _LARGEST:

@@ -38,7 +38,7 @@ class _Missing(StrictUndefined):
         help = did_you_mean(name, owner.node.fields, or_list="there are") or "define it, or add `| default(...)`"
         raise Fault(f"`{owner.name}.{name}` is not defined".replace("`.", "`"), help)
 
-    __str__ = __bool__ = __iter__ = __len__ = __eq__ = __ne__ = __hash__ = __contains__ = _fail  # type: ignore[assignment]
+    __str__ = __bool__ = __iter__ = __len__ = __eq__ = __ne__ = __hash__ = __contains__ = _fail
     __lt__ = __le__ = __gt__ = __ge__ = _fail
 
 
@@ -94,7 +94,8 @@ ENVIRONMENT = _Sandbox(undefined=_Missing, optimized=False, keep_trailing_newlin
 ENVIRONMENT.globals = {}
 ENVIRONMENT.tests = dict(functions.TESTS)
 # The guards' names are not identifiers, so no expression can call them.
-ENVIRONMENT.filters = functions.FILTERS | {
+ENVIRONMENT.filters = {
+    **functions.FILTERS,
     "(boolean)": functions.boolean,
     "(collected)": collected,
     "(compared)": _compared,

@@ -1,4 +1,4 @@
-"""What a typed workload gets without asking, by its kind. Plain manifests get none of it."""
+"""What a typed workload gets without asking, by its kind. Plain manifests, and `conveniences: false`, get none."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def add_conveniences(draft: Draft, findings: list[Finding]) -> None:
     if kind.group == "ray.io" and draft.is_workload:
         _head_accelerators(draft, findings)
         _ray(draft)
-    elif draft.is_typed and (convenience := _BY_KIND.get((kind.group, kind.name))):
+    elif draft.has_conveniences and (convenience := _BY_KIND.get((kind.group, kind.name))):
         convenience(draft)
     elif draft.is_typed and kind.roles and kind.roles[0].counts and not draft.pods:
         counts = (step.applied.patches.roles.get(role.name) for step in reversed(draft.steps) for role in kind.roles)
@@ -88,13 +88,13 @@ def _ray(draft: Draft) -> None:
     for pod in draft.pods:
         role = pod.site.role
         # A pod that layers add to plain manifests is as much kubeply's making as a typed one.
-        if not draft.is_typed and follow(draft.identity, pod.site.holder).is_set:
+        if not draft.has_conveniences and (draft.is_typed or follow(draft.identity, pod.site.holder).is_set):
             continue
         if role.name == "submitter":
             _submitter(pod, head)
         else:
             pod.holder = _defaulted(pod.holder, ("rayStartParams",), _EMPTY)
-    if not draft.is_typed:
+    if not draft.has_conveniences:
         return
     if head and head.main["ports"].items:
         head.set_on_main("ports", _with_ray_ports(head.main["ports"], head.holder["rayStartParams"]))

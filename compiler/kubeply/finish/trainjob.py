@@ -25,7 +25,7 @@ TRAINJOB_CANNOT_CARRY = Code(
 )
 
 _NODE = "node"
-_MANAGER = "kubeply"
+_MANAGER = "kubeply.dev/compiler"
 _IN_TRAINER = {"image": "image", "command": "command", "args": "args", "env": "env", "resources": "resourcesPerNode"}
 # What the override field can carry, each with the first Trainer version that can.
 _IN_POD: dict[str, Version] = {

@@ -22,7 +22,7 @@ _ONE = node_of(1, CONVENIENCE)
 class Draft:
     """An object on its way to a manifest. Its pods stand apart from `node` until it is assembled."""
 
-    __slots__ = ("identity", "is_typed", "is_workload", "kind", "node", "pods", "steps", "type")
+    __slots__ = ("has_conveniences", "identity", "is_typed", "is_workload", "kind", "node", "pods", "steps", "type")
 
     def __init__(self, steps: Sequence[Step], identity: Node, type: Type, *, is_workload: bool, is_typed: bool) -> None:
         self.steps = steps
@@ -30,7 +30,8 @@ class Draft:
         self.type = type
         self.kind: Kind = kind_of(identity)
         self.is_workload = is_workload
-        self.is_typed = is_typed  # made by a template, so it gets its kind's conveniences
+        self.is_typed = is_typed  # made by a template, so that counts decide which roles it has
+        self.has_conveniences = is_typed
         self.node = ABSENT
         self.pods: list[DraftPod] = []
 
@@ -83,7 +84,7 @@ def merge_object(draft: Draft, findings: list[Finding], like: Draft | None = Non
             main = follow(base, found.path)["spec"]["containers"].first or found.main
             draft.pods.append(_shaped(draft, site_of(NO_ROLE, "", main["name"].text, found.path), findings))
     for index, pod in enumerate(draft.pods):
-        fill_pod(pod, draft.steps, draft.type, _first(base, pod.site), findings, like and like.pods[index])
+        fill_pod(pod, draft.steps, draft.type, _first(base, pod.site), findings, like.pods[index] if like else None)
 
 
 @shared
@@ -100,7 +101,12 @@ def _site(base: Node, role: Role, group: str) -> Site:
 def _shaped(draft: Draft, site: Site, findings: list[Finding]) -> DraftPod:
     pod = shape_pod(draft.steps, site, draft.type, findings)
     role = site.role
-    if draft.is_typed and role.counts and role.counts[0] not in pod.holder and role.has_one_by_default(draft.node):
+    if (
+        draft.has_conveniences
+        and role.counts
+        and role.counts[0] not in pod.holder
+        and role.has_one_by_default(draft.node)
+    ):
         pod.holder = with_field(pod.holder, role.counts[:1], _ONE)
     if site.group and role.group_key not in pod.holder:
         origin = pod.holder.origin
@@ -127,7 +133,9 @@ def _role(draft: Draft, role: Role, base: Node, findings: list[Finding]) -> list
         count = pod.holder[role.counts[0]]
         exists = count.is_set and parse_quantity(count.text) != 0
     elif draft.is_typed:
-        exists = role.is_possible(draft.node)
+        is_wanted = draft.has_conveniences or not role.is_optional or _is_named_by_task(draft, role)
+        is_wanted = is_wanted or any(step.native.at(*role.holder) for step in draft.steps[1:] if step.native)
+        exists = is_wanted and role.is_possible(draft.node)
     elif role.counts:
         exists = _is_counted(pod.holder, role) or (is_written and pod.holder.is_set)
     else:

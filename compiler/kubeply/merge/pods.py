@@ -162,7 +162,8 @@ def _fill(pod: DraftPod, first: Sequence[str], findings: list[Finding], like: Dr
         pod.wrappers = _wrappers(tracks[WRAPPER], findings)
     if like:
         tracks = {track: [] for track in like.tracks if track[0] in DEFAULTS} | tracks
-    names, init_names = [], []
+    names: list[str] = []
+    init_names: list[str] = []
     for track in tracks:
         if track[0] in DEFAULTS and track != DEFAULTS[track[0]]:
             (names if track[0] == "containers" else init_names).append(track[1])

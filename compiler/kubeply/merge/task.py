@@ -76,7 +76,9 @@ def _adapted(draft: Draft, adapt: Adapter) -> None:
 
 def _draft(plan: Plan, steps: list[Step], identity: Node, is_workload: bool) -> Draft:
     type = manifest_type(identity["apiVersion"].text, identity["kind"].text, plan.cluster.target)
-    return Draft(steps, identity, type, is_workload=is_workload, is_typed=is_workload and plan.template is not None)
+    draft = Draft(steps, identity, type, is_workload=is_workload, is_typed=is_workload and plan.template is not None)
+    draft.has_conveniences &= plan.task.has_conveniences
+    return draft
 
 
 def _workload(plan: Plan, stack: Stack) -> Draft:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 from kubeply import codes
 from kubeply.diagnostics import Finding
-from kubeply.nodes import Origin, Source
+from kubeply.nodes import Node, Origin, Source
 
 _UNQUOTED_EXPRESSION = re.compile(r"""^[^"'#]*(?:"[^"]*"[^"'#]*|'[^']*'[^"'#]*)*?(\$\{\{)""")
 
@@ -36,3 +36,8 @@ def _position(error: Exception, source: Source) -> tuple[int, int]:
         return mark.line + 1, mark.column + 1
     before = source.text[: getattr(error, "position", 0)]
     return before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1
+
+
+def suspicious(source: Source, documents: Sequence[Node]) -> Iterable[Finding]:
+    """What parses, but was probably not typed as it reads."""
+    return ()

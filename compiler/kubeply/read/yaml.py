@@ -13,7 +13,7 @@ from kubeply import codes
 from kubeply.diagnostics import Finding, Refusal, did_you_mean
 from kubeply.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
 from kubeply.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source, shared
-from kubeply.read.hints import explain_syntax_error
+from kubeply.read.hints import explain_syntax_error, suspicious
 from kubeply.scalars import NULLS, read_bare
 
 _TAG = "tag:yaml.org,2002:"
@@ -39,6 +39,8 @@ def parse_documents(source: Source, findings: list[Finding], locate: Locate | No
         except (YAMLError, ValueError, OverflowError, AssertionError) as error:
             raise Refusal(explain_syntax_error(error, source, builder.locate)) from None
     findings += builder.findings
+    if locate is None:
+        findings += suspicious(source, documents)
     return documents
 
 

@@ -229,7 +229,8 @@ def _difference(was: Node, now: Node, path: Path) -> tuple[Path, Node, Node] | N
         if difference := _difference(was[key], now[key], (*path, key)):
             return difference
     longer = now if len(now.items) >= len(was.items) else was
-    for segment, old, new in zip_longest(item_segments(longer), was.items, now.items, fillvalue=ABSENT):
+    pairs = zip_longest(was.items, now.items, fillvalue=ABSENT)
+    for segment, (old, new) in zip(item_segments(longer), pairs, strict=True):
         if difference := _difference(old, new, (*path, segment)):
             return difference if isinstance(segment, tuple) else (path, *difference[1:])
     return None if was.is_set == now.is_set else (path, was, now)
