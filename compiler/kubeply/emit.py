@@ -5,7 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from kubeply.nodes import Map, Node, Scalar, Seq, shared
+from kubeply import codes
+from kubeply.diagnostics import Refusal
+from kubeply.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
+from kubeply.nodes import Map, Node, Scalar, Seq, measure, shared
 from kubeply.scalars import BOOLEANS, NULLS, read_bare
 
 _LEADING_KEYS = {key: rank for rank, key in enumerate(("apiVersion", "kind", "metadata", "name", "groupName"))}
@@ -27,7 +30,14 @@ _LONGEST_SIMPLE_KEY = 1000
 
 
 def emit_documents(documents: Iterable[Node]) -> str:
-    return "---\n".join(map(emit, documents))
+    """A stream of them. Raises `Refusal` past the limits on a task's size."""
+    texts, size, values = [], 0, 0
+    for document in documents:
+        texts.append(text := emit(document))
+        size += len(text)
+        if size > MAX_NODES and (size > MAX_BYTES or (values := values + measure(document)[0]) > MAX_NODES):
+            raise _too_large(document)
+    return "---\n".join(texts)
 
 
 def emit(node: Node) -> str:
@@ -46,23 +56,36 @@ def ordered_keys(keys: tuple[str, ...]) -> list[str]:
 @shared
 def _block(node: Node, indent: str) -> str:
     """The lines of a mapping or list that is not empty."""
-    lines = []
+    # Shared values are only referred to here, so that their size is known before they are copied.
+    parts: list[str] = []
     deeper = indent + "  "
     if type(node) is Seq:
         for item in node.items:
             if item.fields or item.items:
-                lines.append(f"{indent}- {_block(item, deeper)[len(deeper) :]}")
+                parts.append(_item(item, indent))
             else:
-                lines.append(f"{indent}- {_inline(item, indent)}\n")
-        return "".join(lines)
-    fields = node.fields
-    for key, lead in _key_lines(tuple(fields), indent):
-        value = fields[key]
-        if value.fields or value.items:
-            lines.append(f"{lead}\n{_block(value, deeper)}")
-        else:
-            lines.append(f"{lead} {_inline(value, indent)}\n")
-    return "".join(lines)
+                parts += (indent, "- ", _inline(item, indent), "\n")
+    else:
+        fields = node.fields
+        for key, lead in _key_lines(tuple(fields), indent):
+            value = fields[key]
+            if type(value) is Scalar or not (value.fields or value.items):
+                parts += (lead, " ", _inline(value, indent), "\n")
+            else:
+                parts += (lead, "\n", _block(value, deeper))
+    if sum(map(len, parts)) > MAX_BYTES or len(indent) > 2 * MAX_DEPTH:
+        raise _too_large(node)
+    return "".join(parts)
+
+
+@shared
+def _item(item: Node, indent: str) -> str:
+    return f"{indent}- {_block(item, indent + '  ')[len(indent) + 2 :]}"
+
+
+def _too_large(at: Node) -> Refusal:
+    message = "this expands to more than a million values, 16 MiB or a nesting of 100"
+    return Refusal(codes.LIMIT.error(at, message, help="split the task"))
 
 
 @shared
@@ -74,6 +97,7 @@ def _key_lines(keys: tuple[str, ...], indent: str) -> list[tuple[str, str]]:
     ]
 
 
+@shared
 def _inline(node: Node, indent: str) -> str:
     value = node.value
     if type(value) is str:

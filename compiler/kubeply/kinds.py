@@ -168,6 +168,7 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
+@shared
 def kind_of(manifest: Node) -> Kind:
     """The manifest's kind. One that is not in `KINDS` has no roles."""
     key = group_of(manifest["apiVersion"].text), manifest["kind"].text

@@ -78,7 +78,7 @@ class Node:
         return ABSENT
 
     def __contains__(self, key: str) -> bool:
-        return self[key].is_set
+        return key in self.fields and self.fields[key].is_set
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self.items)
@@ -213,14 +213,14 @@ def with_field(node: Node, keys: Sequence[str], value: Node) -> Node:
     """A copy of `node` that has `value` under `keys`. `ABSENT` removes what is there."""
     if not keys:
         return value
-    child = with_field(node[keys[0]], keys[1:], value) if len(keys) > 1 else value
-    if child is node[keys[0]]:
+    key = keys[0]
+    old = node.fields.get(key, ABSENT)
+    child = with_field(old, keys[1:], value) if len(keys) > 1 else value
+    if child is old:
         return node
-    fields = dict(node.fields)
+    fields = {**node.fields, key: child}
     if child is ABSENT:
-        del fields[keys[0]]
-    else:
-        fields[keys[0]] = child
+        del fields[key]
     return Map(fields, node.origin if node.is_set else value.origin)
 
 

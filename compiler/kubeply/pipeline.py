@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kubeply import codes
@@ -19,10 +19,9 @@ from kubeply.finish import Finished, finish
 from kubeply.finish.config_maps import generate_config_maps
 from kubeply.finish.trainjob import lift_pod
 from kubeply.golden import golden_header, golden_path
-from kubeply.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
 from kubeply.merge.task import merge_generated, merge_task
-from kubeply.nodes import Node, measure, with_field
-from kubeply.report import diagnose, not_allowed
+from kubeply.nodes import with_field
+from kubeply.report import diagnose, has_errors, not_allowed
 from kubeply.results import ObjectId, Rendering
 from kubeply.roster import Cluster, Roster, Task
 from kubeply.rules import enforce_rules
@@ -77,21 +76,24 @@ class Pipeline:
             is_whole = not plan.scope.findings
             later: list[Finding] = []
             outcome = self._finished(plan, later)
+            # Emitting comes first because it meters the task, and nothing should walk one that is too large.
+            rendering = _rendered(outcome)
             later += enforce_rules(outcome) if plan.rules else ()
             later += _checked(outcome)
             findings += later if is_whole else (finding for finding in later if finding.code in _INDEPENDENT)
             findings += plan.scope.findings
             if findings:
                 findings = not_allowed(findings, {code.text for code in plan.allowed})
-            if not any(finding.severity == "error" for finding in findings):
-                rendering = _rendered(outcome)
         except Refusal as refusal:
+            outcome = None
             findings += refusal.findings
         except RecursionError:
             findings.append(codes.LIMIT.error(task.origin, "this task is nested too deeply"))
-        manifests = [finished.manifest for finished in outcome.objects] if findings and outcome else []
+        if not findings:
+            return Compiled(outcome, rendering, [])
+        manifests = [finished.manifest for finished in outcome.objects] if outcome else []
         diagnostics = [diagnose(finding, manifests, task.origin, f"{cluster.name}/{task.name}") for finding in findings]
-        return Compiled(outcome, rendering, diagnostics)
+        return Compiled(outcome, None if has_errors(diagnostics) else rendering, diagnostics)
 
     def _plan_faults(self, plan: Plan) -> Iterator[Finding]:
         for layer in plan.layers:
@@ -121,17 +123,7 @@ class Pipeline:
             for index in range(len(objects) - len(generated), len(objects)):
                 manifest = with_field(objects[index].manifest, ("metadata", "namespace"), own)
                 objects[index] = Finished(drafts[index], manifest, manifest)
-        _keep_within_limits(plan, [finished.manifest for finished in objects])
         return Outcome(plan, sorted(objects, key=_order) if len(objects) > 1 else objects, renames)
-
-
-def _keep_within_limits(plan: Plan, manifests: Iterable[Node]) -> None:
-    count = characters = 0
-    for its_count, its_characters, depth in map(measure, manifests):
-        count, characters = count + its_count, characters + its_characters
-        if count > MAX_NODES or characters > MAX_BYTES or depth > MAX_DEPTH:
-            message = "this task expands to more than a million values, 16 MiB or a nesting of 100"
-            raise Refusal(codes.LIMIT.error(plan.task.origin, message, help="split it"))
 
 
 def _order(finished: Finished) -> tuple[int, ObjectId]:

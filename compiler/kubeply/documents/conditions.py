@@ -9,7 +9,7 @@ from kubeply import codes
 from kubeply.diagnostics import Finding, did_you_mean
 from kubeply.documents.models import WhenModel
 from kubeply.documents.validation import validate
-from kubeply.nodes import Node, Scalar
+from kubeply.nodes import Node, Scalar, shared
 
 _POD_KEYS = frozenset(["pod", "container", "wrapper"])
 
@@ -27,10 +27,12 @@ class Patterns:
         self.included = [entry.text for entry in self.entries if not entry.text.startswith("!")]
         self.excluded = [entry.text[1:] for entry in self.entries if entry.text.startswith("!")]
 
+    @shared
     def matches(self, name: str) -> bool:
         return (not self.included or _any_matches(name, self.included)) and not _any_matches(name, self.excluded)
 
-    def matches_any(self, names: Iterable[str]) -> bool:
+    @shared
+    def matches_any(self, names: frozenset[str]) -> bool:
         """Whether a set of names has one that is included, and none that is excluded."""
         is_included = not self.included or any(_any_matches(name, self.included) for name in names)
         return is_included and not any(_any_matches(name, self.excluded) for name in names)

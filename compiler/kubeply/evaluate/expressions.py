@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from kubeply import codes
@@ -30,10 +30,10 @@ class Expression:
             self.mentions = frozenset(sandbox.mentions_in(tree))
             self.template = sandbox.compile_tree(tree, sandbox.Guards())
 
-    def __call__(self, names: Mapping[str, Any]) -> Any:
+    def __call__(self, scope: Scope) -> Any:
         if not self.path:
-            return sandbox.run_expression(self.template, names)
-        value = names[self.path[0]]
+            return sandbox.run_expression(self.template, scope.names)
+        value: Any = scope.name(self.path[0])
         for key in self.path[1:]:
             value = sandbox.look_up(value, key)
         return value
@@ -119,6 +119,11 @@ def _origin(written: Node, via: tuple[VarUse, ...]) -> Origin:
     return Origin(origin.source, origin.line, origin.column, via) if via else origin
 
 
+@shared
+def _task_facts(name: str) -> Fields:
+    return Fields(node_of({"name": name} if name else {}), "task")
+
+
 class AlreadyReported(Exception):
     """Ends an expression that read a var whose own fault is in the findings."""
 
@@ -132,21 +137,21 @@ class Scope:
         self.task_name = task_name
         self.workload_name = workload_name
         self.findings: list[Finding] = []
-        self._names: dict[str, Any] = {}
         self._resolved: dict[Node, Node] = {}
         self._resolving: dict[Node, str] = {}
 
+    def name(self, root: str) -> Fields:
+        if root == "vars":
+            return Fields(self.variables, root, self._read)
+        if root == "cluster":
+            return Fields(self.cluster, root)
+        if root == "task":
+            return _task_facts(self.task_name)
+        return Fields(Map({"name": self.workload_name}, self.workload_name.origin), root, self._read)
+
     @property
-    def names(self) -> Mapping[str, Any]:
-        if not self._names:
-            origin = self.workload_name.origin
-            self._names = {
-                "vars": Fields(self.variables, "vars", self._read),
-                "cluster": Fields(self.cluster, "cluster"),
-                "task": Fields(node_of({"name": self.task_name} if self.task_name else {}, origin), "task"),
-                "workload": Fields(Map({"name": self.workload_name}, origin), "workload", self._read),
-            }
-        return self._names
+    def names(self) -> dict[str, Any]:
+        return {root: self.name(root) for root in sandbox.NAMES}
 
     def evaluate(self, node: Node) -> Node:
         if not is_dynamic(node):
@@ -177,9 +182,9 @@ class Scope:
         try:
             parts = split_text(node.text)
             if len(parts) == 1 and isinstance(parts[0], Expression):
-                value = parts[0](self.names)
+                value = parts[0](self)
             else:
-                texts = [part if isinstance(part, str) else text_of(part(self.names)) for part in parts]
+                texts = [part if isinstance(part, str) else text_of(part(self)) for part in parts]
                 evaluation.spend(sum(map(len, texts)))
                 value = "".join(texts)
             result = to_node(value, node.origin)
@@ -189,7 +194,7 @@ class Scope:
             raise AlreadyReported from None
         finally:
             RUNNING.reset(token)
-        via = tuple(dict.fromkeys(evaluation.reads))
+        via = tuple(dict.fromkeys(evaluation.reads)) if evaluation.reads else ()
         if type(result) is Scalar:
             return _scalar(node, result.text, type(result.value), result.value, via)
         return _moved(result, node, via)

@@ -64,7 +64,7 @@ def _stylings(parent: Node, key: str, findings: list[Finding]) -> dict[str, Styl
 
 def _of_type(wanted: type[Node], parent: Node, key: str, findings: list[Finding]) -> Node:
     node = parent.fields.get(key, ABSENT)
-    if type(node) is wanted or not node.is_set:
+    if not node.is_set or type(node) is wanted:
         return node
     message = f"`{key}` takes {'a mapping' if wanted is Map else 'a list'}, not {describe(node)}"
     findings.append(codes.WRONG_TYPE.error(node, message))
@@ -82,33 +82,42 @@ class Patches:
         self.styles_pods = not body.fields.keys().isdisjoint(("pod", "container", "wrapper", "roles"))
         self.labels = self.labels_and_annotations = self.namespace = ABSENT
         if "metadata" in body.fields:
-            self._read_metadata(_of_type(Map, body, "metadata", findings), findings)
-        spec = _of_type(Map, body, "spec", findings)
-        self.spec = Map({"spec": spec}, spec.origin) if says_something(spec) else ABSENT
+            metadata = _of_type(Map, body, "metadata", findings)
+            self.namespace, self.labels, self.labels_and_annotations, faults = _metadata_patches(metadata)
+            findings += faults
+        self.spec = self.object_list = self.config_maps = ABSENT
         self.workload = ABSENT  # only a template or `from` has one
-        self.object_list = _of_type(Seq, body, "objects", findings)
-        self.objects: Sequence[Node] = [
-            item for item in self.object_list.items if item.is_set and not is_replace_marker(item)
-        ]
-        self.config_maps = _of_type(Map, body, "configMaps", findings)
+        self.objects: Sequence[Node] = ()
+        if "spec" in body.fields and says_something(spec := _of_type(Map, body, "spec", findings)):
+            self.spec = Map({"spec": spec}, spec.origin)
+        if "objects" in body.fields:
+            self.object_list = _of_type(Seq, body, "objects", findings)
+            self.objects = [item for item in self.object_list.items if item.is_set and not is_replace_marker(item)]
+        if "configMaps" in body.fields:
+            self.config_maps = _of_type(Map, body, "configMaps", findings)
         self.folder = body["folder"]
         self.findings = findings
 
-    def _read_metadata(self, metadata: Node, findings: list[Finding]) -> None:
-        known = {}
-        for key, child in metadata.fields.items():
-            if key not in _METADATA_KEYS:
-                finding = unknown_key(key, child, _METADATA_KEYS)
-                findings.append(finding._replace(help="set `workloadName`") if key == "name" else finding)
-            elif key != "namespace" and says_something(child):
-                known[key] = child
-        if removes(metadata):
-            known = {"labels": metadata, "annotations": metadata}
-        self.namespace = metadata if removes(metadata) else metadata["namespace"]
-        if known:
-            self.labels_and_annotations = Map({"metadata": Map(known, metadata.origin)}, metadata.origin)
-        if "labels" in known:
-            self.labels = Map({"metadata": Map({"labels": known["labels"]}, metadata.origin)}, metadata.origin)
+
+@shared
+def _metadata_patches(metadata: Node) -> tuple[Node, Node, Node, list[Finding]]:
+    """The namespace, the patch for every object, and the patch for the workload."""
+    known, findings = {}, []
+    for key, child in metadata.fields.items():
+        if key not in _METADATA_KEYS:
+            finding = unknown_key(key, child, _METADATA_KEYS)
+            findings.append(finding._replace(help="set `workloadName`") if key == "name" else finding)
+        elif key != "namespace" and says_something(child):
+            known[key] = child
+    if removes(metadata):
+        known = {"labels": metadata, "annotations": metadata}
+
+    def patch(*keys: str) -> Node:
+        fields = {key: known[key] for key in keys if key in known}
+        return Map({"metadata": Map(fields, metadata.origin)}, metadata.origin) if fields else ABSENT
+
+    namespace = metadata if removes(metadata) else metadata["namespace"]
+    return namespace, patch("labels"), patch("labels", "annotations"), findings
 
 
 @shared
@@ -130,7 +139,8 @@ def _has_pods(manifest: Node) -> bool:
     return bool(kind.roles or kind.implied_main or pods_of(manifest)) and kind.name != "PodTemplate"
 
 
-def template_workload(manifests: Sequence[Node]) -> Node:
+@shared
+def template_workload(manifests: tuple[Node, ...]) -> Node:
     return next(filter(_has_pods, manifests), manifests[0])
 
 

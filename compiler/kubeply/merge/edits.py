@@ -113,6 +113,14 @@ def styling_edits(patches: Patches, site: Site, root: Place, names_role: bool, i
 
 
 @shared
+def _pod_edits(pod: Node, site: Site, root: Place, is_specific: bool) -> Edits:
+    """Kept apart, so that it is still shared where an expression elsewhere in the layer differs by task."""
+    editor = _Editor(site, root, is_specific=is_specific, is_native=False)
+    editor.pod(pod)
+    return editor.edits, editor.findings
+
+
+@shared
 def _unnamed(container: Node) -> Node:
     return without(container, _NAME) if len(container.fields) > 1 else ABSENT
 
@@ -184,22 +192,26 @@ class _Editor:
             self.add(Action.CLEAR_LIST, (key, ""), cause, self.place)
 
     def styling(self, styling: Styling, takes_wrapper: bool = True) -> None:
-        pod = styling.pod
-        if pod is not ABSENT:
-            if discards(pod) or (pod.is_set and self.place.child("spec").replaces):
-                self.clear_containers(pod)
-                # A Pod's own metadata is more than what `pod.metadata` gave it.
-                keys = ("spec", "metadata") if self.site.template else ("spec",)
-                self.add(Action.MERGE, POD, Map(dict.fromkeys(keys, Null(pod.origin)), pod.origin), self.place)
-            if pod.is_set and not removes(pod):
-                self.add(Action.MERGE, POD, _as_template(pod), self.place)
-                self.containers(pod, has_stand_ins=True)
+        if styling.pod is not ABSENT:
+            edits, findings = _pod_edits(styling.pod, self.site, self.root, self.is_specific)
+            self.edits += edits
+            self.findings += findings
         if styling.container is not ABSENT:
             self.main(styling.container)
         if takes_wrapper and styling.wrapper is not ABSENT and self.may_set("wrapper"):
             self.add(Action.MERGE, WRAPPER, styling.wrapper, self.place)
         if styling.native.fields:
             (self.holder if self.site.has_holder else self.template)(styling.native)
+
+    def pod(self, pod: Node) -> None:
+        if discards(pod) or (pod.is_set and self.place.child("spec").replaces):
+            self.clear_containers(pod)
+            # A Pod's own metadata is more than what `pod.metadata` gave it.
+            keys = ("spec", "metadata") if self.site.template else ("spec",)
+            self.add(Action.MERGE, POD, Map(dict.fromkeys(keys, Null(pod.origin)), pod.origin), self.place)
+        if pod.is_set and not removes(pod):
+            self.add(Action.MERGE, POD, _as_template(pod), self.place)
+            self.containers(pod, has_stand_ins=True)
 
     def may_set(self, key: str) -> bool:
         return self.is_specific or key not in self.site.role.reserved

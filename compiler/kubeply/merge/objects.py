@@ -11,12 +11,11 @@ from kubeply.merge.edits import HOLDER
 from kubeply.merge.pods import DraftPod, Step, fill_pod, fold, shape_pod
 from kubeply.merge.sites import IMPLIED_POD, NO_ROLE, Site, object_place, site_of
 from kubeply.merge.values import merge
-from kubeply.nodes import ABSENT, Map, Node, Origin, Seq, Source, node_of, shared, with_field
+from kubeply.nodes import ABSENT, Node, Origin, Seq, Source, node_of, shared, with_field
 from kubeply.quantity import parse_quantity
 from kubeply.schema import Type
 
 CONVENIENCE = Origin(Source("a default of the kind", is_shipped=True))
-_ONE = node_of(1, CONVENIENCE)
 
 
 class Draft:
@@ -88,8 +87,8 @@ def merge_object(draft: Draft, findings: list[Finding], like: Draft | None = Non
 
 
 @shared
-def _first(base: Node, site: Site) -> list[str]:
-    return [container["name"].text for container in follow(base, site.template)["spec"]["containers"]] or [site.main]
+def _first(base: Node, site: Site) -> tuple[str, ...]:
+    return tuple(each["name"].text for each in follow(base, site.template)["spec"]["containers"]) or (site.main,)
 
 
 @shared
@@ -107,13 +106,15 @@ def _shaped(draft: Draft, site: Site, findings: list[Finding]) -> DraftPod:
         and role.counts[0] not in pod.holder
         and role.has_one_by_default(draft.node)
     ):
-        pod.holder = with_field(pod.holder, role.counts[:1], _ONE)
+        pod.holder = _with(pod.holder, role.counts[0], 1, CONVENIENCE)
     if site.group and role.group_key not in pod.holder:
-        origin = pod.holder.origin
-        pod.holder = Map(
-            {role.group_key: node_of(site.group, _group_origin(draft, site) or origin), **pod.holder.fields}, origin
-        )
+        pod.holder = _with(pod.holder, role.group_key, site.group, _group_origin(draft, site) or pod.holder.origin)
     return pod
+
+
+@shared
+def _with(holder: Node, key: str, value: str | int, origin: Origin) -> Node:
+    return with_field(holder, [key], node_of(value, origin))
 
 
 def _group_origin(draft: Draft, site: Site) -> Origin | None:

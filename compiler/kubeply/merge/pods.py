@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kubeply import codes
 from kubeply.diagnostics import Finding, describe
+from kubeply.documents.rules import Rule
 from kubeply.evaluate.patches import discards, is_replace_marker
 from kubeply.evaluate.plan import Applied
 from kubeply.merge.edits import DEFAULTS, HOLDER, POD, WRAPPER, Action, Edit, Track, native_edits, styling_edits
 from kubeply.merge.orderings import spelling
 from kubeply.merge.sites import Site, object_place
 from kubeply.merge.values import is_deleted_by, merge
-from kubeply.nodes import ABSENT, NOWHERE, Map, Node, Scalar, Seq, node_of, shared, with_field
+from kubeply.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, shared, with_field
 from kubeply.quantity import parse_quantity
 from kubeply.schema import Type
 
@@ -40,7 +41,7 @@ class DraftPod:
         self.init_containers: list[Node] = []
         self.main_index = 0
         self.wrappers: Sequence[Node] = ()
-        self.asked: Collection[str] = ()  # the resources by which `when.resource` was judged
+        self.asked: frozenset[str] = frozenset()  # the resources by which `when.resource` was judged
 
     @property
     def main(self) -> Node:
@@ -54,50 +55,61 @@ class DraftPod:
         return self.tracks.get(("containers", self.site.main), [])
 
     def template(self) -> Node:
-        rest, main = self.rest, self.containers[self.main_index]
-        spec = rest.fields.get("spec", ABSENT)
-        if spec.is_set and type(spec) is not Map:
-            return rest
-        fields = {**spec.fields, "containers": Seq(self.containers, main.origin)}
-        if self.init_containers:
-            fields["initContainers"] = Seq(self.init_containers, self.init_containers[0].origin)
-        origin = rest.origin if rest.is_set else main.origin
-        return Map({**rest.fields, "spec": Map(fields, spec.origin if spec.is_set else origin)}, origin)
+        return _template(self.rest, tuple(self.containers), tuple(self.init_containers))
+
+
+@shared
+def _template(rest: Node, containers: Sequence[Node], init_containers: Sequence[Node]) -> Node:
+    spec, first = rest.fields.get("spec", ABSENT), containers[0].origin
+    if spec.is_set and type(spec) is not Map:
+        return rest
+    fields = {**spec.fields, "containers": Seq(containers, first)}
+    if init_containers:
+        fields["initContainers"] = Seq(init_containers, init_containers[0].origin)
+    origin = rest.origin if rest.is_set else first
+    return Map({**rest.fields, "spec": Map(fields, spec.origin if spec.is_set else origin)}, origin)
 
 
 def edits_for(
-    steps: Iterable[Step], site: Site, type: Type, asked: Collection[str] | None, findings: list[Finding]
-) -> Iterator[tuple[Step, list[Edit]]]:
+    steps: Iterable[Step], site: Site, type: Type, asked: frozenset[str] | None, findings: list[Finding]
+) -> list[tuple[Step, list[Edit]]]:
     """Each step's edits to a pod. With `asked` None, the overrides that test `resource` are left out."""
+    found = []
+    rules: tuple[Rule, ...] = ()
+    root = object_place(type, rules, site)
     for step in steps:
         applied, native, is_companion = step
-        root = object_place(type, applied.merge_rules, site)
+        if applied.merge_rules is not rules:
+            root = object_place(type, rules := applied.merge_rules, site)
         if native is not None:
             edits, faults = native_edits(native, site, root)
         else:
             names_role = False
             if when := applied.when:
-                if when.role and not when.role.matches(site.role.name):
-                    continue
                 if when.resource and (asked is None or not when.resource.matches_any(asked)):
+                    continue
+                if when.role and not when.role.matches(site.role.name):
                     continue
                 names_role = when.role is not None and site.role.name in when.role.included
             edits, faults = styling_edits(applied.patches, site, root, names_role, is_companion)
         if faults:
             findings += faults
-        yield step, edits
+        if edits:
+            found.append((step, edits))
+    return found
 
 
 def lay_tracks(found: Iterable[tuple[Step, list[Edit]]], findings: list[Finding]) -> dict[Track, list[Edit]]:
     tracks: dict[Track, list[Edit]] = {}
+    merging = Action.MERGE
     for _, edits in found:
         for edit in edits:
-            if edit.action is not Action.MERGE:
+            if edit.action is not merging:
                 tracks = _cleared(tracks, edit, findings)
-            elif edit.track in tracks:
-                tracks[edit.track].append(edit)
-            else:
+            elif (track := tracks.get(edit.track)) is None:
                 tracks[edit.track] = [edit]
+            else:
+                track.append(edit)
     return tracks
 
 
@@ -146,35 +158,39 @@ def fill_pod(
     like: DraftPod | None = None,
 ) -> None:
     """`first` names the containers that keep their places. A pod `like` another has that one's containers too."""
-    _fill(pod, first, findings, like)
-    tests = [when.resource for applied, _, _ in steps if (when := applied.when) and when.resource]
+    _fold_containers(pod, first, findings, like)
+    pod.rest = fold(pod.tracks.get(POD, ()), findings)
+    tests = [step.applied.when.resource for step in steps if step.applied.when and step.applied.when.resource]
     if tests or like:
         pod.asked = like.asked if like else _resources_asked(pod)
         if any(test.matches_any(pod.asked) for test in tests):
-            pod.tracks = lay_tracks(edits_for(steps, pod.site, type, pod.asked, findings), findings)
-            _fill(pod, first, findings, like)
+            before, pod.tracks = pod.tracks, lay_tracks(edits_for(steps, pod.site, type, pod.asked, findings), findings)
+            pod.rest = fold(pod.tracks.get(POD, ()), findings)
+            if {**before, POD: []} != {**pod.tracks, POD: []}:
+                _fold_containers(pod, first, findings, like)
+    if WRAPPER in pod.tracks:
+        pod.wrappers = _wrappers(pod.tracks[WRAPPER], findings)
 
 
-def _fill(pod: DraftPod, first: Sequence[str], findings: list[Finding], like: DraftPod | None) -> None:
+def _fold_containers(pod: DraftPod, first: Sequence[str], findings: list[Finding], like: DraftPod | None) -> None:
     tracks, main = pod.tracks, pod.site.main
-    pod.rest = fold(tracks.get(POD, ()), findings)
-    if WRAPPER in tracks:
-        pod.wrappers = _wrappers(tracks[WRAPPER], findings)
     if like:
         tracks = {track: [] for track in like.tracks if track[0] in DEFAULTS} | tracks
-    names: list[str] = []
-    init_names: list[str] = []
-    for track in tracks:
-        if track[0] in DEFAULTS and track != DEFAULTS[track[0]]:
-            (names if track[0] == "containers" else init_names).append(track[1])
-    if len(names) > 1:
-        names = [name for name in first if name in names] + [name for name in names if name not in first]
-    names = names or [main]
+    names, init_names = _container_names(tuple(tracks), first, main)
     pod.main_index = names.index(main) if main in names else 0
     pod.containers = [_container(tracks, "containers", name, name == main, findings) for name in names]
-    pod.init_containers = [_container(tracks, "initContainers", name, False, findings) for name in init_names]
+    if init_names or pod.init_containers:
+        pod.init_containers = [_container(tracks, "initContainers", name, False, findings) for name in init_names]
     if like and pod.main["name"].text != like.main["name"].text:
         pod.set_on_main("name", like.main["name"])
+
+
+@shared
+def _container_names(tracks: Sequence[Track], first: Sequence[str], main: str) -> tuple[list[str], list[str]]:
+    names, init_names = (
+        {name: None for its_key, name in tracks if its_key == key and (key, name) != DEFAULTS[key]} for key in DEFAULTS
+    )
+    return list({name: None for name in first if name in names} | names) or [main], list(init_names)
 
 
 def _container(tracks: dict[Track, list[Edit]], key: str, name: str, is_main: bool, findings: list[Finding]) -> Node:
@@ -182,7 +198,7 @@ def _container(tracks: dict[Track, list[Edit]], key: str, name: str, is_main: bo
     folded = fold(edits if is_main else (*tracks.get(DEFAULTS[key], ()), *edits), findings)
     written = ABSENT
     for edit in edits:
-        if edit.name is not ABSENT:
+        if edit.name is not ABSENT and not edit.name.origin.source.is_shipped:
             written = edit.name
     return _named(folded, name, written)
 
@@ -193,7 +209,7 @@ def _named(container: Node, name: str, written: Node) -> Node:
         return container if container.is_set else Map({}, written.origin)
     # A container that lacks its image is blamed on whoever named it, and not on the last layer to style it.
     origin = container.origin if "image" in container.fields else written.origin
-    return Map({"name": Scalar(name, name, written.origin if written.is_set else NOWHERE), **container.fields}, origin)
+    return Map({"name": Scalar(name, name, written.origin), **container.fields}, origin)
 
 
 def _wrappers(edits: list[Edit], findings: list[Finding]) -> list[Node]:
@@ -211,7 +227,7 @@ def _wrappers(edits: list[Edit], findings: list[Finding]) -> list[Node]:
     return list(wrappers.values())
 
 
-def _resources_asked(pod: DraftPod) -> Collection[str]:
+def _resources_asked(pod: DraftPod) -> frozenset[str]:
     asked = _nonzero(pod.rest["spec"]["resources"])
     for container in (*pod.containers, *pod.init_containers):
         asked |= _nonzero(container["resources"])

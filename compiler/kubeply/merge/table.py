@@ -118,7 +118,9 @@ class Place:
         return self.children[key]
 
     def item(self, item: Node) -> Place:
-        pending = self.pending and tuple(
+        if not self.pending:
+            return place_of(self.type.values or ANY, ())
+        pending = tuple(
             (path[1:], rule)
             for path, rule in self.pending
             if (step := path[0]) is None or (isinstance(step, Match) and item[step.key].text == step.text)

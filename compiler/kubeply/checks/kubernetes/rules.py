@@ -12,7 +12,7 @@ from functools import cached_property
 from kubeply.checks.registry import check_value
 from kubeply.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.diagnostics import Code, Finding, describe, did_you_mean, listing
-from kubeply.nodes import Map, Node, Seq
+from kubeply.nodes import Map, Node, Seq, shared
 from kubeply.target import Target
 
 INVALID_NAME = Code(
@@ -65,6 +65,7 @@ class Form:
     def _match(self) -> Callable[[str], object]:
         return re.compile(self.pattern).fullmatch
 
+    @shared
     def accepts(self, text: str) -> bool:
         return len(text) <= self.most and self._match(text) is not None
 
