@@ -7,7 +7,7 @@ Each page runs from top to bottom in a scratch folder, with one shell.
   and no lines for any output. It must succeed, unless the lines hold `error[` or it ends in `# fails`.
 - The `python` blocks of docs/api.md are run, in one namespace.
 - `<!-- example: new -->` starts an empty folder, and `<!-- example: platform -->` a copy of profiles/ and golden/.
-- `<!-- not run: REASON -->` skips the next block, and `<!-- needs: PROGRAM -->` the rest of the page where it is absent.
+- `<!-- not run: REASON -->` skips the next block, and `<!-- needs: PROGRAM -->` the rest of the page without it.
 """
 
 import os

@@ -1,0 +1,24 @@
+# Scheduled training and everything that serves traffic.
+apiVersion: kubeply/v1
+kind: Cluster
+metadata: {name: prod}
+kubernetes: "1.33"
+operators: {kuberay: 1.4.2, training-operator: 1.9.3, kueue: 0.13.4}
+argocd:
+  project: ml-prod
+  destination: {name: prod}
+uses: [platform]
+vars:
+  bucket: s3://example-ml-prod
+overrides:
+  # Batch work waits in its namespace's queue until there is quota for all its pods.
+  - when: {type: [Job, RayJob, PyTorchJob, TFJob, XGBoostJob, JAXJob]}
+    metadata:
+      labels: {kueue.x-k8s.io/queue-name: batch}
+rules:
+  - field: roles.worker.replicas
+    max: 16
+    why: One job may take half of the GPU pool.
+  - field: container.resources.limits.memory
+    required: true
+    why: A pod with no memory limit can evict its neighbours.
