@@ -1,0 +1,46 @@
+"""`init` and `schema`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kubeply.cli.options import Diagnostics, DiagnosticsFormat, Directory
+from kubeply.cli.reporting import Reporter
+from kubeply.cli.terminal import visible
+
+_NEXT_STEPS = {
+    "kubeply build": "compile profiles/ into golden/, and commit both",
+    "kubeply explain hello": "see which layer set each value",
+    "kubeply import FILE...": "bring in the manifests that you already have",
+}
+
+
+def init_command(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="The new project's folder. By default, this one.")
+    ] = None,
+    directory: Annotated[Path | None, typer.Option("-C", metavar="DIR", help="Start from this folder.")] = None,
+    diagnostics: Diagnostics = DiagnosticsFormat.text,
+) -> None:
+    """Start a small project that builds. No file is overwritten."""
+    from kubeply.starter import init
+
+    root = Path(directory or "", folder or "")
+    with Reporter(diagnostics):
+        names = init(root)
+    for name in names:
+        print(visible(f"created {root / name}"))
+    print("\nNext:")
+    if root.resolve() != Path.cwd():
+        print(visible(f"  cd {shlex.quote(f'./{root}' if str(root).startswith('-') else str(root))}"))
+    for command, purpose in _NEXT_STEPS.items():
+        print(f"  {command:<24}# {purpose}")
+
+
+def schema_command(directory: Directory = None) -> None:
+    """Print the JSON Schema of the documents, for editors. It is the same for every project."""
+    from kubeply.editor import schema_text
+
+    print(schema_text(), end="")
