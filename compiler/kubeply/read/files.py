@@ -7,7 +7,7 @@ import os
 import stat
 
 from kubeply import codes
-from kubeply.diagnostics import Refusal
+from kubeply.diagnostics import Finding, Refusal
 from kubeply.limits import MAX_BYTES
 from kubeply.nodes import Origin, Source
 
@@ -47,23 +47,42 @@ def decode(data: bytes, name: str, *, is_data: bool = False) -> Source:
         raise _too_large(name)
     encoding = _encoding_of(data)
     try:
-        text = data.decode(encoding).removeprefix("\ufeff")
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        before = data[: error.start].decode(encoding, "replace")
-        source = Source(name, data.decode(encoding, "replace"))
-        where = Origin(source, before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1)
-        message = f"this file is not valid {encoding.upper()}"
-        raise Refusal(codes.YAML_SYNTAX.error(where, message, help="save it as UTF-8")) from None
+        raise Refusal(_wrongly_encoded(data, error.start, encoding, name)) from None
     if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = _with_line_feeds(text)
+    if not text.isascii():
+        # Files that were joined leave a byte-order mark at the start of each, and not only of the first.
+        text = text.lstrip("\ufeff").replace("\n\ufeff", "\n")
     return Source(name, text, is_data=is_data)
+
+
+def _with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _wrongly_encoded(data: bytes, position: int, encoding: str, name: str) -> Finding:
+    before, whole = (
+        _with_line_feeds(part.decode(encoding, "replace")).lstrip("\ufeff") for part in (data[:position], data)
+    )
+    where = Origin(Source(name, whole), before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1)
+    message = f"this file is not valid {encoding.upper()}"
+    if encoding == "utf-8" and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), position):
+        message += ": from here on it is UTF-16"
+    elif encoding == "utf-8" and (character := data[position : position + 1].decode("cp1252", "ignore")):
+        shown = f"`{character}`" if character.isprintable() else f"U+{ord(character):04X}"
+        message += f": it has an older encoding, such as Windows-1252, where this byte is {shown}"
+    return codes.YAML_SYNTAX.error(where, message, help="save it as UTF-8")
 
 
 def _encoding_of(data: bytes) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding
-    # Without a mark, YAML's first character is ASCII, so a zero byte beside it gives UTF-16 away.
+    # Without a mark, YAML's first character is ASCII, so the zero bytes beside it give UTF-16 and UTF-32 away.
+    if data[:4].count(0) == 3 and len(data) >= 4:
+        return "utf-32-be" if data[0] == 0 else "utf-32-le"
     if len(data) >= 2 and (data[0] == 0) != (data[1] == 0):
         return "utf-16-be" if data[0] == 0 else "utf-16-le"
     return "utf-8"

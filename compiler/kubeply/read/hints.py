@@ -1,43 +1,151 @@
-"""Names the likely cause of a syntax error, where the parser only names its symptom."""
+"""Names the likely cause of a syntax error, where the parser only names its symptom, and of a silent misreading."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from _ruamel_yaml import CParser  # type: ignore[import-not-found]
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
 
 from kubeply import codes
 from kubeply.diagnostics import Finding
+from kubeply.limits import MAX_DEPTH
 from kubeply.nodes import Node, Origin, Source
 
-_UNQUOTED_EXPRESSION = re.compile(r"""^[^"'#]*(?:"[^"]*"[^"'#]*|'[^']*'[^"'#]*)*?(\$\{\{)""")
+Locate = Callable[[int, int], Origin]
+
+_UNQUOTED_EXPRESSION = r"""^[^"'#]*(?:"[^"]*"[^"'#]*|'[^']*'[^"'#]*)*?(\$\{\{)"""
+_FLUSH_METADATA = r"(?m)^metadata: *\n(?=(?:name|generateName|namespace|labels|annotations):)"
+_PARSE_ERRORS = (YAMLError, ValueError, OverflowError, AssertionError)
 
 
-def explain_syntax_error(error: Exception, source: Source, locate: Callable[[int, int], Origin]) -> Finding:
-    line, column = _position(error, source)
+def suspicious(source: Source, documents: Sequence[Node]) -> Iterable[Finding]:
+    """What parses, but was probably not typed as it reads. Ordinary files pay for a few substring searches."""
+    text, findings = source.text, list[Finding]()
+    if lost := _lost_indentation(source):
+        findings.append(lost)
+    if not text.isascii() or "<http" in text or "<mailto:" in text or "](" in text:
+        from kubeply.read import pasted
+
+        if pasted.has_marks(text):
+            findings += pasted.pasted_scalars(source, _events(text))
+    return findings
+
+
+def _events(text: str) -> Iterator[Any]:
+    """The C parser's events and, from where that one gives up, the pure parser's."""
+    given = 0
+    try:
+        for event in iter(CParser(text).get_event, None):
+            yield event
+            given += 1
+    except (YAMLError, UnicodeError):
+        for number, event in enumerate(YAML(typ="safe", pure=True).parse(text)):
+            if number >= given:
+                yield event
+
+
+def _lost_indentation(source: Source) -> Finding | None:
+    if "\n " in source.text or not (match := re.search(_FLUSH_METADATA, source.text)):
+        return None
+    where = Origin(source, source.text.count("\n", 0, match.end()) + 1)
+    message = "this file has lost its indentation: every line starts at the margin"
+    return codes.YAML_SYNTAX.error(where, message, help="copy it again as code or as a file, or indent it by hand")
+
+
+def explain_syntax_error(error: Exception, source: Source, locate: Locate) -> Finding:
+    line, column = _position(error, source.text)
     written = source.line(line)
-    problem = str(getattr(error, "problem", None) or getattr(error, "reason", None) or error)
     if "\t" in written[:column]:
         where = locate(line, written.index("\t") + 1)
         return codes.YAML_SYNTAX.error(where, "YAML does not allow a tab here", help="indent with spaces")
-    if match := _UNQUOTED_EXPRESSION.match(written[:1000]):
+    cause = _control_character(error, locate(line, column)) or _fence(source, line, locate)
+    if cause := cause or _pasted(source, line, locate):
+        return cause
+    if (lost := _lost_indentation(source)) and isinstance(lost.at, Origin):
+        return lost._replace(at=locate(lost.at.line, 1))
+    if match := re.match(_UNQUOTED_EXPRESSION, written[:1000]):
         message = "YAML reads part of this expression as its own syntax"
         help = 'add quotes round the whole value: `["${{ vars.x }}"]`'
         return codes.YAML_SYNTAX.error(locate(line, match.start(1) + 1), message, help=help)
+    if (above := _value_above(source, line)) and written[column - 1 : column] == ":":
+        message = "this line is indented under a key that already has a value"
+        help = "line the two up, or put the whole value in quotes"
+        return codes.YAML_SYNTAX.error(
+            locate(line, column), message, help=help, also=[("that key is", locate(above, 1))]
+        )
     start = getattr(error, "context_mark", None)
     also = []
     if start and start.line + 1 != line and (context := getattr(error, "context", None)):
         also.append((f"{context} that starts", locate(start.line + 1, start.column + 1)))
+    problem = str(getattr(error, "problem", None) or getattr(error, "reason", None) or error)
     help = "check the indentation, and put quotes round text that holds `: ` or starts with punctuation"
     return codes.YAML_SYNTAX.error(locate(line, column), f"this is not valid YAML: {problem}", help=help, also=also)
 
 
-def _position(error: Exception, source: Source) -> tuple[int, int]:
+def collection_as_key(where: Origin) -> Finding:
+    from kubeply.read import pasted
+
+    mark = next(pasted.marks_in(where.source.line(where.line)[where.column - 1 :]), None)
+    if mark and mark.start() == 0:
+        return pasted.describe_mark(mark[0], where)
+    help = "if this is text, put it in quotes; an expression is written `${{ ... }}`"
+    return codes.YAML_SYNTAX.error(where, "YAML reads a mapping or a list as a key here", help=help)
+
+
+def _value_above(source: Source, line: int) -> int:
+    """The line above, if it is `key: value` and its key starts further left than this line does."""
+    above, written = re.match(r"( *(?:- +)*)[^\s#:]+: +[^\s#&!|>\[{]", source.line(line - 1)), source.line(line)
+    return line - 1 if above and len(above[1]) < len(written) - len(written.lstrip(" ")) else 0
+
+
+def _position(error: Exception, text: str) -> tuple[int, int]:
     if mark := getattr(error, "problem_mark", None):
         return mark.line + 1, mark.column + 1
-    before = source.text[: getattr(error, "position", 0)]
+    before = text[: getattr(error, "position", 0)]
     return before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1
 
 
-def suspicious(source: Source, documents: Sequence[Node]) -> Iterable[Finding]:
-    """What parses, but was probably not typed as it reads."""
-    return ()
+def _control_character(error: Exception, where: Origin) -> Finding | None:
+    if not isinstance(character := getattr(error, "character", None), int):
+        return None
+    help = {
+        0x00: "part of the file is UTF-16, or not text at all: save all of it as UTF-8",
+        0x1B: "it starts a terminal's colour code: save the output again without colour",
+    }.get(character, f'delete it, or write it as `"\\u{character:04x}"`')
+    return codes.YAML_SYNTAX.error(where, f"YAML does not allow the character U+{character:04X}", help=help)
+
+
+def _fence(source: Source, line: int, locate: Locate) -> Finding | None:
+    for number, written in enumerate(source.text.split("\n", line)[:line], 1):
+        if (written.lstrip() if number == line else written).startswith(("```", "~~~")):
+            message = "this is a Markdown code fence, and no part of the YAML"
+            return codes.YAML_SYNTAX.error(locate(number, 1), message, help="delete both fences, and all outside them")
+    return None
+
+
+def _pasted(source: Source, line: int, locate: Locate) -> Finding | None:
+    """The nearest look-alike above the error, if the parser gets further once all of them are put right."""
+    from kubeply.read import pasted
+
+    if not pasted.has_marks(source.text) or not _parses_past(pasted.as_typed(source.text), line):
+        return None
+    for number, written in reversed(list(enumerate(source.text.split("\n", line)[:line], 1))):
+        if mark := next(pasted.marks_in(written.partition(" #")[0] if written[:1] != "#" else ""), None):
+            return pasted.describe_mark(mark[0], locate(number, mark.start() + 1))
+    return None
+
+
+def _parses_past(text: str, line: int) -> bool:
+    depth = 0
+    try:
+        for event in _events(text):
+            depth += isinstance(event, events.CollectionStartEvent) - isinstance(event, events.CollectionEndEvent)
+            if event.start_mark.line > line or depth > MAX_DEPTH:
+                break
+    except _PARSE_ERRORS as error:
+        return _position(error, text)[0] > line
+    return True
