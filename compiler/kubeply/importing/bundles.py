@@ -1,0 +1,117 @@
+"""Deals manifests out to tasks: each workload with the companions that belong to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from kubeply.diagnostics import Finding
+from kubeply.importing.inputs import STDIN
+from kubeply.importing.losses import IMPORT_DIFFERS
+from kubeply.importing.style import Data
+from kubeply.kinds import kind_of, pods_of
+from kubeply.nodes import ABSENT, Node, Source, walk
+from kubeply.report import label
+from kubeply.results import ObjectId
+
+
+@dataclass(eq=False)
+class Bundle:
+    """The objects of one task."""
+
+    workload: Node = ABSENT
+    companions: list[Node] = field(default_factory=list)
+    is_manual: bool = False
+    name: str = ""
+    body: Data | None = None  # None while only `from` is known to give these objects
+    obstacle: str = ""  # why it has no body
+
+    @property
+    def manifests(self) -> list[Node]:
+        return [self.workload, *self.companions] if self.workload.is_set else self.companions
+
+    @property
+    def names(self) -> list[str]:
+        """What to call the task, the best first."""
+        first = self.manifests[0]
+        metadata, kind = first["metadata"], first["kind"].text
+        if not self.workload.is_set and len(self.companions) > 1:
+            file = first.origin.source.name
+            stem = (metadata["namespace"].text or "shared") if file == STDIN else PurePath(file).stem
+            return [f"{stem}-objects"]
+        name = metadata["name"].text or metadata["generateName"].text
+        return [name, f"{name}-{kind}", f"{name}-{metadata['namespace'].text or kind}"]
+
+
+def bundle(manifests: Sequence[Node], findings: list[Finding]) -> list[Bundle]:
+    bundles, companions = [], []
+    seen: dict[ObjectId, list[Node]] = {}
+    for manifest in manifests:
+        identity = ObjectId.of(manifest)
+        earlier = seen.setdefault(identity, []) if identity.name else []
+        if any(each.plain() == manifest.plain() for each in earlier):
+            continue
+        if earlier:
+            message = f"there is another `{label(manifest)}`, so this one's task is `manual` and is not synced"
+            help = "to sync both, give each task its own `clusters`, and remove `manual`"
+            findings.append(IMPORT_DIFFERS.warning(manifest, message, help=help, also=[("the first is", earlier[0])]))
+        is_manual = bool(earlier) or not identity.name
+        earlier.append(manifest)
+        kind = kind_of(manifest)
+        if kind.roles or kind.implied_main or pods_of(manifest):
+            bundles.append(Bundle(manifest, is_manual=is_manual))
+        elif is_manual:
+            bundles.append(Bundle(companions=[manifest], is_manual=True))
+        else:
+            companions.append(manifest)
+    # What was synced must not end up in a task that never is.
+    owners = [each for each in bundles if not each.is_manual]
+    loose: dict[Source, Bundle] = {}
+    for companion in _attach(owners, companions):
+        loose.setdefault(companion.origin.source, Bundle()).companions.append(companion)
+    return bundles + list(loose.values())
+
+
+def _attach(owners: Sequence[Bundle], companions: list[Node]) -> list[Node]:
+    """Gives each companion to the one task that has to do with it, and returns the others."""
+    by_file: dict[Source, list[Bundle]] = {}
+    for owner in owners:
+        by_file.setdefault(owner.workload.origin.source, []).append(owner)
+    words = {each: _words(each) for each in (*companions, *(owner.workload for owner in owners))}
+
+    def are_related(companion: Node, other: Node) -> bool:
+        mine, theirs = ObjectId.of(companion), ObjectId.of(other)
+        if mine.namespace and theirs.namespace and mine.namespace != theirs.namespace:
+            return False
+        return mine.name in words[other] or theirs.name in words[companion] or _selects(companion, other)
+
+    # A second round finds the Ingress of a Service, and a third the Role of a RoleBinding.
+    for _ in range(3):
+        chosen = {}
+        for companion in companions:
+            near = by_file.get(companion.origin.source, [])
+            if len(near) != 1:
+                near = [each for each in near or owners if any(are_related(companion, m) for m in each.manifests)]
+            if len(near) == 1:
+                chosen[companion] = near[0]
+        for companion, owner in chosen.items():
+            owner.companions.append(companion)
+        companions = [each for each in companions if each not in chosen]
+        if not chosen:
+            break
+    return companions
+
+
+def _words(manifest: Node) -> set[str]:
+    """The names by which an object may refer to others."""
+    parts = (part for key, part in manifest.fields.items() if key != "metadata")
+    fields = (field for part in parts for node in walk(part) for field in node.fields.items())
+    return {child.text for key, child in fields if key == "name" or key.endswith("Name")}
+
+
+def _selects(companion: Node, workload: Node) -> bool:
+    selector = companion["spec"]["selector"]
+    wanted = (selector["matchLabels"] or selector).fields
+    labels = (pod.template["metadata"]["labels"] for pod in pods_of(workload))
+    return bool(wanted) and any(all(each[key].text == value.text for key, value in wanted.items()) for each in labels)
