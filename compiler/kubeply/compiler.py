@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from kubeply import codes
+from kubeply.checks.argocd import folder_fits
 from kubeply.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
 from kubeply.documents.library import Library
 from kubeply.evaluate.plan import Plan
 from kubeply.nodes import Origin
 from kubeply.pipeline import Compiled, Pipeline
-from kubeply.report import collate, diagnose, failure, has_errors
+from kubeply.report import collate, diagnose, failure, has_errors, not_allowed
 from kubeply.results import Compilation, ObjectId, Rendering
 from kubeply.roster import Roster, Task
 from kubeply.selection import COMMAND_LINE, Selection, select
@@ -46,7 +47,8 @@ class Compiler:
         findings = [*roster.library.findings, *roster.findings]
         selection = select(roster, [tasks] if isinstance(tasks, str) else tasks, cluster, settings, findings)
         for each in selection.clusters:
-            findings += each.findings
+            if not tasks or any(task.runs_on(each) for task in selection.tasks):
+                findings += each.findings
         for task in selection.tasks:
             findings += self.pipeline.audit.clusters_of(task)
         if selection.is_whole:
@@ -80,7 +82,7 @@ class Compiler:
                     codes.INTERRUPTED.error(COMMAND_LINE, "a worker process died, so nothing was written", help=help)
                 ) from None
             renderings = sorted(rendering for found, _ in results for rendering in found)
-            diagnostics = diagnosed(findings + list(self._clashes(renderings)))
+            diagnostics = diagnosed([*findings, *self._clashes(renderings), *self._oversized(renderings)])
             diagnostics += (diagnostic for _, found in results for diagnostic in found)
             return Compilation(tuple(renderings), self.judge(diagnostics))
 
@@ -96,6 +98,17 @@ class Compiler:
                         also=[("the other is", self._origin_of(first, rendering.cluster, identity))],
                         help="rename one, or move the object to a task of its own",
                     )
+
+    def _oversized(self, renderings: Iterable[Rendering]) -> Iterator[Finding]:
+        """Argo CD's limit on all the manifests of one Application, which no single task can see."""
+        sizes: Counter[tuple[str, str]] = Counter()
+        for rendering in renderings:
+            if self.roster.clusters[rendering.cluster].argocd.is_set and not rendering.is_manual:
+                sizes[rendering.cluster, rendering.path.rpartition("/")[0]] += len(rendering.text.encode())
+        for (name, folder), size in sizes.items():
+            cluster = self.roster.clusters[name]
+            allowed = {code.text for layer in cluster.layers for code in layer.sections[0].allow}
+            yield from not_allowed(folder_fits(cluster.argocd, folder, size), allowed)
 
     def _origin_of(self, task: str, cluster: str, identity: ObjectId) -> Origin:
         outcome = self.pipeline.compile(self.roster.tasks[task], self.roster.clusters[cluster]).outcome

@@ -76,6 +76,9 @@ class Refusal(Exception):
         super().__init__(findings[0].message if findings else "")
         self.findings = findings
 
+    def __reduce__(self) -> tuple[type, tuple[Finding, ...]]:
+        return type(self), self.findings
+
 
 @dataclass(frozen=True)
 class Diagnostic:
@@ -103,6 +106,9 @@ class KubeplyError(Exception):
     def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics = tuple(diagnostics)
         super().__init__("\n".join(map(str, self.diagnostics)))
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return type(self), (self.diagnostics,)
 
 
 def nearest(name: str, candidates: Iterable[str]) -> str | None:

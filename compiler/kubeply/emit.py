@@ -14,8 +14,13 @@ from kubeply.scalars import BOOLEANS, NULLS, read_bare
 _LEADING_KEYS = {key: rank for rank, key in enumerate(("apiVersion", "kind", "metadata", "name", "groupName"))}
 # Control characters, and those that some reader takes for a line break or a byte-order mark.
 _UNPRINTABLE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff"
+_PLAIN = re.compile(r"(?![eE][-+]?[0-9])[A-Za-z/][A-Za-z0-9_./-]*(?::[A-Za-z0-9_./-]+)?")
+# What a chat or a word processor puts into text, which is quoted so that it is seen to be meant.
+_PASTED = (
+    "[\u00a0\u00ad\u2000-\u2014\u2018-\u2022\u202a-\u202f\u205f-\u2069\u2212\u3000\uff01-\uff5e]|<http|<mailto:|][(]"
+)
 _NEEDS_QUOTES = re.compile(
-    rf"""[\t\n{_UNPRINTABLE}]|:\s|\s#|[\s:]\Z|\A(?:[\s?:,\[\]{{}}#&*!|>'"%@`]|-(?:\s|\Z)|---|\.\.\.|[=<]+\Z)"""
+    rf"""[\t\n{_UNPRINTABLE}]|:\s|\s#|[\s:]\Z|\A(?:[\s?:,\[\]{{}}#&*!|>'"%@`]|-(?:\s|\Z)|---|\.\.\.|[=<]+\Z)|{_PASTED}"""
 )
 # Numbers, times and dates of YAML 1.1 and 1.2, taken broadly.
 _LOOKS_TYPED = re.compile(
@@ -56,31 +61,29 @@ def ordered_keys(keys: tuple[str, ...]) -> list[str]:
 @shared
 def _block(node: Node, indent: str) -> str:
     """The lines of a mapping or list that is not empty."""
-    # Shared values are only referred to here, so that their size is known before they are copied.
-    parts: list[str] = []
-    deeper = indent + "  "
-    if type(node) is Seq:
-        for item in node.items:
-            if item.fields or item.items:
-                parts.append(_item(item, indent))
-            else:
-                parts += (indent, "- ", _inline(item, indent), "\n")
-    else:
-        fields = node.fields
-        for key, lead in _key_lines(tuple(fields), indent):
-            value = fields[key]
-            if type(value) is Scalar or not (value.fields or value.items):
-                parts += (lead, " ", _inline(value, indent), "\n")
-            else:
-                parts += (lead, "\n", _block(value, deeper))
-    if sum(map(len, parts)) > MAX_BYTES or len(indent) > 2 * MAX_DEPTH:
+    if len(indent) > 2 * MAX_DEPTH:
         raise _too_large(node)
-    return "".join(parts)
-
-
-@shared
-def _item(item: Node, indent: str) -> str:
-    return f"{indent}- {_block(item, indent + '  ')[len(indent) + 2 :]}"
+    text = ""
+    deeper = indent + "  "
+    if fields := node.fields:
+        for key, lead in _key_lines(tuple(fields), indent):
+            child = fields[key]
+            if type(value := child.value) is str and "\n" not in value:
+                text += f"{lead} {quote(value)}\n"
+            elif child.fields or child.items:
+                text += f"{lead}\n{_block(child, deeper)}"
+            else:
+                text += f"{lead} {_inline(child, indent)}\n"
+            if len(text) > MAX_BYTES:
+                raise _too_large(node)
+    for item in node.items:
+        if item.fields or item.items:
+            text += f"{indent}- {_block(item, deeper)[len(deeper) :]}"
+        else:
+            text += f"{indent}- {_inline(item, indent)}\n"
+        if len(text) > MAX_BYTES:
+            raise _too_large(node)
+    return text
 
 
 def _too_large(at: Node) -> Refusal:
@@ -97,7 +100,6 @@ def _key_lines(keys: tuple[str, ...], indent: str) -> list[tuple[str, str]]:
     ]
 
 
-@shared
 def _inline(node: Node, indent: str) -> str:
     value = node.value
     if type(value) is str:
@@ -131,6 +133,8 @@ def _literal_block(text: str, indent: str) -> str:
 def quote(text: str) -> str:
     """Text on one line, in quotes wherever kubectl or a YAML 1.1 or 1.2 reader would take it for something else."""
     is_word = text in NULLS or text in BOOLEANS
+    if not is_word and _PLAIN.fullmatch(text):
+        return text
     if is_word or _NEEDS_QUOTES.search(text) or _LOOKS_TYPED.fullmatch(text) or read_bare(text) is not text:
         return '"' + _ESCAPED.sub(lambda match: _ESCAPES.get(match[0]) or f"\\u{ord(match[0]):04X}", text) + '"'
     return text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -30,13 +31,17 @@ from kubeply.rules.subjects import (
     wrapped_pods,
     wrapper_of,
 )
+from kubeply.scalars import read_bare
 from kubeply.selection import COMMAND_LINE
+
+_SIMPLE = re.compile(r"(?!null$)\w[\w./-]*")
 
 
 class VarValue(NamedTuple):
     name: str
     value: str
     place: str
+    overridden: tuple[tuple[str, str], ...] = ()  # the values that lower layers gave it, each with its place
 
 
 class Writer(NamedTuple):
@@ -114,7 +119,7 @@ def _answers(outcome: Outcome, field: Path) -> Iterator[Answer]:
         return
     for finished, pod in wrapped_pods(field, outcome):
         final = wrapper_of(pod)
-        writers = _writers(wrapper_writes(finished.draft, pod), final)
+        writers = _writers(outcome, wrapper_writes(finished.draft, pod), final)
         name = f"{label(finished.manifest)} {pod.site}".rstrip()
         rule = "wrappers nest, the lowest outermost"
         yield Answer(show_field(field), (name,), _final(final), writers, rule, _rules_on(outcome, field))
@@ -151,7 +156,7 @@ def _object_answers(outcome: Outcome, field: Path, subject: Subject) -> Iterator
         stars = len(field) - field.index(None) if None in field else 0
         shown = show_field((*field[: len(field) - stars], *path[len(path) - stars :]))
         name = f"{label(manifest)} {subject.pod.site if subject.pod else ''}".rstrip()
-        yield Answer(shown, (name,), _final(final), _writers(writes, whole), rule, _rules_on(outcome, field))
+        yield Answer(shown, (name,), _final(final), _writers(outcome, writes, whole), rule, _rules_on(outcome, field))
 
 
 def _by_key(root: Node, path: Path) -> Path:
@@ -163,13 +168,8 @@ def _by_key(root: Node, path: Path) -> Path:
     return named
 
 
-def _task_answer(outcome: Outcome, field: Path) -> Answer:
+def _said_by_layers(outcome: Outcome, field: Path) -> list[tuple[Layer, When | None, Node, bool]]:
     plan, root = outcome.plan, str(field[0])
-    final = (
-        var_at(plan.scope, field[1:])
-        if root == "vars"
-        else follow(task_value(root, plan, plan.scope, plan.applied), field[1:])
-    )
     said = []
     for layer in plan.layers:
         for section in layer.sections:
@@ -181,20 +181,37 @@ def _task_answer(outcome: Outcome, field: Path) -> Answer:
             node = follow(written.get(root, section.body[root]), field[1:])
             if says_something(node) and (section.when is None or plan.applies(section.when, plan.scope, plan.type)):
                 said.append((layer, section.when, node, removes(node)))
+    return said
+
+
+def _task_answer(outcome: Outcome, field: Path) -> Answer:
+    plan, root = outcome.plan, str(field[0])
+    final = (
+        var_at(plan.scope, field[1:])
+        if root == "vars"
+        else follow(task_value(root, plan, plan.scope, plan.applied), field[1:])
+    )
+    said = _said_by_layers(outcome, field)
     if root == "vars" and not said and not final.is_set:
         help = did_you_mean(str(field[-1]), plan.variables.fields, or_list="its vars are")
         raise Refusal(codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"no layer sets `{show_field(field)}`", help=help))
     rule = Strategy.BY_KEY if type(final) is Map else Strategy.APPEND if root == "allow" else Strategy.HIGHER_WINS
-    return Answer(show_field(field), (), _final(final), _verdicts(said, final), rule.value, _rules_on(outcome, field))
+    return Answer(
+        show_field(field), (), _final(final), _verdicts(outcome, said, final), rule.value, _rules_on(outcome, field)
+    )
 
 
-def _writers(writes: Sequence[Write], final: Node) -> tuple[Writer, ...]:
+def _writers(outcome: Outcome, writes: Sequence[Write], final: Node) -> tuple[Writer, ...]:
     while writes and writes[0].discards:
         writes = writes[1:]  # there was nothing yet to remove
-    return _verdicts([(write.applied.layer, write.applied.when, write.node, write.discards) for write in writes], final)
+    return _verdicts(
+        outcome, [(write.applied.layer, write.applied.when, write.node, write.discards) for write in writes], final
+    )
 
 
-def _verdicts(said: Sequence[tuple[Layer, When | None, Node, bool]], final: Node) -> tuple[Writer, ...]:
+def _verdicts(
+    outcome: Outcome, said: Sequence[tuple[Layer, When | None, Node, bool]], final: Node
+) -> tuple[Writer, ...]:
     def places(node: Node) -> set[tuple[str, int, int]]:
         values = (each for each in walk(node) if not each.fields and not each.items and each.is_set)
         return {(each.origin.source.name, each.origin.line, each.origin.column) for each in values}
@@ -210,18 +227,33 @@ def _verdicts(said: Sequence[tuple[Layer, When | None, Node, bool]], final: Node
             "removes" if discards else "overridden" if node not in survivors else "merged" if survivors[1:] else "wins"
         )
         origins = [final.origin] if node in survivors and type(final) is Scalar else []
-        variables = _variables([*(each.origin for each in walk(node)), *origins])
+        variables = _variables(outcome, [*(each.origin for each in walk(node)), *origins])
         writers.append(Writer(str(layer), str(when or ""), str(node.origin), one_line(node), verdict, variables))
     if final.is_set and not survivors:
         source = final.origin.source
-        who, place = (source.name, "") if source.is_shipped else ("derived by kubeply from", str(final.origin))
-        writers.append(Writer(who, "", place, one_line(final), "wins", _variables([final.origin])))
+        who, place = (
+            (source.name, "") if source.is_shipped else (_author(final.origin, outcome.plan.layers), str(final.origin))
+        )
+        writers.append(Writer(who, "", place, one_line(final), "wins", _variables(outcome, [final.origin])))
     return tuple(writers)
 
 
-def _variables(origins: Sequence[Origin]) -> tuple[VarValue, ...]:
+def _author(origin: Origin, layers: Sequence[Layer]) -> str:
+    """The layer whose document holds a line."""
+    before = [
+        layer for layer in layers if layer.node.origin.source is origin.source and layer.node.origin.line <= origin.line
+    ]
+    return str(max(before, key=lambda layer: layer.node.origin.line)) if before else "kubeply"
+
+
+def _variables(outcome: Outcome, origins: Sequence[Origin]) -> tuple[VarValue, ...]:
     used = {name: value for origin in origins for name, value in vars_behind(origin)}
-    return tuple(VarValue(name, one_line(value), str(value.origin)) for name, value in used.items())
+    values = []
+    for name, value in used.items():
+        said = _said_by_layers(outcome, tuple(name.split("."))) if name.startswith("vars.") and not value.fields else []
+        lower = tuple((one_line(node), str(node.origin)) for _, _, node, _ in said[:-1])
+        values.append(VarValue(name, one_line(value), str(value.origin), lower))
+    return tuple(values)
 
 
 def _rules_on(outcome: Outcome, field: Path) -> tuple[str, ...]:
@@ -248,7 +280,9 @@ def one_line(node: Node) -> str:
         return "{" + ", ".join(f"{quote(key)}: {one_line(child)}" for key, child in node.fields.items()) + "}"
     if type(node) is Seq:
         return "[" + ", ".join(map(one_line, node.items)) + "]"
-    return quote(node.text) if isinstance(node.value, str) else node.text or "null"
+    if isinstance(node.value, str) and (read_bare(node.text) != node.text or not _SIMPLE.fullmatch(node.text)):
+        return quote(node.text)
+    return node.text or "null"
 
 
 def _annotated(node: Node, indent: str = "") -> Iterator[tuple[str, str]]:

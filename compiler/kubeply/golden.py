@@ -125,23 +125,22 @@ class Golden:
                 self._remove(path)
         new = [change for change in changes if change.new is not None]
         suffix = f".{os.getpid()}{_UNFINISHED}"
-        path = GOLDEN
+        asides = [f"{self.root}/{path.rpartition('/')[0]}/.{number}{suffix}" for number, (path, _, _) in enumerate(new)]
         try:
-            for path in sorted({change.path.rpartition("/")[0] for change in new} - self.folders):
-                os.makedirs(f"{self.root}/{path}", exist_ok=True)
-            aside = [
-                f"{self.root}/{path.rpartition('/')[0]}/.{number}{suffix}" for number, (path, _, _) in enumerate(new)
-            ]
-            for (path, _, content), temporary in zip(new, aside, strict=True):  # noqa: B007
-                with open(temporary, "xb") as file:
-                    file.write(content or b"")
-            for (path, _, _), temporary in zip(new, aside, strict=True):
-                os.replace(temporary, f"{self.root}/{path}")
+            for folder in sorted({change.path.rpartition("/")[0] for change in new} - self.folders):
+                os.makedirs(f"{self.root}/{folder}", exist_ok=True)
+            for change, aside in zip(new, asides, strict=True):
+                _create(aside, change.new or b"")
+            for change, aside in zip(new, asides, strict=True):
+                os.replace(aside, f"{self.root}/{change.path}")
         except BaseException as error:
-            for leftover in Golden(self.root).files:
-                if leftover.endswith(suffix):
-                    self._remove(leftover)
-            raise _failed(path, "written", error) if isinstance(error, OSError) else error from None
+            for aside in asides:
+                with suppress(OSError):
+                    os.unlink(aside)
+            if isinstance(error, OSError):
+                folder = os.path.relpath(os.path.dirname(error.filename or f"{self.root}/{GOLDEN}/"), self.root)
+                raise _failed(GOLDEN if folder == os.curdir else folder, "written", error) from None
+            raise
         for change in changes:
             if change.new is None:
                 self._remove(change.path)
@@ -159,16 +158,25 @@ class Golden:
                 self.folders.discard(path)
 
 
+def _create(path: str, content: bytes) -> None:
+    file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o666)
+    try:
+        while content:
+            content = content[os.write(file, content) :]
+    finally:
+        os.close(file)
+
+
 def departed(changes: Sequence[Change], renderings: Sequence[Rendering]) -> list[tuple[str, ObjectId]]:
     """The synced objects that the changes take out of `golden/`, and that Argo CD will therefore prune."""
-    staying = {(each.cluster, identity) for each in renderings if not each.is_manual for identity in each.objects}
     gone = set()
     for path, old, new in changes:
         if old is not None and (cluster := cluster_of(path)) and (new is None or _heads(old) != _heads(new)):
             with suppress(Refusal):
                 documents = parse_documents(Source(path, old.decode(errors="replace")), [])
                 gone |= {(cluster, ObjectId.of(document)) for document in documents}
-    return sorted(gone - staying)
+    staying = ((each.cluster, identity) for each in renderings if not each.is_manual for identity in each.objects)
+    return sorted(gone.difference(staying)) if gone else []
 
 
 def _heads(content: bytes) -> list[bytes]:

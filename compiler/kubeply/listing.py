@@ -34,8 +34,12 @@ class RuleInForce(NamedTuple):
 
 
 def entry_of(plan: Plan) -> Entry:
-    layers = ("matrix" if layer.kind == "matrix" else str(layer) for layer in plan.layers)
+    layers = (_layer_name(layer, plan) for layer in plan.layers)
     return Entry(plan.cluster.name, plan.task.name, plan.type, plan.task.is_manual, tuple(layers))
+
+
+def _layer_name(layer: Layer, plan: Plan) -> str:
+    return "matrix" if layer.kind == "matrix" else f"Task {plan.task.name}" if layer is plan.task.layer else str(layer)
 
 
 def rules_in_force(plans: Iterable[Plan], others: Iterable[Layer]) -> list[RuleInForce]:
@@ -57,7 +61,7 @@ def built_in_rules() -> list[tuple[str, str]]:
         if place.strategy is not Strategy.REPLACE:
             by = f" by {listing(place.keys).replace(',', ' and')}" if place.strategy is Strategy.BY_ITEM else ""
             found.setdefault(place.strategy.value + by, {})[name] = None
-    documents = [key for fields in EMBEDDINGS.values() for key in fields]
+    documents = [f"{owner}.{key}" for owner, fields in EMBEDDINGS.items() for key in fields]
     return [
         ("a mapping", Strategy.BY_KEY.value),
         ("a scalar", Strategy.HIGHER_WINS.value),

@@ -21,7 +21,7 @@ from kubeply.finish.trainjob import lift_pod
 from kubeply.golden import golden_header, golden_path
 from kubeply.merge.task import merge_generated, merge_task
 from kubeply.nodes import with_field
-from kubeply.report import diagnose, has_errors, not_allowed
+from kubeply.report import diagnose, has_errors, not_allowed, without_echoes
 from kubeply.results import ObjectId, Rendering
 from kubeply.roster import Cluster, Roster, Task
 from kubeply.rules import enforce_rules
@@ -83,7 +83,7 @@ class Pipeline:
             findings += later if is_whole else (finding for finding in later if finding.code in _INDEPENDENT)
             findings += plan.scope.findings
             if findings:
-                findings = not_allowed(findings, {code.text for code in plan.allowed})
+                findings = not_allowed(without_echoes(findings), {code.text for code in plan.allowed})
         except Refusal as refusal:
             outcome = None
             findings += refusal.findings

@@ -9,6 +9,9 @@ from kubeply.diagnostics import CODES, Diagnostic, Finding, KubeplyError, descri
 from kubeply.fields import follow, path_to, show_field
 from kubeply.nodes import NOWHERE, Node, Origin
 
+# Codes for which a value is wrong, and not its key. Where that value is simply a var's, the var is what must change.
+_FAULTS_OF_VALUES = ("wrong-type", "invalid-", "constraint", "replicas-zero")
+
 
 def diagnose(
     finding: Finding, manifests: Sequence[Node] = (), fallback: Origin = NOWHERE, affects: str = ""
@@ -24,7 +27,12 @@ def diagnose(
                 break
     if origin.source.is_shipped:
         origin = fallback
-    others = ((words, _origin_of(place)) for words, place in finding.also)
+    others = [(words, _origin_of(place)) for words, place in finding.also]
+    if isinstance(finding.at, Node) and finding.code.startswith(_FAULTS_OF_VALUES):
+        while len(origin.via) == 1 and finding.at.text and origin.via[0][1].text == finding.at.text:
+            ((name, value),) = origin.via
+            others.append((f"`{name}` is used", origin))
+            origin = value.origin
     notes = [finding.note] if finding.note else []
     notes += [f"{words} at {place}" for words, place in others if not place.source.is_shipped]
     notes += [f"`{name}` is {describe(value)}, set at {value.origin}" for name, value in vars_behind(origin)]
@@ -66,6 +74,22 @@ def label(manifest: Node) -> str:
 
 def not_allowed(findings: Iterable[Finding], allowed: Collection[str]) -> list[Finding]:
     return [finding for finding in findings if finding.code not in allowed or not CODES[finding.code].allowable]
+
+
+def without_echoes(findings: Iterable[Finding]) -> list[Finding]:
+    """Where the merge and a check both object to one value in the same way, the first is enough."""
+    seen: dict[tuple[str, Origin], Finding] = {}
+    kept = []
+    for finding in findings:
+        first = seen.setdefault((finding.code, _origin_of(finding.at)), finding)
+        is_same_kind = finding.code in ("missing-field", "wrong-type") and _first_name(first) in finding.message
+        if first is finding or not is_same_kind:
+            kept.append(finding)
+    return kept
+
+
+def _first_name(finding: Finding) -> str:
+    return "`".join(["", *finding.message.split("`")[1:2], ""])
 
 
 def collate(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:

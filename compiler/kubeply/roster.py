@@ -45,50 +45,68 @@ def _flag(node: Node, default: bool) -> bool:
 
 
 class Cluster:
-    """`findings` holds its faults. One that `is_broken` has no tasks compiled for it."""
-
     def __init__(self, layer: Layer, library: Library) -> None:
         self.name = layer.name
         self.layer = layer
-        self.findings: list[Finding] = []
         self.layers: list[Layer] = []  # with the default PodTemplate that has no namespace
+        self._library = library
+        self._findings: list[Finding] = []
         lineage = _lineage(layer, library.clusters)
         self.argocd = _own_key(lineage, "argocd")
         if self.argocd.is_set and not layer.is_broken:
-            validate(ArgoCDModel, self.argocd, self.findings)
-        kubernetes = _own_key(lineage, "kubernetes")
-        operators = {name: node for name, node in _own_key(lineage, "operators").fields.items() if node.is_set}
-        crds: list[Node] = []
+            validate(ArgoCDModel, self.argocd, self._findings)
+        self._crds = _own_key(lineage, "crds")
+        self._kubernetes = _own_key(lineage, "kubernetes")
+        self._operators = {name: node for name, node in _own_key(lineage, "operators").fields.items() if node.is_set}
         try:
             self.layers = stack_layers(library, [layer, *filter(None, [library.defaults.get("")])])
-            crds = [crd for reference in entries(_own_key(lineage, "crds")) for crd in _crds_in(reference, library)]
         except Refusal as refusal:
-            self.findings += refusal.findings
-        self.target = Target(
+            self._findings += refusal.findings
+        shown = self._kubernetes.text or show_version(NEWEST_KUBERNETES)
+        stated = {name: node.text for name, node in self._operators.items()}
+        self.facts = node_of({"name": self.name, "kubernetes": shown, "operators": stated}, layer.origin)
+
+    @cached_property
+    def target(self) -> Target:
+        """Made when first needed, since a cluster's own CRDs may run to megabytes."""
+        crds: list[Node] = []
+        for reference in entries(self._crds):
+            try:
+                crds += _crds_in(reference, self._library)
+            except Refusal as refusal:
+                self._findings += refusal.findings
+        kubernetes, operators = self._kubernetes, self._operators
+        return Target(
             self.name,
             kubernetes=self._version(kubernetes) if kubernetes.is_set else NEWEST,
             operators={name: self._operator_version(name, node) for name, node in operators.items()},
             crds=crds,
             has_argocd=self.argocd.is_set,
-            origin=layer.origin,
+            origin=self.layer.origin,
             version_origins={name: node.origin for name, node in (operators | {"kubernetes": kubernetes}).items()},
         )
-        self.is_broken = bool(self.findings) or not self.layers
-        shown = kubernetes.text or show_version(NEWEST_KUBERNETES)
-        stated = {name: node.text for name, node in operators.items()}
-        self.facts = node_of({"name": self.name, "kubernetes": shown, "operators": stated}, layer.origin)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        self.target  # noqa: B018 (making it finds the faults in versions and CRDs)
+        return self._findings
+
+    @cached_property
+    def is_broken(self) -> bool:
+        """Whether it has faults, so that no task is compiled for it."""
+        return bool(self.findings) or not self.layers
 
     def _version(self, node: Node) -> Version:
         version = parse_version(node.text)
         if version is None and not self.layer.is_broken:
             help = "write it as `1.34` or `1.4.2`"
-            self.findings.append(codes.INVALID_VALUE.error(node, f"{describe(node)} is not a version", help=help))
+            self._findings.append(codes.INVALID_VALUE.error(node, f"{describe(node)} is not a version", help=help))
         return version or NEWEST
 
     def _operator_version(self, name: str, node: Node) -> Version:
         if name not in OPERATORS:
             help = did_you_mean(name, OPERATORS, or_list="give its `crds` instead; kubeply knows")
-            self.findings.append(codes.UNKNOWN_FIELD.error(node, f"unknown operator `{name}`", help=help))
+            self._findings.append(codes.UNKNOWN_FIELD.error(node, f"unknown operator `{name}`", help=help))
         return self._version(node)
 
 

@@ -42,9 +42,9 @@ ARGOCD_SKIP_MARKER = Code(
 )
 ARGOCD_TOO_LARGE = Code(
     "argocd-too-large",
-    trigger="A synced object is near or past 256 KiB as JSON, and is applied on the client's side.",
-    effect="The whole object is copied into an annotation, which the API server refuses past that size.",
-    fix="Add the annotation `argocd.argoproj.io/sync-options: ServerSideApply=true`.",
+    trigger="A synced object is near or past 256 KiB as JSON and is applied client-side, or one folder passes 10 MB.",
+    effect="The whole object is copied into an annotation, which the API server refuses; or Argo CD loads no file.",
+    fix="Add the annotation `argocd.argoproj.io/sync-options: ServerSideApply=true`, or split the `folder`.",
     versions="Argo CD, all",
 )
 ARGOCD_DRIFT = Code(
@@ -65,6 +65,7 @@ ARGOCD_ANNOTATION = Code(
 _PREFIX = "argocd.argoproj.io/"
 _SKIP_MARKER = "+argocd:skip-file-rendering"
 _MOST_BYTES = 256 * 1024
+_MOST_FOLDER_BYTES = 10**7
 _CHOICES = {
     "hook": "PreSync Sync PostSync SyncFail Skip PreDelete PostDelete",
     "hook-delete-policy": "BeforeHookCreation HookSucceeded HookFailed",
@@ -228,3 +229,12 @@ def _respelt_quantities(resources: Node) -> tuple[Finding, ...]:
         for name, amount in resources[side].fields.items()
         if (canonical := canonical_quantity(amount.text)) and canonical != amount.value
     )
+
+
+def folder_fits(settings: Node, folder: str, size: int) -> Iterator[Finding]:
+    if size > _MOST_FOLDER_BYTES:
+        yield ARGOCD_TOO_LARGE.warning(
+            settings,
+            f"`{folder}` holds more than the 10 MB that Argo CD loads for one Application by default",
+            help="spread the tasks over several with `folder`; if the limit was raised, `allow` this in the Cluster",
+        )

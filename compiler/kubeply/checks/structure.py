@@ -30,7 +30,7 @@ def check_structure(manifest: Manifest) -> list[Finding]:
     target = _versions_of(manifest.target)
     shape = object_shape(api_version, kind, target)
     findings += check_served(node, manifest.target)
-    findings += _check_mapping(node, shape, target)
+    findings += _check(node, shape, target)
     if not shape.type.name and manifest.kind.group not in _GROUPS_WITH_POD_LOOKALIKES:
         template = named_type("PodTemplateSpec")
         for pod in manifest.pods:
@@ -63,14 +63,10 @@ def _target(
 
 @shared
 def _check(node: Node, shape: Shape, target: Target) -> Sequence[Finding]:
-    if shape.form == "mapping":
-        return _check_mapping(node, shape, target) if type(node) is Map else (wrong_type(node, shape.form),)
-    if shape.form == "list":
-        return _check_list(node, shape, target) if type(node) is Seq else (wrong_type(node, shape.form),)
-    return check_scalar(node, shape)
-
-
-def _check_mapping(node: Node, shape: Shape, target: Target) -> list[Finding]:
+    if shape.form != "mapping":
+        return _check_list(node, shape, target) if shape.form == "list" else check_scalar(node, shape)
+    if type(node) is not Map:
+        return (wrong_type(node, shape.form),)
     findings: list[Finding] = []
     fields, kept = node.fields, shape.kept
     for key, child in fields.items():
@@ -125,6 +121,8 @@ def _check_null(key: str, null: Node, shape: Shape) -> Iterator[Finding]:
 
 
 def _check_list(node: Node, shape: Shape, target: Target) -> list[Finding]:
+    if type(node) is not Seq:
+        return [wrong_type(node, shape.form)]
     findings = check_list_size(node, shape)
     inner = shape.values
     if inner is None or inner.form == "any":

@@ -68,6 +68,7 @@ def make_app(first_argument: str = "") -> typer.Typer:
 
 def main() -> None:
     gc.disable()  # a command is short-lived, and makes next to no cycles
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every package's metadata
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
@@ -80,3 +81,10 @@ def main() -> None:
             sys.stdout.flush()
             sys.stderr.flush()
         os._exit(exit.code)  # freeing a large project's values one by one would only keep the user waiting
+    except Exception as error:
+        if os.environ.get("KUBEPLY_TRACEBACK"):
+            raise
+        reason = f"{type(error).__name__}: {error}"
+        print(f"kubeply: internal error ({reason})", file=sys.stderr)
+        print("  help: this is a bug; KUBEPLY_TRACEBACK=1 prints the details for a report", file=sys.stderr)
+        sys.exit(70)

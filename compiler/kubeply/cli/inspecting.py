@@ -57,7 +57,7 @@ def _answer(answer: "Answer", where: str, paint: Painter) -> Iterator[str]:
     value = f" = {paint(first, 'green', bold=True)}" if is_short and first else " =" if first else " is not set"
     yield paint(answer.field, bold=True) + value
     yield from (f"    {paint(line, 'green')}" for line in (first, *rest) if not is_short)
-    yield paint(f"  in {where}{': ' if answer.subjects else ''}{', '.join(answer.subjects)}", dim=True)
+    yield paint(f"  in {where}{': ' if answer.subjects else ''}{_subjects(answer.subjects)}", dim=True)
     rows = [(writer.layer, writer.place) for writer in answer.writers]
     layer_width, place_width = (max(map(len, column)) for column in zip(("", ""), *rows, strict=True))
     for writer in answer.writers:
@@ -68,11 +68,22 @@ def _answer(answer: "Answer", where: str, paint: Painter) -> Iterator[str]:
         yield f"  {verdict}  {paint(writer.layer.ljust(layer_width))}  {place}  {paint(said, dim=is_lost)}"
         if writer.condition:
             yield f"{' ' * 16}{paint('when ' + writer.condition, dim=True)}"
-        for name, text, its_place in writer.variables:
+        for name, text, its_place, overridden in writer.variables:
             yield f"{' ' * 16}{paint(f'{name} = {text[:_WIDEST_VALUE]}')}  {paint(its_place, 'cyan')}"
+            for lower, lower_place in reversed(overridden):
+                yield " " * 18 + paint(f"over {lower[:_WIDEST_VALUE]}  {lower_place}", dim=True)
     if answer.writers:
-        yield f"  {paint('merge:', 'cyan')} {paint(answer.merge_rule)}"
+        yield f"  {paint('layers:', 'cyan')} {paint(answer.merge_rule)}"
     yield from (f"  {paint('rule:', 'cyan')} {paint(rule)}" for rule in answer.rules)
+
+
+def _subjects(subjects: Sequence[str]) -> str:
+    """`RayJob/a head` and `RayJob/a worker` as `RayJob/a (head, worker)`."""
+    roles: dict[str, list[str]] = {}
+    for subject in subjects:
+        name, _, role = subject.partition(" ")
+        roles.setdefault(name, []).extend([role] if role else [])
+    return ", ".join(f"{name} ({', '.join(its_roles)})" if its_roles else name for name, its_roles in roles.items())
 
 
 def list_command(
@@ -93,7 +104,8 @@ def list_command(
         print(paint(name, bold=True))
         for entry in by_cluster.get(name, ()):
             shown = (entry.task + " (manual)" * entry.is_manual).ljust(width)
-            print(f"  {paint(shown, 'cyan')}  {paint(' < '.join(entry.layers))}")
+            layers = " < ".join(layer.removeprefix("Profile ") for layer in entry.layers)
+            print(f"  {paint(shown, 'cyan')}  {paint(layers)}")
 
 
 def rules_command(
@@ -110,15 +122,15 @@ def rules_command(
     with Reporter(diagnostics) as reporter:
         stated = reporter.project(directory).rules(task, cluster=cluster)
     paint = Painter(sys.stdout)
-    print(paint("How layers merge, unless a rule says otherwise", bold=True))
-    for fields, how in built_in_rules():
-        print(f"  {paint(how, 'cyan')}")
-        print(_wrapped([fields], paint))
-    print("\n" + paint("Rules that layers state" if stated else "No layer states a rule.", bold=True))
+    print(paint("Rules that layers state" if stated else "No layer states a rule.", bold=True))
     for rule in stated:
         print(f"  {paint(rule.field, 'cyan')}: {paint(', '.join(rule.demands))}")
         condition = f", when {rule.condition}" if rule.condition else ""
         print(_wrapped([rule.why, f"{rule.layer}{condition}, at {rule.place}"], paint))
+    print("\n" + paint("How layers merge, unless a rule says otherwise", bold=True))
+    for fields, how in built_in_rules():
+        print(f"  {paint(how, 'cyan')}")
+        print(_wrapped([fields], paint))
 
 
 def _wrapped(paragraphs: Sequence[str], paint: Painter) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from kubeply import codes
-from kubeply.diagnostics import Finding, describe, did_you_mean
+from kubeply.diagnostics import Finding, Refusal, describe, did_you_mean
 from kubeply.documents import models
 from kubeply.documents.conditions import When, entries, read_when
 from kubeply.documents.rules import Rule, read_rule
@@ -208,7 +208,11 @@ def _setting_value(text: str, origin: Origin, offset: int, findings: list[Findin
     def locate(line: int, column: int) -> Origin:
         return Origin(origin.source, origin.line, offset + column) if line == 1 else origin
 
-    documents = parse_documents(Source("--set", text), findings, locate)
+    try:
+        documents = parse_documents(Source("--set", text), findings, locate)
+    except Refusal as refusal:
+        findings += refusal.findings
+        return Null(origin, is_blank=True)
     if len(documents) > 1:
         findings.append(codes.YAML_SYNTAX.error(origin, "this value holds several documents", help="put it in quotes"))
     if documents:

@@ -51,6 +51,8 @@ class Library:
         except Refusal as refusal:
             place = refusal.findings[0].at
             return _File(name, [], list(refusal.findings), [], place.source.text if isinstance(place, Origin) else "")
+        if faults and any(fault.code == codes.YAML_SYNTAX.name for fault in faults):
+            return _File(name, [], faults, [], source.text)  # whatever else seems wrong with it may follow from that
         layers, strangers = [], []
         for node in documents:
             if kind := document_kind(node):

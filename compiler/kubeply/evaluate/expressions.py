@@ -69,10 +69,11 @@ def _closing(text: str, start: int) -> int:
 
 
 @shared
-def _dynamic_children(node: Node) -> Sequence[Any]:
-    """The keys or indexes of the children that hold an expression, or are wrongly named by one."""
+def _dynamic_children(node: Node) -> Sequence[tuple[Any, Node, bool]]:
+    """The children that hold an expression, or are wrongly named by one: each one's key or index, and which it is."""
     children: Any = node.fields.items() or enumerate(node.items)
-    return [key for key, child in children if is_dynamic(child) or (type(key) is str and "${{" in key)]
+    found = ((key, child, is_dynamic(child)) for key, child in children)
+    return [entry for entry in found if entry[2] or "${{" in str(entry[0])]
 
 
 def is_dynamic(node: Node) -> bool:
@@ -100,13 +101,10 @@ def _scalar(written: Node, text: str, kind: type, value: Any, via: tuple[VarUse,
 
 @shared
 def _rebuilt(written: Node, *results: Node) -> Node:
-    changed = zip(_dynamic_children(written), results, strict=True)
-    if type(written) is Map:
-        return Map({**written.fields, **dict(changed)}, written.origin)
-    items = list(written.items)
-    for index, result in changed:
-        items[index] = result
-    return Seq(items, written.origin)
+    children: Any = {**written.fields} or list(written.items)
+    for index, (key, _, _) in enumerate(_dynamic_children(written)):
+        children[key] = results[index]
+    return Map(children, written.origin) if written.fields else Seq(children, written.origin)
 
 
 @shared
@@ -154,27 +152,24 @@ class Scope:
         return {root: self.name(root) for root in sandbox.NAMES}
 
     def evaluate(self, node: Node) -> Node:
-        if not is_dynamic(node):
-            return node
-        try:
-            return self._evaluate(node, tolerant=True)
-        except AlreadyReported:
-            return Null(node.origin, is_blank=True)
+        return self._evaluate(node, tolerant=True) if is_dynamic(node) else node
 
     def _evaluate(self, node: Node, tolerant: bool) -> Node:
-        if type(node) is Scalar:
+        """A layer goes on past a fault, to find the others. A var with a fault anywhere has no value."""
+        if type(node) is not Scalar:
+            results = []
+            for key, child, is_dynamic_child in _dynamic_children(node):
+                if type(key) is str and "${{" in key:
+                    help = "build the mapping in one expression: `${{ {vars.key: 'value'} }}`"
+                    self.findings.append(codes.MISPLACED.error(child, "a key cannot hold an expression", help=help))
+                results.append(self._evaluate(child, tolerant) if is_dynamic_child else child)
+            return _rebuilt(node, *results)
+        try:
             return self._text(node)
-        results = []
-        for key in _dynamic_children(node):
-            child = node.items[key] if type(node) is Seq else node[key]
-            if type(key) is str and "${{" in key:
-                help = "build the mapping in one expression: `${{ {vars.key: 'value'} }}`"
-                self.findings.append(codes.MISPLACED.error(child, "a key cannot hold an expression", help=help))
-            results.append(self.evaluate(child) if tolerant else self._strictly(child))
-        return _rebuilt(node, *results)
-
-    def _strictly(self, node: Node) -> Node:
-        return self._evaluate(node, tolerant=False) if is_dynamic(node) else node
+        except AlreadyReported:
+            if tolerant:
+                return Null(node.origin, is_blank=True)
+            raise
 
     def _text(self, node: Node) -> Node:
         evaluation = Evaluation(node.origin)

@@ -25,8 +25,10 @@ def merge_vars(lower: Node, higher: Node, growing: Growing = ()) -> Node:
     if type(lower) is Seq and type(higher) is Seq and how in ("append", "union"):
         present = [item.plain() for item in lower.items] if how == "union" else []
         return Seq([*lower.items, *(item for item in higher.items if item.plain() not in present)], higher.origin)
-    if type(lower) is not Map or type(higher) is not Map or how == "replace":
+    if type(higher) is not Map:
         return higher
+    if type(lower) is not Map or how == "replace":
+        return _without_blanks(higher)
     if directive(higher) == "replace":
         return Map({key: child for key, child in higher.fields.items() if key != "$patch"}, higher.origin)
     fields = dict(lower.fields)
@@ -35,6 +37,13 @@ def merge_vars(lower: Node, higher: Node, growing: Growing = ()) -> Node:
         if (merged := merge_vars(fields.get(key, ABSENT), child, inner)) is not ABSENT:
             fields[key] = merged
     return Map(fields, higher.origin)
+
+
+def _without_blanks(node: Node) -> Node:
+    if type(node) is not Map:
+        return node
+    fields = {key: _without_blanks(child) for key, child in node.fields.items() if says_something(child)}
+    return node if fields == node.fields else Map(fields, node.origin)
 
 
 def leaves(variables: Node, path: Mention = ()) -> Iterator[tuple[Mention, Node]]:

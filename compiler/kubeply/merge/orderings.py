@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 
 from kubeply import codes
 from kubeply.diagnostics import Refusal
-from kubeply.nodes import Map, Node, Seq, shared
+from kubeply.nodes import ABSENT, Map, Node, Seq, shared
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^()]+)\)")
 _TERM_LISTS = ("matchExpressions", "matchFields")
@@ -64,7 +64,7 @@ def _joined(lower: Node, higher: Node) -> Node:
 def references_first(items: list[Node], lower: Sequence[Node], higher: Sequence[Node]) -> list[Node]:
     """Moves each var ahead of those that use it, unless one list was written with the use first."""
     for item in items:
-        if "$(" in item["value"].text:
+        if "$(" in item.fields.get("value", ABSENT).text:
             break
     else:
         return items

@@ -14,7 +14,7 @@ from kubeply.merge.edits import DEFAULTS, HOLDER, POD, WRAPPER, Action, Edit, Tr
 from kubeply.merge.orderings import spelling
 from kubeply.merge.sites import Site, object_place
 from kubeply.merge.values import is_deleted_by, merge
-from kubeply.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, shared, with_field
+from kubeply.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of, shared, with_field
 from kubeply.quantity import parse_quantity
 from kubeply.schema import Type
 
@@ -198,18 +198,25 @@ def _container(tracks: dict[Track, list[Edit]], key: str, name: str, is_main: bo
     folded = fold(edits if is_main else (*tracks.get(DEFAULTS[key], ()), *edits), findings)
     written = ABSENT
     for edit in edits:
-        if edit.name is not ABSENT and not edit.name.origin.source.is_shipped:
+        if edit.name is not ABSENT:
             written = edit.name
-    return _named(folded, name, written)
+    source = written.origin.source
+    return _named(folded, name, _somewhere_in(source) if source.is_shipped else written.origin)
 
 
 @shared
-def _named(container: Node, name: str, written: Node) -> Node:
+def _somewhere_in(template: Source) -> Origin:
+    """Nobody is sent to a shipped template's lines, so roles that are alike but for those can be one node."""
+    return Origin(template)
+
+
+@shared
+def _named(container: Node, name: str, written: Origin) -> Node:
     if "name" in container.fields or not name:
-        return container if container.is_set else Map({}, written.origin)
+        return container if container.is_set else Map({}, written)
     # A container that lacks its image is blamed on whoever named it, and not on the last layer to style it.
-    origin = container.origin if "image" in container.fields else written.origin
-    return Map({"name": Scalar(name, name, written.origin), **container.fields}, origin)
+    origin = container.origin if "image" in container.fields else written
+    return Map({"name": Scalar(name, name, written), **container.fields}, origin)
 
 
 def _wrappers(edits: list[Edit], findings: list[Finding]) -> list[Node]:

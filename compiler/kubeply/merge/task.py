@@ -55,15 +55,15 @@ def merge_generated(plan: Plan, manifest: Node) -> Draft:
     return draft
 
 
-def merge_again(plan: Plan, stack: Stack, like: Draft, adapt: Adapter) -> Draft:
-    """What the same object, with the same pods and containers, would be with these layers alone."""
+def merge_again(plan: Plan, stack: Stack, like: Draft, adapt: Adapter, same_pods: bool = True) -> Draft:
+    """What the same object, by default with the same pods and containers, would be with these layers alone."""
     if like.is_workload:
         draft = _workload(plan, stack)
     else:
         same = (each for each in _companions(plan, stack.applied, []) if _key(each.first) == _key(like.identity))
         draft = _companion(plan, stack, _Companion(like.identity, next((each.patches for each in same), {})))
     _adapted(draft, adapt)
-    merge_object(draft, [], like)
+    merge_object(draft, [], like if same_pods else None)
     return draft
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, cast
+from typing import Any
 
 from deepmerge.merger import Merger
 
@@ -35,7 +35,8 @@ def merge(lower: Node, higher: Node, place: Place) -> Merged:
     if type(lower) is not type(higher) or place.replaces:
         # deepmerge calls no strategy where the lower value is absent, but nulls and directives matter there too.
         lower = _EMPTY.get(type(higher), higher)
-    return cast(Merged, _MERGER.value_strategy(place.as_path, lower, higher))
+    merged: Any = _MERGER.value_strategy(place.as_path, lower, higher)
+    return merged  # type: ignore[no-any-return]
 
 
 def _null_list(lower: Node, null: Node, place: Place) -> tuple[Finding, ...]:
@@ -61,7 +62,7 @@ def _merge_mappings(merger: Merger, path: list[Place], lower: Node, higher: Node
         else:
             findings = (bad_directive(higher),)
         patch = {key: child for key, child in patch.items() if key != "$patch"}
-    fields = _surviving(lower, higher, place) if lower.fields else {}
+    fields = _surviving(lower, higher, place) if place.choices or place.discriminator else {**lower.fields}
     for key, child in patch.items():
         if type(child) is Scalar and (key not in fields or not place.child(key).embedding):
             fields[key] = child
@@ -86,6 +87,8 @@ def bad_directive(node: Node) -> Finding:
 
 def _surviving(lower: Node, higher: Node, place: Place) -> dict[str, Node]:
     """The lower fields that the higher mapping's choices leave standing."""
+    if not lower.fields:
+        return {}
     if (key := place.discriminator) and key in higher:
         was = lower[key].text or place.defaults.get(key)
         if was and was != higher[key].text:
@@ -104,7 +107,7 @@ def _merge_lists(merger: Merger, path: list[Place], lower: Node, higher: Node) -
     is_edit = False
     for item in higher.items:
         if "$patch" not in item.fields or not directive(item):
-            if item.is_set or strategy not in _ADDING:
+            if item.is_set or (strategy not in _ADDING and _keeps_null(item, place, findings)):
                 added.append(item)
             continue
         is_edit = True
@@ -128,6 +131,15 @@ def _merge_lists(merger: Merger, path: list[Place], lower: Node, higher: Node) -
     if not items and higher.items:
         return ABSENT, tuple(findings)
     return (higher if items == higher.items else Seq(items, higher.origin)), tuple(findings)
+
+
+def _keeps_null(item: Node, place: Place, findings: list[Finding]) -> bool:
+    """Only a list of unknown type has room for one. An item with nothing after its dash says nothing."""
+    if removes(item) and place.type.form == "list" and not item.origin.source.is_data:
+        message = "an item of this list cannot be null"
+        findings.append(codes.WRONG_TYPE.error(item, message, help="remove it, or put it in quotes if it is text"))
+        return False
+    return removes(item) or item.origin.source.is_data
 
 
 def _cleaned(item: Node, place: Place, findings: list[Finding]) -> Node:
@@ -165,7 +177,7 @@ def _identity(item: Node, place: Place) -> Hashable:
 
 def _merge_items(lower: Sequence[Node], higher: list[Node], place: Place, findings: list[Finding]) -> list[Node]:
     items = list(lower)
-    below = {_identity(item, place): index for index, item in enumerate(items)}
+    below = {_identity(item, place): index for index, item in enumerate(items)} if items else {}
     written: dict[Hashable, tuple[int, Node]] = {}
     for item in higher:
         identity = _identity(item, place)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from _ruamel_yaml import CParser  # type: ignore[import-not-found]
@@ -13,7 +14,7 @@ from kubeply import codes
 from kubeply.diagnostics import Finding, Refusal, did_you_mean
 from kubeply.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
 from kubeply.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source, shared
-from kubeply.read.hints import explain_syntax_error, suspicious
+from kubeply.read.hints import collection_as_key, explain_syntax_error, suspicious
 from kubeply.scalars import NULLS, read_bare
 
 _TAG = "tag:yaml.org,2002:"
@@ -70,7 +71,7 @@ def parse_embedded(text: Node) -> Node:
 class _Builder:
     def __init__(self, source: Source, next_event: Callable[[], Any], locate: Locate | None) -> None:
         self.next_event = next_event
-        self.locate: Locate = locate or (lambda line, column: Origin(source, line, column))
+        self.locate: Locate = locate or partial(Origin, source)
         self.findings: list[Finding] = []
         self.anchors: dict[str, tuple[Node, int, int, int]] = {}
         # Sizes are counted as if every alias were written out.
@@ -134,7 +135,8 @@ class _Builder:
             if tag in _TEXT_TAGS or (event.style and not tag):
                 return Scalar(text, text, origin)
             return Null(origin, not text) if text in NULLS else Scalar(text, read_bare(text), origin)
-        self.keep_within_limits(origin, depth + 1)
+        if depth >= self.deepest or self.nodes > MAX_NODES or self.characters > MAX_BYTES:
+            self.keep_within_limits(origin, depth + 1)
         if type(event) is events.MappingStartEvent:
             return self.mapping(origin, depth + 1)
         items = []
@@ -147,12 +149,15 @@ class _Builder:
     def mapping(self, origin: Origin, depth: int) -> Map:
         fields: dict[str, Node] = {}
         inherited: dict[str, Node] = {}
-        while type(event := self.next_event()) is not events.MappingEndEvent:
-            where = self.origin(event)
+        next_event, locate = self.next_event, self.locate
+        while type(event := next_event()) is not events.MappingEndEvent:
+            mark = event.start_mark
+            where = locate(mark.line + 1, mark.column + 1)
             is_simple = type(event) is events.ScalarEvent and event.anchor is None
             key = event.value if is_simple else self.unusual_key(event, where, depth)
             self.characters += len(key)
-            value = self.node(self.next_event(), where, depth)
+            inner = next_event()
+            value = (self.unanchored if inner.anchor is None else self.node)(inner, where, depth)
             if key == "<<" and is_simple and not event.style:
                 inherited = self.merge_key(value) | inherited
             elif key in fields:
@@ -166,8 +171,7 @@ class _Builder:
     def unusual_key(self, event: Any, where: Origin, depth: int) -> str:
         key = self.node(event, where, depth)
         if type(key) is not Scalar:
-            help = "if this is text, put it in quotes; an expression is written `${{ ... }}`"
-            raise Refusal(codes.YAML_SYNTAX.error(where, "YAML reads a mapping or a list as a key here", help=help))
+            raise Refusal(collection_as_key(where))
         return key.text
 
     def merge_key(self, value: Node) -> dict[str, Node]:

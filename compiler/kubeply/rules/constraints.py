@@ -59,7 +59,7 @@ def _remover(subject: Subject, path: Path) -> Origin:
 def _judged(rule: Rule, node: Node, if_absent: Origin, field: str) -> Iterator[Finding]:
     if objection := _objection(rule, node):
         culprit, message, help = objection
-        where = culprit.origin if culprit.is_set else if_absent
+        where = if_absent if not culprit.is_set else culprit.origin if rule.is_forbidden else culprit
         also = [("the rule is", rule.node.origin)]
         yield codes.CONSTRAINT.error(
             where, f"`{rule.field}` {message}", help=help, note=rule.why, also=also, field=field
@@ -81,7 +81,11 @@ def _objection(rule: Rule, node: Node) -> tuple[Node, str, str] | None:
                 amount = parse_quantity(str(value.value))
             for bound, word, sign in ((rule.min, "least", -1), (rule.max, "most", 1)):
                 if bound and (amount is None or (amount - (parse_quantity(bound) or 0)) * sign > 0):
-                    return value, f"must be at {word} {bound}, but is {shown}", ""
+                    return (
+                        value,
+                        f"must be at {word} {bound}, but is {shown}",
+                        f"{'raise' if sign < 0 else 'lower'} it, or ask the rule's owner",
+                    )
         if rule.one_of and not any(_is_same(value, choice, holds_quantities(rule.path)) for choice in rule.one_of):
             return value, f"cannot be {shown}", f"use one of {listing((choice.text for choice in rule.one_of), 50)}"
         if rule.pattern and not (type(value) is Scalar and rule.pattern.fullmatch(value.text)):

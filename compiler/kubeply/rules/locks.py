@@ -13,13 +13,15 @@ from kubeply.evaluate.expressions import mentions_of
 from kubeply.evaluate.patches import Patches, discards
 from kubeply.evaluate.plan import default_namespace
 from kubeply.evaluate.variables import leaves, merge_vars
-from kubeply.fields import Path, follow, item_segments, show_field
+from kubeply.fields import Match, Path, follow, item_segments, show_field
 from kubeply.finish import Finished, finish
 from kubeply.finish.trainjob import lift_pod
+from kubeply.merge.edits import HOLDER, Action
 from kubeply.merge.history import wrapper_writes, writes_to
-from kubeply.merge.sites import STAND_INS
+from kubeply.merge.pods import edits_for
+from kubeply.merge.sites import STAND_INS, narrowed
 from kubeply.merge.task import Stack, merge_again
-from kubeply.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, shared, walk
+from kubeply.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, shared
 from kubeply.quantity import parse_quantity
 from kubeply.report import label, vars_behind
 from kubeply.rules.constraints import ACCOUNT, ACCOUNT_ALIAS
@@ -55,6 +57,7 @@ class Locks:
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
         self.plan = outcome.plan
+        self._ranks = {layer: rank for rank, layer in enumerate(self.plan.layers)}
         self._stacks: dict[Layer, Stack] = {}
         self._baselines: dict[tuple[Layer, int], Finished] = {}
 
@@ -69,20 +72,25 @@ class Locks:
             yield from self._wrappers(layer, rule)
         for subject in subjects_of(rule.path, self.outcome):
             yield from self._subject(layer, rule, subject)
+        if root == "roles":
+            yield from self._deleted_roles(layer, rule)
         if root == "objects":
             yield from self._deleted_objects(layer, rule)
 
     def _is_untouched(self, layer: Layer, rule: Rule) -> bool:
         """The usual case, told cheaply: no higher layer sets a var that matters or so much as names the field's key."""
-        if not (keys := _telltale_keys(rule.path)) or self._shadowed(layer):
+        keys, rank = _telltale_keys(rule), self._ranks[layer]
+        if not keys or self._shadowed(layer) or (self.plan.applied and self.plan.applied[-1].merge_rules):
             return False
-        layers = self.plan.layers
-        higher = layers[layers.index(layer) + 1 :]
-        for applied in self.plan.applied:
-            if applied.layer in higher and (applied.merge_rules or not keys.isdisjoint(_keys_in(applied.patches))):
-                return False
         # Companions are styled by other sections than the workload, since `when.type` sees their own kind.
-        return len(self.outcome.objects) == 1 or not any(each in self.plan.platform for each in higher)
+        if len(self.outcome.objects) > 1 and self._ranks[self.plan.platform[-1]] > rank:
+            return False
+        for applied in reversed(self.plan.applied):
+            if self._ranks[applied.layer] <= rank:
+                break
+            if not keys.isdisjoint(_keys_in(applied.patches)):
+                return False
+        return True
 
     def _shadowed(self, layer: Layer) -> dict[str, Node]:
         """The vars of this layer and those below to which a higher layer gives another value."""
@@ -170,6 +178,23 @@ class Locks:
             if difference := _difference(was, now, path):
                 yield self._broken(layer, rule, *difference[1:], None, rule.field)
 
+    def _deleted_roles(self, layer: Layer, rule: Rule) -> Iterator[Finding]:
+        """A locked count must not be got round by a count of 0, which leaves no role to compare."""
+        for final in (each.draft for each in self.outcome.objects if each.draft.is_workload):
+            for pod in merge_again(self.plan, self._stack(layer), final, lift_pod, same_pods=False).pods:
+                role, field = pod.site.role, narrowed(rule.path, pod.site) or ()
+                left = [each.site.group for each in final.pods if each.site.role is role]
+                is_gone = pod.site.group not in left if "groups" in rule.path else not left
+                was = follow(pod.holder, field[1:]) if field[:1] == ("roles",) and role.counts else ABSENT
+                if is_gone and was.is_set and role.is_possible(final.node):
+                    edits = edits_for(final.steps, pod.site, final.type, None, [])
+                    above = [
+                        edit for step, found in edits if self._is_above(step.applied.layer, layer) for edit in found
+                    ]
+                    causes = [edit.node for edit in above if edit.track == HOLDER or edit.action is Action.CLEAR_ALL]
+                    culprit = (causes[-1].fields.get(role.counts[0], causes[-1])).origin if causes else None
+                    yield self._broken(layer, rule, was, ABSENT, culprit, rule.field)
+
     def _deleted_objects(self, layer: Layer, rule: Rule) -> Iterator[Finding]:
         remaining = {label(finished.manifest) for finished in self.outcome.objects}
         for applied in self._stack(layer).applied:
@@ -178,7 +203,7 @@ class Locks:
                     yield self._broken(layer, rule, manifest, ABSENT, None, label(manifest))
 
     def _is_above(self, other: Layer, layer: Layer) -> bool:
-        return self.plan.layers.index(other) > self.plan.layers.index(layer)
+        return self._ranks[other] > self._ranks[layer]
 
     def _broken(self, layer: Layer, rule: Rule, was: Node, now: Node, culprit: Origin | None, field: str) -> Finding:
         culprit = culprit or self._changed_var(layer, was, now) or now.origin
@@ -237,9 +262,11 @@ def _difference(was: Node, now: Node, path: Path) -> tuple[Path, Node, Node] | N
 
 
 @shared
-def _telltale_keys(field: Path) -> frozenset[str]:
+def _telltale_keys(rule: Rule) -> frozenset[str]:
     """Keys, one of which a section must hold to change the field. Empty where there is no such shortcut."""
-    match field:
+    match rule.path:
+        case ("container", "env", Match("name", name), *_) | ("pod", "volumes", Match("name", name), *_):
+            return frozenset([_EVERYTHING, name])
         case ("pod", "containers", None, str(key), *_) | ("pod" | "container", str(key), *_) if key not in _DERIVED:
             return frozenset([_EVERYTHING, key, *_RELATED.get(key, ())])
     return frozenset()
@@ -247,11 +274,19 @@ def _telltale_keys(field: Path) -> frozenset[str]:
 
 @shared
 def _keys_in(patches: Patches) -> frozenset[str]:
-    """Every key in a section, at any depth."""
+    """Every key in a section, at any depth, and every item's name."""
     keys: set[str] = set()
-    for root in (patches.body, patches.workload, *patches.objects):
-        for node in walk(root):
+    pending = [patches.body, patches.workload, *patches.objects]
+    for node in pending:
+        if type(node) is Map:
             keys.update(node.fields)
-            if type(node) is Null or "$patch" in node.fields:
-                keys.add(_EVERYTHING)
+            pending += node.fields.values()
+        elif type(node) is Null:
+            keys.add(_EVERYTHING)
+        else:
+            pending += node.items
+            for item in node.items:
+                keys.add(item["name"].text)
+    if "$patch" in keys:
+        keys.add(_EVERYTHING)
     return frozenset(keys)

@@ -152,17 +152,21 @@ def expand(root: Node, path: Path) -> list[Found]:
     return found
 
 
-def values_at(node: Node, path: Path) -> Iterator[Node]:
+def values_at(node: Node, path: Path) -> list[Node]:
     """What `expand` would find, without the cost of naming it."""
     for index, segment in enumerate(path):
         if type(node) is Scalar:
             node = opened(node, path[:index])
-        if segment is None:
+        if type(segment) is str:
+            node = node.fields.get(segment, ABSENT)
+        elif segment is None:
+            found = []
             for inner in node.fields.values() or node.items:
-                yield from values_at(inner, path[index + 1 :])
-            return
-        node = node.fields.get(segment, ABSENT) if type(segment) is str else child(node, segment)
-    yield node
+                found += values_at(inner, path[index + 1 :])
+            return found
+        else:
+            node = child(node, segment)
+    return [node]
 
 
 def opened(text: Node, path: Path) -> Node:

@@ -97,7 +97,7 @@ def retries(job: Job) -> Iterator[Finding]:
             if _policy(job, replica) == "OnFailure" and accelerators(replica.main["resources"]):
                 yield KUBEFLOW_RETRIES.warning(
                     replica.node["restartPolicy"] or job.run_policy or job.spec,
-                    "with `restartPolicy: OnFailure` and no `backoffLimit`, a broken job keeps its GPUs for ever",
+                    "its pods restart on failure with no `backoffLimit`, so a broken job keeps its GPUs for ever",
                     help="set `spec.runPolicy.backoffLimit`",
                 )
                 return
