@@ -21,4 +21,4 @@ rules:
     why: One job may take half of the GPU pool.
   - field: container.resources.limits.memory
     required: true
-    why: A pod with no memory limit can evict its neighbours.
+    why: Nodes are shared.
