@@ -35,8 +35,15 @@ def _with_layers(size):
     return [{"container": {"env": [item, *fleet.variables(LAST=item["value"])]}} for item in _env(size, "higher")]
 
 
+def _with_locking_layers(size):
+    return [
+        {"container": {"env": [item]}, "rules": [{"field": f"container.env[name={item['name']}]", "locked": True}]}
+        for item in _env(size, "higher")
+    ]
+
+
 class Shape(NamedTuple):
-    """Each adds `size` values that start with `higher` to the pod, and merges over something as it does."""
+    """`layers(size)` must leave `size` variables in the pod whose values start with `higher`."""
 
     noun: str
     size: int
@@ -52,6 +59,7 @@ SHAPES = [
     Shape("env vars", 100, _with_env),
     Shape("containers", 20, _with_containers),
     Shape("layers", 20, _with_layers),
+    Shape("layers with a lock each", 20, _with_locking_layers),
 ]
 
 
