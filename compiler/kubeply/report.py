@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from kubeply.diagnostics import CODES, Diagnostic, Finding, KubeplyError, describe
-from kubeply.fields import follow, path_to, show_field
+from kubeply.fields import Path, follow, path_to, show_field
+from kubeply.kinds import pods_of
 from kubeply.nodes import NOWHERE, Node, Origin
 
 # Codes for which a value is wrong, and not its key. Where that value is simply a var's, the var is what must change.
@@ -20,7 +21,7 @@ def diagnose(
     origin, field = _origin_of(finding.at), finding.field
     if isinstance(finding.at, Node) and not field:
         for manifest in manifests:
-            if (path := path_to(manifest, finding.at)) is not None:
+            if (path := _path_in(manifest, finding.at, f"{finding.code} {finding.message}".lower())) is not None:
                 field = f"{label(manifest)} {show_field(path)}".rstrip()
                 if origin.source.is_shipped and fallback is NOWHERE:
                     origin = follow(manifest, path[:-1]).origin
@@ -49,6 +50,14 @@ def diagnose(
         finding.help,
         (affects,) if affects else (),
     )
+
+
+def _path_in(manifest: Node, node: Node, words: str) -> Path | None:
+    """A value that several pods share is named in the pod whose role the finding speaks of."""
+    for pod in pods_of(manifest):
+        if pod.role and pod.role in words and (rest := path_to(pod.template, node)) is not None:
+            return pod.path + rest
+    return path_to(manifest, node)
 
 
 def _origin_of(place: Node | Origin) -> Origin:

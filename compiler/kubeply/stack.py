@@ -44,6 +44,7 @@ class _Stacker:
         for (_, lower), (name, higher) in pairwise(used):
             if lower and higher and self.placed[higher] < self.placed[lower]:
                 self.fail(_reversed(name, lower, higher, [*self.placed, *trail]))
+                break
         self.placed[layer] = len(self.placed)
 
     def follow(self, name: Node, index: dict[str, Layer], what: str, trail: tuple[Layer, ...]) -> Layer | None:

@@ -32,7 +32,7 @@ class Audit:
         return self._audited[layer]
 
     def clusters_of(self, task: Task) -> Iterator[Finding]:
-        if task.clusters:
+        if task.clusters and not task.layer.is_broken:
             faults = list(self._unless_lost(task.clusters.unmatched("cluster", self.roster.clusters)))
             if not faults and self.roster.clusters and not any(map(task.runs_on, self.roster.clusters.values())):
                 faults = [codes.INVALID_VALUE.error(task.clusters.entries[0], "this leaves the task no cluster")]

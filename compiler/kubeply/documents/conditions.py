@@ -40,7 +40,7 @@ class Patterns:
     def unmatched(self, what: str, names: Iterable[str]) -> Iterator[Finding]:
         for entry in self.entries:
             pattern = entry.text.removeprefix("!")
-            if pattern not in names and not any(fnmatchcase(name, pattern) for name in names):
+            if pattern not in names and "${{" not in pattern and not any(fnmatchcase(name, pattern) for name in names):
                 help = did_you_mean(pattern, names, or_list=f"the {what}s are")
                 yield codes.UNKNOWN_REFERENCE.error(entry, f"no {what} matches `{pattern}`", help=help)
 

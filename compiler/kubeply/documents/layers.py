@@ -84,7 +84,7 @@ def not_a_document(node: Node) -> Finding:
         wanted = "v1" if kind.text == "PodTemplate" else models.API_VERSION
         message = f"a {kind.text}'s `apiVersion` cannot be {describe(api_version)}"
         return codes.INVALID_VALUE.error(api_version or node, message, help=f"write `apiVersion: {wanted}`")
-    if kind.text.lower() == "podtemplate":
+    if kind.text.lower().strip(".,;") == "podtemplate":
         return codes.INVALID_VALUE.error(kind, f"`kind` cannot be `{kind.text}`", help="did you mean `PodTemplate`?")
     message = f"this {kind.text or 'document'} is not a Cluster, Profile, Task or PodTemplate, and no document names it"
     help = "name this file in a Task's `from`, or start its name with `_` to have it passed over"
@@ -98,7 +98,9 @@ def read_document(kind: str, node: Node, findings: list[Finding]) -> Layer:
     if kind == "PodTemplate":
         sections = [Section(_pod_template_body(node, findings))]
     else:
-        findings += _misplaced_expressions(node)
+        if misplaced := list(_misplaced_expressions(node)):
+            places = {finding.at for finding in misplaced}
+            findings[known:] = [finding for finding in findings[known:] if finding.at not in places] + misplaced
         sections = _sections(with_field(node, ["metadata"], without(node["metadata"], _NAME_KEY)), findings)
     is_broken = model is None or any(finding.code != codes.UNKNOWN_FIELD.name for finding in findings[known:])
     return Layer(kind, node["metadata"]["name"].text, node, sections, is_broken)

@@ -76,7 +76,7 @@ class Library:
         if layers or not is_named:
             self.findings += file.faults
         if not is_named and file.lost_text:
-            self._lost.append(file.lost_text)
+            self._lost.append(file.lost_text.lower())
             self.findings += map(not_a_document, file.strangers)
         for layer in layers:
             if layer.name:
@@ -99,14 +99,14 @@ class Library:
 
     def may_be_lost(self, name: str) -> bool:
         """Whether a name may belong to a document that could not be read, so that its absence is no new fault."""
-        return any(name in text for text in self._lost)
+        return any(name.lower() in text for text in self._lost)
 
     def find(self, reference: Node, index: dict[str, Layer], what: str) -> Layer:
         """The document that a name refers to. A fault that was already reported raises an empty `Refusal`."""
         layer = index.get(reference.text)
         if layer and not layer.is_broken:
             return layer
-        if layer or self.may_be_lost(reference.text):
+        if layer or self.may_be_lost(reference.text) or "${{" in reference.text:
             raise Refusal
         help = did_you_mean(reference.text, index, or_list="there are")
         raise Refusal(codes.UNKNOWN_REFERENCE.error(reference, f"there is no {what} `{reference.text}`", help=help))

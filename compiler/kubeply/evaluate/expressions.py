@@ -10,12 +10,15 @@ from kubeply import codes
 from kubeply.diagnostics import Finding
 from kubeply.evaluate import sandbox
 from kubeply.evaluate.sandbox import Mention
-from kubeply.evaluate.values import RUNNING, Evaluation, Fault, Fields, text_of, to_node, within_limits
+from kubeply.evaluate.values import RUNNING, Evaluation, Fault, Fields, text_of, to_node, too_large, within_limits
+from kubeply.limits import MAX_BYTES
 from kubeply.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, VarUse, node_of, shared
 
 _OPENING = re.compile(r"\$?\$\{\{")
-_TOKEN = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
+_TOKEN = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?""", re.DOTALL)
 _DOTTED_NAME = re.compile(rf"\s*((?:{'|'.join(sandbox.NAMES)})(?:\.[A-Za-z_]\w*)+)\s*", re.ASCII)
+# What all of one task's expressions may produce. Overridden values count, so it is more than a task may hold.
+_MOST_CHARACTERS = 8 * MAX_BYTES
 
 
 class Expression:
@@ -135,6 +138,7 @@ class Scope:
         self.task_name = task_name
         self.workload_name = workload_name
         self.findings: list[Finding] = []
+        self._characters = 0
         self._resolved: dict[Node, Node] = {}
         self._resolving: dict[Node, str] = {}
 
@@ -172,6 +176,8 @@ class Scope:
             raise
 
     def _text(self, node: Node) -> Node:
+        if self._characters > _MOST_CHARACTERS:
+            raise AlreadyReported
         evaluation = Evaluation(node.origin)
         token = RUNNING.set(evaluation)
         try:
@@ -183,7 +189,9 @@ class Scope:
                 evaluation.spend(sum(map(len, texts)))
                 value = "".join(texts)
             result = to_node(value, node.origin)
-            evaluation.spend(len(result.text))
+            self._characters += len(result.text)
+            if len(result.text) > MAX_BYTES or self._characters > _MOST_CHARACTERS:
+                raise too_large()
         except sandbox.FAULTS as error:
             self.report(sandbox.as_fault(error), node.origin, evaluation.reads)
             raise AlreadyReported from None

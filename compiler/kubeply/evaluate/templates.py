@@ -20,7 +20,7 @@ from kubeply.documents.files import Files
 from kubeply.evaluate import sandbox
 from kubeply.evaluate.expressions import AlreadyReported, Scope
 from kubeply.evaluate.values import RUNNING, Evaluation, Fault, text_of, to_node, too_large, value_of, within_limits
-from kubeply.limits import MAX_BYTES
+from kubeply.limits import MAX_BYTES, MAX_NODES
 from kubeply.nodes import Map, Node, Origin, Scalar, Seq, Source, node_of, shared
 from kubeply.read import parse_documents, read_source
 
@@ -52,6 +52,8 @@ class _Marks(sandbox.Guards):
 
 def _printed(value: Any, values: list[Node]) -> str:
     evaluation = RUNNING.get()
+    if len(values) >= MAX_NODES:
+        raise too_large()
     node = to_node(value, evaluation.origin)
     values.append(node.moved(Origin(evaluation.origin.source, via=tuple(dict.fromkeys(evaluation.reads[-8:])))))
     evaluation.reads.clear()

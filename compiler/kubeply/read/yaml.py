@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from _ruamel_yaml import CParser  # type: ignore[import-not-found]
 from ruamel.yaml import YAML, events
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from kubeply import codes
 from kubeply.diagnostics import Finding, Refusal, did_you_mean
@@ -35,7 +35,7 @@ def parse_documents(source: Source, findings: list[Finding], locate: Locate | No
     except (YAMLError, UnicodeError):
         # The C parser refuses some valid YAML, such as `{image: app:1}`.
         try:
-            builder = _Builder(source, YAML(typ="safe", pure=True).parse(source.text).__next__, locate)
+            builder = _Builder(source, _pure_events(source.text).__next__, locate)
             documents = builder.documents()
         except (YAMLError, ValueError, OverflowError, AssertionError) as error:
             raise Refusal(explain_syntax_error(error, source, builder.locate)) from None
@@ -43,6 +43,17 @@ def parse_documents(source: Source, findings: list[Finding], locate: Locate | No
     if locate is None:
         findings += suspicious(source, documents)
     return documents
+
+
+def _pure_events(text: str) -> Iterator[Any]:
+    for event in YAML(typ="safe", pure=True).parse(text):
+        if type(event) is events.ScalarEvent and not event.value.isascii():
+            # JSON spells a character past U+FFFF as two escapes, which the parser leaves apart.
+            try:
+                event.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
+            except UnicodeError:
+                raise MarkedYAMLError(None, None, "an escape names half of a character", event.start_mark) from None
+        yield event
 
 
 @shared
