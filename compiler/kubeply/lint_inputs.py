@@ -41,7 +41,7 @@ class Input(NamedTuple):
 def read_inputs(paths: Iterable[str | os.PathLike[str]], findings: list[Finding]) -> list[Input]:
     """Each file once, however many paths lead to it."""
     files: dict[str, tuple[str, bool]] = {}
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(each) for each in paths):
         if path != STDIN and os.path.isdir(path):
             for name in _files_below(path, findings):
                 files.setdefault(os.path.realpath(name), (name, False))

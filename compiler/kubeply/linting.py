@@ -181,10 +181,13 @@ class _Linter:
         if layers := list(filter(lint_inputs.is_layer, documents)):
             self._refuse(lint_inputs.LAYERS, layers[0].origin, is_named, [])
             return []
-        if documents and not is_named and not any(map(lint_inputs.is_meant_as_manifest, documents)):
+        is_garbled = bool(faults) and "apiVersion" in source.text
+        if documents and not (is_named or is_garbled or any(map(lint_inputs.is_meant_as_manifest, documents))):
             self.passed_over[lint_inputs.OTHER].append(Origin(source))
             return []
         self.findings += faults
+        if any(fault.code == codes.YAML_SYNTAX.name and fault.severity == "error" for fault in faults):
+            return []  # it was misread, so any other fault may be a mere symptom
         return list(objects_in(documents, self.findings))
 
     def _refuse(self, sort: Sort, place: Origin, is_named: bool, faults: list[Finding]) -> None:
