@@ -1,0 +1,66 @@
+"""`verify` and `pull`."""
+
+from typing import Annotated
+
+import typer
+
+from kubeply.cli.options import (
+    Cluster,
+    Diagnostics,
+    DiagnosticsFormat,
+    Directory,
+    Jobs,
+    Strict,
+    Tasks,
+    complete_cluster,
+)
+from kubeply.cli.reporting import Reporter
+from kubeply.cli.terminal import count, visible
+
+
+def _positive(seconds: float) -> float:
+    if not seconds > 0:
+        raise typer.BadParameter("it must be more than 0")
+    return seconds
+
+
+Context = Annotated[str | None, typer.Option(metavar="NAME", help="kubectl's context. By default, the current one.")]
+Timeout = Annotated[
+    float, typer.Option(metavar="SECONDS", callback=_positive, help="How long each call of kubectl may take.")
+]
+
+
+def verify_command(
+    tasks: Tasks = None,
+    directory: Directory = None,
+    cluster: Cluster = None,
+    context: Context = None,
+    timeout: Timeout = 60,
+    strict: Strict = False,
+    diagnostics: Diagnostics = DiagnosticsFormat.text,
+    jobs: Jobs = None,
+) -> None:
+    """Ask a live cluster, in a dry run, whether it would accept the manifests."""
+    with Reporter(diagnostics) as reporter:
+        project = reporter.project(directory, strict=strict, jobs=jobs)
+        compilation = project.verify(tasks or (), cluster=cluster, context=context, timeout=timeout)
+        reporter.add(compilation.diagnostics)
+    objects = sum(len(rendering.objects) for rendering in compilation.renderings)
+    print(f"the dry run of {count(objects, 'object')} from {count(len(compilation.renderings), 'task')} found no error")
+
+
+def pull_command(
+    cluster: Annotated[str, typer.Argument(help="The Cluster to bring up to date.", autocompletion=complete_cluster)],
+    directory: Directory = None,
+    context: Context = None,
+    timeout: Timeout = 60,
+    diagnostics: Diagnostics = DiagnosticsFormat.text,
+) -> None:
+    """Save a live cluster's version and CRD schemas into the project."""
+    with Reporter(diagnostics) as reporter:
+        pulled = reporter.project(directory).pull(cluster, context=context, timeout=timeout)
+    for verb, paths in (("wrote", pulled.written), ("removed", pulled.removed)):
+        for path in paths:
+            print(visible(f"{verb} {path}"))
+    source = f", from the context {pulled.context}" if pulled.context else ""
+    print(visible(f"{cluster}: Kubernetes {pulled.kubernetes} and {count(len(pulled.crds), 'CRD')}{source}"))
