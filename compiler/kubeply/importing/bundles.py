@@ -79,12 +79,10 @@ def _attach(owners: Sequence[Bundle], companions: list[Node]) -> list[Node]:
     for owner in owners:
         by_file.setdefault(owner.workload.origin.source, []).append(owner)
     words = {each: _words(each) for each in (*companions, *(owner.workload for owner in owners))}
+    names = {each: each["metadata"]["name"].text for each in words}
 
     def are_related(companion: Node, other: Node) -> bool:
-        mine, theirs = ObjectId.of(companion), ObjectId.of(other)
-        if mine.namespace and theirs.namespace and mine.namespace != theirs.namespace:
-            return False
-        return mine.name in words[other] or theirs.name in words[companion] or _selects(companion, other)
+        return names[companion] in words[other] or names[other] in words[companion]
 
     # A second round finds the Ingress of a Service, and a third the Role of a RoleBinding.
     for _ in range(3):
@@ -92,7 +90,11 @@ def _attach(owners: Sequence[Bundle], companions: list[Node]) -> list[Node]:
         for companion in companions:
             near = by_file.get(companion.origin.source, [])
             if len(near) != 1:
-                near = [each for each in near or owners if any(are_related(companion, m) for m in each.manifests)]
+                possible = [each for each in near or owners if _share_a_namespace(companion, each.workload)]
+                near = [each for each in possible if _selects(companion, each.workload)] or [
+                    each for each in possible if any(are_related(companion, other) for other in each.manifests)
+                ]
+            near = [each for each in near if names[each.workload] == names[companion]] or near
             if len(near) == 1:
                 chosen[companion] = near[0]
         for companion, owner in chosen.items():
@@ -101,6 +103,10 @@ def _attach(owners: Sequence[Bundle], companions: list[Node]) -> list[Node]:
         if not chosen:
             break
     return companions
+
+
+def _share_a_namespace(one: Node, other: Node) -> bool:
+    return len({one["metadata"]["namespace"].text, other["metadata"]["namespace"].text} - {""}) < 2
 
 
 def _words(manifest: Node) -> set[str]:

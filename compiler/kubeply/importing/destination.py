@@ -14,11 +14,12 @@ from kubeply import codes
 from kubeply.compiler import Compiler
 from kubeply.diagnostics import Finding, KubeplyError, Refusal
 from kubeply.importing.style import Data
-from kubeply.kinds import kind_of
-from kubeply.nodes import Node, Origin, Source
+from kubeply.kinds import KINDS, kind_of
+from kubeply.nodes import Node, Origin, Source, node_of
 from kubeply.project import find_root
 from kubeply.report import label
 from kubeply.results import ObjectId
+from kubeply.roster import Task
 from kubeply.schema import newest_release
 from kubeply.target import NEWEST
 from kubeply.versions import OPERATORS, show_version
@@ -91,22 +92,32 @@ class Destination:
         """For each object that the project gives, less its namespace: the task that gives it in each namespace."""
         owners: dict[ObjectId, dict[str, str]] = {}
         for task in self.roster.tasks.values():
-            for cluster in (
-                each for each in self.roster.clusters.values() if task.runs_on(each) and not each.is_broken
-            ):
-                outcome = self.compiler.pipeline.compile(task, cluster).outcome
-                for manifest in (each.manifest for each in (outcome.objects if outcome else ())):
-                    owners.setdefault(_anywhere(manifest), {})[manifest["metadata"]["namespace"].text] = task.name
+            for manifest in self._manifests_of(task):
+                owners.setdefault(_anywhere(manifest), {})[manifest["metadata"]["namespace"].text] = task.name
         return owners
+
+    def _manifests_of(self, task: Task) -> list[Node]:
+        """As it compiles or, where it does not, as far as its own document tells."""
+        clusters = (each for each in self.roster.clusters.values() if task.runs_on(each) and not each.is_broken)
+        outcomes = (self.compiler.pipeline.compile(task, cluster).outcome for cluster in clusters)
+        if compiled := [each.manifest for outcome in outcomes if outcome for each in outcome.objects]:
+            return compiled
+        document = task.layer.node
+        stated = list(document["objects"])
+        if task.file.is_set:
+            with suppress(Refusal):
+                stated += self.library.files.manifests(*self.library.files.named_by(task.file))
+        elif group := next((f"{group}/" for group, kind in KINDS if kind == task.type.text), None):
+            name = document["workloadName"].text or task.name
+            metadata = {"name": name, "namespace": document["metadata"]["namespace"]}
+            stated.append(node_of({"apiVersion": group, "kind": task.type, "metadata": metadata}))
+        return stated
 
     def clash(self, manifest: Node) -> Finding | None:
         """The error for an object that a task of the project gives already."""
-        namespace, name = manifest["metadata"]["namespace"].text, manifest["metadata"]["name"].text
+        namespace = manifest["metadata"]["namespace"].text
         owners = self._objects.get(_anywhere(manifest), {})
         owner = next((task for space, task in owners.items() if space == namespace or not (space and namespace)), None)
-        if not owners and name in self.roster.tasks and self.roster.tasks[name].type.text == manifest["kind"].text:
-            is_known = any(name in each.values() for each in self._objects.values())
-            owner = None if is_known else name  # it does not compile, so its name and type are all there is to go by
         if owner is None:
             return None
         return codes.DUPLICATE_NAME.error(

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from kubeply.diagnostics import Finding, Refusal
+from kubeply.diagnostics import Finding, Refusal, describe
 from kubeply.finish.scalars import typed
 from kubeply.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
 from kubeply.importing.style import Data, escaped
-from kubeply.nodes import ABSENT, Map, Node, Scalar, node_of, walk
+from kubeply.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, walk
 from kubeply.read import parse_embedded
 from kubeply.schema import Type, named_type
 
@@ -55,6 +55,14 @@ def plugin_sections(node: Node) -> list[Node]:
     return [section for key in sorted(node.fields) for section in plugin_sections(node[key])]
 
 
+def other_pod_settings(document: Node) -> Iterator[Finding]:
+    """What else in Flyte's configuration shapes a task's pods."""
+    for node in walk(document):
+        if sizes := node["task_resources"]:
+            help = "write its defaults under `container.resources`, and its limits as `rules` with `max`"
+            yield NOT_IMPORTED.warning(sizes, "`task_resources` is no plugin's setting, and is not imported", help=help)
+
+
 class _Settings:
     """One plugin's settings, whose keys Flyte reads in any letter case. What nobody takes is reported."""
 
@@ -75,21 +83,30 @@ class _Settings:
                 self.findings.append(IMPORT_DIFFERS.warning(each, message, help="write the value out in the Profile"))
         return node
 
+    def fitting(self, key: str, nodes: Iterable[Node], wanted: type[Node]) -> list[Node]:
+        """Those of a setting's values that have the form that Flyte reads."""
+        stated = [node for node in nodes if node.is_set]
+        for node in (node for node in stated if type(node) is not wanted):
+            message = f"`{self.path}.{key}` cannot hold {describe(node)}, so this is left out"
+            self.findings.append(NOT_IMPORTED.warning(node, message))
+        return [node for node in stated if type(node) is wanted]
+
+    def scalar(self, key: str) -> Node:
+        return next(iter(self.fitting(key, [self.take(key)], Scalar)), ABSENT)
+
+    def several(self, key: str, wanted: type[Node]) -> list[Node]:
+        node = self.take(key)
+        return self.fitting(key, node.items if type(node) is Seq else [node], wanted)
+
     def pairs(self, key: str) -> dict[str, Node]:
         """Flyte takes a mapping, or a list of mappings, which keeps the case of their keys."""
-        node = self.take(key)
-        parts = node.items or [node]
-        if node and not all(type(part) is Map for part in parts):
-            self.findings.append(
-                NOT_IMPORTED.warning(node, f"`{self.path}.{key}` is not a mapping, or a list of those")
-            )
-        return {name: value for part in parts for name, value in part.fields.items() if value.is_set}
+        return {name: value for part in self.several(key, Map) for name, value in part.fields.items()}
 
     def texts(self, key: str) -> dict[str, str]:
-        return {name: value.text for name, value in self.pairs(key).items()}
+        return {name: value.text for name, value in self.pairs(key).items() if self.fitting(key, [value], Scalar)}
 
     def inner(self, key: str) -> _Settings:
-        return _Settings(f"{self.path}.{key}", [self.take(key)], self.findings)
+        return _Settings(f"{self.path}.{key}", self.several(key, Map), self.findings)
 
     def report_the_rest(self) -> None:
         for folded, (key, node) in self.left.items():
@@ -165,7 +182,7 @@ def _pod_defaults(k8s: _Settings) -> Data:
     for key, field in _POD_FIELDS.items():
         _put(body, ("pod", field), _pod_field(k8s.take(key), field))
     for key, resource in (("default-cpus", "cpu"), ("default-memory", "memory")):
-        _put(body, ("container", "resources", "requests", resource), k8s.take(key).text)
+        _put(body, ("container", "resources", "requests", resource), k8s.scalar(key).text)
     security = _as(k8s.take("default-security-context"), named_type("SecurityContext"))
     _put(body, ("container", "securityContext"), security)
     environment: Data = {}
@@ -175,7 +192,7 @@ def _pod_defaults(k8s: _Settings) -> Data:
     sources = [
         {reference: {"name": name.text, "optional": True}}
         for key, reference in (("configmaps", "configMapRef"), ("secrets", "secretRef"))
-        for name in k8s.take(f"default-env-from-{key}")
+        for name in k8s.several(f"default-env-from-{key}", Scalar)
     ]
     _put(environment, ["envFrom"], sources)
     if environment:
@@ -186,7 +203,7 @@ def _pod_defaults(k8s: _Settings) -> Data:
 
 def _default_template(k8s: _Settings, has_template: Callable[[str], bool]) -> Data:
     """Flyte's settings beat its default PodTemplate, as a Profile beats what it uses."""
-    name = k8s.take("default-pod-template-name")
+    name = k8s.scalar("default-pod-template-name")
     if name and name.text != "default" and has_template(name.text):
         return {"uses": [name.text]}
     if name and not has_template(name.text):
@@ -202,7 +219,7 @@ def _by_resource(k8s: _Settings) -> list[Data]:
     tolerations = {
         name: _pod_field(node_of(list(node.items or [node])), "tolerations") for name, node in stated.items() if node
     }
-    for name in k8s.take("add-tolerations-for-extended-resources"):
+    for name in k8s.several("add-tolerations-for-extended-resources", Scalar):
         toleration = {"key": name.text, "operator": "Exists", "effect": "NoSchedule"}
         if toleration not in tolerations.setdefault(name.text, []):
             tolerations[name.text].append(toleration)
@@ -210,7 +227,7 @@ def _by_resource(k8s: _Settings) -> list[Data]:
 
 
 def _plain_tasks(k8s: _Settings) -> list[Data]:
-    policy = k8s.take("image-pull-policy").text
+    policy = k8s.scalar("image-pull-policy").text
     return [{"when": {"type": ["Pod", "Job", "CronJob"]}, "container": {"imagePullPolicy": policy}}] if policy else []
 
 
@@ -229,7 +246,7 @@ def _interruptible(k8s: _Settings) -> list[Data]:
 
 def _ray_jobs(ray: _Settings) -> list[Data]:
     body: Data = {}
-    shutdown, ttl = ray.take("shutdownAfterJobFinishes"), ray.take("ttlSecondsAfterFinished")
+    shutdown, ttl = ray.scalar("shutdownAfterJobFinishes"), ray.scalar("ttlSecondsAfterFinished")
     spec_type = named_type("RayJobSpec")
     shuts_down = _as(shutdown, spec_type.child("shutdownAfterJobFinishes"))
     _put(body, ("spec", "shutdownAfterJobFinishes"), shuts_down)
@@ -239,14 +256,14 @@ def _ray_jobs(ray: _Settings) -> list[Data]:
         )
     else:
         _put(body, ("spec", "ttlSecondsAfterFinished"), _as(ttl, spec_type.child("ttlSecondsAfterFinished")))
-    _put(body, ("pod", "serviceAccountName"), ray.take("serviceAccount").text)
-    _put(body, ("roles", "head", "serviceType"), ray.take("serviceType").text)
-    _put(body, ("roles", "head", "enableIngress"), ray.take("enableIngress").value)
+    _put(body, ("pod", "serviceAccountName"), ray.scalar("serviceAccount").text)
+    _put(body, ("roles", "head", "serviceType"), ray.scalar("serviceType").text)
+    _put(body, ("roles", "head", "enableIngress"), ray.scalar("enableIngress").value)
     head = {
-        "include-dashboard": ray.take("includeDashboard").text.lower(),
-        "dashboard-host": ray.take("dashboardHost").text,
+        "include-dashboard": ray.scalar("includeDashboard").text.lower(),
+        "dashboard-host": ray.scalar("dashboardHost").text,
     }
-    statistics = ray.take("enableUsageStats")
+    statistics = ray.scalar("enableUsageStats")
     defaults = ray.inner("defaults")
     for role in ("head", "worker"):
         node = defaults.inner(f"{role}Node")

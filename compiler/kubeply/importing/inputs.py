@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field
 from kubeply import codes
 from kubeply.diagnostics import Finding, Refusal
 from kubeply.finish.scalars import typed
-from kubeply.importing.flyte import plugin_sections
+from kubeply.importing.flyte import other_pod_settings, plugin_sections
 from kubeply.importing.launcher import is_launcher
 from kubeply.importing.live import as_written, type_of, without_generated
 from kubeply.importing.losses import NOT_IMPORTED, SECRET_DATA
@@ -39,7 +40,7 @@ def read_inputs(files: Iterable[str | os.PathLike[str]], keeps_secrets: bool, fi
     for name in dict.fromkeys(os.fspath(file) for file in files):
         try:
             source = _source(name)
-            if "Secret" in source.text and ("data" in source.text or "stringData" in source.text):
+            if re.search(r"kind\W+Secret", source.text):
                 inputs.with_secrets.add(source.name)
             documents = parse_documents(source, findings)
         except Refusal as refusal:
@@ -85,6 +86,7 @@ def _sort(document: Node, inputs: Inputs, findings: list[Finding]) -> Finding | 
         inputs.launchers.append(document)
     elif kind in ("", "ConfigMap") and (sections := plugin_sections(document)):
         inputs.plugins += sections
+        findings += other_pod_settings(document)
         if kind:
             message = f"only the `plugins` settings of `{label(document)}` are imported, since it configures Flyte"
             findings.append(NOT_IMPORTED.warning(document, message))

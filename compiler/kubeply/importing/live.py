@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from kubeply.diagnostics import Finding
 from kubeply.importing.losses import NOT_IMPORTED
+from kubeply.importing.server_defaults import without_defaults
 from kubeply.kinds import kind_of
-from kubeply.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
+from kubeply.nodes import ABSENT, Node, Seq, node_of, with_field, without
 from kubeply.report import label
-from kubeply.schema import ANY, Type, manifest_type
+from kubeply.schema import Type, manifest_type
 from kubeply.target import Target
 
 _ANY_CLUSTER = Target()
@@ -21,93 +21,27 @@ _SIGNS_OF_LIFE = ("uid", "resourceVersion", "creationTimestamp", "managedFields"
 _SERVER_METADATA = frozenset(
     (*_SIGNS_OF_LIFE, "generation", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences", "finalizers")
 )
-_SERVER_KEYS = {
-    "labels": (
-        r"(batch\.kubernetes\.io/)?(controller-uid|job-name|job-completion-index)|pod-template-(hash|generation)"
-        r"|controller-revision-hash|statefulset\.kubernetes\.io/pod-name|apps\.kubernetes\.io/pod-index"
-        r"|kubernetes\.io/metadata\.name"
-    ),
-    "annotations": (
-        r"kubectl\.kubernetes\.io/(last-applied-configuration|restartedAt)|deployment\.kubernetes\.io/.*"
-        r"|deprecated\.daemonset\.template\.generation|pv\.kubernetes\.io/.*|kubernetes\.io/(psp|limit-ranger)"
-        r"|batch\.kubernetes\.io/(job-tracking|job-completion-index|cronjob-scheduled-timestamp)"
-        r"|volume\.(beta\.)?kubernetes\.io/(storage-provisioner|selected-node)|cni\.projectcalico\.org/(pod|container).*"
-        r"|k8s\.v1\.cni\.cncf\.io/networks?-status|argocd\.argoproj\.io/tracking-id"
+_JOB_LABELS = r"(batch\.kubernetes\.io/)?(controller-uid|job-name|job-completion-index)"
+_SERVER_LABELS = {
+    "Job": _JOB_LABELS,
+    "Namespace": r"kubernetes\.io/metadata\.name",
+    "Pod": (
+        rf"{_JOB_LABELS}|pod-template-(hash|generation)|controller-revision-hash"
+        r"|statefulset\.kubernetes\.io/pod-name|apps\.kubernetes\.io/pod-index|topology\.kubernetes\.io/(region|zone)"
     ),
 }
+_SERVER_ANNOTATIONS = (
+    r"kubectl\.kubernetes\.io/(last-applied-configuration|restartedAt)|deployment\.kubernetes\.io/.*"
+    r"|deprecated\.daemonset\.template\.generation|pv\.kubernetes\.io/.*|kubernetes\.io/(psp|limit-ranger)"
+    r"|batch\.kubernetes\.io/(job-tracking|job-completion-index|cronjob-scheduled-timestamp)"
+    r"|volume\.(beta\.)?kubernetes\.io/(storage-provisioner|selected-node)|cni\.projectcalico\.org/(pod|container).*"
+    r"|k8s\.v1\.cni\.cncf\.io/networks?-status|argocd\.argoproj\.io/tracking-id"
+)
 _TOKEN_VOLUME = r"(kube-api-access|default-token)-[a-z0-9]{5}"
 _ADMITTED_TOLERATIONS = [
     {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
     for state in ("not-ready", "unreachable")
 ]
-_MODE = {"defaultMode": 0o644}
-_HISTORY = {"revisionHistoryLimit": 10}
-# What the server fills in, by the name of the schema's type. Leaving these out changes nothing.
-_DEFAULTS: dict[str, dict[str, Any]] = {
-    "Container": {
-        "terminationMessagePath": "/dev/termination-log",
-        "terminationMessagePolicy": "File",
-        "resources": {},
-    },
-    "ContainerPort": {"protocol": "TCP"},
-    "PodSpec": {
-        "dnsPolicy": "ClusterFirst",
-        "schedulerName": "default-scheduler",
-        "securityContext": {},
-        "terminationGracePeriodSeconds": 30,
-        "enableServiceLinks": True,
-    },
-    "PodTemplateSpec": {"metadata": {}},
-    "Probe": {"timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3},
-    "HTTPGetAction": {"scheme": "HTTP"},
-    "GRPCAction": {"service": ""},
-    "ObjectFieldSelector": {"apiVersion": "v1"},
-    "ResourceFieldSelector": {"divisor": "0"},
-    "HostPathVolumeSource": {"type": ""},
-    **{f"{source}VolumeSource": _MODE for source in ("ConfigMap", "Secret", "Projected", "DownwardAPI")},
-    "JobSpec": {
-        "backoffLimit": 6,
-        "completionMode": "NonIndexed",
-        "suspend": False,
-        "manualSelector": False,
-    },
-    "JobTemplateSpec": {"metadata": {}},
-    "CronJobSpec": {
-        "concurrencyPolicy": "Allow",
-        "suspend": False,
-        "successfulJobsHistoryLimit": 3,
-        "failedJobsHistoryLimit": 1,
-    },
-    "DeploymentSpec": {
-        **_HISTORY,
-        "progressDeadlineSeconds": 600,
-        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%", "maxUnavailable": "25%"}},
-    },
-    "StatefulSetSpec": {
-        **_HISTORY,
-        "podManagementPolicy": "OrderedReady",
-        "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 0}},
-        "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
-    },
-    "DaemonSetSpec": {
-        **_HISTORY,
-        "updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}},
-    },
-    "ServiceSpec": {
-        "type": "ClusterIP",
-        "sessionAffinity": "None",
-        "internalTrafficPolicy": "Cluster",
-        "externalTrafficPolicy": "Cluster",
-        "allocateLoadBalancerNodePorts": True,
-    },
-    "ServicePort": {"protocol": "TCP"},
-    "PersistentVolumeClaim": {"status": {"phase": "Pending"}},
-    "PersistentVolumeClaimSpec": {"volumeMode": "Filesystem"},
-    "Namespace": {"spec": {"finalizers": ["kubernetes"]}},
-    "RayJobSpec": {"submissionMode": "K8sJobMode", "backoffLimit": 0, "ttlSecondsAfterFinished": 0},
-    "WorkerGroupSpec": {"numOfHosts": 1, "scaleStrategy": {}, "maxReplicas": 2**31 - 1},
-    "RunPolicy": {"suspend": False},
-}
 
 
 def type_of(manifest: Node) -> Type:
@@ -164,12 +98,13 @@ def as_written(manifest: Node, findings: list[Finding]) -> Node:
     kind = kind_of(manifest)
     if mend := _BY_KIND.get((kind.group, kind.name)):
         manifest = mend(manifest, applied, findings)
-    manifest = _without_server_keys(manifest, ("metadata",))
-    if kind.group in ("apps", "batch") and not manifest["spec"]["manualSelector"] and kind.name != "ReplicaSet":
-        manifest = _without_server_keys(manifest, ("spec", "template", "metadata"))
+    if kind.name in _SERVER_LABELS:
+        manifest = _dropping(manifest, ("metadata", "labels"), re.compile(_SERVER_LABELS[kind.name]).fullmatch)
+    for path in (("metadata",), ("spec", "template", "metadata")):
+        manifest = _dropping(manifest, (*path, "annotations"), re.compile(_SERVER_ANNOTATIONS).fullmatch)
     if kind.group == "apps" and manifest.at("spec", "template", "spec", "restartPolicy").text == "Always":
         manifest = with_field(manifest, ("spec", "template", "spec", "restartPolicy"), ABSENT)
-    return _without_defaults(manifest, type_of(manifest), applied)
+    return without_defaults(manifest, type_of(manifest), applied, is_custom="." in kind.group)
 
 
 def _last_applied(annotation: Node) -> Node:
@@ -193,53 +128,6 @@ def _filtered(node: Node, key: str, is_unwanted: Callable[[Node], object]) -> No
     return with_field(node, [key], Seq(kept, node[key].origin) if kept else ABSENT)
 
 
-def _without_server_keys(manifest: Node, metadata: tuple[str, ...]) -> Node:
-    for key, pattern in _SERVER_KEYS.items():
-        manifest = _dropping(manifest, (*metadata, key), re.compile(pattern).fullmatch)
-    return manifest
-
-
-def _without_defaults(node: Node, type_: Type, applied: Node) -> Node:
-    """A default stays if `applied`, which is what the user last sent, states it."""
-    if type(node) is Seq:
-        sent = [*applied.items, *[ABSENT] * len(node.items)]
-        items = zip(node.items, sent, strict=False)
-        return Seq([_without_defaults(item, type_.values or ANY, each) for item, each in items], node.origin)
-    if type(node) is not Map:
-        return node
-    defaults = _DEFAULTS.get(type_.name, {}) | _dependent_defaults(node, type_.name)
-    fields = {}
-    for key, child in node.fields.items():
-        child = _without_defaults(child, type_.child(key), applied[key])
-        if child.is_set and (key in applied or key not in defaults or child.plain() != defaults[key]):
-            fields[key] = child
-    return Map(fields, node.origin)
-
-
-def _dependent_defaults(node: Node, type_name: str) -> dict[str, Any]:
-    match type_name:
-        case "Container":
-            name, _, digest = node["image"].text.rpartition("/")[2].partition("@")
-            is_latest = name.endswith(":latest") or (":" not in name and not digest)
-            return {"imagePullPolicy": "Always" if is_latest else "IfNotPresent"}
-        case "PodSpec":
-            return {"serviceAccount": node["serviceAccountName"].text}
-        case "ServicePort":
-            return {"targetPort": node["port"].value}
-        case "ServiceSpec" if "selector" in node:
-            return {"ipFamilyPolicy": "SingleStack"}
-        case "JobSpec":
-            replaced = "Failed" if "podFailurePolicy" in node else "TerminatingOrFailed"
-            runs_once = node["completions"].value == node["parallelism"].value == 1
-            is_plain = runs_once and node["completionMode"].text != "Indexed"
-            once = {"completions": 1, "parallelism": 1} if is_plain else {}
-            # With a limit for each index, the server would fill in another `backoffLimit`.
-            return {"podReplacementPolicy": replaced, **once} | (
-                {"backoffLimit": 2**31 - 1} if "backoffLimitPerIndex" in node else {}
-            )
-    return {}
-
-
 def _pod(manifest: Node, applied: Node, findings: list[Finding]) -> Node:
     def is_token(item: Node) -> object:
         return re.fullmatch(_TOKEN_VOLUME, item["name"].text)
@@ -257,8 +145,10 @@ def _pod(manifest: Node, applied: Node, findings: list[Finding]) -> Node:
 
 
 def _job(manifest: Node, applied: Node, findings: list[Finding]) -> Node:
-    is_manual = bool(manifest["spec"]["manualSelector"])
-    return _dropping(manifest, ("spec",), lambda key: key == "selector" and not is_manual)
+    if manifest["spec"]["manualSelector"]:
+        return manifest
+    manifest = _dropping(manifest, ("spec", "template", "metadata", "labels"), re.compile(_JOB_LABELS).fullmatch)
+    return _dropping(manifest, ("spec",), lambda key: key == "selector")
 
 
 def _service(manifest: Node, applied: Node, findings: list[Finding]) -> Node:

@@ -32,7 +32,7 @@ def remarks(root: str, bundles: Sequence[Bundle], written: Sequence[str]) -> Ite
             yield f"the Cluster `{cluster.name}` has faults, so what it will add is not known"
             continue
         fields: dict[str, dict[str, None]] = {}
-        for each in bundles:
+        for each in (each for each in bundles if each.name in compiler.roster.tasks):
             compiled = compiler.pipeline.compile(compiler.roster.tasks[each.name], cluster)
             if error := next((found for found in compiled.diagnostics if found.severity == "error"), None):
                 place = f"{error.file}:{error.line}"

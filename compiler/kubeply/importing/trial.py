@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path as FilePath
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -50,7 +51,7 @@ class Trial:
                 path = FilePath(folder, name)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(text.encode())
-            if os.path.isdir(self.templates):
+            with suppress(OSError):  # most projects have no types of their own
                 shutil.copytree(self.templates, os.path.join(folder, "templates"), ignore_dangling_symlinks=True)
             compiler = Compiler(folder)
             unread = diagnosed(compiler.roster.library.findings)
