@@ -13,13 +13,25 @@ from typing import Any
 from jinja2 import Undefined
 
 from kubeply import codes
-from kubeply.evaluate.values import RUNNING, Fault, Items, Spelt, collected, text_of, to_node, what
+from kubeply.evaluate.values import (
+    ITEM_WORK,
+    RUNNING,
+    Fault,
+    Items,
+    Spelt,
+    collected,
+    go_through,
+    text_of,
+    to_node,
+    what,
+)
 from kubeply.nodes import measure
 from kubeply.quantity import parse_quantity
 
 Number = int | float
 
-_LARGEST = 10**100
+LARGEST = 10**100
+_FRACTION_WORK = 8 * ITEM_WORK
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -31,20 +43,23 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
-def exact(value: Any) -> Fraction:
+def exact(value: Any) -> Fraction | int:
     """Arithmetic is on decimals as they are written, so that 0.1 * 3 is 0.3."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         help = "join text with `~`; read a number from text with `| int` or `| float`, or from `8Gi` with `| quantity`"
         raise Fault(f"{what(value)} cannot be used in arithmetic", help if isinstance(value, str) else "")
     if isinstance(value, Spelt) and re.match(r"[-+]?0[0-9]", value.text):
         raise Fault(f"`{value.text}` could be octal or decimal", "remove the leading zero, or use `| int` for decimal")
-    return Fraction(int(value)) if isinstance(value, int) else Fraction(repr(float(value)))
+    if isinstance(value, int):
+        return int(value)
+    RUNNING.get().labour(_FRACTION_WORK)
+    return Fraction(repr(float(value)))
 
 
 def _number(result: Any) -> Number:
     if isinstance(result, complex):
         raise Fault("this has no real result")
-    if abs(result) > _LARGEST:
+    if abs(result) > LARGEST:
         raise _too_many_digits()
     return int(result) if result == int(result) else float(result)
 
@@ -55,10 +70,16 @@ def _too_many_digits() -> Fault:
 
 def calculate(symbol: str, left: Any, right: Any) -> Any:
     if symbol == "+" and isinstance(left, Items | range) and isinstance(right, Items | range):
-        return collected([*left, *right])
+        return collected([*sequence(left), *sequence(right)])
     a, b = exact(left), exact(right)
-    if symbol == "**" and abs(a) not in (0, 1) and abs(b) * math.log10(max(abs(a.numerator), a.denominator)) > 1000:
-        raise _too_many_digits()
+    if symbol == "**" and a not in (-1, 0, 1):
+        digits = abs(float(b)) * math.log10(max(abs(a.numerator), a.denominator))
+        if digits > 1000:
+            raise _too_many_digits()
+        RUNNING.get().labour(int(digits))
+    if symbol in ("/", "**"):
+        RUNNING.get().labour(_FRACTION_WORK)
+        a = Fraction(a)
     try:
         return _number(_OPERATORS[symbol](a, b))
     except ZeroDivisionError:
@@ -82,6 +103,8 @@ def sequence(value: Any) -> Sequence[Any]:
     if isinstance(value, range):
         RUNNING.get().turn(len(value))
         return value
+    if isinstance(value, Items):
+        go_through(value)
     return list(value)
 
 
@@ -129,7 +152,7 @@ def _length(value: Any) -> int:
 
 
 def _float(value: Any) -> Number:
-    text = text_of(value).strip()
+    text = _text(value).strip()
     if re.fullmatch(r"[-+]?([0-9]{1,100}\.?[0-9]{0,100}|\.[0-9]{1,100})([eE][-+]?[0-9]{1,3})?", text):
         return _number(Fraction(text))
     if isinstance(value, Spelt):
@@ -138,7 +161,7 @@ def _float(value: Any) -> Number:
 
 
 def _quantity(value: Any) -> Number:
-    if (amount := parse_quantity(text_of(value))) is None:
+    if (amount := parse_quantity(_text(value))) is None:
         raise Fault(f"{what(value)} is not a quantity")
     return _number(amount)
 
@@ -168,7 +191,8 @@ def _pairs(value: Any) -> Any:
 
 
 def _json(value: Any) -> str:
-    RUNNING.get().spend(measure(to_node(value, RUNNING.get().origin))[1])
+    count, characters, _ = measure(to_node(value, RUNNING.get().origin))
+    RUNNING.get().spend(characters + count)
     return json.dumps(_data(value), ensure_ascii=False)
 
 
@@ -240,14 +264,14 @@ TESTS: dict[str, Callable[..., bool]] = {
     "boolean": _is_a(bool),
     "defined": _is_defined,
     "divisibleby": lambda value, divisor: calculate("%", value, divisor) == 0,
-    "endingwith": lambda value, end: text_of(value).endswith(text_of(end)),
+    "endingwith": lambda value, end: text_of(value).endswith(_text(end)),
     "even": lambda value: whole(value) % 2 == 0,
     "mapping": _is_a(Mapping),
     "none": _is_a(type(None)),
     "number": _is_a(int, float),
     "odd": lambda value: whole(value) % 2 == 1,
     "sequence": _is_a(Items, range),
-    "startingwith": lambda value, start: text_of(value).startswith(text_of(start)),
+    "startingwith": lambda value, start: text_of(value).startswith(_text(start)),
     "string": _is_a(str),
     "undefined": lambda value: not _is_defined(value),
 }

@@ -14,7 +14,7 @@ from jinja2.visitor import NodeTransformer
 from kubeply import codes
 from kubeply.diagnostics import did_you_mean
 from kubeply.evaluate import functions
-from kubeply.evaluate.values import RUNNING, Fault, Fields, Items, collected, text_of, what
+from kubeply.evaluate.values import ITEM_WORK, RUNNING, Fault, Fields, collected, go_through, text_of, what
 
 NAMES = ("vars", "cluster", "task", "workload")
 # What a var path that is mentioned looks like: `vars.model.size` is ("model", "size").
@@ -68,9 +68,28 @@ def _sliced(owner: Any, *bounds: Any) -> Any:
 
 def _compared(value: Any) -> Any:
     what(value)
-    if isinstance(value, str | Items):
-        RUNNING.get().spend(len(value))
+    go_through(value)
     return value
+
+
+def _looped(value: Any, steps: int) -> Sequence[Any]:
+    """A loop pays beforehand for the size of its body."""
+    items = functions.sequence(value)
+    RUNNING.get().labour(len(items) * steps * ITEM_WORK)
+    return items
+
+
+def _taken(value: Any, steps: int) -> bool:
+    """A branch pays for its body only when it is taken."""
+    if is_taken := functions.boolean(value):
+        RUNNING.get().labour(steps * ITEM_WORK)
+    return is_taken
+
+
+def _steps(node: nodes.Node) -> int:
+    """Loops and branches pay for their own bodies."""
+    children = node.iter_child_nodes(exclude=("body",))
+    return (not isinstance(node, nodes.Const | nodes.Name)) + sum(map(_steps, children))
 
 
 class _Sandbox(SandboxedEnvironment):
@@ -100,9 +119,10 @@ ENVIRONMENT.filters = {
     "(collected)": collected,
     "(compared)": _compared,
     "(concatenate)": functions.concatenate,
+    "(looped)": _looped,
     "(range)": functions.number_range,
-    "(sequence)": functions.sequence,
     "(sliced)": _sliced,
+    "(taken)": _taken,
 }
 
 
@@ -142,9 +162,19 @@ class Guards(NodeTransformer):
             case nodes.For(recursive=True):
                 _refuse(node, "loops cannot be recursive")
             case nodes.For():
-                node.iter, node.test = guard("sequence", node.iter), node.test and guard("boolean", node.test)  # type: ignore[arg-type]
-            case nodes.If() | nodes.CondExpr():
-                node.test = guard("boolean", node.test)  # type: ignore[arg-type]
+                steps = sum(map(_steps, node.body))
+                if node.test:
+                    node.test = guard("taken", node.test, nodes.Const(steps))  # type: ignore[arg-type]
+                    steps = _steps(node.test)
+                node.iter = guard("looped", node.iter, nodes.Const(steps))  # type: ignore[arg-type]
+            case nodes.Const(value=int() | float() as number) if not abs(number) <= functions.LARGEST:
+                _refuse(node, "this number has more than 100 digits")
+            case nodes.Const(value=str(text)) if any("\ud800" <= character <= "\udfff" for character in text):
+                _refuse(node, "this escape is only half a character; write the character itself")
+            case nodes.If():
+                node.test = guard("taken", node.test, nodes.Const(sum(map(_steps, node.body))))  # type: ignore[arg-type]
+            case nodes.CondExpr():
+                node.test = guard("boolean", node.test)
             case nodes.And():
                 node.left, node.right = guard("boolean", node.left), guard("boolean", node.right)
             case nodes.Not():

@@ -17,6 +17,8 @@ from kubeply.nodes import Map, Node, Null, Origin, Scalar, Seq, VarUse, measure
 _BOOLEANS = {spelling: word == "true" for word in ("true", "false") for spelling in (word, word.title(), word.upper())}
 # Characters and items that one expression or template may pass through its operators and filters.
 _MAX_WORK = 8 * MAX_BYTES
+# What handling one item, or running one step of a loop's body, costs against copying one character.
+ITEM_WORK = 8
 
 
 class Fault(Exception):
@@ -35,11 +37,12 @@ def too_large() -> Fault:
 class Evaluation:
     """The one expression or template that is running: where it is, what it read, and how much it has done."""
 
-    __slots__ = ("origin", "reads", "turns", "work")
+    __slots__ = ("most_reads", "origin", "reads", "turns", "work")
 
     def __init__(self, origin: Origin) -> None:
         self.origin = origin
         self.reads: list[VarUse] = []
+        self.most_reads = 1000
         self.turns = 0
         self.work = 0
 
@@ -49,9 +52,22 @@ class Evaluation:
             raise Fault("this takes more than a million loop turns", code=codes.LIMIT)
 
     def spend(self, work: int) -> None:
-        self.work += work
-        if work > MAX_BYTES or self.work > _MAX_WORK:
+        """For making one value of this size."""
+        if work > MAX_BYTES:
             raise too_large()
+        self.labour(work)
+
+    def labour(self, work: int) -> None:
+        self.work += work
+        if self.work > _MAX_WORK:
+            help = "move what does not change out of the loop, or loop over less"
+            raise Fault("this takes too many steps, or goes through too much text", help, codes.LIMIT)
+
+    def forget_repeated_reads(self) -> None:
+        """A loop reads the same var again and again. The last reading of each is kept."""
+        if len(self.reads) > self.most_reads:
+            self.reads[:] = reversed(dict.fromkeys(reversed(self.reads)))
+            self.most_reads = 1000 + 2 * len(self.reads)
 
 
 RUNNING: ContextVar[Evaluation] = ContextVar("running")
@@ -113,6 +129,7 @@ class Fields(Mapping[str, Any]):
         self.resolve = resolve
 
     def __len__(self) -> int:
+        RUNNING.get().labour(len(self.node.fields))
         return sum(child.is_set for child in self.node.fields.values())
 
     def __iter__(self) -> Iterator[str]:
@@ -126,10 +143,16 @@ class Fields(Mapping[str, Any]):
         child, name = self.node.fields[key], f"{self.name}.{key}"
         if type(child) is Map:
             return Fields(child, name, self.resolve)
-        return value_of(self.resolve(child, name) if self.resolve else child)
+        return value_of(self._resolved(child, name))
 
     def evaluated(self) -> Node:
-        return self.resolve(self.node, self.name) if self.resolve else self.node
+        return self._resolved(self.node, self.name)
+
+    def _resolved(self, node: Node, name: str) -> Node:
+        if not self.resolve:
+            return node
+        RUNNING.get().forget_repeated_reads()
+        return self.resolve(node, name)
 
 
 def value_of(node: Node) -> Any:
@@ -156,7 +179,9 @@ def to_node(value: Any, origin: Origin) -> Node:
     if value is None:
         return Null(origin)
     if isinstance(value, Items | Fields):
-        return (value.node if isinstance(value, Items) else value.evaluated()).moved(origin)
+        whole = value.node if isinstance(value, Items) else value.evaluated()
+        RUNNING.get().labour(len(whole.items or whole.fields) * ITEM_WORK)  # the copy is measured afresh
+        return whole.moved(origin)
     node: Node
     if isinstance(value, dict):
         node = Map({text_of(key): to_node(child, origin) for key, child in value.items()}, origin)
@@ -173,6 +198,15 @@ def within_limits(node: Node) -> Node:
     if count > MAX_NODES or characters > MAX_BYTES or depth > MAX_DEPTH:
         raise too_large()
     return node
+
+
+def go_through(value: Any) -> None:
+    """Counts the work of looking at all of a value, as comparing or sorting does."""
+    if isinstance(value, Items | Fields):
+        count, characters, _ = measure(value.node)
+        RUNNING.get().labour(count * ITEM_WORK + characters)
+    elif isinstance(value, str | range):
+        RUNNING.get().labour(len(value))
 
 
 def collected(value: Any) -> Any:

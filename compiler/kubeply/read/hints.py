@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from _ruamel_yaml import CParser  # type: ignore[import-not-found]
 from ruamel.yaml import YAML, events
@@ -16,6 +16,7 @@ from kubeply.limits import MAX_DEPTH
 from kubeply.nodes import Node, Origin, Source
 
 Locate = Callable[[int, int], Origin]
+_Result = TypeVar("_Result")
 
 _UNQUOTED_EXPRESSION = r"""^[^"'#]*(?:"[^"]*"[^"'#]*|'[^']*'[^"'#]*)*?(\$\{\{)"""
 _FLUSH_METADATA = r"(?m)^metadata: *\n(?=(?:name|generateName|namespace|labels|annotations):)"
@@ -24,28 +25,24 @@ _PARSE_ERRORS = (YAMLError, ValueError, OverflowError, AssertionError)
 
 def suspicious(source: Source, documents: Sequence[Node]) -> Iterable[Finding]:
     """What parses, but was probably not typed as it reads. Ordinary files pay for a few substring searches."""
-    text, findings = source.text, list[Finding]()
+    text = source.text
+    findings: list[Finding] = []
     if lost := _lost_indentation(source):
         findings.append(lost)
     if not text.isascii() or "<http" in text or "<mailto:" in text or "](" in text:
         from kubeply.read import pasted
 
         if pasted.has_marks(text):
-            findings += pasted.pasted_scalars(source, _events(text))
+            findings += _with_events(text, lambda stream: list(pasted.pasted_scalars(source, stream)))
     return findings
 
 
-def _events(text: str) -> Iterator[Any]:
-    """The C parser's events and, from where that one gives up, the pure parser's."""
-    given = 0
+def _with_events(text: str, consume: Callable[[Iterator[Any]], _Result]) -> _Result:
+    """Gives `consume` the C parser's events or, if that one refuses the text, starts again with the pure parser's."""
     try:
-        for event in iter(CParser(text).get_event, None):
-            yield event
-            given += 1
+        return consume(iter(CParser(text).get_event, None))
     except (YAMLError, UnicodeError):
-        for number, event in enumerate(YAML(typ="safe", pure=True).parse(text)):
-            if number >= given:
-                yield event
+        return consume(YAML(typ="safe", pure=True).parse(text))
 
 
 def _lost_indentation(source: Source) -> Finding | None:
@@ -140,12 +137,15 @@ def _pasted(source: Source, line: int, locate: Locate) -> Finding | None:
 
 
 def _parses_past(text: str, line: int) -> bool:
-    depth = 0
-    try:
-        for event in _events(text):
+    def read_on(stream: Iterator[Any]) -> None:
+        depth = 0
+        for event in stream:
             depth += isinstance(event, events.CollectionStartEvent) - isinstance(event, events.CollectionEndEvent)
             if event.start_mark.line > line or depth > MAX_DEPTH:
                 break
+
+    try:
+        _with_events(text, read_on)
     except _PARSE_ERRORS as error:
         return _position(error, text)[0] > line
     return True
