@@ -78,12 +78,12 @@ class Pipeline:
             outcome = self._finished(plan, later)
             # Emitting comes first because it meters the task, and nothing should walk one that is too large.
             rendering = _rendered(outcome)
+            later += without_echoes(_checked(outcome), later)
             later += enforce_rules(outcome) if plan.rules else ()
-            later += _checked(outcome)
             findings += later if is_whole else (finding for finding in later if finding.code in _INDEPENDENT)
             findings += plan.scope.findings
             if findings:
-                findings = not_allowed(without_echoes(findings), {code.text for code in plan.allowed})
+                findings = not_allowed(findings, {code.text for code in plan.allowed})
         except Refusal as refusal:
             outcome = None
             findings += refusal.findings

@@ -85,20 +85,10 @@ def not_allowed(findings: Iterable[Finding], allowed: Collection[str]) -> list[F
     return [finding for finding in findings if finding.code not in allowed or not CODES[finding.code].allowable]
 
 
-def without_echoes(findings: Iterable[Finding]) -> list[Finding]:
-    """Where the merge and a check both object to one value in the same way, the first is enough."""
-    seen: dict[tuple[str, Origin], Finding] = {}
-    kept = []
-    for finding in findings:
-        first = seen.setdefault((finding.code, _origin_of(finding.at)), finding)
-        is_same_kind = finding.code in ("missing-field", "wrong-type") and _first_name(first) in finding.message
-        if first is finding or not is_same_kind:
-            kept.append(finding)
-    return kept
-
-
-def _first_name(finding: Finding) -> str:
-    return "`".join(["", *finding.message.split("`")[1:2], ""])
+def without_echoes(findings: list[Finding], earlier: Iterable[Finding]) -> list[Finding]:
+    """The findings, less those about a value that an earlier stage has already refused."""
+    refused = {_origin_of(finding.at) for finding in earlier if finding.severity == "error"} if findings else ()
+    return [finding for finding in findings if (at := _origin_of(finding.at)) not in refused or at.source.is_shipped]
 
 
 def collate(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import pickle
+import select
 import signal
 import struct
 import threading
@@ -17,6 +18,7 @@ _Result = TypeVar("_Result")
 
 # Fewer jobs than this for each process do not repay starting it.
 _JOBS_PER_PROCESS = 60
+_MOST_PROCESSES = 16  # a container may see far more cores than it may use
 _MOST_BATCHES = 512  # their numbers must fit in a pipe's buffer
 _NUMBER = struct.Struct("I")
 
@@ -42,7 +44,7 @@ def process_count(jobs: int, wanted: int | None) -> int:
     if not hasattr(os, "fork") or threading.active_count() > 1:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(wanted, jobs) if wanted else min(cores, jobs // _JOBS_PER_PROCESS))
+    return max(1, min(wanted, jobs) if wanted else min(cores, _MOST_PROCESSES, jobs // _JOBS_PER_PROCESS))
 
 
 def run_all(
@@ -69,7 +71,7 @@ def run_all(
         run_here(iter(range(len(batches))))
     else:
         with _forked(processes - 1, len(batches), run) as (queue, pipes):
-            run_here(_claimed(queue))
+            run_here(_claimed(queue, pipes))
             for pipe in pipes:
                 done |= _received(pipe)
     if len(done) < len(batches):
@@ -77,9 +79,10 @@ def run_all(
     return [result for number in range(len(batches)) for result in done[number]]
 
 
-def _claimed(queue: int) -> Iterator[int]:
+def _claimed(queue: int, workers: Sequence[int] = ()) -> Iterator[int]:
     """The numbers of batches, each of which goes to whichever process reads it first."""
-    while data := os.read(queue, _NUMBER.size):
+    # A worker's pipe has something to say only once the queue is empty or the worker has failed.
+    while not select.select(workers, [], [], 0)[0] and (data := os.read(queue, _NUMBER.size)):
         yield _NUMBER.unpack(data)[0]
 
 

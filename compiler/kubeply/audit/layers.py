@@ -16,7 +16,8 @@ from kubeply.evaluate.variables import layer_mentions, leaves, unmentioned
 from kubeply.kinds import KINDS, ROLE_NAMES
 from kubeply.nodes import Node, without
 from kubeply.roster import Roster, Task
-from kubeply.schema import known_kinds, named_type
+from kubeply.schema import NEWEST_KUBERNETES, known_kinds, named_type
+from kubeply.target import NEWEST
 
 
 class Audit:
@@ -70,6 +71,13 @@ class Audit:
                     yield codes.UNKNOWN_REFERENCE.error(
                         entry, f"there is no type `{name}`", help=f"did you mean `{guess}`?"
                     )
+
+    def knows_every_field(self) -> bool:
+        """False where a cluster is newer than kubeply's schema, or a layer accepts unknown fields."""
+        versions = (cluster.target.kubernetes for cluster in self.roster.clusters.values())
+        sections = (section for layer in self.roster.library.layers() for section in layer.sections)
+        is_allowed = any(code.text == codes.UNKNOWN_FIELD.name for section in sections for code in section.allow)
+        return not is_allowed and all(each == NEWEST or each[:2] <= NEWEST_KUBERNETES[:2] for each in versions)
 
     def unreached(self, layer: Layer) -> Iterator[Finding]:
         """Misspelt fields, found without a task so that a profile is sound before anything uses it."""

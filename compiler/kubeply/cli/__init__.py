@@ -73,18 +73,34 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
-        make_app("".join(sys.argv[1:2]))(prog_name="kubeply")
-    except SystemExit as exit:
-        if not isinstance(exit.code, int):
-            raise
-        with suppress(OSError):
-            sys.stdout.flush()
-            sys.stderr.flush()
-        os._exit(exit.code)  # freeing a large project's values one by one would only keep the user waiting
+        status = _run()
+        sys.stdout.flush()
+    except OSError as error:
+        status = 1
+        if not isinstance(error, BrokenPipeError):
+            _complain(f"kubeply: error: {error.filename or 'the output'}: {error.strerror}")
     except Exception as error:
         if os.environ.get("KUBEPLY_TRACEBACK"):
             raise
-        reason = f"{type(error).__name__}: {error}"
-        print(f"kubeply: internal error ({reason})", file=sys.stderr)
-        print("  help: this is a bug; KUBEPLY_TRACEBACK=1 prints the details for a report", file=sys.stderr)
-        sys.exit(70)
+        status = 70
+        _complain(f"kubeply: internal error ({type(error).__name__}: {error})")
+        _complain("  help: this is a bug; KUBEPLY_TRACEBACK=1 prints the details for a report")
+    with suppress(OSError):
+        sys.stderr.flush()
+    os._exit(status)  # freeing a large project's values one by one would only keep the user waiting
+
+
+def _run() -> int:
+    try:
+        make_app("".join(sys.argv[1:2]))(prog_name="kubeply")
+    except SystemExit as exit:
+        return int(exit.code or 0)
+    except KeyboardInterrupt:
+        _complain("kubeply:1:1: error[interrupted]: stopped")
+        return 130
+    return 0
+
+
+def _complain(text: str) -> None:
+    with suppress(OSError):
+        print(text, file=sys.stderr)

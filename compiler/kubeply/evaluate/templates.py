@@ -32,7 +32,9 @@ _SHIPPED = next(
 )
 # Private-use characters of the last plane, which YAML allows and no text needs.
 _VALUE, _LINE, _END = "\U0010fff0", "\U0010fff1", "\U0010fff2"
-_VALUE_MARKER = re.compile(f"{_VALUE}([0-9]+){_END}")
+# A marker that the template puts in quotes gets a second end, which makes its value text.
+_VALUE_MARKER = re.compile(f"{_VALUE}([0-9]+){_END}+")
+_QUOTED_MARKER = re.compile(f"""(["'])({_VALUE}[0-9]+{_END})\\1""")
 _LINE_MARKER = re.compile(f"{_LINE}([0-9]+){_END}")
 
 
@@ -128,7 +130,8 @@ def _parsed(source: Source, marked: str) -> list[Node]:
         return Origin(source, lines[min(line, len(lines) - 1)], column)
 
     faults: list[Finding] = []
-    documents = parse_documents(Source(source.name, _LINE_MARKER.sub("", marked)), faults, locate)
+    text = _QUOTED_MARKER.sub(rf"\1\2{_END}\1", _LINE_MARKER.sub("", marked))
+    documents = parse_documents(Source(source.name, text), faults, locate)
     if faults:
         raise Refusal(*faults)
     return documents
@@ -149,7 +152,7 @@ def _filled(node: Node, values: list[Node]) -> Node:
     used = [values[int(number)] for number in _VALUE_MARKER.findall(node.text)]
     via = tuple(use for value in used for use in value.origin.via)
     origin = Origin(node.origin.source, node.origin.line, node.origin.column, via)
-    if _VALUE_MARKER.fullmatch(node.text):
+    if _VALUE_MARKER.fullmatch(node.text) and not (node.text.endswith(2 * _END) and type(used[0]) is Scalar):
         return used[0].moved(origin)
     return node_of(_filled_text(node.text, values, origin), origin)
 

@@ -37,6 +37,8 @@ _IN_POD: dict[str, Version] = {
 _IN_METADATA: dict[str, Version] = {"labels": (2, 1), "annotations": (2, 1)}
 _IN_CONTAINER: dict[str, Version] = {"name": (2, 0), "env": (2, 0), "volumeMounts": (2, 0), "securityContext": (2, 2)}
 _OVERRIDE_FIELDS = ("podSpecOverrides", "podTemplateOverrides", "runtimePatches")
+# Keeps the place, among other entries, of the one that became the implied pod.
+_ITS_PLACE = node_of({"manager": _MANAGER, IMPLIED_POD: True}, CONVENIENCE)
 
 
 class _Override(NamedTuple):
@@ -75,8 +77,8 @@ def lift_pod(patch: Node) -> Node:
         own = next((entry for entry in spec[field].items if _read_override(field, entry).is_only_that), None)
         if own and not template.is_set:
             template = _read_override(field, own).template
-            others = [entry for entry in spec[field].items if entry is not own]
-            patch = with_field(patch, ("spec", field), Seq(others, spec[field].origin) if others else ABSENT)
+            entries = [_ITS_PLACE if entry is own else entry for entry in spec[field].items]
+            patch = with_field(patch, ("spec", field), Seq(entries, spec[field].origin) if entries[1:] else ABSENT)
     main = {key: trainer[field] for key, field in _IN_TRAINER.items() if field in trainer.fields}
     for node in filter(discards, (spec, trainer)):
         main["$patch"] = node_of("replace", node.origin)
@@ -107,14 +109,19 @@ def lower_pod(manifest: Node, target: Target, findings: list[Finding]) -> tuple[
     faults = list(_uncarried(template, version))
     findings += faults
     field = _OVERRIDE_FIELDS[0 if version < (2, 1) else 1 if version < (2, 2) else 2]
-    stated = manifest["spec"][field]
-    for entry in stated.items:
-        if (extra := _read_override(field, entry).template).is_set:
-            implied = merge(implied, extra, place_of(named_type("PodTemplateSpec")))[0]
-    if template.fields and not faults:
-        manifest = with_field(
-            manifest, ("spec", field), Seq([_written(field, template), *stated.items], template.origin)
-        )
+    own = [_written(field, template)] if template.fields and not faults else []
+    for each in _OVERRIDE_FIELDS:
+        stated = manifest["spec"][each]
+        entries = [entry for entry in stated.items if IMPLIED_POD not in entry]
+        for entry in entries:
+            if (extra := _read_override(each, entry).template).is_set:
+                implied = merge(implied, extra, place_of(named_type("PodTemplateSpec")))[0]
+        if each == field:
+            index = next((index for index, entry in enumerate(stated.items) if IMPLIED_POD in entry), 0)
+            entries[index:index] = own
+        if entries != list(stated.items):
+            origin = stated.origin if stated.is_set else template.origin
+            manifest = with_field(manifest, ("spec", each), Seq(entries, origin) if entries else ABSENT)
     return manifest, implied
 
 

@@ -18,6 +18,8 @@ def apply_wrappers(pod: DraftPod, kind: Kind, target: Target, findings: list[Fin
     origin = pod.wrappers[-1].origin
     if kind.group == "ray.io" and pod.site.role.name != "submitter":
         findings += _ray_faults(pod, target)
+        if target.version("kuberay") < (1, 1):
+            return
         # KubeRay itself gave up the login shell in 1.4.
         shell = ["/bin/bash", "-c" if target.version("kuberay") >= (1, 4) else "-lc", "--"]
         pod.set_on_main("command", node_of([*words, *shell], origin))

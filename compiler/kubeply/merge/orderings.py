@@ -19,6 +19,8 @@ def spelling(node: Node) -> Hashable:
     """Equal for values that differ only in quoting, in key order, or by keys that say nothing."""
     if type(node) is Map:
         return frozenset((key, spelling(child)) for key, child in node.fields.items() if child.is_set)
+    if type(node.value) is bool:
+        return str(node.value).lower()
     return tuple(map(spelling, node.items)) if type(node) is Seq else node.text
 
 
