@@ -49,7 +49,9 @@ class Causes:
             return self.in_layers(plan, clues, draft), ()
         # The line that now wins was not touched, so one above it was deleted, or its layer has only now been reached.
         hunks = list(self._hunks_of(plan, draft))
-        if found := _best(hunks, clues, least=2) or _best(hunks, _STEERING, least=1, in_added=True):
+        variables = frozenset(line.note.rpartition(".")[2] for line in lines if line.note)
+        found = _best(hunks, clues, least=2) or _best(hunks, variables, least=1)
+        if found := found or _best(hunks, _STEERING, least=1, in_added=True):
             return found, lines[:1]
         return lines[0], lines[1:]
 
@@ -68,6 +70,10 @@ class Causes:
         hunks = self.edits.get(file, [])
         found = _best(hunks, frozenset([task, cluster, "clusters", "matrix"]), least=1, in_added=True)
         return found or (_cause(hunks[0], 0) if len(hunks) == 1 else Cause(file))
+
+    def of_lost_cluster(self, cluster: str) -> Cause | None:
+        hunks = (hunk for hunks in self.edits.values() for hunk in hunks)
+        return _best(hunks, frozenset(["Cluster", "name", cluster]), least=2)
 
     def in_layers(self, plan: Plan, clues: frozenset[str], draft: Draft | None = None) -> Cause | None:
         """The edit that took something away."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubeply.fields import Path, follow, parse_field, show_field
 from kubeply.nodes import Node, shared
 from kubeply.quantity import parse_quantity
-from kubeply.review.meaning import Difference
+from kubeply.review.meaning import SHUFFLED, Difference
 from kubeply.target import Target
 from kubeply.versions import Version
 
@@ -84,7 +84,7 @@ def _job_completions(update: Update) -> bool:
 def _pod_spec(update: Update) -> bool:
     action, path, old, new, _ = update.difference
     if path[1:2] == ("tolerations",):
-        return action == "removed"
+        return path[-1] != "tolerationSeconds" and (action == "removed" or len(path) > 3)
     if path[1:2] == ("activeDeadlineSeconds",):
         return old.is_set and (not new.is_set or (new.integer or 0) > (old.integer or 0))
     if path[1:2] == ("schedulingGates",):
@@ -194,7 +194,8 @@ def refusal_of(old: Node, new: Node, difference: Difference, target: Target) -> 
         stated = [each.value for each in (difference.old, difference.new) if each.is_set]
         is_default = path[-1] in _DEFAULTS and stated == [_DEFAULTS[path[-1]]]
         if not is_default and rule.holds(Update(old, new, difference, field)):
-            return _wording(kind, rule, path[:2] if rule.field == "spec" else ())
+            wording = _wording(kind, rule, path[:2] if rule.field == "spec" else ())
+            return wording + (", though only a list's order changes" if difference.action == SHUFFLED else "")
     return ""
 
 

@@ -97,17 +97,27 @@ def _of_lists(old: Node, new: Node, place: Place, key: str) -> Iterator[Differen
         is_main_moved = key == "containers" and was[:1] != now[:1]
         yield from _reordering(was, now, new, key in _ORDERED or is_main_moved or not place.keys)
     elif place.strategy in (Strategy.UNION, Strategy.CROSS):
-        olds, news = ({_spelt(item, inner): item for item in each.items} for each in (old, new))
-        yield from (_whole((None,), item, ABSENT) for text, item in olds.items() if text not in news)
-        yield from (_whole((None,), ABSENT, item) for text, item in news.items() if text not in olds)
-        was, now = [text for text in olds if text in news], [text for text in news if text in olds]
-        yield from _reordering(was, now, new, key in _ORDERED)
+        yield from _of_sets(old, new, inner, key)
     elif key in _WRAPPING or (len(old.items) == len(new.items) and type(new.first) is Map):
         for index in range(max(len(old.items), len(new.items))):
             first, second = (each.items[index] if index < len(each.items) else ABSENT for each in (old, new))
             yield from _below(index, differences(first, second, inner))
     else:
         yield _whole((), old, new)
+
+
+def _of_sets(old: Node, new: Node, inner: Place, key: str) -> Iterator[Difference]:
+    """Items have no key here, and their index differs from task to task, so each is called `[*]`."""
+    olds, news = ({_spelt(item, inner): item for item in each.items} for each in (old, new))
+    lost = {index: item for index, (text, item) in enumerate(olds.items()) if text not in news}
+    gained = {index: item for index, (text, item) in enumerate(news.items()) if text not in olds}
+    for index in sorted(lost | gained):
+        if index in lost and index in gained:
+            yield from _below(None, differences(lost[index], gained[index], inner))
+        else:
+            yield _whole((None,), lost.get(index, ABSENT), gained.get(index, ABSENT))
+    was, now = [text for text in olds if text in news], [text for text in news if text in olds]
+    yield from _reordering(was, now, new, key in _ORDERED)
 
 
 def _reordering(was: list[str], now: list[str], new: Node, matters: bool) -> Iterator[Difference]:

@@ -45,6 +45,8 @@ def names_of(draft: Draft, path: Path, config_map: str = "") -> Names:
         names = _of_train_job(path, draft.kind.implied_main)
     elif path[0] == "spec" and (pod := pod_at(draft, path)):
         names = _of_pod(path, pod.site, pod.main["name"].text)
+        if len(draft.pods) == 1 and not names.in_any_pod.startswith("roles"):
+            names = Names(names.in_any_pod, names.in_any_pod, *names[2:])
     if draft.is_workload:
         return names or _of_object(path)
     exact = show_field(("objects", Match("name", draft.identity["metadata"]["name"].text), *path))

@@ -12,6 +12,7 @@ from kubeply.results import ObjectId, Rendering
 from kubeply.review.baseline import Baseline, slot_of
 from kubeply.review.capacity import demand_of
 from kubeply.review.causes import Causes
+from kubeply.review.model import Cause
 from kubeply.review.objects import Comparison, Former, TaskComparer, identity_of
 from kubeply.roster import Task
 from kubeply.rules.subjects import Outcome
@@ -33,6 +34,7 @@ class Survey:
         self.causes = Causes(compiler.root, baseline.commit)
         # The old path of each synced object that is now in another task's file, by its cluster and identity.
         self.moves: dict[tuple[str, ObjectId], str] = {}
+        self.givers: set[str] = set()  # those paths
 
     def of_tasks(self, tasks: Sequence[Task], selection: Selection) -> dict[str, Surveyed]:
         def work(task: Task) -> Surveyed:
@@ -56,7 +58,7 @@ class Survey:
         if old_path == rendering.path and self.baseline.files[old_path] == rendering.text.encode(errors="replace"):
             found.old_demand = found.new_demand
             return found
-        found.is_rewritten = True
+        found.is_rewritten = old_path not in self.givers
         formers = self._formers(found, old_path) if old_path else {}
         for identity in rendering.objects if self.moves and not rendering.is_manual else ():
             if path := self.moves.get((rendering.cluster, identity)):
@@ -82,7 +84,10 @@ class Survey:
         cluster, task, is_manual, _ = found.slot
         formers = self._formers(found, path)
         found.left = [] if is_manual else list(formers)
-        cause = self.causes.of_lost_task(self.baseline.task_file(path), task, cluster)
+        if cluster in self.compiler.roster.clusters:
+            cause: Cause | None = self.causes.of_lost_task(self.baseline.task_file(path), task, cluster)
+        else:
+            cause = self.causes.of_lost_cluster(cluster)
         for identity, former in formers.items():
             if is_manual or (cluster, identity) not in staying:
                 found.lose(former, cause)
@@ -96,5 +101,6 @@ class Survey:
             for identity in taker.came:
                 if (giver := left.get((taker.slot.cluster, identity))) and giver.old_path:
                     self.moves[taker.slot.cluster, identity] = giver.old_path
+                    self.givers.add(giver.old_path)
                     tasks |= {giver.slot.task, taker.slot.task}
         return tasks

@@ -43,7 +43,7 @@ def counted(number: int, noun: str) -> str:
 def headline(review: Review) -> Line:
     base: Line = [Literal("golden/"), " on disk"] if review.against is None else [Literal(_cut(review.against))]
     if not review.changes:
-        return ["No changes against ", *base]
+        return ["Risks, but no change of meaning, against " if review.risks else "No changes against ", *base]
     reached = [each for change in review.changes for each in change.reached]
     return [f"{counted(len(review.changes), 'change')} to {_extent(reached)}, against ", *base]
 
@@ -154,7 +154,7 @@ def _change(change: Change) -> Entry:
         via: Line = [", through ", *_places(change.via)] if change.via else []
         details.append(["from ", *_places(change.causes), *via])
     elif change.action in ("removed", "deleted"):
-        details.append(["no layer sets it any more"])
+        details.append(["no source gives it any more"])
     return Entry(change.action, head, [*details, ["reaches ", *_reach(change.reached)]], diff)
 
 
