@@ -92,7 +92,8 @@ class Pipeline:
         if not findings:
             return Compiled(outcome, rendering, [])
         manifests = [finished.manifest for finished in outcome.objects] if outcome else []
-        diagnostics = [diagnose(finding, manifests, task.origin, f"{cluster.name}/{task.name}") for finding in findings]
+        affects = f"{cluster.name}/{task.name}"
+        diagnostics = [diagnose(finding, manifests, _blamed(task, finding, manifests), affects) for finding in findings]
         return Compiled(outcome, None if has_errors(diagnostics) else rendering, diagnostics)
 
     def _plan_faults(self, plan: Plan) -> Iterator[Finding]:
@@ -124,6 +125,12 @@ class Pipeline:
                 manifest = with_field(objects[index].manifest, ("metadata", "namespace"), own)
                 objects[index] = Finished(drafts[index], manifest, manifest)
         return Outcome(plan, sorted(objects, key=_order) if len(objects) > 1 else objects, renames)
+
+
+def _blamed(task: Task, finding: Finding, manifests: Sequence[Node]) -> Origin:
+    """The line that stands in for a value which came from a shipped template, or from nowhere."""
+    is_of_kind = any(finding.at is manifest[key] for manifest in manifests for key in ("apiVersion", "kind"))
+    return task.type.origin if is_of_kind and task.type.is_set else task.origin
 
 
 def _order(finished: Finished) -> tuple[int, ObjectId]:

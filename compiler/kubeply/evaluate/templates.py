@@ -131,6 +131,8 @@ def _parsed(source: Source, marked: str) -> list[Node]:
 
     faults: list[Finding] = []
     text = _QUOTED_MARKER.sub(rf"\1\2{_END}\1", _LINE_MARKER.sub("", marked))
+    if len(text) > MAX_BYTES:
+        raise too_large()
     documents = parse_documents(Source(source.name, text), faults, locate)
     if faults:
         raise Refusal(*faults)

@@ -14,7 +14,7 @@ from kubeply.diagnostics import Code
 from kubeply.limits import MAX_BYTES, MAX_DEPTH, MAX_LOOP_TURNS, MAX_NODES
 from kubeply.nodes import Map, Node, Null, Origin, Scalar, Seq, VarUse, measure
 
-_BOOLEANS = {spelling: word == "true" for word in ("true", "false") for spelling in (word, word.title(), word.upper())}
+_BOOLEANS = {"true": True, "false": False}
 # Characters and items that one expression or template may pass through its operators and filters.
 _MAX_WORK = 8 * MAX_BYTES
 # What handling one item, or running one step of a loop's body, costs against copying one character.
