@@ -190,6 +190,12 @@ def test_gpus_are_counted_for_every_pod(workspace, kind, body, least, most):
     assert (total["resource"], total["new"]) == ("nvidia.com/gpu", {"least": least, "most": most})
 
 
+def test_a_range_that_scales_is_shown_whole(workspace):
+    built(workspace, f'@Task t\ntype: Deployment\ncontainer: {{image: "app:1", resources: {GPU}}}\n{HPA}\n')
+    edit(workspace, "maxReplicas: 9", "maxReplicas: 12")
+    assert " GPUs 2 to 9 → 2 to 12\n" in workspace.run("diff").stdout
+
+
 def test_totals_are_of_the_whole_cluster(workspace):
     task = f'type: Deployment\ncontainer: {{image: "app:1", resources: {GPU}}}\n'
     built(workspace, f"@Task a\n{task}---\n@Task b\n{task}spec: {{replicas: 2}}\n")

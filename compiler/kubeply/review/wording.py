@@ -6,6 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
+from math import isclose
 from typing import Any, NamedTuple
 
 from kubeply.emit import quote
@@ -90,7 +91,7 @@ def _kinds(reached: Sequence[Reached]) -> Line:
     counts = Counter(each.object.kind for each in reached).most_common()
     return _some(
         [[f"{number:,} ", Literal(_cut(kind + _plural(kind) * (number > 1)))] for kind, number in counts],
-        2 * _MOST_NAMED,
+        _MOST_NAMED,
     )
 
 
@@ -113,10 +114,12 @@ def _totals(cluster: str, totals: Sequence[Total]) -> Entry:
     for _, resource, old, new in totals:
         line: Line = [_RESOURCES.get(resource) or Literal(_cut(resource)), " "]
         line += [Literal(_span(old, resource), "old"), " → ", Literal(_span(new, resource), "new")]
-        if old.least == old.most and new.least == new.most:
+        if old.most is not None and new.most is not None and isclose(new.most - old.most, new.least - old.least):
             line.append(f" ({'+' if new.least > old.least else '-'}{_amount(abs(new.least - old.least), resource)})")
         parts.append(line)
-    return Entry("capacity", [Literal(cluster), ": ", *_some(parts, 8)], [])
+    if any(bounds.least != bounds.most for total in totals for bounds in (total.old, total.new)):
+        return Entry("capacity", [Literal(cluster), ", as far as it may scale:"], parts)
+    return Entry("capacity", [Literal(cluster), ": ", *_some(parts, len(parts))], [])
 
 
 def _span(bounds: Bounds, resource: str) -> str:
@@ -130,7 +133,7 @@ def _amount(amount: float, resource: str) -> str:
     unit = ""
     if resource == "memory" and amount:
         amount, unit = (amount / 2**30, "Gi") if amount >= 2**30 else (amount / 2**20, "Mi")
-    return f"{amount:,.3f}".rstrip("0").rstrip(".") + unit
+    return f"{amount:,.{1 if unit and amount >= 10 else 3}f}".rstrip("0").rstrip(".") + unit
 
 
 def _change(change: Change) -> Entry:
@@ -147,7 +150,10 @@ def _change(change: Change) -> Entry:
     elif len(values) == 1:
         head += [": ", *_transition(values[0])]
     elif values:
-        head.append(f": {len(values):,} different values" + (", such as" if values[_MOST_VALUES:] else ""))
+        head.append(
+            f": {len(values):,} different {'values' if change.field else 'moves'}"
+            + (", such as" if values[_MOST_VALUES:] else "")
+        )
         for each in values[:_MOST_VALUES]:
             details.append([*_transition(each), " in ", *_some([[Literal(task)] for task in each.tasks], 1)])
     if change.causes:
