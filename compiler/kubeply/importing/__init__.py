@@ -57,9 +57,7 @@ def import_files(
     except Refusal as refusal:
         _judged([*findings, *refusal.findings], inputs)
     tasks = {each.name: (each.body or {}).get("type") for each in bundles}
-    return Imported(
-        destination.root, tuple(texts), tasks, diagnostics, tuple(remarks(destination.root, bundles, [*texts]))
-    )
+    return Imported(destination.root, tuple(texts), tasks, diagnostics, tuple(remarks(destination.root, bundles)))
 
 
 def _judged(findings: Iterable[Finding], inputs: Inputs) -> tuple[Diagnostic, ...]:

@@ -44,7 +44,7 @@ def _objects(workload: Node, companions: Sequence[Node]) -> Data:
     metadata: Data = {}
     if workload.is_set or len(everything) > 1:
         spaces = [each["metadata"]["namespace"].text for each in everything if _is_namespaced(each)]
-        if spaces and all(spaces):
+        if spaces and all(spaces) and (workload.is_set or len(set(spaces)) == 1):
             metadata["namespace"] = spaces[0]
         if labels := common([_fields(each["metadata"]["labels"]) for each in everything]):
             metadata["labels"] = labels

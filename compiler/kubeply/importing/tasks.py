@@ -34,7 +34,7 @@ class TaskWriter:
         self.trial = trial
         self.paths = {each: destination.free_path("profiles/tasks", each.name) for each in bundles}
         self.copies = {each: destination.free_path("profiles/tasks/_manifests", each.name) for each in bundles}
-        self.profiles: dict[str, str] = {}  # the text of each file
+        self.profiles: dict[str, dict[str, str]] = {}  # by name, each one's file with its text
         self.own_faults: dict[str, set[str]] = {}  # the codes of errors that each task's input has of itself
 
     def files(self, findings: list[Finding]) -> dict[str, str]:
@@ -42,7 +42,7 @@ class TaskWriter:
         self._try_types()
         for key in (_nothing, _image, _type):
             self._share(key)
-        files = dict(self.profiles)
+        files: dict[str, str] = {}
         for each in self.bundles:
             files |= self._files_of(each, each.body)
         return files
@@ -52,11 +52,13 @@ class TaskWriter:
         if body is None:
             files[self.copies[bundle]] = documents_text(each.plain() for each in bundle.manifests)
             body = {"from": self.copies[bundle].removeprefix("profiles/tasks/")}
+        for name in body.get("uses", ()):
+            files |= self.profiles[name]
         manual = {"manual": True} if bundle.is_manual else {}
-        return {self.paths[bundle]: layer_text("Task", bundle.name, body | manual), **files}
+        return files | {self.paths[bundle]: layer_text("Task", bundle.name, body | manual)}
 
-    def _verdicts(self, bodies: dict[Bundle, Any], profiles: dict[str, str]) -> dict[str, Verdict]:
-        files = dict(profiles)
+    def _verdicts(self, bodies: dict[Bundle, Any]) -> dict[str, Verdict]:
+        files: dict[str, str] = {}
         for each, body in bodies.items():
             files |= self._files_of(each, body)
         return self.trial.run(files, {each.name: each.manifests for each in bodies})
@@ -64,16 +66,18 @@ class TaskWriter:
     def _obstacle(self, bundle: Bundle, verdict: Verdict) -> str:
         if errors := [each for each in verdict.errors if each.code not in self.own_faults[bundle.name]]:
             return f"as a layer it would be refused: {errors[0].message}"
-        return f"a type would change `{verdict.differences[0].field}`" if verdict.differences else ""
+        return f"a type would change `{verdict.differences[0]}`" if verdict.differences else ""
 
     def _try_from(self, findings: list[Finding]) -> None:
         """`from` is the last resort, and shows which faults are the input's own."""
-        for name, (differences, errors) in self._verdicts(dict.fromkeys(self.bundles), {}).items():
-            self.own_faults[name] = {each.code for each in errors}
-            for field, wanted, _ in differences[:1]:
-                message = f"`{field}` would not come out as it went in, even with `from`"
+        verdicts = self._verdicts(dict.fromkeys(self.bundles))
+        for bundle in self.bundles:
+            differences, errors = verdicts[bundle.name]
+            self.own_faults[bundle.name] = {each.code for each in errors}
+            for difference in differences[:1]:
+                message = f"`{difference}` would not come out as it went in, even with `from`"
                 note = errors[0].message if errors else ""
-                at = wanted if wanted.is_set else next(each for each in self.bundles if each.name == name).manifests[0]
+                at = difference.wanted if difference.wanted.is_set else bundle.manifests[0]
                 findings.append(NOT_IMPORTED.error(at, message, note=note, help="run `kubeply lint` on this file"))
 
     def _try_types(self) -> None:
@@ -82,7 +86,7 @@ class TaskWriter:
         pending = [each for each in self.bundles if not each.obstacle]
         for has_conveniences in (True, False):
             bodies = {each: task_body(each.name, each.workload, each.companions, has_conveniences) for each in pending}
-            verdicts = self._verdicts(bodies, {})
+            verdicts = self._verdicts(bodies)
             for each, body in bodies.items():
                 each.obstacle = self._obstacle(each, verdicts[each.name])
                 each.body = None if each.obstacle else body
@@ -97,15 +101,15 @@ class TaskWriter:
         for family in (family for family in families.values() if len(family) > 1):
             for lifted in _shared(list(family.values())):
                 name = self.destination.free_profile_name(_family_name(list(family)))
-                profile = {self.destination.free_path("profiles", name): layer_text("Profile", name, lifted)}
+                path = self.destination.free_path("profiles", name)
+                self.profiles[name] = {path: layer_text("Profile", name, lifted)}
                 bodies = {
                     each: remainder(body, lifted) | {"uses": [*body.get("uses", []), name]}
                     for each, body in family.items()
                 }
-                verdicts = self._verdicts(bodies, self.profiles | profile)
+                verdicts = self._verdicts(bodies)
                 if not any(self._obstacle(each, verdicts[each.name]) for each in family):
-                    self.profiles |= profile
-                    self.destination.claim_profile(name, *profile)
+                    self.destination.claim_profile(name, path)
                     for each, body in bodies.items():
                         each.body = body
                     break

@@ -22,9 +22,13 @@ from kubeply.results import ObjectId
 
 
 class Difference(NamedTuple):
-    field: str  # with its object, as in `Job/train spec.backoffLimit`
+    manifest: Node
+    path: Path
     wanted: Node
     found: Node
+
+    def __str__(self) -> str:
+        return f"{label(self.manifest)} {show_field(self.path)}".rstrip()
 
 
 class Verdict(NamedTuple):
@@ -61,7 +65,7 @@ class Trial:
 def _verdict(compiler: Compiler, name: str, manifests: Sequence[Node], unread: Sequence[Diagnostic]) -> Verdict:
     task = compiler.roster.tasks.get(name)
     if task is None:
-        return Verdict([Difference(label(each), each, ABSENT) for each in manifests], list(unread))
+        return Verdict([Difference(each, (), each, ABSENT) for each in manifests], list(unread))
     verdict = Verdict([], [each for each in unread if each.file == task.origin.source.name])
     for cluster in compiler.roster.clusters.values():
         compiled = compiler.pipeline.compile(task, cluster)
@@ -78,9 +82,8 @@ def differences(manifests: Sequence[Node], compiled: Compiled) -> Iterator[Diffe
         # A cluster may give a namespace to an object that stated none.
         match = next((each for each in alike if ObjectId.of(each) == identity), alike[0] if alike else ABSENT)
         found = [each for each in found if each is not match]
-        for path, mine, theirs in _unequal(wanted, match, ()):
-            yield Difference(f"{label(wanted)} {show_field(path)}".rstrip(), mine, theirs)
-    yield from (Difference(label(each), ABSENT, each) for each in found)
+        yield from (Difference(wanted, *unequal) for unequal in _unequal(wanted, match, ()))
+    yield from (Difference(each, (), ABSENT, each) for each in found)
 
 
 def _unequal(wanted: Node, found: Node, path: Path) -> Iterator[tuple[Path, Node, Node]]:
