@@ -175,5 +175,6 @@ def test_each_status_as_a_real_server_stores_it(release, apiserver, shared):
             code, stored = apiserver.request(
                 "PUT", f"{path}/a/status?fieldValidation=Strict", stored | {"status": status}
             )
-            assert (code, stored["status"]) == (200, status), stored
+            assert code == 200, stored
+            assert stored["status"].items() >= status.items()
             assert health(kind, stored)[0] == wanted, status

@@ -2,12 +2,12 @@
 #   docker build --file deploy/argocd/Dockerfile --tag registry.example.com/kubeply-argocd:0.1.0 .
 FROM python:3.12-slim AS build
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml constraints.txt README.md ./
 COPY compiler compiler
 COPY templates templates
 # pip compiles the bytecode, which a read-only container could not do later.
 RUN python -m venv /opt/kubeply \
-    && /opt/kubeply/bin/pip install --no-cache-dir . \
+    && /opt/kubeply/bin/pip install --no-cache-dir --constraint constraints.txt . \
     && /opt/kubeply/bin/kubeply argocd plugin > plugin.yaml
 
 FROM python:3.12-slim

@@ -112,7 +112,8 @@ def _keys_to_set(compiler: Compiler, cluster: Cluster, version: Version, has_crd
         if (path == own and has_crds) or not re.fullmatch(rf"{_PULLED}/[^/]+/\*\.yaml", path):
             listed.append(entry.text if there == here else posixpath.relpath(path, here))
     is_whole = len(listed) == len(paths)
-    if has_crds and own not in paths:
+    # Whoever has narrowed the glob to some of the files keeps that choice.
+    if has_crds and posixpath.dirname(own) not in map(posixpath.dirname, paths):
         values["crds"] = [*listed, posixpath.relpath(own, here)]  # of two CRDs for a kind, the later counts
     elif not is_whole:
         values["crds"] = listed
