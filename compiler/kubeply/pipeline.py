@@ -20,7 +20,7 @@ from kubeply.finish.config_maps import generate_config_maps
 from kubeply.finish.trainjob import lift_pod
 from kubeply.golden import golden_header, golden_path
 from kubeply.merge.task import merge_generated, merge_task
-from kubeply.nodes import with_field
+from kubeply.nodes import Node, Origin, with_field
 from kubeply.report import diagnose, has_errors, not_allowed, without_echoes
 from kubeply.results import ObjectId, Rendering
 from kubeply.roster import Cluster, Roster, Task
