@@ -64,6 +64,13 @@ def test_a_lost_task_names_its_line(workspace):
     assert (risks(reviewed(workspace, "job-*")), risks(reviewed(workspace, "web"))) == ({"pruned": ["Job/job-2"]}, {})
 
 
+def test_a_wider_matrix_names_its_line(workspace):
+    built(workspace, TASKS, in_git=True)
+    edit(workspace, "[1, 2]", "[1, 2, 3]")
+    (change,) = reviewed(workspace)["changes"]
+    assert (change["action"], places(change["causes"])) == ("created", [workspace.place("MATRIX")])
+
+
 def test_a_lost_cluster_names_its_line(workspace):
     workspace.write("profiles/old.yaml", "@Cluster old\n@versions\n")
     built(workspace, TASKS, in_git=True)

@@ -66,6 +66,10 @@ class Causes:
         found = _best(list(self._hunks_of(plan)), frozenset(words), least=1, in_added=True)
         return found or Cause(origin.source.name, origin.line)
 
+    def of_new_task(self, plan: Plan) -> Cause | None:
+        """The edit that widens a task's `clusters` or `matrix`."""
+        return _best(self._hunks_of(plan), frozenset(["clusters", "matrix"]), least=1)
+
     def of_lost_task(self, file: str, task: str, cluster: str) -> Cause:
         hunks = self.edits.get(file, [])
         found = _best(hunks, frozenset([task, cluster, "clusters", "matrix"]), least=1, in_added=True)

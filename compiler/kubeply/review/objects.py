@@ -145,6 +145,8 @@ class TaskComparer:
     def _created(self, finished: Finished) -> None:
         origin = self.plan.task.origin if finished.draft.is_workload else finished.draft.identity.origin
         cause = None if origin.source.is_shipped else Cause(origin.source.name, origin.line)
+        if self.found.old_path is None:
+            cause = self.causes.of_new_task(self.plan) or cause
         sighting = Sighting("created", _NO_FIELD, "null", "null", cause)
         self.found.sightings.append((sighting, _reached(self.slot, finished.manifest)))
 
