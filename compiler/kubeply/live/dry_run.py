@@ -96,7 +96,7 @@ class DryRun:
 
     def stored(self, trials: Sequence[Trial]) -> dict[int, Any]:
         """What the cluster now holds for each of these, as far as it can be read."""
-        found = {}
+        found: dict[int, Any] = {}
         for start in range(0, len(trials), _BATCH):
             batch = trials[start : start + _BATCH]
             with suppress(ValueError):
