@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kubeply.importing import Imported as Imported
     from kubeply.importing import import_files as import_files
     from kubeply.linting import lint as lint
+    from kubeply.linting import lint_paths as lint_paths
     from kubeply.live import Pulled as Pulled
     from kubeply.project import Project as Project
     from kubeply.results import Build as Build
@@ -43,6 +44,7 @@ _MODULES = {
     "import_files": "importing",
     "init": "starter",
     "lint": "linting",
+    "lint_paths": "linting",
 }
 __all__ = sorted(_MODULES)
 

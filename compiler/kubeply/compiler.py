@@ -57,11 +57,10 @@ class Compiler:
 
     def _shared_layer_faults(self) -> Iterator[Finding]:
         library, audit = self.roster.library, self.pipeline.audit
-        knows_fields = audit.knows_every_field()
         for layer in library.layers():
             if layer.kind != "Task" and not layer.is_broken:
                 yield from audit.layer(layer)
-                yield from audit.unreached(layer) if knows_fields else ()
+                yield from audit.unreached(layer)
                 try:
                     stack_layers(library, [layer])
                 except Refusal as refusal:

@@ -13,8 +13,9 @@ from kubeply.documents.layers import Layer
 from kubeply.documents.models import BODY_KEYS
 from kubeply.emit import emit, ordered_keys, quote
 from kubeply.evaluate.patches import removes, says_something
-from kubeply.fields import BadField, Path, follow, item_segments, parse_field, show_field
+from kubeply.fields import BadField, Path, by_name, follow, parse_field, show_field
 from kubeply.merge.history import Write, place_at, wrapper_writes, writes_to
+from kubeply.merge.orderings import spelling
 from kubeply.merge.sites import IMPLIED_POD
 from kubeply.merge.table import Strategy, place_of
 from kubeply.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, walk
@@ -138,7 +139,7 @@ def _object_answers(outcome: Outcome, field: Path, subject: Subject) -> Iterator
         ):
             help = did_you_mean(str(path[miss[1]]), miss[0].type.fields)
             raise Refusal(codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"no schema has `{show_field(field)}`", help=help))
-        path = _by_key(manifest, path)
+        path = by_name(manifest, path)
         # An index means nothing to a lower layer, so the story told is that of the whole list.
         story = path[: next((index for index, step in enumerate(path) if isinstance(step, int)), len(path))]
         writes = writes_to(draft, story)
@@ -157,15 +158,6 @@ def _object_answers(outcome: Outcome, field: Path, subject: Subject) -> Iterator
         shown = show_field((*field[: len(field) - stars], *path[len(path) - stars :]))
         name = f"{label(manifest)} {subject.pod.site if subject.pod else ''}".rstrip()
         yield Answer(shown, (name,), _final(final), _writers(outcome, writes, whole), rule, _rules_on(outcome, field))
-
-
-def _by_key(root: Node, path: Path) -> Path:
-    """The same path, with each index replaced by the item's name where it has one."""
-    named: Path = ()
-    for step in path:
-        segments = item_segments(follow(root, named)) if isinstance(step, int) else []
-        named += (segments[step] if isinstance(step, int) and step < len(segments) else step,)
-    return named
 
 
 def _said_by_layers(outcome: Outcome, field: Path) -> list[tuple[Layer, When | None, Node, bool]]:
@@ -221,6 +213,8 @@ def _verdicts(
     if type(final) is Scalar and said and not survivors and final.origin.same_place(said[-1][2].origin):
         # A document in a string, or a var's own expression, has one origin for all that went into it.
         survivors = [node for _, _, node, _ in said if type(node) is Map or node is said[-1][2]]
+    if final.is_set and said and not survivors and not said[-1][3] and spelling(said[-1][2]) == spelling(final):
+        survivors = [said[-1][2]]  # inside a document that was written out as a string, origins are lost
     writers = []
     for layer, when, node, discards in said:
         verdict = (

@@ -117,3 +117,12 @@ def path_to(root: Node, wanted: Node) -> Path | None:
         if (rest := path_to(node, wanted)) is not None:
             return (segment, *rest)
     return None
+
+
+def by_name(root: Node, path: Path) -> Path:
+    """The same path, with each index replaced by the item's name where it has one."""
+    named: Path = ()
+    for step in path:
+        segments = item_segments(follow(root, named)) if isinstance(step, int) else []
+        named += (segments[step] if isinstance(step, int) and step < len(segments) else step,)
+    return named

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kubeply import codes
 from kubeply.audit.layers import Audit
 from kubeply.audit.roles import role_faults
+from kubeply.blame import blame
 from kubeply.checks import check_manifest
 from kubeply.checks.registry import Manifest
 from kubeply.diagnostics import Diagnostic, Finding, Refusal, describe
@@ -20,8 +21,8 @@ from kubeply.finish.config_maps import generate_config_maps
 from kubeply.finish.trainjob import lift_pod
 from kubeply.golden import golden_header, golden_path
 from kubeply.merge.task import merge_generated, merge_task
-from kubeply.nodes import Node, Origin, with_field
-from kubeply.report import diagnose, has_errors, not_allowed, without_echoes
+from kubeply.nodes import with_field
+from kubeply.report import has_errors, not_allowed, without_echoes
 from kubeply.results import ObjectId, Rendering
 from kubeply.roster import Cluster, Roster, Task
 from kubeply.rules import enforce_rules
@@ -87,13 +88,14 @@ class Pipeline:
         except Refusal as refusal:
             outcome = None
             findings += refusal.findings
+            if not task.layer.is_broken:
+                findings += self.audit.layer(task.layer)
+                findings += self.audit.unreached(task.layer)
         except RecursionError:
             findings.append(codes.LIMIT.error(task.origin, "this task is nested too deeply"))
         if not findings:
             return Compiled(outcome, rendering, [])
-        manifests = [finished.manifest for finished in outcome.objects] if outcome else []
-        affects = f"{cluster.name}/{task.name}"
-        diagnostics = [diagnose(finding, manifests, _blamed(task, finding, manifests), affects) for finding in findings]
+        diagnostics = [blame(finding, task, cluster, list(outcome.objects) if outcome else []) for finding in findings]
         return Compiled(outcome, None if has_errors(diagnostics) else rendering, diagnostics)
 
     def _plan_faults(self, plan: Plan) -> Iterator[Finding]:
@@ -125,12 +127,6 @@ class Pipeline:
                 manifest = with_field(objects[index].manifest, ("metadata", "namespace"), own)
                 objects[index] = Finished(drafts[index], manifest, manifest)
         return Outcome(plan, sorted(objects, key=_order) if len(objects) > 1 else objects, renames)
-
-
-def _blamed(task: Task, finding: Finding, manifests: Sequence[Node]) -> Origin:
-    """The line that stands in for a value which came from a shipped template, or from nowhere."""
-    is_of_kind = any(finding.at is manifest[key] for manifest in manifests for key in ("apiVersion", "kind"))
-    return task.type.origin if is_of_kind and task.type.is_set else task.origin
 
 
 def _order(finished: Finished) -> tuple[int, ObjectId]:

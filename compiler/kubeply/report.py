@@ -85,10 +85,18 @@ def not_allowed(findings: Iterable[Finding], allowed: Collection[str]) -> list[F
     return [finding for finding in findings if finding.code not in allowed or not CODES[finding.code].allowable]
 
 
-def without_echoes(findings: list[Finding], earlier: Iterable[Finding]) -> list[Finding]:
-    """The findings, less those about a value that an earlier stage has already refused."""
-    refused = {_origin_of(finding.at) for finding in earlier if finding.severity == "error"} if findings else ()
-    return [finding for finding in findings if (at := _origin_of(finding.at)) not in refused or at.source.is_shipped]
+def without_echoes(findings: list[Finding], earlier: Sequence[Finding]) -> list[Finding]:
+    """The findings, less those about a value that an earlier stage has already objected to."""
+    if not findings or not earlier:
+        return findings
+    refused = {_origin_of(finding.at) for finding in earlier if finding.severity == "error"}
+    repeated = {str(_origin_of(finding.at)) for finding in earlier if finding.code == "duplicate-key"}
+
+    def is_echo(finding: Finding, at: Origin) -> bool:
+        is_repeat = finding.code == "duplicate-item" and finding.severity == "warning" and str(at) in repeated
+        return is_repeat or (at in refused and not at.source.is_shipped)
+
+    return [finding for finding in findings if not is_echo(finding, _origin_of(finding.at))]
 
 
 def collate(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:

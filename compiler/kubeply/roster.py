@@ -120,7 +120,18 @@ def _crds_in(reference: Node, library: Library) -> list[Node]:
 
 
 class Task:
-    __slots__ = ("clusters", "file", "has_conveniences", "is_manual", "layer", "name", "origin", "tops", "type")
+    __slots__ = (
+        "clusters",
+        "conveniences",
+        "file",
+        "has_conveniences",
+        "is_manual",
+        "layer",
+        "name",
+        "origin",
+        "tops",
+        "type",
+    )
 
     def __init__(self, name: str, lineage: Sequence[Layer], combination: Layer | None = None) -> None:
         self.name = name
@@ -129,7 +140,8 @@ class Task:
         self.type = _own_key(lineage, "type")
         self.file = _own_key(lineage, "from")
         self.is_manual = _flag(_own_key(lineage, "manual"), default=False)
-        self.has_conveniences = _flag(_own_key(lineage, "conveniences"), default=True)
+        self.conveniences = _own_key(lineage, "conveniences")
+        self.has_conveniences = _flag(self.conveniences, default=True)
         clusters = _own_key(lineage, "clusters")
         self.clusters = Patterns(clusters) if clusters.is_set else None
         self.origin = self.layer.origin

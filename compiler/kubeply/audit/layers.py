@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from kubeply import codes
 from kubeply.audit.rules import rule_faults
@@ -72,7 +73,8 @@ class Audit:
                         entry, f"there is no type `{name}`", help=f"did you mean `{guess}`?"
                     )
 
-    def knows_every_field(self) -> bool:
+    @cached_property
+    def _knows_every_field(self) -> bool:
         """False where a cluster is newer than kubeply's schema, or a layer accepts unknown fields."""
         versions = (cluster.target.kubernetes for cluster in self.roster.clusters.values())
         sections = (section for layer in self.roster.library.layers() for section in layer.sections)
@@ -81,6 +83,8 @@ class Audit:
 
     def unreached(self, layer: Layer) -> Iterator[Finding]:
         """Misspelt fields, found without a task so that a profile is sound before anything uses it."""
+        if not self._knows_every_field:
+            return
         pod, container = named_type("PodSpec"), named_type("Container")
         for section in layer.sections:
             roles = list(section.body["roles"].fields.values())
@@ -102,7 +106,7 @@ class Audit:
                 others += self.roster.library.defaults.values()
                 is_base = layer.name in self.roster.extended
                 faults = [] if is_base else list(unmentioned(layer, mentions.union(*map(layer_mentions, others))))
-            yield from faults
+            yield from () if plan.scope.findings else faults  # a misspelling is one fault, not two
             for path, node in leaves(layer.sections[0].vars):
                 if plan.variables.at(*path) is node:
                     plan.scope.var(node, ".".join(("vars", *path)))

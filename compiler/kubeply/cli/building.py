@@ -30,7 +30,7 @@ def build_command(
         build = reporter.project(directory, strict=strict, jobs=jobs).build(tasks or (), cluster=cluster)
         reporter.add(build.diagnostics)
     for its_cluster, identity in build.departed:
-        print(f"leaves {its_cluster}: {identity} (Argo CD will prune it)")
+        print(f"leaves {its_cluster}: {identity} (Argo CD will mark it for pruning)")
     counts = {"written": len(build.written), "unchanged": len(build.renderings) - len(build.written)}
     counts["removed"] = len(build.removed)
     print("golden/: " + (", ".join(f"{number:,} {what}" for what, number in counts.items() if number) or "no tasks"))

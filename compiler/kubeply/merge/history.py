@@ -104,6 +104,10 @@ def _container_writes(applied: Applied, edit: Edit, pod: DraftPod, path: Path) -
 def _said(applied: Applied, patch: Node, path: Path, place: Place) -> Iterator[Write]:
     for length in range(len(path)):
         inner, text = place.follow(path[:length]), project(patch, path[:length], place)[0]
+        if path[length] in inner.choices and str(path[length]) not in text:
+            for key in inner.choices.intersection(text.fields):
+                yield Write(applied, text[key], discards=True)
+                return
         if inner.embedding and type(text) is Scalar:
             with suppress(Refusal):
                 yield from _said(applied, inner.embedding.read(text), path[length:], inner)

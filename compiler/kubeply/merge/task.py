@@ -14,6 +14,7 @@ from kubeply.evaluate.plan import Applied, Plan
 from kubeply.kinds import group_of, kind_of
 from kubeply.merge.objects import Draft, merge_object
 from kubeply.merge.pods import Step
+from kubeply.merge.values import null_list
 from kubeply.nodes import ABSENT, Map, Node
 from kubeply.report import label
 from kubeply.schema import manifest_type
@@ -76,9 +77,7 @@ def _adapted(draft: Draft, adapt: Adapter) -> None:
 
 def _draft(plan: Plan, steps: list[Step], identity: Node, is_workload: bool) -> Draft:
     type = manifest_type(identity["apiVersion"].text, identity["kind"].text, plan.cluster.target)
-    draft = Draft(steps, identity, type, is_workload=is_workload, is_typed=is_workload and plan.template is not None)
-    draft.has_conveniences &= plan.task.has_conveniences
-    return draft
+    return Draft(steps, identity, type, is_workload=is_workload, is_typed=is_workload and plan.template is not None)
 
 
 def _workload(plan: Plan, stack: Stack) -> Draft:
@@ -96,7 +95,12 @@ def _workload(plan: Plan, stack: Stack) -> Draft:
             steps.append(Step(applied, patches.spec))
         if patches.objects:
             steps += (Step(applied, patch) for patch in patches.objects if plan.is_workload(patch))
-    return _draft(plan, steps, plan.base.workload, is_workload=True)
+    draft = _draft(plan, steps, plan.base.workload, is_workload=True)
+    if not plan.task.has_conveniences and any(
+        layer.node["conveniences"] is plan.task.conveniences for layer in stack.layers
+    ):
+        draft.has_conveniences = False
+    return draft
 
 
 def _companion(plan: Plan, stack: Stack, companion: _Companion) -> Draft:
@@ -134,6 +138,8 @@ def _companions(plan: Plan, applied: Sequence[Applied], findings: list[Finding])
     found: dict[tuple[str, str, str], list[_Companion]] = {}
     for index, step in enumerate(applied):
         if step.patches.object_list is not ABSENT and discards(step.patches.object_list):
+            if found and not step.patches.object_list.is_set:
+                findings.append(null_list(step.patches.object_list, next(iter(found.values()))[0].first))
             found.clear()
         for patch in step.patches.objects:
             if fault := _identity_fault(patch):

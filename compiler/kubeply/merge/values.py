@@ -8,7 +8,7 @@ from typing import Any
 from deepmerge.merger import Merger
 
 from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, describe, listing
+from kubeply.diagnostics import Finding, Refusal, describe, listing, nearest
 from kubeply.evaluate.patches import directive, is_replace_marker, removes
 from kubeply.merge.orderings import cross_terms, references_first, spelling
 from kubeply.merge.table import EQUAL_BY, ORDERED_BY_REFERENCE, Place, Strategy
@@ -24,7 +24,9 @@ _ADDING = (Strategy.BY_ITEM, Strategy.UNION, Strategy.CROSS, Strategy.APPEND)
 def merge(lower: Node, higher: Node, place: Place) -> Merged:
     """The result holds no nulls or directives, and is `ABSENT` where the field is gone."""
     if isinstance(higher, Null):
-        return (lower, ()) if higher.is_blank else (ABSENT, _null_list(lower, higher, place))
+        if higher.is_blank:
+            return lower, ()
+        return ABSENT, (null_list(higher, lower),) if lower.items and place.strategy in _ADDING else ()
     if place.embedding and lower.is_set and not place.replaces:
         try:
             lower, higher = (place.embedding.read(node) if type(node) is Scalar else node for node in (lower, higher))
@@ -39,12 +41,10 @@ def merge(lower: Node, higher: Node, place: Place) -> Merged:
     return merged  # type: ignore[no-any-return]
 
 
-def _null_list(lower: Node, null: Node, place: Place) -> tuple[Finding, ...]:
-    if not lower.items or place.strategy not in _ADDING:
-        return ()
+def null_list(null: Node, lower: Node) -> Finding:
     help = "remove this key to keep them, or write `[{$patch: replace}]` if they are meant to go"
     message = "`null` here discards every item that the lower layers gave this list"
-    return (codes.NULL_LIST.warning(null, message, help=help, also=[("they come from the list", lower.origin)]),)
+    return codes.NULL_LIST.warning(null, message, help=help, also=[("they come from the list", lower.origin)])
 
 
 def _higher_wins(merger: Merger, path: list[Place], lower: Node, higher: Node) -> Merged:
@@ -73,11 +73,20 @@ def _merge_mappings(merger: Merger, path: list[Place], lower: Node, higher: Node
             fields[key] = merged
         elif key in place.choices and child.fields and not removes(child):
             fields[key] = Map({}, child.origin)  # `emptyDir: {medium: null}` still chooses an emptyDir
-        else:
-            fields.pop(key, None)
+        elif fields.pop(key, None) is None and removes(child):
+            findings += _misspelt_removal(key, child, place)
     if patch and not fields and (not lower.fields or not place.type.fields):
         return (lower if lower.is_set and lower is not _EMPTY[Map] and not lower.fields else ABSENT), findings
     return (higher if fields == higher.fields else Map(fields, higher.origin)), findings
+
+
+def _misspelt_removal(key: str, removal: Node, place: Place) -> tuple[Finding, ...]:
+    """It would leave in force the very value that it was meant to remove."""
+    if place.type.values or key in place.type.fields or not (guess := nearest(key, place.type.fields)):
+        return ()
+    return (
+        codes.UNKNOWN_FIELD.error(removal, f"there is no field `{key}` to remove", help=f"did you mean `{guess}`?"),
+    )
 
 
 def bad_directive(node: Node) -> Finding:

@@ -80,7 +80,12 @@ class Locks:
     def _is_untouched(self, layer: Layer, rule: Rule) -> bool:
         """The usual case, told cheaply: no higher layer sets a var that matters or so much as names the field's key."""
         keys, rank = _telltale_keys(rule), self._ranks[layer]
-        if not keys or self._shadowed(layer) or (self.plan.applied and self.plan.applied[-1].merge_rules):
+        if (
+            not keys
+            or not self.plan.task.has_conveniences
+            or self._shadowed(layer)
+            or (self.plan.applied and self.plan.applied[-1].merge_rules)
+        ):
             return False
         # Companions are styled by other sections than the workload, since `when.type` sees their own kind.
         if len(self.outcome.objects) > 1 and self._ranks[self.plan.platform[-1]] > rank:
@@ -130,7 +135,7 @@ class Locks:
     def _subject(self, layer: Layer, rule: Rule, subject: Subject) -> Iterator[Finding]:
         final, baseline = subject.finished.judged, self._baseline(layer, subject.finished).judged
         for path in _compared_paths(subject.path, final, baseline):
-            was, now = (expand(root, path)[0].node for root in (baseline, final))
+            was, now = (expand(root, path)[-1].node for root in (baseline, final))
             if path[-1:] == (ACCOUNT,):
                 alias = (*path[:-1], ACCOUNT_ALIAS)
                 was, old_name = was or follow(baseline, alias), follow(final, alias)
@@ -144,6 +149,8 @@ class Locks:
                     if self._is_above(write.applied.layer, layer)
                 ]
                 culprit = writes[-1].node.origin if writes else None
+                if culprit and now.origin.source is culprit.source and now.origin.line > culprit.line:
+                    culprit = now.origin  # a later item with the same key
                 yield self._broken(layer, rule, was, now, culprit, f"{label(final)} {show_field(path)}")
 
     def _wrappers(self, layer: Layer, rule: Rule) -> Iterator[Finding]:
@@ -207,6 +214,8 @@ class Locks:
 
     def _broken(self, layer: Layer, rule: Rule, was: Node, now: Node, culprit: Origin | None, field: str) -> Finding:
         culprit = culprit or self._changed_var(layer, was, now) or now.origin
+        if culprit.source.is_shipped and not self.plan.task.has_conveniences:
+            culprit = self.plan.task.conveniences.origin
         change = f"it to {describe(now)}" if now.is_set else "it"
         verb = "removes" if not now.is_set else "changes" if was.is_set else "sets"
         also = [("the lock is", rule.node.origin)]

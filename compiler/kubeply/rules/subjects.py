@@ -11,7 +11,7 @@ from kubeply.embedded import EMBEDDINGS
 from kubeply.evaluate.expressions import Scope
 from kubeply.evaluate.patches import says_something
 from kubeply.evaluate.plan import Applied, Plan
-from kubeply.fields import Path, child, follow, item_segments
+from kubeply.fields import Match, Path, Segment, child, follow, item_segments
 from kubeply.finish import Finished
 from kubeply.finish.config_maps import merged_config_maps
 from kubeply.merge.pods import DraftPod
@@ -145,6 +145,7 @@ def expand(root: Node, path: Path) -> list[Found]:
             node = opened(node, trail) if type(node) is Scalar else node
             if segment is not None:
                 reached.append(Found((*trail, segment), child(node, segment), parent))
+                reached += [Found((*trail, segment), item, parent) for item in _repeats(node, segment)]
             else:
                 children = node.fields.items() or zip(item_segments(node), node.items, strict=True)
                 reached += [Found((*trail, step), inner, parent) for step, inner in children]
@@ -164,9 +165,18 @@ def values_at(node: Node, path: Path) -> list[Node]:
             for inner in node.fields.values() or node.items:
                 found += values_at(inner, path[index + 1 :])
             return found
+        elif repeats := _repeats(node, segment):
+            return [found for item in (child(node, segment), *repeats) for found in values_at(item, path[index + 1 :])]
         else:
             node = child(node, segment)
     return [node]
+
+
+def _repeats(items: Node, segment: Segment) -> list[Node]:
+    """The items after the first that `[name=A]` matches. Of two variables with one name, the kubelet takes the last."""
+    if not isinstance(segment, Match) or len(items.items) < 2:
+        return []
+    return [item for item in items.items if item[segment.key].text == segment.text][1:]
 
 
 def opened(text: Node, path: Path) -> Node:
