@@ -219,3 +219,8 @@ def test_a_failed_write_leaves_golden_as_it_was(workspace, golden):
         env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
     )
     assert (run.status, [code for code, _ in run.faults], tree(golden)) == (1, ["file-access"], before)
+
+
+def test_a_folder_named_like_a_tasks_file_writes_nothing(workspace):
+    run = write(workspace, task("folder: b.yaml", name="a"), task(name="b")).run("build")
+    assert (run.status, list(workspace.root.glob("golden/**/a.yaml"))) == (1, [])

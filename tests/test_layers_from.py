@@ -108,6 +108,15 @@ def test_the_kinds_main_container_need_not_be_first_and_keeps_its_place(workspac
     out.has({"pod.containers.*.name": ["side", "pytorch", "logs"], "pod.containers.*.image": ["side", "new", "l"]})
 
 
+def test_a_role_is_found_in_any_case(workspace):
+    text = manifest(
+        "kubeflow.org/v1", "TFJob", "t", f"spec: {{tfReplicaSpecs: {{worker: {{template: {template('tensorflow')}}}}}}}"
+    )
+    out = render(workspace, *start_from(text, "container: {image: new}", "roles: {worker: {replicas: 3}}"))
+    (role,) = out["t.spec.tfReplicaSpecs"].values()
+    assert (role["replicas"], out["main.image"]) == (3, "new")
+
+
 def test_helpers_stay_small(workspace):
     text = RAY_JOB + f"  submitterPodTemplate: {template('s', rest='restartPolicy: Never, ')}\n"
     out = render(workspace, *start_from(text, "container: {tty: true, resources: {limits: {cpu: 8}}}"))

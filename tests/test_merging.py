@@ -314,3 +314,13 @@ def test_one_key_twice_in_a_plain_manifest_is_a_warning(workspace):
     files = {"profiles/_pod.yaml": manifest("v1", "Pod", "p", *lines)}
     assert render(workspace, files, task("from: _pod.yaml", type=None))["main.image"] == "app:1"
     assert len(workspace.run("render").faults) == 1
+
+
+def test_an_objects_final_version_types_its_fields(workspace):
+    def scaler(version, spec):
+        head = f"apiVersion: autoscaling/{version}, kind: HorizontalPodAutoscaler, metadata: {{name: s}}"
+        return f"objects: [{{{head}, spec: {spec}}}]"
+
+    low = cluster(scaler("v1", "{maxReplicas: 2, scaleTargetRef: {kind: Deployment, name: a}}"))
+    own = task(scaler("v2", "{behavior: {scaleUp: {stabilizationWindowSeconds: '3'}}}"), type=None)
+    assert render(workspace, low, own)["s.spec.behavior.scaleUp.stabilizationWindowSeconds"] == 3

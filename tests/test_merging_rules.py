@@ -1,5 +1,7 @@
 """Merging inside embedded documents, and as rules and CRDs direct."""
 
+import json
+
 import pytest
 
 from support.layering import ENTRYPOINT, cases, cluster, manifest, profile, render, task
@@ -131,3 +133,11 @@ def test_a_clusters_crds_add_merge_keys(workspace, crds, result):
     crd = manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com", f"spec: {spec}")
     layers = cluster(crds, WIDGET.format("[{id: a}]")), task(WIDGET.format("[{id: b}]"), type=None)
     assert render(workspace, {"profiles/_crd.yaml": crd}, *layers)["Widget.spec.parts.*.id"] == result
+
+
+@pytest.mark.parametrize("text", ["a\nworking_dir: b", "a: b # c"])
+def test_a_result_inside_an_embedded_document_is_never_parsed(workspace, text):
+    lines = ("spec:", "  entrypoint: a", "  runtimeEnvYAML: |", "    env_vars:", "      A: ${{ vars.a }}")
+    own = task(f"vars: {{a: {json.dumps(text)}}}", *lines, type="RayJob")
+    out = render(workspace, cluster("spec: {runtimeEnvYAML: {pip: [a]}}"), own)
+    assert load_yaml(out["job.spec.runtimeEnvYAML"]) == [{"env_vars": {"A": text}, "pip": ["a"]}]
