@@ -230,7 +230,9 @@ def test_a_projects_template_replaces_a_shipped_one_and_keeps_its_kinds_convenie
 
 def test_roles_belong_to_the_kind_and_when_type_to_the_task(workspace):
     files = {"templates/Train.yaml.j2": "apiVersion: kubeflow.org/v1\nkind: PyTorchJob\n"}
-    site = cluster("overrides: [{when: {type: Train}, pod: {hostname: h}}, {when: {type: PyTorchJob}, pod: {a: b}}]")
+    site = cluster(
+        "overrides:", "- {when: {type: Train}, pod: {hostname: h}}", "- {when: {type: PyTorchJob}, pod: {hostname: k}}"
+    )
     out = render(workspace, files, site, task("roles: {worker: {replicas: 2}}", type="Train"))
     assert (out.roles, out["worker.hostname"], out["worker.main.name"]) == (["master", "worker"], "h", "pytorch")
 

@@ -292,6 +292,15 @@ def test_an_override_that_cannot_work_is_refused(workspace, override):
     refused(workspace, cluster("overrides:", f"- {override} # !"), task())
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["roles: {head: {POD}}", "overrides: [{when: {role: head}, POD}]", "overrides: [{when: {resource: cpu}, POD}]"],
+)
+def test_what_a_shared_layer_says_of_other_pods_is_not_evaluated(workspace, line):
+    site = cluster(line.replace("POD", "pod: {hostname: '${{ vars.absent }}'}"))
+    assert render(workspace, site, task())["pod.hostname"] is None
+
+
 def test_spec_in_a_shared_layer_is_never_passed_over(workspace):
     refused(workspace, cluster("spec: {entrypoint: a} # !unknown-field"), task())
 

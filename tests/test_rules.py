@@ -108,8 +108,10 @@ LOCKS = {
     ),
     "the tolerations that were there": (
         "Job", "'pod.tolerations[*]'", "pod: {tolerations: [{key: a}]}",
-        ["pod.tolerations=[{$patch: replace}, {key: b}]"], ["pod.tolerations=[{key: b}]"],
+        ["pod.tolerations=[{$patch: replace}, {key: b}]"],
+        ["pod.tolerations=[{key: b}]", "pod.tolerations=[{$patch: replace}, {key: b}, {key: a}]"],
     ),
+    "an absent list": ("Job", "pod.tolerations", "", ["pod.tolerations=[{key: a}]"], ["pod.tolerations=[]"]),
     "a whole list": (
         "Job", "container.env", "container: {env: [{name: A, value: a}]}",
         ["container.env[name=B].value=z"], ["container.env[name=A].value=a"],
