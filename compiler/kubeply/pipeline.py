@@ -105,8 +105,11 @@ class Pipeline:
             yield from applied.patches.findings
         if plan.variables.is_set:
             yield from self.audit.variables(plan)
-        if (folder := last_folder(plan.applied)).is_set and not NAME.fullmatch(folder.text):
-            yield codes.INVALID_VALUE.error(folder, f"{describe(folder)} cannot be a `folder`", help=NAME_HELP)
+        if (folder := last_folder(plan.applied)).is_set:
+            is_name = NAME.fullmatch(folder.text)
+            if not is_name or folder.text.endswith(".yaml"):
+                help = "drop the `.yaml`, which could clash with a task's file" if is_name else NAME_HELP
+                yield codes.INVALID_VALUE.error(folder, f"{describe(folder)} cannot be a `folder`", help=help)
         if not plan.base.workload.is_set and plan.task.name not in self.roster.extended and not plan.base.objects:
             bodies = (section.body for layer in plan.layers for section in layer.sections)
             if not any(key in body for body in bodies for key in ("objects", "configMaps", "pod", "container")):

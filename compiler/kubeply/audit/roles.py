@@ -8,7 +8,7 @@ from kubeply import codes
 from kubeply.diagnostics import Finding, did_you_mean, listing
 from kubeply.evaluate.patches import Styling, says_something
 from kubeply.evaluate.plan import Plan
-from kubeply.kinds import Role
+from kubeply.kinds import ROLE_NAMES, Role
 from kubeply.merge.objects import Draft
 from kubeply.nodes import ABSENT, Node
 
@@ -21,7 +21,7 @@ def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
         if workload is None or not (workload.pods or workload.kind.roles):
             yield from _without_pods(patches.body, has_workload=workload is not None)
             continue
-        if when and when.role:
+        if when and when.role and not any(when.role.unmatched("role", ROLE_NAMES)):
             yield from when.role.unmatched(f"{workload.kind.name} role", workload.kind.role_names)
         for name, styling in patches.roles.items():
             role = next((role for role in workload.kind.roles if role.name == name and not role.is_legacy), None)
@@ -47,7 +47,7 @@ def _without_pods(body: Node, has_workload: bool) -> Iterator[Finding]:
 
 
 def _unreached_role(plan: Plan, workload: Draft, role: Role, styling: Styling) -> Iterator[Finding]:
-    groups = [pod.site.group for pod in workload.pods if pod.site.role is role]
+    groups = [pod.site.group for pod in workload.pods if pod.site.role.name == role.name]
     if styling.groups and not role.group_key:
         yield codes.UNKNOWN_FIELD.error(styling.node["groups"], f"the role `{role.name}` has no groups")
     elif not groups and not role.is_possible(workload.node):

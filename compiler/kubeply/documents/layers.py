@@ -95,6 +95,10 @@ def read_document(kind: str, node: Node, findings: list[Finding]) -> Layer:
     known = len(findings)
     findings += _name_faults(kind, node)
     model = validate(MODELS[kind], node, findings, _IDENTITY if kind == "PodTemplate" else _DOCUMENT_KEYS)
+    for key in ("clusters", "matrix") if kind == "Task" else ():
+        # Elsewhere such a key says nothing, but here that would send the task to every cluster.
+        if isinstance(empty := node[key], Null) and empty.is_blank:
+            findings.append(codes.INVALID_VALUE.error(empty, f"`{key}` is empty", help="give it a value, or remove it"))
     if kind == "PodTemplate":
         sections = [Section(_pod_template_body(node, findings))]
     else:

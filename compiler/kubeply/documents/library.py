@@ -106,7 +106,7 @@ class Library:
         layer = index.get(reference.text)
         if layer and not layer.is_broken:
             return layer
-        if layer or self.may_be_lost(reference.text) or "${{" in reference.text:
+        if layer or not reference.is_set or self.may_be_lost(reference.text) or "${{" in reference.text:
             raise Refusal
         help = did_you_mean(reference.text, index, or_list="there are")
         raise Refusal(codes.UNKNOWN_REFERENCE.error(reference, f"there is no {what} `{reference.text}`", help=help))

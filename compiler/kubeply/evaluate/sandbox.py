@@ -14,7 +14,8 @@ from jinja2.visitor import NodeTransformer
 from kubeply import codes
 from kubeply.diagnostics import did_you_mean
 from kubeply.evaluate import functions
-from kubeply.evaluate.values import ITEM_WORK, RUNNING, Fault, Fields, collected, go_through, text_of, what
+from kubeply.evaluate.values import ITEM_WORK, RUNNING, Fault, Fields, collected, go_through, text_of, value_of, what
+from kubeply.nodes import NOWHERE, Scalar
 
 NAMES = ("vars", "cluster", "task", "workload")
 # What a var path that is mentioned looks like: `vars.model.size` is ("model", "size").
@@ -122,6 +123,7 @@ ENVIRONMENT.filters = {
     "(looped)": _looped,
     "(range)": functions.number_range,
     "(sliced)": _sliced,
+    "(spelt)": lambda text: value_of(Scalar(text, float(text), NOWHERE)),
     "(taken)": _taken,
 }
 
@@ -148,7 +150,7 @@ class Guards(NodeTransformer):
         match node:
             case nodes.Filter() | nodes.Test():
                 known = functions.FILTERS if isinstance(node, nodes.Filter) else functions.TESTS
-                if node.name not in known:
+                if node.name not in known and node.name != "(spelt)":
                     help = did_you_mean(node.name, known) or "the docs of the language list them"
                     _refuse(node, f"there is no {type(node).__name__.lower()} `{node.name}`; {help}")
             case nodes.Call(node=nodes.Name(name="range"), args=[first, *rest], kwargs=[], dyn_args=None):
@@ -196,9 +198,26 @@ def compile_tree(tree: nodes.Template, guards: Guards) -> Template:
     return ENVIRONMENT.from_string(guarded)
 
 
+class SpellingParser(Parser):
+    """Keeps the spelling of a literal such as `1.10`, which Jinja2's lexer turns into a float."""
+
+    def __init__(self, source: str, state: str | None = None) -> None:
+        super().__init__(ENVIRONMENT, source, state=state)
+        tokens = ENVIRONMENT.lexer.tokeniter(source, None, None, state)
+        self._floats = (text for _, kind, text in tokens if kind == "float")
+
+    def parse_primary(self, *args: Any, **kwargs: Any) -> nodes.Expr:
+        token = self.stream.current
+        node = super().parse_primary(*args, **kwargs)
+        if token.type != "float":
+            return node
+        text = next(self._floats)
+        return guard("spelt", nodes.Const(text, lineno=node.lineno)) if float(text) <= functions.LARGEST else node
+
+
 def parse_expression(source: str) -> nodes.Template:
     """A template that sets `result` to the expression's value."""
-    parser = Parser(ENVIRONMENT, source, state="variable")
+    parser = SpellingParser(source, state="variable")
     expression = parser.parse_expression()
     if not parser.stream.eos:
         raise TemplateSyntaxError(f"unexpected `{parser.stream.current.value}`", 1)

@@ -71,7 +71,7 @@ class Template:
         try:
             if re.search(f"[{_VALUE}-{_END}]", source.text):
                 raise Fault("this template holds a private-use character that kubeply reserves")
-            tree = sandbox.ENVIRONMENT.parse(source.text)
+            tree = sandbox.SpellingParser(source.text).parse()
             self.mentions = frozenset(sandbox.mentions_in(tree))
             self._names = {name.name for name in tree.find_all(nodes.Name)}
             self._template = sandbox.compile_tree(tree, _Marks())

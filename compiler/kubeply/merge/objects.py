@@ -126,6 +126,8 @@ def _group_origin(draft: Draft, site: Site) -> Origin | None:
 
 def _role(draft: Draft, role: Role, base: Node, findings: list[Finding]) -> list[DraftPod]:
     faults: list[Finding] = []
+    if role.counts and not draft.is_typed:
+        role = _as_spelt(role, draft.node)
     pod = _shaped(draft, _site(base, role, ""), faults)
     is_written = draft.node.at(*role.holder).is_set
     if not role.holder:
@@ -147,6 +149,14 @@ def _role(draft: Draft, role: Role, base: Node, findings: list[Finding]) -> list
     if is_written:
         draft.node = with_field(draft.node, role.holder, ABSENT)
     return []
+
+
+def _as_spelt(role: Role, manifest: Node) -> Role:
+    """Operators take a role's key in any letter case, so plain manifests may have `worker` for `Worker`."""
+    *parent, key = role.holder
+    siblings = manifest.at(*parent).fields
+    spelt = key if key in siblings else next((other for other in siblings if other.lower() == key.lower()), key)
+    return role._replace(holder=(*parent, spelt))
 
 
 def _is_counted(holder: Node, role: Role) -> bool:

@@ -76,7 +76,11 @@ def _adapted(draft: Draft, adapt: Adapter) -> None:
 
 
 def _draft(plan: Plan, steps: list[Step], identity: Node, is_workload: bool) -> Draft:
-    type = manifest_type(identity["apiVersion"].text, identity["kind"].text, plan.cluster.target)
+    api_version = identity["apiVersion"]
+    for _, native, _ in steps:
+        if native is not None and "apiVersion" in native.fields and native["apiVersion"].text:
+            api_version = native["apiVersion"]
+    type = manifest_type(api_version.text, identity["kind"].text, plan.cluster.target)
     return Draft(steps, identity, type, is_workload=is_workload, is_typed=is_workload and plan.template is not None)
 
 

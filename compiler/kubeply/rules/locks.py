@@ -190,7 +190,7 @@ class Locks:
         for final in (each.draft for each in self.outcome.objects if each.draft.is_workload):
             for pod in merge_again(self.plan, self._stack(layer), final, lift_pod, same_pods=False).pods:
                 role, field = pod.site.role, narrowed(rule.path, pod.site) or ()
-                left = [each.site.group for each in final.pods if each.site.role is role]
+                left = [each.site.group for each in final.pods if each.site.role.name == role.name]
                 is_gone = pod.site.group not in left if "groups" in rule.path else not left
                 was = follow(pod.holder, field[1:]) if field[:1] == ("roles",) and role.counts else ABSENT
                 if is_gone and was.is_set and role.is_possible(final.node):
