@@ -11,7 +11,7 @@ from kubeply.documents.conditions import When
 from kubeply.documents.layers import Layer, Section, document_kind
 from kubeply.documents.library import Library
 from kubeply.documents.rules import Rule
-from kubeply.evaluate.expressions import Scope
+from kubeply.evaluate.expressions import Scope, is_dynamic
 from kubeply.evaluate.patches import (
     Patches,
     base_patches,
@@ -24,8 +24,8 @@ from kubeply.evaluate.patches import (
 from kubeply.evaluate.templates import Template, Templates
 from kubeply.evaluate.values import value_of
 from kubeply.evaluate.variables import Growing, merge_vars
-from kubeply.kinds import group_of
-from kubeply.nodes import ABSENT, Map, Node, Scalar, node_of, shared
+from kubeply.kinds import group_of, kind_of
+from kubeply.nodes import ABSENT, Map, Node, Scalar, node_of, shared, with_field
 from kubeply.roster import Cluster, Task
 
 
@@ -36,7 +36,7 @@ class Applied(NamedTuple):
     when: When | None
     patches: Patches
     merge_rules: tuple[Rule, ...]  # those of the layers below
-    is_platform: bool  # from the Cluster or a default PodTemplate
+    faults: Sequence[Finding] = ()  # of its expressions, which count only if the section reaches a pod
 
 
 @shared
@@ -168,18 +168,31 @@ class Plan:
             below = merge_rules
             if not layer.sections:
                 base = self.base if scope is self.scope else self._rendered(scope)
-                applied.append(Applied(layer, None, base, below, False))
+                applied.append(Applied(layer, None, base, below))
             for section in layer.sections:
                 if section.when is None or self.applies(section.when, scope, kind):
                     if section.body.fields:
-                        patches = patches_of(_evaluated(section, scope))
-                        applied.append(Applied(layer, section.when, patches, below, layer in self.platform))
+                        body, faults = self._evaluated(section, scope)
+                        applied.append(Applied(layer, section.when, patches_of(body), below, faults))
                     allowed += section.allow
                     for rule in section.rules:
                         rules.append((layer, rule))
                         if rule.is_merge_rule:
                             merge_rules += (rule,)
         return applied, rules, allowed
+
+    def _evaluated(self, section: Section, scope: Scope) -> tuple[Node, Sequence[Finding]]:
+        """What is meant for other pods may need vars that this task has no reason to define."""
+        body: Node = section.body
+        when = section.when
+        if not section.has_expressions:
+            return body, ()
+        if when and (when.role or when.resource):
+            apart = self.scope_for(scope.variables)
+            return apart.evaluate(body), apart.findings
+        if "roles" in body.fields:
+            body = _for_kind(body, self.base.workload)
+        return scope.evaluate(body), ()
 
     def applies(self, when: When, scope: Scope, kind: str) -> bool:
         if not self._holds(when, kind):
@@ -201,8 +214,14 @@ def _name_of(task: Task) -> Node:
     return node_of(task.name, task.origin)
 
 
-def _evaluated(section: Section, scope: Scope) -> Node:
-    return scope.evaluate(section.body) if section.has_expressions else section.body
+@shared
+def _for_kind(body: Node, workload: Node) -> Node:
+    """The body, with nothing left to evaluate in the roles that the workload's kind lacks."""
+    own = kind_of(workload).role_names
+    for name, role in body["roles"].fields.items():
+        if name not in own and name != "$patch" and is_dynamic(role):
+            body = with_field(body, ("roles", name), Map({}, role.origin))
+    return body
 
 
 def _is_true(test: Node, scope: Scope) -> bool:

@@ -90,6 +90,7 @@ def edits_for(
                     continue
                 if when.role and not when.role.matches(site.role.name):
                     continue
+                findings += applied.faults
                 names_role = when.role is not None and site.role.name in when.role.included
             edits, faults = styling_edits(applied.patches, site, root, names_role, is_companion)
         if faults:

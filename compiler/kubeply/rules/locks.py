@@ -51,6 +51,7 @@ _RELATED = {
     "resources": ("resourcesPerNode",),
     ACCOUNT: (ACCOUNT_ALIAS,),
 }
+_SAME_WHEN_EMPTY = ("resources", "requests", "limits", "nodeSelector", "labels", "annotations", "securityContext")
 
 
 class Locks:
@@ -141,6 +142,9 @@ class Locks:
                 was, old_name = was or follow(baseline, alias), follow(final, alias)
                 if old_name and (not now or (old_name.text != was.text and old_name is not follow(baseline, alias))):
                     path, now = alias, old_name
+            if subject.path[-1:] == (None,) and isinstance(path[-1], int):
+                # An item with no name is the same item wherever it stands in the list.
+                now = next((item for item in follow(final, path[:-1]).items if not _difference(was, item, path)), now)
             if difference := _difference(was, now, path):
                 path, was, now = difference
                 writes = [
@@ -267,7 +271,9 @@ def _difference(was: Node, now: Node, path: Path) -> tuple[Path, Node, Node] | N
     for segment, (old, new) in zip(item_segments(longer), pairs, strict=True):
         if difference := _difference(old, new, (*path, segment)):
             return difference if isinstance(segment, tuple) else (path, *difference[1:])
-    return None if was.is_set == now.is_set else (path, was, now)
+    # An empty list is as good as none. So are these mappings, though not one that is a choice, such as `emptyDir`.
+    may_be_absent = Seq in (type(was), type(now)) or (path and path[-1] in _SAME_WHEN_EMPTY)
+    return None if was.is_set == now.is_set or may_be_absent else (path, was, now)
 
 
 @shared
