@@ -72,6 +72,7 @@ FAULTS = {
     "a matrix with a bad name": [marked(task("matrix: {a: [A]}", name="'j${{ vars.a }}'"), "")],
     "an empty matrix entry": [task("matrix: {a: []} # !", name="'j${{ vars.a }}'")],
     "no clusters": [task("clusters: [] # !")],
+    "clusters with nothing after it": [task("clusters: # !")],
     "an unknown cluster": [task("clusters: [test, tset] # !unknown-reference")],
     "an unknown type": [task(type="Jbo # !unknown-reference")],
     "an unknown parent": [task("extends: absent # !unknown-reference")],

@@ -136,8 +136,8 @@ def test_a_clusters_crds_add_merge_keys(workspace, crds, result):
 
 
 @pytest.mark.parametrize("text", ["a\nworking_dir: b", "a: b # c"])
-def test_a_result_inside_an_embedded_document_is_never_parsed(workspace, text):
-    lines = ("spec:", "  entrypoint: a", "  runtimeEnvYAML: |", "    env_vars:", "      A: ${{ vars.a }}")
+def test_a_result_in_an_embedded_document_written_as_a_mapping_stays_one_value(workspace, text):
+    lines = ("spec:", "  entrypoint: a", "  runtimeEnvYAML:", "    env_vars:", "      A: ${{ vars.a }}")
     own = task(f"vars: {{a: {json.dumps(text)}}}", *lines, type="RayJob")
     out = render(workspace, cluster("spec: {runtimeEnvYAML: {pip: [a]}}"), own)
     assert load_yaml(out["job.spec.runtimeEnvYAML"]) == [{"env_vars": {"A": text}, "pip": ["a"]}]
