@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from types import MappingProxyType
 from typing import Any, TypeVar, cast
 
 Value = str | int | float | bool
@@ -65,7 +64,7 @@ class Node:
 
     __slots__ = ("origin",)
 
-    fields: Mapping[str, Node] = MappingProxyType({})
+    fields: Mapping[str, Node] = {}  # noqa: RUF012 (a read-only proxy would slow every look-up)
     items: Sequence[Node] = ()
     text: str = ""
     value: Value | None = None

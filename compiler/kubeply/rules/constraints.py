@@ -40,7 +40,7 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
         for _, pod in wrapped_pods(rule.path, outcome):
             for node in values_at(wrapper_of(pod), rule.path[rule.path.index("wrapper") + 1 :]):
                 yield from _judged(rule, node, NOWHERE, rule.field)
-    for subject in subjects_of(rule.path, outcome):
+    for subject in () if _every_container_passes(rule, outcome) else subjects_of(rule.path, outcome):
         manifest = subject.finished.judged
         if subject.path[-1:] == (ACCOUNT,) or any(_objection(rule, node) for node in values_at(manifest, subject.path)):
             for path, node, _ in expand(manifest, subject.path):
@@ -48,6 +48,21 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
                     node = follow(manifest, (*path[:-1], ACCOUNT_ALIAS)) or node
                 where = node.origin if node.is_set else _remover(subject, path)
                 yield from _judged(rule, node, where, f"{label(manifest)} {show_field(path)}")
+
+
+def _every_container_passes(rule: Rule, outcome: Outcome) -> bool:
+    """The usual case for the usual rule, told without walking down from the top of each manifest."""
+    if rule.path[:3] != ("pod", "containers", None):
+        return False
+    for finished in outcome.objects:
+        if finished.judged is not finished.manifest:
+            return False
+        for pod in finished.draft.pods:
+            for container in pod.containers + pod.init_containers:
+                for node in values_at(container, rule.path[3:]):
+                    if _objection(rule, node):
+                        return False
+    return True
 
 
 def _remover(subject: Subject, path: Path) -> Origin:

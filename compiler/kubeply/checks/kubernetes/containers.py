@@ -112,7 +112,7 @@ check_fields(
 def container_is_consistent(container: Node, target: Target) -> Sequence[Finding]:
     is_privileged = container["securityContext"]["privileged"].value is True
     mounts = mounts_are_consistent(container["volumeMounts"], container["volumeDevices"], is_privileged)
-    return [*mounts, *variables_resolve(container)]
+    return [*mounts, *variables_resolve(container["env"], container["envFrom"])]
 
 
 @check_value("Probe")

@@ -125,14 +125,18 @@ check_fields(
 check_fields("FileKeySelector", key=FILLED, path=FILLED, volumeName=FILLED)
 
 
-def variables_resolve(container: Node) -> Iterator[Finding]:
+@shared
+def variables_resolve(env: Node, sources: Node) -> Sequence[Finding]:
+    return list(_in_order(env, sources))
+
+
+def _in_order(env: Node, sources: Node) -> Iterator[Finding]:
     """Kubernetes reads `env` from the top, and a later entry replaces an earlier one."""
-    env = container["env"]
     earlier: dict[str, Node] = {}
     for variable in env.items:
         name, value = variable["name"].text, variable["value"]
         if "$" in value.text:
-            yield from _references(container, name, value, earlier)
+            yield from _references(env, sources, name, value, earlier)
         # `$(NAME)` in a second entry is how a variable is extended.
         if name in earlier and name and f"$({name})" not in value.text:
             yield DUPLICATE_ITEM.warning(
@@ -149,9 +153,9 @@ def _by_name(env: Node) -> dict[str, Node]:
     return {variable["name"].text: variable for variable in env}
 
 
-def _references(container: Node, name: str, value: Node, earlier: dict[str, Node]) -> Iterator[Finding]:
+def _references(env: Node, sources: Node, name: str, value: Node, earlier: dict[str, Node]) -> Iterator[Finding]:
     for used in dict.fromkeys(re.findall(r"\$\$|\$\(([^()]+)\)", value.text)):
-        if used and used != name and used not in earlier and (later := _by_name(container["env"]).get(used)):
+        if used and used != name and used not in earlier and (later := _by_name(env).get(used)):
             yield ENV_ORDER.warning(
                 value,
                 f"`$({used})` stays as text, because `{used}` comes later in `env`",
@@ -160,7 +164,7 @@ def _references(container: Node, name: str, value: Node, earlier: dict[str, Node
             )
     if name.endswith("PATH"):
         spellings = [f"${name}", f"${{{name}}}"]
-        if name not in earlier and not container["envFrom"]:
+        if name not in earlier and not sources:
             spellings.append(f"$({name})")
         if own := next((part for part in value.text.split(":") if part in spellings), None):
             message = f"`{own}` stays as text, so the image's `{name}` is replaced and not extended"
