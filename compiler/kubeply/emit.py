@@ -72,10 +72,11 @@ def _block(node: Node, indent: str) -> str:
                 text += f"{lead} {quote(value)}\n"
             elif child.fields or child.items:
                 text += f"{lead}\n{_block(child, deeper)}"
+                if len(text) > MAX_BYTES:
+                    raise _too_large(node)
             else:
                 text += f"{lead} {_inline(child, indent)}\n"
-            if len(text) > MAX_BYTES:
-                raise _too_large(node)
+        return text
     for item in node.items:
         if item.fields or item.items:
             text += f"{indent}- {_block(item, deeper)[len(deeper) :]}"

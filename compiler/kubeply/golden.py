@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from kubeply import codes
 from kubeply.diagnostics import Finding, Refusal
@@ -20,6 +20,8 @@ MANUAL = "_manual"
 # Argo CD reads no file with this ending, so a build that is killed leaves nothing that could be synced.
 _UNFINISHED = ".kubeply-unfinished"
 _MOST_LINES = 40
+_WORTH_A_THREAD = 500  # files
+_Argument = TypeVar("_Argument")
 
 
 def golden_path(cluster: str, folder: str, task: str, is_manual: bool) -> str:
@@ -129,10 +131,8 @@ class Golden:
         try:
             for folder in sorted({change.path.rpartition("/")[0] for change in new} - self.folders):
                 os.makedirs(f"{self.root}/{folder}", exist_ok=True)
-            for change, aside in zip(new, asides, strict=True):
-                _create(aside, change.new or b"")
-            for change, aside in zip(new, asides, strict=True):
-                os.replace(aside, f"{self.root}/{change.path}")
+            _each(_create, asides, [change.new or b"" for change in new])
+            _each(os.replace, asides, [f"{self.root}/{change.path}" for change in new])
         except BaseException as error:
             for aside in asides:
                 with suppress(OSError):
@@ -156,6 +156,23 @@ class Golden:
             while (path := path.rpartition("/")[0]) != GOLDEN:
                 os.rmdir(f"{self.root}/{path}")
                 self.folders.discard(path)
+
+
+def _each(action: Callable[[str, _Argument], None], paths: list[str], arguments: list[_Argument]) -> None:
+    """The time goes to the kernel, so two threads halve it. Each takes one end, and so mostly its own folders."""
+
+    def run(part: slice) -> None:
+        for path, argument in zip(paths[part], arguments[part], strict=True):
+            action(path, argument)
+
+    if len(paths) < _WORTH_A_THREAD:
+        return run(slice(None))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(run, slice(len(paths) // 2, None))
+        run(slice(len(paths) // 2))
+        return other.result()
 
 
 def _create(path: str, content: bytes) -> None:

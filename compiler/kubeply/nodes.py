@@ -64,7 +64,7 @@ class Node:
 
     __slots__ = ("origin",)
 
-    fields: Mapping[str, Node] = {}  # noqa: RUF012 (a read-only proxy would slow every look-up)
+    fields: Mapping[str, Node] = {}
     items: Sequence[Node] = ()
     text: str = ""
     value: Value | None = None

@@ -99,8 +99,8 @@ class Pipeline:
         return Compiled(outcome, None if has_errors(diagnostics) else rendering, diagnostics)
 
     def _plan_faults(self, plan: Plan) -> Iterator[Finding]:
-        for layer in plan.layers:
-            yield from self.audit.layer(layer)
+        for faults in filter(None, map(self.audit.layer, plan.layers)):
+            yield from faults
         for applied in plan.applied:
             yield from applied.patches.findings
         if plan.variables.is_set:

@@ -15,7 +15,7 @@ from kubeply.evaluate.plan import Plan
 from kubeply.evaluate.templates import Templates
 from kubeply.evaluate.variables import layer_mentions, leaves, unmentioned
 from kubeply.kinds import KINDS, ROLE_NAMES
-from kubeply.nodes import Node, without
+from kubeply.nodes import Node, shared, without
 from kubeply.roster import Roster, Task
 from kubeply.schema import NEWEST_KUBERNETES, known_kinds, named_type
 from kubeply.target import NEWEST
@@ -25,13 +25,11 @@ class Audit:
     def __init__(self, roster: Roster, templates: Templates) -> None:
         self.roster = roster
         self.templates = templates
-        self._audited: dict[Layer, list[Finding]] = {}
 
+    @shared
     def layer(self, layer: Layer) -> list[Finding]:
         """The faults that a layer has whichever task it reaches."""
-        if layer not in self._audited:
-            self._audited[layer] = [fault for section in layer.sections for fault in self._section(layer, section)]
-        return self._audited[layer]
+        return [fault for section in layer.sections for fault in self._section(layer, section)]
 
     def clusters_of(self, task: Task) -> Iterator[Finding]:
         if task.clusters and not task.layer.is_broken:

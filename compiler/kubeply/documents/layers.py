@@ -45,7 +45,7 @@ class Section:
 
 
 class Layer:
-    __slots__ = ("is_broken", "kind", "name", "node", "origin", "sections", "uses")
+    __slots__ = ("is_broken", "is_own", "kind", "name", "node", "origin", "sections", "uses")
 
     def __init__(self, kind: str, name: str, node: Node, sections: Sequence[Section], is_broken: bool = False) -> None:
         self.kind = kind  # a document's kind, or `--set`, `matrix`, `template` or `from`
@@ -54,15 +54,11 @@ class Layer:
         self.origin = node["metadata"]["name"].origin if kind in MODELS and name else node.origin
         self.sections = sections
         self.uses = entries(node["uses"])
+        self.is_own = kind in ("Task", "--set")  # it speaks for one task, and so must make sense for that task
         self.is_broken = is_broken  # it has a fault that makes what stands on it not worth compiling
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"
-
-    @property
-    def is_own(self) -> bool:
-        """Whether it speaks for one task, and so must make sense for that task."""
-        return self.kind in ("Task", "--set")
 
 
 def document_kind(node: Node) -> str | None:

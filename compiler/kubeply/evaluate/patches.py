@@ -30,7 +30,7 @@ def discards(node: Node) -> bool:
     """Whether what lay below this mapping or list is dropped."""
     if type(node) is Seq:
         return any(is_replace_marker(item) for item in node.items)
-    return removes(node) or directive(node) == "replace"
+    return directive(node) in ("replace", "delete") if "$patch" in node.fields else type(node) is Null and removes(node)
 
 
 def is_replace_marker(item: Node) -> bool:
@@ -48,12 +48,13 @@ class Styling:
 
     def __init__(self, node: Node, findings: list[Finding], is_role: bool = False) -> None:
         self.node = node
-        self.pod = _of_type(Map, node, "pod", findings)
-        self.container = _of_type(Map, node, "container", findings)
-        self.wrapper = _of_type(Seq, node, "wrapper", findings)
+        fields = node.fields
+        self.pod = _of_type(Map, node, "pod", findings) if "pod" in fields else ABSENT
+        self.container = _of_type(Map, node, "container", findings) if "container" in fields else ABSENT
+        self.wrapper = _of_type(Seq, node, "wrapper", findings) if "wrapper" in fields else ABSENT
         self.native = without(node, _NOT_NATIVE) if is_role else ABSENT
         self.discard = node if is_role and discards(node) else None
-        self.groups = _stylings(node, "groups", findings) if is_role else {}
+        self.groups = _stylings(node, "groups", findings) if is_role and "groups" in fields else {}
 
 
 def _stylings(parent: Node, key: str, findings: list[Finding]) -> dict[str, Styling]:

@@ -15,8 +15,9 @@ from kubeply.finish.wrappers import apply_wrappers
 from kubeply.merge.objects import Draft
 from kubeply.merge.sites import IMPLIED_POD, Site, template_place
 from kubeply.merge.table import place_of
-from kubeply.nodes import ABSENT, Map, Node, shared, with_field
+from kubeply.nodes import ABSENT, Map, Node, Scalar, shared, with_field
 from kubeply.schema import Type, is_namespaced
+from kubeply.target import Target
 
 
 class Finished(NamedTuple):
@@ -27,65 +28,68 @@ class Finished(NamedTuple):
 
 def finish(draft: Draft, plan: Plan, namespace: Node, renames: Mapping[str, str], findings: list[Finding]) -> Finished:
     target = plan.cluster.target
-    _identify(draft, plan, namespace)
-    add_conveniences(draft, findings)
+    name = _name_of(draft, plan)
+    add_conveniences(draft, name, findings)
     for pod in draft.pods:
         if pod.wrappers:
             apply_wrappers(pod, draft.kind, target, findings)
         if renames:
             follow_renames(pod, renames)
     _type_parts(draft, findings)
-    manifest = draft.assembled()
+    manifest = _identified(draft.assembled(), draft.identity, name, namespace, target)
     if not draft.kind.implied_main:
         return Finished(draft, manifest, manifest)
     manifest, implied = lower_pod(manifest, target, findings)
     return Finished(draft, manifest, with_field(manifest, [IMPLIED_POD], implied))
 
 
-def _identify(draft: Draft, plan: Plan, namespace: Node) -> None:
-    """Gives the object its kind, name and namespace, whatever the patches discarded."""
-    own = next((pod for pod in draft.pods if not pod.site.template), None)  # a Pod is its own template
-    node, identity = own.rest if own else draft.node, draft.identity
-    merged, first = node["metadata"], identity["metadata"].fields
+def _name_of(draft: Draft, plan: Plan) -> Node:
+    """`ABSENT` for an object that keeps its `generateName`."""
+    first = draft.identity["metadata"].fields
+    if draft.is_workload and (plan.stated_name.is_set or not ("name" in first or "generateName" in first)):
+        return _as_text(plan.workload_name)
+    return _as_text(first.get("name", ABSENT))
+
+
+def _as_text(node: Node) -> Node:
+    return Scalar(node.text, node.text, node.origin) if type(node) is Scalar and node.value != node.text else node
+
+
+def _identified(node: Node, identity: Node, name: Node, namespace: Node, target: Target) -> Node:
+    """The object with its kind, name and namespace, whatever the patches discarded."""
+    merged = node["metadata"]
     if merged.is_set and type(merged) is not Map:
-        return
+        return node
     metadata = {**merged.fields}
-    is_named = "name" in first or "generateName" in first
-    if draft.is_workload and (plan.stated_name.is_set or not is_named):
-        metadata["name"] = plan.workload_name
-        metadata.pop("generateName", None)
-    elif "name" in first:
-        metadata["name"] = first["name"]
+    if name is not ABSENT:
+        metadata["name"] = name
+        if "generateName" in metadata and "name" not in identity["metadata"]:
+            del metadata["generateName"]
     api_version, kind = node.fields.get("apiVersion", identity["apiVersion"]), identity["kind"]
-    if namespace is not ABSENT and is_namespaced(api_version.text, kind.text, plan.cluster.target):
-        metadata.setdefault("namespace", namespace)
+    if namespace is not ABSENT and is_namespaced(api_version.text, kind.text, target):
+        metadata.setdefault("namespace", _as_text(namespace))
     origin = metadata.get("name", identity).origin
     fields = {**node.fields, "apiVersion": api_version, "kind": kind, "metadata": Map(metadata, origin)}
     if not (api_version.is_set and kind.is_set):
         fields = {key: child for key, child in fields.items() if child.is_set}
-    draft.node = Map(fields, identity.origin)
-    if own:
-        own.rest = draft.node
+    return Map(fields, identity.origin)
 
 
 def _type_parts(draft: Draft, findings: list[Finding]) -> None:
     """Types the object before it is assembled, while its parts are still those that other tasks share."""
-
-    def as_type(node: Node, type: Type) -> Node:
-        result, faults = typed(node, type)
-        if faults:
-            findings.extend(faults)
-        return result
-
-    draft.node = as_type(draft.node, draft.type)
+    draft.node, faults = typed(draft.node, draft.type)
+    findings += faults
     for pod in draft.pods:
         holder, template, container = _part_types(draft.type, pod.site)
         if pod.site.has_holder:
-            pod.holder = as_type(pod.holder, holder)
-        pod.rest = as_type(pod.rest, template)
-        pod.containers = [as_type(each, container) for each in pod.containers]
-        if pod.init_containers:
-            pod.init_containers = [as_type(each, container) for each in pod.init_containers]
+            pod.holder, faults = typed(pod.holder, holder)
+            findings += faults
+        pod.rest, faults = typed(pod.rest, template)
+        findings += faults
+        for containers in (pod.containers, pod.init_containers):
+            for index, each in enumerate(containers):
+                containers[index], faults = typed(each, container)
+                findings += faults
 
 
 @shared

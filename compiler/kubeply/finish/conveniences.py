@@ -38,13 +38,13 @@ _DECIDES_SHUTDOWN = ("shutdownAfterJobFinishes", "clusterSelector", "deletionPol
 _NAME_LABEL = "app.kubernetes.io/name"
 
 
-def add_conveniences(draft: Draft, findings: list[Finding]) -> None:
+def add_conveniences(draft: Draft, name: Node, findings: list[Finding]) -> None:
     kind = draft.kind
     if kind.group == "ray.io" and draft.is_workload:
         _head_accelerators(draft, findings)
         _ray(draft)
     elif draft.has_conveniences and (convenience := _BY_KIND.get((kind.group, kind.name))):
-        convenience(draft)
+        convenience(draft, name)
     elif draft.is_typed and kind.roles and kind.roles[0].counts and not draft.pods:
         counts = (step.applied.patches.roles.get(role.name) for step in reversed(draft.steps) for role in kind.roles)
         zero = next((count for styling in counts if styling and (count := styling.native["replicas"]).is_set), ABSENT)
@@ -58,15 +58,15 @@ def _defaulted(node: Node, path: tuple[str, ...], value: Node) -> Node:
     return node if path[-1] in parent or (parent.is_set and type(parent) is not Map) else with_field(node, path, value)
 
 
-def _runs_once(draft: Draft) -> None:
+def _runs_once(draft: Draft, name: Node) -> None:
     for pod in draft.pods:
         pod.rest = _defaulted(pod.rest, ("spec", "restartPolicy"), _NEVER)
 
 
-def _selects_its_pods(draft: Draft) -> None:
+def _selects_its_pods(draft: Draft, name: Node) -> None:
     """A selector that a layer states is kept, and its labels go on the pods."""
     (pod,) = draft.pods
-    name = pod.rest.at("metadata", "labels", _NAME_LABEL) or draft.node["metadata"]["name"]
+    name = pod.rest.at("metadata", "labels", _NAME_LABEL) or name
     draft.node = _defaulted(
         draft.node, ("spec", "selector"), node_of({"matchLabels": {_NAME_LABEL: name}}, CONVENIENCE)
     )
@@ -74,7 +74,7 @@ def _selects_its_pods(draft: Draft) -> None:
         pod.rest = _defaulted(pod.rest, ("metadata", "labels", key), value)
 
 
-_BY_KIND: dict[tuple[str, str], Callable[[Draft], None]] = {
+_BY_KIND: dict[tuple[str, str], Callable[[Draft, Node], None]] = {
     ("", "Pod"): _runs_once,
     ("batch", "Job"): _runs_once,
     ("batch", "CronJob"): _runs_once,
@@ -99,7 +99,7 @@ def _ray(draft: Draft) -> None:
     if head and head.main["ports"].items:
         head.set_on_main("ports", _with_ray_ports(head.main["ports"], head.holder["rayStartParams"]))
     if draft.kind.name == "RayJob" and draft.node["spec"].fields.keys().isdisjoint(_DECIDES_SHUTDOWN):
-        draft.node = with_field(draft.node, ("spec", "shutdownAfterJobFinishes"), _TRUE)
+        draft.node = _defaulted(draft.node, ("spec", "shutdownAfterJobFinishes"), _TRUE)
 
 
 def _submitter(pod: DraftPod, head: DraftPod | None) -> None:

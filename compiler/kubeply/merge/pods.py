@@ -161,7 +161,7 @@ def fill_pod(
     """`first` names the containers that keep their places. A pod `like` another has that one's containers too."""
     _fold_containers(pod, first, findings, like)
     pod.rest = fold(pod.tracks.get(POD, ()), findings)
-    tests = [step.applied.when.resource for step in steps if step.applied.when and step.applied.when.resource]
+    tests = [when.resource for applied, _, _ in steps if (when := applied.when) and when.resource]
     if tests or like:
         pod.asked = like.asked if like else _resources_asked(pod)
         if any(test.matches_any(pod.asked) for test in tests):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from enum import Enum
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from kubeply.documents.rules import Rule
@@ -119,13 +119,17 @@ class Place:
 
     def item(self, item: Node) -> Place:
         if not self.pending:
-            return place_of(self.type.values or ANY, ())
+            return self._any_item
         pending = tuple(
             (path[1:], rule)
             for path, rule in self.pending
             if (step := path[0]) is None or (isinstance(step, Match) and item[step.key].text == step.text)
         )
         return place_of(self.type.values or ANY, pending)
+
+    @cached_property
+    def _any_item(self) -> Place:
+        return place_of(self.type.values or ANY, ())
 
     def below(self, segment: Segment) -> Place:
         if isinstance(segment, str):
