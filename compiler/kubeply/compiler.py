@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from kubeply import codes
 from kubeply.checks.argocd import folder_fits
@@ -19,11 +19,12 @@ from kubeply.results import Compilation, ObjectId, Rendering
 from kubeply.roster import Roster, Task
 from kubeply.selection import COMMAND_LINE, Selection, select
 from kubeply.stack import stack_layers
-from kubeply.workers import WorkerDied, paused_collector, process_count, run_all
+from kubeply.workers import Staged, WorkerDied, paused_collector, process_count, run_all
 
 if TYPE_CHECKING:
     pass
 
+_Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]
 
 
@@ -67,24 +68,34 @@ class Compiler:
                     yield from refusal.findings
 
     def compile(self, selection: Selection, findings: list[Finding]) -> Compilation:
-        def work(task: Task) -> tuple[list[Rendering], list[Diagnostic]]:
-            results = [self.pipeline.compile(task, each, selection.settings) for each in selection.clusters_for(task)]
-            renderings = [result.rendering for result in results if result.rendering]
-            return renderings, [diagnostic for result in results for diagnostic in result.diagnostics]
+        def work(task: Task) -> Staged[tuple[list[Rendering], list[Diagnostic]]]:
+            renderings, diagnostics = [], []
+            for cluster in selection.clusters_for(task):
+                compiled = yield from self.pipeline.stages(task, cluster, selection.settings)
+                renderings += [compiled.rendering] if compiled.rendering else []
+                diagnostics += compiled.diagnostics
+            return renderings, diagnostics
 
-        processes = process_count(len(selection.tasks) * len(selection.clusters), self.jobs)
         with paused_collector():
-            try:
-                results = run_all(work, selection.tasks, processes, self.on_progress)
-            except WorkerDied:
-                help = "it may have run out of memory; try again with `--jobs 1`"
-                raise failure(
-                    codes.INTERRUPTED.error(COMMAND_LINE, "a worker process died, so nothing was written", help=help)
-                ) from None
+            results = self.for_each(work, selection.tasks, selection).values()
             renderings = sorted(rendering for found, _ in results for rendering in found)
             diagnostics = diagnosed([*findings, *self._clashes(renderings), *self._oversized(renderings)])
             diagnostics += (diagnostic for _, found in results for diagnostic in found)
             return Compilation(tuple(renderings), self.judge(diagnostics))
+
+    def for_each(
+        self, work: Callable[[Task], Staged[_Result]], tasks: Sequence[Task], selection: Selection
+    ) -> dict[str, _Result]:
+        """The work's result for each task, by name, from as many processes as it pays to start."""
+        alike = sorted(tasks, key=lambda task: task.type.text)  # tasks of one type run the same code
+        processes = process_count(len(tasks) * len(selection.clusters), self.jobs)
+        try:
+            results = dict(zip(alike, run_all(work, alike, processes, self.on_progress), strict=True))
+        except WorkerDied:
+            message = "a worker process died, so nothing was written"
+            help = "it may have run out of memory; try again with `--jobs 1`"
+            raise failure(codes.INTERRUPTED.error(COMMAND_LINE, message, help=help)) from None
+        return {task.name: results[task] for task in tasks}
 
     def _clashes(self, renderings: Iterable[Rendering]) -> Iterator[Finding]:
         owners: defaultdict[str, dict[ObjectId, str]] = defaultdict(dict)

@@ -9,7 +9,7 @@ from kubeply import codes
 from kubeply.audit.layers import Audit
 from kubeply.audit.roles import role_faults
 from kubeply.blame import blame
-from kubeply.checks import check_manifest
+from kubeply.checks import check_behaviour, check_structure
 from kubeply.checks.registry import Manifest
 from kubeply.diagnostics import Diagnostic, Finding, Refusal, describe
 from kubeply.documents.layers import NAME, NAME_HELP, Layer
@@ -20,6 +20,7 @@ from kubeply.finish import Finished, finish
 from kubeply.finish.config_maps import generate_config_maps
 from kubeply.finish.trainjob import lift_pod
 from kubeply.golden import golden_header, golden_path
+from kubeply.merge.objects import Draft
 from kubeply.merge.task import merge_generated, merge_task
 from kubeply.nodes import with_field
 from kubeply.report import has_errors, not_allowed, without_echoes
@@ -28,6 +29,7 @@ from kubeply.roster import Cluster, Roster, Task
 from kubeply.rules import enforce_rules
 from kubeply.rules.subjects import Outcome, last_folder
 from kubeply.stack import stack_layers
+from kubeply.workers import Staged, in_step
 
 # What a workload needs comes before it, so that one `kubectl apply` is enough.
 _APPLIED_FIRST = [
@@ -48,7 +50,7 @@ _APPLIED_FIRST = [
     "RoleBinding",
 ]
 # Faults that cannot come from a value that an earlier fault left out.
-_INDEPENDENT = (codes.UNKNOWN_FIELD.name, codes.WRONG_TYPE.name, codes.DUPLICATE_KEY.name)
+_INDEPENDENT = (codes.UNKNOWN_FIELD.name, codes.WRONG_TYPE.name, codes.DUPLICATE_KEY.name, codes.EXPRESSION.name)
 
 
 class Compiled(NamedTuple):
@@ -69,18 +71,28 @@ class Pipeline:
         return Plan(task, cluster, above, self.library, self.templates)
 
     def compile(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Compiled:
+        return in_step([self.stages(task, cluster, settings)])[0]
+
+    def stages(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Staged[Compiled]:
         findings: list[Finding] = []
+        later: list[Finding] = []
         outcome = rendering = None
         try:
             plan = self.plan(task, cluster, settings)
             findings += self._plan_faults(plan)
             is_whole = not plan.scope.findings
-            later: list[Finding] = []
-            outcome = self._finished(plan, later)
-            # Emitting comes first because it meters the task, and nothing should walk one that is too large.
+            yield
+            drafts = merge_task(plan, lift_pod, later)
+            later += role_faults(plan, drafts[0] if plan.base.workload.is_set else None)
+            yield
+            outcome = self._finished(plan, drafts, later)
+            yield
+            # Emitting comes before judging because it meters the task, and nothing should walk one that is too large.
             rendering = _rendered(outcome)
-            later += without_echoes(_checked(outcome), later)
+            yield
+            later += without_echoes((yield from _checked(outcome)), later)
             later += enforce_rules(outcome) if plan.rules else ()
+            yield
             findings += later if is_whole else (finding for finding in later if finding.code in _INDEPENDENT)
             findings += plan.scope.findings
             if findings:
@@ -116,9 +128,7 @@ class Pipeline:
                 help = "add a `type`, a `from` or `objects`"
                 yield codes.MISSING_FIELD.warning(plan.task.origin, "this task yields nothing", help=help)
 
-    def _finished(self, plan: Plan, findings: list[Finding]) -> Outcome:
-        drafts = merge_task(plan, lift_pod, findings)
-        findings += role_faults(plan, drafts[0] if plan.base.workload.is_set else None)
+    def _finished(self, plan: Plan, drafts: list[Draft], findings: list[Finding]) -> Outcome:
         generated = generate_config_maps(plan, self.library.files, findings)
         drafts += [merge_generated(plan, manifest) for manifest in generated.values()]
         renames = {name: manifest["metadata"]["name"].text for name, manifest in generated.items()}
@@ -139,17 +149,25 @@ def _order(finished: Finished) -> tuple[int, ObjectId]:
     return len(_APPLIED_FIRST) + (not finished.draft.is_workload), identity
 
 
-def _checked(outcome: Outcome) -> list[Finding]:
+def _checked(outcome: Outcome) -> Staged[list[Finding]]:
     task, target = outcome.plan.task, outcome.plan.cluster.target
+    # Of a job with no role left, `replicas-zero` has said all there is to say.
+    manifests = [
+        Manifest(node, target, is_manual=task.is_manual)
+        for draft, node, _ in outcome.objects
+        if draft.pods or not (draft.is_typed and draft.kind.roles and draft.kind.roles[0].counts)
+    ]
     findings = []
-    for draft, manifest, _ in outcome.objects:
-        if draft.is_typed and draft.kind.roles and not draft.pods and draft.kind.roles[0].counts:
-            continue  # `replicas-zero` has said all there is to say
-        findings += check_manifest(Manifest(manifest, target, is_manual=task.is_manual))
-        if not task.is_manual and "name" not in (metadata := manifest["metadata"]) and "generateName" in metadata:
+    for manifest in manifests:
+        findings += check_structure(manifest)
+    yield
+    for manifest in manifests:
+        findings += check_behaviour(manifest)
+        if not task.is_manual and not manifest.name.is_set and "generateName" in manifest.metadata:
             message = "an object with only `generateName` cannot be applied or synced"
             help = "give it a `name`, or mark the task `manual: true`"
-            findings.append(codes.MISSING_FIELD.error(metadata["generateName"], message, help=help))
+            findings.append(codes.MISSING_FIELD.error(manifest.metadata["generateName"], message, help=help))
+    yield
     return findings
 
 

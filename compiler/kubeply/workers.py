@@ -9,16 +9,19 @@ import select
 import signal
 import struct
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NoReturn, TypeVar
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
+# Work that pauses after each of its stages, and returns its result.
+Staged = Generator[None, None, _Result]
 
 # Fewer jobs than this for each process do not repay starting it.
 _JOBS_PER_PROCESS = 60
 _MOST_PROCESSES = 16  # a container may see far more cores than it may use
+_BATCH = 16
 _MOST_BATCHES = 512  # their numbers must fit in a pipe's buffer
 _NUMBER = struct.Struct("I")
 
@@ -39,6 +42,19 @@ def paused_collector() -> Iterator[None]:
             gc.enable()
 
 
+def in_step(works: Sequence[Staged[_Result]]) -> list[_Result]:
+    """Takes all the works through one stage before the next. Its code then stays in the processor's caches."""
+    results: dict[int, _Result] = {}
+    while len(results) < len(works):
+        for number, work in enumerate(works):
+            if number not in results:
+                try:
+                    next(work)
+                except StopIteration as done:
+                    results[number] = done.value
+    return [results[number] for number in range(len(works))]
+
+
 def process_count(jobs: int, wanted: int | None) -> int:
     # A fork copies one thread only, and any lock that another holds would stay locked in the copy.
     if not hasattr(os, "fork") or threading.active_count() > 1:
@@ -48,18 +64,18 @@ def process_count(jobs: int, wanted: int | None) -> int:
 
 
 def run_all(
-    work: Callable[[_Job], _Result],
+    work: Callable[[_Job], Staged[_Result]],
     jobs: Sequence[_Job],
     processes: int,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> list[_Result]:
     """The results, in the order of the jobs, whichever process did each."""
-    size = max(1, min(8, len(jobs) // (4 * processes)), -(-len(jobs) // _MOST_BATCHES))
+    size = max(1, min(_BATCH, len(jobs) // (4 * processes)), -(-len(jobs) // _MOST_BATCHES))
     batches = [jobs[start : start + size] for start in range(0, len(jobs), size)]
     done: dict[int, list[_Result]] = {}
 
     def run(number: int) -> list[_Result]:
-        return [work(job) for job in batches[number]]
+        return in_step([work(job) for job in batches[number]])
 
     def run_here(numbers: Iterator[int]) -> None:
         for number in numbers:

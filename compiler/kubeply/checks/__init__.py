@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cache
 from importlib import import_module
 
+from kubeply.checks import structure
 from kubeply.checks.registry import MANIFEST_CHECKS, Manifest, ManifestCheck
-from kubeply.checks.structure import check_structure
 from kubeply.diagnostics import Finding
 
 # The modules that hold each API group's checks, imported when an object of that group turns up.
@@ -15,9 +15,19 @@ _BY_GROUP = {"ray.io": ("ray",), "kubeflow.org": ("kubeflow",), "trainer.kubeflo
 
 
 def check_manifest(manifest: Manifest) -> list[Finding]:
-    checks = _checks_for(manifest.kind.group, manifest.kind.name)
-    findings = list(check_structure(manifest))
-    for check in checks:
+    return check_structure(manifest) + check_behaviour(manifest)
+
+
+def check_structure(manifest: Manifest) -> list[Finding]:
+    """Against the schema, with the checks on single values."""
+    _checks_for(manifest.kind.group, manifest.kind.name)  # importing them registers those too
+    return structure.check_structure(manifest)
+
+
+def check_behaviour(manifest: Manifest) -> list[Finding]:
+    """The checks on the object as a whole."""
+    findings: list[Finding] = []
+    for check in _checks_for(manifest.kind.group, manifest.kind.name):
         findings += check(manifest)
     return findings
 

@@ -13,6 +13,7 @@ from kubeply.documents.files import Files
 from kubeply.documents.layers import Layer, document_kind, not_a_document, read_document
 from kubeply.nodes import Node, Origin, Source
 from kubeply.read import parse_documents, read_source
+from kubeply.workers import Staged, in_step
 
 
 class _File(NamedTuple):
@@ -34,7 +35,7 @@ class Library:
         self.tasks: dict[str, Layer] = {}  # a matrix is here once, under its expression
         self.defaults: dict[str, Layer] = {}  # the PodTemplates named `default`, by namespace
         self._lost: list[str] = []
-        files = [self._read(name) for name in self.files.layer_files(self.findings)]
+        files = in_step([self._read(name) for name in self.files.layer_files(self.findings)])
         named = {name for file in files for layer in file.layers for name in self._files_named_by(layer)}
         for file in files:
             self._add(file, is_named=file.name in named)
@@ -43,11 +44,13 @@ class Library:
             where = Origin(Source("profiles"))
             self.findings.append(codes.MISSING_FIELD.error(where, "this project has no Cluster", help=help))
 
-    def _read(self, name: str) -> _File:
+    def _read(self, name: str) -> Staged[_File]:
         faults: list[Finding] = []
         try:
             source = read_source(self.files.path(name), name)
+            yield
             documents = parse_documents(source, faults)
+            yield
         except Refusal as refusal:
             place = refusal.findings[0].at
             return _File(name, [], list(refusal.findings), [], place.source.text if isinstance(place, Origin) else "")

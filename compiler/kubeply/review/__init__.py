@@ -24,11 +24,7 @@ __all__ = ["Bounds", "Cause", "Change", "Reached", "Review", "Risk", "Total", "V
 
 def review(compiler: Compiler, tasks: Sequence[str], cluster: str | None, against: str | None) -> Review:
     with refusals(), paused_collector():
-        try:
-            return _review(compiler, [tasks] if isinstance(tasks, str) else tasks, cluster, against)
-        except WorkerDied:
-            help = "it may have run out of memory; try again with `--jobs 1`"
-            raise failure(codes.INTERRUPTED.error(COMMAND_LINE, "a worker process died", help=help)) from None
+        return _review(compiler, [tasks] if isinstance(tasks, str) else tasks, cluster, against)
 
 
 def _review(compiler: Compiler, patterns: Sequence[str], cluster: str | None, against: str | None) -> Review:

@@ -17,7 +17,7 @@ from kubeply.review.objects import Comparison, Former, TaskComparer, identity_of
 from kubeply.roster import Task
 from kubeply.rules.subjects import Outcome
 from kubeply.selection import Selection
-from kubeply.workers import process_count, run_all
+from kubeply.workers import Staged
 
 
 class Surveyed(NamedTuple):
@@ -37,18 +37,16 @@ class Survey:
         self.givers: set[str] = set()  # those paths
 
     def of_tasks(self, tasks: Sequence[Task], selection: Selection) -> dict[str, Surveyed]:
-        def work(task: Task) -> Surveyed:
+        def work(task: Task) -> Staged[Surveyed]:
             surveyed = Surveyed([], [])
             for cluster in selection.clusters_for(task):
-                outcome, rendering, diagnostics = self.compiler.pipeline.compile(task, cluster)
+                outcome, rendering, diagnostics = yield from self.compiler.pipeline.stages(task, cluster)
                 surveyed.diagnostics.extend(diagnostics)
                 if outcome and rendering:
                     surveyed.comparisons.append(self._of_rendering(outcome, rendering))
             return surveyed
 
-        processes = process_count(len(tasks) * len(selection.clusters), self.compiler.jobs)
-        results = run_all(work, tasks, processes, self.compiler.on_progress) if tasks else []
-        return {task.name: result for task, result in zip(tasks, results, strict=True)}
+        return self.compiler.for_each(work, tasks, selection)
 
     def _of_rendering(self, outcome: Outcome, rendering: Rendering) -> Comparison:
         old_path = self.baseline.path_for(rendering.cluster, rendering.task, rendering.path)
