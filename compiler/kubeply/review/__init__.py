@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 from kubeply import codes
 from kubeply.compiler import Compiler, diagnosed, refusals
 from kubeply.nodes import Origin, Source
-from kubeply.report import failure
 from kubeply.results import ObjectId
 from kubeply.review.baseline import Baseline, slot_of
 from kubeply.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Values
@@ -16,8 +15,7 @@ from kubeply.review.objects import Comparison
 from kubeply.review.summary import changes_in, risks_in, totals_in
 from kubeply.review.survey import Survey, Surveyed
 from kubeply.review.wording import counted
-from kubeply.selection import COMMAND_LINE
-from kubeply.workers import WorkerDied, paused_collector
+from kubeply.workers import paused_collector
 
 __all__ = ["Bounds", "Cause", "Change", "Reached", "Review", "Risk", "Total", "Values", "review"]
 
