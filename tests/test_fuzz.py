@@ -145,7 +145,10 @@ def test_garbled_settings_and_fields(workspace):
     for random in rounds(40):
         field, value = random.choice(FIELDS), random.choice(["1", "{a: [b]}", "${{ vars.size }}", "null"])
         setting, field = fuzzing.garbled(random, f"{field}={value}"), fuzzing.garbled(random, field)
-        statuses.add(status_of(workspace, "render", "ray", f"--set={setting}", given=setting))
+        if "=" in setting:
+            statuses.add(status_of(workspace, "render", "ray", f"--set={setting}", given=setting))
+        else:
+            assert workspace.run("render", "ray", f"--set={setting}").status == 2
         statuses.add(status_of(workspace, "explain", "--", "ray", field, given=field))
     assert statuses == {0, 1}
 

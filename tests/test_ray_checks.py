@@ -42,6 +42,8 @@ def test_sound_manifests_draw_nothing(base, version):
 
 
 CLUSTER_ROWS = [
+    ({f"{HEAD} serviceType": "NodePort"}, "1.4", ""),
+    ({f"{HEAD} serviceType": "Nodeport"}, "1.4", "error invalid-value serviceType"),
     # Commands
     ({f"{MAIN} command": ["op", "run", "--"]}, "1.4", "error ray-start-command command"),
     ({f"{MAIN} command": ["bash", "-c", "pip install x"]}, "1.4", "error ray-start-command command"),
@@ -204,6 +206,8 @@ CLUSTER_ROWS = [
 
 SERVICE_HEAD = "spec rayClusterConfig headGroupSpec"
 SERVICE_ROWS = [
+    ({"spec serviceUnhealthySecondThreshold": 900}, "1.0", ""),
+    ({"spec serviceUnhealthySecondThreshold": 900}, "1.1", "warning ray-ignored-field serviceUnhealthySecondThreshold"),
     *(
         ({"spec serveConfigV2": text}, "1.4", "error ray-serve-config serveConfigV2")
         for text in (

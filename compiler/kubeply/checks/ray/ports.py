@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.operators import whole_number
+from kubeply.checks.operators import not_one_of, whole_number
 from kubeply.checks.ray.model import Ray, ray_check
 from kubeply.diagnostics import Code, Finding
 from kubeply.nodes import Node
@@ -60,11 +60,17 @@ def head_ports(ray: Ray) -> Iterator[Finding]:
             yield report(ports, message, note=_REPLACED, help="declare `{name: serve, containerPort: 8000}`")
 
 
+@ray_check()
+def service_type(ray: Ray) -> Iterator[Finding]:
+    """KubeRay copies it into the head's Service, which the API server then refuses."""
+    return not_one_of(ray.head.holder, "serviceType", ("ClusterIP", "NodePort", "LoadBalancer", "ExternalName"))
+
+
 def _has_cluster_ip(ray: Ray) -> bool:
     """A headless Service, the default from 1.2, passes every port."""
     holder = ray.head.holder
-    service_type = holder.at("headService", "spec", "type").text or holder["serviceType"].text
-    return ray.version < (1, 2) or service_type not in ("", "ClusterIP")
+    stated = holder.at("headService", "spec", "type").text or holder["serviceType"].text
+    return ray.version < (1, 2) or stated not in ("", "ClusterIP")
 
 
 def _gcs_port(ports: Node, own_ports: Node, moved: Node) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.operators import not_one_of
-from kubeply.checks.ray.model import Ray, below, ray_check, refused, too_many_gpus
+from kubeply.checks.ray.model import RAY_IGNORED_FIELD, Ray, below, ray_check, refused, too_many_gpus
 from kubeply.checks.ray.runtime_env import embedded, misspelt_keys, runtime_env_faults
 from kubeply.diagnostics import Code, Finding, describe
 from kubeply.nodes import Map, Node, Seq
@@ -30,6 +30,14 @@ _DEPLOYMENT_KEYS = (
     "request_router_config route_prefix user_config"
 )
 _ACTOR_KEYS = "accelerator_type label_selector memory num_cpus num_gpus object_store_memory resources runtime_env"
+
+
+@ray_check(["RayService"])
+def retired_thresholds(service: Ray) -> Iterator[Finding]:
+    for key in ("serviceUnhealthySecondThreshold", "deploymentUnhealthySecondThreshold"):
+        if key in service.spec and service.version >= (1, 1):
+            message = f"from 1.1 KubeRay does not read `{key}`, and replaces no cluster for being unhealthy"
+            yield RAY_IGNORED_FIELD.warning(service.spec[key], message, help="remove it")
 
 
 @ray_check(["RayService"])
