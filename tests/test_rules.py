@@ -284,3 +284,23 @@ def test_a_layers_own_overrides_are_inside_its_lock(workspace):
 def test_a_task_may_lock_against_the_command_line(workspace):
     write(workspace, task("pod: {hostname: a}", LOCK))
     assert (error_codes(workspace), error_codes(workspace, "pod.hostname=b")) == ([], ["locked"])
+
+
+@pytest.mark.parametrize("names", [("name: a", "name: b"), ("size: 1", "size: 2")], ids=["named", "unnamed"])
+def test_a_lock_reaches_pods_inside_the_lists_of_an_unknown_kind(workspace, names):
+    pod = "template: {spec: {containers: [{name: c, image: c}]}}"
+    steps = ", ".join(f"{{{name}, {pod}}}" for name in names)
+    workspace.write(
+        "set.yaml", f"apiVersion: example.com/v1\nkind: Set\nmetadata: {{name: s}}\nspec: {{steps: [{steps}]}}\n"
+    )
+    workspace.layers("""
+        @Cluster test
+        pod: {hostname: h}
+        rules: [{field: pod.hostname, locked: true}]
+        ---
+        @Task job
+        from: ../set.yaml
+        """)
+    (manifest,) = workspace.run("render", "--set", "pod.hostname=h").manifests
+    assert [step["template"]["spec"]["hostname"] for step in manifest["spec"]["steps"]] == ["h", "h"]
+    assert workspace.run("render", "--set", "pod.hostname=other").faults == [("locked", "--set:1")]

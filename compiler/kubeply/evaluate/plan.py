@@ -45,14 +45,13 @@ def _base_layer(kind: str, name: Node) -> Layer:
 
 
 class Plan:
-    """`findings` holds faults that still let the merge go on; others raise `Refusal`."""
+    """`scope.findings` holds faults that still let the merge go on; others raise `Refusal`."""
 
     def __init__(
         self, task: Task, cluster: Cluster, above: Sequence[Layer], library: Library, templates: Templates
     ) -> None:
         self.task = task
         self.cluster = cluster
-        self.findings: list[Finding] = []
         self.template: Template | None = None
         self.base = self._plain_manifests(library) if task.file.is_set else _NO_BASE
         self.type = task.type.text or self.base.workload["kind"].text

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kubeply.diagnostics import Finding
-from kubeply.fields import Path, follow
+from kubeply.fields import Match, Path, follow
 from kubeply.kinds import KINDS, Kind, Role, kind_of, main_container, pods_of
 from kubeply.merge.edits import HOLDER
 from kubeply.merge.pods import DraftPod, Step, fill_pod, fold, shape_pod
@@ -53,14 +53,18 @@ class Draft:
 
 
 def _placed(node: Node, path: Path, value: Node) -> Node:
+    """A copy with `value` at the path. What leads there is made if need be, as when a lock leaves out `from`."""
     if not path:
         return value
-    step = path[0]
-    inner = _placed(follow(node, path[:1]), path[1:], value)
+    step, old = path[0], follow(node, path[:1])
     if isinstance(step, str):
-        return with_field(node, [step], inner)
-    replaced = follow(node, [step])
-    return Seq([inner if item is replaced else item for item in node.items], node.origin)
+        return with_field(node, [step], _placed(old, path[1:], value))
+    items = list(node.items)
+    if old is ABSENT:
+        old = node_of({step.key: step.text} if isinstance(step, Match) else {})
+        items += [*[node_of({})] * (step - len(items) if isinstance(step, int) else 0), old]
+    items[step if isinstance(step, int) else items.index(old)] = _placed(old, path[1:], value)
+    return Seq(items, node.origin)
 
 
 def merge_object(draft: Draft, findings: list[Finding], like: Draft | None = None) -> None:

@@ -171,14 +171,8 @@ class Locks:
         variables, name = plan.merged_vars(stack.layers)
         final = task_value(root, plan, plan.scope, plan.applied)
         baseline = task_value(root, plan, stack.scope, stack.applied)
-        if root == "workloadName":
-            baseline = (
-                stack.scope.var(name, "workload.name")
-                if name.is_set
-                else final
-                if not plan.stated_name.is_set
-                else ABSENT
-            )
+        if root == "workloadName" and plan.stated_name.is_set:
+            baseline = stack.scope.var(name, "workload.name")
         elif root == "allow":
             own = plan.apply(stack.layers, plan.scope, plan.type)[2]
             baseline = Seq(own, final.origin) or ABSENT
