@@ -83,3 +83,8 @@ def test_a_ray_wrapper_runs_the_generated_start_command_and_spares_the_submitter
 )
 def test_a_wrapper_that_cannot_work_is_refused(workspace, documents):
     refused(workspace, *documents)
+
+
+def test_a_rule_makes_a_higher_wrapper_replace_the_lower(workspace):
+    site = cluster("wrapper: [a]", "rules: [{field: wrapper, merge: replace}]")
+    assert render(workspace, site, task("wrapper: [b]", "container: {command: [c]}"))["main.command"] == ["b", "c"]

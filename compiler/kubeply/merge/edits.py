@@ -12,7 +12,7 @@ from kubeply import codes
 from kubeply.diagnostics import Finding, describe
 from kubeply.evaluate.patches import Patches, Styling, directive, discards, is_replace_marker, removes, says_something
 from kubeply.fields import Match, Path, child
-from kubeply.merge.sites import STAND_INS, Site, template_place
+from kubeply.merge.sites import STAND_INS, WRAPPER_KEY, Site, template_place
 from kubeply.merge.table import Place, Strategy
 from kubeply.merge.values import repeated, unkeyed
 from kubeply.nodes import ABSENT, Map, Node, Null, Seq, node_of, shared, with_field, without
@@ -199,7 +199,7 @@ class _Editor:
         if styling.container is not ABSENT:
             self.main(styling.container)
         if takes_wrapper and styling.wrapper is not ABSENT and self.may_set("wrapper"):
-            self.add(Action.MERGE, WRAPPER, styling.wrapper, self.place)
+            self.add(Action.MERGE, WRAPPER, styling.wrapper, self.root.child(WRAPPER_KEY))
         if styling.native.fields:
             (self.holder if self.site.has_holder else self.template)(styling.native)
 

@@ -223,7 +223,7 @@ def _named(container: Node, name: str, written: Origin) -> Node:
 def _wrappers(edits: list[Edit], findings: list[Finding]) -> list[Node]:
     wrappers: dict[object, Node] = {}
     for edit in edits:
-        if discards(edit.node):
+        if discards(edit.node) or (edit.node.is_set and edit.place.replaces):
             wrappers.clear()
         words = [word for word in edit.node.items if not is_replace_marker(word)]
         for word in words:

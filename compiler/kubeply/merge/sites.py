@@ -11,6 +11,8 @@ from kubeply.schema import ANY, Type, named_type
 
 # The key under which an object that only describes a pod holds it until it is finished.
 IMPLIED_POD = "(pod)"
+# A wrapper stands in no object, so its merge rules are kept under this key.
+WRAPPER_KEY = "(wrapper)"
 STAND_INS = {"containers": "default", "initContainers": "default-init"}
 POD_ROOTS = ("pod", "container", "wrapper", "roles")
 
@@ -80,6 +82,8 @@ def _object_rules(rules: tuple[Rule, ...], site: Site | None) -> Pending:
             pending.append((rule.path, rule))
         elif rule.path[0] == "objects" and rule.path[1:2] == (None,):
             pending.append((rule.path[2:], rule))
+        elif site and narrowed(rule.path, site) == ("wrapper",):
+            pending.append(((WRAPPER_KEY,), rule))
         elif site:
             pending += ((path, rule) for path in pod_paths(rule.path, site, site.main))
     return tuple(pending)
