@@ -26,7 +26,7 @@ _Argument = TypeVar("_Argument")
 
 def golden_path(cluster: str, folder: str, task: str, is_manual: bool) -> str:
     top = f"{GOLDEN}/{MANUAL}/{cluster}" if is_manual else f"{GOLDEN}/{cluster}"
-    return f"{top}/{folder}/{task}.yaml" if folder and not is_manual else f"{top}/{task}.yaml"
+    return f"{top}/{folder}/{task}.yaml" if folder else f"{top}/{task}.yaml"
 
 
 def _claim(path: str) -> str:
