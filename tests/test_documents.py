@@ -171,7 +171,7 @@ def test_a_task_goes_to_its_clusters(workspace, clusters, chosen):
 def test_a_manual_task_is_never_synced_and_may_share_objects(workspace):
     secret = "objects: [{apiVersion: v1, kind: Secret, metadata: {generateName: a-}}]"
     manual = task("manual: true", "workloadName: job", secret, name="again")
-    assert built(workspace, task("folder: team"), manual) == ["_manual/test/team/again.yaml", "test/team/job.yaml"]
+    assert built(workspace, task("folder: team"), manual) == ["_manual/test/again.yaml", "test/team/job.yaml"]
 
 
 def test_one_name_in_two_namespaces_is_two_objects(workspace):
@@ -223,3 +223,7 @@ def test_versions_as_clusters_report_them(workspace, version):
 def test_extension_keys_are_ignored(workspace):
     own = task("x-a: {b: '${{ broken', $patch: what}", "overrides: [{when: {task: job}, x-b: 1, pod: {hostname: h}}]")
     assert render(workspace, own)["pod.hostname"] == "h"
+
+
+def test_a_manual_task_keeps_its_folder(workspace):
+    assert built(workspace, task("folder: team", "manual: true")) == ["_manual/test/team/job.yaml"]
