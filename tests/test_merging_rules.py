@@ -141,3 +141,28 @@ def test_a_result_in_an_embedded_document_written_as_a_mapping_stays_one_value(w
     own = task(f"vars: {{a: {json.dumps(text)}}}", *lines, type="RayJob")
     out = render(workspace, cluster("spec: {runtimeEnvYAML: {pip: [a]}}"), own)
     assert load_yaml(out["job.spec.runtimeEnvYAML"]) == [{"env_vars": {"A": text}, "pip": ["a"]}]
+
+
+@pytest.mark.parametrize("text", ["a\nworking_dir: b", "a: b # c", "[", "no"])
+def test_a_result_inside_a_merged_string_stays_one_value(workspace, text):
+    site = cluster("spec: {runtimeEnvYAML: {env_vars: {LOW: low}}}")
+    job = task(
+        f"vars: {{text: {json.dumps(text)}, packages: [a, b], seconds: 5}}",
+        "spec:",
+        "  entrypoint: python a.py",
+        "  runtimeEnvYAML: |",
+        "    env_vars:",
+        "      A: ${{ vars.text }}",
+        "      B: 'x ${{ vars.text }}'",
+        "    pip: ${{ vars.packages | tojson }}",
+        "    config:",
+        "      setup_timeout_seconds: ${{ vars.seconds }}",
+        type="RayJob",
+    )
+    assert load_yaml(render(workspace, site, job)["RayJob.spec.runtimeEnvYAML"]) == [
+        {
+            "env_vars": {"LOW": "low", "A": text, "B": f"x {text}"},
+            "pip": ["a", "b"],
+            "config": {"setup_timeout_seconds": 5},
+        }
+    ]

@@ -9,10 +9,12 @@ from typing import Any
 from kubeply import codes
 from kubeply.diagnostics import Finding
 from kubeply.evaluate import sandbox
+from kubeply.evaluate.markers import Interpolation, Piece
 from kubeply.evaluate.sandbox import Mention
 from kubeply.evaluate.values import RUNNING, Evaluation, Fault, Fields, text_of, to_node, too_large, within_limits
 from kubeply.limits import MAX_BYTES
 from kubeply.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, VarUse, node_of, shared
+from kubeply.scalars import read_bare
 
 _OPENING = re.compile(r"\$?\$\{\{")
 _TOKEN = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?""", re.DOTALL)
@@ -26,6 +28,7 @@ class Expression:
         # Most expressions only name a value, and need no compiling.
         dotted = _DOTTED_NAME.fullmatch(source)
         self.path = dotted[1].split(".") if dotted else []
+        self.is_json = source.rstrip().endswith("tojson") and not dotted  # so meant to be read as YAML
         if dotted:
             self.mentions = frozenset([tuple(self.path[1:])] if self.path[0] == "vars" else [])
         else:
@@ -100,6 +103,11 @@ def mentions_of(node: Node) -> frozenset[Mention]:
 @shared
 def _scalar(written: Node, text: str, kind: type, value: Any, via: tuple[VarUse, ...]) -> Node:
     return Scalar(text, value, _origin(written, via))
+
+
+@shared
+def _interpolated(written: Node, text: str, pieces: tuple[Piece, ...], via: tuple[VarUse, ...]) -> Node:
+    return Scalar(text, text, Interpolation(written.origin, via, pieces))
 
 
 @shared
@@ -180,12 +188,14 @@ class Scope:
             raise AlreadyReported
         evaluation = Evaluation(node.origin)
         token = RUNNING.set(evaluation)
+        pieces: tuple[Piece, ...] = ()
         try:
             parts = split_text(node.text)
             if len(parts) == 1 and isinstance(parts[0], Expression):
                 value = parts[0](self)
             else:
-                texts = [part if isinstance(part, str) else text_of(part(self)) for part in parts]
+                pieces = tuple(part if isinstance(part, str) else self._piece(part) for part in parts)
+                texts = [piece if isinstance(piece, str) else piece[0] for piece in pieces]
                 evaluation.spend(sum(map(len, texts)))
                 value = "".join(texts)
             result = to_node(value, node.origin)
@@ -198,9 +208,16 @@ class Scope:
         finally:
             RUNNING.reset(token)
         via = tuple(dict.fromkeys(evaluation.reads)) if evaluation.reads else ()
+        if pieces:
+            return _interpolated(node, result.text, pieces, via)
         if type(result) is Scalar:
             return _scalar(node, result.text, type(result.value), result.value, via)
         return _moved(result, node, via)
+
+    def _piece(self, expression: Expression) -> Piece:
+        value = expression(self)
+        text = text_of(value)
+        return text if expression.is_json else (text, text if isinstance(value, str) else read_bare(text))
 
     def report(self, fault: Fault, origin: Origin, reads: Sequence[VarUse]) -> None:
         where = Origin(origin.source, origin.line, origin.column, tuple(dict.fromkeys(reads)))

@@ -19,9 +19,10 @@ from kubeply.diagnostics import Finding, Refusal, did_you_mean
 from kubeply.documents.files import Files
 from kubeply.evaluate import sandbox
 from kubeply.evaluate.expressions import AlreadyReported, Scope
-from kubeply.evaluate.values import RUNNING, Evaluation, Fault, text_of, to_node, too_large, value_of, within_limits
+from kubeply.evaluate.markers import END, LINE, VALUE, filled, marker, noting_quotes
+from kubeply.evaluate.values import RUNNING, Evaluation, Fault, to_node, too_large, within_limits
 from kubeply.limits import MAX_BYTES, MAX_NODES
-from kubeply.nodes import Map, Node, Origin, Scalar, Seq, Source, node_of, shared
+from kubeply.nodes import Node, Origin, Source, node_of, shared
 from kubeply.read import parse_documents, read_source
 
 SUFFIX = ".yaml.j2"
@@ -30,12 +31,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _SHIPPED = next(
     (folder for folder in (f"{_PACKAGE}/templates", f"{_PACKAGE}/../../templates") if os.path.isdir(folder)), ""
 )
-# Private-use characters of the last plane, which YAML allows and no text needs.
-_VALUE, _LINE, _END = "\U0010fff0", "\U0010fff1", "\U0010fff2"
-# A marker that the template puts in quotes gets a second end, which makes its value text.
-_VALUE_MARKER = re.compile(f"{_VALUE}([0-9]+){_END}+")
-_QUOTED_MARKER = re.compile(f"""(["'])({_VALUE}[0-9]+{_END})\\1""")
-_LINE_MARKER = re.compile(f"{_LINE}([0-9]+){_END}")
+_LINE_MARKER = re.compile(f"{LINE}([0-9]+){END}")
 
 
 class _Marks(sandbox.Guards):
@@ -48,7 +44,7 @@ class _Marks(sandbox.Guards):
         if not isinstance(node, nodes.TemplateData):
             return sandbox.guard("printed", node, nodes.Name("_printed_values", "load"))
         lines = enumerate(node.data.split("\n"), node.lineno)
-        node.data = "\n".join(f"{_LINE}{number}{_END}{line}" if line.strip() else line for number, line in lines)
+        node.data = "\n".join(f"{LINE}{number}{END}{line}" if line.strip() else line for number, line in lines)
         return node
 
 
@@ -59,7 +55,7 @@ def _printed(value: Any, values: list[Node]) -> str:
     node = to_node(value, evaluation.origin)
     values.append(node.moved(Origin(evaluation.origin.source, via=tuple(dict.fromkeys(evaluation.reads[-8:])))))
     evaluation.reads.clear()
-    return f"{_VALUE}{len(values) - 1}{_END}"
+    return marker(len(values) - 1)
 
 
 sandbox.ENVIRONMENT.filters["(printed)"] = _printed
@@ -69,7 +65,7 @@ class Template:
     def __init__(self, source: Source) -> None:
         self.source = source
         try:
-            if re.search(f"[{_VALUE}-{_END}]", source.text):
+            if re.search(f"[{VALUE}-{END}]", source.text):
                 raise Fault("this template holds a private-use character that kubeply reserves")
             tree = sandbox.SpellingParser(source.text).parse()
             self.mentions = frozenset(sandbox.mentions_in(tree))
@@ -99,7 +95,7 @@ class Template:
                 size += len(chunk)
                 if size > 2 * MAX_BYTES:  # the markers take room too
                     raise too_large()
-            return [within_limits(_filled(document, values)) for document in _parsed(self.source, "".join(chunks))]
+            return [within_limits(filled(document, values)) for document in _parsed(self.source, "".join(chunks))]
         except sandbox.FAULTS as error:
             scope.report(sandbox.as_fault(error), Origin(self.source, _line_of(error)), evaluation.reads)
             raise Refusal from None
@@ -130,43 +126,13 @@ def _parsed(source: Source, marked: str) -> list[Node]:
         return Origin(source, lines[min(line, len(lines) - 1)], column)
 
     faults: list[Finding] = []
-    text = _QUOTED_MARKER.sub(rf"\1\2{_END}\1", _LINE_MARKER.sub("", marked))
+    text = noting_quotes(_LINE_MARKER.sub("", marked))
     if len(text) > MAX_BYTES:
         raise too_large()
     documents = parse_documents(Source(source.name, text), faults, locate)
     if faults:
         raise Refusal(*faults)
     return documents
-
-
-def _filled(node: Node, values: list[Node]) -> Node:
-    if type(node) is Seq:
-        return Seq([_filled(item, values) for item in node.items], node.origin)
-    if type(node) is Map:
-        fields: dict[str, Node] = {}
-        for marked, child in node.fields.items():
-            if (key := _filled_text(marked, values, child.origin)) in fields:
-                raise Refusal(codes.DUPLICATE_KEY.error(child.origin, f"`{key}` is set twice in this mapping"))
-            fields[key] = _filled(child, values)
-        return Map(fields, node.origin)
-    if type(node) is not Scalar or _VALUE not in node.text:
-        return node
-    used = [values[int(number)] for number in _VALUE_MARKER.findall(node.text)]
-    via = tuple(use for value in used for use in value.origin.via)
-    origin = Origin(node.origin.source, node.origin.line, node.origin.column, via)
-    if _VALUE_MARKER.fullmatch(node.text) and not (node.text.endswith(2 * _END) and type(used[0]) is Scalar):
-        return used[0].moved(origin)
-    return node_of(_filled_text(node.text, values, origin), origin)
-
-
-def _filled_text(marked: str, values: list[Node], origin: Origin) -> str:
-    try:
-        parts = _VALUE_MARKER.split(marked)
-        parts[1::2] = [text_of(value_of(values[int(number)])) for number in parts[1::2]]
-        RUNNING.get().spend(sum(map(len, parts)))
-    except Fault as fault:
-        raise Refusal(fault.code.error(origin, str(fault), help=fault.help)) from None
-    return "".join(parts)
 
 
 class Templates:

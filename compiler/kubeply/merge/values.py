@@ -9,6 +9,7 @@ from deepmerge.merger import Merger
 
 from kubeply import codes
 from kubeply.diagnostics import Finding, Refusal, describe, listing, nearest
+from kubeply.evaluate.markers import document_in
 from kubeply.evaluate.patches import directive, is_replace_marker, removes
 from kubeply.merge.orderings import cross_terms, references_first, spelling
 from kubeply.merge.table import EQUAL_BY, ORDERED_BY_REFERENCE, Place, Strategy
@@ -29,7 +30,8 @@ def merge(lower: Node, higher: Node, place: Place) -> Merged:
         return ABSENT, (null_list(higher, lower),) if lower.items and place.strategy in _ADDING else ()
     if place.embedding and lower.is_set and not place.replaces:
         try:
-            lower, higher = (place.embedding.read(node) if type(node) is Scalar else node for node in (lower, higher))
+            read = place.embedding.read
+            lower, higher = (document_in(node, read) if type(node) is Scalar else node for node in (lower, higher))
         except Refusal as refusal:
             return higher, refusal.findings
         if higher is ABSENT:
