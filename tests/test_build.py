@@ -224,3 +224,17 @@ def test_a_failed_write_leaves_golden_as_it_was(workspace, golden):
 def test_a_folder_named_like_a_tasks_file_writes_nothing(workspace):
     run = write(workspace, task("folder: b.yaml", name="a"), task(name="b")).run("build")
     assert (run.status, list(workspace.root.glob("golden/**/a.yaml"))) == (1, [])
+
+
+def test_a_folder_too_large_for_argo_cd_is_a_warning(workspace):
+    workspace.write("profiles/_weights.txt", "a" * 200_000)
+    workspace.layers(f"""
+        @Cluster test
+        argocd: {{project: ml}} # ARGOCD
+        ---
+        @Task "part-${{{{ vars.n }}}}"
+        matrix: {{n: {list(range(51))}}}
+        configMaps: {{weights: {{files: [_weights.txt]}}}}
+        """)
+    assert workspace.run("build").faults == [("argocd-too-large", workspace.place("ARGOCD"))]
+    assert workspace.run("build", "part-?").faults == []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from kubeply import codes
 from kubeply.checks.argocd import folder_fits
@@ -20,9 +20,6 @@ from kubeply.roster import Roster, Task
 from kubeply.selection import COMMAND_LINE, Selection, select
 from kubeply.stack import stack_layers
 from kubeply.workers import Staged, WorkerDied, paused_collector, process_count, run_all
-
-if TYPE_CHECKING:
-    pass
 
 _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]

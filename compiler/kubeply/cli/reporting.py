@@ -43,11 +43,6 @@ class Reporter:
     def add(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics += diagnostics
 
-    def say(self, text: str) -> None:
-        """A remark for a person, which would only be in a machine's way."""
-        if self.format is not DiagnosticsFormat.json:
-            print(visible(text), file=sys.stderr)
-
     def __enter__(self) -> Reporter:
         return self
 
