@@ -98,3 +98,17 @@ def test_a_rule_that_cannot_work_is_refused(workspace, rule):
 def test_a_rule_may_name_a_field_of_another_type(workspace):
     rules = "rules: [{field: spec.entrypoint, pattern: python .*}, {field: spec.schedule, locked: true}]"
     assert render(workspace, cluster(rules), task()).kinds == ["Job"]
+
+
+def test_a_bound_does_not_ask_to_lower_what_is_no_amount(workspace):
+    workspace.layers("""
+        @Cluster test
+        rules: [{field: container.resources.limits.memory, max: 16Gi}]
+        ---
+        @Task job
+        type: Job
+        container: {image: a, resources: {limits: {memory: 256MB}}}
+        """)
+    said = workspace.run("build").stderr
+    assert "`256MB` is no number or quantity" in said
+    assert "lower it" not in said

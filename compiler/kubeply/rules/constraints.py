@@ -95,7 +95,9 @@ def _objection(rule: Rule, node: Node) -> tuple[Node, str, str] | None:
             if amount is None and isinstance(value.value, int | float):
                 amount = parse_quantity(str(value.value))
             for bound, word, sign in ((rule.min, "least", -1), (rule.max, "most", 1)):
-                if bound and (amount is None or (amount - (parse_quantity(bound) or 0)) * sign > 0):
+                if bound and amount is None:
+                    return value, f"must be at {word} {bound}, but {shown} is no number or quantity", ""
+                if bound and amount is not None and (amount - (parse_quantity(bound) or 0)) * sign > 0:
                     return (
                         value,
                         f"must be at {word} {bound}, but is {shown}",
