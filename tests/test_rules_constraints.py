@@ -12,6 +12,17 @@ CONSTRAINTS = {
     "min": ("Job", f"{CPU}, min: 0.5", [f"{CPU}=499m"], [f"{CPU}=500m", f"{CPU}=null"]),
     "zero": ("Job", "spec.backoffLimit, max: 0", ["spec.backoffLimit=1"], ["spec.backoffLimit=0"]),
     "pattern": ("Job", "pod.hostname, pattern: a|b", ["pod.hostname=ab", "pod.hostname=ca"], ["pod.hostname=b"]),
+    "a nested repeat": (
+        "Job", "container.image, pattern: '([a-z]+/?)+:[0-9]+'", [f"container.image={'a' * 99}:latest"],
+        [f"container.image={'a' * 99}:1"],
+    ),
+    "a look-ahead": (
+        "Job", "container.image, pattern: '(?!.*:latest$).+'", ["container.image=a:latest"], ["container.image=a:1"],
+    ),
+    "flags": ("Job", "pod.hostname, pattern: '(?i)A'", ["pod.hostname=b"], ["pod.hostname=a"]),
+    "escaped brackets": (
+        "Job", r"container.workingDir, pattern: '\<a\>'", ["container.workingDir=a"], ["container.workingDir=<a>"],
+    ),
     "a final line break": ("Job", "container.workingDir, pattern: /a", ['container.workingDir="/a\\n"'], []),
     "oneOf quantities": ("Job", f"{CPU}, oneOf: [0.5, 1]", [f"{CPU}=2"], [f"{CPU}=500m", f"{CPU}=1000m"]),
     "oneOf booleans": ("Job", "pod.hostPID, oneOf: [false]", ["pod.hostPID=true"], ["pod.hostPID=no"]),

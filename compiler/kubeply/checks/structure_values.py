@@ -11,6 +11,7 @@ from typing import Any
 from kubeply import codes
 from kubeply.diagnostics import Finding, describe, listing, nearest
 from kubeply.nodes import Node, Seq, shared
+from kubeply.patterns import Pattern
 from kubeply.quantity import parse_quantity, suggest_quantity
 from kubeply.scalars import BOOLEANS, read_bare
 from kubeply.schema import Type
@@ -119,17 +120,17 @@ def _check_text(node: Node, text: str, rule: Type) -> Iterator[Finding]:
         return
     yield from _check_size(node, len(text), rule.limits, "Length", "characters")
     pattern = _compiled(str(rule.limits.get("pattern", "")))
-    if pattern and not pattern.search(text):
-        yield codes.INVALID_VALUE.error(node, f"{describe(node)} does not match the pattern `{pattern.pattern}`")
+    if pattern and not pattern.matches(text):
+        yield codes.INVALID_VALUE.error(node, f"{describe(node)} does not match the pattern `{pattern.text}`")
 
 
 @shared
-def _compiled(pattern: str) -> re.Pattern[str] | None:
+def _compiled(pattern: str) -> Pattern | None:
     """None for a Go pattern that Python would not read, or might read as something else."""
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         try:
-            return None if "[:" in pattern else re.compile(pattern, re.ASCII)
+            return None if "[:" in pattern else Pattern(re.compile(pattern, re.ASCII), is_whole=False)
         except (re.error, Warning, OverflowError, RecursionError):
             return None
 

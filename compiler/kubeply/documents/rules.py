@@ -12,11 +12,12 @@ from kubeply.documents.models import RuleModel
 from kubeply.documents.validation import validate
 from kubeply.fields import BadField, Path, parse_field
 from kubeply.nodes import Node
+from kubeply.patterns import Pattern
 from kubeply.quantity import parse_quantity
 
 
 class Rule:
-    def __init__(self, node: Node, model: RuleModel, path: Path, pattern: re.Pattern[str] | None) -> None:
+    def __init__(self, node: Node, model: RuleModel, path: Path, pattern: Pattern | None) -> None:
         self.node = node
         self.path = path
         self.field = model.field
@@ -68,10 +69,10 @@ def read_rule(node: Node, findings: list[Finding]) -> Rule | None:
     return rule if len(findings) == known else None
 
 
-def _pattern(node: Node, findings: list[Finding]) -> re.Pattern[str] | None:
+def _pattern(node: Node, findings: list[Finding]) -> Pattern | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return re.compile(node.text) if node.is_set else None
+            return Pattern(re.compile(node.text), is_whole=True) if node.is_set else None
     except (re.error, OverflowError, RecursionError) as error:
         findings.append(codes.INVALID_VALUE.error(node, f"this is not a regular expression: {error}"))
         return None

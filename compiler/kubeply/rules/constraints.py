@@ -105,8 +105,8 @@ def _objection(rule: Rule, node: Node) -> tuple[Node, str, str] | None:
                     )
         if rule.one_of and not any(_is_same(value, choice, holds_quantities(rule.path)) for choice in rule.one_of):
             return value, f"cannot be {shown}", f"use one of {listing((choice.text for choice in rule.one_of), 50)}"
-        if rule.pattern and not (type(value) is Scalar and rule.pattern.fullmatch(value.text)):
-            return value, f"cannot be {shown}", f"use a value that matches `{rule.pattern.pattern}` as a whole"
+        if rule.pattern and not (type(value) is Scalar and rule.pattern.matches(value.text)):
+            return value, f"cannot be {shown}", f"use a value that matches `{rule.pattern.text}` as a whole"
     return None
 
 
