@@ -44,7 +44,8 @@ def name_faults(manifest: Manifest, longest: int, why: str, *, any_form: bool = 
         yield WORKLOAD_NAME.error(name, message, note=why, help="shorten it; in a Task, `workloadName` sets it")
     elif not any_form and not _DNS_1035_PREFIX.fullmatch(name.text):
         message = f"this `{key}` must start with a letter, and hold only lower-case letters, digits and `-`"
-        yield WORKLOAD_NAME.error(name, message, note="the operator names Services after it", help="rename it")
+        help = "rename it; in a Task, `workloadName` sets it"
+        yield WORKLOAD_NAME.error(name, message, note="the operator names Services after it", help=help)
 
 
 def misplaced_main(first: Node, main: Node, gets: str, *, is_certain: bool = True) -> Finding:

@@ -111,7 +111,7 @@ class Library:
             return layer
         if layer or not reference.is_set or self.may_be_lost(reference.text) or "${{" in reference.text:
             raise Refusal
-        help = did_you_mean(reference.text, index, or_list="there are")
+        help = did_you_mean(reference.text, index, or_list="use one of")
         raise Refusal(codes.UNKNOWN_REFERENCE.error(reference, f"there is no {what} `{reference.text}`", help=help))
 
 

@@ -36,7 +36,7 @@ class _Missing(StrictUndefined):
         if not isinstance(owner, Fields):
             help = did_you_mean(name, NAMES) or f"a var is written `vars.{name}`, and text in quotes"
             raise Fault(f"`{name}` is not defined", help)
-        help = did_you_mean(name, owner.node.fields, or_list="there are") or "define it, or add `| default(...)`"
+        help = did_you_mean(name, owner.node.fields, or_list="use one of") or "define it, or add `| default(...)`"
         raise Fault(f"`{owner.name}.{name}` is not defined".replace("`.", "`"), help)
 
     __str__ = __bool__ = __iter__ = __len__ = __eq__ = __ne__ = __hash__ = __contains__ = _fail
