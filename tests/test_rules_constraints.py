@@ -23,6 +23,13 @@ CONSTRAINTS = {
     "escaped brackets": (
         "Job", r"container.workingDir, pattern: '\<a\>'", ["container.workingDir=a"], ["container.workingDir=<a>"],
     ),
+    "a range up to the hyphen": (
+        "Job", "container.workingDir, pattern: 'a[+--]b'", ["container.workingDir=a.b"], ["container.workingDir=a,b"],
+    ),
+    "a doubled ampersand": (
+        "Job", "container.workingDir, pattern: '[a&&b]'", ["container.workingDir=c"], ["container.workingDir=a"],
+    ),
+    "a possessive repeat": ("Job", "pod.hostname, pattern: 'a++[ab]'", ["pod.hostname=aa"], ["pod.hostname=ab"]),
     "a final line break": ("Job", "container.workingDir, pattern: /a", ['container.workingDir="/a\\n"'], []),
     "oneOf quantities": ("Job", f"{CPU}, oneOf: [0.5, 1]", [f"{CPU}=2"], [f"{CPU}=500m", f"{CPU}=1000m"]),
     "oneOf booleans": ("Job", "pod.hostPID, oneOf: [false]", ["pod.hostPID=true"], ["pod.hostPID=no"]),

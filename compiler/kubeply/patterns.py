@@ -6,6 +6,9 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
+# What the linear matcher accepts with another meaning: word edges, operations on sets, and possessive repeats.
+_READ_OTHERWISE = re.compile(r"\\[<>]|\[(?:\\.|[^]\\])*(?:--|&&|~~)|[*+?}]\+")
+
 
 class Pattern:
     """Python's matcher backtracks: `([a-z]+/?)+:1` would take years to refuse a long name. pydantic's does not."""
@@ -24,10 +27,10 @@ class Pattern:
 
     @cached_property
     def _linear(self) -> Callable[[str], bool] | None:
-        """None for what it lacks, such as look-around, and for `\\<` and `\\>`, which it takes for a word's edges."""
+        """None for what it lacks, such as look-around, or would misread."""
         from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-        if "\\<" in self.text or "\\>" in self.text:
+        if _READ_OTHERWISE.search(self.text):
             return None
         pattern = rf"\A(?:{self.text})\z" if self._is_whole else self.text
         try:
