@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 import kubeply
-from kubeply.diagnostics import CODES, Code
+from kubeply.core.diagnostics import CODES, Code
 
 PAGE = Path(__file__).parent.parent / "docs" / "codes.md"
 INTRODUCTION = """\

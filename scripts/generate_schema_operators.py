@@ -13,13 +13,13 @@ from pathlib import Path
 from generate_schema_tables import changes, collection, read, span, write
 from ruamel.yaml import YAML
 
-from kubeply.nodes import node_of
-from kubeply.schema import NEWEST_KUBERNETES
-from kubeply.schema.crds import item_keys, recognise, type_of_schema
-from kubeply.schema.model import ANY
-from kubeply.schema.shapes import EMBEDDED_METADATA
-from kubeply.schema.tables import named_type, version_of
-from kubeply.versions import OPERATORS
+from kubeply.core.nodes import node_of
+from kubeply.core.versions import OPERATORS
+from kubeply.kube.schema import NEWEST_KUBERNETES
+from kubeply.kube.schema.crds import item_keys, recognise, type_of_schema
+from kubeply.kube.schema.model import ANY
+from kubeply.kube.schema.shapes import EMBEDDED_METADATA
+from kubeply.kube.schema.tables import named_type, version_of
 
 POD_APIS = [(1, minor) for minor in range(23, NEWEST_KUBERNETES[1] + 1)]
 SKIPPED_KINDS = {"ApplicationSet"}

@@ -7,9 +7,9 @@ from random import Random
 
 import pytest
 
-from kubeply.fields import BadField, parse_field, show_field
-from kubeply.quantity import canonical_quantity, parse_quantity
-from kubeply.versions import parse_version, show_version
+from kubeply.core.fields import BadField, parse_field, show_field
+from kubeply.core.quantity import canonical_quantity, parse_quantity
+from kubeply.core.versions import parse_version, show_version
 from support import fuzzing
 from support.workspace import expand, load_yaml
 

@@ -8,10 +8,18 @@ import pytest
 import kubeply
 from kubeply.checks.registry import VALUE_CHECKS
 from kubeply.checks.structure import unknown_fields
-from kubeply.nodes import node_of
-from kubeply.schema import ANY, NEWEST_KUBERNETES, is_namespaced, known_kinds, manifest_type, named_type, newest_release
-from kubeply.schema.catalog import every_api
-from kubeply.target import Target
+from kubeply.core.nodes import node_of
+from kubeply.kube.schema import (
+    ANY,
+    NEWEST_KUBERNETES,
+    is_namespaced,
+    known_kinds,
+    manifest_type,
+    named_type,
+    newest_release,
+)
+from kubeply.kube.schema.catalog import every_api
+from kubeply.kube.target import Target
 
 CODES = {"invalid-value", "missing-field", "null-list", "unknown-field", "wrong-type"}
 TARGET = Target()

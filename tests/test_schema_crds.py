@@ -6,13 +6,13 @@ import pytest
 
 from kubeply.checks.registry import Manifest
 from kubeply.checks.structure import check_structure
-from kubeply.nodes import Source, node_of
-from kubeply.read import parse_documents
-from kubeply.schema import is_namespaced, manifest_type, named_type
-from kubeply.schema.model import LIMITS
-from kubeply.schema.shapes import object_shape
-from kubeply.target import Target
-from kubeply.versions import parse_version
+from kubeply.core.nodes import Source, node_of
+from kubeply.core.versions import parse_version
+from kubeply.kube.schema import is_namespaced, manifest_type, named_type
+from kubeply.kube.schema.model import LIMITS
+from kubeply.kube.schema.shapes import object_shape
+from kubeply.kube.target import Target
+from kubeply.syntax import parse_documents
 
 RELEASES = [
     "argo-cd-3.5.1",

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import kubeply
-from kubeply.schema import is_namespaced
-from kubeply.schema.catalog import every_api
-from kubeply.target import Target
+from kubeply.kube.schema import is_namespaced
+from kubeply.kube.schema.catalog import every_api
+from kubeply.kube.target import Target
 
 CONTAINER = {"name": "main", "image": "app:1"}
 LABELLED = {"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [CONTAINER]}}

@@ -9,8 +9,8 @@ import pytest
 import kubeply
 from kubeply.checks.registry import Manifest
 from kubeply.checks.structure import check_structure
-from kubeply.nodes import Origin, Source, node_of
-from kubeply.target import Target
+from kubeply.core.nodes import Origin, Source, node_of
+from kubeply.kube.target import Target
 
 CODES = {"api-version", "invalid-value", "operator-missing", "pruned-field", "unknown-field", "unknown-version"}
 CODES |= {"missing-field", "wrong-type"}

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kubeply.argocd import Applications as Applications
     from kubeply.argocd import health_checks as health_checks
-    from kubeply.diagnostics import Diagnostic as Diagnostic
-    from kubeply.diagnostics import KubeplyError as KubeplyError
+    from kubeply.core.diagnostics import Diagnostic as Diagnostic
+    from kubeply.core.diagnostics import KubeplyError as KubeplyError
     from kubeply.editor import editor_schema as editor_schema
     from kubeply.explaining import Explanation as Explanation
     from kubeply.importing import Imported as Imported
@@ -30,10 +30,10 @@ _MODULES = {
     "Applications": "argocd",
     "Build": "results",
     "Compilation": "results",
-    "Diagnostic": "diagnostics",
+    "Diagnostic": "core.diagnostics",
     "Explanation": "explaining",
     "Imported": "importing",
-    "KubeplyError": "diagnostics",
+    "KubeplyError": "core.diagnostics",
     "ObjectId": "results",
     "Project": "project",
     "Pulled": "live",

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from kubeply import codes
-from kubeply.diagnostics import Diagnostic, Finding
-from kubeply.fields import by_name, path_to, show_field
+from kubeply.core import codes
+from kubeply.core.diagnostics import Diagnostic, Finding
+from kubeply.core.fields import by_name, path_to, show_field
+from kubeply.core.nodes import Node
 from kubeply.finish import Finished
 from kubeply.merge.history import writes_to
-from kubeply.nodes import Node
 from kubeply.report import diagnose, label
 from kubeply.roster import Cluster, Task
 

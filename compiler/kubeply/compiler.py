@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from kubeply import codes
 from kubeply.checks.argocd import folder_fits
-from kubeply.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
+from kubeply.core import codes
+from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
+from kubeply.core.nodes import Origin
+from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, run_all
 from kubeply.documents.library import Library
 from kubeply.evaluate.plan import Plan
-from kubeply.nodes import Origin
 from kubeply.pipeline import Compiled, Pipeline
 from kubeply.report import collate, diagnose, failure, has_errors, not_allowed
 from kubeply.results import Compilation, ObjectId, Rendering
 from kubeply.roster import Roster, Task
 from kubeply.selection import COMMAND_LINE, Selection, select
 from kubeply.stack import stack_layers
-from kubeply.workers import Staged, WorkerDied, paused_collector, process_count, run_all
 
 _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]

@@ -6,19 +6,19 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kubeply import codes
-from kubeply.diagnostics import Diagnostic, Refusal, did_you_mean
+from kubeply.core import codes
+from kubeply.core.diagnostics import Diagnostic, Refusal, did_you_mean
+from kubeply.core.fields import BadField, Path, by_name, follow, parse_field, show_field
+from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, walk
+from kubeply.core.scalars import read_bare
 from kubeply.documents.conditions import When
 from kubeply.documents.layers import Layer
 from kubeply.documents.models import BODY_KEYS
-from kubeply.emit import emit, ordered_keys, quote
 from kubeply.evaluate.patches import removes, says_something
-from kubeply.fields import BadField, Path, by_name, follow, parse_field, show_field
 from kubeply.merge.history import Write, place_at, wrapper_writes, writes_to
 from kubeply.merge.orderings import spelling
 from kubeply.merge.sites import IMPLIED_POD
 from kubeply.merge.table import Strategy, place_of
-from kubeply.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, walk
 from kubeply.report import label, vars_behind
 from kubeply.rules.subjects import (
     TASK_ROOTS,
@@ -32,8 +32,8 @@ from kubeply.rules.subjects import (
     wrapped_pods,
     wrapper_of,
 )
-from kubeply.scalars import read_bare
 from kubeply.selection import COMMAND_LINE
+from kubeply.syntax.emit import emit, ordered_keys, quote
 
 _SIMPLE = re.compile(r"(?!null$)\w[\w./-]*")
 

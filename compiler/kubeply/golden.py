@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal
-from kubeply.nodes import Origin, Source
-from kubeply.read import parse_documents
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.nodes import Origin, Source
 from kubeply.results import ObjectId, Rendering
+from kubeply.syntax import parse_documents
 
 GOLDEN = "golden"
 MANUAL = "_manual"

@@ -9,12 +9,12 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kubeply import codes
-from kubeply.diagnostics import Code, Finding, Refusal, describe
-from kubeply.limits import MAX_BYTES
-from kubeply.nodes import Map, Node, Origin, Seq, Source, node_of
-from kubeply.read import decode, parse_documents, read_source
+from kubeply.core import codes
+from kubeply.core.diagnostics import Code, Finding, Refusal, describe
+from kubeply.core.limits import MAX_BYTES
+from kubeply.core.nodes import Map, Node, Origin, Seq, Source, node_of
 from kubeply.read.json import parse_json
+from kubeply.syntax import decode, parse_documents, read_source
 
 NOT_A_MANIFEST = Code(
     "not-a-manifest",

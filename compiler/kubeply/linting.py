@@ -8,16 +8,17 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubeply import codes, lint_inputs
+from kubeply import lint_inputs
 from kubeply.checks import check_manifest, load_every_check
 from kubeply.checks.registry import Manifest
-from kubeply.diagnostics import CODES, Diagnostic, Finding, Refusal, did_you_mean
+from kubeply.core import codes
+from kubeply.core.diagnostics import CODES, Diagnostic, Finding, Refusal, did_you_mean
+from kubeply.core.nodes import Node, Origin, Source
+from kubeply.core.versions import OPERATORS, Version, parse_version
+from kubeply.kube.target import Target
 from kubeply.lint_inputs import NOT_A_MANIFEST, Input, Sort, documents_in, objects_in, read_inputs
-from kubeply.nodes import Node, Origin, Source
 from kubeply.report import collate, diagnose, failure, label, not_allowed
 from kubeply.results import ObjectId
-from kubeply.target import Target
-from kubeply.versions import OPERATORS, Version, parse_version
 
 Paths = Sequence[str | os.PathLike[str]]
 _COMMAND_LINE = Origin(Source("kubeply"))

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kubeply.diagnostics import listing
+from kubeply.core.diagnostics import listing
 from kubeply.documents.layers import Layer
 from kubeply.documents.rules import Rule
-from kubeply.embedded import EMBEDDINGS
 from kubeply.evaluate.plan import Plan
+from kubeply.kube.embedded import EMBEDDINGS
+from kubeply.kube.schema import Type, named_type
 from kubeply.merge.table import CHOICES, DISCRIMINATORS, Strategy, place_of
-from kubeply.schema import Type, named_type
 
 
 class Entry(NamedTuple):

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kubeply import codes
 from kubeply.audit.layers import Audit
 from kubeply.audit.roles import role_faults
 from kubeply.blame import blame
 from kubeply.checks import check_behaviour, check_structure
 from kubeply.checks.registry import Manifest
-from kubeply.diagnostics import Diagnostic, Finding, Refusal, describe
+from kubeply.core import codes
+from kubeply.core.diagnostics import Diagnostic, Finding, Refusal, describe
+from kubeply.core.nodes import with_field
+from kubeply.core.workers import Staged, in_step
 from kubeply.documents.layers import NAME, NAME_HELP, Layer
-from kubeply.emit import emit_documents
 from kubeply.evaluate.plan import Plan, default_namespace
 from kubeply.evaluate.templates import Templates
 from kubeply.finish import Finished, finish
@@ -22,14 +23,13 @@ from kubeply.finish.trainjob import lift_pod
 from kubeply.golden import golden_header, golden_path
 from kubeply.merge.objects import Draft
 from kubeply.merge.task import merge_generated, merge_task
-from kubeply.nodes import with_field
 from kubeply.report import has_errors, not_allowed, without_echoes
 from kubeply.results import ObjectId, Rendering
 from kubeply.roster import Cluster, Roster, Task
 from kubeply.rules import enforce_rules
 from kubeply.rules.subjects import Outcome, last_folder
 from kubeply.stack import stack_layers
-from kubeply.workers import Staged, in_step
+from kubeply.syntax.emit import emit_documents
 
 # What a workload needs comes before it, so that one `kubectl apply` is enough.
 _APPLIED_FIRST = [

@@ -6,14 +6,14 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kubeply import codes
 from kubeply.compiler import Compiler, Progress, diagnosed, refusals
-from kubeply.diagnostics import KubeplyError, Refusal
+from kubeply.core import codes
+from kubeply.core.diagnostics import KubeplyError, Refusal
+from kubeply.core.workers import paused_collector
 from kubeply.golden import Golden, departed, drift
 from kubeply.report import collate, failure
 from kubeply.results import Build, Compilation
 from kubeply.selection import COMMAND_LINE, several_clusters
-from kubeply.workers import paused_collector
 
 if TYPE_CHECKING:
     from kubeply.argocd import Applications

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from kubeply.diagnostics import CODES, Diagnostic, Finding, KubeplyError, describe
-from kubeply.fields import Path, follow, path_to, show_field
-from kubeply.kinds import pods_of
-from kubeply.nodes import NOWHERE, Node, Origin
+from kubeply.core.diagnostics import CODES, Diagnostic, Finding, KubeplyError, describe
+from kubeply.core.fields import Path, follow, path_to, show_field
+from kubeply.core.nodes import NOWHERE, Node, Origin
+from kubeply.kube.kinds import pods_of
 
 # Codes for which a value is wrong, and not its key. Where that value is simply a var's, the var is what must change.
 _FAULTS_OF_VALUES = ("wrong-type", "invalid-", "constraint", "replicas-zero")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kubeply.diagnostics import Diagnostic
-from kubeply.nodes import Node, Source
-from kubeply.read import parse_documents
+from kubeply.core.diagnostics import Diagnostic
+from kubeply.core.nodes import Node, Source
+from kubeply.syntax import parse_documents
 
 
 class ObjectId(NamedTuple):

@@ -7,8 +7,12 @@ from functools import cached_property, reduce
 from itertools import product
 from math import prod
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core.limits import MAX_MATRIX_TASKS
+from kubeply.core.nodes import ABSENT, Map, Node, node_of
+from kubeply.core.scalars import BOOLEANS
+from kubeply.core.versions import OPERATORS, Version, parse_version, show_version
 from kubeply.documents.conditions import Patterns, entries
 from kubeply.documents.layers import NAME, NAME_HELP, Layer, Section
 from kubeply.documents.library import Library, duplicate_name
@@ -16,13 +20,9 @@ from kubeply.documents.models import ArgoCDModel
 from kubeply.documents.validation import validate
 from kubeply.evaluate.expressions import Scope
 from kubeply.evaluate.variables import merge_vars
-from kubeply.limits import MAX_MATRIX_TASKS
-from kubeply.nodes import ABSENT, Map, Node, node_of
-from kubeply.scalars import BOOLEANS
-from kubeply.schema import NEWEST_KUBERNETES
+from kubeply.kube.schema import NEWEST_KUBERNETES
+from kubeply.kube.target import NEWEST, Target
 from kubeply.stack import stack_layers
-from kubeply.target import NEWEST, Target
-from kubeply.versions import OPERATORS, Version, parse_version, show_version
 
 
 def _lineage(layer: Layer, siblings: dict[str, Layer]) -> list[Layer]:

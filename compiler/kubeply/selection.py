@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, did_you_mean, listing
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, did_you_mean, listing
+from kubeply.core.nodes import Origin, Source
 from kubeply.documents.layers import Layer, read_setting
-from kubeply.nodes import Origin, Source
 from kubeply.roster import Cluster, Roster, Task
 
 COMMAND_LINE = Origin(Source("kubeply"))

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.limits import MAX_DEPTH
+from kubeply.core.nodes import Node
 from kubeply.documents.layers import Layer
 from kubeply.documents.library import Library
-from kubeply.limits import MAX_DEPTH
-from kubeply.nodes import Node
 
 
 def stack_layers(library: Library, tops: Iterable[Layer], below: Sequence[Layer] = ()) -> list[Layer]:

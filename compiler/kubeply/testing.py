@@ -16,7 +16,7 @@ from syrupy.extensions.base import AbstractSyrupyExtension
 
 from kubeply.cli.reporting import Reporter
 from kubeply.compiler import diagnosed, refusals
-from kubeply.diagnostics import Diagnostic, KubeplyError
+from kubeply.core.diagnostics import Diagnostic, KubeplyError
 from kubeply.golden import GOLDEN, MANUAL, Change, Golden, drift
 from kubeply.project import Project
 from kubeply.results import Rendering

@@ -10,20 +10,20 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
-from kubeply import codes
 from kubeply.argocd.drift import ignored_differences
 from kubeply.checks import check_manifest
 from kubeply.checks.registry import Manifest
 from kubeply.compiler import Compiler, diagnosed
-from kubeply.diagnostics import Diagnostic, Finding
-from kubeply.emit import emit_documents
-from kubeply.nodes import ABSENT, Map, Node, Null, Seq, node_of
+from kubeply.core import codes
+from kubeply.core.diagnostics import Diagnostic, Finding
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, node_of
+from kubeply.kube.schema.catalog import is_cluster_scoped
+from kubeply.kube.target import Target
 from kubeply.report import diagnose
 from kubeply.results import Rendering
 from kubeply.roster import Cluster
-from kubeply.schema.catalog import is_cluster_scoped
 from kubeply.selection import COMMAND_LINE
-from kubeply.target import Target
+from kubeply.syntax.emit import emit_documents
 
 # Pruning would kill a job whose task was renamed or moved, and self-healing would rerun one that someone deleted.
 # Applying only what differs keeps an unrelated commit from resetting what an autoscaler or a queue has written.

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from kubeply.nodes import Node, Source
-from kubeply.read import parse_documents
+from kubeply.core.nodes import Node, Source
 from kubeply.results import Rendering
+from kubeply.syntax import parse_documents
 
 # Under a RayJob or a RayService the autoscaler edits a RayCluster that Argo CD does not track.
 _SCALING = frozenset(["RayCluster", "PyTorchJob", "HorizontalPodAutoscaler", "ScaledObject"])

@@ -4,7 +4,7 @@ The scripts run with no `string` library. A job is Progressing until it ends, as
 `observedGeneration`, which KubeRay does not keep up to date.
 """
 
-from kubeply.kinds import KINDS
+from kubeply.kube.kinds import KINDS
 
 _PRELUDE = """\
 local status = obj.status or {}

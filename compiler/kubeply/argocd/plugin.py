@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from kubeply import codes
 from kubeply.compiler import Compiler, diagnosed, refusals
-from kubeply.diagnostics import Finding, KubeplyError, did_you_mean, listing
-from kubeply.fields import BadField, parse_field, show_field
-from kubeply.nodes import Origin, Source
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, KubeplyError, did_you_mean, listing
+from kubeply.core.fields import BadField, parse_field, show_field
+from kubeply.core.nodes import Origin, Source
 from kubeply.project import find_root
 from kubeply.report import failure
 from kubeply.results import Compilation

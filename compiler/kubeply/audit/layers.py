@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from kubeply import codes
 from kubeply.audit.rules import rule_faults
 from kubeply.checks import load_every_check
 from kubeply.checks.structure import unknown_fields
-from kubeply.diagnostics import CODES, Finding, did_you_mean, nearest
+from kubeply.core import codes
+from kubeply.core.diagnostics import CODES, Finding, did_you_mean, nearest
+from kubeply.core.nodes import Node, shared, without
 from kubeply.documents.layers import Layer, Section
 from kubeply.evaluate.plan import Plan
 from kubeply.evaluate.templates import Templates
 from kubeply.evaluate.variables import layer_mentions, leaves, unmentioned
-from kubeply.kinds import KINDS, ROLE_NAMES
-from kubeply.nodes import Node, shared, without
+from kubeply.kube.kinds import KINDS, ROLE_NAMES
+from kubeply.kube.schema import NEWEST_KUBERNETES, known_kinds, named_type
+from kubeply.kube.target import NEWEST
 from kubeply.roster import Roster, Task
-from kubeply.schema import NEWEST_KUBERNETES, known_kinds, named_type
-from kubeply.target import NEWEST
 
 
 class Audit:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, did_you_mean, listing
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, did_you_mean, listing
+from kubeply.core.nodes import ABSENT, Node
 from kubeply.evaluate.patches import Styling, says_something
 from kubeply.evaluate.plan import Plan
-from kubeply.kinds import ROLE_NAMES, Role
+from kubeply.kube.kinds import ROLE_NAMES, Role
 from kubeply.merge.objects import Draft
-from kubeply.nodes import ABSENT, Node
 
 
 def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, did_you_mean
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, did_you_mean
+from kubeply.core.fields import Path, show_field
 from kubeply.documents.layers import Section
 from kubeply.documents.models import BODY_KEYS
 from kubeply.documents.rules import Rule
 from kubeply.evaluate.templates import Templates
-from kubeply.fields import Path, show_field
-from kubeply.kinds import KINDS, ROLE_NAMES, Kind, group_of
+from kubeply.kube.kinds import KINDS, ROLE_NAMES, Kind, group_of
+from kubeply.kube.schema import ANY, known_kinds, manifest_type, named_type
+from kubeply.kube.target import Target
 from kubeply.merge.sites import pod_paths, site_of
 from kubeply.merge.table import Place, Strategy, place_of
 from kubeply.roster import Roster
 from kubeply.rules.subjects import first_unknown
-from kubeply.schema import ANY, known_kinds, manifest_type, named_type
-from kubeply.target import Target
 
 
 def rule_faults(rule: Rule, section: Section, roster: Roster, templates: Templates) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from kubeply.checks import structure
 from kubeply.checks.registry import MANIFEST_CHECKS, Manifest, ManifestCheck
-from kubeply.diagnostics import Finding
+from kubeply.core.diagnostics import Finding
 
 # The modules that hold each API group's checks, imported when an object of that group turns up.
 _FOR_EVERY_GROUP = ("kubernetes", "argocd", "kueue", "training")

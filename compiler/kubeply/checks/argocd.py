@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from kubeply.checks.kueue import QUEUE_LABEL
 from kubeply.checks.registry import Manifest, check
-from kubeply.diagnostics import Code, Finding, did_you_mean, nearest
-from kubeply.kinds import containers_of
-from kubeply.nodes import Node, shared, walk
-from kubeply.quantity import canonical_quantity
+from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest
+from kubeply.core.nodes import Node, shared, walk
+from kubeply.core.quantity import canonical_quantity
+from kubeply.kube.kinds import containers_of
 
 ARGOCD_TTL = Code(
     "argocd-ttl",

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from kubeply.checks.operators import is_true
 from kubeply.checks.registry import Manifest, check
-from kubeply.diagnostics import Code, Finding
-from kubeply.kinds import KINDS
-from kubeply.nodes import Node
-from kubeply.versions import Version, show_version
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node
+from kubeply.core.versions import Version, show_version
+from kubeply.kube.kinds import KINDS
 
 KUEUE_REFUSED = Code(
     "kueue-refused",

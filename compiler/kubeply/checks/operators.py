@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kubeply import codes
 from kubeply.checks.registry import Manifest
-from kubeply.diagnostics import Code, Finding, describe, did_you_mean
-from kubeply.nodes import ABSENT, Node, shared
-from kubeply.quantity import parse_quantity
+from kubeply.core import codes
+from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
+from kubeply.core.nodes import ABSENT, Node, shared
+from kubeply.core.quantity import parse_quantity
 
 WORKLOAD_NAME = Code(
     "workload-name",

@@ -11,10 +11,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from kubeply.diagnostics import Finding
-from kubeply.kinds import KINDS, kind_of, pods_of
-from kubeply.nodes import Node
-from kubeply.target import Target
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Node
+from kubeply.kube.kinds import KINDS, kind_of, pods_of
+from kubeply.kube.target import Target
 
 
 class Manifest:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply import codes
 from kubeply.checks.registry import VALUE_CHECKS, Manifest
 from kubeply.checks.structure_apis import check_identity, check_served
 from kubeply.checks.structure_keys import link_key, pruned_field, stray_key
 from kubeply.checks.structure_values import check_list_size, check_scalar, wrong_type
-from kubeply.diagnostics import Finding
-from kubeply.fields import Path
-from kubeply.nodes import Map, Node, Null, Seq, shared
-from kubeply.schema import ANY, Type, named_type
-from kubeply.schema.shapes import Shape, loose_shape, object_shape
-from kubeply.target import Target
-from kubeply.versions import Version
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding
+from kubeply.core.fields import Path
+from kubeply.core.nodes import Map, Node, Null, Seq, shared
+from kubeply.core.versions import Version
+from kubeply.kube.schema import ANY, Type, named_type
+from kubeply.kube.schema.shapes import Shape, loose_shape, object_shape
+from kubeply.kube.target import Target
 
 # Their `template.spec` looks like a pod's, but has other fields and needs no container names.
 _GROUPS_WITH_POD_LOOKALIKES = ("serving.knative.dev",)

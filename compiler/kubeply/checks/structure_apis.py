@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply import codes
 from kubeply.checks.structure_keys import show_release, show_stated
-from kubeply.diagnostics import Code, Finding, describe, listing, nearest
-from kubeply.kinds import group_of
-from kubeply.nodes import NOWHERE, Map, Node, Origin, Source, shared
-from kubeply.schema.catalog import Api, every_api, find_api
-from kubeply.schema.crds import crds_of
-from kubeply.schema.shapes import Release, release_of
-from kubeply.schema.tables import KUBERNETES
-from kubeply.target import Target
-from kubeply.versions import show_version
+from kubeply.core import codes
+from kubeply.core.diagnostics import Code, Finding, describe, listing, nearest
+from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Source, shared
+from kubeply.core.versions import show_version
+from kubeply.kube.kinds import group_of
+from kubeply.kube.schema.catalog import Api, every_api, find_api
+from kubeply.kube.schema.crds import crds_of
+from kubeply.kube.schema.shapes import Release, release_of
+from kubeply.kube.schema.tables import KUBERNETES
+from kubeply.kube.target import Target
 
 API_VERSION = Code(
     "api-version",

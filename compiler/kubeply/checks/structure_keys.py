@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply import codes
-from kubeply.diagnostics import Code, Finding, listing, nearest
-from kubeply.nodes import Node
-from kubeply.schema import Type
-from kubeply.schema.catalog import releases
-from kubeply.schema.shapes import Lack, Release
-from kubeply.schema.tables import KUBERNETES
-from kubeply.target import NEWEST
-from kubeply.versions import Version, show_version
+from kubeply.core import codes
+from kubeply.core.diagnostics import Code, Finding, listing, nearest
+from kubeply.core.nodes import Node
+from kubeply.core.versions import Version, show_version
+from kubeply.kube.schema import Type
+from kubeply.kube.schema.catalog import releases
+from kubeply.kube.schema.shapes import Lack, Release
+from kubeply.kube.schema.tables import KUBERNETES
+from kubeply.kube.target import NEWEST
 
 PRUNED_FIELD = Code(
     "pruned-field",

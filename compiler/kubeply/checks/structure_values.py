@@ -8,14 +8,14 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, describe, listing, nearest
-from kubeply.nodes import Node, Seq, shared
-from kubeply.patterns import Pattern
-from kubeply.quantity import parse_quantity, suggest_quantity
-from kubeply.scalars import BOOLEANS, read_bare
-from kubeply.schema import Type
-from kubeply.schema.shapes import Shape
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, describe, listing, nearest
+from kubeply.core.nodes import Node, Seq, shared
+from kubeply.core.patterns import Pattern
+from kubeply.core.quantity import parse_quantity, suggest_quantity
+from kubeply.core.scalars import BOOLEANS, read_bare
+from kubeply.kube.schema import Type
+from kubeply.kube.schema.shapes import Shape
 
 _EXPECTED = {
     "string": "text",

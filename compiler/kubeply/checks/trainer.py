@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply import codes
 from kubeply.checks.operators import name_faults, not_one_of, whole_number
 from kubeply.checks.registry import Manifest, check
-from kubeply.diagnostics import Code, Finding
-from kubeply.nodes import Node
+from kubeply.core import codes
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node
 
 TRAINJOB_NO_TRAINER = Code(
     "trainjob-no-trainer",

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from kubeply.checks.operators import accelerators, gpu_count
 from kubeply.checks.registry import Manifest, check
-from kubeply.diagnostics import Code, Finding
-from kubeply.kinds import Pod
-from kubeply.nodes import Node
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node
+from kubeply.kube.kinds import Pod
 
 SHARED_MEMORY = Code(
     "shared-memory",

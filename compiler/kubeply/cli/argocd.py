@@ -60,7 +60,7 @@ def generate(directory: Directory = None, diagnostics: Diagnostics = Diagnostics
 
 
 def _print(manifest: object) -> None:
-    from kubeply.emit import emit
-    from kubeply.nodes import node_of
+    from kubeply.core.nodes import node_of
+    from kubeply.syntax.emit import emit
 
     sys.stdout.write(emit(node_of(manifest)))

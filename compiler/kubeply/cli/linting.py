@@ -7,7 +7,7 @@ import typer
 from kubeply.cli.options import Diagnostics, DiagnosticsFormat, Directory, Strict, complete_cluster
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import count, visible
-from kubeply.diagnostics import KubeplyError
+from kubeply.core.diagnostics import KubeplyError
 
 
 def lint_command(

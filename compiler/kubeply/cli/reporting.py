@@ -15,7 +15,7 @@ import typer
 
 from kubeply.cli.options import DiagnosticsFormat
 from kubeply.cli.terminal import Painter, ProgressBar, count, visible
-from kubeply.diagnostics import Diagnostic, KubeplyError
+from kubeply.core.diagnostics import Diagnostic, KubeplyError
 
 if TYPE_CHECKING:
     from kubeply.project import Project

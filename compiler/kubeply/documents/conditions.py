@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, did_you_mean
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, did_you_mean
+from kubeply.core.nodes import Node, Scalar, shared
 from kubeply.documents.models import WhenModel
 from kubeply.documents.validation import validate
-from kubeply.nodes import Node, Scalar, shared
 
 _POD_KEYS = frozenset(["pod", "container", "wrapper"])
 

@@ -6,11 +6,11 @@ import glob
 import os
 from collections.abc import Iterator
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, describe, did_you_mean
-from kubeply.kinds import manifests_in
-from kubeply.nodes import Map, Node, Origin, Seq, Source
-from kubeply.read import parse_documents, read_bytes, read_source
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core.nodes import Map, Node, Origin, Seq, Source
+from kubeply.kube.kinds import manifests_in
+from kubeply.syntax import parse_documents, read_bytes, read_source
 
 
 class Files:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core.fields import BadField, Match, Path, parse_leading_field
+from kubeply.core.nodes import Map, Node, Null, Origin, Seq, Source, node_of, walk, with_field, without
 from kubeply.documents import models
 from kubeply.documents.conditions import When, entries, read_when
 from kubeply.documents.rules import Rule, read_rule
 from kubeply.documents.validation import unknown_key, validate
-from kubeply.fields import BadField, Match, Path, parse_leading_field
-from kubeply.nodes import Map, Node, Null, Origin, Seq, Source, node_of, walk, with_field, without
-from kubeply.read import parse_documents
+from kubeply.syntax import parse_documents
 
 NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,239}")
 NAME_HELP = "use lower-case letters, digits, `.`, `_` and `-`, and start with a letter or digit"

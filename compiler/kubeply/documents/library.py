@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, did_you_mean
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, did_you_mean
+from kubeply.core.nodes import Node, Origin, Source
+from kubeply.core.workers import Staged, in_step
 from kubeply.documents.conditions import entries
 from kubeply.documents.files import Files
 from kubeply.documents.layers import Layer, document_kind, not_a_document, read_document
-from kubeply.nodes import Node, Origin, Source
-from kubeply.read import parse_documents, read_source
-from kubeply.workers import Staged, in_step
+from kubeply.syntax import parse_documents, read_source
 
 
 class _File(NamedTuple):

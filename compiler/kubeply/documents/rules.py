@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 import warnings
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, describe
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, describe
+from kubeply.core.fields import BadField, Path, parse_field
+from kubeply.core.nodes import Node
+from kubeply.core.patterns import Pattern
+from kubeply.core.quantity import parse_quantity
 from kubeply.documents.conditions import entries
 from kubeply.documents.models import RuleModel
 from kubeply.documents.validation import validate
-from kubeply.fields import BadField, Path, parse_field
-from kubeply.nodes import Node
-from kubeply.patterns import Pattern
-from kubeply.quantity import parse_quantity
 
 
 class Rule:

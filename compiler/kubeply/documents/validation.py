@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from pydantic import ValidationError
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, describe, did_you_mean, nearest
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, describe, did_you_mean, nearest
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq
 from kubeply.documents.models import Model
-from kubeply.nodes import ABSENT, Map, Node, Null, Seq
-from kubeply.schema import named_type
+from kubeply.kube.schema import named_type
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails

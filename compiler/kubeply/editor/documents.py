@@ -6,17 +6,17 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from kubeply.core.versions import OPERATORS
 from kubeply.documents import models
 from kubeply.documents.files import Files
 from kubeply.documents.layers import MODELS, NAME
 from kubeply.editor.values import SCALARS, Schema, Values, described, mapping, sequence, text_or_expression
 from kubeply.evaluate.templates import Templates
-from kubeply.kinds import KINDS, ROLE_NAMES, Kind, Role
-from kubeply.schema import ANY, Type, named_type
-from kubeply.schema.catalog import every_api
-from kubeply.schema.model import STRING
-from kubeply.schema.tables import type_by_id
-from kubeply.versions import OPERATORS
+from kubeply.kube.kinds import KINDS, ROLE_NAMES, Kind, Role
+from kubeply.kube.schema import ANY, Type, named_type
+from kubeply.kube.schema.catalog import every_api
+from kubeply.kube.schema.model import STRING
+from kubeply.kube.schema.tables import type_by_id
 
 _DESCRIPTIONS = {
     "vars": "Values for expressions, which read them as ${{ vars.NAME }}.",

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from kubeply.embedded import EMBEDDINGS
-from kubeply.scalars import BOOLEANS
-from kubeply.schema import ANY, Type
+from kubeply.core.scalars import BOOLEANS
+from kubeply.kube.embedded import EMBEDDINGS
+from kubeply.kube.schema import ANY, Type
 
 Schema = dict[str, Any]
 

@@ -6,15 +6,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from kubeply import codes
-from kubeply.diagnostics import Finding
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding
+from kubeply.core.limits import MAX_BYTES
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, VarUse, node_of, shared
+from kubeply.core.scalars import read_bare
 from kubeply.evaluate import sandbox
 from kubeply.evaluate.markers import Interpolation, Piece
 from kubeply.evaluate.sandbox import Mention
 from kubeply.evaluate.values import RUNNING, Evaluation, Fault, Fields, text_of, to_node, too_large, within_limits
-from kubeply.limits import MAX_BYTES
-from kubeply.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, VarUse, node_of, shared
-from kubeply.scalars import read_bare
 
 _OPENING = re.compile(r"\$?\$\{\{")
 _TOKEN = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?""", re.DOTALL)

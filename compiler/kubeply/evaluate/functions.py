@@ -12,7 +12,9 @@ from typing import Any
 
 from jinja2 import Undefined
 
-from kubeply import codes
+from kubeply.core import codes
+from kubeply.core.nodes import measure
+from kubeply.core.quantity import parse_quantity
 from kubeply.evaluate.values import (
     ITEM_WORK,
     RUNNING,
@@ -25,8 +27,6 @@ from kubeply.evaluate.values import (
     to_node,
     what,
 )
-from kubeply.nodes import measure
-from kubeply.quantity import parse_quantity
 
 Number = int | float
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
-from kubeply import codes
-from kubeply.diagnostics import Refusal
+from kubeply.core import codes
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.nodes import Map, Node, Origin, Scalar, Seq, Value, VarUse, node_of
 from kubeply.evaluate.values import RUNNING, Fault, text_of, value_of
-from kubeply.nodes import Map, Node, Origin, Scalar, Seq, Value, VarUse, node_of
 
 # Private-use characters of the last plane, which YAML allows and no text needs.
 VALUE, LINE, END = "\U0010fff0", "\U0010fff1", "\U0010fff2"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, describe, did_you_mean, listing
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean, listing
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, shared, without
 from kubeply.documents.validation import unknown_key
-from kubeply.kinds import kind_of, pods_of
-from kubeply.nodes import ABSENT, Map, Node, Null, Seq, shared, without
+from kubeply.kube.kinds import kind_of, pods_of
 from kubeply.report import label
 
 _NOT_NATIVE = frozenset(["pod", "container", "wrapper", "groups", "$patch"])

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, describe
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, describe
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, shared, with_field
 from kubeply.documents.conditions import When
 from kubeply.documents.layers import Layer, Section, document_kind
 from kubeply.documents.library import Library
@@ -24,8 +25,7 @@ from kubeply.evaluate.patches import (
 from kubeply.evaluate.templates import Template, Templates
 from kubeply.evaluate.values import value_of
 from kubeply.evaluate.variables import Growing, merge_vars
-from kubeply.kinds import group_of, kind_of
-from kubeply.nodes import ABSENT, Map, Node, Scalar, node_of, shared, with_field
+from kubeply.kube.kinds import group_of, kind_of
 from kubeply.roster import Cluster, Task
 
 

@@ -11,11 +11,11 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from kubeply import codes
-from kubeply.diagnostics import did_you_mean
+from kubeply.core import codes
+from kubeply.core.diagnostics import did_you_mean
+from kubeply.core.nodes import NOWHERE, Scalar
 from kubeply.evaluate import functions
 from kubeply.evaluate.values import ITEM_WORK, RUNNING, Fault, Fields, collected, go_through, text_of, value_of, what
-from kubeply.nodes import NOWHERE, Scalar
 
 NAMES = ("vars", "cluster", "task", "workload")
 # What a var path that is mentioned looks like: `vars.model.size` is ("model", "size").

@@ -14,16 +14,16 @@ from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, did_you_mean
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, did_you_mean
+from kubeply.core.limits import MAX_BYTES, MAX_NODES
+from kubeply.core.nodes import Node, Origin, Source, node_of, shared
 from kubeply.documents.files import Files
 from kubeply.evaluate import sandbox
 from kubeply.evaluate.expressions import AlreadyReported, Scope
 from kubeply.evaluate.markers import END, LINE, VALUE, filled, marker, noting_quotes
 from kubeply.evaluate.values import RUNNING, Evaluation, Fault, to_node, too_large, within_limits
-from kubeply.limits import MAX_BYTES, MAX_NODES
-from kubeply.nodes import Node, Origin, Source, node_of, shared
-from kubeply.read import parse_documents, read_source
+from kubeply.syntax import parse_documents, read_source
 
 SUFFIX = ".yaml.j2"
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))

@@ -9,10 +9,10 @@ from typing import Any, overload
 
 from jinja2 import Undefined
 
-from kubeply import codes
-from kubeply.diagnostics import Code
-from kubeply.limits import MAX_BYTES, MAX_DEPTH, MAX_LOOP_TURNS, MAX_NODES
-from kubeply.nodes import Map, Node, Null, Origin, Scalar, Seq, VarUse, measure
+from kubeply.core import codes
+from kubeply.core.diagnostics import Code
+from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_LOOP_TURNS, MAX_NODES
+from kubeply.core.nodes import Map, Node, Null, Origin, Scalar, Seq, VarUse, measure
 
 _BOOLEANS = {"true": True, "false": False}
 # Characters and items that one expression or template may pass through its operators and filters.

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, did_you_mean
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, did_you_mean
+from kubeply.core.nodes import ABSENT, Map, Node, Seq, shared
 from kubeply.documents.layers import Layer
 from kubeply.evaluate.expressions import mentions_of
 from kubeply.evaluate.patches import directive, says_something
 from kubeply.evaluate.sandbox import Mention
-from kubeply.nodes import ABSENT, Map, Node, Seq, shared
 
 # The var paths whose lists a rule says to add to, each with `append` or `union`.
 Growing = tuple[tuple[Mention, str], ...]

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from kubeply.diagnostics import Finding
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar, shared, with_field
 from kubeply.evaluate.plan import Plan
 from kubeply.finish.config_maps import follow_renames
 from kubeply.finish.conveniences import add_conveniences
 from kubeply.finish.scalars import typed
 from kubeply.finish.trainjob import lower_pod
 from kubeply.finish.wrappers import apply_wrappers
+from kubeply.kube.schema import Type, is_namespaced
+from kubeply.kube.target import Target
 from kubeply.merge.objects import Draft
 from kubeply.merge.sites import IMPLIED_POD, Site, template_place
 from kubeply.merge.table import place_of
-from kubeply.nodes import ABSENT, Map, Node, Scalar, shared, with_field
-from kubeply.schema import Type, is_namespaced
-from kubeply.target import Target
 
 
 class Finished(NamedTuple):

@@ -5,19 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, describe
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, describe
+from kubeply.core.fields import Path
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, shared, with_field
 from kubeply.documents.conditions import entries
 from kubeply.documents.files import Files
 from kubeply.documents.validation import unknown_key
 from kubeply.evaluate.plan import Applied, Plan
-from kubeply.fields import Path
-from kubeply.kinds import kind_of
+from kubeply.kube.kinds import kind_of
+from kubeply.kube.schema import ANY
 from kubeply.merge.pods import DraftPod
 from kubeply.merge.table import place_of
 from kubeply.merge.values import merge
-from kubeply.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, shared, with_field
-from kubeply.schema import ANY
 
 _IN_POD: tuple[Path, ...] = (
     ("spec", "volumes", None, "configMap", "name"),

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from kubeply import codes
-from kubeply.diagnostics import Code, Finding
-from kubeply.fields import follow
+from kubeply.core import codes
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.fields import follow
+from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, shared, with_field
+from kubeply.core.quantity import parse_quantity
 from kubeply.merge.objects import CONVENIENCE, Draft
 from kubeply.merge.pods import DraftPod
-from kubeply.nodes import ABSENT, Map, Node, Seq, node_of, shared, with_field
-from kubeply.quantity import parse_quantity
 
 RAY_HEAD_ACCELERATOR = Code(
     "ray-head-accelerator",

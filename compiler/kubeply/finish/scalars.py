@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import re
 
-from kubeply import codes
-from kubeply.diagnostics import Finding
-from kubeply.embedded import EMBEDDINGS
-from kubeply.nodes import Map, Node, Scalar, Seq, shared
-from kubeply.quantity import canonical_quantity
-from kubeply.scalars import BOOLEANS, read_bare
-from kubeply.schema import ANY, Type
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Map, Node, Scalar, Seq, shared
+from kubeply.core.quantity import canonical_quantity
+from kubeply.core.scalars import BOOLEANS, read_bare
+from kubeply.kube.embedded import EMBEDDINGS
+from kubeply.kube.schema import ANY, Type
 
 Typed = tuple[Node, tuple[Finding, ...]]
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kubeply.diagnostics import Code, Finding, listing
+from kubeply.core.diagnostics import Code, Finding, listing
+from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, shared, with_field, without
+from kubeply.core.versions import Version, show_version
 from kubeply.evaluate.patches import discards
+from kubeply.kube.schema import named_type
+from kubeply.kube.target import Target
 from kubeply.merge.objects import CONVENIENCE
 from kubeply.merge.sites import IMPLIED_POD
 from kubeply.merge.table import place_of
 from kubeply.merge.values import merge
-from kubeply.nodes import ABSENT, Map, Node, Seq, node_of, shared, with_field, without
-from kubeply.schema import named_type
-from kubeply.target import Target
-from kubeply.versions import Version, show_version
 
 TRAINJOB_CANNOT_CARRY = Code(
     "trainjob-cannot-carry",

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from kubeply import codes
-from kubeply.diagnostics import Finding
-from kubeply.kinds import Kind
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Seq, node_of, with_field
+from kubeply.kube.kinds import Kind
+from kubeply.kube.target import Target
 from kubeply.merge.pods import DraftPod
-from kubeply.nodes import Seq, node_of, with_field
-from kubeply.target import Target
 
 # `eval` keeps the quoting of the generated command, which a bare variable would lose.
 _RAY_START = 'ulimit -n 65536; eval "exec $KUBERAY_GEN_RAY_START_CMD"'

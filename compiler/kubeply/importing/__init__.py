@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from kubeply import codes
 from kubeply.compiler import diagnosed
-from kubeply.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
+from kubeply.core import codes
+from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
 from kubeply.importing.bundles import Bundle, bundle
 from kubeply.importing.destination import Destination
 from kubeply.importing.flyte import PROFILE, flyte_profile

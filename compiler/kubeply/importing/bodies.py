@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
-from kubeply.diagnostics import Refusal
-from kubeply.embedded import EMBEDDINGS
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.nodes import ABSENT, Node, node_of, with_field, without
 from kubeply.importing.lifting import common, remainder
 from kubeply.importing.style import Data, escaped
-from kubeply.kinds import Kind, Pod, Role, kind_of, pods_of
-from kubeply.nodes import ABSENT, Node, node_of, with_field, without
-from kubeply.schema import is_namespaced
-from kubeply.target import Target
+from kubeply.kube.embedded import EMBEDDINGS
+from kubeply.kube.kinds import Kind, Pod, Role, kind_of, pods_of
+from kubeply.kube.schema import is_namespaced
+from kubeply.kube.target import Target
 
 _ANY_CLUSTER = Target()
 _NAME_LABEL = "app.kubernetes.io/name"

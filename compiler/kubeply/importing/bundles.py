@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from kubeply.diagnostics import Finding
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import ABSENT, Node, Source, walk
 from kubeply.importing.inputs import STDIN
 from kubeply.importing.losses import IMPORT_DIFFERS
 from kubeply.importing.style import Data
-from kubeply.kinds import kind_of, pods_of
-from kubeply.nodes import ABSENT, Node, Source, walk
+from kubeply.kube.kinds import kind_of, pods_of
 from kubeply.report import label
 from kubeply.results import ObjectId
 

@@ -10,19 +10,19 @@ from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
 
-from kubeply import codes
 from kubeply.compiler import Compiler
-from kubeply.diagnostics import Finding, KubeplyError, Refusal
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, KubeplyError, Refusal
+from kubeply.core.nodes import Node, Origin, Source, node_of
+from kubeply.core.versions import OPERATORS, show_version
 from kubeply.importing.style import Data
-from kubeply.kinds import KINDS, kind_of
-from kubeply.nodes import Node, Origin, Source, node_of
+from kubeply.kube.kinds import KINDS, kind_of
+from kubeply.kube.schema import newest_release
+from kubeply.kube.target import NEWEST
 from kubeply.project import find_root
 from kubeply.report import label
 from kubeply.results import ObjectId
 from kubeply.roster import Task
-from kubeply.schema import newest_release
-from kubeply.target import NEWEST
-from kubeply.versions import OPERATORS, show_version
 
 _LONGEST_NAME = 200
 

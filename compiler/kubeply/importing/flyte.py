@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from kubeply.diagnostics import Finding, Refusal, describe
+from kubeply.core.diagnostics import Finding, Refusal, describe
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, walk
 from kubeply.finish.scalars import typed
 from kubeply.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
 from kubeply.importing.style import Data, escaped
-from kubeply.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, walk
-from kubeply.read import parse_embedded
-from kubeply.schema import Type, named_type
+from kubeply.kube.schema import Type, named_type
+from kubeply.syntax import parse_embedded
 
 PROFILE = "flyte"
 _PLUGINS = ("k8s", "ray")

@@ -8,19 +8,19 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.limits import MAX_BYTES
+from kubeply.core.nodes import Map, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.finish.scalars import typed
 from kubeply.importing.flyte import other_pod_settings, plugin_sections
 from kubeply.importing.launcher import is_launcher
 from kubeply.importing.live import as_written, type_of, without_generated
 from kubeply.importing.losses import NOT_IMPORTED, SECRET_DATA
-from kubeply.kinds import kind_of, manifests_in, pods_of
-from kubeply.limits import MAX_BYTES
-from kubeply.nodes import Map, Node, Origin, Seq, Source, node_of, with_field
-from kubeply.read import decode, parse_documents, read_source
+from kubeply.kube.kinds import kind_of, manifests_in, pods_of
+from kubeply.kube.schema import Type, named_type
 from kubeply.report import label
-from kubeply.schema import Type, named_type
+from kubeply.syntax import decode, parse_documents, read_source
 
 STDIN = "<stdin>"
 _READABLE = "`import` reads manifests, PodTemplates, Flyte's `plugins` settings and Ray's launcher format"

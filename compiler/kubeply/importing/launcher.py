@@ -7,11 +7,11 @@ import shlex
 from collections.abc import Iterator
 from itertools import pairwise
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
 from kubeply.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
 from kubeply.importing.style import Data
-from kubeply.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
 
 _CARRIED = (
     *("cluster_name", "provider", "min_workers", "max_workers", "idle_timeout_minutes", "upscaling_speed"),

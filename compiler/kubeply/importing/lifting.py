@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kubeply.importing.style import Data
-from kubeply.kinds import ROLE_NAMES
+from kubeply.kube.kinds import ROLE_NAMES
 
 # Mappings that still read well when split over two layers. Half a probe, or half of `resources`, does not.
 _DIVISIBLE = ROLE_NAMES | {

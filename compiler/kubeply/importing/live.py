@@ -6,14 +6,14 @@ import json
 import re
 from collections.abc import Callable, Sequence
 
-from kubeply.diagnostics import Finding
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field, without
 from kubeply.importing.losses import NOT_IMPORTED
 from kubeply.importing.server_defaults import without_defaults
-from kubeply.kinds import kind_of
-from kubeply.nodes import ABSENT, Node, Seq, node_of, with_field, without
+from kubeply.kube.kinds import kind_of
+from kubeply.kube.schema import Type, manifest_type
+from kubeply.kube.target import Target
 from kubeply.report import label
-from kubeply.schema import Type, manifest_type
-from kubeply.target import Target
 
 _ANY_CLUSTER = Target()
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

@@ -1,6 +1,6 @@
 """What `import` warns of."""
 
-from kubeply.diagnostics import Code
+from kubeply.core.diagnostics import Code
 
 NOT_IMPORTED = Code(
     "not-imported",

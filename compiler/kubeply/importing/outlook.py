@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kubeply.compiler import Compiler
-from kubeply.diagnostics import listing
-from kubeply.fields import Path, show_field
+from kubeply.core.diagnostics import listing
+from kubeply.core.fields import Path, show_field
+from kubeply.core.nodes import Node, walk
 from kubeply.importing.bundles import Bundle
 from kubeply.importing.destination import operators_needed
 from kubeply.importing.trial import differences
-from kubeply.kinds import pods_of
-from kubeply.nodes import Node, walk
+from kubeply.kube.kinds import pods_of
 from kubeply.report import label
 from kubeply.roster import Cluster
 

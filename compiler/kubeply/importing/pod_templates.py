@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, listing
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, listing
+from kubeply.core.nodes import Node, Null, node_of, walk, with_field
 from kubeply.importing.destination import Destination, document_name
 from kubeply.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
 from kubeply.importing.style import documents_text, escaped
-from kubeply.kinds import containers_of
-from kubeply.nodes import Node, Null, node_of, walk, with_field
-from kubeply.read import parse_documents
+from kubeply.kube.kinds import containers_of
+from kubeply.syntax import parse_documents
 
 _STAND_INS = ("default", "primary", "default-init", "primary-init")
 _KEYED_IN_CONTAINER = ("env", "envFrom", "ports", "volumeMounts")

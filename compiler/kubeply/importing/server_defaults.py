@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from kubeply.nodes import ABSENT, Map, Node, Seq
-from kubeply.schema import ANY, Type
+from kubeply.core.nodes import ABSENT, Map, Node, Seq
+from kubeply.kube.schema import ANY, Type
 
 _MODE = {"defaultMode": 0o644}
 _HISTORY = {"revisionHistoryLimit": 10}

@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from kubeply.core.nodes import node_of
 from kubeply.documents.models import API_VERSION
-from kubeply.emit import emit, quote
-from kubeply.nodes import node_of
+from kubeply.syntax.emit import emit, quote
 
 Data = dict[str, Any]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from kubeply.diagnostics import Finding
+from kubeply.core.diagnostics import Finding
 from kubeply.importing.bodies import task_body
 from kubeply.importing.bundles import Bundle
 from kubeply.importing.destination import Destination
@@ -14,7 +14,7 @@ from kubeply.importing.lifting import common, leaves, remainder
 from kubeply.importing.losses import NOT_IMPORTED
 from kubeply.importing.style import Data, documents_text, layer_text
 from kubeply.importing.trial import Trial, Verdict
-from kubeply.kinds import kind_of, pods_of
+from kubeply.kube.kinds import kind_of, pods_of
 
 _TYPES = frozenset(
     (

@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from kubeply.compiler import Compiler, diagnosed
-from kubeply.diagnostics import Diagnostic
+from kubeply.core.diagnostics import Diagnostic
+from kubeply.core.fields import Path, item_segments, show_field
+from kubeply.core.nodes import ABSENT, Node, Scalar
 from kubeply.documents.models import API_VERSION
-from kubeply.fields import Path, item_segments, show_field
 from kubeply.importing.style import Data, documents_text
-from kubeply.nodes import ABSENT, Node, Scalar
 from kubeply.pipeline import Compiled
 from kubeply.report import label
 from kubeply.results import ObjectId

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
 
-from kubeply.emit import emit, ordered_keys, quote
-from kubeply.nodes import node_of
+from kubeply.core.nodes import node_of
+from kubeply.syntax.emit import emit, ordered_keys, quote
 
 _PROSE = ("description", "title", "example", "externalDocs")
 _SUBSCHEMAS = ("items", "additionalProperties", "not", "allOf", "anyOf", "oneOf")

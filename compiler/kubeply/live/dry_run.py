@@ -13,13 +13,13 @@ from subprocess import CompletedProcess
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from kubeply import codes
-from kubeply.diagnostics import Refusal
-from kubeply.emit import emit
+from kubeply.core import codes
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.nodes import Node
 from kubeply.live.kubectl import Kubectl, without_log
-from kubeply.nodes import Node
 from kubeply.results import ObjectId
 from kubeply.selection import COMMAND_LINE
+from kubeply.syntax.emit import emit
 
 # Few enough that one call ends well within the default timeout, at the rate to which kubectl holds itself.
 _BATCH = 100

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from kubeply.diagnostics import Refusal
-from kubeply.nodes import Source
-from kubeply.read import decode, parse_documents
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.nodes import Source
+from kubeply.syntax import decode, parse_documents
 
 Value = str | list[str]
 

@@ -8,9 +8,9 @@ import re
 import subprocess
 from typing import Any
 
-from kubeply.diagnostics import Code, Refusal
+from kubeply.core.diagnostics import Code, Refusal
+from kubeply.core.versions import Version, parse_version
 from kubeply.selection import COMMAND_LINE
-from kubeply.versions import Version, parse_version
 
 CLUSTER_ACCESS = Code(
     "cluster-access",

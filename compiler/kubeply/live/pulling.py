@@ -12,19 +12,19 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from kubeply import codes
 from kubeply.compiler import Compiler, diagnosed, refusals
-from kubeply.diagnostics import Refusal
+from kubeply.core import codes
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.nodes import ABSENT, Node, Origin, Source
+from kubeply.core.versions import Version, show_version
 from kubeply.documents.conditions import entries
 from kubeply.documents.layers import Layer
 from kubeply.live.crd_files import crd_text
 from kubeply.live.editing import Value, with_keys
 from kubeply.live.kubectl import CLUSTER_ACCESS, Kubectl
-from kubeply.nodes import ABSENT, Node, Origin, Source
-from kubeply.read import read_bytes
 from kubeply.roster import Cluster
 from kubeply.selection import COMMAND_LINE
-from kubeply.versions import Version, show_version
+from kubeply.syntax import read_bytes
 
 # The `_` keeps these files from being read as layers.
 _PULLED = "profiles/_crds"

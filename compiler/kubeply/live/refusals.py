@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from kubeply.checks.structure_apis import API_VERSION, OPERATOR_MISSING
 from kubeply.checks.structure_keys import PRUNED_FIELD
-from kubeply.diagnostics import Code, Finding
-from kubeply.kinds import kind_of
-from kubeply.nodes import ABSENT, Node
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.kinds import kind_of
 
 SERVER_REFUSAL = Code(
     "server-refusal",

@@ -5,21 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kubeply import codes
 from kubeply.compiler import Compiler, diagnosed, refusals
-from kubeply.diagnostics import Code, Diagnostic, Finding, Refusal
+from kubeply.core import codes
+from kubeply.core.diagnostics import Code, Diagnostic, Finding, Refusal
+from kubeply.core.nodes import ABSENT, Node, Source, node_of, with_field
+from kubeply.core.versions import Version, show_version
+from kubeply.kube.schema import NEWEST_KUBERNETES
+from kubeply.kube.target import NEWEST
 from kubeply.live.dry_run import DryRun, Trial, Verb
 from kubeply.live.kubectl import Kubectl
 from kubeply.live.refusals import findings_of, is_about_immutability, unknown_fields
-from kubeply.nodes import ABSENT, Node, Source, node_of, with_field
-from kubeply.read import parse_documents
 from kubeply.report import diagnose, not_allowed
 from kubeply.results import Compilation, Rendering
 from kubeply.roster import Cluster
-from kubeply.schema import NEWEST_KUBERNETES
 from kubeply.selection import COMMAND_LINE, several_clusters
-from kubeply.target import NEWEST
-from kubeply.versions import Version, show_version
+from kubeply.syntax import parse_documents
 
 VERSION_MISMATCH = Code(
     "version-mismatch",

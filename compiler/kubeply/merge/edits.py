@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from enum import Enum, auto
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, describe
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, describe
+from kubeply.core.fields import Match, Path, child
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, node_of, shared, with_field, without
 from kubeply.evaluate.patches import Patches, Styling, directive, discards, is_replace_marker, removes, says_something
-from kubeply.fields import Match, Path, child
 from kubeply.merge.sites import STAND_INS, WRAPPER_KEY, Site, template_place
 from kubeply.merge.table import Place, Strategy
 from kubeply.merge.values import repeated, unkeyed
-from kubeply.nodes import ABSENT, Map, Node, Null, Seq, node_of, shared, with_field, without
 
 # A container's track is its list's key and its name.
 Track = tuple[str, str]

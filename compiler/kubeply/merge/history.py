@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply.diagnostics import Refusal
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.fields import Match, Path
+from kubeply.core.nodes import Node, Scalar, with_field
 from kubeply.evaluate.patches import removes, says_something
 from kubeply.evaluate.plan import Applied
-from kubeply.fields import Match, Path
 from kubeply.merge.edits import DEFAULTS, HOLDER, POD, WRAPPER, Action, Edit, project
 from kubeply.merge.objects import Draft
 from kubeply.merge.pods import DraftPod, edits_for
 from kubeply.merge.sites import object_place, template_place
 from kubeply.merge.table import Place
-from kubeply.nodes import Node, Scalar, with_field
 
 
 class Write(NamedTuple):

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubeply.diagnostics import Finding
-from kubeply.fields import Match, Path, follow
-from kubeply.kinds import KINDS, Kind, Role, kind_of, main_container, pods_of
+from kubeply.core.diagnostics import Finding
+from kubeply.core.fields import Match, Path, follow
+from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, shared, with_field
+from kubeply.core.quantity import parse_quantity
+from kubeply.kube.kinds import KINDS, Kind, Role, kind_of, main_container, pods_of
+from kubeply.kube.schema import Type
 from kubeply.merge.edits import HOLDER
 from kubeply.merge.pods import DraftPod, Step, fill_pod, fold, shape_pod
 from kubeply.merge.sites import IMPLIED_POD, NO_ROLE, Site, object_place, site_of
 from kubeply.merge.values import merge
-from kubeply.nodes import ABSENT, Node, Origin, Seq, Source, node_of, shared, with_field
-from kubeply.quantity import parse_quantity
-from kubeply.schema import Type
 
 CONVENIENCE = Origin(Source("a default of the kind", is_shipped=True))
 

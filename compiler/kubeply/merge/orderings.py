@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Sequence
 
-from kubeply import codes
-from kubeply.diagnostics import Refusal
-from kubeply.nodes import ABSENT, Map, Node, Seq, shared
+from kubeply.core import codes
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.nodes import ABSENT, Map, Node, Seq, shared
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^()]+)\)")
 _TERM_LISTS = ("matchExpressions", "matchFields")

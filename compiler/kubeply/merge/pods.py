@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, describe
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, describe
+from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of, shared, with_field
+from kubeply.core.quantity import parse_quantity
 from kubeply.documents.rules import Rule
 from kubeply.evaluate.patches import discards, is_replace_marker
 from kubeply.evaluate.plan import Applied
+from kubeply.kube.schema import Type
 from kubeply.merge.edits import DEFAULTS, HOLDER, POD, WRAPPER, Action, Edit, Track, native_edits, styling_edits
 from kubeply.merge.orderings import spelling
 from kubeply.merge.sites import Site, object_place
 from kubeply.merge.values import is_deleted_by, merge
-from kubeply.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of, shared, with_field
-from kubeply.quantity import parse_quantity
-from kubeply.schema import Type
 
 
 class Step(NamedTuple):

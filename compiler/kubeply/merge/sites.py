@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from kubeply.core.fields import Match, Path
+from kubeply.core.nodes import shared
 from kubeply.documents.rules import Rule
-from kubeply.fields import Match, Path
-from kubeply.kinds import Role
+from kubeply.kube.kinds import Role
+from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.merge.table import Pending, Place, place_of
-from kubeply.nodes import shared
-from kubeply.schema import ANY, Type, named_type
 
 # The key under which an object that only describes a pod holds it until it is finished.
 IMPLIED_POD = "(pod)"

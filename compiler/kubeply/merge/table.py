@@ -7,11 +7,11 @@ from enum import Enum
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from kubeply.core.fields import Match, Path, Segment
+from kubeply.core.nodes import Node
 from kubeply.documents.rules import Rule
-from kubeply.embedded import Embedding, embedding_of
-from kubeply.fields import Match, Path, Segment
-from kubeply.nodes import Node
-from kubeply.schema import ANY, Type
+from kubeply.kube.embedded import Embedding, embedding_of
+from kubeply.kube.schema import ANY, Type
 
 
 class Strategy(Enum):

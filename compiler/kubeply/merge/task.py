@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, describe
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, describe
+from kubeply.core.nodes import ABSENT, Map, Node
 from kubeply.documents.layers import Layer
 from kubeply.evaluate.expressions import Scope
 from kubeply.evaluate.patches import discards, removes
 from kubeply.evaluate.plan import Applied, Plan
-from kubeply.kinds import group_of, kind_of
+from kubeply.kube.kinds import group_of, kind_of
+from kubeply.kube.schema import manifest_type
 from kubeply.merge.objects import Draft, merge_object
 from kubeply.merge.pods import Step
 from kubeply.merge.values import null_list
-from kubeply.nodes import ABSENT, Map, Node
 from kubeply.report import label
-from kubeply.schema import manifest_type
 
 # Rewrites a native patch on an object that only describes its pod, so that the pod stands under `IMPLIED_POD`.
 Adapter = Callable[[Node], Node]

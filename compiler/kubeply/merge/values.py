@@ -7,13 +7,13 @@ from typing import Any
 
 from deepmerge.merger import Merger
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, describe, listing, nearest
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, describe, listing, nearest
+from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node, Null, Scalar, Seq, shared
 from kubeply.evaluate.markers import document_in
 from kubeply.evaluate.patches import directive, is_replace_marker, removes
 from kubeply.merge.orderings import cross_terms, references_first, spelling
 from kubeply.merge.table import EQUAL_BY, ORDERED_BY_REFERENCE, Place, Strategy
-from kubeply.nodes import ABSENT, NOWHERE, Map, Node, Null, Scalar, Seq, shared
 
 Merged = tuple[Node, tuple[Finding, ...]]
 

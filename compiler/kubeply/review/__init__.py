@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from kubeply import codes
 from kubeply.compiler import Compiler, diagnosed, refusals
-from kubeply.nodes import Origin, Source
+from kubeply.core import codes
+from kubeply.core.nodes import Origin, Source
+from kubeply.core.workers import paused_collector
 from kubeply.results import ObjectId
 from kubeply.review.baseline import Baseline, slot_of
 from kubeply.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Values
@@ -15,7 +16,6 @@ from kubeply.review.objects import Comparison
 from kubeply.review.summary import changes_in, risks_in, totals_in
 from kubeply.review.survey import Survey, Surveyed
 from kubeply.review.wording import counted
-from kubeply.workers import paused_collector
 
 __all__ = ["Bounds", "Cause", "Change", "Reached", "Review", "Risk", "Total", "Values", "review"]
 

@@ -7,14 +7,14 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply.diagnostics import Refusal
-from kubeply.emit import emit
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.limits import MAX_DEPTH
+from kubeply.core.nodes import NOWHERE, Map, Node, Null, Scalar, Seq, Source, shared
+from kubeply.core.scalars import read_bare
 from kubeply.golden import MANUAL, Golden, is_own
-from kubeply.limits import MAX_DEPTH
-from kubeply.nodes import NOWHERE, Map, Node, Null, Scalar, Seq, Source, shared
-from kubeply.read import parse_documents
 from kubeply.review.git import commit_of, golden_at
-from kubeply.scalars import read_bare
+from kubeply.syntax import parse_documents
+from kubeply.syntax.emit import emit
 
 _ENTRY = re.compile(r"\n(?=[^ \n])")
 _KEY = re.compile(r'("(?:[^"\\\n]|\\.)*"|[^\n]*?):(?: |(?=\n))')

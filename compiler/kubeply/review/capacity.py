@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from kubeply.kinds import Pod, pods_of
-from kubeply.nodes import ABSENT, Node, shared
-from kubeply.quantity import parse_quantity
+from kubeply.core.nodes import ABSENT, Node, shared
+from kubeply.core.quantity import parse_quantity
+from kubeply.kube.kinds import Pod, pods_of
 
 # Thousandths of a unit, as integers so that sums are exact: the least and the most. Infinity is no cap.
 Span = tuple[float, float]

@@ -10,11 +10,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from kubeply.core.fields import Match, Path
+from kubeply.core.nodes import Node, Origin, Scalar, Source, shared, walk
 from kubeply.evaluate.plan import Plan
-from kubeply.fields import Match, Path
 from kubeply.merge.history import writes_to
 from kubeply.merge.objects import Draft
-from kubeply.nodes import Node, Origin, Scalar, Source, shared, walk
 from kubeply.report import vars_behind
 from kubeply.review.git import Hunk, edits_since
 from kubeply.review.meaning import Difference

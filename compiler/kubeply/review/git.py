@@ -7,7 +7,7 @@ import re
 import subprocess
 from typing import NamedTuple
 
-from kubeply.diagnostics import Code
+from kubeply.core.diagnostics import Code
 from kubeply.golden import GOLDEN
 from kubeply.report import failure
 from kubeply.selection import COMMAND_LINE
@@ -63,7 +63,7 @@ def commit_of(root: str, ref: str) -> str:
     if repository.stdout.strip() == b"true":
         help = "run `git fetch --unshallow` and fetch that branch; in GitHub Actions, check out with `fetch-depth: 0`"
         raise _refused(f"`{ref}` is not in this shallow clone", help)
-    from kubeply.diagnostics import did_you_mean
+    from kubeply.core.diagnostics import did_you_mean
 
     names = _git(root, "for-each-ref", "--format=%(refname:short)").stdout.decode(errors="replace").split()
     help = did_you_mean(ref, names) or "name a branch, a tag or a commit; `git fetch` brings those of others"

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from kubeply.fields import Path, follow, parse_field, show_field
-from kubeply.nodes import Node, shared
-from kubeply.quantity import parse_quantity
+from kubeply.core.fields import Path, follow, parse_field, show_field
+from kubeply.core.nodes import Node, shared
+from kubeply.core.quantity import parse_quantity
+from kubeply.core.versions import Version
+from kubeply.kube.target import Target
 from kubeply.review.meaning import SHUFFLED, Difference
-from kubeply.target import Target
-from kubeply.versions import Version
 
 
 class Update(NamedTuple):

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply.diagnostics import Refusal
-from kubeply.fields import Match, Path, Segment, item_segments
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.fields import Match, Path, Segment, item_segments
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, shared
+from kubeply.core.quantity import parse_quantity
+from kubeply.kube.schema import ANY, named_type
 from kubeply.merge.table import Place, Strategy, place_of
-from kubeply.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, shared
-from kubeply.quantity import parse_quantity
-from kubeply.schema import ANY, named_type
 
 # A list whose items changed places to no effect. It is no change, but an API server that compares lists sees one.
 SHUFFLED = "shuffled"

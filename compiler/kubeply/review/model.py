@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kubeply.diagnostics import Diagnostic
+from kubeply.core.diagnostics import Diagnostic
 from kubeply.results import ObjectId
 
 

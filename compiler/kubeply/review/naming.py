@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kubeply.fields import Match, Path, show_field
+from kubeply.core.fields import Match, Path, show_field
+from kubeply.core.nodes import shared
 from kubeply.merge.history import pod_at
 from kubeply.merge.objects import Draft
 from kubeply.merge.sites import Site
-from kubeply.nodes import shared
 
 _IN_TRAINER = {"image": "image", "command": "command", "args": "args", "env": "env", "resourcesPerNode": "resources"}
 # How many steps lead from a TrainJob to the pod in each of its override fields, and what that pod then lacks.

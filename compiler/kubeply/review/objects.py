@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kubeply.core.nodes import Node, shared
 from kubeply.finish import Finished
-from kubeply.kinds import kind_of
+from kubeply.kube.kinds import kind_of
 from kubeply.merge.table import place_of
-from kubeply.nodes import Node, shared
 from kubeply.results import ObjectId
 from kubeply.review.baseline import Slot
 from kubeply.review.capacity import Demand

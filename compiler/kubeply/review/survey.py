@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kubeply.compiler import Compiler
-from kubeply.diagnostics import Diagnostic
-from kubeply.nodes import Node
+from kubeply.core.diagnostics import Diagnostic
+from kubeply.core.nodes import Node
+from kubeply.core.workers import Staged
 from kubeply.results import ObjectId, Rendering
 from kubeply.review.baseline import Baseline, slot_of
 from kubeply.review.capacity import demand_of
@@ -17,7 +18,6 @@ from kubeply.review.objects import Comparison, Former, TaskComparer, identity_of
 from kubeply.roster import Task
 from kubeply.rules.subjects import Outcome
 from kubeply.selection import Selection
-from kubeply.workers import Staged
 
 
 class Surveyed(NamedTuple):

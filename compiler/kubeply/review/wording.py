@@ -9,8 +9,8 @@ from itertools import groupby, islice
 from math import isclose
 from typing import Any, NamedTuple
 
-from kubeply.emit import quote
 from kubeply.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Values
+from kubeply.syntax.emit import quote
 
 _WIDEST_VALUE = 100
 _MOST_DIFF_LINES = 10

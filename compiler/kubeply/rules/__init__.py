@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubeply.diagnostics import Finding
+from kubeply.core.diagnostics import Finding
 from kubeply.rules.constraints import check_constraint
 from kubeply.rules.locks import Locks
 from kubeply.rules.subjects import Outcome

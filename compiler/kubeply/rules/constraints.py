@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, describe, listing
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, describe, listing
+from kubeply.core.fields import Path, follow, show_field
+from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq, shared
+from kubeply.core.quantity import parse_quantity
+from kubeply.core.scalars import BOOLEANS, read_bare
 from kubeply.documents.rules import Rule
-from kubeply.fields import Path, follow, show_field
 from kubeply.merge.history import writes_to
-from kubeply.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq, shared
-from kubeply.quantity import parse_quantity
 from kubeply.report import label
 from kubeply.rules.subjects import (
     TASK_ROOTS,
@@ -25,7 +26,6 @@ from kubeply.rules.subjects import (
     wrapped_pods,
     wrapper_of,
 )
-from kubeply.scalars import BOOLEANS, read_bare
 
 ACCOUNT, ACCOUNT_ALIAS = "serviceAccountName", "serviceAccount"
 

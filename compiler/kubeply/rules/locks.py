@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, describe
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, describe
+from kubeply.core.fields import Match, Path, follow, item_segments, show_field
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, shared
+from kubeply.core.quantity import parse_quantity
 from kubeply.documents.layers import Layer
 from kubeply.documents.rules import Rule
 from kubeply.evaluate.expressions import mentions_of
 from kubeply.evaluate.patches import Patches, discards
 from kubeply.evaluate.plan import default_namespace
 from kubeply.evaluate.variables import leaves, merge_vars
-from kubeply.fields import Match, Path, follow, item_segments, show_field
 from kubeply.finish import Finished, finish
 from kubeply.finish.trainjob import lift_pod
 from kubeply.merge.edits import HOLDER, Action
@@ -21,8 +23,6 @@ from kubeply.merge.history import wrapper_writes, writes_to
 from kubeply.merge.pods import edits_for
 from kubeply.merge.sites import STAND_INS, narrowed
 from kubeply.merge.task import Stack, merge_again
-from kubeply.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, shared
-from kubeply.quantity import parse_quantity
 from kubeply.report import label, vars_behind
 from kubeply.rules.constraints import ACCOUNT, ACCOUNT_ALIAS
 from kubeply.rules.subjects import (

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply.diagnostics import Refusal
-from kubeply.embedded import EMBEDDINGS
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.fields import Match, Path, Segment, child, follow, item_segments
+from kubeply.core.nodes import ABSENT, Node, Scalar, Seq, shared
 from kubeply.evaluate.expressions import Scope
 from kubeply.evaluate.patches import says_something
 from kubeply.evaluate.plan import Applied, Plan
-from kubeply.fields import Match, Path, Segment, child, follow, item_segments
 from kubeply.finish import Finished
 from kubeply.finish.config_maps import merged_config_maps
+from kubeply.kube.embedded import EMBEDDINGS
+from kubeply.kube.schema import ANY, Type, is_namespaced
 from kubeply.merge.pods import DraftPod
 from kubeply.merge.sites import POD_ROOTS, narrowed, pod_paths
 from kubeply.merge.table import Place, place_of
-from kubeply.nodes import ABSENT, Node, Scalar, Seq, shared
-from kubeply.schema import ANY, Type, is_namespaced
 
 # Fields that are the task's, and stand in no manifest.
 TASK_ROOTS = ("vars", "workloadName", "folder", "configMaps", "allow")

@@ -6,9 +6,9 @@ import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from kubeply import codes
+from kubeply.core import codes
+from kubeply.core.nodes import Origin, Source
 from kubeply.editor import schema_text
-from kubeply.nodes import Origin, Source
 from kubeply.report import failure
 
 SCHEMA_FILE = "kubeply.schema.json"

@@ -7,9 +7,9 @@ from functools import lru_cache, wraps
 from typing import NamedTuple
 
 from kubeply.checks.registry import Manifest, check
-from kubeply.diagnostics import Finding
-from kubeply.kinds import KINDS, main_container
-from kubeply.nodes import Map, Node
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Map, Node
+from kubeply.kube.kinds import KINDS, main_container
 
 _KINDS = [kind.name for kind in KINDS.values() if kind.group == "kubeflow.org"]
 

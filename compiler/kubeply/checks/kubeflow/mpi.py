@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from kubeply.checks.kubeflow.model import Job, job_check
 from kubeply.checks.operators import accelerators, command_node, command_words, not_one_of
-from kubeply.diagnostics import Code, Finding
+from kubeply.core.diagnostics import Code, Finding
 
 MPI_WORKER_COMMAND = Code(
     "mpi-worker-command",

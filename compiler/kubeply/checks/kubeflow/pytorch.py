@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from kubeply.checks.kubeflow.model import Job, job_check
 from kubeply.checks.operators import command_words, gpu_count, not_one_of, whole_number
-from kubeply.diagnostics import Code, Finding
-from kubeply.nodes import ABSENT, Node
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import ABSENT, Node
 
 PYTORCH_RENDEZVOUS = Code(
     "pytorch-rendezvous",

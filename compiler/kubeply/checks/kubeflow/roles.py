@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from kubeply.checks.kubeflow.model import Job, Replica, job_check, role_keys
 from kubeply.checks.operators import misplaced_main, name_faults
-from kubeply.codes import REPLICAS_ZERO
-from kubeply.diagnostics import Code, Finding, did_you_mean
-from kubeply.nodes import Map
+from kubeply.core.codes import REPLICAS_ZERO
+from kubeply.core.diagnostics import Code, Finding, did_you_mean
+from kubeply.core.nodes import Map
 
 KUBEFLOW_ROLE = Code(
     "kubeflow-role",

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply import codes
 from kubeply.checks.kubeflow.model import Job, Replica, job_check
 from kubeply.checks.kubeflow.roles import KUBEFLOW_ROLE
 from kubeply.checks.operators import accelerators, not_one_of
-from kubeply.diagnostics import Code, Finding, describe
-from kubeply.nodes import Node, shared
+from kubeply.core import codes
+from kubeply.core.diagnostics import Code, Finding, describe
+from kubeply.core.nodes import Node, shared
 
 KUBEFLOW_RESTART = Code(
     "kubeflow-restart",

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from kubeply.checks.kubernetes.environment import UNEXPANDED_VARIABLE
 from kubeply.checks.kubernetes.rules import quoted
 from kubeply.checks.registry import check_value
-from kubeply.diagnostics import Code, Finding
-from kubeply.nodes import Node
-from kubeply.target import Target
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node
+from kubeply.kube.target import Target
 
 COMMAND_WORDS = Code(
     "command-words",

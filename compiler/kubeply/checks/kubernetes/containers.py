@@ -25,10 +25,10 @@ from kubeply.checks.kubernetes.rules import (
 )
 from kubeply.checks.kubernetes.volumes import mounts_are_consistent
 from kubeply.checks.registry import check_value
-from kubeply.codes import INVALID_VALUE
-from kubeply.diagnostics import Code, Finding
-from kubeply.nodes import Node, shared
-from kubeply.target import Target
+from kubeply.core.codes import INVALID_VALUE
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node, shared
+from kubeply.kube.target import Target
 
 INVALID_IMAGE = Code(
     "invalid-image",

@@ -22,11 +22,11 @@ from kubeply.checks.kubernetes.rules import (
     unless_zero,
 )
 from kubeply.checks.registry import check_value
-from kubeply.codes import INVALID_VALUE
-from kubeply.diagnostics import Code, Finding, describe, did_you_mean
-from kubeply.nodes import Node, shared
-from kubeply.quantity import canonical_quantity
-from kubeply.target import Target
+from kubeply.core.codes import INVALID_VALUE
+from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
+from kubeply.core.nodes import Node, shared
+from kubeply.core.quantity import canonical_quantity
+from kubeply.kube.target import Target
 
 ENV_ORDER = Code(
     "env-order",

@@ -23,11 +23,11 @@ from kubeply.checks.kubernetes.rules import (
 )
 from kubeply.checks.kubernetes.workloads import DERIVED_NAME, name_fits, selector_matches
 from kubeply.checks.registry import Manifest, check, check_value
-from kubeply.codes import INVALID_VALUE, MISSING_FIELD
-from kubeply.diagnostics import Code, Finding, describe, did_you_mean
-from kubeply.kinds import KINDS, Pod, containers_of
-from kubeply.nodes import Map, Node
-from kubeply.target import Target
+from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
+from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
+from kubeply.core.nodes import Map, Node
+from kubeply.kube.kinds import KINDS, Pod, containers_of
+from kubeply.kube.target import Target
 
 ENDLESS_SIDECAR = Code(
     "endless-sidecar",

@@ -21,9 +21,9 @@ from kubeply.checks.kubernetes.rules import (
     required,
 )
 from kubeply.checks.registry import Manifest, check, check_value
-from kubeply.diagnostics import Finding
-from kubeply.nodes import Node, shared
-from kubeply.target import NEWEST, Target
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Node, shared
+from kubeply.kube.target import NEWEST, Target
 
 _MAX_ANNOTATIONS = 256 * 1024
 _PATH_SEGMENT = Form(INVALID_NAME, r"(?!\.\.?\Z)[^/%]+", 10_000, "leave out `/` and `%`")

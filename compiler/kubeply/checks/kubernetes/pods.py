@@ -31,11 +31,11 @@ from kubeply.checks.kubernetes.rules import (
 from kubeply.checks.kubernetes.scheduling import some_node_can_match, spread_constraints_differ
 from kubeply.checks.kubernetes.security import contexts_agree, sysctls_stay_in_pod
 from kubeply.checks.registry import check_value
-from kubeply.codes import INVALID_VALUE, MISSING_FIELD
-from kubeply.diagnostics import Code, Finding, describe, did_you_mean
-from kubeply.kinds import PROBES, containers_of
-from kubeply.nodes import Node, shared
-from kubeply.target import Target
+from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
+from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
+from kubeply.core.nodes import Node, shared
+from kubeply.kube.kinds import PROBES, containers_of
+from kubeply.kube.target import Target
 
 RESTART_POLICY = Code(
     "restart-policy",

@@ -8,11 +8,11 @@ from fractions import Fraction
 
 from kubeply.checks.kubernetes.rules import LABEL_KEY, quoted, unique
 from kubeply.checks.registry import check_value
-from kubeply.codes import INVALID_VALUE, MISSING_FIELD
-from kubeply.diagnostics import Code, Finding, did_you_mean
-from kubeply.nodes import Node
-from kubeply.quantity import parse_quantity
-from kubeply.target import Target
+from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
+from kubeply.core.diagnostics import Code, Finding, did_you_mean
+from kubeply.core.nodes import Node
+from kubeply.core.quantity import parse_quantity
+from kubeply.kube.target import Target
 
 REQUEST_OVER_LIMIT = Code(
     "request-over-limit",

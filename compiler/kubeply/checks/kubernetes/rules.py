@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from kubeply.checks.registry import check_value
-from kubeply.codes import INVALID_VALUE, MISSING_FIELD
-from kubeply.diagnostics import Code, Finding, describe, did_you_mean, listing
-from kubeply.nodes import Map, Node, Seq, shared
-from kubeply.target import Target
+from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
+from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, listing
+from kubeply.core.nodes import Map, Node, Seq, shared
+from kubeply.kube.target import Target
 
 INVALID_NAME = Code(
     "invalid-name",

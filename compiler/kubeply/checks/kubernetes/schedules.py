@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from kubeply.checks.kubernetes.rules import NOT_NEGATIVE, check_fields, quoted
 from kubeply.checks.registry import check_value
-from kubeply.diagnostics import Code, Finding, describe, did_you_mean, nearest
-from kubeply.nodes import Node
-from kubeply.target import Target
+from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
+from kubeply.core.nodes import Node
+from kubeply.kube.target import Target
 
 INVALID_SCHEDULE = Code(
     "invalid-schedule",

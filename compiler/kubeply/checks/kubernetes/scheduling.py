@@ -21,10 +21,10 @@ from kubeply.checks.kubernetes.rules import (
     only_with,
 )
 from kubeply.checks.registry import check_value
-from kubeply.codes import INVALID_VALUE
-from kubeply.diagnostics import Code, Finding
-from kubeply.nodes import Node, shared
-from kubeply.target import Target
+from kubeply.core.codes import INVALID_VALUE
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node, shared
+from kubeply.kube.target import Target
 
 NO_NODE_MATCHES = Code(
     "no-node-matches",

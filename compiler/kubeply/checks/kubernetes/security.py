@@ -21,9 +21,9 @@ from kubeply.checks.kubernetes.rules import (
     unique,
 )
 from kubeply.checks.registry import check_value
-from kubeply.diagnostics import Code, Finding
-from kubeply.nodes import Node
-from kubeply.target import Target
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node
+from kubeply.kube.target import Target
 
 RUNS_AS_ROOT = Code(
     "runs-as-root",

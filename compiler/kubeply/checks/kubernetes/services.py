@@ -29,9 +29,9 @@ from kubeply.checks.kubernetes.rules import (
     unless_zero,
 )
 from kubeply.checks.registry import Manifest, check
-from kubeply.codes import INVALID_VALUE, MISSING_FIELD
-from kubeply.diagnostics import Finding, describe
-from kubeply.nodes import Node
+from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
+from kubeply.core.diagnostics import Finding, describe
+from kubeply.core.nodes import Node
 
 _HOST_NAME = Form(INVALID_NAME, SUBDOMAIN.pattern + r"\.?", 254, "write a host name, with no scheme or port")
 _BALANCER_KEYS = (

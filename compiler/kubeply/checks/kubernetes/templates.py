@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from kubeply.checks.kubernetes.commands import command_is_split_right
 from kubeply.checks.kubernetes.rules import CONFLICTING_FIELDS
 from kubeply.checks.registry import Manifest, check
-from kubeply.codes import MISSING_FIELD
-from kubeply.diagnostics import Code, Finding, describe, did_you_mean, nearest
-from kubeply.kinds import PROBES, Pod, containers_of
-from kubeply.nodes import ABSENT, Map, Node, shared
+from kubeply.core.codes import MISSING_FIELD
+from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
+from kubeply.core.nodes import ABSENT, Map, Node, shared
+from kubeply.kube.kinds import PROBES, Pod, containers_of
 
 MISSING_VOLUME = Code(
     "missing-volume",

@@ -27,10 +27,10 @@ from kubeply.checks.kubernetes.rules import (
     unique,
 )
 from kubeply.checks.registry import check_value
-from kubeply.codes import INVALID_VALUE, MISSING_FIELD
-from kubeply.diagnostics import Finding
-from kubeply.nodes import Map, Node, shared
-from kubeply.target import Target
+from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Map, Node, shared
+from kubeply.kube.target import Target
 
 _ABSOLUTE_PATH = Form(INVALID_VALUE, r"(?s)/.*", MAX_INT32, "start it with `/`")
 # The kubelet keeps its own files, whose names start with two dots, beside these.

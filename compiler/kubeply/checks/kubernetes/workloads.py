@@ -17,10 +17,10 @@ from kubeply.checks.kubernetes.rules import (
     unless_zero,
 )
 from kubeply.checks.registry import Manifest, check, check_value
-from kubeply.codes import INVALID_VALUE, MISSING_FIELD
-from kubeply.diagnostics import Code, Finding, describe
-from kubeply.nodes import Map, Node
-from kubeply.target import Target
+from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
+from kubeply.core.diagnostics import Code, Finding, describe
+from kubeply.core.nodes import Map, Node
+from kubeply.kube.target import Target
 
 SELECTOR_MISMATCH = Code(
     "selector-mismatch",

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from kubeply.checks.operators import accelerators, whole_number
 from kubeply.checks.ray.model import RAY_UNSCHEDULABLE, Ray, ray_check
-from kubeply.diagnostics import Code, Finding
-from kubeply.kinds import Pod
-from kubeply.nodes import Node, shared
-from kubeply.quantity import parse_quantity
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node, shared
+from kubeply.core.quantity import parse_quantity
+from kubeply.kube.kinds import Pod
 
 RAY_CAPACITY = Code(
     "ray-capacity",

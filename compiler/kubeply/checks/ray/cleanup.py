@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from kubeply.checks.operators import not_one_of
 from kubeply.checks.ray.model import Ray, below, gated, ray_check, refused
-from kubeply.diagnostics import Code, Finding
-from kubeply.nodes import Node
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node
 
 RAY_TTL = Code(
     "ray-ttl",

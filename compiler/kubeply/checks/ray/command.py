@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from kubeply.checks.operators import command_node, command_words, is_true
 from kubeply.checks.ray.model import Ray, ray_check
-from kubeply.codes import RAY_START_COMMAND
-from kubeply.diagnostics import Finding
-from kubeply.kinds import Pod
-from kubeply.nodes import Node
+from kubeply.core.codes import RAY_START_COMMAND
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Node
+from kubeply.kube.kinds import Pod
 
 _OVERWRITE = "ray.io/overwrite-container-cmd"
 _GENERATED = "KUBERAY_GEN_RAY_START_CMD"

@@ -9,9 +9,9 @@ from kubeply.checks.ray.model import RAY_IGNORED_FIELD, RAY_INVALID_SPEC, Ray, b
 from kubeply.checks.ray.params import resources_fault
 from kubeply.checks.ray.runtime_env import RAY_RUNTIME_ENV, embedded, runtime_env_faults
 from kubeply.checks.ray.shell import expansion_in, shown, surprises
-from kubeply.diagnostics import Code, Finding
-from kubeply.nodes import Node, walk
-from kubeply.versions import Version, parse_version, show_version
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node, walk
+from kubeply.core.versions import Version, parse_version, show_version
 
 RAY_ENTRYPOINT = Code(
     "ray-entrypoint",

@@ -7,9 +7,9 @@ from functools import lru_cache, wraps
 
 from kubeply.checks.operators import gpu_count, whole_number
 from kubeply.checks.registry import Manifest, check
-from kubeply.diagnostics import Code, Finding
-from kubeply.kinds import Pod
-from kubeply.nodes import ABSENT, Node
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.kinds import Pod
 
 RAY_INVALID_SPEC = Code(
     "ray-invalid-spec",

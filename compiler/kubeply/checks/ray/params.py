@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from kubeply.checks.operators import gpu_count, whole_number
 from kubeply.checks.ray.model import RAY_IGNORED_FIELD, Ray, ray_check
 from kubeply.checks.ray.shell import shown, surprises
-from kubeply.diagnostics import Code, Finding, describe, nearest
-from kubeply.kinds import Pod
-from kubeply.nodes import Node, shared
-from kubeply.quantity import parse_quantity
+from kubeply.core.diagnostics import Code, Finding, describe, nearest
+from kubeply.core.nodes import Node, shared
+from kubeply.core.quantity import parse_quantity
+from kubeply.kube.kinds import Pod
 
 RAY_START_PARAMS = Code(
     "ray-start-params",

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from kubeply.checks.operators import misplaced_main
 from kubeply.checks.ray.model import RAY_IGNORED_FIELD, Ray, ray_check, refused
-from kubeply.diagnostics import Code, Finding, describe
-from kubeply.kinds import Pod
-from kubeply.nodes import Node, shared
+from kubeply.core.diagnostics import Code, Finding, describe
+from kubeply.core.nodes import Node, shared
+from kubeply.kube.kinds import Pod
 
 RAY_CONTAINER_NAME = Code(
     "ray-container-name",

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from kubeply.checks.operators import not_one_of, whole_number
 from kubeply.checks.ray.model import Ray, ray_check
-from kubeply.diagnostics import Code, Finding
-from kubeply.nodes import Node
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node
 
 RAY_HEAD_PORTS = Code(
     "ray-head-ports",

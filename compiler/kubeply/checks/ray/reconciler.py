@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from kubeply.checks.operators import WORKLOAD_NAME, is_true, name_faults, not_one_of
 from kubeply.checks.ray.model import Ray, gated, ray_check, refused
 from kubeply.checks.registry import Manifest, check
-from kubeply.diagnostics import Finding
-from kubeply.nodes import Node
-from kubeply.versions import parse_version
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Node
+from kubeply.core.versions import parse_version
 
 _MANAGERS = ("ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue")
 _LABEL_NAME = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from kubeply.diagnostics import Code, Finding, Refusal, describe, nearest
-from kubeply.nodes import ABSENT, Map, Node, Scalar
-from kubeply.read.yaml import parse_embedded
+from kubeply.core.diagnostics import Code, Finding, Refusal, describe, nearest
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar
+from kubeply.syntax.yaml import parse_embedded
 
 RAY_RUNTIME_ENV = Code(
     "ray-runtime-env",

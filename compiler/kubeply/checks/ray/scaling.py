@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.ray.model import Ray, below, gated, ray_check, refused
-from kubeply.diagnostics import Code, Finding, describe
-from kubeply.nodes import Node
-from kubeply.versions import parse_version
+from kubeply.core.diagnostics import Code, Finding, describe
+from kubeply.core.nodes import Node
+from kubeply.core.versions import parse_version
 
 RAY_NEVER_SCALES = Code(
     "ray-never-scales",

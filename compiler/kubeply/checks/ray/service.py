@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from kubeply.checks.operators import not_one_of
 from kubeply.checks.ray.model import RAY_IGNORED_FIELD, Ray, below, ray_check, refused, too_many_gpus
 from kubeply.checks.ray.runtime_env import embedded, misspelt_keys, runtime_env_faults
-from kubeply.diagnostics import Code, Finding, describe
-from kubeply.nodes import Map, Node, Seq
+from kubeply.core.diagnostics import Code, Finding, describe
+from kubeply.core.nodes import Map, Node, Seq
 
 RAY_SERVE_CONFIG = Code(
     "ray-serve-config",

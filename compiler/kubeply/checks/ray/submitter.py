@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from kubeply.checks.operators import accelerators, command_words, misplaced_main
 from kubeply.checks.ray.command import wrapper_help
 from kubeply.checks.ray.model import Ray, ray_check
-from kubeply.diagnostics import Code, Finding
-from kubeply.nodes import ABSENT
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import ABSENT
 
 RAY_SUBMITTER_COMMAND = Code(
     "ray-submitter-command",

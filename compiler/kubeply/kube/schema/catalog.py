@@ -6,9 +6,9 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from kubeply.schema.tables import KUBERNETES, table, version_of
-from kubeply.target import NEWEST
-from kubeply.versions import Version, show_version
+from kubeply.core.versions import Version, show_version
+from kubeply.kube.schema.tables import KUBERNETES, table, version_of
+from kubeply.kube.target import NEWEST
 
 OLDEST_KUBERNETES: Version = (1, 25)
 NEWEST_KUBERNETES: Version = (1, 37)

@@ -6,10 +6,10 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
-from kubeply.emit import emit
-from kubeply.nodes import Node, Scalar, shared
-from kubeply.read import parse_embedded
-from kubeply.schema.model import ANY, STRING, Type
+from kubeply.core.nodes import Node, Scalar, shared
+from kubeply.kube.schema.model import ANY, STRING, Type
+from kubeply.syntax import parse_embedded
+from kubeply.syntax.emit import emit
 
 
 class Embedding(NamedTuple):

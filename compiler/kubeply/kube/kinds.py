@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from kubeply.fields import Path, item_segments
-from kubeply.nodes import ABSENT, Map, Node, shared
+from kubeply.core.fields import Path, item_segments
+from kubeply.core.nodes import ABSENT, Map, Node, shared
 
 PROBES = frozenset(["livenessProbe", "readinessProbe", "startupProbe"])
 _SIZE = PROBES | {"resources", "ports"}

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kubeply.nodes import shared
-from kubeply.schema import manifest_type
-from kubeply.schema.catalog import find_api, is_newer_than_known, nearest_release, pod_api, releases
-from kubeply.schema.crds import crd_type
-from kubeply.schema.model import ANY, Field, Type
-from kubeply.schema.tables import KUBERNETES
-from kubeply.target import NEWEST, Target
-from kubeply.versions import Version
+from kubeply.core.nodes import shared
+from kubeply.core.versions import Version
+from kubeply.kube.schema import manifest_type
+from kubeply.kube.schema.catalog import find_api, is_newer_than_known, nearest_release, pod_api, releases
+from kubeply.kube.schema.crds import crd_type
+from kubeply.kube.schema.model import ANY, Field, Type
+from kubeply.kube.schema.tables import KUBERNETES
+from kubeply.kube.target import NEWEST, Target
 
 # All that the operators' CRDs keep of any `metadata` but the object's own.
 EMBEDDED_METADATA = frozenset(["annotations", "finalizers", "labels", "name", "namespace"])

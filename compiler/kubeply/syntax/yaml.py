@@ -10,12 +10,12 @@ from _ruamel_yaml import CParser  # type: ignore[import-not-found]
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal, did_you_mean
-from kubeply.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
-from kubeply.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source, shared
-from kubeply.read.hints import collection_as_key, explain_syntax_error, suspicious
-from kubeply.scalars import NULLS, read_bare
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, did_you_mean
+from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source, shared
+from kubeply.core.scalars import NULLS, read_bare
+from kubeply.syntax.hints import collection_as_key, explain_syntax_error, suspicious
 
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = frozenset(["!", f"{_TAG}str", f"{_TAG}binary", f"{_TAG}timestamp"])

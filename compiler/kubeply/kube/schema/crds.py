@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple, cast
 
-from kubeply.nodes import ABSENT, Node, shared
-from kubeply.schema.model import ANY, LIMITS, STRING, Field, Form, History, Type
-from kubeply.schema.tables import named_type
-from kubeply.target import Target
+from kubeply.core.nodes import ABSENT, Node, shared
+from kubeply.kube.schema.model import ANY, LIMITS, STRING, Field, Form, History, Type
+from kubeply.kube.schema.tables import named_type
+from kubeply.kube.target import Target
 
 # A CRD spells out each Kubernetes type that it embeds, and drops the name. These fields give the type away.
 _SIGNATURES = {

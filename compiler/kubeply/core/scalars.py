@@ -3,7 +3,7 @@
 import math
 import re
 
-from kubeply.nodes import Value
+from kubeply.core.nodes import Value
 
 NULLS = frozenset(["", "~", "null", "Null", "NULL"])
 BOOLEANS = {

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import events
 
-from kubeply import codes
-from kubeply.diagnostics import Finding
-from kubeply.nodes import Origin, Source
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Origin, Source
 
 _SPACES = "\u00a0\u2000-\u200a\u202f\u205f\u3000"
 _INVISIBLE = "\u00ad\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff"

@@ -14,8 +14,8 @@ import os
 from functools import cache
 from typing import Any
 
-from kubeply.schema.model import ANY, LIMITS, STRING, Field, History, Type
-from kubeply.versions import Version
+from kubeply.core.versions import Version
+from kubeply.kube.schema.model import ANY, LIMITS, STRING, Field, History, Type
 
 KUBERNETES = "kubernetes"
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
-from kubeply.nodes import NOWHERE, Node, Origin
-from kubeply.versions import Version
+from kubeply.core.nodes import NOWHERE, Node, Origin
+from kubeply.core.versions import Version
 
 # Compares above every release, so it stands for "the newest known".
 NEWEST: Version = (10**6, 0, 0)

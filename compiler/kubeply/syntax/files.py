@@ -6,10 +6,10 @@ import codecs
 import os
 import stat
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal
-from kubeply.limits import MAX_BYTES
-from kubeply.nodes import Origin, Source
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.limits import MAX_BYTES
+from kubeply.core.nodes import Origin, Source
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

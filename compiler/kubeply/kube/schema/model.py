@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
-from kubeply.versions import Version
+from kubeply.core.versions import Version
 
 Form = Literal["any", "string", "integer", "number", "boolean", "int-or-string", "quantity", "mapping", "list"]
 

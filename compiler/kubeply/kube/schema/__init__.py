@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import cache
 
-from kubeply.nodes import shared
-from kubeply.schema.catalog import NEWEST_KUBERNETES, find_api, is_cluster_scoped, known_kinds, newest_release
-from kubeply.schema.crds import crd_type, crds_of, widened
-from kubeply.schema.model import ANY, STRING, Type
-from kubeply.schema.tables import named_type, type_by_id
-from kubeply.target import Target
+from kubeply.core.nodes import shared
+from kubeply.kube.schema.catalog import NEWEST_KUBERNETES, find_api, is_cluster_scoped, known_kinds, newest_release
+from kubeply.kube.schema.crds import crd_type, crds_of, widened
+from kubeply.kube.schema.model import ANY, STRING, Type
+from kubeply.kube.schema.tables import named_type, type_by_id
+from kubeply.kube.target import Target
 
 __all__ = [
     "ANY",

@@ -10,10 +10,10 @@ from _ruamel_yaml import CParser  # type: ignore[import-not-found]
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from kubeply import codes
-from kubeply.diagnostics import Finding
-from kubeply.limits import MAX_DEPTH
-from kubeply.nodes import Node, Origin, Source
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding
+from kubeply.core.limits import MAX_DEPTH
+from kubeply.core.nodes import Node, Origin, Source
 
 Locate = Callable[[int, int], Origin]
 _Result = TypeVar("_Result")
@@ -30,7 +30,7 @@ def suspicious(source: Source, documents: Sequence[Node]) -> Iterable[Finding]:
     if lost := _lost_indentation(source):
         findings.append(lost)
     if not text.isascii() or "<http" in text or "<mailto:" in text or "](" in text:
-        from kubeply.read import pasted
+        from kubeply.syntax import pasted
 
         if pasted.has_marks(text):
             findings += _with_events(text, lambda stream: list(pasted.pasted_scalars(source, stream)))
@@ -84,7 +84,7 @@ def explain_syntax_error(error: Exception, source: Source, locate: Locate) -> Fi
 
 
 def collection_as_key(where: Origin) -> Finding:
-    from kubeply.read import pasted
+    from kubeply.syntax import pasted
 
     mark = next(pasted.marks_in(where.source.line(where.line)[where.column - 1 :]), None)
     if mark and mark.start() == 0:
@@ -126,7 +126,7 @@ def _fence(source: Source, line: int, locate: Locate) -> Finding | None:
 
 def _pasted(source: Source, line: int, locate: Locate) -> Finding | None:
     """The nearest look-alike above the error, if the parser gets further once all of them are put right."""
-    from kubeply.read import pasted
+    from kubeply.syntax import pasted
 
     if not pasted.has_marks(source.text) or not _parses_past(pasted.as_typed(source.text), line):
         return None

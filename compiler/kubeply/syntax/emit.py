@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from kubeply import codes
-from kubeply.diagnostics import Refusal
-from kubeply.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
-from kubeply.nodes import Map, Node, Scalar, Seq, measure, shared
-from kubeply.scalars import BOOLEANS, NULLS, read_bare
+from kubeply.core import codes
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
+from kubeply.core.nodes import Map, Node, Scalar, Seq, measure, shared
+from kubeply.core.scalars import BOOLEANS, NULLS, read_bare
 
 _LEADING_KEYS = {key: rank for rank, key in enumerate(("apiVersion", "kind", "metadata", "name", "groupName"))}
 # Control characters, and those that some reader takes for a line break or a byte-order mark.

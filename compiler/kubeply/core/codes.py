@@ -1,6 +1,6 @@
 """The codes of faults in the language itself, and those that several stages share. Checks declare their own."""
 
-from kubeply.diagnostics import Code
+from kubeply.core.diagnostics import Code
 
 _NOTHING_BUILT = "kubeply cannot tell what was meant."
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from kubeply.nodes import Node, Origin
+from kubeply.core.nodes import Node, Origin
 
 Severity = Literal["error", "warning"]
 

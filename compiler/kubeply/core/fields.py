@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kubeply.limits import MAX_DEPTH
-from kubeply.nodes import ABSENT, Node
+from kubeply.core.limits import MAX_DEPTH
+from kubeply.core.nodes import ABSENT, Node
 
 
 class Match(NamedTuple):

@@ -6,11 +6,11 @@ import json
 import re
 from collections.abc import Iterator
 
-from kubeply import codes
-from kubeply.diagnostics import Finding, Refusal
-from kubeply.limits import MAX_DEPTH, MAX_NODES
-from kubeply.nodes import Map, Node, Null, Origin, Scalar, Seq, Source
-from kubeply.scalars import read_bare
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.limits import MAX_DEPTH, MAX_NODES
+from kubeply.core.nodes import Map, Node, Null, Origin, Scalar, Seq, Source
+from kubeply.core.scalars import read_bare
 
 _Token = tuple[str, Origin]
 

@@ -1,0 +1,1 @@
+"""What Kubernetes is: schemas, the catalogue of kinds, objects, and pods with their resources."""
