@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-DATA = Path(__file__).resolve().parent.parent / "compiler" / "kubeply" / "schema" / "data"
+DATA = Path(__file__).resolve().parent.parent / "compiler" / "kubeply" / "kube" / "schema" / "data"
 
 
 def brief(facts):

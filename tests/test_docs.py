@@ -28,7 +28,7 @@ import typer.main
 
 import kubeply
 from kubeply.cli import make_app
-from kubeply.evaluate.functions import FILTERS, TESTS
+from kubeply.language.evaluate.functions import FILTERS, TESTS
 from support import needs
 
 ROOT = Path(__file__).parent.parent

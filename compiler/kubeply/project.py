@@ -6,21 +6,21 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kubeply.compiler import Compiler, Progress, diagnosed, refusals
+from kubeply.build.compiler import Compiler, Progress, diagnosed, refusals
+from kubeply.build.golden import Golden, departed, drift
+from kubeply.build.report import collate, failure
+from kubeply.build.results import Build, Compilation
 from kubeply.core import codes
 from kubeply.core.diagnostics import KubeplyError, Refusal
 from kubeply.core.workers import paused_collector
-from kubeply.golden import Golden, departed, drift
-from kubeply.report import collate, failure
-from kubeply.results import Build, Compilation
-from kubeply.selection import COMMAND_LINE, several_clusters
+from kubeply.language.selection import COMMAND_LINE, several_clusters
 
 if TYPE_CHECKING:
-    from kubeply.argocd import Applications
-    from kubeply.explaining import Explanation
-    from kubeply.listing import Entry, RuleInForce
-    from kubeply.live import Pulled
-    from kubeply.review import Review
+    from kubeply.features.argocd import Applications
+    from kubeply.features.explaining import Explanation
+    from kubeply.features.listing import Entry, RuleInForce
+    from kubeply.features.live import Pulled
+    from kubeply.features.review import Review
 
 
 def find_root(start: str | os.PathLike[str] | None = None) -> str:
@@ -107,7 +107,7 @@ class Project:
         self, task: str, field: str | None = None, *, cluster: str | None = None, settings: Sequence[str] = ()
     ) -> list[Explanation]:
         """Who set a field in each task that matches or, with no field, every value. It works despite failed checks."""
-        from kubeply.explaining import explain
+        from kubeply.features.explaining import explain
 
         selection, findings = self._compiler.select([task], cluster, settings)
         self._compiler.judge(diagnosed(findings + several_clusters(selection)), strict=False)
@@ -121,20 +121,20 @@ class Project:
 
     def entries(self, tasks: Sequence[str] = (), *, cluster: str | None = None) -> list[Entry]:
         """Each task on each of its clusters, with its layers in order."""
-        from kubeply.listing import entry_of
+        from kubeply.features.listing import entry_of
 
         return [entry_of(plan) for plan in self._compiler.plans(tasks, cluster)]
 
     def rules(self, task: str | None = None, *, cluster: str | None = None) -> list[RuleInForce]:
         """The rules that reach a task or, with none, every rule that the project states."""
-        from kubeply.listing import rules_in_force
+        from kubeply.features.listing import rules_in_force
 
         plans = self._compiler.plans([task] if task else [], cluster)
         return rules_in_force(plans, () if task or cluster else self._compiler.roster.library.layers())
 
     def diff(self, tasks: Sequence[str] = (), *, cluster: str | None = None, against: str | None = None) -> Review:
         """What the sources now change, against `golden/` on disk or at a git ref."""
-        from kubeply.review import review
+        from kubeply.features.review import review
 
         return review(self._compiler, tasks, cluster, against)
 
@@ -142,18 +142,18 @@ class Project:
         self, tasks: Sequence[str] = (), *, cluster: str | None = None, context: str | None = None, timeout: float = 60
     ) -> Compilation:
         """As `render`, and then a server-side dry run through the user's own `kubectl`."""
-        from kubeply.live import verify
+        from kubeply.features.live import verify
 
         return verify(self._compiler, tasks, cluster, context, timeout)
 
     def pull(self, cluster: str, *, context: str | None = None, timeout: float = 60) -> Pulled:
         """Saves a live cluster's version and CRD schemas into the project."""
-        from kubeply.live import pull
+        from kubeply.features.live import pull
 
         return pull(self._compiler, cluster, context, timeout)
 
     def applications(self, repository: str, *, cluster: str | None = None) -> Applications:
         """An Argo CD Application for each folder of `golden/`."""
-        from kubeply.argocd import applications
+        from kubeply.features.argocd import applications
 
         return applications(self._compiler, repository, cluster)

@@ -14,12 +14,12 @@ from syrupy.assertion import SnapshotAssertion
 from syrupy.data import SnapshotCollection, SnapshotCollections
 from syrupy.extensions.base import AbstractSyrupyExtension
 
+from kubeply.build.compiler import diagnosed, refusals
+from kubeply.build.golden import GOLDEN, MANUAL, Change, Golden, drift
+from kubeply.build.results import Rendering
 from kubeply.cli.reporting import Reporter
-from kubeply.compiler import diagnosed, refusals
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
-from kubeply.golden import GOLDEN, MANUAL, Change, Golden, drift
 from kubeply.project import Project
-from kubeply.results import Rendering
 
 __all__ = ["golden_test"]
 

@@ -3,7 +3,7 @@
 import copy
 import json
 
-from kubeply.evaluate.functions import FILTERS, TESTS
+from kubeply.language.evaluate.functions import FILTERS, TESTS
 
 VARS = {"n": 3, "f": 0.5, "s": "a b", "q": "8Gi", "yes": True, "none": None, "list": [1, "a"], "map": {"a": [2]}}
 _ATOMS = [

@@ -33,7 +33,7 @@ def apps(
 @argocd_command.command()
 def health(directory: Directory = None) -> None:
     """Print health checks for the Ray and Kubeflow kinds, as a patch for argocd-cm."""
-    from kubeply.argocd import health_checks
+    from kubeply.features.argocd import health_checks
 
     print("# A patch. Applying it would drop the other settings, so use:")
     print("#   kubectl patch configmap argocd-cm --namespace argocd --patch-file FILE")
@@ -43,7 +43,7 @@ def health(directory: Directory = None) -> None:
 @argocd_command.command()
 def plugin(directory: Directory = None) -> None:
     """Print the plugin.yaml of the config management plugin."""
-    from kubeply.argocd.plugin import plugin_config
+    from kubeply.features.argocd.plugin import plugin_config
 
     _print(plugin_config())
 
@@ -51,7 +51,7 @@ def plugin(directory: Directory = None) -> None:
 @argocd_command.command()
 def generate(directory: Directory = None, diagnostics: Diagnostics = DiagnosticsFormat.text) -> None:
     """Print the manifests that ARGOCD_APP_PARAMETERS selects. The plugin runs this."""
-    from kubeply.argocd import plugin
+    from kubeply.features.argocd import plugin
 
     with Reporter(diagnostics) as reporter:
         compilation = plugin.generate(str(directory) if directory else None, os.environ.get(plugin.VARIABLE, ""))

@@ -24,7 +24,7 @@ def import_command(
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
     """Turn existing configuration into layers."""
-    from kubeply.importing import import_files
+    from kubeply.features.importing import import_files
 
     with Reporter(diagnostics) as reporter:
         imported = import_files(files, directory, with_secrets=with_secrets)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kubeply.build.report import has_errors
 from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Settings, Tasks, complete_task
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import Painter
-from kubeply.report import has_errors
 
 if TYPE_CHECKING:
-    from kubeply.explaining import Answer
+    from kubeply.features.explaining import Answer
 
 _VERDICT_COLOURS = {"wins": "green", "merged": "green", "removes": "red"}
 _WIDEST_VALUE = 100
@@ -117,7 +117,7 @@ def rules_command(
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
     """Show the merge rules, locks and constraints in force."""
-    from kubeply.listing import built_in_rules
+    from kubeply.features.listing import built_in_rules
 
     with Reporter(diagnostics) as reporter:
         stated = reporter.project(directory).rules(task, cluster=cluster)

@@ -27,8 +27,8 @@ def lint_command(
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
     """Run the checks on any manifests, with no project needed."""
-    from kubeply.linting import BadOption, lint_paths
-    from kubeply.report import has_errors
+    from kubeply.build.report import has_errors
+    from kubeply.features.linting import BadOption, lint_paths
 
     with Reporter(diagnostics) as reporter:
         try:

@@ -13,8 +13,8 @@ from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import Painter
 
 if TYPE_CHECKING:
-    from kubeply.review import Review
-    from kubeply.review.wording import Line
+    from kubeply.features.review import Review
+    from kubeply.features.review.wording import Line
 
 _LABEL_WIDTH = len("immutable")
 _COLOURS = {
@@ -60,7 +60,7 @@ def diff_command(
 
 
 def _lines(review: "Review", paint: Painter) -> Iterator[str]:
-    from kubeply.review.wording import headline, sections
+    from kubeply.features.review.wording import headline, sections
 
     def painted(line: "Line") -> str:
         return "".join(

@@ -25,7 +25,7 @@ def init_command(
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
     """Start a small project that builds. No file is overwritten."""
-    from kubeply.starter import init
+    from kubeply.features.starter import init
 
     root = Path(directory or "", folder or "")
     with Reporter(diagnostics):
@@ -41,6 +41,6 @@ def init_command(
 
 def schema_command(directory: Directory = None) -> None:
     """Print the JSON Schema of the documents, for editors. It is the same for every project."""
-    from kubeply.editor import schema_text
+    from kubeply.features.editor_schema import schema_text
 
     print(schema_text(), end="")

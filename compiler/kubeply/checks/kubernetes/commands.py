@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from kubeply.checks.kubernetes.environment import UNEXPANDED_VARIABLE
-from kubeply.checks.kubernetes.rules import quoted
+from kubeply.checks.kubernetes.requirements import quoted
 from kubeply.checks.registry import check_value
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node

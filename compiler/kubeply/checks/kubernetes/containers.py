@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from kubeply.checks.kubernetes.environment import variables_resolve
-from kubeply.checks.kubernetes.rules import (
+from kubeply.checks.kubernetes.requirements import (
     DNS_LABEL,
     DUPLICATE_ITEM,
     FILLED,

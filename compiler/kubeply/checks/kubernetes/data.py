@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.metadata import byte_count
-from kubeply.checks.kubernetes.rules import DATA_KEY, DUPLICATE_ITEM, TOO_LARGE
+from kubeply.checks.kubernetes.requirements import DATA_KEY, DUPLICATE_ITEM, TOO_LARGE
 from kubeply.checks.registry import Manifest, check
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding

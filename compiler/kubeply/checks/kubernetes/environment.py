@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.kubernetes.rules import (
+from kubeply.checks.kubernetes.requirements import (
     DATA_KEY,
     DUPLICATE_ITEM,
     FILLED,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.pods import RESTART_POLICY
-from kubeply.checks.kubernetes.rules import (
+from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,
     FILLED,
     LABEL_KEY,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from fractions import Fraction
 
-from kubeply.checks.kubernetes.rules import LABEL_KEY, quoted, unique
+from kubeply.checks.kubernetes.requirements import LABEL_KEY, quoted, unique
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, did_you_mean

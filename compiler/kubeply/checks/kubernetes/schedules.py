@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kubeply.checks.kubernetes.rules import NOT_NEGATIVE, check_fields, quoted
+from kubeply.checks.kubernetes.requirements import NOT_NEGATIVE, check_fields, quoted
 from kubeply.checks.registry import check_value
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
 from kubeply.core.nodes import Node

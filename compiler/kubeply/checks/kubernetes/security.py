@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.kubernetes.rules import (
+from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,
     FILLED,
     INVALID_NAME,

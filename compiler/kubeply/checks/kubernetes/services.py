@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.containers import port_key
 from kubeply.checks.kubernetes.metadata import labels
-from kubeply.checks.kubernetes.rules import (
+from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,
     DUPLICATE_ITEM,

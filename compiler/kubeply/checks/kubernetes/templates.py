@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kubeply.checks.kubernetes.commands import command_is_split_right
-from kubeply.checks.kubernetes.rules import CONFLICTING_FIELDS
+from kubeply.checks.kubernetes.requirements import CONFLICTING_FIELDS
 from kubeply.checks.registry import Manifest, check
 from kubeply.core.codes import MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest

@@ -1,6 +1,0 @@
-"""What Argo CD needs to sync a project: Applications, health checks and a config management plugin."""
-
-from kubeply.argocd.apps import Applications, applications
-from kubeply.argocd.health import health_checks
-
-__all__ = ["Applications", "applications", "health_checks"]

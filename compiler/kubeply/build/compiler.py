@@ -1,0 +1,162 @@
+"""Runs the pipeline over the chosen tasks and clusters, and judges what comes back."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from kubeply.build.pipeline import Compiled, Pipeline
+from kubeply.build.report import collate, diagnose, failure, has_errors, not_allowed
+from kubeply.build.results import Compilation, ObjectId, Rendering
+from kubeply.core import codes
+from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
+from kubeply.core.nodes import Origin
+from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, run_all
+from kubeply.language.documents.library import Library
+from kubeply.language.plan import Plan
+from kubeply.language.roster import Roster, Task
+from kubeply.language.selection import COMMAND_LINE, Selection, select
+from kubeply.language.stack import stack_layers
+from kubeply.operators.argocd.checks.synced import folder_fits
+
+_Result = TypeVar("_Result")
+Progress = Callable[[int, int], None]
+
+
+class Compiler:
+    def __init__(
+        self, root: str, strict: bool = False, jobs: int | None = None, on_progress: Progress | None = None
+    ) -> None:
+        self.root = root
+        self.strict = strict
+        self.jobs = jobs
+        self.on_progress = on_progress
+        with paused_collector():
+            self.roster = Roster(Library(self.root))
+        self.pipeline = Pipeline(self.roster)
+
+    def select(
+        self, tasks: Sequence[str], cluster: str | None, settings: Sequence[str] = ()
+    ) -> tuple[Selection, list[Finding]]:
+        """The choice, with the faults in reading any file and in the chosen clusters."""
+        roster = self.roster
+        findings = [*roster.library.findings, *roster.findings]
+        selection = select(roster, [tasks] if isinstance(tasks, str) else tasks, cluster, settings, findings)
+        for each in selection.clusters:
+            if not tasks or any(task.runs_on(each) for task in selection.tasks):
+                findings += each.findings
+        for task in selection.tasks:
+            findings += self.pipeline.audit.clusters_of(task)
+        if selection.is_whole:
+            findings += self._shared_layer_faults()
+        return selection, findings
+
+    def _shared_layer_faults(self) -> Iterator[Finding]:
+        library, audit = self.roster.library, self.pipeline.audit
+        for layer in library.layers():
+            if layer.kind != "Task" and not layer.is_broken:
+                yield from audit.layer(layer)
+                yield from audit.unreached(layer)
+                try:
+                    stack_layers(library, [layer])
+                except Refusal as refusal:
+                    yield from refusal.findings
+
+    def compile(self, selection: Selection, findings: list[Finding]) -> Compilation:
+        def work(task: Task) -> Staged[tuple[list[Rendering], list[Diagnostic]]]:
+            renderings, diagnostics = [], []
+            for cluster in selection.clusters_for(task):
+                compiled = yield from self.pipeline.stages(task, cluster, selection.settings)
+                renderings += [compiled.rendering] if compiled.rendering else []
+                diagnostics += compiled.diagnostics
+            return renderings, diagnostics
+
+        with paused_collector():
+            results = self.for_each(work, selection.tasks, selection).values()
+            renderings = sorted(rendering for found, _ in results for rendering in found)
+            diagnostics = diagnosed([*findings, *self._clashes(renderings), *self._oversized(renderings)])
+            diagnostics += (diagnostic for _, found in results for diagnostic in found)
+            return Compilation(tuple(renderings), self.judge(diagnostics))
+
+    def for_each(
+        self, work: Callable[[Task], Staged[_Result]], tasks: Sequence[Task], selection: Selection
+    ) -> dict[str, _Result]:
+        """The work's result for each task, by name, from as many processes as it pays to start."""
+        alike = sorted(tasks, key=lambda task: task.type.text)  # tasks of one type run the same code
+        processes = process_count(len(tasks) * len(selection.clusters), self.jobs)
+        try:
+            results = dict(zip(alike, run_all(work, alike, processes, self.on_progress), strict=True))
+        except WorkerDied:
+            message = "a worker process died, so nothing was written"
+            help = "it may have run out of memory; try again with `--jobs 1`"
+            raise failure(codes.INTERRUPTED.error(COMMAND_LINE, message, help=help)) from None
+        return {task.name: results[task] for task in tasks}
+
+    def _clashes(self, renderings: Iterable[Rendering]) -> Iterator[Finding]:
+        owners: defaultdict[str, dict[ObjectId, str]] = defaultdict(dict)
+        for rendering in renderings:
+            for number, identity in enumerate(() if rendering.is_manual else rendering.objects):
+                first = owners[rendering.cluster].setdefault(identity, rendering.task)
+                if first != rendering.task or identity in rendering.objects[:number]:
+                    yield codes.DUPLICATE_NAME.error(
+                        self._origin_of(rendering.task, rendering.cluster, identity),
+                        f"the tasks `{first}` and `{rendering.task}` both give a cluster the object `{identity}`",
+                        also=[("the other is", self._origin_of(first, rendering.cluster, identity))],
+                        help="rename one, or move the object to a task of its own",
+                    )
+
+    def _oversized(self, renderings: Iterable[Rendering]) -> Iterator[Finding]:
+        """Argo CD's limit on all the manifests of one Application, which no single task can see."""
+        sizes: Counter[tuple[str, str]] = Counter()
+        for rendering in renderings:
+            if self.roster.clusters[rendering.cluster].argocd.is_set and not rendering.is_manual:
+                sizes[rendering.cluster, rendering.path.rpartition("/")[0]] += len(rendering.text.encode())
+        for (name, folder), size in sizes.items():
+            cluster = self.roster.clusters[name]
+            allowed = {code.text for layer in cluster.layers for code in layer.sections[0].allow}
+            yield from not_allowed(folder_fits(cluster.argocd, folder, size), allowed)
+
+    def _origin_of(self, task: str, cluster: str, identity: ObjectId) -> Origin:
+        outcome = self.pipeline.compile(self.roster.tasks[task], self.roster.clusters[cluster]).outcome
+        found = (
+            each.manifest for each in (outcome.objects if outcome else ()) if ObjectId.of(each.manifest) == identity
+        )
+        return next((manifest["metadata"]["name"].origin for manifest in found), self.roster.tasks[task].origin)
+
+    def each(self, selection: Selection) -> Iterator[Compiled]:
+        for task in selection.tasks:
+            for cluster in selection.clusters_for(task):
+                yield self.pipeline.compile(task, cluster, selection.settings)
+
+    def plans(self, tasks: Sequence[str], cluster: str | None) -> list[Plan]:
+        selection, findings = self.select(tasks, cluster)
+        plans = []
+        for each in selection.clusters:
+            for task in (task for task in selection.tasks if each in selection.clusters_for(task)):
+                try:
+                    plans.append(self.pipeline.plan(task, each))
+                    findings += plans[-1].scope.findings
+                except Refusal as refusal:
+                    findings += refusal.findings
+        self.judge(diagnosed(findings), strict=False)
+        return plans
+
+    def judge(self, diagnostics: Iterable[Diagnostic], strict: bool | None = None) -> tuple[Diagnostic, ...]:
+        collated = collate(diagnostics)
+        if has_errors(collated, self.strict if strict is None else strict):
+            raise KubeplyError(collated)
+        return collated
+
+
+def diagnosed(findings: Iterable[Finding]) -> list[Diagnostic]:
+    return [diagnose(finding, fallback=COMMAND_LINE) for finding in findings]
+
+
+@contextmanager
+def refusals(warnings: Iterable[Diagnostic] = ()) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise KubeplyError(collate([*warnings, *diagnosed(refusal.findings)])) from None

@@ -1,5 +1,0 @@
-"""What training-operator and mpi-operator do with Kubeflow's jobs. Importing a module registers its checks."""
-
-from kubeply.checks.kubeflow import mpi, pytorch, roles, running
-
-__all__ = ["mpi", "pytorch", "roles", "running"]

@@ -1,0 +1,150 @@
+"""Holds a manifest to the schema of its cluster's versions, and runs the value checks on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from kubeply.checks.registry import VALUE_CHECKS, Manifest
+from kubeply.checks.structure.apis import check_identity, check_served
+from kubeply.checks.structure.keys import link_key, pruned_field, stray_key
+from kubeply.checks.structure.scalars import check_list_size, check_scalar, wrong_type
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding
+from kubeply.core.fields import Path
+from kubeply.core.nodes import Map, Node, Null, Seq, shared
+from kubeply.core.versions import Version
+from kubeply.kube.schema import ANY, Type, named_type
+from kubeply.kube.schema.shapes import Shape, loose_shape, object_shape
+from kubeply.kube.target import Target
+
+# Their `template.spec` looks like a pod's, but has other fields and needs no container names.
+_GROUPS_WITH_POD_LOOKALIKES = ("serving.knative.dev",)
+
+
+def check_structure(manifest: Manifest) -> list[Finding]:
+    node = manifest.node
+    findings = check_identity(node)
+    api_version, kind = node["apiVersion"].text, node["kind"].text
+    if not api_version or not kind:
+        return findings
+    target = _versions_of(manifest.target)
+    shape = object_shape(api_version, kind, target)
+    findings += check_served(node, manifest.target)
+    findings += _check(node, shape, target)
+    if not shape.type.name and manifest.kind.group not in _GROUPS_WITH_POD_LOOKALIKES:
+        template = named_type("PodTemplateSpec")
+        for pod in manifest.pods:
+            if pod.path and pod.template.is_set and _type_at(shape.type, pod.path).name != template.name:
+                findings += _check(pod.template, loose_shape(template, shape), target)
+    return findings
+
+
+def _type_at(type: Type, path: Path) -> Type:
+    for segment in path:
+        type = type.child(segment) if isinstance(segment, str) else type.values or ANY
+    return type
+
+
+@shared
+def _versions_of(target: Target) -> Target:
+    """One nameless Target for all clusters that run the same versions, so that they share results."""
+    operators = tuple(sorted(target.operators.items()))
+    return _target(target.kubernetes, operators, tuple(target.crds), target.has_argocd, target.assumes_operators)
+
+
+@shared
+def _target(
+    kubernetes: Version, operators: Sequence[tuple[str, Version]], crds: Sequence[Node], argocd: bool, assumes: bool
+) -> Target:
+    return Target(
+        kubernetes=kubernetes, operators=dict(operators), crds=crds, has_argocd=argocd, assumes_operators=assumes
+    )
+
+
+@shared
+def _check(node: Node, shape: Shape, target: Target) -> Sequence[Finding]:
+    if shape.form != "mapping":
+        return _check_list(node, shape, target) if shape.form == "list" else check_scalar(node, shape)
+    if type(node) is not Map:
+        return (wrong_type(node, shape.form),)
+    findings: list[Finding] = []
+    fields, kept = node.fields, shape.kept
+    for key, child in fields.items():
+        if not child.is_set:
+            findings += _check_null(key, child, shape)
+            continue
+        inner = kept.get(key) or _shape_under(key, child, shape, findings)
+        if inner is not None and type(child.value) is not inner.plain:
+            findings += _check(child, inner, target)
+    for key in shape.required:
+        if key not in fields or not fields[key].is_set:
+            findings += _missing(key, node, shape)
+    for check in VALUE_CHECKS.get(shape.name, ()):
+        findings += check(node, target)
+    return findings
+
+
+def _shape_under(key: str, child: Node, shape: Shape, findings: list[Finding]) -> Shape | None:
+    """The shape of a key that this mapping has not been seen to keep. Adds to `findings` if it does not."""
+    if key in shape.type.fields:
+        if lack := shape.lack(key):
+            findings += pruned_field(key, child, lack)
+            return None
+        inner = shape.kept[key] = shape.field(key)
+        return inner
+    if key[:1] in "<[" and (link := link_key(key, child)):
+        findings.append(link)
+    elif shape.values is None:
+        findings += stray_key(key, child, shape.type, shape.parent, is_open=shape.is_open)
+    return shape.values
+
+
+def _missing(key: str, node: Node, shape: Shape) -> Iterator[Finding]:
+    # A misspelt key is one fault, and has been reported with the right spelling.
+    strays = [other for other in node.fields if other not in shape.type.fields] if shape.values is None else []
+    hints = (finding.help for other in strays for finding in stray_key(other, node[other], shape.type, shape.parent))
+    if f"did you mean `{key}`?" not in hints:
+        yield codes.MISSING_FIELD.error(node, f"`{key}` is required here, and is not set", help=f"add `{key}`")
+
+
+def _check_null(key: str, null: Node, shape: Shape) -> Iterator[Finding]:
+    if not shape.scope.is_custom or key not in shape.type.fields or key in shape.required:
+        return
+    form = shape.type.fields[key].form
+    if form in ("list", "mapping"):
+        yield codes.NULL_LIST.warning(
+            null,
+            f"`{key}` has nothing under it, so it is null where a {form} should be",
+            note="a custom resource's schema allows no null: a server-side apply refuses it, and other routes drop it",
+            help=f"remove `{key}`, or write `{key}: {'[]' if form == 'list' else '{}'}`",
+        )
+
+
+def _check_list(node: Node, shape: Shape, target: Target) -> list[Finding]:
+    if type(node) is not Seq:
+        return [wrong_type(node, shape.form)]
+    findings = check_list_size(node, shape)
+    inner = shape.values
+    if inner is None or inner.form == "any":
+        return findings
+    for item in node.items:
+        if type(item) is Null:
+            # Kubernetes' own kinds read a null item as an empty one.
+            if shape.scope.is_custom or inner.required:
+                findings.append(wrong_type(item, inner.form))
+        elif type(item.value) is not inner.plain:
+            findings += _check(item, inner, target)
+    return findings
+
+
+def unknown_fields(patch: Node, type: Type, parent: Type = ANY) -> Iterator[Finding]:
+    """The keys of a layer's patch that no version has. Any value may still be an expression, so none is judged."""
+    if type.form == "list":
+        for item in patch.items:
+            yield from unknown_fields(item, type.values or ANY, parent)
+    elif type.form == "mapping":
+        for key, child in patch.fields.items():
+            if key in type.fields or type.values:
+                yield from unknown_fields(child, type.child(key), type)
+            elif child.is_set and key != "$patch":
+                yield from stray_key(key, child, type, parent)

@@ -1,0 +1,123 @@
+"""Deals manifests out to tasks: each workload with the companions that belong to it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from kubeply.build.report import label
+from kubeply.build.results import ObjectId
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import ABSENT, Node, Source, walk
+from kubeply.features.importing.inputs import STDIN
+from kubeply.features.importing.losses import IMPORT_DIFFERS
+from kubeply.features.importing.style import Data
+from kubeply.kube.kinds import kind_of, pods_of
+
+
+@dataclass(eq=False)
+class Bundle:
+    """The objects of one task."""
+
+    workload: Node = ABSENT
+    companions: list[Node] = field(default_factory=list)
+    is_manual: bool = False
+    name: str = ""
+    body: Data | None = None  # None while only `from` is known to give these objects
+    obstacle: str = ""  # why it has no body
+
+    @property
+    def manifests(self) -> list[Node]:
+        return [self.workload, *self.companions] if self.workload.is_set else self.companions
+
+    @property
+    def names(self) -> list[str]:
+        """What to call the task, the best first."""
+        first = self.manifests[0]
+        metadata, kind = first["metadata"], first["kind"].text
+        if not self.workload.is_set and len(self.companions) > 1:
+            file = first.origin.source.name
+            stem = (metadata["namespace"].text or "shared") if file == STDIN else PurePath(file).stem
+            return [f"{stem}-objects"]
+        name = metadata["name"].text or metadata["generateName"].text
+        return [name, f"{name}-{kind}", f"{name}-{metadata['namespace'].text or kind}"]
+
+
+def bundle(manifests: Sequence[Node], findings: list[Finding]) -> list[Bundle]:
+    bundles, companions = [], []
+    seen: dict[ObjectId, list[Node]] = {}
+    for manifest in manifests:
+        identity = ObjectId.of(manifest)
+        earlier = seen.setdefault(identity, []) if identity.name else []
+        if any(each.plain() == manifest.plain() for each in earlier):
+            continue
+        if earlier:
+            message = f"there is another `{label(manifest)}`, so this one's task is `manual` and is not synced"
+            help = "to sync both, give each task its own `clusters`, and remove `manual`"
+            findings.append(IMPORT_DIFFERS.warning(manifest, message, help=help, also=[("the first is", earlier[0])]))
+        is_manual = bool(earlier) or not identity.name
+        earlier.append(manifest)
+        kind = kind_of(manifest)
+        if kind.roles or kind.implied_main or pods_of(manifest):
+            bundles.append(Bundle(manifest, is_manual=is_manual))
+        elif is_manual:
+            bundles.append(Bundle(companions=[manifest], is_manual=True))
+        else:
+            companions.append(manifest)
+    # What was synced must not end up in a task that never is.
+    owners = [each for each in bundles if not each.is_manual]
+    loose: dict[Source, Bundle] = {}
+    for companion in _attach(owners, companions):
+        loose.setdefault(companion.origin.source, Bundle()).companions.append(companion)
+    return bundles + list(loose.values())
+
+
+def _attach(owners: Sequence[Bundle], companions: list[Node]) -> list[Node]:
+    """Gives each companion to the one task that has to do with it, and returns the others."""
+    by_file: dict[Source, list[Bundle]] = {}
+    for owner in owners:
+        by_file.setdefault(owner.workload.origin.source, []).append(owner)
+    words = {each: _words(each) for each in (*companions, *(owner.workload for owner in owners))}
+    names = {each: each["metadata"]["name"].text for each in words}
+
+    def are_related(companion: Node, other: Node) -> bool:
+        return names[companion] in words[other] or names[other] in words[companion]
+
+    # A second round finds the Ingress of a Service, and a third the Role of a RoleBinding.
+    for _ in range(3):
+        chosen = {}
+        for companion in companions:
+            near = by_file.get(companion.origin.source, [])
+            if len(near) != 1:
+                possible = [each for each in near or owners if _share_a_namespace(companion, each.workload)]
+                near = [each for each in possible if _selects(companion, each.workload)] or [
+                    each for each in possible if any(are_related(companion, other) for other in each.manifests)
+                ]
+            near = [each for each in near if names[each.workload] == names[companion]] or near
+            if len(near) == 1:
+                chosen[companion] = near[0]
+        for companion, owner in chosen.items():
+            owner.companions.append(companion)
+        companions = [each for each in companions if each not in chosen]
+        if not chosen:
+            break
+    return companions
+
+
+def _share_a_namespace(one: Node, other: Node) -> bool:
+    return len({one["metadata"]["namespace"].text, other["metadata"]["namespace"].text} - {""}) < 2
+
+
+def _words(manifest: Node) -> set[str]:
+    """The names by which an object may refer to others."""
+    parts = (part for key, part in manifest.fields.items() if key != "metadata")
+    fields = (field for part in parts for node in walk(part) for field in node.fields.items())
+    return {child.text for key, child in fields if key == "name" or key.endswith("Name")}
+
+
+def _selects(companion: Node, workload: Node) -> bool:
+    selector = companion["spec"]["selector"]
+    wanted = (selector["matchLabels"] or selector).fields
+    labels = (pod.template["metadata"]["labels"] for pod in pods_of(workload))
+    return bool(wanted) and any(all(each[key].text == value.text for key, value in wanted.items()) for each in labels)

@@ -1,0 +1,176 @@
+"""The project that is imported into, which need not compile, or even exist: its names, versions and files."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain, count
+from pathlib import Path
+
+from kubeply.build.compiler import Compiler
+from kubeply.build.report import label
+from kubeply.build.results import ObjectId
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, KubeplyError, Refusal
+from kubeply.core.nodes import Node, Origin, Source, node_of
+from kubeply.core.versions import OPERATORS, show_version
+from kubeply.features.importing.style import Data
+from kubeply.kube.kinds import KINDS, kind_of
+from kubeply.kube.schema import newest_release
+from kubeply.kube.target import NEWEST
+from kubeply.language.roster import Task
+from kubeply.project import find_root
+
+_LONGEST_NAME = 200
+
+
+class Destination:
+    def __init__(self, root: str | os.PathLike[str] | None) -> None:
+        self.root = os.path.abspath(root if root is not None else os.curdir)
+        with suppress(KubeplyError):
+            self.root = find_root(root)
+        self.compiler = Compiler(self.root)
+        self.roster = self.compiler.roster
+        self.library = self.roster.library
+        self.task_names = {*self.roster.tasks, *self.library.tasks}
+        self.profile_names = {*self.library.profiles}
+        self.paths: set[str] = set()
+        unread = (each.at for each in self.library.findings if each.code == codes.YAML_SYNTAX.name)
+        texts = ((place.origin if isinstance(place, Node) else place).source.text for place in unread)
+        # A file that cannot be read yet may define any name that it spells.
+        self.unread_names = {name for text in texts for name in re.findall(r"\bname\W+([a-z0-9][a-z0-9._-]*)", text)}
+
+    def versions(self, manifests: Iterable[Node]) -> list[Data]:
+        """Each distinct pair of `kubernetes` and `operators`. With no Cluster, what these manifests need."""
+        found: list[Data] = []
+        for target in (cluster.target for cluster in self.roster.clusters.values()):
+            operators = {name: show_version(each) for name, each in target.operators.items() if name in OPERATORS}
+            stated = {} if target.kubernetes == NEWEST else {"kubernetes": show_version(target.kubernetes)}
+            if (versions := {**stated, "operators": operators}) not in found:
+                found.append(versions)
+        return found or [{"operators": operators_needed(manifests)}]
+
+    def has_profile(self, name: str) -> bool:
+        return name in self.profile_names or name in self.unread_names
+
+    def claim_profile(self, name: str, path: str) -> None:
+        self.profile_names.add(name)
+        self.paths.add(path)
+
+    def free_profile_name(self, wish: str) -> str:
+        return _first_free([wish], lambda name: self.has_profile(name) or name in ("default", "flyte"))
+
+    def claim_task_name(self, wishes: Sequence[str]) -> str:
+        name = _first_free(wishes, lambda name: name in self.task_names or name in self.unread_names)
+        self.task_names.add(name)
+        self.paths.add(f"profiles/tasks/{name}.yaml")
+        return name
+
+    def free_path(self, folder: str, name: str) -> str:
+        """For a task's own name, or any other's: a file that is neither there nor promised to another."""
+        own = f"{folder}/{name}.yaml" if folder == "profiles/tasks" else ""
+
+        def is_taken(stem: str) -> bool:
+            path = f"{folder}/{stem}.yaml"
+            return os.path.lexists(os.path.join(self.root, path)) or (path in self.paths and path != own)
+
+        return f"{folder}/{_first_free([name], is_taken)}.yaml"
+
+    def holds(self, source: Source) -> bool:
+        """Whether an input is one of the files that the project reads."""
+        return self.library.files.inside(source.name) in self._layer_files
+
+    @cached_property
+    def _layer_files(self) -> set[str]:
+        return set(self.library.files.layer_files([]))
+
+    @cached_property
+    def _objects(self) -> dict[ObjectId, dict[str, str]]:
+        """For each object that the project gives, less its namespace: the task that gives it in each namespace."""
+        owners: dict[ObjectId, dict[str, str]] = {}
+        for task in self.roster.tasks.values():
+            for manifest in self._manifests_of(task):
+                owners.setdefault(_anywhere(manifest), {})[manifest["metadata"]["namespace"].text] = task.name
+        return owners
+
+    def _manifests_of(self, task: Task) -> list[Node]:
+        """As it compiles or, where it does not, as far as its own document tells."""
+        clusters = (each for each in self.roster.clusters.values() if task.runs_on(each) and not each.is_broken)
+        outcomes = (self.compiler.pipeline.compile(task, cluster).outcome for cluster in clusters)
+        if compiled := [each.manifest for outcome in outcomes if outcome for each in outcome.objects]:
+            return compiled
+        document = task.layer.node
+        stated = list(document["objects"])
+        if task.file.is_set:
+            with suppress(Refusal):
+                stated += self.library.files.manifests(*self.library.files.named_by(task.file))
+        elif group := next((f"{group}/" for group, kind in KINDS if kind == task.type.text), None):
+            name = document["workloadName"].text or task.name
+            metadata = {"name": name, "namespace": document["metadata"]["namespace"]}
+            stated.append(node_of({"apiVersion": group, "kind": task.type, "metadata": metadata}))
+        return stated
+
+    def clash(self, manifest: Node) -> Finding | None:
+        """The error for an object that a task of the project gives already."""
+        namespace = manifest["metadata"]["namespace"].text
+        owners = self._objects.get(_anywhere(manifest), {})
+        owner = next((task for space, task in owners.items() if space == namespace or not (space and namespace)), None)
+        if owner is None:
+            return None
+        return codes.DUPLICATE_NAME.error(
+            manifest["metadata"],
+            f"the task `{owner}` already gives `{label(manifest)}`",
+            also=[("that task is", self.roster.tasks[owner].origin)],
+            help="leave this object out of the input, or remove that task first",
+        )
+
+    def write(self, files: Mapping[str, str]) -> None:
+        """All or nothing. Files are opened only if they are new, so none is ever overwritten."""
+        made: list[Path] = []
+        name = "profiles"
+        try:
+            for name, text in files.items():
+                path = Path(self.root, name)
+                if self.library.files.inside(str(path)) is None:
+                    message = "a link on the way to this file leads out of the project"
+                    raise Refusal(codes.FILE_ACCESS.error(Origin(Source(name)), message))
+                for folder in (each for each in reversed(path.parents) if not each.is_dir()):
+                    folder.mkdir()
+                    made.append(folder)
+                with path.open("xb") as file:
+                    made.append(path)
+                    file.write(text.encode())
+        except BaseException as error:
+            for path in reversed(made):
+                with suppress(OSError):
+                    path.rmdir() if path.is_dir() else path.unlink()
+            if isinstance(error, OSError):
+                message = f"this file cannot be written, so none was: {error.strerror}"
+                raise Refusal(codes.FILE_ACCESS.error(Origin(Source(name)), message)) from None
+            raise
+
+
+def _anywhere(manifest: Node) -> ObjectId:
+    identity = ObjectId.of(manifest)
+    return identity._replace(namespace="", name=identity.name or f"{manifest['metadata']['generateName'].text}*")
+
+
+def operators_needed(manifests: Iterable[Node]) -> dict[str, str]:
+    """Each with its newest known version."""
+    needed = set()
+    for manifest in manifests:
+        if operators := kind_of(manifest).operators:
+            needed.add(operators[0] if manifest["apiVersion"].text.endswith("/v2beta1") else operators[-1])
+    return {name: show_version(newest_release(name) or NEWEST) for name in sorted(needed)}
+
+
+def document_name(text: str) -> str:
+    return re.sub(r"[^a-z0-9._]+", "-", text.lower())[:_LONGEST_NAME].strip("-._") or "imported"
+
+
+def _first_free(wishes: Sequence[str], is_taken: Callable[[str], bool]) -> str:
+    names = [document_name(wish) for wish in wishes]
+    return next(name for name in chain(names, (f"{names[0]}-{number}" for number in count(2))) if not is_taken(name))

@@ -1,0 +1,135 @@
+"""Reads the inputs, and tells by its content what each document is."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from kubeply.build.report import label
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.limits import MAX_BYTES
+from kubeply.core.nodes import Map, Node, Origin, Seq, Source, node_of, with_field
+from kubeply.features.importing.flyte import other_pod_settings, plugin_sections
+from kubeply.features.importing.launcher import is_launcher
+from kubeply.features.importing.live import as_written, type_of, without_generated
+from kubeply.features.importing.losses import NOT_IMPORTED, SECRET_DATA
+from kubeply.kube.kinds import kind_of, manifests_in, pods_of
+from kubeply.kube.schema import Type, named_type
+from kubeply.language.finish.scalars import typed
+from kubeply.syntax import decode, parse_documents, read_source
+
+STDIN = "<stdin>"
+_READABLE = "`import` reads manifests, PodTemplates, Flyte's `plugins` settings and Ray's launcher format"
+
+
+@dataclass
+class Inputs:
+    manifests: list[Node] = field(default_factory=list)
+    pod_templates: list[Node] = field(default_factory=list)
+    launchers: list[Node] = field(default_factory=list)
+    plugins: list[Node] = field(default_factory=list)  # each of Flyte's `plugins` mappings, lowest first
+    with_secrets: set[str] = field(default_factory=set)  # the files whose lines must not be shown
+
+
+def read_inputs(files: Iterable[str | os.PathLike[str]], keeps_secrets: bool, findings: list[Finding]) -> Inputs:
+    inputs = Inputs()
+    for name in dict.fromkeys(os.fspath(file) for file in files):
+        try:
+            source = _source(name)
+            if re.search(r"kind\W+Secret", source.text):
+                inputs.with_secrets.add(source.name)
+            documents = parse_documents(source, findings)
+        except Refusal as refusal:
+            findings += refusal.findings
+            continue
+        listed = (item for each in documents for item in (each.items if type(each) is Seq else [each]))
+        strangers = [_sort(document, inputs, findings) for document in manifests_in(map(_with_kinds, listed))]
+        if not strangers:
+            findings.append(NOT_IMPORTED.error(Origin(source), "this holds nothing to import", help=_READABLE))
+        findings += (each._replace(severity="error") if all(strangers) else each for each in strangers if each)
+    inputs.pod_templates = [settled(as_written(each, findings), findings) for each in inputs.pod_templates]
+    manifests = without_generated(inputs.manifests, findings)
+    kept = (as_written(each, findings) for each in manifests if _may_be_copied(each, keeps_secrets, findings))
+    inputs.manifests = [settled(each, findings) for each in kept]
+    return inputs
+
+
+def _source(name: str) -> Source:
+    if name == "-":
+        return decode(sys.stdin.buffer.read(MAX_BYTES + 1), STDIN, is_data=True)
+    return read_source(name, name, is_data=True)
+
+
+def _with_kinds(document: Node) -> Node:
+    """In the API's own lists, such as a `PodList`, the items leave their kind unsaid."""
+    kind = document["kind"].text.removesuffix("List")
+    if not kind or kind == document["kind"].text or not document["items"].items:
+        return document
+    from_list = {"apiVersion": document["apiVersion"], "kind": node_of(kind, document.origin)}
+    items = [Map(from_list | dict(item.fields), item.origin) for item in document["items"]]
+    return with_field(document, ["items"], Seq(items, document.origin))
+
+
+def _sort(document: Node, inputs: Inputs, findings: list[Finding]) -> Finding | None:
+    """Puts a document among its like, or says why it is of no use."""
+    api_version, kind = document["apiVersion"].text, document["kind"].text
+    if api_version.startswith("kustomize.config.k8s.io/") or (not kind and {"resources", "bases"} & {*document.fields}):
+        help = "import what it builds: `kustomize build DIR | kubeply import -`"
+        return NOT_IMPORTED.warning(document, "a kustomization is not a manifest", help=help)
+    if api_version.startswith("kubeply/"):
+        return NOT_IMPORTED.warning(document, "this is a kubeply document already", help="move it under `profiles/`")
+    if is_launcher(document):
+        inputs.launchers.append(document)
+    elif kind in ("", "ConfigMap") and (sections := plugin_sections(document)):
+        inputs.plugins += sections
+        findings += other_pod_settings(document)
+        if kind:
+            message = f"only the `plugins` settings of `{label(document)}` are imported, since it configures Flyte"
+            findings.append(NOT_IMPORTED.warning(document, message))
+    elif not (api_version and kind):
+        return NOT_IMPORTED.warning(document, "this document is nothing that kubeply can import", help=_READABLE)
+    elif not (document["metadata"]["name"].text or document["metadata"]["generateName"].text):
+        findings.append(codes.MISSING_FIELD.error(document, f"this {kind} has no name", help="add `metadata.name`"))
+    elif (api_version, kind) == ("v1", "PodTemplate"):
+        inputs.pod_templates.append(document)
+    else:
+        inputs.manifests.append(document)
+    return None
+
+
+def _may_be_copied(manifest: Node, keeps_secrets: bool, findings: list[Finding]) -> bool:
+    if manifest["kind"].text != "Secret" or not (manifest["data"] or manifest["stringData"]):
+        return True
+    name = manifest["metadata"]["name"].text
+    if keeps_secrets:
+        message = f"the data of the Secret `{name}` is copied into the project"
+        help = "anyone who can read the repository can read it, in `profiles/` and in `golden/`"
+    else:
+        message = f"the Secret `{name}` is left out, since its data would end up in git"
+        help = "create it on the cluster by other means, or copy it with `--with-secrets`"
+    findings.append(SECRET_DATA.warning(manifest["kind"], message, help=help))
+    return keeps_secrets
+
+
+def settled(manifest: Node, findings: list[Finding]) -> Node:
+    """The manifest as `from` reads it: without nulls, and each scalar of its field's type."""
+
+    def as_type(node: Node, type_: Type) -> Node:
+        result, faults = typed(node, type_)
+        findings.extend(faults)
+        return result
+
+    def rebuilt(node: Node) -> Node:
+        result = node
+        if type(node) is Map:
+            result = Map({key: rebuilt(child) for key, child in node.fields.items() if child.is_set}, node.origin)
+        elif type(node) is Seq:
+            result = Seq([rebuilt(item) for item in node.items], node.origin)
+        return as_type(result, named_type("PodTemplateSpec")) if node in templates else result
+
+    templates = [] if kind_of(manifest).roles else [pod.template for pod in pods_of(manifest)]
+    return as_type(rebuilt(manifest), type_of(manifest))

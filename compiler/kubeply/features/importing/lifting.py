@@ -1,0 +1,60 @@
+"""Finds what several layer bodies share, in a form that merges back into each of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from kubeply.features.importing.style import Data
+from kubeply.kube.kinds import ROLE_NAMES
+
+# Mappings that still read well when split over two layers. Half a probe, or half of `resources`, does not.
+_DIVISIBLE = ROLE_NAMES | {
+    *("container", "pod", "spec", "roles", "metadata", "labels", "annotations"),
+    *("nodeSelector", "securityContext", "rayStartParams"),
+}
+# Lists to which a higher layer adds. Its items go last, so only a common start can be lifted.
+_GROWING = frozenset(
+    "containers initContainers env envFrom ports volumes volumeMounts tolerations imagePullSecrets".split()  # noqa: SIM905
+)
+
+
+def common(bodies: Sequence[Data]) -> Data:
+    found: Data = {}
+    for key, first in bodies[0].items():
+        if not all(key in body for body in bodies):
+            continue
+        values = [body[key] for body in bodies]
+        if all(value == first for value in values):
+            found[key] = first
+        elif key in _DIVISIBLE and all(isinstance(value, dict) for value in values):
+            found |= {key: part} if (part := common(values)) else {}
+        elif key in _GROWING and all(isinstance(value, list) for value in values):
+            found |= {key: start} if (start := _common_start(values)) else {}
+    return found
+
+
+def _common_start(lists: Sequence[list[Any]]) -> list[Any]:
+    start = []
+    for first, *others in zip(*lists, strict=False):
+        if any(other != first for other in others):
+            break
+        start.append(first)
+    return start
+
+
+def remainder(body: Data, lifted: Data) -> Data:
+    """What a body must still say, once `lifted` lies below it."""
+    rest: Data = {}
+    for key, value in body.items():
+        if key not in lifted:
+            rest[key] = value
+        elif value != lifted[key]:
+            rest[key] = remainder(value, lifted[key]) if isinstance(value, dict) else value[len(lifted[key]) :]
+    return rest
+
+
+def leaves(data: Any) -> int:
+    if isinstance(data, dict | list):
+        return sum(map(leaves, data.values() if isinstance(data, dict) else data))
+    return 1

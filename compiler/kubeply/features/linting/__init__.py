@@ -1,0 +1,250 @@
+"""The check stage on its own, for manifests from anywhere."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from kubeply.build.report import collate, diagnose, failure, label, not_allowed
+from kubeply.build.results import ObjectId
+from kubeply.checks import check_manifest, load_every_check
+from kubeply.checks.registry import Manifest
+from kubeply.core import codes
+from kubeply.core.diagnostics import CODES, Diagnostic, Finding, Refusal, did_you_mean
+from kubeply.core.nodes import Node, Origin, Source
+from kubeply.core.versions import OPERATORS, Version, parse_version
+from kubeply.features.linting import inputs as lint_inputs
+from kubeply.features.linting.inputs import NOT_A_MANIFEST, Input, Sort, documents_in, objects_in, read_inputs
+from kubeply.kube.target import Target
+
+Paths = Sequence[str | os.PathLike[str]]
+_COMMAND_LINE = Origin(Source("kubeply"))
+
+
+class BadOption(ValueError):
+    """A version, an operator or a code that does not exist."""
+
+
+class Linted(NamedTuple):
+    diagnostics: tuple[Diagnostic, ...]
+    objects: int
+    files: int
+
+
+def lint(
+    text: str,
+    *,
+    name: str = "<text>",
+    kubernetes: str | None = None,
+    operators: Mapping[str, str] | None = None,
+    crds: Paths = (),
+    allow: Collection[str] = (),
+) -> tuple[Diagnostic, ...]:
+    """Checks YAML or JSON manifests, and returns errors and warnings alike.
+
+    Versions that are not given are the newest known. `crds` are files or folders. A version, an operator or a code
+    that does not exist is a `ValueError`.
+    """
+    source = Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n"), is_data=True)
+    return _Linter(_target(None, kubernetes, operators or {}, crds), _allowed(allow)).run([Input(source)]).diagnostics
+
+
+def lint_paths(
+    paths: Paths,
+    *,
+    cluster: str | None = None,
+    root: str | os.PathLike[str] | None = None,
+    kubernetes: str | None = None,
+    operators: Mapping[str, str] | None = None,
+    crds: Paths = (),
+    allow: Collection[str] = (),
+) -> Linted:
+    """As `lint`, for files, folders and `-`. What is given beats what `cluster`, of the project at `root`, states."""
+    allowed, base = _allowed(allow), None
+    if cluster is not None:
+        base, its_allowed = _cluster(root, cluster)
+        allowed |= its_allowed
+    linter = _Linter(_target(base, kubernetes, operators or {}, crds), allowed)
+    return linter.run(read_inputs(paths, linter.findings))
+
+
+def _allowed(names: Collection[str]) -> set[str]:
+    if names:
+        load_every_check()
+    for name in names:
+        if name not in CODES:
+            raise BadOption(f"there is no code `{name}`; {did_you_mean(name, CODES) or 'each is in docs/codes.md'}")
+        if not CODES[name].allowable:
+            raise BadOption(f"`{name}` cannot be allowed")
+    return set(names)
+
+
+def _cluster(root: str | os.PathLike[str] | None, name: str) -> tuple[Target, set[str]]:
+    """A cluster's versions, and the codes that it allows under no condition."""
+    from kubeply.build.compiler import Compiler, diagnosed
+    from kubeply.project import find_root
+
+    compiler = Compiler(find_root(root))
+    selection, findings = compiler.select([], name)
+    compiler.judge(diagnosed(findings))
+    (cluster,) = selection.clusters
+    return cluster.target, {code.text for layer in cluster.layers for code in layer.sections[0].allow}
+
+
+def _target(base: Target | None, kubernetes: str | None, operators: Mapping[str, str], crds: Paths) -> Target:
+    base = base or Target(assumes_operators=True)
+    for name in operators:
+        if name not in OPERATORS:
+            raise BadOption(f"unknown operator `{name}`; {did_you_mean(name, OPERATORS, or_list='kubeply knows')}")
+    origins = {name: Origin(Source("--operator", f"{name}={version}")) for name, version in operators.items()}
+    if kubernetes is not None:
+        origins["kubernetes"] = Origin(Source("--kubernetes", kubernetes))
+    return Target(
+        base.name,
+        kubernetes=base.kubernetes if kubernetes is None else _version(kubernetes),
+        operators={**base.operators, **{name: _version(version) for name, version in operators.items()}},
+        crds=[*base.crds, *(crd for path in crds for crd in _crds_at(path))],
+        has_argocd=base.has_argocd or "argo-cd" in operators,
+        assumes_operators=base.assumes_operators,
+        origin=base.origin,
+        version_origins={**base.version_origins, **origins},
+    )
+
+
+def _version(text: str) -> Version:
+    if (version := parse_version(text)) is None:
+        raise BadOption(f"`{text}` is not a version, such as 1.34 or 1.4.2")
+    return version
+
+
+def _is_crd(node: Node) -> bool:
+    return node["kind"].text == "CustomResourceDefinition"
+
+
+def _crds_at(path: str | os.PathLike[str]) -> list[Node]:
+    faults: list[Finding] = []
+    crds: list[Node] = []
+    for source, is_named in read_inputs([path], faults):
+        try:
+            if is_named or "CustomResourceDefinition" in source.text:
+                crds += filter(_is_crd, objects_in(documents_in(source, faults), faults))
+        except Refusal as refusal:
+            faults += refusal.findings
+    if not crds and not faults:
+        message = "this was given for its CRDs, but holds no CustomResourceDefinition"
+        faults.append(codes.INVALID_VALUE.error(Origin(Source(os.fspath(path))), message))
+    if faults:
+        raise failure(*faults)
+    return crds
+
+
+class _Linter:
+    def __init__(self, target: Target, allow: Collection[str]) -> None:
+        self.target = target
+        self.allow = allow
+        self.findings: list[Finding] = []  # those that belong to no object
+        self.passed_over: defaultdict[Sort, list[Origin]] = defaultdict(list)
+
+    def run(self, inputs: Sequence[Input]) -> Linted:
+        diagnostics: list[Diagnostic] = []
+        profiles, counts = lint_inputs.profile_folders(inputs), []
+        for source, is_named in inputs:
+            if not is_named and source.name.startswith(profiles):
+                self.passed_over[lint_inputs.LAYERS].append(Origin(source))
+            elif objects := self._objects(source, is_named):
+                counts.append(len(objects))
+                diagnostics += self._check(objects)
+        self.findings += (lint_inputs.passed_over(sort, places) for sort, places in self.passed_over.items())
+        findings = not_allowed(self.findings, self.allow)
+        if not counts and not any(finding.severity == "error" for finding in findings):
+            where = Origin(inputs[0].source) if len(inputs) == 1 else _COMMAND_LINE
+            help = "name manifests or their folder; if they are piped in, the command before may have failed"
+            findings.append(
+                codes.MISSING_FIELD.error(where, "there is nothing to lint: no object was found", help=help)
+            )
+        return Linted(collate([*diagnostics, *map(diagnose, findings)]), sum(counts), len(counts))
+
+    def _objects(self, source: Source, is_named: bool) -> list[Node]:
+        faults: list[Finding] = []
+        try:
+            documents = documents_in(source, faults)
+        except Refusal as refusal:
+            if mark := lint_inputs.template_mark(source):
+                self._refuse(lint_inputs.TEMPLATES, mark, is_named, list(refusal.findings))
+            elif is_named or "kind" in source.text or "apiVersion" in source.text:
+                self.findings += refusal.findings
+            else:
+                self.passed_over[lint_inputs.OTHER].append(Origin(source))
+            return []
+        if layers := list(filter(lint_inputs.is_layer, documents)):
+            self._refuse(lint_inputs.LAYERS, layers[0].origin, is_named, [])
+            return []
+        is_garbled = bool(faults) and "apiVersion" in source.text
+        if documents and not (is_named or is_garbled or any(map(lint_inputs.is_meant_as_manifest, documents))):
+            self.passed_over[lint_inputs.OTHER].append(Origin(source))
+            return []
+        self.findings += faults
+        if any(fault.code == codes.YAML_SYNTAX.name and fault.severity == "error" for fault in faults):
+            return []  # it was misread, so any other fault may be a mere symptom
+        return list(objects_in(documents, self.findings))
+
+    def _refuse(self, sort: Sort, place: Origin, is_named: bool, faults: list[Finding]) -> None:
+        what, help = sort
+        if not is_named:
+            self.passed_over[sort].append(place)
+        elif faults:
+            self.findings += (fault._replace(note=f"this file may hold {what}; if so, {help}") for fault in faults)
+        else:
+            self.findings.append(NOT_A_MANIFEST.error(place, f"this file holds {what}", help=help))
+
+    def _check(self, objects: Sequence[Node]) -> Iterator[Diagnostic]:
+        target = _with_crds(self.target, list(filter(_is_crd, objects)))
+        first: dict[tuple[ObjectId, str], Node] = {}
+        for node in objects:
+            try:
+                findings = [*check_manifest(Manifest(node, target)), *_repeated(node, first)]
+            except RecursionError:
+                findings = [codes.LIMIT.error(node, "this object is nested too deeply")]
+            for finding in not_allowed(findings, self.allow):
+                yield _with_template(diagnose(finding, [node], node.origin), node.origin)
+
+
+def _with_crds(target: Target, crds: Sequence[Node]) -> Target:
+    """CRDs that come with the manifests are applied with them. Those that were stated still count for more."""
+    if not crds:
+        return target
+    return Target(
+        target.name,
+        kubernetes=target.kubernetes,
+        operators=target.operators,
+        crds=[*crds, *target.crds],
+        has_argocd=target.has_argocd,
+        assumes_operators=target.assumes_operators,
+        origin=target.origin,
+        version_origins=target.version_origins,
+    )
+
+
+def _repeated(node: Node, first: dict[tuple[ObjectId, str], Node]) -> Iterable[Finding]:
+    identity, annotations = ObjectId.of(node), node["metadata"]["annotations"]
+    # Hooks of different phases are applied at different times, and may share a name.
+    phase = annotations["helm.sh/hook"].text or annotations["argocd.argoproj.io/hook"].text
+    if not identity.name or not identity.kind or (other := first.setdefault((identity, phase), node)) is node:
+        return
+    name, also = node["metadata"]["name"], [("the first is", other["metadata"]["name"])]
+    if other.plain() == node.plain():
+        yield codes.DUPLICATE_NAME.warning(name, f"`{label(node)}` is here twice", help="remove one", also=also)
+    else:
+        message = f"`{label(node)}` is here twice, and this one would overwrite the first"
+        yield codes.DUPLICATE_NAME.error(name, message, help="rename one, or join the two", also=also)
+
+
+def _with_template(diagnostic: Diagnostic, start: Origin) -> Diagnostic:
+    """Helm names the template of each document on the line above it."""
+    above = start.source.line(start.line - 1)
+    if diagnostic.file != start.source.name or not above.startswith("# Source: "):
+        return diagnostic
+    return replace(diagnostic, notes=(*diagnostic.notes, f"Helm made this from {above.removeprefix('# Source: ')}"))

@@ -1,0 +1,120 @@
+"""Runs the user's `kubectl`, and says in plain words why it could not reach a cluster."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+from typing import Any
+
+from kubeply.core.diagnostics import Code, Refusal
+from kubeply.core.versions import Version, parse_version
+from kubeply.language.selection import COMMAND_LINE
+
+CLUSTER_ACCESS = Code(
+    "cluster-access",
+    trigger="`verify` or `pull` finds no `kubectl`, no context, no connection or no permission, or runs out of time.",
+    effect="Nothing is verified, and nothing is changed.",
+    fix="Make `kubectl` work for that cluster, or name another with `--context`. Raise `--timeout` for a slow one.",
+    allowable=False,
+)
+
+_LONGEST_WAIT = 24 * 3600
+# What kubectl says, what that means, and what to do.
+_CAUSES = (
+    (
+        r"context .* does not exist|context was not found|no context exists",
+        "kubectl has no context `{}`",
+        "`kubectl config get-contexts` lists those that it has",
+    ),
+    (
+        r"\(Unauthorized\)|must be logged in|getting credentials|enter Username",
+        "the cluster of the context `{}` does not accept your credentials",
+        "log in again",
+    ),
+    (
+        r'is forbidden: User "|forbidden: User ".*" cannot get path',
+        "you have no permission for this on the cluster of the context `{}`",
+        "`verify` needs `get`, `create` and `patch` on the objects, and `pull` needs `list` on CRDs",
+    ),
+    (
+        r"Unable to connect to the server|connection to the server .* was refused|^(?!Error from server).*dial tcp",
+        "there is no connection to the cluster of the context `{}`",
+        "check the network, or name another context with `--context`",
+    ),
+)
+
+
+class Kubectl:
+    """Holds to one context, even if the current one is switched meanwhile. `timeout` is for each call."""
+
+    def __init__(self, context: str | None, timeout: float) -> None:
+        self.timeout = min(timeout, _LONGEST_WAIT) if timeout > 0 else 0
+        self.context = context
+        if not context:
+            current = self.run("config", "current-context")
+            self.context = current.stdout.strip()
+            # With no context kubectl tries localhost, unless it runs in a pod and has a service account.
+            if not self.context and "KUBERNETES_SERVICE_HOST" not in os.environ:
+                help = "name one with `--context`, or set KUBECONFIG"
+                raise _refusal("kubectl has no current context", help, current.stderr)
+
+    def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        command = ["kubectl", *([f"--context={self.context}"] if self.context else []), *arguments]
+        try:
+            return subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=self.timeout,
+            )
+        except FileNotFoundError:
+            raise _refusal("`kubectl` is not on PATH", "install it; only `verify` and `pull` need it") from None
+        except OSError as error:
+            raise _refusal(f"`kubectl` cannot be run: {error.strerror}") from None
+        except subprocess.TimeoutExpired:
+            help = "check the connection, or raise `--timeout`"
+            raise _refusal(f"kubectl timed out: no answer came in {self.timeout:g} s", help) from None
+
+    def read(self, *arguments: str) -> dict[str, Any]:
+        """The JSON object that a command prints."""
+        done = self.run(*arguments)
+        if done.returncode:
+            raise self.failure(done.stderr)
+        try:
+            answer = json.loads(done.stdout)
+        except ValueError:
+            answer = None
+        if not isinstance(answer, dict):
+            raise _refusal("the answer is not that of a Kubernetes API server", "check the context", done.stdout)
+        return answer
+
+    def server_version(self) -> Version:
+        """Major and minor, which are what decide the API."""
+        answer = self.read("get", "--raw", "/version")
+        # A server may be told to behave as an earlier one.
+        emulated = parse_version(f"{answer.get('emulationMajor')}.{answer.get('emulationMinor')}")
+        if (version := emulated or parse_version(str(answer.get("gitVersion")))) is None:
+            raise _refusal("the server does not say which Kubernetes it is", "check the context", json.dumps(answer))
+        return version[:2]
+
+    def lack_of_access(self, said: str) -> Refusal | None:
+        for pattern, message, help in _CAUSES:
+            if re.search(pattern, said):
+                return _refusal(message.format(self.context or "in-cluster"), help, said)
+        return None
+
+    def failure(self, said: str) -> Refusal:
+        return self.lack_of_access(said) or _refusal("kubectl failed", "check that `kubectl version` works", said)
+
+
+def without_log(said: str) -> str:
+    return re.sub(r"(?m)^[IWE]\d{4} \d\d:\d\d:.*\n?", "", said)
+
+
+def _refusal(message: str, help: str = "", said: str = "") -> Refusal:
+    last = without_log(said).strip().rpartition("\n")[2][:400]
+    return Refusal(CLUSTER_ACCESS.error(COMMAND_LINE, message, help=help, note=last and f"kubectl says: {last}"))

@@ -1,0 +1,170 @@
+"""`verify`: a server-side dry run, reported at the source lines."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from kubeply.build.compiler import Compiler, diagnosed, refusals
+from kubeply.build.report import diagnose, not_allowed
+from kubeply.build.results import Compilation, Rendering
+from kubeply.core import codes
+from kubeply.core.diagnostics import Code, Diagnostic, Finding, Refusal
+from kubeply.core.nodes import ABSENT, Node, Source, node_of, with_field
+from kubeply.core.versions import Version, show_version
+from kubeply.features.live.dry_run import DryRun, Trial, Verb
+from kubeply.features.live.kubectl import Kubectl
+from kubeply.features.live.refusals import findings_of, is_about_immutability, unknown_fields
+from kubeply.kube.schema import NEWEST_KUBERNETES
+from kubeply.kube.target import NEWEST
+from kubeply.language.roster import Cluster
+from kubeply.language.selection import COMMAND_LINE, several_clusters
+from kubeply.syntax import parse_documents
+
+VERSION_MISMATCH = Code(
+    "version-mismatch",
+    trigger="In `verify`, the live cluster runs another minor version of Kubernetes than its Cluster states.",
+    effect="`build` checks against the wrong version; or this is the wrong context, and the dry run proves nothing.",
+    fix="Run `kubeply pull`, or name the right context with `--context`.",
+    allowable=False,
+)
+SERVER_WARNING = Code(
+    "server-warning",
+    trigger="In `verify`, the live API server accepts an object but warns, as of a deprecated API or a pod standard.",
+    effect="A later version or a stricter policy may refuse it.",
+    fix="Do as the server says.",
+    allowable=False,
+)
+UNVERIFIED = Code(
+    "unverified",
+    trigger="In `verify`, an object needs a CRD, namespace, account or class that the same manifests would create.",
+    effect="A dry run stores nothing, so the server could not judge the object.",
+    fix="Apply what it needs, and verify again.",
+    allowable=False,
+)
+
+# How the server says that an object of each kind is missing.
+_MISSING = {
+    "Namespace": r'namespaces "([^"]*)" not found',
+    "ServiceAccount": r'serviceaccount "([^"]*)" not found',
+    "PriorityClass": r"no PriorityClass with name (\S+) was found",
+    "RuntimeClass": r'RuntimeClass "([^"]*)" not found',
+    "CustomResourceDefinition": r'no matches for kind "([^"]*)"',
+}
+
+
+def verify(
+    compiler: Compiler, tasks: Sequence[str], cluster: str | None, context: str | None, timeout: float
+) -> Compilation:
+    selection, findings = compiler.select(tasks, cluster)
+    if faults := several_clusters(selection):
+        compiler.judge(diagnosed(findings + faults))
+    compilation = compiler.compile(selection, findings)
+    with refusals(compilation.diagnostics):
+        if not compilation.renderings:
+            raise Refusal(codes.MISSING_FIELD.error(COMMAND_LINE, "there is nothing to verify: no task yields objects"))
+        chosen = compiler.roster.clusters[compilation.renderings[0].cluster]
+        kubectl = Kubectl(context, timeout)
+        findings = list(_version_mismatch(chosen, kubectl.server_version(), kubectl))
+        inquiry = _Inquiry(compiler, chosen, compilation.renderings, DryRun(kubectl))
+        diagnostics = [*compilation.diagnostics, *inquiry.diagnostics()]
+    for warning in inquiry.dry_run.warnings:
+        findings.append(SERVER_WARNING.warning(chosen.layer.origin, f"the API server warns: {warning}"))
+    return Compilation(compilation.renderings, compiler.judge(diagnostics + diagnosed(findings)))
+
+
+def _version_mismatch(cluster: Cluster, live: Version, kubectl: Kubectl) -> Iterator[Finding]:
+    is_stated = cluster.target.kubernetes != NEWEST
+    assumed = cluster.target.kubernetes[:2] if is_stated else NEWEST_KUBERNETES
+    if assumed != live:
+        yield VERSION_MISMATCH.warning(
+            cluster.target.version_origins["kubernetes"] if is_stated else cluster.layer.origin,
+            f"the live cluster runs Kubernetes {show_version(live)}, but this Cluster "
+            f"{'states' if is_stated else 'states no version and is checked as'} {show_version(assumed)}",
+            note=f"the context is `{kubectl.context}`" if kubectl.context else "",
+            help=f"run `kubeply pull {cluster.name}`, or name another context with `--context`",
+        )
+
+
+class _Inquiry:
+    """Asks about every object, and again about those whose first refusal hid the answer."""
+
+    def __init__(self, compiler: Compiler, cluster: Cluster, renderings: Sequence[Rendering], dry_run: DryRun) -> None:
+        self.compiler = compiler
+        self.cluster = cluster
+        self.dry_run = dry_run
+        self.sync_options = [option.text for option in cluster.argocd["syncPolicy"]["syncOptions"]]
+        self.places: list[tuple[Rendering, int]] = []  # by trial number
+        self.trials: list[Trial] = []
+        self.stored: dict[int, object] = {}  # the live objects that cannot be changed as asked
+        self.created: set[tuple[str, str]] = set()
+        for rendering in renderings:
+            for index, manifest in enumerate(parse_documents(Source(rendering.path, rendering.yaml), [])):
+                self.trials.append(Trial(len(self.places), manifest, self._verb(manifest, rendering)))
+                self.places.append((rendering, index))
+                kind = manifest["kind"].text
+                name = manifest["spec"]["names"]["kind"] if kind == "CustomResourceDefinition" else ABSENT
+                self.created.add((kind, (name or manifest["metadata"]["name"]).text))
+
+    def _verb(self, manifest: Node, rendering: Rendering) -> Verb:
+        if not manifest["metadata"]["name"]:
+            return Verb.CREATE
+        if rendering.is_manual:
+            return Verb.APPLY
+        annotations = manifest["metadata"]["annotations"]
+        own = annotations["argocd.argoproj.io/sync-options"].text.split(",")
+        options = dict(option.strip().partition("=")[::2] for option in (*self.sync_options, *own))
+        # Argo CD deletes these before it makes them anew.
+        if "argocd.argoproj.io/hook" in annotations or options.get("Replace") == options.get("Force") == "true":
+            return Verb.CREATE
+        return (
+            Verb.APPLY_ON_SERVER if "true" in (options.get("ServerSideApply"), options.get("Replace")) else Verb.APPLY
+        )
+
+    def diagnostics(self) -> Iterator[Diagnostic]:
+        pending = self.trials
+        while pending:
+            refused, again = self.dry_run.refusals(pending), []
+            frozen = [trial for trial in pending if is_about_immutability(refused.get(trial.number, ""))]
+            self.stored |= self.dry_run.stored(sorted(frozen, key=lambda trial: trial.number))
+            for trial in pending:
+                said = refused.get(trial.number, "")
+                if not said or (trial.verb is Verb.CREATE and said.endswith("already exists")):
+                    continue
+                is_moved = trial.manifest is not self.trials[trial.number].manifest
+                needed = self._needed(said)
+                if needed == "Namespace" and not is_moved:
+                    # The context's own namespace stands in for the one that is yet to be made.
+                    moved = with_field(trial.manifest, ("metadata", "namespace"), ABSENT)
+                    again.append(trial._replace(manifest=moved, verb=Verb.CREATE))
+                    continue
+                is_judged = bool(unknown_fields(said)) or " is invalid" in said
+                yield from self._report(trial, said, "Namespace" if is_moved and not is_judged else needed)
+                if trial.is_strict and "strict decoding error" in said:
+                    again.append(trial._replace(is_strict=False))
+            pending = again
+
+    def _needed(self, said: str) -> str:
+        """The kind of what the server misses, if the same sync would make it."""
+        for kind, pattern in _MISSING.items():
+            is_automatic = kind == "Namespace" and "CreateNamespace=true" in self.sync_options
+            if (match := re.search(pattern, said)) and (is_automatic or (kind, match[1]) in self.created):
+                return kind
+        return ""
+
+    def _report(self, trial: Trial, said: str, needed: str) -> Iterator[Diagnostic]:
+        rendering, index = self.places[trial.number]
+        task = self.compiler.roster.tasks[rendering.task]
+        # Only a compiled manifest knows its source lines.
+        outcome = self.compiler.pipeline.compile(task, self.cluster).outcome
+        assert outcome is not None
+        manifest = outcome.objects[index].manifest
+        if needed:
+            message = f"the server cannot judge this until the {needed} that it needs exists"
+            help = "apply that first, and verify again"
+            findings = [UNVERIFIED.warning(manifest["metadata"]["name"] or manifest, message, help=help)]
+        else:
+            stored = node_of(self.stored.get(trial.number))
+            findings = not_allowed(findings_of(said, manifest, stored), {code.text for code in outcome.plan.allowed})
+        for finding in findings:
+            yield diagnose(finding, [manifest], task.origin, f"{rendering.cluster}/{rendering.task}")

@@ -1,0 +1,85 @@
+"""`diff`: what the sources now change, each change once, and what that will do to running work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from kubeply.build.compiler import Compiler, diagnosed, refusals
+from kubeply.build.results import ObjectId
+from kubeply.core import codes
+from kubeply.core.nodes import Origin, Source
+from kubeply.core.workers import paused_collector
+from kubeply.features.review.baseline import Baseline, slot_of
+from kubeply.features.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Values
+from kubeply.features.review.objects import Comparison
+from kubeply.features.review.summary import changes_in, risks_in, totals_in
+from kubeply.features.review.survey import Survey, Surveyed
+from kubeply.features.review.wording import counted
+
+__all__ = ["Bounds", "Cause", "Change", "Reached", "Review", "Risk", "Total", "Values", "review"]
+
+
+def review(compiler: Compiler, tasks: Sequence[str], cluster: str | None, against: str | None) -> Review:
+    with refusals(), paused_collector():
+        return _review(compiler, [tasks] if isinstance(tasks, str) else tasks, cluster, against)
+
+
+def _review(compiler: Compiler, patterns: Sequence[str], cluster: str | None, against: str | None) -> Review:
+    def is_chosen(task: str) -> bool:
+        return not patterns or any(fnmatchcase(task, pattern) for pattern in patterns)
+
+    baseline = Baseline(compiler.root, against)
+    selection, findings = compiler.select(patterns, cluster)
+    survey = Survey(compiler, baseline)
+    surveyed = survey.of_tasks(selection.tasks, selection)
+    diagnostics = [*diagnosed(findings), *(each for task in surveyed.values() for each in task.diagnostics)]
+    compiler.judge(diagnostics)
+    if len(synced := _synced(_flat(surveyed))) > len(set(synced)):
+        compiler.compile(selection, findings)  # raises, naming both tasks that give the object
+
+    def with_leftovers() -> list[Comparison]:
+        found = _flat(surveyed)
+        claimed, staying = {each.old_path for each in found}, set(_synced(found))
+        paths = (path for path in baseline.own if path not in claimed and cluster in (None, slot_of(path).cluster))
+        known = (
+            path for path in paths if (task := slot_of(path).task) in surveyed or task not in compiler.roster.tasks
+        )
+        return found + [survey.of_leftover(path, staying) for path in known]
+
+    comparisons = with_leftovers()
+    if patterns and any(each.left or each.came for each in comparisons if is_chosen(each.slot.task)):
+        # What a chosen task lost or gained may be another's now, or have been.
+        others = [task for name, task in compiler.roster.tasks.items() if name not in surveyed]
+        surveyed |= survey.of_tasks(others, selection)
+        comparisons = with_leftovers()
+    if again := survey.note_moves(comparisons):
+        surveyed |= survey.of_tasks([compiler.roster.tasks[name] for name in sorted(again & set(surveyed))], selection)
+        comparisons = with_leftovers()
+    comparisons = [each for each in comparisons if is_chosen(each.slot.task)]
+
+    message, help = "this old file is not YAML, so its objects count as new", "restore it, or run `kubeply build`"
+    unreadable = (Origin(Source(each.old_path or "")) for each in comparisons if each.is_unreadable)
+    diagnostics += diagnosed(codes.YAML_SYNTAX.warning(origin, message, help=help) for origin in unreadable)
+    totals = tuple(totals_in(comparisons))
+    notes = tuple(_notes(baseline, comparisons, has_partial_totals=bool(patterns and totals)))
+    return Review(against, risks_in(comparisons), totals, changes_in(comparisons), notes, compiler.judge(diagnostics))
+
+
+def _flat(surveyed: dict[str, Surveyed]) -> list[Comparison]:
+    return [comparison for task in surveyed.values() for comparison in task.comparisons]
+
+
+def _synced(comparisons: Iterable[Comparison]) -> list[tuple[str, ObjectId]]:
+    return [
+        (each.slot.cluster, identity) for each in comparisons if not each.slot.is_manual for identity in each.objects
+    ]
+
+
+def _notes(baseline: Baseline, comparisons: Sequence[Comparison], has_partial_totals: bool) -> Iterator[str]:
+    if not baseline.files and comparisons:
+        yield "there is no `golden/` to compare with yet, so everything is new"
+    if respelt := sum(each.is_rewritten and bool(each.objects) and not each.sightings for each in comparisons):
+        yield f"{counted(respelt, 'file')} will be rewritten with no change of meaning"
+    if has_partial_totals:
+        yield "the totals count the chosen tasks only"

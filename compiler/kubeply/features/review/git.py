@@ -1,0 +1,110 @@
+"""What a review asks of git: the golden files of a commit, and the source lines edited since."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from typing import NamedTuple
+
+from kubeply.build.golden import GOLDEN
+from kubeply.build.report import failure
+from kubeply.core.diagnostics import Code
+from kubeply.language.selection import COMMAND_LINE
+
+GIT_REF = Code(
+    "git-ref",
+    trigger="`diff --against` names something that is not a commit of the project's repository, or git cannot run.",
+    effect="There is nothing to compare with.",
+    fix="Correct the ref, or fetch it. In GitHub Actions, check out with `fetch-depth: 0`.",
+    allowable=False,
+)
+
+_ON_DISK = "leave out `--against` to compare with `golden/` on disk"
+
+
+class Hunk(NamedTuple):
+    """Neighbouring lines that were edited."""
+
+    file: str
+    old_line: int
+    new_line: int  # with nothing added, the line before the gap
+    deleted: tuple[str, ...]
+    added: tuple[str, ...]
+
+
+def _git(root: str, *arguments: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    environment = os.environ | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    return subprocess.run(["git", *arguments], cwd=root, input=input, capture_output=True, env=environment, check=False)
+
+
+def _refused(message: str, help: str, said: bytes = b"") -> Exception:
+    note = said.decode(errors="replace").strip().partition("\n")[0]
+    return failure(GIT_REF.error(COMMAND_LINE, message, help=help, note=note and f"git says: {note}"))
+
+
+def commit_of(root: str, ref: str) -> str:
+    if not ref or ref.startswith("-") or not ref.isprintable():
+        why = "starts with `-`, as no ref does" if ref.startswith("-") else "is not a git ref"
+        raise _refused(f"`{ref}` {why}", "name a branch, a tag or a commit, as in `--against origin/main`")
+    try:
+        repository = _git(root, "rev-parse", "--is-shallow-repository")
+    except OSError as error:
+        why = "is not installed" if isinstance(error, FileNotFoundError) else f"cannot run: {error.strerror}"
+        raise _refused(f"`--against` needs git, which {why}", f"install git, or {_ON_DISK}") from None
+    if b"not a git repository" in repository.stderr:
+        raise _refused("`--against` needs a git repository, and the project is not in one", _ON_DISK)
+    if repository.returncode:
+        raise _refused("git cannot read the project's repository", _ON_DISK, repository.stderr)
+    # In two steps, since a suffix would become part of the pattern in a ref such as `:/message`.
+    named = _git(root, "rev-parse", "--verify", "--quiet", ref).stdout.decode().strip()
+    if named.isalnum() and (commit := _git(root, "rev-parse", "--verify", "--quiet", named + "^{commit}").stdout):
+        return commit.decode().strip()
+    if repository.stdout.strip() == b"true":
+        help = "run `git fetch --unshallow` and fetch that branch; in GitHub Actions, check out with `fetch-depth: 0`"
+        raise _refused(f"`{ref}` is not in this shallow clone", help)
+    from kubeply.core.diagnostics import did_you_mean
+
+    names = _git(root, "for-each-ref", "--format=%(refname:short)").stdout.decode(errors="replace").split()
+    help = did_you_mean(ref, names) or "name a branch, a tag or a commit; `git fetch` brings those of others"
+    raise _refused(f"git knows no commit `{ref}`", help if names else "the repository has no branches yet")
+
+
+def golden_at(root: str, commit: str) -> dict[str, bytes]:
+    """The YAML files under the project's `golden/`, by their paths from the project's root."""
+    help = "the clone may be partial or damaged; fetch that commit again"
+    tree = _git(root, "ls-tree", "-r", "-z", commit, "--", f"{GOLDEN}/")
+    if tree.returncode:
+        raise _refused("git cannot list that commit's files", help, tree.stderr)
+    blobs = {}
+    for entry in tree.stdout.split(b"\0"):
+        if entry.startswith(b"100") and entry.endswith(b".yaml"):  # neither links nor submodules
+            about, _, name = entry.partition(b"\t")
+            blobs[os.fsdecode(name)] = about.split()[2]
+    batch = _git(root, "cat-file", "--batch", "--buffer", input=b"".join(blob + b"\n" for blob in blobs.values()))
+    files, start = {}, 0
+    for path in blobs:
+        end = batch.stdout.find(b"\n", start)
+        size = batch.stdout[start:end].rpartition(b" ")[2]
+        if batch.returncode or not size.isdigit():
+            raise _refused(f"git cannot read `{path}` in that commit", help, batch.stderr)
+        start = end + int(size) + 2
+        files[path] = batch.stdout[end + 1 : start - 1]
+    return files
+
+
+def edits_since(root: str, commit: str) -> dict[str, list[Hunk]]:
+    """By file. They only sharpen causes, so where git cannot tell there are none."""
+    options = ["-p", "-U0", "-M", "--relative", "--no-prefix", "--no-ext-diff", "--no-textconv"]
+    try:
+        patch = _git(root, "-c", "core.quotePath=false", "diff-index", *options, commit, "--", ".", f":!{GOLDEN}")
+    except OSError:
+        return {}
+    edits: dict[str, list[Hunk]] = {}
+    for section in re.split(r"(?m)^diff --git ", patch.stdout.decode(errors="replace")):
+        head, *hunks = re.split(r"(?m)^@@ -(\d+)\S* \+(\d+).*\n", section)
+        names = [name for name in re.findall(r"(?m)^(?:---|\+\+\+) ([^\t\n]+)", head) if name != "/dev/null"]
+        for old_line, new_line, body in zip(hunks[::3], hunks[1::3], hunks[2::3], strict=True):
+            deleted, added = (tuple(line[1:] for line in body.split("\n") if line[:1] == sign) for sign in "-+")
+            edits.setdefault(names[-1], []).append(Hunk(names[-1], int(old_line), int(new_line), deleted, added))
+    return edits

@@ -1,0 +1,92 @@
+"""Names a path in a manifest as a layer would write it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kubeply.core.fields import Match, Path, show_field
+from kubeply.core.nodes import shared
+from kubeply.language.merge.history import pod_at
+from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.sites import Site
+
+_IN_TRAINER = {"image": "image", "command": "command", "args": "args", "env": "env", "resourcesPerNode": "resources"}
+# How many steps lead from a TrainJob to the pod in each of its override fields, and what that pod then lacks.
+_OVERRIDES: dict[object, tuple[int, Path]] = {
+    "podSpecOverrides": (3, ("spec",)),
+    "podTemplateOverrides": (3, ()),
+    "runtimePatches": (11, ()),
+}
+
+
+class Names(NamedTuple):
+    """One field, from the narrowest name to the widest. A change takes the first that fits all that it reaches."""
+
+    in_group: str
+    in_role: str
+    in_any_pod: str
+    in_any_container: str
+
+
+def _only(path: Path) -> Names:
+    return Names(*[show_field(path)] * 4)
+
+
+def names_of(draft: Draft, path: Path, config_map: str = "") -> Names:
+    """`config_map` is the name under `configMaps` of an object that is made from there."""
+    if path[:2] in (("metadata", "labels"), ("metadata", "namespace")):
+        return _of_object(path)
+    if config_map:
+        return _of_object(("configMaps", config_map, *path))
+    if path[:2] == ("metadata", "name"):
+        return _of_object(("workloadName",))
+    names = None
+    if draft.kind.implied_main:
+        names = _of_train_job(path, draft.kind.implied_main)
+    elif path[0] == "spec" and (pod := pod_at(draft, path)):
+        names = _of_pod(path, pod.site, pod.main["name"].text)
+        if len(draft.pods) == 1 and not names.in_any_pod.startswith("roles"):
+            names = Names(names.in_any_pod, names.in_any_pod, *names[2:])
+    if draft.is_workload:
+        return names or _of_object(path)
+    exact = show_field(("objects", Match("name", draft.identity["metadata"]["name"].text), *path))
+    return Names(exact, exact, *(names or _of_object(("objects", None, *path)))[2:])
+
+
+_of_object = shared(_only)
+
+
+@shared
+def _of_pod(path: Path, site: Site, main: str) -> Names:
+    role: Path = ("roles", site.role.name) if site.role.name else ()
+    group = (*role, "groups", site.group) if site.group not in ("", site.role.name) else role
+    if path[: len(site.template)] == site.template and path[len(site.template) :]:
+        field, widest = _in_template(path[len(site.template) :], main)
+        return Names(*map(show_field, ((*group, *field), (*role, *field), field, widest)))
+    if not role:
+        return _only(path)
+    rest = path[len(site.holder) :]
+    every = ("roles", None, *rest)
+    return Names(*map(show_field, ((*group, *rest), (*role, *rest), every, every)))
+
+
+def _in_template(path: Path, main: str) -> tuple[Path, Path]:
+    field = ("pod", *path[path[0] == "spec" :])
+    if field[1:2] not in (("containers",), ("initContainers",)) or not field[3:]:
+        return field, field
+    is_main = field[1:3] == ("containers", Match("name", main))
+    return ("container", *field[3:]) if is_main else field, ("pod", "containers", None, *field[3:])
+
+
+@shared
+def _of_train_job(path: Path, main: str) -> Names | None:
+    inner: Path = ()
+    if path[:2] == ("spec", "trainer") and path[2:] and path[2] in _IN_TRAINER:
+        inner = ("spec", "containers", Match("name", main), _IN_TRAINER[str(path[2])], *path[3:])
+    elif path[1:] and path[1] in _OVERRIDES and "targetJobs" not in path:
+        steps, lacking = _OVERRIDES[path[1]]
+        inner = (*lacking, *path[steps:]) if path[steps:] else ()
+    if not inner:
+        return None
+    field, widest = map(show_field, _in_template(inner, main))
+    return Names(field, field, field, widest)

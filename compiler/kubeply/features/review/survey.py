@@ -1,0 +1,104 @@
+"""Sets each compiled task beside its old golden file, and follows the objects that move between files."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kubeply.build.compiler import Compiler
+from kubeply.build.results import ObjectId, Rendering
+from kubeply.core.diagnostics import Diagnostic
+from kubeply.core.nodes import Node
+from kubeply.core.workers import Staged
+from kubeply.features.review.baseline import Baseline, slot_of
+from kubeply.features.review.capacity import demand_of
+from kubeply.features.review.causes import Causes
+from kubeply.features.review.model import Cause
+from kubeply.features.review.objects import Comparison, Former, TaskComparer, identity_of
+from kubeply.language.roster import Task
+from kubeply.language.rules.subjects import Outcome
+from kubeply.language.selection import Selection
+
+
+class Surveyed(NamedTuple):
+    """One task, on all its clusters."""
+
+    comparisons: list[Comparison]
+    diagnostics: list[Diagnostic]
+
+
+class Survey:
+    def __init__(self, compiler: Compiler, baseline: Baseline) -> None:
+        self.compiler = compiler
+        self.baseline = baseline
+        self.causes = Causes(compiler.root, baseline.commit)
+        # The old path of each synced object that is now in another task's file, by its cluster and identity.
+        self.moves: dict[tuple[str, ObjectId], str] = {}
+        self.givers: set[str] = set()  # those paths
+
+    def of_tasks(self, tasks: Sequence[Task], selection: Selection) -> dict[str, Surveyed]:
+        def work(task: Task) -> Staged[Surveyed]:
+            surveyed = Surveyed([], [])
+            for cluster in selection.clusters_for(task):
+                outcome, rendering, diagnostics = yield from self.compiler.pipeline.stages(task, cluster)
+                surveyed.diagnostics.extend(diagnostics)
+                if outcome and rendering:
+                    surveyed.comparisons.append(self._of_rendering(outcome, rendering))
+            return surveyed
+
+        return self.compiler.for_each(work, tasks, selection)
+
+    def _of_rendering(self, outcome: Outcome, rendering: Rendering) -> Comparison:
+        old_path = self.baseline.path_for(rendering.cluster, rendering.task, rendering.path)
+        found = Comparison(slot_of(rendering.path), old_path, rendering.objects)
+        if not rendering.is_manual:
+            found.new_demand = demand_of([finished.manifest for finished in outcome.objects])
+        if old_path == rendering.path and self.baseline.files[old_path] == rendering.text.encode(errors="replace"):
+            found.old_demand = found.new_demand
+            return found
+        found.is_rewritten = old_path not in self.givers
+        formers = self._formers(found, old_path) if old_path else {}
+        for identity in rendering.objects if self.moves and not rendering.is_manual else ():
+            if path := self.moves.get((rendering.cluster, identity)):
+                manifest = next(each for each in self.baseline.manifests(path) or () if identity_of(each) == identity)
+                formers[identity] = Former(slot_of(path), manifest)
+        TaskComparer(found, outcome, self.causes).compare(formers)
+        return found
+
+    def _formers(self, found: Comparison, path: str) -> dict[ObjectId, Former]:
+        """An old file's objects, less those that another file now has."""
+        slot = slot_of(path)
+        manifests: Sequence[Node] | None = self.baseline.manifests(path)
+        if manifests is None:
+            found.is_unreadable, manifests = True, ()
+        if not slot.is_manual:
+            found.old_demand = demand_of(manifests)
+        formers = {identity_of(manifest): Former(slot, manifest) for manifest in manifests}
+        return {key: former for key, former in formers.items() if self.moves.get((slot.cluster, key)) != path}
+
+    def of_leftover(self, path: str, staying: set[tuple[str, ObjectId]]) -> Comparison:
+        """A file that no task gives any more."""
+        found = Comparison(slot_of(path), path, is_rewritten=True)
+        cluster, task, is_manual, _ = found.slot
+        formers = self._formers(found, path)
+        found.left = [] if is_manual else list(formers)
+        if cluster in self.compiler.roster.clusters:
+            cause: Cause | None = self.causes.of_lost_task(self.baseline.task_file(path), task, cluster)
+        else:
+            cause = self.causes.of_lost_cluster(cluster)
+        for identity, former in formers.items():
+            if is_manual or (cluster, identity) not in staying:
+                found.lose(former, cause)
+        return found
+
+    def note_moves(self, comparisons: Sequence[Comparison]) -> set[str]:
+        """The tasks that must be compared again, now that it is known what they gave or took."""
+        left = {(each.slot.cluster, identity): each for each in comparisons for identity in each.left}
+        tasks = set()
+        for taker in comparisons:
+            for identity in taker.came:
+                if (giver := left.get((taker.slot.cluster, identity))) and giver.old_path:
+                    self.moves[taker.slot.cluster, identity] = giver.old_path
+                    self.givers.add(giver.old_path)
+                    tasks |= {giver.slot.task, taker.slot.task}
+        return tasks

@@ -1,0 +1,215 @@
+"""A review in words, for the terminal and Markdown to dress. Users' text stays apart from ours, as `Literal`."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from math import isclose
+from typing import Any, NamedTuple
+
+from kubeply.features.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Values
+from kubeply.syntax.emit import quote
+
+_WIDEST_VALUE = 100
+_MOST_DIFF_LINES = 10
+_MOST_VALUES = 3
+_MOST_NAMED = 3
+_MOST_PRUNED = 12
+_RESOURCES = {"cpu": "CPUs", "memory": "memory", "nvidia.com/gpu": "GPUs"}
+
+
+class Literal(NamedTuple):
+    """Text from the user's files. `role` is `field`, `old`, `new`, `place` or `name`."""
+
+    text: str
+    role: str = "name"
+
+
+Line = list[str | Literal]
+
+
+class Entry(NamedTuple):
+    label: str
+    head: Line
+    details: list[Line]
+    diff: Sequence[str] = ()  # lines that start with `+`, `-` or a space
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def headline(review: Review) -> Line:
+    base: Line = [Literal("golden/"), " on disk"] if review.against is None else [Literal(_cut(review.against))]
+    if not review.changes:
+        return ["Risks, but no change of meaning, against " if review.risks else "No changes against ", *base]
+    reached = [each for change in review.changes for each in change.reached]
+    return [f"{counted(len(review.changes), 'change')} to {_extent(reached)}, against ", *base]
+
+
+def sections(review: Review) -> Iterator[tuple[str, list[Entry]]]:
+    totals = groupby(review.totals, key=lambda total: total.cluster)
+    if risks := [*map(_risk, review.risks), *(_totals(cluster, list(its)) for cluster, its in totals)]:
+        yield "Risks", risks
+    if review.changes:
+        yield "Changes", list(map(_change, review.changes))
+
+
+def _extent(reached: Sequence[Reached]) -> str:
+    tasks, clusters = {each.task for each in reached}, {each.cluster for each in reached}
+    return f"{counted(len(tasks), 'task')} on {counted(len(clusters), 'cluster')}"
+
+
+def _some(parts: Sequence[Line], most: int) -> Line:
+    line = [piece for part in parts[:most] for piece in (", ", *part)][1:]
+    return [*line, f" and {len(parts) - most:,} more"] if parts[most:] else line
+
+
+def _reach(reached: Sequence[Reached]) -> Line:
+    tasks, clusters = sorted({each.task for each in reached}), sorted({each.cluster for each in reached})
+    manual = len({each.task for each in reached if each.is_manual})
+    line: Line = [f"{counted(len(tasks), 'task')} (", *_some([[Literal(task)] for task in tasks], 2)]
+    line.append(f"{f'; {manual:,} manual' if manual else ''}) on {counted(len(clusters), 'cluster')} (")
+    return [*line, *_some([[Literal(cluster)] for cluster in clusters], _MOST_NAMED), ")"]
+
+
+def _objects(reached: Sequence[Reached], most: int) -> list[Line]:
+    """A line for each object, with the clusters that have it."""
+    clusters: dict[str, dict[str, None]] = {}
+    for each in sorted(reached, key=lambda each: (each.object.kind == "ConfigMap", each.object.kind, each.object.name)):
+        clusters.setdefault(f"{each.object.kind}/{each.object.name}", {})[each.cluster] = None
+    lines: list[Line] = [
+        [Literal(_cut(name, 300)), " on ", *_some([[Literal(cluster)] for cluster in its], _MOST_NAMED)]
+        for name, its in islice(clusters.items(), most)
+    ]
+    return [*lines, [f"and {len(clusters) - most:,} more"]] if len(clusters) > most else lines
+
+
+def _kinds(reached: Sequence[Reached]) -> Line:
+    counts = Counter(each.object.kind for each in reached).most_common()
+    return _some(
+        [[f"{number:,} ", Literal(_cut(kind + _plural(kind) * (number > 1)))] for kind, number in counts],
+        _MOST_NAMED,
+    )
+
+
+def _plural(kind: str) -> str:
+    return "es" if kind.endswith("s") else "" if kind.endswith("y") else "s"
+
+
+def _risk(risk: Risk) -> Entry:
+    if risk.code in ("pruned", "recreated"):
+        details = _objects(risk.reached, _MOST_PRUNED)
+    else:
+        details = _objects(risk.reached, _MOST_NAMED + 1)
+        if details[_MOST_NAMED:]:
+            details = [[*_kinds(risk.reached), f", in {_extent(risk.reached)}"]]
+    return Entry(risk.code, [risk.message], [*details, [f"help: {risk.help}"]] if risk.help else details)
+
+
+def _totals(cluster: str, totals: Sequence[Total]) -> Entry:
+    parts: list[Line] = []
+    for _, resource, old, new in totals:
+        line: Line = [_RESOURCES.get(resource) or Literal(_cut(resource)), " "]
+        line += [Literal(_span(old, resource), "old"), " → ", Literal(_span(new, resource), "new")]
+        if old.most is not None and new.most is not None and isclose(new.most - old.most, new.least - old.least):
+            line.append(f" ({'+' if new.least > old.least else '-'}{_amount(abs(new.least - old.least), resource)})")
+        parts.append(line)
+    if any(bounds.least != bounds.most for total in totals for bounds in (total.old, total.new)):
+        return Entry("capacity", [Literal(cluster), ", as far as it may scale:"], parts)
+    return Entry("capacity", [Literal(cluster), ": ", *_some(parts, len(parts))], [])
+
+
+def _span(bounds: Bounds, resource: str) -> str:
+    least = _amount(bounds.least, resource)
+    if bounds.most is None:
+        return f"{least} or more"
+    return least if bounds.least == bounds.most else f"{least} to {_amount(bounds.most, resource)}"
+
+
+def _amount(amount: float, resource: str) -> str:
+    unit = ""
+    if resource == "memory" and amount:
+        amount, unit = (amount / 2**30, "Gi") if amount >= 2**30 else (amount / 2**20, "Mi")
+    return f"{amount:,.{1 if unit and amount >= 10 else 3}f}".rstrip("0").rstrip(".") + unit
+
+
+def _change(change: Change) -> Entry:
+    details: list[Line] = []
+    diff: list[str] = []
+    head: Line = [Literal(_cut(change.field, 300), "field")] if change.field else _kinds(change.reached)
+    values = change.values
+    if change.is_secret:
+        head.append(": a Secret's value is not shown")
+    elif values and any(isinstance(each, str) and "\n" in each.strip() for each in values[0][:2]):
+        diff = _line_diff(values[0])
+        if values[1:]:
+            head += [f": {len(values):,} different edits, such as this in ", Literal(values[0].tasks[0])]
+    elif len(values) == 1:
+        head += [": ", *_transition(values[0])]
+    elif values:
+        head.append(
+            f": {len(values):,} different {'values' if change.field else 'moves'}"
+            + (", such as" if values[_MOST_VALUES:] else "")
+        )
+        for each in values[:_MOST_VALUES]:
+            details.append([*_transition(each), " in ", *_some([[Literal(task)] for task in each.tasks], 1)])
+    if change.causes:
+        via: Line = [", through ", *_places(change.via)] if change.via else []
+        details.append(["from ", *_places(change.causes), *via])
+    elif change.action in ("removed", "deleted"):
+        details.append(["no source gives it any more"])
+    return Entry(change.action, head, [*details, ["reaches ", *_reach(change.reached)]], diff)
+
+
+def _places(causes: Sequence[Cause]) -> Line:
+    lines: list[Line] = []
+    for cause in causes:
+        note = "line deleted" if cause.note == "deleted" else Literal(_cut(cause.note))
+        lines.append([Literal(_cut(cause.place, 300), "place"), *([" (", note, ")"] if cause.note else [])])
+    return _some(lines, _MOST_NAMED)
+
+
+def _transition(values: Values) -> Line:
+    old, new = _flow(values.old), _flow(values.new)
+    if values.old is None or values.new is None:
+        return [Literal(_cut(new), "new") if values.old is None else Literal(_cut(old), "old")]
+    old, new = _from_difference(old, new)
+    return [Literal(_cut(old), "old"), " → ", Literal(_cut(new), "new")]
+
+
+def _from_difference(old: str, new: str) -> tuple[str, str]:
+    """Two long texts without so much of their common start that the difference would be cut off."""
+    common = next((index for index, was in enumerate(old) if new[index : index + 1] != was), len(old))
+    if max(len(old), len(new)) <= _WIDEST_VALUE or common < _WIDEST_VALUE // 2:
+        return old, new
+    return "…" + old[common - 20 :], "…" + new[common - 20 :]
+
+
+def _flow(data: Any) -> str:
+    if isinstance(data, dict):
+        return "{" + ", ".join(f"{quote(key)}: {_flow(value)}" for key, value in data.items()) + "}"
+    if isinstance(data, list):
+        return "[" + ", ".join(map(_flow, data)) + "]"
+    return quote(data) if isinstance(data, str) else json.dumps(data)
+
+
+def _cut(text: str, width: int = _WIDEST_VALUE) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def _line_diff(values: Values) -> list[str]:
+    from difflib import unified_diff
+
+    old, new = (
+        [] if each is None else (each if isinstance(each, str) else _flow(each)).split("\n") for each in values[:2]
+    )
+    if old[-1:] in ([], [""]) and new[-1:] in ([], [""]):
+        old, new = old[:-1], new[:-1]
+    lines = [" …" if line[0] == "@" else line for line in list(unified_diff(old, new, n=1, lineterm=""))[3:]]
+    shown = [_cut(line) for line in lines[:_MOST_DIFF_LINES]]
+    if rest := sum(line[0] != " " for line in lines[_MOST_DIFF_LINES:]):
+        shown.append(f" … and {counted(rest, 'more changed line')}")
+    return shown

@@ -1,0 +1,93 @@
+"""Styling in a Task that reaches no pod."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, did_you_mean, listing
+from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.kinds import ROLE_NAMES, Role
+from kubeply.language.evaluate.patches import Styling, says_something
+from kubeply.language.merge.objects import Draft
+from kubeply.language.plan import Plan
+
+
+def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
+    """What a Task says of pods that it does not have."""
+    for layer, when, patches, _, _ in plan.applied:
+        if not layer.is_own:
+            continue
+        if workload is None or not (workload.pods or workload.kind.roles):
+            yield from _without_pods(patches.body, has_workload=workload is not None)
+            continue
+        if when and when.role and not any(when.role.unmatched("role", ROLE_NAMES)):
+            yield from when.role.unmatched(f"{workload.kind.name} role", workload.kind.role_names)
+        for name, styling in patches.roles.items():
+            role = next((role for role in workload.kind.roles if role.name == name and not role.is_legacy), None)
+            if role is None:
+                names = workload.kind.role_names
+                help = did_you_mean(name, names, or_list="its roles are") or "use `pod` and `container`"
+                yield codes.UNKNOWN_REFERENCE.error(
+                    styling.node, f"a {workload.kind.name} has no role `{name}`", help=help
+                )
+            else:
+                yield from _unreached_role(plan, workload, role, styling)
+        if workload.is_typed and patches.spec is not ABSENT:
+            yield from _uncounted_in_spec(plan, workload, patches.spec)
+
+
+def _without_pods(body: Node, has_workload: bool) -> Iterator[Finding]:
+    for key in ("pod", "container", "roles", "wrapper", *(() if has_workload else ("spec",))):
+        if says_something(body[key]):
+            message = f"this task has no {'pods' if has_workload else 'workload'} for `{key}` to apply to"
+            yield codes.MISPLACED.error(
+                body[key], message, help="remove it" if has_workload else "add a `type` or a `from`"
+            )
+
+
+def _unreached_role(plan: Plan, workload: Draft, role: Role, styling: Styling) -> Iterator[Finding]:
+    groups = [pod.site.group for pod in workload.pods if pod.site.role.name == role.name]
+    if styling.groups and not role.group_key:
+        yield codes.UNKNOWN_FIELD.error(styling.node["groups"], f"the role `{role.name}` has no groups")
+    elif not groups and not role.is_possible(workload.node):
+        if styling.node.is_set:
+            message = f"this task's `spec` leaves it no `{role.name}`, so this has no effect"
+            yield codes.UNUSED_ROLE.warning(styling.node, message, help="remove it")
+    else:
+        for name, group in styling.groups.items():
+            if name not in groups and group.node.is_set and not _is_ever_counted(plan, role, name):
+                yield _uncounted(group.node, role, f"group `{name}`", did_you_mean(name, groups))
+        if not groups and not styling.groups and styling.node.is_set and not _is_ever_counted(plan, role, ""):
+            yield _uncounted(styling.node, role, f"role `{role.name}`")
+
+
+def _uncounted_in_spec(plan: Plan, workload: Draft, patch: Node) -> Iterator[Finding]:
+    present = {(pod.site.role.name, pod.site.group) for pod in workload.pods}
+    for role in workload.kind.roles:
+        if role.counts and (found := patch.at(*role.holder)).is_set and role.is_possible(workload.node):
+            for holder in found.items if role.group_key else [found]:
+                group = holder[role.group_key].text
+                is_styling = bool(holder.fields) and "$patch" not in holder and (group or not role.group_key)
+                if is_styling and (role.name, group) not in present and not _is_ever_counted(plan, role, group):
+                    yield _uncounted(holder, role, f"group `{group}`" if group else f"role `{role.name}`")
+
+
+def _uncounted(node: Node, role: Role, what: str, guess: str = "") -> Finding:
+    help = guess or f"give it {listing(role.counts).replace(', ', ' or ')}, or remove it"
+    return codes.UNUSED_ROLE.error(node, f"no layer counts the {what}, so it would have no pods", help=help)
+
+
+def _is_ever_counted(plan: Plan, role: Role, group: str) -> bool:
+    """Whether any layer gives a count, even 0, or under a condition that does not hold here."""
+    bodies: list[Node] = [section.body for layer in plan.layers for section in layer.sections]
+    bodies += [body for applied in plan.applied for body in (applied.patches.body, *applied.patches.objects)]
+    for body in bodies:
+        styled, native = body["roles"][role.name], body.at(*role.holder)
+        if group:
+            holders = [styled["groups"][group], native.named(group, role.group_key)]
+        else:
+            holders = [styled, *styled["groups"].fields.values(), native, *native.items]
+        if any(key in holder for holder in holders for key in role.counts):
+            return True
+    return False

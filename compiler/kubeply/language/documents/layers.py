@@ -1,0 +1,233 @@
+"""One document, or one `--set`, as a layer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core.fields import BadField, Match, Path, parse_leading_field
+from kubeply.core.nodes import Map, Node, Null, Origin, Seq, Source, node_of, walk, with_field, without
+from kubeply.language.documents import models
+from kubeply.language.documents.conditions import When, entries, read_when
+from kubeply.language.documents.rule_syntax import Rule, read_rule
+from kubeply.language.documents.validation import unknown_key, validate
+from kubeply.syntax import parse_documents
+
+NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,239}")
+NAME_HELP = "use lower-case letters, digits, `.`, `_` and `-`, and start with a letter or digit"
+MODELS: dict[str, type[models.Model]] = {
+    "Cluster": models.ClusterModel,
+    "Profile": models.ProfileModel,
+    "Task": models.TaskModel,
+    "PodTemplate": models.PodTemplateModel,
+}
+_IDENTITY = frozenset(["apiVersion", "kind", "metadata"])
+_DOCUMENT_KEYS = models.BODY_KEYS | _IDENTITY
+_PATCH_KEYS = models.BODY_KEYS - {"vars", "workloadName"}
+_NAME_KEY = frozenset(["name"])
+
+
+class Section:
+    """A layer's own body, or one of its overrides."""
+
+    __slots__ = ("allow", "body", "has_expressions", "rules", "vars", "when", "workload_name")
+
+    def __init__(self, node: Node, when: When | None = None, rules: Sequence[Rule] = ()) -> None:
+        self.when = when
+        self.rules = rules
+        self.vars = node["vars"]
+        self.workload_name = node["workloadName"]
+        self.allow = entries(node["allow"])
+        self.body = Map({key: child for key, child in node.fields.items() if key in _PATCH_KEYS}, node.origin)
+        self.has_expressions = "${{" in node.origin.source.text
+
+
+class Layer:
+    __slots__ = ("is_broken", "is_own", "kind", "name", "node", "origin", "sections", "uses")
+
+    def __init__(self, kind: str, name: str, node: Node, sections: Sequence[Section], is_broken: bool = False) -> None:
+        self.kind = kind  # a document's kind, or `--set`, `matrix`, `template` or `from`
+        self.name = name
+        self.node = node
+        self.origin = node["metadata"]["name"].origin if kind in MODELS and name else node.origin
+        self.sections = sections
+        self.uses = entries(node["uses"])
+        self.is_own = kind in ("Task", "--set")  # it speaks for one task, and so must make sense for that task
+        self.is_broken = is_broken  # it has a fault that makes what stands on it not worth compiling
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+def document_kind(node: Node) -> str | None:
+    kind = node["kind"].text
+    is_ours = kind in MODELS and node["apiVersion"].text == ("v1" if kind == "PodTemplate" else models.API_VERSION)
+    return kind if is_ours else None
+
+
+def not_a_document(node: Node) -> Finding:
+    """Why a YAML document under `profiles/` is none of the four kinds."""
+    kind, api_version = node["kind"], node["apiVersion"]
+    for key, child in node.fields.items():
+        if key not in _IDENTITY and key.lower() in ("kind", "apiversion"):
+            return unknown_key(key, child, _IDENTITY)
+    if api_version.text.lower().startswith("kubeply") or (kind.text in MODELS and "/" not in api_version.text):
+        if kind.text not in MODELS:
+            help = did_you_mean(kind.text, MODELS, or_list="the kinds are")
+            return codes.INVALID_VALUE.error(kind or node, f"`kind` cannot be {describe(kind)}", help=help)
+        wanted = "v1" if kind.text == "PodTemplate" else models.API_VERSION
+        message = f"a {kind.text}'s `apiVersion` cannot be {describe(api_version)}"
+        return codes.INVALID_VALUE.error(api_version or node, message, help=f"write `apiVersion: {wanted}`")
+    if kind.text.lower().strip(".,;") == "podtemplate":
+        return codes.INVALID_VALUE.error(kind, f"`kind` cannot be `{kind.text}`", help="did you mean `PodTemplate`?")
+    message = f"this {kind.text or 'document'} is not a Cluster, Profile, Task or PodTemplate, and no document names it"
+    help = "name this file in a Task's `from`, or start its name with `_` to have it passed over"
+    return codes.MISPLACED.error(kind or node, message, help=help)
+
+
+def read_document(kind: str, node: Node, findings: list[Finding]) -> Layer:
+    known = len(findings)
+    findings += _name_faults(kind, node)
+    model = validate(MODELS[kind], node, findings, _IDENTITY if kind == "PodTemplate" else _DOCUMENT_KEYS)
+    for key in ("clusters", "matrix") if kind == "Task" else ():
+        # Elsewhere such a key says nothing, but here that would send the task to every cluster.
+        if isinstance(empty := node[key], Null) and empty.is_blank:
+            findings.append(codes.INVALID_VALUE.error(empty, f"`{key}` is empty", help="give it a value, or remove it"))
+    if kind == "PodTemplate":
+        sections = [Section(_pod_template_body(node, findings))]
+    else:
+        if misplaced := list(_misplaced_expressions(node)):
+            places = {finding.at for finding in misplaced}
+            findings[known:] = [finding for finding in findings[known:] if finding.at not in places] + misplaced
+        sections = _sections(with_field(node, ["metadata"], without(node["metadata"], _NAME_KEY)), findings)
+    is_broken = model is None or any(finding.code != codes.UNKNOWN_FIELD.name for finding in findings[known:])
+    return Layer(kind, node["metadata"]["name"].text, node, sections, is_broken)
+
+
+def _name_faults(kind: str, node: Node) -> Iterator[Finding]:
+    name = node["metadata"]["name"]
+    if not name.is_set:
+        for key, child in (node["metadata"].fields or node.fields).items():
+            if key.lower() in ("name", "metadata") and key not in ("name", "metadata"):
+                yield unknown_key(key, child, ["name", "metadata"])
+        place = node["metadata"] if "metadata" in node.fields else node
+        yield codes.MISSING_FIELD.error(place, f"this {kind} has no name", help="add `metadata: {name: ...}`")
+    elif "${{" in name.text:
+        if kind != "Task":
+            yield codes.MISPLACED.error(name, "only the name of a Task with a `matrix` may hold an expression")
+    elif not NAME.fullmatch(name.text):
+        yield codes.INVALID_VALUE.error(name, f"{describe(name)} cannot be a {kind}'s name", help=NAME_HELP)
+    elif name.text == "default" and kind == "Profile":
+        help = "rename it and list it in `uses`, or make it a PodTemplate"
+        yield codes.INVALID_VALUE.error(name, "the name `default` is kept for PodTemplates", help=help)
+
+
+def _pod_template_body(node: Node, findings: list[Finding]) -> Node:
+    template = node["template"]
+    for key, child in template.fields.items():
+        if key not in ("metadata", "spec"):
+            findings.append(unknown_key(key, child, ["metadata", "spec"]))
+        elif child.is_set and type(child) is not Map:
+            findings.append(codes.WRONG_TYPE.error(child, f"`{key}` takes a mapping, not {describe(child)}"))
+    pod = {key: _without_placeholders(key, child) for key, child in template["spec"].fields.items()}
+    if template["metadata"].fields:
+        pod["metadata"] = template["metadata"]
+    return node_of({"pod": Map(pod, template.origin)} if pod else {}, node.origin)
+
+
+def _without_placeholders(key: str, node: Node) -> Node:
+    """The API server wants an image in every container, so PodTemplates give their stand-in containers a dummy."""
+    stand_ins = {"containers": ("default", "primary"), "initContainers": ("default-init",)}.get(key)
+    if not stand_ins or type(node) is not Seq:
+        return node
+    kept = [item for item in node.items if (key, item["name"].text) != ("initContainers", "primary-init")]
+    image = frozenset(["image"])
+    items = [without(item, image) if item["name"].text in stand_ins else item for item in kept]
+    return Seq(items, node.origin)
+
+
+def _misplaced_expressions(node: Node) -> Iterator[Finding]:
+    if "${{" not in node.origin.source.text:
+        return
+    for key, child in node.fields.items():
+        if key == "overrides":
+            for override in child.items:
+                yield from _misplaced_expressions(override)
+        elif key not in _DOCUMENT_KEYS and not key.startswith("x-"):
+            for inner in walk(without(child, frozenset(["if"])) if key == "when" else child):
+                if "${{" in inner.text:
+                    help = "write the value out; to choose between values, use `overrides`"
+                    yield codes.MISPLACED.error(inner, f"`{key}` cannot hold an expression", help=help)
+
+
+def _sections(node: Node, findings: list[Finding]) -> list[Section]:
+    sections = [_section(node, None, findings)]
+    for override in node["overrides"].items:
+        for key in ("uses", "overrides"):
+            if key in override:
+                help = "move it to the top of the layer, and put the condition inside what it names"
+                findings.append(codes.MISPLACED.error(override[key], f"an override cannot hold `{key}`", help=help))
+        body = without(override, frozenset(["uses", "overrides"]))
+        if validate(models.OverrideModel, body, findings, models.BODY_KEYS) and (when := read_when(body, findings)):
+            sections.append(_section(body, when, findings))
+    return sections
+
+
+def _section(node: Node, when: When | None, findings: list[Finding]) -> Section:
+    for key in ("rules", "allow"):
+        if isinstance(null := node[key], Null) and not null.is_blank:
+            findings.append(codes.MISPLACED.error(null, f"`{key}` add up, and cannot be removed", help="remove this"))
+    if "vars" in node and type(node["vars"]) is not Map:
+        findings.append(codes.WRONG_TYPE.error(node["vars"], f"`vars` takes a mapping, not {describe(node['vars'])}"))
+    rules = [read_rule(item, findings) for item in node["rules"].items]
+    return Section(node, when, [rule for rule in rules if rule])
+
+
+def read_setting(text: str, number: int, findings: list[Finding]) -> Layer | None:
+    """`--set FIELD=VALUE`. Diagnostics show it as line `number` of a file called `--set`."""
+    source = Source("--set", "\n" * (number - 1) + text)
+    origin = Origin(source, number)
+    try:
+        path, rest = parse_leading_field(text)
+        if not rest.startswith("="):
+            raise BadField(f"`{text}` is not of the form FIELD=VALUE")
+        if any(segment is None or isinstance(segment, int) for segment in path):
+            raise BadField("`--set` names a list's item by a key, as in `env[name=REGION]`, and not by `*` or an index")
+    except BadField as error:
+        findings.append(codes.INVALID_VALUE.error(origin, str(error)))
+        return None
+    known = len(findings)
+    node = _nested(path, _setting_value(rest[1:], origin, len(text) - len(rest) + 1, findings), origin)
+    model = validate(models.ProfileModel, node, findings, models.BODY_KEYS)
+    findings += _misplaced_expressions(node)
+    sections = _sections(node, findings)
+    return Layer("--set", text, node, sections) if model and len(findings) == known else None
+
+
+def _setting_value(text: str, origin: Origin, offset: int, findings: list[Finding]) -> Node:
+    def locate(line: int, column: int) -> Origin:
+        return Origin(origin.source, origin.line, offset + column) if line == 1 else origin
+
+    try:
+        documents = parse_documents(Source("--set", text), findings, locate)
+    except Refusal as refusal:
+        findings += refusal.findings
+        return Null(origin, is_blank=True)
+    if len(documents) > 1:
+        findings.append(codes.YAML_SYNTAX.error(origin, "this value holds several documents", help="put it in quotes"))
+    if documents:
+        return documents[0].moved(origin)
+    return Null(origin) if text.strip().lower() in ("null", "~") else node_of(text.strip(), origin)
+
+
+def _nested(path: Path, value: Node, origin: Origin) -> Node:
+    for segment in reversed(path):
+        if isinstance(segment, Match):
+            fields = {"$patch": "delete"} if type(value) is Null else value.fields
+            is_item = type(value) in (Null, Map)
+            value = node_of([{segment.key: segment.text, **fields} if is_item else value], origin)
+        else:
+            value = node_of({segment: value}, origin)
+    return value

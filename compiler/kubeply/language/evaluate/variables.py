@@ -1,0 +1,77 @@
+"""Vars: merged across layers before anything is evaluated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, did_you_mean
+from kubeply.core.nodes import ABSENT, Map, Node, Seq, shared
+from kubeply.language.documents.layers import Layer
+from kubeply.language.evaluate.expressions import mentions_of
+from kubeply.language.evaluate.patches import directive, says_something
+from kubeply.language.evaluate.sandbox import Mention
+
+# The var paths whose lists a rule says to add to, each with `append` or `union`.
+Growing = tuple[tuple[Mention, str], ...]
+
+
+@shared
+def merge_vars(lower: Node, higher: Node, growing: Growing = ()) -> Node:
+    """Unlike a manifest's, a var's nulls and list directives are kept: they act where the var is used."""
+    if not says_something(higher):
+        return lower
+    how = dict(growing).get((), "")
+    if type(lower) is Seq and type(higher) is Seq and how in ("append", "union"):
+        present = [item.plain() for item in lower.items] if how == "union" else []
+        return Seq([*lower.items, *(item for item in higher.items if item.plain() not in present)], higher.origin)
+    if type(higher) is not Map:
+        return higher
+    if type(lower) is not Map or how == "replace":
+        return _without_blanks(higher)
+    if directive(higher) == "replace":
+        return Map({key: child for key, child in higher.fields.items() if key != "$patch"}, higher.origin)
+    fields = dict(lower.fields)
+    for key, child in higher.fields.items():
+        inner = tuple((path[1:], how) for path, how in growing if path[:1] == (key,))
+        if (merged := merge_vars(fields.get(key, ABSENT), child, inner)) is not ABSENT:
+            fields[key] = merged
+    return Map(fields, higher.origin)
+
+
+def _without_blanks(node: Node) -> Node:
+    if type(node) is not Map:
+        return node
+    fields = {key: _without_blanks(child) for key, child in node.fields.items() if says_something(child)}
+    return node if fields == node.fields else Map(fields, node.origin)
+
+
+def leaves(variables: Node, path: Mention = ()) -> Iterator[tuple[Mention, Node]]:
+    """Each var that is not a mapping of further vars."""
+    for key, child in variables.fields.items():
+        if child.fields:
+            yield from leaves(child, (*path, key))
+        elif key != "$patch":
+            yield (*path, key), child
+
+
+@shared
+def layer_mentions(layer: Layer) -> frozenset[Mention]:
+    """The vars that a layer's expressions name, whether or not their overrides hold."""
+    nodes = [layer.node["metadata"]["name"]]
+    for section in layer.sections:
+        if section.has_expressions:
+            nodes += [section.body, section.vars, section.workload_name, section.when.test if section.when else ABSENT]
+    return frozenset().union(*map(mentions_of, nodes))
+
+
+def unmentioned(layer: Layer, mentions: Iterable[Mention]) -> Iterator[Finding]:
+    """Faults for the vars of a Task or `--set` that no expression names."""
+    named = set(mentions)
+    for section in layer.sections:
+        for path, node in leaves(section.vars):
+            if not any(mention[: len(path)] == path[: len(mention)] for mention in named):
+                name, known = ".".join(path), {".".join(mention) for mention in named}
+                help = did_you_mean(name, known, or_list="its expressions mention") or "remove it"
+                report = codes.UNUSED_VAR.error if layer.kind == "--set" else codes.UNUSED_VAR.warning
+                yield report(node, f"no expression of the task mentions `vars.{name}`", help=help)

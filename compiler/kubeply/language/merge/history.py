@@ -1,0 +1,121 @@
+"""What each layer said of one field, including what a higher one overrode or removed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.fields import Match, Path
+from kubeply.core.nodes import Node, Scalar, with_field
+from kubeply.language.evaluate.patches import removes, says_something
+from kubeply.language.merge.edits import DEFAULTS, HOLDER, POD, WRAPPER, Action, Edit, project
+from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.pods import DraftPod, edits_for
+from kubeply.language.merge.sites import object_place, template_place
+from kubeply.language.merge.table import Place
+from kubeply.language.plan import Applied
+
+
+class Write(NamedTuple):
+    applied: Applied
+    node: Node  # the value written or, where it `discards`, what does so
+    discards: bool = False
+
+
+def pod_at(draft: Draft, path: Path) -> DraftPod | None:
+    """The pod whose template or native fields a path leads into."""
+    for pod in draft.pods:
+        start = pod.site.holder if pod.site.has_holder else pod.site.template
+        if path[: len(start)] == start:
+            return pod
+    return None
+
+
+def place_at(draft: Draft, path: Path, applied: Applied) -> Place:
+    """How a section merges at a path."""
+    pod = pod_at(draft, path)
+    root = object_place(draft.type, applied.merge_rules, pod.site if pod else None)
+    if pod and path[: len(pod.site.template)] == pod.site.template:
+        return template_place(root, pod.site).follow(path[len(pod.site.template) :])
+    return root.follow(path)
+
+
+def writes_to(draft: Draft, path: Path) -> list[Write]:
+    """Lowest first."""
+    pod = pod_at(draft, path)
+    if pod is None:
+        return [
+            write
+            for applied, native, _ in draft.steps
+            if native is not None
+            for write in _said(applied, native, path, object_place(draft.type, applied.merge_rules))
+        ]
+    found = [
+        (edit.track in DEFAULTS.values(), write)
+        for step, edits in edits_for(draft.steps, pod.site, draft.type, pod.asked, [])
+        for edit in edits
+        for write in _writes_of(step.applied, edit, pod, path)
+    ]
+    # What `default` gives a sidecar lies below everything that names it.
+    return [write for _, write in sorted(found, key=lambda entry: not entry[0])]
+
+
+def wrapper_writes(draft: Draft, pod: DraftPod) -> list[Write]:
+    return [
+        Write(step.applied, edit.node, removes(edit.node))
+        for step, edits in edits_for(draft.steps, pod.site, draft.type, pod.asked, [])
+        for edit in edits
+        if edit.track == WRAPPER and says_something(edit.node)
+    ]
+
+
+def _writes_of(applied: Applied, edit: Edit, pod: DraftPod, path: Path) -> Iterator[Write]:
+    site = pod.site
+    if edit.action is Action.CLEAR_ALL:
+        yield Write(applied, edit.node, discards=True)
+    elif path[: len(site.template)] != site.template:
+        if edit.track == HOLDER:
+            yield from _said(applied, edit.node, path[len(site.holder) :], edit.place)
+    elif (inner := path[len(site.template) :])[:1] == ("spec",) and inner[1:2] and inner[1] in DEFAULTS:
+        if edit.track[0] == inner[1]:
+            yield from _container_writes(applied, edit, pod, inner[2:])
+    elif edit.track == POD and edit.action is Action.MERGE:
+        yield from _said(applied, edit.node, inner, edit.place)
+
+
+def _container_writes(applied: Applied, edit: Edit, pod: DraftPod, path: Path) -> Iterator[Write]:
+    key, track = edit.track
+    name = path[0].text if path and isinstance(path[0], Match) else None
+    is_main = key == "containers" and name == pod.main["name"].text
+    name = pod.site.main if is_main else name
+    if edit.action is not Action.MERGE:
+        if edit.action is Action.CLEAR_LIST or name in (None, edit.node["name"].text):
+            yield Write(applied, edit.node, discards=True)
+    elif name is None:
+        if edit.name.is_set:
+            yield Write(applied, with_field(edit.node, ["name"], edit.name))
+    elif track == name or (edit.track == DEFAULTS[key] and not is_main):
+        node = with_field(edit.node, ["name"], edit.name) if edit.name.is_set else edit.node
+        yield from _said(applied, node, path[1:], edit.place)
+
+
+def _said(applied: Applied, patch: Node, path: Path, place: Place) -> Iterator[Write]:
+    for length in range(len(path)):
+        inner, text = place.follow(path[:length]), project(patch, path[:length], place)[0]
+        if path[length] in inner.choices and str(path[length]) not in text:
+            for key in inner.choices.intersection(text.fields):
+                yield Write(applied, text[key], discards=True)
+                return
+        if inner.embedding and type(text) is Scalar:
+            with suppress(Refusal):
+                yield from _said(applied, inner.embedding.read(text), path[length:], inner)
+            return
+    node, discard, replaced = project(patch, path, place)
+    if node.is_set and not removes(node):
+        yield Write(applied, node)
+    elif says_something(node):
+        yield Write(applied, node, discards=True)
+    elif (cause := discard if discard is not None else replaced) is not None:
+        yield Write(applied, cause, discards=True)

@@ -1,0 +1,258 @@
+"""Folds one pod: its role's native fields, the pod itself, each container, and its wrappers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, describe
+from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of, shared, with_field
+from kubeply.core.quantity import parse_quantity
+from kubeply.kube.schema import Type
+from kubeply.language.documents.rule_syntax import Rule
+from kubeply.language.evaluate.patches import discards, is_replace_marker
+from kubeply.language.merge.edits import (
+    DEFAULTS,
+    HOLDER,
+    POD,
+    WRAPPER,
+    Action,
+    Edit,
+    Track,
+    native_edits,
+    styling_edits,
+)
+from kubeply.language.merge.orderings import spelling
+from kubeply.language.merge.sites import Site, object_place
+from kubeply.language.merge.strategies import is_deleted_by, merge
+from kubeply.language.plan import Applied
+
+
+class Step(NamedTuple):
+    """One part of a section that reaches an object: a native patch, or (with none) what it says of pods."""
+
+    applied: Applied
+    native: Node | None = None
+    is_companion: bool = False
+
+
+class DraftPod:
+    """A pod on its way to a manifest. Finishing may replace any of its parts."""
+
+    __slots__ = ("asked", "containers", "holder", "init_containers", "main_index", "rest", "site", "tracks", "wrappers")
+
+    def __init__(self, site: Site, tracks: dict[Track, list[Edit]], holder: Node) -> None:
+        self.site = site
+        self.tracks = tracks
+        self.holder = holder
+        self.rest = ABSENT  # the template less its containers
+        self.containers: list[Node] = []
+        self.init_containers: list[Node] = []
+        self.main_index = 0
+        self.wrappers: Sequence[Node] = ()
+        self.asked: frozenset[str] = frozenset()  # the resources by which `when.resource` was judged
+
+    @property
+    def main(self) -> Node:
+        return self.containers[self.main_index]
+
+    def set_on_main(self, key: str, value: Node) -> None:
+        self.containers[self.main_index] = with_field(self.main, [key], value)
+
+    @property
+    def main_edits(self) -> list[Edit]:
+        return self.tracks.get(("containers", self.site.main), [])
+
+    def template(self) -> Node:
+        return _template(self.rest, tuple(self.containers), tuple(self.init_containers))
+
+
+@shared
+def _template(rest: Node, containers: Sequence[Node], init_containers: Sequence[Node]) -> Node:
+    spec, first = rest.fields.get("spec", ABSENT), containers[0].origin
+    if spec.is_set and type(spec) is not Map:
+        return rest
+    fields = {**spec.fields, "containers": Seq(containers, first)}
+    if init_containers:
+        fields["initContainers"] = Seq(init_containers, init_containers[0].origin)
+    origin = rest.origin if rest.is_set else first
+    return Map({**rest.fields, "spec": Map(fields, spec.origin if spec.is_set else origin)}, origin)
+
+
+def edits_for(
+    steps: Iterable[Step], site: Site, type: Type, asked: frozenset[str] | None, findings: list[Finding]
+) -> list[tuple[Step, list[Edit]]]:
+    """Each step's edits to a pod. With `asked` None, the overrides that test `resource` are left out."""
+    found = []
+    rules: tuple[Rule, ...] = ()
+    root = object_place(type, rules, site)
+    for step in steps:
+        applied, native, is_companion = step
+        if applied.merge_rules is not rules:
+            root = object_place(type, rules := applied.merge_rules, site)
+        if native is not None:
+            edits, faults = native_edits(native, site, root)
+        else:
+            names_role = False
+            if when := applied.when:
+                if when.resource and (asked is None or not when.resource.matches_any(asked)):
+                    continue
+                if when.role and not when.role.matches(site.role.name):
+                    continue
+                findings += applied.faults
+                names_role = when.role is not None and site.role.name in when.role.included
+            edits, faults = styling_edits(applied.patches, site, root, names_role, is_companion)
+        if faults:
+            findings += faults
+        if edits:
+            found.append((step, edits))
+    return found
+
+
+def lay_tracks(found: Iterable[tuple[Step, list[Edit]]], findings: list[Finding]) -> dict[Track, list[Edit]]:
+    tracks: dict[Track, list[Edit]] = {}
+    merging = Action.MERGE
+    for _, edits in found:
+        for edit in edits:
+            if edit.action is not merging:
+                tracks = _cleared(tracks, edit, findings)
+            elif (track := tracks.get(edit.track)) is None:
+                tracks[edit.track] = [edit]
+            else:
+                track.append(edit)
+    return tracks
+
+
+def _cleared(tracks: dict[Track, list[Edit]], cause: Edit, findings: list[Finding]) -> dict[Track, list[Edit]]:
+    def survivors(track: Track, edits: list[Edit]) -> list[Edit]:
+        if cause.action is Action.CLEAR_NATIVE:
+            return [edit for edit in edits if not edit.is_native]
+        if cause.action is Action.CLEAR_ALL:
+            return edits if track == WRAPPER else []
+        if track[0] != cause.track[0]:
+            return edits
+        if cause.action is Action.DELETE:
+            container = with_field(fold(edits, []), ["name"], node_of(track[1]))
+            return [] if is_deleted_by(cause.node, container, cause.place) else edits
+        return []
+
+    if cause.action is Action.CLEAR_LIST and not cause.node.is_set and cause.place.type.form == "list":
+        lost = [edit.name for track, edits in tracks.items() if track[0] == cause.track[0] for edit in edits]
+        if lost:
+            findings += merge(Seq(lost, lost[-1].origin), cause.node, cause.place)[1]
+    return {track: kept for track, edits in tracks.items() if (kept := survivors(track, edits))}
+
+
+def fold(edits: Iterable[Edit], findings: list[Finding]) -> Node:
+    node = ABSENT
+    for edit in edits:
+        if edit.node is not ABSENT:
+            node, faults = merge(node, edit.node, edit.place)
+            if faults:
+                findings += faults
+    return node
+
+
+def shape_pod(steps: Sequence[Step], site: Site, type: Type, findings: list[Finding]) -> DraftPod:
+    """Enough of a pod to tell whether its role exists."""
+    tracks = lay_tracks(edits_for(steps, site, type, None, findings), findings)
+    return DraftPod(site, tracks, fold(tracks.get(HOLDER, ()), findings))
+
+
+def fill_pod(
+    pod: DraftPod,
+    steps: Sequence[Step],
+    type: Type,
+    first: Sequence[str],
+    findings: list[Finding],
+    like: DraftPod | None = None,
+) -> None:
+    """`first` names the containers that keep their places. A pod `like` another has that one's containers too."""
+    _fold_containers(pod, first, findings, like)
+    pod.rest = fold(pod.tracks.get(POD, ()), findings)
+    tests = [when.resource for applied, _, _ in steps if (when := applied.when) and when.resource]
+    if tests or like:
+        pod.asked = like.asked if like else _resources_asked(pod)
+        if any(test.matches_any(pod.asked) for test in tests):
+            before, pod.tracks = pod.tracks, lay_tracks(edits_for(steps, pod.site, type, pod.asked, findings), findings)
+            pod.rest = fold(pod.tracks.get(POD, ()), findings)
+            if {**before, POD: []} != {**pod.tracks, POD: []}:
+                _fold_containers(pod, first, findings, like)
+    if WRAPPER in pod.tracks:
+        pod.wrappers = _wrappers(pod.tracks[WRAPPER], findings)
+
+
+def _fold_containers(pod: DraftPod, first: Sequence[str], findings: list[Finding], like: DraftPod | None) -> None:
+    tracks, main = pod.tracks, pod.site.main
+    if like:
+        tracks = {track: [] for track in like.tracks if track[0] in DEFAULTS} | tracks
+    names, init_names = _container_names(tuple(tracks), first, main)
+    pod.main_index = names.index(main) if main in names else 0
+    pod.containers = [_container(tracks, "containers", name, name == main, findings) for name in names]
+    if init_names or pod.init_containers:
+        pod.init_containers = [_container(tracks, "initContainers", name, False, findings) for name in init_names]
+    if like and pod.main["name"].text != like.main["name"].text:
+        pod.set_on_main("name", like.main["name"])
+
+
+@shared
+def _container_names(tracks: Sequence[Track], first: Sequence[str], main: str) -> tuple[list[str], list[str]]:
+    names, init_names = (
+        {name: None for its_key, name in tracks if its_key == key and (key, name) != DEFAULTS[key]} for key in DEFAULTS
+    )
+    return list({name: None for name in first if name in names} | names) or [main], list(init_names)
+
+
+def _container(tracks: dict[Track, list[Edit]], key: str, name: str, is_main: bool, findings: list[Finding]) -> Node:
+    edits = tracks.get((key, name), [])
+    folded = fold(edits if is_main else (*tracks.get(DEFAULTS[key], ()), *edits), findings)
+    written = ABSENT
+    for edit in edits:
+        if edit.name is not ABSENT:
+            written = edit.name
+    source = written.origin.source
+    return _named(folded, name, _somewhere_in(source) if source.is_shipped else written.origin)
+
+
+@shared
+def _somewhere_in(template: Source) -> Origin:
+    """Nobody is sent to a shipped template's lines, so roles that are alike but for those can be one node."""
+    return Origin(template)
+
+
+@shared
+def _named(container: Node, name: str, written: Origin) -> Node:
+    if "name" in container.fields or not name:
+        return container if container.is_set else Map({}, written)
+    # A container that lacks its image is blamed on whoever named it, and not on the last layer to style it.
+    origin = container.origin if "image" in container.fields else written
+    return Map({"name": Scalar(name, name, written), **container.fields}, origin)
+
+
+def _wrappers(edits: list[Edit], findings: list[Finding]) -> list[Node]:
+    wrappers: dict[object, Node] = {}
+    for edit in edits:
+        if discards(edit.node) or (edit.node.is_set and edit.place.replaces):
+            wrappers.clear()
+        words = [word for word in edit.node.items if not is_replace_marker(word)]
+        for word in words:
+            if type(word) is not Scalar:
+                findings.append(codes.WRONG_TYPE.error(word, f"a wrapper is a list of words, not of {describe(word)}"))
+        if words:
+            wrapper = Seq(words, edit.node.origin)
+            wrappers.setdefault(spelling(wrapper), wrapper)
+    return list(wrappers.values())
+
+
+def _resources_asked(pod: DraftPod) -> frozenset[str]:
+    asked = _nonzero(pod.rest["spec"]["resources"])
+    for container in (*pod.containers, *pod.init_containers):
+        asked |= _nonzero(container["resources"])
+    return asked
+
+
+@shared
+def _nonzero(resources: Node) -> frozenset[str]:
+    amounts = (amount for key in ("requests", "limits") for amount in resources[key].fields.items())
+    return frozenset(name for name, amount in amounts if parse_quantity(amount.text) != 0)

@@ -1,0 +1,101 @@
+"""Where an object's pods stand, and where a FIELD, written as in a layer, is to be found in the object."""
+
+from __future__ import annotations
+
+from kubeply.core.fields import Match, Path
+from kubeply.core.nodes import shared
+from kubeply.kube.kinds import Role
+from kubeply.kube.schema import ANY, Type, named_type
+from kubeply.language.documents.rule_syntax import Rule
+from kubeply.language.merge.table import Pending, Place, place_of
+
+# The key under which an object that only describes a pod holds it until it is finished.
+IMPLIED_POD = "(pod)"
+# A wrapper stands in no object, so its merge rules are kept under this key.
+WRAPPER_KEY = "(wrapper)"
+STAND_INS = {"containers": "default", "initContainers": "default-init"}
+POD_ROOTS = ("pod", "container", "wrapper", "roles")
+
+
+class Site:
+    """One pod's position. Sites hash by identity, and `site_of` gives equal ones the same."""
+
+    __slots__ = ("group", "has_holder", "holder", "main", "role", "template")
+
+    def __init__(self, role: Role, group: str, main: str, template: Path | None) -> None:
+        self.role = role
+        self.group = group
+        self.main = main
+        self.holder: Path = (*role.holder, Match(role.group_key, group)) if role.group_key else role.holder
+        self.template: Path = self.holder + role.template if template is None else template
+        self.has_holder = bool(role.holder and role.template)  # native fields that are not the pod's own
+
+    def __str__(self) -> str:
+        return f"{self.role.name} {self.group}" if self.group not in ("", self.role.name) else self.role.name
+
+
+NO_ROLE = Role("", (), (), "")
+
+
+@shared
+def site_of(role: Role, group: str, main: str, template: Path | None = None) -> Site:
+    return Site(role, group, main, template)
+
+
+def narrowed(field: Path, site: Site) -> Path | None:
+    """A field without its `roles.ROLE` and `groups.NAME`, if it applies to this pod. Native fields start at `roles`."""
+    if field[0] != "roles":
+        return field if field[0] in POD_ROOTS else None
+    if not site.role.name or field[1:2] not in ((), (site.role.name,), ("*",), (None,)):
+        return None
+    rest = field[2:]
+    if rest[:1] == ("groups",):
+        if not site.group or rest[1:2] not in ((), (site.group,), ("*",), (None,)):
+            return None
+        rest = rest[2:]
+    return rest if rest[:1] in (("pod",), ("container",), ("wrapper",)) else ("roles", *rest)
+
+
+@shared
+def pod_paths(field: Path, site: Site, main: str) -> tuple[Path, ...]:
+    """Where a field lies in the object, for one of its pods. `pod.containers[*]` takes in init containers."""
+    match narrowed(field, site):
+        case ("roles", *rest):
+            return ((*site.holder, *rest),)
+        case ("container", *rest) | ("pod", "containers", Match("name", "primary"), *rest):
+            return ((*site.template, "spec", "containers", Match("name", main), *rest),)
+        case ("pod", "containers", None, *rest):
+            return tuple((*site.template, "spec", key, None, *rest) for key in STAND_INS)
+        case ("pod", str(key), Match("name", name), *rest) if STAND_INS.get(key) == name:
+            return ((*site.template, "spec", key, None, *rest),)
+        case ("pod", "metadata", *rest):
+            return ((*site.template, "metadata", *rest),)
+        case ("pod", *rest):
+            return ((*site.template, "spec", *rest),)
+    return ()
+
+
+def _object_rules(rules: tuple[Rule, ...], site: Site | None) -> Pending:
+    pending = []
+    for rule in rules:
+        if rule.path[0] in ("spec", "metadata"):
+            pending.append((rule.path, rule))
+        elif rule.path[0] == "objects" and rule.path[1:2] == (None,):
+            pending.append((rule.path[2:], rule))
+        elif site and narrowed(rule.path, site) == ("wrapper",):
+            pending.append(((WRAPPER_KEY,), rule))
+        elif site:
+            pending += ((path, rule) for path in pod_paths(rule.path, site, site.main))
+    return tuple(pending)
+
+
+@shared
+def object_place(type: Type, rules: tuple[Rule, ...], site: Site | None = None) -> Place:
+    return place_of(type, _object_rules(rules, site))
+
+
+@shared
+def template_place(root: Place, site: Site) -> Place:
+    """A pod merges as a pod even where no schema describes the object round it."""
+    place = root.follow(site.template)
+    return place_of(named_type("PodTemplateSpec"), place.pending) if place.type is ANY else place

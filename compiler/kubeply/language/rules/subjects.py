@@ -1,0 +1,193 @@
+"""What a FIELD stands for in a finished task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.fields import Match, Path, Segment, child, follow, item_segments
+from kubeply.core.nodes import ABSENT, Node, Scalar, Seq, shared
+from kubeply.kube.embedded import EMBEDDINGS
+from kubeply.kube.schema import ANY, Type, is_namespaced
+from kubeply.language.evaluate.expressions import Scope
+from kubeply.language.evaluate.patches import says_something
+from kubeply.language.finish import Finished
+from kubeply.language.finish.config_maps import merged_config_maps
+from kubeply.language.merge.pods import DraftPod
+from kubeply.language.merge.sites import POD_ROOTS, narrowed, pod_paths
+from kubeply.language.merge.table import Place, place_of
+from kubeply.language.plan import Applied, Plan
+
+# Fields that are the task's, and stand in no manifest.
+TASK_ROOTS = ("vars", "workloadName", "folder", "configMaps", "allow")
+
+
+class Outcome(NamedTuple):
+    """One task on one cluster, finished."""
+
+    plan: Plan
+    objects: Sequence[Finished]
+    renames: Mapping[str, str]  # of its ConfigMaps
+
+
+class Subject(NamedTuple):
+    """One place that a field names. `path` may still hold `[*]`."""
+
+    finished: Finished
+    pod: DraftPod | None
+    path: Path
+
+
+def subjects_of(field: Path, outcome: Outcome) -> Iterator[Subject]:
+    root = field[0]
+    for finished in outcome.objects:
+        draft, manifest = finished.draft, finished.manifest
+        if root in POD_ROOTS:
+            for pod in draft.pods:
+                for path in pod_paths(field, pod.site, pod.main["name"].text):
+                    if root != "roles" or has_field(draft.type, path):
+                        yield Subject(finished, pod, path)
+        elif root == "objects":
+            if not draft.is_workload and is_chosen(manifest, field[1:2]):
+                yield Subject(finished, None, field[2:])
+        elif field[:2] == ("metadata", "namespace"):
+            if is_namespaced(manifest["apiVersion"].text, draft.kind.name, outcome.plan.cluster.target):
+                yield Subject(finished, None, field)
+        elif field[:2] == ("metadata", "labels") or (draft.is_workload and has_field(draft.type, field)):
+            yield Subject(finished, None, field)
+
+
+def is_chosen(manifest: Node, selector: Path) -> bool:
+    """`objects[*]`, `objects[kind=Service]` or `objects[name=api]`."""
+    both = Seq([manifest, manifest["metadata"]], manifest.origin)
+    return selector in ((), (None,)) or (not isinstance(selector[0], int) and child(both, selector[0]).is_set)
+
+
+def wrapped_pods(field: Path, outcome: Outcome) -> Iterator[tuple[Finished, DraftPod]]:
+    """The pods whose `wrapper` a field names."""
+    for finished in outcome.objects:
+        for pod in finished.draft.pods if finished.draft.is_workload else ():
+            if (narrowed(field, pod.site) or ())[:1] == ("wrapper",):
+                yield finished, pod
+
+
+def wrapper_of(pod: DraftPod) -> Node:
+    words = [word for wrapper in pod.wrappers for word in wrapper.items]
+    return Seq(words, pod.wrappers[-1].origin) if words else ABSENT
+
+
+def last_folder(applied: Sequence[Applied]) -> Node:
+    for step in reversed(applied):
+        if (folder := step.patches.folder) is not ABSENT and says_something(folder):
+            return folder if folder.is_set else ABSENT
+    return ABSENT
+
+
+def task_value(root: str, plan: Plan, scope: Scope, applied: Sequence[Applied]) -> Node:
+    """The value of one of `TASK_ROOTS`. Vars are left unevaluated until a path has chosen among them."""
+    if root == "vars":
+        return scope.variables
+    if root == "workloadName":
+        return scope.var(scope.workload_name, "workload.name")
+    if root == "configMaps":
+        return merged_config_maps(applied, [])
+    return last_folder(applied) if root == "folder" else Seq(plan.allowed, plan.task.origin) or ABSENT
+
+
+def var_at(scope: Scope, path: Path) -> Node:
+    node = scope.variables
+    for depth, segment in enumerate(path):
+        if type(node) is Scalar:
+            return follow(scope.var(node, "vars"), path[depth:])
+        node = child(node, segment)
+    return scope.var(node, "vars")
+
+
+@shared
+def has_field(type: Type, path: Path) -> bool:
+    return first_unknown(place_of(type), path) is None
+
+
+def first_unknown(place: Place, path: Path) -> tuple[Place, int] | None:
+    """The place at which a path leaves the schema, and the index of the segment that does."""
+    for index, segment in enumerate(path):
+        form, fields, values = place.type.form, place.type.fields, place.type.values
+        if place.type is ANY or form == "any":
+            return None
+        if isinstance(segment, str):
+            fits = form == "mapping" and (segment in fields or values is not None)
+        else:
+            fits = form == "list" or (segment is None and form == "mapping" and values is not None)
+        place_of_item = place.below(segment)
+        if isinstance(segment, tuple) and fits:
+            fits = first_unknown(place_of_item, (segment[0],)) is None
+        if not fits:
+            return place, index
+        place = place_of_item
+    return None
+
+
+class Found(NamedTuple):
+    path: Path
+    node: Node
+    parent: Node  # the nearest value above it that exists
+
+
+def expand(root: Node, path: Path) -> list[Found]:
+    """Each value at a path, with `[*]` spelt out. It looks inside documents that are kept in strings."""
+    found = [Found((), root, root)]
+    for segment in path:
+        reached = []
+        for trail, node, parent in found:
+            parent = node if node.is_set else parent
+            node = opened(node, trail) if type(node) is Scalar else node
+            if segment is not None:
+                reached.append(Found((*trail, segment), child(node, segment), parent))
+                reached += [Found((*trail, segment), item, parent) for item in _repeats(node, segment)]
+            else:
+                children = node.fields.items() or zip(item_segments(node), node.items, strict=True)
+                reached += [Found((*trail, step), inner, parent) for step, inner in children]
+        found = reached
+    return found
+
+
+def values_at(node: Node, path: Path) -> list[Node]:
+    """What `expand` would find, without the cost of naming it."""
+    for index, segment in enumerate(path):
+        if type(node) is Scalar:
+            node = opened(node, path[:index])
+        if type(segment) is str:
+            node = node.fields.get(segment, ABSENT)
+        elif segment is None:
+            found = []
+            for inner in node.fields.values() or node.items:
+                found += values_at(inner, path[index + 1 :])
+            return found
+        elif repeats := _repeats(node, segment):
+            return [found for item in (child(node, segment), *repeats) for found in values_at(item, path[index + 1 :])]
+        else:
+            node = child(node, segment)
+    return [node]
+
+
+def _repeats(items: Node, segment: Segment) -> list[Node]:
+    """The items after the first that `[name=A]` matches. Of two variables with one name, the kubelet takes the last."""
+    if not isinstance(segment, Match) or len(items.items) < 2:
+        return []
+    return [item for item in items.items if item[segment.key].text == segment.text][1:]
+
+
+def opened(text: Node, path: Path) -> Node:
+    """The document inside a string, if its field is one that holds a document."""
+    for embeddings in EMBEDDINGS.values():
+        if path and path[-1] in embeddings:
+            with suppress(Refusal):
+                return embeddings[str(path[-1])].read(text)
+    return text
+
+
+def holds_quantities(path: Path) -> bool:
+    """Whether the value at a path is a quantity, which is compared by amount and not by spelling."""
+    return path[-1:] == ("sizeLimit",) or path[-2:-1] in (("requests",), ("limits",), ("overhead",), ("hard",))

@@ -1,0 +1,68 @@
+"""Which tasks, on which clusters, a command is about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, did_you_mean, listing
+from kubeply.core.nodes import Origin, Source
+from kubeply.language.documents.layers import Layer, read_setting
+from kubeply.language.roster import Cluster, Roster, Task
+
+COMMAND_LINE = Origin(Source("kubeply"))
+
+
+class Selection(NamedTuple):
+    tasks: list[Task]
+    clusters: list[Cluster]
+    settings: list[Layer]
+    is_whole: bool
+
+    def clusters_for(self, task: Task) -> list[Cluster]:
+        return [cluster for cluster in self.clusters if task.runs_on(cluster) and not cluster.is_broken]
+
+
+def select(
+    roster: Roster, patterns: Sequence[str], cluster: str | None, settings: Sequence[str], findings: list[Finding]
+) -> Selection:
+    clusters = list(roster.clusters.values())
+    if cluster is not None:
+        clusters = [each for each in clusters if each.name == cluster]
+        if not clusters:
+            findings += _nothing_named(roster, "cluster", cluster, list(roster.clusters))
+    tasks = {} if patterns else roster.tasks
+    for pattern in patterns:
+        is_glob = not set(pattern).isdisjoint("*?[")
+        names = [name for name in roster.tasks if fnmatchcase(name, pattern)] if is_glob else [pattern]
+        matched = {name: roster.tasks[name] for name in names if name in roster.tasks}
+        if not matched:
+            findings += _nothing_named(roster, "task", pattern, list(roster.tasks))
+        elif cluster and clusters and not any(task.runs_on(clusters[0]) for task in matched.values()):
+            task = next(iter(matched.values()))
+            help = f"it runs on {listing(name for name, each in roster.clusters.items() if task.runs_on(each))}"
+            findings.append(
+                codes.UNKNOWN_REFERENCE.error(task.origin, f"`{pattern}` does not run on `{cluster}`", help=help)
+            )
+        tasks |= matched
+    layers = [read_setting(text, number, findings) for number, text in enumerate(settings, 1)]
+    chosen = [tasks[name] for name in sorted(tasks)] if all(layers) else []
+    return Selection(chosen, clusters, [layer for layer in layers if layer], not patterns and cluster is None)
+
+
+def _nothing_named(roster: Roster, what: str, pattern: str, names: list[str]) -> list[Finding]:
+    if roster.findings or roster.library.may_be_lost(pattern.strip("*")):
+        return []  # the fault that hid it is reported already
+    help = did_you_mean(pattern, names, or_list=f"the {what}s are")
+    return [codes.UNKNOWN_REFERENCE.error(COMMAND_LINE, f"no {what} matches `{pattern}`", help=help)]
+
+
+def several_clusters(selection: Selection) -> list[Finding]:
+    """Manifests for two clusters cannot share one stream, since each is applied to one."""
+    names = sorted({cluster.name for task in selection.tasks for cluster in selection.clusters_for(task)})
+    if len(names) < 2:
+        return []
+    help = f"add `--cluster NAME`, with one of {listing(names)}"
+    return [codes.MISSING_FIELD.error(COMMAND_LINE, "the chosen tasks run on several clusters", help=help)]

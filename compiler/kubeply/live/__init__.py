@@ -1,6 +1,0 @@
-"""What needs a live cluster. It goes through the user's own `kubectl`, and never changes the cluster."""
-
-from kubeply.live.pulling import Pulled, pull
-from kubeply.live.verifying import verify
-
-__all__ = ["Pulled", "pull", "verify"]

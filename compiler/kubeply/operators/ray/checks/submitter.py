@@ -1,0 +1,116 @@
+"""The pod that submits a RayJob to its cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kubeply.checks.common import accelerators, command_words, misplaced_main
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import ABSENT
+from kubeply.operators.ray.checks.command import wrapper_help
+from kubeply.operators.ray.checks.model import Ray, ray_check
+
+RAY_SUBMITTER_COMMAND = Code(
+    "ray-submitter-command",
+    trigger="A RayJob's submitter has a `command` that does not submit under KubeRay's job id, or has only `args`.",
+    effect="The work runs in the submitter or not at all, while the cluster idles. Up to 1.4 the RayJob never ends.",
+    fix="Remove the command. To run the job under a prefix, use `wrapper`.",
+    versions="KubeRay, all",
+)
+RAY_SUBMITTER_ACCELERATOR = Code(
+    "ray-submitter-accelerator",
+    trigger="A RayJob's submitter asks for a GPU or another accelerator.",
+    effect="The submitter only follows the job's log, so the device idles for the whole run.",
+    fix="Move the request to the workers.",
+    versions="KubeRay, all",
+)
+RAY_SUBMITTER_RESTART = Code(
+    "ray-submitter-restart",
+    trigger="A `submitterPodTemplate` has no `restartPolicy` of `Never` or `OnFailure`.",
+    effect="The template replaces KubeRay's whole, so the cluster starts and the submitter's Job is never created.",
+    fix="Set `restartPolicy: Never`.",
+    versions="KubeRay, all",
+)
+RAY_DEFAULT_SUBMITTER = Code(
+    "ray-default-submitter",
+    trigger="A RayJob's head needs pull secrets, tolerations or a non-root user, and there is no submitter template.",
+    effect="The default submitter takes only the head's image, so it may fail to pull, be scheduled or be admitted.",
+    fix="Add a `submitterPodTemplate` with the same settings. Typed tasks get one by themselves.",
+    versions="KubeRay, all",
+)
+
+
+@ray_check(["RayJob"])
+def submitter_pod(job: Ray) -> Iterator[Finding]:
+    if job.mode != "K8sJobMode":
+        return
+    pod = job.submitter
+    if pod.template is ABSENT:
+        yield from _default_submitter(job)
+        return
+    if pod.main is not (first := pod.spec["containers"].first):
+        yield misplaced_main(first, pod.main, "`ray job submit`")
+    if pod.main["command"] or pod.main["args"]:
+        yield from _command(job)
+    for name, amount in accelerators(pod.main["resources"]).items():
+        message = f"the submitter would hold `{name}` idle for the whole run"
+        yield RAY_SUBMITTER_ACCELERATOR.error(amount, message, help="ask for it in the workers' `resources` alone")
+    policy = pod.spec["restartPolicy"]
+    if policy.text not in ("Never", "OnFailure"):
+        yield RAY_SUBMITTER_RESTART.error(
+            policy or pod.spec or pod.template,
+            "the submitter's Job cannot be created unless `restartPolicy` is `Never` or `OnFailure`",
+            note="`submitterPodTemplate` replaces KubeRay's default template whole",
+            help="set `restartPolicy: Never`",
+        )
+
+
+def _command(job: Ray) -> Iterator[Finding]:
+    container = job.submitter.main
+    if not container["command"]:
+        help = "remove them; the job's arguments belong in `entrypoint`, and a prefix in `wrapper`"
+        if job.version >= (1, 3):
+            yield RAY_SUBMITTER_COMMAND.warning(container["args"], "KubeRay overwrites these `args`", help=help)
+        else:
+            yield RAY_SUBMITTER_COMMAND.error(container["args"], "these `args` would trail the entrypoint", help=help)
+        return
+    words = command_words(container)
+    text = " ".join(words)
+    job_id = job.spec["jobId"].text
+    if ("RAY_JOB_SUBMISSION_ID" in text and job.version >= (1, 1)) or (job_id and job_id in text and "submit" in text):
+        if "--no-wait" in text and "--follow" not in text and " -f" not in text and job.version >= (1, 5):
+            yield RAY_SUBMITTER_COMMAND.error(
+                container["command"],
+                "this `command` leaves before the job ends, and KubeRay then fails the RayJob",
+                help="remove `--no-wait`, or remove the command and put any prefix in `wrapper`",
+            )
+    elif "job submit" in text:
+        yield RAY_SUBMITTER_COMMAND.error(
+            container["command"],
+            "this `command` submits the job under an id that KubeRay does not follow",
+            help='pass `--submission-id "$RAY_JOB_SUBMISSION_ID"` (from KubeRay 1.1), or remove it and use `wrapper`',
+        )
+    else:
+        yield RAY_SUBMITTER_COMMAND.error(
+            container["command"],
+            "this command stops KubeRay from submitting the job",
+            note="KubeRay writes `ray job submit` only into a container that has no command",
+            help=wrapper_help([item.text for item in container["command"].items]),
+        )
+
+
+def _default_submitter(job: Ray) -> Iterator[Finding]:
+    head = job.head
+    needs = {
+        "imagePullSecrets": head.spec["imagePullSecrets"],
+        # A head with an accelerator tolerates that pool's taints, and the submitter can run elsewhere.
+        "tolerations": ABSENT if accelerators(head.main["resources"]) else head.spec["tolerations"],
+        "securityContext": head.spec["securityContext"]["runAsNonRoot"] or head.main["securityContext"]["runAsNonRoot"],
+    }
+    for key, need in needs.items():
+        if need:
+            yield RAY_DEFAULT_SUBMITTER.warning(
+                need,
+                f"the default submitter does not get the head's `{key}`",
+                help=f"add a `submitterPodTemplate` with the image, `restartPolicy: Never` and the same `{key}`",
+            )
