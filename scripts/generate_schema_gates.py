@@ -1,4 +1,4 @@
-"""What OpenAPI does not say about Kubernetes' own fields. tests/kube/test_schema_server.py holds it to a real server."""
+"""What OpenAPI does not say about Kubernetes' own fields. tests/kube/test_schema_server.py holds it to a server."""
 
 # Each feature gate without which fields are dropped: the first minor version that has it on, if any, and the fields.
 _GATES = {

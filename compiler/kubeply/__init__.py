@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kubeply.build.results import Build as Build
     from kubeply.build.results import Compilation as Compilation
-    from kubeply.build.results import ObjectId as ObjectId
     from kubeply.build.results import Rendering as Rendering
     from kubeply.core.diagnostics import Diagnostic as Diagnostic
     from kubeply.core.diagnostics import KubeplyError as KubeplyError
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from kubeply.features.live import Pulled as Pulled
     from kubeply.features.review import Review as Review
     from kubeply.features.starter import init as init
+    from kubeply.kube.objects import ObjectId as ObjectId
     from kubeply.project import Project as Project
 
 __version__ = "0.1.0"
@@ -34,7 +34,7 @@ _MODULES = {
     "Explanation": "features.explaining",
     "Imported": "features.importing",
     "KubeplyError": "core.diagnostics",
-    "ObjectId": "build.results",
+    "ObjectId": "kube.objects",
     "Project": "project",
     "Pulled": "features.live",
     "Rendering": "build.results",

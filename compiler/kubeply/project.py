@@ -6,14 +6,13 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kubeply.build.compiler import Compiler, Progress, diagnosed, refusals
+from kubeply.build.compiler import Compiler, Progress, diagnosed, find_root, refusals
 from kubeply.build.golden import Golden, departed, drift
-from kubeply.build.report import collate, failure
+from kubeply.build.report import collate
 from kubeply.build.results import Build, Compilation
-from kubeply.core import codes
 from kubeply.core.diagnostics import KubeplyError, Refusal
 from kubeply.core.workers import paused_collector
-from kubeply.language.selection import COMMAND_LINE, several_clusters
+from kubeply.language.selection import several_clusters
 
 if TYPE_CHECKING:
     from kubeply.features.argocd import Applications
@@ -21,20 +20,6 @@ if TYPE_CHECKING:
     from kubeply.features.listing import Entry, RuleInForce
     from kubeply.features.live import Pulled
     from kubeply.features.review import Review
-
-
-def find_root(start: str | os.PathLike[str] | None = None) -> str:
-    """`start` itself or, with none, the nearest folder from here upward that has a `profiles/`."""
-    folder = os.path.abspath(start if start is not None else os.curdir)
-    while not os.path.isdir(os.path.join(folder, "profiles")):
-        if start is not None or folder == os.path.dirname(folder):
-            where = (
-                f"`{os.fspath(start)}` has no" if start is not None else "neither this folder nor any above it has a"
-            )
-            help = "name a project with `-C DIR`, or start one with `kubeply init`"
-            raise failure(codes.FILE_ACCESS.error(COMMAND_LINE, f"{where} `profiles/` folder", help=help))
-        folder = os.path.dirname(folder)
-    return folder
 
 
 class Project:

@@ -15,7 +15,7 @@ from syrupy.data import SnapshotCollection, SnapshotCollections
 from syrupy.extensions.base import AbstractSyrupyExtension
 
 from kubeply.build.compiler import diagnosed, refusals
-from kubeply.build.golden import GOLDEN, MANUAL, Change, Golden, drift
+from kubeply.build.golden import GOLDEN, MANUAL, FileChange, Golden, drift
 from kubeply.build.results import Rendering
 from kubeply.cli.reporting import Reporter
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
@@ -52,7 +52,7 @@ class _Suite:
         start = start if start.is_dir() else start.parent
         self.root = str(next((each for each in (start, *start.parents) if (each / "profiles").is_dir()), start))
         self.renderings: dict[str, Rendering] = {}
-        self.changes: dict[str, Change] = {}
+        self.changes: dict[str, FileChange] = {}
         self.errors: Sequence[Diagnostic] = ()
         try:
             renderings = Project(self.root, strict=strict).compile().renderings
@@ -80,7 +80,7 @@ class _Suite:
 
     def compare(self, rendering: Rendering, snapshot: SnapshotAssertion) -> None:
         new = rendering.text.encode(errors="replace")
-        change = self.changes.get(rendering.path, Change(rendering.path, new, new))
+        change = self.changes.get(rendering.path, FileChange(rendering.path, new, new))
         store = type("GoldenFile", (_GoldenFile,), {"root": self.root, "rendering": rendering, "stored": change.old})
         if new != snapshot.use_extension(store):
             _fail(diagnosed([drift(change)]))
@@ -95,7 +95,7 @@ class _Suite:
         if not is_updating:
             _fail(diagnosed(map(drift, gone)))
         with _writing(self.root) as golden:
-            golden.apply([Change(path, old, None) for path, old in golden.own_files(each.path for each in gone)])
+            golden.apply([FileChange(path, old, None) for path, old in golden.own_files(each.path for each in gone)])
 
 
 class _GoldenFile(AbstractSyrupyExtension):

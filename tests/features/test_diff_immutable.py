@@ -6,6 +6,8 @@ import pytest
 
 import kubeply
 from kubeply.features.review.immutable import FROZEN
+from kubeply.language.merge.updates import Immutable
+from kubeply.operators import shipped_catalogue
 from support.reviews import built
 from support.updates import BUILT_IN, RELEASES, with_fields
 
@@ -46,9 +48,11 @@ def test_the_review_claims_just_the_updates_that_are_refused(workspace, release)
 def test_every_rule_has_an_update(workspace):
     said = [risk.message for release in ("kubernetes-1.34", "kuberay-1.7.0", "training-operator-1.9.4", "trainer-2.2.1")
             for risk in Updates(type(workspace)(workspace.root / release), release).risks]  # fmt: skip
+    kinds = shipped_catalogue(()).kinds()
+    of_operators = {(kind.group, kind.name): own.fields for kind in kinds if (own := kind.trait(Immutable))}
     untried = [
         (kind, rule.field)
-        for (_, kind), rules in FROZEN.items()
+        for (_, kind), rules in (FROZEN | of_operators).items()
         for rule in rules
         if not rule.is_by_webhook
         and not any(f" {kind}'s" in each and rule.field.split(".")[-1] in each for each in said)

@@ -107,9 +107,8 @@ def test_json_with_a_key_twice_or_nested_too_deeply():
 
 
 def test_json_is_read_as_the_standard_library_reads_it():
-    from kubeply.read.json import parse_json
-
     from kubeply.core.nodes import Source
+    from kubeply.syntax.json import parse_json
 
     chance = random.Random(3)
 

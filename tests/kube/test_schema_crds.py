@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from kubeply.checks.registry import Manifest
 from kubeply.checks.structure import check_structure
 from kubeply.core.nodes import Source, node_of
 from kubeply.core.versions import parse_version
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import is_namespaced, manifest_type, named_type
 from kubeply.kube.schema.model import LIMITS
 from kubeply.kube.schema.shapes import object_shape

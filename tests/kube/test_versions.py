@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import kubeply
-from kubeply.checks.registry import Manifest
 from kubeply.checks.structure import check_structure
 from kubeply.core.nodes import Origin, Source, node_of
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
 
 CODES = {"api-version", "invalid-value", "operator-missing", "pruned-field", "unknown-field", "unknown-version"}

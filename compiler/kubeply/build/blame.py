@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
-from kubeply.build.report import diagnose, label
-from kubeply.core import codes
+from kubeply.build.report import diagnose
 from kubeply.core.diagnostics import Diagnostic, Finding
 from kubeply.core.fields import by_name, path_to, show_field
 from kubeply.core.nodes import Node
+from kubeply.kube.objects import label
 from kubeply.language.finish import Finished
 from kubeply.language.merge.history import writes_to
 from kubeply.language.roster import Cluster, Task
@@ -16,12 +14,12 @@ from kubeply.language.roster import Cluster, Task
 
 def blame(finding: Finding, task: Task, cluster: Cluster, objects: list[Finished]) -> Diagnostic:
     manifests = [finished.manifest for finished in objects]
-    if finding.code == codes.MISSING_FIELD.name:
+    if finding.lacks:
         for finished in objects:
             finding = _at_removal(finding, finished)
     is_of_kind = any(finding.at is manifest[key] for manifest in manifests for key in ("apiVersion", "kind"))
     fallback = task.type.origin if is_of_kind and task.type.is_set else task.origin
-    return diagnose(finding, manifests, fallback, f"{cluster.name}/{task.name}")
+    return diagnose(finding, manifests, fallback, f"{cluster.name}/{task.name}", cluster.target.catalogue)
 
 
 def _at_removal(finding: Finding, finished: Finished) -> Finding:
@@ -29,7 +27,7 @@ def _at_removal(finding: Finding, finished: Finished) -> Finding:
     manifest = finished.manifest
     if not isinstance(finding.at, Node) or (path := path_to(manifest, finding.at)) is None:
         return finding
-    for key in re.findall(r"`(\w+)`", finding.message):
+    for key in finding.lacks:
         writes = writes_to(finished.draft, (*by_name(manifest, path), key))
         given = [write for write in writes if not write.discards]
         if given and writes[-1].discards:

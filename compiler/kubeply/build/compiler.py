@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,17 +10,19 @@ from typing import TypeVar
 
 from kubeply.build.pipeline import Compiled, Pipeline
 from kubeply.build.report import collate, diagnose, failure, has_errors, not_allowed
-from kubeply.build.results import Compilation, ObjectId, Rendering
+from kubeply.build.results import Compilation, Rendering
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
+from kubeply.core.memory import forget_with
 from kubeply.core.nodes import Origin
 from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, run_all
+from kubeply.kube.objects import ObjectId
 from kubeply.language.documents.library import Library
 from kubeply.language.plan import Plan
 from kubeply.language.roster import Roster, Task
 from kubeply.language.selection import COMMAND_LINE, Selection, select
 from kubeply.language.stack import stack_layers
-from kubeply.operators.argocd.checks.synced import folder_fits
+from kubeply.operators import OFFERS
 
 _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]
@@ -34,8 +37,9 @@ class Compiler:
         self.jobs = jobs
         self.on_progress = on_progress
         with paused_collector():
-            self.roster = Roster(Library(self.root))
+            self.roster = Roster(Library(self.root), OFFERS)
         self.pipeline = Pipeline(self.roster)
+        forget_with(self)
 
     def select(
         self, tasks: Sequence[str], cluster: str | None, settings: Sequence[str] = ()
@@ -114,6 +118,8 @@ class Compiler:
             if self.roster.clusters[rendering.cluster].argocd.is_set and not rendering.is_manual:
                 sizes[rendering.cluster, rendering.path.rpartition("/")[0]] += len(rendering.text.encode())
         for (name, folder), size in sizes.items():
+            from kubeply.operators.argocd.checks.synced import folder_fits
+
             cluster = self.roster.clusters[name]
             allowed = {code.text for layer in cluster.layers for code in layer.sections[0].allow}
             yield from not_allowed(folder_fits(cluster.argocd, folder, size), allowed)
@@ -160,3 +166,17 @@ def refusals(warnings: Iterable[Diagnostic] = ()) -> Iterator[None]:
         yield
     except Refusal as refusal:
         raise KubeplyError(collate([*warnings, *diagnosed(refusal.findings)])) from None
+
+
+def find_root(start: str | os.PathLike[str] | None = None) -> str:
+    """`start` itself or, with none, the nearest folder from here upward that has a `profiles/`."""
+    folder = os.path.abspath(start if start is not None else os.curdir)
+    while not os.path.isdir(os.path.join(folder, "profiles")):
+        if start is not None or folder == os.path.dirname(folder):
+            where = (
+                f"`{os.fspath(start)}` has no" if start is not None else "neither this folder nor any above it has a"
+            )
+            help = "name a project with `-C DIR`, or start one with `kubeply init`"
+            raise failure(codes.FILE_ACCESS.error(COMMAND_LINE, f"{where} `profiles/` folder", help=help))
+        folder = os.path.dirname(folder)
+    return folder

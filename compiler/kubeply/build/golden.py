@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
-from kubeply.build.results import ObjectId, Rendering
+from kubeply.build.results import Rendering
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.nodes import Origin, Source
+from kubeply.kube.objects import ObjectId
 from kubeply.syntax import parse_documents
 
 GOLDEN = "golden"
@@ -49,7 +50,7 @@ def cluster_of(path: str) -> str | None:
     return None if top == MANUAL else top
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: str
     old: bytes | None
     new: bytes | None
@@ -93,7 +94,7 @@ class Golden:
             if path.endswith(".yaml") and (content := self.read(path)) is not None and is_own(path, content):
                 yield path, content
 
-    def changes(self, renderings: Sequence[Rendering], is_whole: bool) -> list[Change]:
+    def changes(self, renderings: Sequence[Rendering], is_whole: bool) -> list[FileChange]:
         """What a build would do. Only a whole one removes files. Raises `Refusal` if another's file is in the way."""
         changes = []
         faults: list[Finding] = []
@@ -101,13 +102,13 @@ class Golden:
             path, new = rendering.path, rendering.text.encode(errors="replace")
             old = self.read(path)
             if old != new:
-                changes.append(Change(path, old, new))
+                changes.append(FileChange(path, old, new))
                 faults += self._obstacles(path, old)
         if faults:
             raise Refusal(*faults)
         if is_whole:
             gone = self.files.keys() - {rendering.path for rendering in renderings}
-            changes += [Change(path, old, None) for path, old in self.own_files(gone)]
+            changes += [FileChange(path, old, None) for path, old in self.own_files(gone)]
         return changes
 
     def _obstacles(self, path: str, old: bytes | None) -> Iterator[Finding]:
@@ -120,7 +121,7 @@ class Golden:
                 yield _in_the_way(path, self.files[path].is_symlink())
             path = path.rpartition("/")[0]
 
-    def apply(self, changes: Sequence[Change]) -> None:
+    def apply(self, changes: Sequence[FileChange]) -> None:
         """Every new file is written aside first, so that a full disk or an interrupt leaves `golden/` as it was."""
         for path in self.files:
             if path.endswith(_UNFINISHED):
@@ -184,7 +185,7 @@ def _create(path: str, content: bytes) -> None:
         os.close(file)
 
 
-def departed(changes: Sequence[Change], renderings: Sequence[Rendering]) -> list[tuple[str, ObjectId]]:
+def departed(changes: Sequence[FileChange], renderings: Sequence[Rendering]) -> list[tuple[str, ObjectId]]:
     """The synced objects that the changes take out of `golden/`, and that Argo CD will therefore prune."""
     gone = set()
     for path, old, new in changes:
@@ -211,7 +212,7 @@ def _failed(path: str, verb: str, error: OSError) -> Refusal:
     return Refusal(codes.FILE_ACCESS.error(Origin(Source(path)), f"`{path}` cannot be {verb}: {error.strerror}"))
 
 
-def drift(change: Change) -> Finding:
+def drift(change: FileChange) -> Finding:
     """A change as `check` reports it, with the difference."""
     from difflib import unified_diff
 

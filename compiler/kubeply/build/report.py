@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from kubeply.core.diagnostics import CODES, Diagnostic, Finding, KubeplyError, describe
 from kubeply.core.fields import Path, follow, path_to, show_field
-from kubeply.core.nodes import NOWHERE, Node, Origin
-from kubeply.kube.kinds import pods_of
+from kubeply.core.nodes import NOWHERE, Node, Origin, vars_behind
+from kubeply.kube.catalogue import BUILT_IN, Catalogue
+from kubeply.kube.objects import label
 
 # Codes for which a value is wrong, and not its key. Where that value is simply a var's, the var is what must change.
 _FAULTS_OF_VALUES = ("wrong-type", "invalid-", "constraint", "replicas-zero")
 
 
 def diagnose(
-    finding: Finding, manifests: Sequence[Node] = (), fallback: Origin = NOWHERE, affects: str = ""
+    finding: Finding,
+    manifests: Sequence[Node] = (),
+    fallback: Origin = NOWHERE,
+    affects: str = "",
+    catalogue: Catalogue = BUILT_IN,
 ) -> Diagnostic:
     """`manifests` are searched for the field's name. `fallback` stands in for a value that no user wrote."""
     origin, field = _origin_of(finding.at), finding.field
     if isinstance(finding.at, Node) and not field:
         for manifest in manifests:
-            if (path := _path_in(manifest, finding.at, f"{finding.code} {finding.message}".lower())) is not None:
+            if (path := _path_in(manifest, finding.at, finding.role, catalogue)) is not None:
                 field = f"{label(manifest)} {show_field(path)}".rstrip()
                 if origin.source.is_shipped and fallback is NOWHERE:
                     origin = follow(manifest, path[:-1]).origin
@@ -52,33 +57,16 @@ def diagnose(
     )
 
 
-def _path_in(manifest: Node, node: Node, words: str) -> Path | None:
+def _path_in(manifest: Node, node: Node, role: str, catalogue: Catalogue) -> Path | None:
     """A value that several pods share is named in the pod whose role the finding speaks of."""
-    for pod in pods_of(manifest):
-        if pod.role and pod.role in words and (rest := path_to(pod.template, node)) is not None:
+    for pod in catalogue.pods_of(manifest) if role else ():
+        if pod.role == role and (rest := path_to(pod.template, node)) is not None:
             return pod.path + rest
     return path_to(manifest, node)
 
 
 def _origin_of(place: Node | Origin) -> Origin:
     return place.origin if isinstance(place, Node) else place
-
-
-def vars_behind(origin: Origin) -> Iterator[tuple[str, Node]]:
-    """Each var that went into a value, and each that went into those."""
-    seen = set()
-    pending = list(origin.via)
-    for name, value in pending:
-        if name not in seen:
-            seen.add(name)
-            pending += value.origin.via
-            yield name, value
-
-
-def label(manifest: Node) -> str:
-    """`RayJob/train`."""
-    metadata = manifest["metadata"]
-    return f"{manifest['kind'].text}/{metadata['name'].text or metadata['generateName'].text}".rstrip("/")
 
 
 def not_allowed(findings: Iterable[Finding], allowed: Collection[str]) -> list[Finding]:

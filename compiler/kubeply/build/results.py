@@ -6,26 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import Diagnostic
-from kubeply.core.nodes import Node, Source
+from kubeply.core.nodes import Source
+from kubeply.kube.objects import ObjectId
 from kubeply.syntax import parse_documents
-
-
-class ObjectId(NamedTuple):
-    """Which object on a cluster a manifest is."""
-
-    group: str
-    kind: str
-    namespace: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.kind}/{self.name}" + (f" in {self.namespace}" if self.namespace else "")
-
-    @classmethod
-    def of(cls, manifest: Node) -> ObjectId:
-        metadata = manifest["metadata"]
-        group = manifest["apiVersion"].text.rpartition("/")[0]
-        return cls(group, manifest["kind"].text, metadata["namespace"].text, metadata["name"].text)
 
 
 class Rendering(NamedTuple):

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from functools import cache
-from importlib import import_module
+from collections.abc import Callable, Iterable
 
 from kubeply.checks import structure
-from kubeply.checks.registry import MANIFEST_CHECKS, Manifest, ManifestCheck
+from kubeply.checks.registry import Checks
 from kubeply.core.diagnostics import Finding
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
+from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.kinds import Kind
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.target import Target
 
-# The modules that hold each API group's checks, imported when an object of that group turns up.
-_FOR_EVERY_GROUP = ("kubernetes", "argocd", "kueue", "training")
-_BY_GROUP = {"ray.io": ("ray",), "kubeflow.org": ("kubeflow",), "trainer.kubeflow.org": ("trainer",)}
+_KUBERNETES = Checks(f"{__name__}.kubernetes")
 
 
 def check_manifest(manifest: Manifest) -> list[Finding]:
@@ -20,30 +23,52 @@ def check_manifest(manifest: Manifest) -> list[Finding]:
 
 def check_structure(manifest: Manifest) -> list[Finding]:
     """Against the schema, with the checks on single values."""
-    _checks_for(manifest.kind.group, manifest.kind.name)  # importing them registers those too
+    _checks_for(manifest.kind, manifest.target, frozenset(), "object")  # loading them declares those too
     return structure.check_structure(manifest)
 
 
 def check_behaviour(manifest: Manifest) -> list[Finding]:
     """The checks on the object as a whole."""
     findings: list[Finding] = []
-    for check in _checks_for(manifest.kind.group, manifest.kind.name):
+    for check in checks_for(manifest, "object"):
         findings += check(manifest)
     return findings
 
 
-@cache
-def _checks_for(group: str, kind: str) -> list[ManifestCheck]:
-    _load(*_FOR_EVERY_GROUP, *_BY_GROUP.get(group, ()))
-    # Which module was imported first depends on the objects met so far, and must not show in the order of findings.
-    return sorted(MANIFEST_CHECKS[None] + MANIFEST_CHECKS[group, kind], key=lambda check: check.__module__)
+def checks_for(manifest: Manifest, scope: str) -> list[Callable[..., Iterable[Finding]]]:
+    """Kubernetes' own, and those of each operator that serves the object, or acts on others and is in use here."""
+    marks = _marks(manifest.metadata)
+    for pod in manifest.pods:
+        if "metadata" in pod.template.fields:
+            marks |= _marks(pod.template["metadata"])
+    if "jobTemplate" in manifest.spec.fields:
+        marks |= _marks(manifest.spec["jobTemplate"]["metadata"])
+    return _checks_for(manifest.kind, manifest.target, marks, scope)
 
 
-def load_every_check() -> None:
-    """After this, `diagnostics.CODES` holds every check's code."""
-    _load(*_FOR_EVERY_GROUP, *(module for modules in _BY_GROUP.values() for module in modules))
+def _marks(metadata: Node) -> frozenset[str]:
+    return _domains(metadata["labels"], metadata["annotations"])
 
 
-def _load(*modules: str) -> None:
-    for module in modules:
-        import_module(f"{__name__}.{module}")
+@shared
+def _domains(*mappings: Node) -> frozenset[str]:
+    return frozenset(key.partition("/")[0] for mapping in mappings for key in mapping.fields if "/" in key)
+
+
+@shared
+def _checks_for(
+    kind: Kind, target: Target, marks: frozenset[str], scope: str
+) -> list[Callable[..., Iterable[Finding]]]:
+    declared = [each for each in _KUBERNETES.declared if each.is_for(kind, is_own_group=False)]
+    for offer in target.catalogue.active:
+        is_own = kind.group in offer.groups
+        acts_on_it = offer.marks and (any(map(target.runs, offer.names)) or not marks.isdisjoint(offer.marks))
+        if (is_own or acts_on_it) and (checks := target.catalogue.operator(offer).trait(Checks)):
+            declared += (each for each in checks.declared if each.is_for(kind, is_own))
+    return [each.run for each in declared if each.scope == scope]
+
+
+def load_every_check(catalogue: Catalogue) -> None:
+    """After this, `diagnostics.CODES` holds every check's code, a dormant operator's too."""
+    for checks in filter(None, (_KUBERNETES, *(offer.load().trait(Checks) for offer in catalogue.offers))):
+        checks.declared  # noqa: B018 (reading it imports them)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.registry import Manifest
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
-from kubeply.core.nodes import ABSENT, Node, shared
-from kubeply.core.quantity import parse_quantity
+from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.manifest import Manifest
 
 WORKLOAD_NAME = Code(
     "workload-name",
@@ -28,8 +27,6 @@ CONTAINER_ORDER = Code(
 
 _RANDOM_SUFFIX = 5  # what the API server adds to `generateName`
 _DNS_1035_PREFIX = re.compile(r"[a-z][-a-z0-9]*")
-_ACCELERATOR = r"gpu|/mig-|/tpu$|/neuron|/gaudi$|/Ascend"
-_PART_OF_A_GPU = r"mem|core(?<!neuroncore)"  # shares of a device, which some schedulers count beside it
 
 
 def name_faults(manifest: Manifest, longest: int, why: str, *, any_form: bool = False) -> Iterator[Finding]:
@@ -64,28 +61,6 @@ def not_one_of(holder: Node, key: str, choices: Sequence[str]) -> Iterator[Findi
     if node.text and node.text not in choices:
         help = did_you_mean(node.text, choices, or_list="use one of")
         yield codes.INVALID_VALUE.error(node, f"the operator knows no `{key}` called {describe(node)}", help=help)
-
-
-@shared
-def accelerators(resources: Node) -> dict[str, Node]:
-    """The GPUs, TPUs and the like that a container asks for, by resource name."""
-    return {
-        name: amount
-        for side in ("requests", "limits")
-        for name, amount in resources[side].fields.items()
-        if "/" in name and _is_accelerator(name) and parse_quantity(amount.text)
-    }
-
-
-@shared
-def _is_accelerator(name: str) -> bool:
-    return bool(re.search(_ACCELERATOR, name)) and not re.search(_PART_OF_A_GPU, name)
-
-
-@shared
-def gpu_count(resources: Node) -> int:
-    amounts = (amount for name, amount in accelerators(resources).items() if "gpu" in name or "/mig-" in name)
-    return sum(int(parse_quantity(amount.text) or 0) for amount in amounts)
 
 
 def command_words(container: Node) -> list[str]:

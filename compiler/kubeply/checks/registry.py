@@ -9,52 +9,65 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from functools import cached_property
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import NamedTuple, TypeVar
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
-from kubeply.kube.kinds import KINDS, kind_of, pods_of
+from kubeply.kube.kinds import BUILT_IN_KINDS, Kind
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
-
-
-class Manifest:
-    """One object, with its scalars typed, as it will be sent to a cluster."""
-
-    __slots__ = ("is_manual", "kind", "metadata", "name", "node", "pods", "spec", "target")
-
-    def __init__(self, node: Node, target: Target, *, is_manual: bool = False) -> None:
-        self.node = node
-        self.target = target
-        self.is_manual = is_manual  # launched by hand, never synced
-        self.kind = kind_of(node)
-        self.metadata = node["metadata"]
-        self.name = self.metadata["name"]
-        self.spec = node["spec"]
-        self.pods = pods_of(node)
-
 
 ManifestCheck = Callable[[Manifest], Iterable[Finding]]
 ValueCheck = Callable[[Node, Target], Iterable[Finding]]
 _OnManifest = TypeVar("_OnManifest", bound=ManifestCheck)
 _OnValue = TypeVar("_OnValue", bound=ValueCheck)
 
-# By API group and kind; None holds those for every kind.
-MANIFEST_CHECKS: defaultdict[tuple[str, str] | None, list[ManifestCheck]] = defaultdict(list)
+
+class Declared(NamedTuple):
+    """A check, and the kinds that it is for."""
+
+    run: Callable[..., Iterable[Finding]]
+    kinds: Sequence[str] | Callable[[Kind], bool]
+    scope: str  # `object` for `check`; a decorator that hands its checks more than the object has a scope of its own
+
+    def is_for(self, kind: Kind, is_own_group: bool) -> bool:
+        if callable(self.kinds):
+            return self.kinds(kind)
+        may_be_bare = kind.is_described if is_own_group else _GROUPS.get(kind.name, "") == kind.group
+        return not self.kinds or f"{kind.group}/{kind.name}" in self.kinds or (may_be_bare and kind.name in self.kinds)
+
+
+_GROUPS = {kind.name: kind.group for kind in BUILT_IN_KINDS}
+# By the module that declares them.
+DECLARED: defaultdict[str, list[Declared]] = defaultdict(list)
 # By the name of a schema type.
 VALUE_CHECKS: defaultdict[str, list[ValueCheck]] = defaultdict(list)
 
-_GROUPS = {name: group for group, name in KINDS}
+
+class Checks:
+    """An operator's trait: the module that declares its checks, or a package all of whose modules do."""
+
+    def __init__(self, module: str) -> None:
+        self.module = module
+
+    @cached_property
+    def declared(self) -> list[Declared]:
+        folders = getattr(import_module(self.module), "__path__", [])
+        names = [self.module, *(f"{self.module}.{found.name}" for found in iter_modules(folders))]
+        return [each for name in names for each in DECLARED[import_module(name).__name__]]
 
 
-def check(kinds: Sequence[str] = ()) -> Callable[[_OnManifest], _OnManifest]:
-    """Runs on each manifest of these kinds (`RayJob`, `Service`, `policy/PodDisruptionBudget`), or on all."""
+def check(kinds: Sequence[str] | Callable[[Kind], bool] = ()) -> Callable[[_OnManifest], _OnManifest]:
+    """Runs on each manifest of these kinds (`Service`, `policy/PodDisruptionBudget`, or a test), or on all.
+
+    A name without its group is of the core group, a built-in workload, or a kind that the operator describes.
+    """
 
     def register(function: _OnManifest) -> _OnManifest:
-        for kind in kinds:
-            group, _, name = kind.rpartition("/")
-            MANIFEST_CHECKS[group or _GROUPS.get(name, ""), name].append(function)
-        if not kinds:
-            MANIFEST_CHECKS[None].append(function)
+        DECLARED[function.__module__].append(Declared(function, kinds, "object"))
         return function
 
     return register

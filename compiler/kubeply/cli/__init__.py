@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from kubeply import __version__
+from kubeply.core.memory import keep_until_exit
 
 # Each command's module, in the order of `--help`. It has a function or `typer.Typer` called NAME_command.
 COMMANDS = {
@@ -68,6 +69,7 @@ def make_app(first_argument: str = "") -> typer.Typer:
 
 def main() -> None:
     gc.disable()  # a command is short-lived, and makes next to no cycles
+    keep_until_exit()
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every package's metadata
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -24,6 +24,8 @@ class Finding(NamedTuple):
     note: str = ""
     also: tuple[tuple[str, Node | Origin], ...] = ()  # other places involved, each with a few words on its part
     field: str = ""  # where `at` is no part of a manifest, the field to name
+    role: str = ""  # the pod to name, where several share `at`
+    lacks: tuple[str, ...] = ()  # keys that `at` lacks, so that a line that removed one can take the blame
 
 
 class Code:
@@ -53,8 +55,10 @@ class Code:
         note: str = "",
         also: Iterable[tuple[str, Node | Origin]] = (),
         field: str = "",
+        role: str = "",
+        lacks: Iterable[str] = (),
     ) -> Finding:
-        return Finding("error", self.name, at, message, help, note, tuple(also), field)
+        return Finding("error", self.name, at, message, help, note, tuple(also), field, role, tuple(lacks))
 
     def warning(
         self,
@@ -65,8 +69,10 @@ class Code:
         note: str = "",
         also: Iterable[tuple[str, Node | Origin]] = (),
         field: str = "",
+        role: str = "",
+        lacks: Iterable[str] = (),
     ) -> Finding:
-        return Finding("warning", self.name, at, message, help, note, tuple(also), field)
+        return Finding("warning", self.name, at, message, help, note, tuple(also), field, role, tuple(lacks))
 
 
 class Refusal(Exception):

@@ -6,17 +6,12 @@ Every node answers every question (`node["a"]["b"].text`), so code that reads un
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
-from typing import Any, TypeVar, cast
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from kubeply.core.memory import shared
 
 Value = str | int | float | bool
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def shared(function: _Function) -> _Function:
-    """Remembers a pure function's recent results, so that what many tasks share is worked out once."""
-    return cast(_Function, lru_cache(maxsize=4096)(function))
 
 
 class Source:
@@ -255,3 +250,14 @@ def measure(node: Node) -> tuple[int, int, int]:
             if its_depth > depth:
                 depth = its_depth
     return count, characters, depth + 1
+
+
+def vars_behind(origin: Origin) -> Iterator[tuple[str, Node]]:
+    """Each var that went into a value, and each that went into those."""
+    seen = set()
+    pending = list(origin.via)
+    for name, value in pending:
+        if name not in seen:
+            seen.add(name)
+            pending += value.origin.via
+            yield name, value

@@ -4,7 +4,7 @@ import math
 import re
 from fractions import Fraction
 
-from kubeply.core.nodes import shared
+from kubeply.core.memory import shared
 
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]

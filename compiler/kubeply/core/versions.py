@@ -4,8 +4,6 @@ import re
 
 Version = tuple[int, ...]
 
-OPERATORS = ("kuberay", "training-operator", "trainer", "mpi-operator", "kueue", "argo-cd")
-
 _VERSION = re.compile(r"[vV]?([0-9]{1,6})\.([0-9]{1,6})(?:\.([0-9]{1,6}))?(?:[-+][0-9A-Za-z.+-]*|(?:rc|a|b)\.?[0-9]+)?")
 
 

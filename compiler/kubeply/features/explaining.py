@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kubeply.build.report import label, vars_behind
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Refusal, did_you_mean
 from kubeply.core.fields import BadField, Path, by_name, follow, parse_field, show_field
-from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, walk
+from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behind, walk
 from kubeply.core.scalars import read_bare
+from kubeply.kube.objects import label
 from kubeply.language.documents.conditions import When
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.models import BODY_KEYS

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import listing
-from kubeply.kube.embedded import EMBEDDINGS
+from kubeply.kube.embedded import Embeddings
 from kubeply.kube.schema import Type, named_type
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.merge.table import CHOICES, DISCRIMINATORS, Strategy, place_of
 from kubeply.language.plan import Plan
+from kubeply.operators import shipped_catalogue
 
 
 class Entry(NamedTuple):
@@ -61,7 +62,13 @@ def built_in_rules() -> list[tuple[str, str]]:
         if place.strategy is not Strategy.REPLACE:
             by = f" by {listing(place.keys).replace(',', ' and')}" if place.strategy is Strategy.BY_ITEM else ""
             found.setdefault(place.strategy.value + by, {})[name] = None
-    documents = [f"{owner}.{key}" for owner, fields in EMBEDDINGS.items() for key in fields]
+    embeddings = (
+        each
+        for operator in shipped_catalogue().operators()
+        if (own := operator.trait(Embeddings))
+        for each in own.by_type.items()
+    )
+    documents = [f"{owner}.{key}" for owner, fields in embeddings for key in fields]
     return [
         ("a mapping", Strategy.BY_KEY.value),
         ("a scalar", Strategy.HIGHER_WINS.value),

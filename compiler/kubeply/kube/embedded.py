@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from kubeply.core.nodes import Node, Scalar, shared
-from kubeply.kube.schema.model import ANY, STRING, Type
-from kubeply.syntax import parse_embedded
-from kubeply.syntax.emit import emit
+from kubeply.core.nodes import Node
+from kubeply.kube.schema.model import Type
 
 
 class Embedding(NamedTuple):
@@ -18,40 +15,16 @@ class Embedding(NamedTuple):
     write: Callable[[Node], str]
 
 
-def _open(**fields: Type) -> Type:
-    return Type("mapping", fields=fields, values=ANY)
+# By the name of the type that has the field, and then the field. An operator's join these when it is loaded.
+EMBEDDINGS: dict[str, Mapping[str, Embedding]] = {}
 
 
-def _named(item: Type) -> Type:
-    return Type("list", values=item, keys=("name",))
+class Embeddings:
+    """An operator's trait. They belong to its schema types, which every project shares."""
 
-
-@shared
-def _read_shell_word(text: Node) -> Node:
-    word = text.text.strip()
-    if len(word) > 1 and word[0] == word[-1] and word[0] in "'\"":
-        word = word[1:-1].replace('\\"', '"') if word[0] == '"' else word[1:-1]
-    return parse_embedded(Scalar(word, word, text.origin))
-
-
-def _write_shell_word(document: Node) -> str:
-    """KubeRay pastes the value into bash unquoted, and itself parses only the single-quoted form."""
-    return "'" + json.dumps(document.plain(), sort_keys=True).replace("'", "\\u0027") + "'"
-
-
-_STRINGS = Type("list", values=STRING)
-_RUNTIME_ENV = _open(env_vars=Type("mapping", values=STRING), working_dir=STRING, py_modules=_STRINGS)
-_DEPLOYMENT = _open(name=STRING, ray_actor_options=_open(runtime_env=_RUNTIME_ENV))
-_APPLICATION = _open(name=STRING, route_prefix=STRING, runtime_env=_RUNTIME_ENV, deployments=_named(_DEPLOYMENT))
-
-# By the name of the type that has the field, and then the field.
-EMBEDDINGS: dict[str, dict[str, Embedding]] = {
-    "RayJobSpec": {"runtimeEnvYAML": Embedding(_RUNTIME_ENV, parse_embedded, emit)},
-    "RayServiceSpec": {"serveConfigV2": Embedding(_open(applications=_named(_APPLICATION)), parse_embedded, emit)},
-    "RayStartParams": {
-        "resources": Embedding(Type("mapping", values=Type("number")), _read_shell_word, _write_shell_word)
-    },
-}
+    def __init__(self, by_type: Mapping[str, Mapping[str, Embedding]]) -> None:
+        self.by_type = by_type
+        EMBEDDINGS.update(by_type)
 
 
 def embedding_of(owner: Type, key: str) -> Embedding | None:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar, cast
 
 from kubeply.core.fields import Path, item_segments
-from kubeply.core.nodes import ABSENT, Map, Node, shared
+from kubeply.core.nodes import ABSENT, Map, Node
 
 PROBES = frozenset(["livenessProbe", "readinessProbe", "startupProbe"])
-_SIZE = PROBES | {"resources", "ports"}
+# What suits a pod that does the work, and not one that only launches it.
+SIZE_KEYS = PROBES | {"resources", "ports"}
+
+_Trait = TypeVar("_Trait")
 
 
-def _always(manifest: Node) -> bool:
+def always(manifest: Node) -> bool:
     return True
 
 
@@ -30,30 +33,61 @@ class Role(NamedTuple):
     counts: tuple[str, ...] = ()  # native fields that bring the role into being; none where it needs no count
     group_key: str = ""
     reserved: frozenset[str] = frozenset()  # taken only from what names this role
-    is_possible: Callable[[Node], bool] = _always  # whether the object's own fields leave a place for the role
+    is_possible: Callable[[Node], bool] = always  # whether the object's own fields leave a place for the role
     has_one_by_default: Callable[[Node], bool] = _never
     is_optional: bool = False  # the operator makes such a pod by itself where the object has none
+    is_on_request: bool = False  # it exists only where the Task styles it, or `from` or `spec` holds it
     is_legacy: bool = False  # manifests may have it, but layers cannot name it
 
 
-class Kind(NamedTuple):
-    group: str
-    name: str
-    roles: tuple[Role, ...] = ()
-    operators: tuple[str, ...] = ()  # any one of these serves it
-    is_batch: bool = False  # it runs to completion
-    implied_main: str = ""  # the main container of a pod that the object describes but does not hold
+class HasTraits:
+    """A trait is a record that one layer defines and asks for by its class, such as `Counting` or `Health`."""
 
-    @property
-    def role_names(self) -> list[str]:
-        return [role.name for role in self.roles if role.name and not role.is_legacy]
+    def __init__(self, traits: Iterable[object]) -> None:
+        self._traits = {type(trait): trait for trait in traits}
+
+    def trait(self, wanted: type[_Trait]) -> _Trait | None:
+        return cast("_Trait | None", self._traits.get(wanted))
+
+
+class Kind(HasTraits):
+    """Kinds hash by identity."""
+
+    def __init__(
+        self,
+        group: str,
+        name: str,
+        roles: Sequence[Role] = (),
+        operators: Sequence[str] = (),
+        *,
+        is_batch: bool = False,
+        implied_main: str = "",
+        is_described: bool = True,
+        traits: Iterable[object] = (),
+    ) -> None:
+        super().__init__(traits)
+        self.group = group
+        self.name = name
+        self.roles = roles
+        self.operators = operators  # any one of these serves it
+        self.is_batch = is_batch  # it runs to completion
+        self.implied_main = implied_main  # the main container of a pod that the object describes but does not hold
+        self.is_described = is_described  # False where the catalogue knows no more than its name
+        self.role_names = [role.name for role in roles if role.name and not role.is_legacy]
+
+    def pods_in(self, manifest: Node) -> tuple[Pod, ...]:
+        if not self.is_described:
+            return tuple(_discovered_pods(manifest, ()))
+        if flattened := self.trait(FlatPods):
+            return tuple(flattened.read(manifest))
+        return tuple(_held_pods(manifest, self.roles))
 
 
 class Pod(NamedTuple):
     """A pod of an object, as it stands there."""
 
     role: str
-    group: str  # a Ray worker group's name
+    group: str  # its name among the role's groups
     path: Path  # from the object to `template`
     holder: Node  # the role's native fields, such as `replicas`
     template: Node  # has `metadata` and `spec`
@@ -61,118 +95,28 @@ class Pod(NamedTuple):
     main: Node
 
 
+class FlatPods(NamedTuple):
+    """The trait of a kind that spreads its pods' fields over its own, and holds no pod template."""
+
+    read: Callable[[Node], Iterable[Pod]]  # the pods that the operator would build, from the manifest's own nodes
+
+
 def _single(group: str, name: str, *template: str, is_batch: bool = False) -> Kind:
     return Kind(group, name, (Role("", (), template, "main"),), is_batch=is_batch)
 
 
-def _has_own_cluster(manifest: Node) -> bool:
-    return not manifest["spec"]["clusterSelector"]
-
-
-def _submits_by_job(manifest: Node) -> bool:
-    return manifest["spec"]["submissionMode"].text in ("", "K8sJobMode")
-
-
-def _is_not_elastic(manifest: Node) -> bool:
-    return "elasticPolicy" not in manifest["spec"]
-
-
-def _ray(*cluster: str, is_possible: Callable[[Node], bool] = _always) -> tuple[Role, Role]:
-    counts = ("replicas", "minReplicas", "maxReplicas")
-    groups = (*cluster, "workerGroupSpecs")
-    return (
-        Role("head", (*cluster, "headGroupSpec"), ("template",), "ray-head", is_possible=is_possible),
-        Role("worker", groups, ("template",), "ray-worker", counts, "groupName", is_possible=is_possible),
-    )
-
-
-def _replicas(specs: str, main: str, key: str) -> Role:
-    return Role(key.lower(), ("spec", specs, key), ("template",), main, ("replicas",))
-
-
-def _kubeflow(name: str, specs: str, main: str, *keys: str, **differences: dict[str, Any]) -> Kind:
-    roles = tuple(_replicas(specs, main, key)._replace(**differences.get(key, {})) for key in keys)
-    operators = ("mpi-operator", "training-operator") if name == "MPIJob" else ("training-operator",)
-    return Kind("kubeflow.org", name, roles, operators, is_batch=True)
-
-
-_SUBMITTER = Role(
-    "submitter",
-    ("spec", "submitterPodTemplate"),
-    (),
-    "ray-job-submitter",
-    reserved=_SIZE | {"wrapper"},
-    is_possible=_submits_by_job,
-    is_optional=True,
+BUILT_IN_KINDS = (
+    _single("", "Pod"),
+    _single("", "PodTemplate", "template"),
+    _single("", "ReplicationController", "spec", "template"),
+    _single("batch", "Job", "spec", "template", is_batch=True),
+    _single("batch", "CronJob", "spec", "jobTemplate", "spec", "template", is_batch=True),
+    *(_single("apps", name, "spec", "template") for name in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")),
 )
-
-KINDS = {
-    (kind.group, kind.name): kind
-    for kind in (
-        _single("", "Pod"),
-        _single("", "PodTemplate", "template"),
-        _single("", "ReplicationController", "spec", "template"),
-        _single("batch", "Job", "spec", "template", is_batch=True),
-        _single("batch", "CronJob", "spec", "jobTemplate", "spec", "template", is_batch=True),
-        *(_single("apps", name, "spec", "template") for name in ("Deployment", "StatefulSet", "DaemonSet")),
-        _single("apps", "ReplicaSet", "spec", "template"),
-        Kind("ray.io", "RayCluster", _ray("spec"), ("kuberay",)),
-        Kind("ray.io", "RayService", _ray("spec", "rayClusterConfig"), ("kuberay",)),
-        Kind(
-            "ray.io",
-            "RayJob",
-            (*_ray("spec", "rayClusterSpec", is_possible=_has_own_cluster), _SUBMITTER),
-            ("kuberay",),
-            is_batch=True,
-        ),
-        _kubeflow(
-            "PyTorchJob",
-            "pytorchReplicaSpecs",
-            "pytorch",
-            "Master",
-            "Worker",
-            Master={"has_one_by_default": _is_not_elastic},
-        ),
-        _kubeflow(
-            "TFJob",
-            "tfReplicaSpecs",
-            "tensorflow",
-            "Chief",
-            "Master",
-            "PS",
-            "Worker",
-            "Evaluator",
-            Master={"is_legacy": True},
-        ),
-        _kubeflow(
-            "XGBoostJob", "xgbReplicaSpecs", "xgboost", "Master", "Worker", Master={"has_one_by_default": _always}
-        ),
-        _kubeflow("PaddleJob", "paddleReplicaSpecs", "paddle", "Master", "Worker"),
-        _kubeflow("JAXJob", "jaxReplicaSpecs", "jax", "Worker"),
-        _kubeflow(
-            "MPIJob",
-            "mpiReplicaSpecs",
-            "mpi",
-            "Launcher",
-            "Worker",
-            Launcher={"has_one_by_default": _always, "reserved": _SIZE},
-            Worker={"reserved": frozenset(["command", "args", "wrapper"])},
-        ),
-        Kind("trainer.kubeflow.org", "TrainJob", (), ("trainer",), is_batch=True, implied_main="node"),
-    )
-}
-ROLE_NAMES = frozenset(name for kind in KINDS.values() for name in kind.role_names)
 
 
 def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
-
-
-@shared
-def kind_of(manifest: Node) -> Kind:
-    """The manifest's kind. One that is not in `KINDS` has no roles."""
-    key = group_of(manifest["apiVersion"].text), manifest["kind"].text
-    return KINDS.get(key) or Kind(*key)
 
 
 def main_container(pod_spec: Node, name: str) -> Node:
@@ -183,13 +127,8 @@ def main_container(pod_spec: Node, name: str) -> Node:
     return (name and containers.named(name)) or containers.first
 
 
-@shared
-def pods_of(manifest: Node) -> tuple[Pod, ...]:
-    kind = kind_of(manifest)
-    if (kind.group, kind.name) not in KINDS:
-        return tuple(_discovered_pods(manifest, ()))
-    pods = []
-    for role in kind.roles:
+def _held_pods(manifest: Node, roles: Sequence[Role]) -> Iterator[Pod]:
+    for role in roles:
         found = manifest.at(*role.holder)
         holders: Iterable[tuple[int | None, Node]] = enumerate(found.items) if role.group_key else [(None, found)]
         for index, holder in holders:
@@ -198,8 +137,7 @@ def pods_of(manifest: Node) -> tuple[Pod, ...]:
                 spec = template["spec"]
                 path: Path = (*role.holder, *role.template) if index is None else (*role.holder, index, *role.template)
                 group = holder[role.group_key].text
-                pods.append(Pod(role.name, group, path, holder, template, spec, main_container(spec, role.main)))
-    return tuple(pods)
+                yield Pod(role.name, group, path, holder, template, spec, main_container(spec, role.main))
 
 
 def _discovered_pods(node: Node, path: Path) -> Iterator[Pod]:

@@ -7,13 +7,14 @@ from types import MappingProxyType
 
 from kubeply.core.nodes import NOWHERE, Node, Origin
 from kubeply.core.versions import Version
+from kubeply.kube.catalogue import BUILT_IN, Catalogue
 
 # Compares above every release, so it stands for "the newest known".
 NEWEST: Version = (10**6, 0, 0)
 
 
 class Target:
-    """A cluster's versions. Targets hash by identity, so that checks can be `shared`."""
+    """A cluster's versions, and its project's kinds. Targets hash by identity, so that checks can be `shared`."""
 
     def __init__(
         self,
@@ -24,6 +25,7 @@ class Target:
         crds: Sequence[Node] = (),
         has_argocd: bool = False,
         assumes_operators: bool = False,
+        catalogue: Catalogue = BUILT_IN,
         origin: Origin = NOWHERE,
         version_origins: Mapping[str, Origin] = MappingProxyType({}),
     ) -> None:
@@ -33,8 +35,13 @@ class Target:
         self.crds = crds  # CustomResourceDefinition manifests
         self.has_argocd = has_argocd
         self.assumes_operators = assumes_operators  # `lint` with no cluster takes the newest of any not stated
+        self.catalogue = catalogue
         self.origin = origin  # the Cluster document
         self.version_origins = version_origins  # by operator name, or `kubernetes`
+
+    def runs(self, operator: str) -> bool:
+        """Whether the cluster is said to have it."""
+        return operator in self.operators or (self.has_argocd and operator == "argo-cd")
 
     def version(self, operator: str) -> Version:
         """The operator's version in three parts, for comparing. One stated as `1.9` is the newest `1.9.x`."""

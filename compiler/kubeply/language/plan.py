@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe
-from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, shared, with_field
-from kubeply.kube.kinds import group_of, kind_of
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, with_field
+from kubeply.kube.kinds import Kind, group_of
 from kubeply.language.documents.conditions import When
 from kubeply.language.documents.layers import Layer, Section, document_kind
 from kubeply.language.documents.library import Library
@@ -52,6 +53,7 @@ class Plan:
     ) -> None:
         self.task = task
         self.cluster = cluster
+        self.catalogue = cluster.target.catalogue
         self.template: Template | None = None
         self.base = self._plain_manifests(library) if task.file.is_set else _NO_BASE
         self.type = task.type.text or self.base.workload["kind"].text
@@ -74,7 +76,7 @@ class Plan:
         if not manifests:
             help = "to build on another Task, use `extends`"
             raise Refusal(codes.INVALID_VALUE.error(file, f"`{file.text}` holds no manifests", help=help))
-        return base_patches(manifests, plain_workload(manifests, file, self.task.type))
+        return base_patches(manifests, plain_workload(manifests, file, self.task.type, self.catalogue))
 
     def _rendered(self, scope: Scope) -> Patches:
         if self.template is None:
@@ -85,7 +87,7 @@ class Plan:
             raise Refusal(*scope.findings, *refusal.findings) from None
         if not manifests:
             raise Refusal(codes.INVALID_VALUE.error(self.task.type, "this type's template gives no manifest"))
-        return base_patches(manifests, template_workload(manifests))
+        return base_patches(manifests, template_workload(manifests, self.catalogue))
 
     def merged_vars(self, layers: Sequence[Layer]) -> tuple[Node, Node]:
         """The vars of these layers and their `workloadName`, both unevaluated."""
@@ -190,7 +192,7 @@ class Plan:
             apart = self.scope_for(scope.variables)
             return apart.evaluate(body), apart.findings
         if "roles" in body.fields:
-            body = _for_kind(body, self.base.workload)
+            body = _for_kind(body, self.catalogue.kind_of(self.base.workload))
         return scope.evaluate(body), ()
 
     def applies(self, when: When, scope: Scope, kind: str) -> bool:
@@ -214,11 +216,10 @@ def _name_of(task: Task) -> Node:
 
 
 @shared
-def _for_kind(body: Node, workload: Node) -> Node:
+def _for_kind(body: Node, kind: Kind) -> Node:
     """The body, with nothing left to evaluate in the roles that the workload's kind lacks."""
-    own = kind_of(workload).role_names
     for name, role in body["roles"].fields.items():
-        if name not in own and name != "$patch" and is_dynamic(role):
+        if name not in kind.role_names and name != "$patch" and is_dynamic(role):
             body = with_field(body, ("roles", name), Map({}, role.origin))
     return body
 

@@ -12,7 +12,8 @@ from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
 from kubeply.core.limits import MAX_MATRIX_TASKS
 from kubeply.core.nodes import ABSENT, Map, Node, node_of
 from kubeply.core.scalars import BOOLEANS
-from kubeply.core.versions import OPERATORS, Version, parse_version, show_version
+from kubeply.core.versions import Version, parse_version, show_version
+from kubeply.kube.catalogue import Catalogue, Offer
 from kubeply.kube.schema import NEWEST_KUBERNETES
 from kubeply.kube.target import NEWEST, Target
 from kubeply.language.documents.conditions import Patterns, entries
@@ -45,11 +46,12 @@ def _flag(node: Node, default: bool) -> bool:
 
 
 class Cluster:
-    def __init__(self, layer: Layer, library: Library) -> None:
+    def __init__(self, layer: Layer, library: Library, catalogue: Catalogue) -> None:
         self.name = layer.name
         self.layer = layer
         self.layers: list[Layer] = []  # with the default PodTemplate that has no namespace
         self._library = library
+        self._catalogue = catalogue
         self._findings: list[Finding] = []
         lineage = _lineage(layer, library.clusters)
         self.argocd = _own_key(lineage, "argocd")
@@ -82,6 +84,7 @@ class Cluster:
             operators={name: self._operator_version(name, node) for name, node in operators.items()},
             crds=crds,
             has_argocd=self.argocd.is_set,
+            catalogue=self._catalogue,
             origin=self.layer.origin,
             version_origins={name: node.origin for name, node in (operators | {"kubernetes": kubernetes}).items()},
         )
@@ -104,8 +107,8 @@ class Cluster:
         return version or NEWEST
 
     def _operator_version(self, name: str, node: Node) -> Version:
-        if name not in OPERATORS:
-            help = did_you_mean(name, OPERATORS, or_list="give its `crds` instead; kubeply knows")
+        if name not in (known := self._catalogue.operator_names):
+            help = did_you_mean(name, known, or_list="give its `crds` instead; kubeply knows")
             self._findings.append(codes.UNKNOWN_FIELD.error(node, f"unknown operator `{name}`", help=help))
         return self._version(node)
 
@@ -151,10 +154,14 @@ class Task:
 
 
 class Roster:
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Library, offers: Sequence[Offer]) -> None:
         self.library = library
         self.findings: list[Finding] = []
-        self.clusters = {name: Cluster(library.clusters[name], library) for name in sorted(library.clusters)}
+        stated = (layer.node["operators"].fields.items() for layer in library.clusters.values())
+        self.catalogue = Catalogue(offers, {name for each in stated for name, version in each if version.is_set})
+        self.clusters = {
+            name: Cluster(library.clusters[name], library, self.catalogue) for name in sorted(library.clusters)
+        }
         tasks: dict[str, Task] = {}
         for layer in library.tasks.values():
             try:

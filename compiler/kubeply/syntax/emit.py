@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
-from kubeply.core.nodes import Map, Node, Scalar, Seq, measure, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Map, Node, Scalar, Seq, measure
 from kubeply.core.scalars import BOOLEANS, NULLS, read_bare
 
 _LEADING_KEYS = {key: rank for rank, key in enumerate(("apiVersion", "kind", "metadata", "name", "groupName"))}

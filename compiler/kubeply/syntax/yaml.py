@@ -13,7 +13,8 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, did_you_mean
 from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
-from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source
 from kubeply.core.scalars import NULLS, read_bare
 from kubeply.syntax.hints import collection_as_key, explain_syntax_error, suspicious
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.common import accelerators, gpu_count
-from kubeply.checks.registry import Manifest, check
+from kubeply.checks.habits import habits_of
+from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Pod
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.resources import accelerators, gpu_count
 
 SHARED_MEMORY = Code(
     "shared-memory",
@@ -29,17 +31,13 @@ def accelerator_pods(manifest: Manifest) -> Iterator[Finding]:
     pods = [pod for pod in manifest.pods if accelerators(pod.main["resources"])]
     if not pods:
         return
-    if manifest.kind.group != "ray.io":
-        is_distributed = manifest.kind.group == "kubeflow.org" and sum(map(_replicas, pods)) > 1
+    if not (habits := habits_of(manifest.kind)).mounts_shared_memory:
+        is_distributed = habits.is_distributed(manifest)
         for pod in pods:
             if gpu_count(pod.main["resources"]) >= (1 if is_distributed else 2) and not pod.spec["hostIPC"]:
                 yield from _shared_memory(pod)
     if len(manifest.pods) > 1:
         yield from _tolerations(pods, manifest.pods)
-
-
-def _replicas(pod: Pod) -> int:
-    return pod.holder["replicas"].integer or 1
 
 
 def _shared_memory(pod: Pod) -> Iterator[Finding]:

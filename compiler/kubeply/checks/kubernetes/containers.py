@@ -27,7 +27,8 @@ from kubeply.checks.kubernetes.volumes import mounts_are_consistent
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.nodes import Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
 from kubeply.kube.target import Target
 
 INVALID_IMAGE = Code(

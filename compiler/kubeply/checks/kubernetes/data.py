@@ -8,10 +8,11 @@ from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.metadata import byte_count
 from kubeply.checks.kubernetes.requirements import DATA_KEY, DUPLICATE_ITEM, TOO_LARGE
-from kubeply.checks.registry import Manifest, check
+from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
+from kubeply.kube.manifest import Manifest
 
 _MAX_SIZE = 1024 * 1024
 _KEYS_BY_TYPE = {

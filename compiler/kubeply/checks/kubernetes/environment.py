@@ -24,7 +24,8 @@ from kubeply.checks.kubernetes.requirements import (
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
-from kubeply.core.nodes import Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
 from kubeply.core.quantity import canonical_quantity
 from kubeply.kube.target import Target
 

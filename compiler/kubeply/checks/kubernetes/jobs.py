@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from kubeply.checks.habits import habits_of
 from kubeply.checks.kubernetes.pods import RESTART_POLICY
 from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,
@@ -22,11 +23,12 @@ from kubeply.checks.kubernetes.requirements import (
     unless_zero,
 )
 from kubeply.checks.kubernetes.workloads import DERIVED_NAME, name_fits, selector_matches
-from kubeply.checks.registry import Manifest, check, check_value
+from kubeply.checks.registry import check, check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
 from kubeply.core.nodes import Map, Node
-from kubeply.kube.kinds import KINDS, Pod, containers_of
+from kubeply.kube.kinds import Pod, containers_of
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
 
 ENDLESS_SIDECAR = Code(
@@ -53,7 +55,6 @@ _INJECTORS = (
 )
 # Words by which a main container is seen to stop its sidecar.
 _STOPS_SIDECAR = ("quitquitquit", "linkerd-await", "/shutdown", "/quit", "scuttle")
-_LEADERS = ("master", "chief", "launcher", "submitter")
 
 check_fields(
     "JobSpec",
@@ -194,19 +195,13 @@ def failure_rule_tests_one_thing(rule: Node, target: Target) -> Iterator[Finding
         yield INVALID_VALUE.error(exits["values"], "the exit code 0 is no failure", help="remove it")
 
 
-@check(kinds=[kind.name for kind in KINDS.values() if kind.is_batch and kind.roles])
+@check(lambda kind: kind.is_batch and bool(kind.roles))
 def job_can_finish(job: Manifest) -> Iterator[Finding]:
     for pod in job.pods:
         if len(pod.spec["containers"].items) > 1 or "metadata" in pod.template.fields:
             findings = [*_plain_sidecars(pod, job.target), *_injected_sidecars(pod.template["metadata"])]
-            if findings and _decides_success(job, pod) and not _stops_its_sidecars(pod):
+            if findings and habits_of(job.kind).decides_success(job, pod) and not _stops_its_sidecars(pod):
                 yield from findings
-
-
-def _decides_success(job: Manifest, pod: Pod) -> bool:
-    if job.kind.group == "kubeflow.org" and pod.role == "worker":
-        return not any(other.role in _LEADERS for other in job.pods)
-    return pod.role in ("", *_LEADERS)
 
 
 def _stops_its_sidecars(pod: Pod) -> bool:

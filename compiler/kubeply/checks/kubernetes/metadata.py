@@ -20,9 +20,11 @@ from kubeply.checks.kubernetes.requirements import (
     one_of,
     required,
 )
-from kubeply.checks.registry import Manifest, check, check_value
+from kubeply.checks.registry import check, check_value
 from kubeply.core.diagnostics import Finding
-from kubeply.core.nodes import Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import NEWEST, Target
 
 _MAX_ANNOTATIONS = 256 * 1024

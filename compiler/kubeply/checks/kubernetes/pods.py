@@ -33,7 +33,8 @@ from kubeply.checks.kubernetes.security import contexts_agree, sysctls_stay_in_p
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
-from kubeply.core.nodes import Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
 from kubeply.kube.kinds import PROBES, containers_of
 from kubeply.kube.target import Target
 

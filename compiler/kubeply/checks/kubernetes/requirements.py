@@ -12,7 +12,8 @@ from functools import cached_property
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, listing
-from kubeply.core.nodes import Map, Node, Seq, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Map, Node, Seq
 from kubeply.kube.target import Target
 
 INVALID_NAME = Code(

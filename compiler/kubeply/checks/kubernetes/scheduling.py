@@ -23,7 +23,8 @@ from kubeply.checks.kubernetes.requirements import (
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.nodes import Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
 from kubeply.kube.target import Target
 
 NO_NODE_MATCHES = Code(

@@ -28,10 +28,11 @@ from kubeply.checks.kubernetes.requirements import (
     unique,
     unless_zero,
 )
-from kubeply.checks.registry import Manifest, check
+from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import Node
+from kubeply.kube.manifest import Manifest
 
 _HOST_NAME = Form(INVALID_NAME, SUBDOMAIN.pattern + r"\.?", 254, "write a host name, with no scheme or port")
 _BALANCER_KEYS = (

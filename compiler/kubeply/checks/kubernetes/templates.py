@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from kubeply.checks.habits import habits_of
 from kubeply.checks.kubernetes.commands import command_is_split_right
 from kubeply.checks.kubernetes.requirements import CONFLICTING_FIELDS
-from kubeply.checks.registry import Manifest, check
+from kubeply.checks.registry import check
 from kubeply.core.codes import MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
-from kubeply.core.nodes import ABSENT, Map, Node, shared
-from kubeply.kube.kinds import PROBES, Pod, containers_of
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node
+from kubeply.kube.kinds import PROBES, containers_of
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.schema.catalog import holds_partial_pods
 
 MISSING_VOLUME = Code(
     "missing-volume",
@@ -26,54 +30,36 @@ UNKNOWN_PORT = Code(
     fix="Use the port's number, or give a port that name.",
 )
 
-# What operators add to the pods that they make, by API group.
-_ADDED_VOLUMES = {
-    "ray.io": ("shared-mem", "ray-logs"),
-    "kubeflow.org": ("ssh-auth", "mpi-job-config", "mpi-job-kubectl"),
-}
-_ADDED_PORTS = {
-    "ray.io": ("metrics",),
-    "kubeflow.org": ("pytorchjob-port", "tfjob-port", "xgboostjob-port", "jaxjob-port", "master"),
-}
-# Their pods are only parts, which another object or the operator completes.
-_PARTIAL_GROUPS = ("trainer.kubeflow.org", "sparkoperator.k8s.io")
 _HANDLER_KEYS = PROBES | {"lifecycle"}
 
 
 @check()
 def pods_are_complete(manifest: Manifest) -> list[Finding]:
     findings: list[Finding] = []
-    group = manifest.kind.group
-    if not manifest.pods or group in _PARTIAL_GROUPS:
+    habits = habits_of(manifest.kind)
+    if not manifest.pods or habits.is_partial or holds_partial_pods(manifest.kind.group):
         return findings
     claims = manifest.spec["volumeClaimTemplates"]
     for pod in manifest.pods:
         if pod.path[-1:] == ("podTemplate",):  # by custom, a patch on a pod that an operator makes
             continue
         volumes = pod.spec["volumes"]
-        is_ray_node = group == "ray.io" and pod.role != "submitter"
         for container in containers_of(pod.spec):
             fields = container.fields
             if container["image"].value in (None, ""):
                 findings += _lacks_image(container)
             if "volumeMounts" in fields:
-                dangling = _mounts_find_volumes(fields["volumeMounts"], volumes, claims, group)
-                if dangling and is_ray_node and manifest.target.version("kuberay") < (1, 2):
-                    note = "KubeRay before 1.2 drops the mount without a word"
+                dangling = _mounts_find_volumes(fields["volumeMounts"], volumes, claims, habits.added_volumes)
+                if dangling and (note := habits.drops_mounts(manifest, pod)):
                     dangling = [finding._replace(severity="warning", note=note) for finding in dangling]
                 findings += dangling
             if "volumeDevices" in fields:
                 findings += _devices_find_claims(fields["volumeDevices"], volumes, claims)
-            if "command" in fields and not (is_ray_node and _kuberay_joins_command(pod, container)):
+            if "command" in fields and not habits.joins_command(pod, container):
                 findings += command_is_split_right(fields["command"], container["args"].items, container["env"].items)
             if not _HANDLER_KEYS.isdisjoint(fields):
-                findings += _named_ports_exist(container, group)
+                findings += _named_ports_exist(container, habits.added_ports)
     return findings
-
-
-def _kuberay_joins_command(pod: Pod, container: Node) -> bool:
-    overwrites = pod.template.at("metadata", "annotations", "ray.io/overwrite-container-cmd").text.lower() == "true"
-    return container is pod.spec["containers"].first and not overwrites
 
 
 def _lacks_image(container: Node) -> Iterator[Finding]:
@@ -83,11 +69,11 @@ def _lacks_image(container: Node) -> Iterator[Finding]:
         message = f"the container {describe(container['name'])} has no `image`"
         if not container["name"]:
             message = "this container has no `image`"
-        yield MISSING_FIELD.error(container if image is ABSENT else image, message, help="set `image`")
+        yield MISSING_FIELD.error(container if image is ABSENT else image, message, help="set `image`", lacks=["image"])
 
 
 @shared
-def _mounts_find_volumes(mounts: Node, volumes: Node, claims: Node, group: str) -> Sequence[Finding]:
+def _mounts_find_volumes(mounts: Node, volumes: Node, claims: Node, added: tuple[str, ...]) -> Sequence[Finding]:
     names = {volume["name"].text for volume in volumes} | {claim["metadata"]["name"].text for claim in claims}
     return [
         MISSING_VOLUME.error(
@@ -96,12 +82,12 @@ def _mounts_find_volumes(mounts: Node, volumes: Node, claims: Node, group: str) 
             help=did_you_mean(name.text, names) or "add it to the pod's `volumes`, or remove this",
         )
         for name in (mount["name"] for mount in mounts)
-        if name.text and name.text not in names and name.text not in _ADDED_VOLUMES.get(group, ())
+        if name.text and name.text not in names and name.text not in added
     ]
 
 
 def _devices_find_claims(devices: Node, volumes: Node, claims: Node) -> Iterator[Finding]:
-    yield from _mounts_find_volumes(devices, volumes, claims, "")
+    yield from _mounts_find_volumes(devices, volumes, claims, ())
     for device in devices:
         volume = volumes.named(device["name"].text)
         if volume and "persistentVolumeClaim" not in volume and "ephemeral" not in volume:
@@ -109,12 +95,12 @@ def _devices_find_claims(devices: Node, volumes: Node, claims: Node) -> Iterator
             yield CONFLICTING_FIELDS.error(device["name"], message, also=[("the volume is", volume)])
 
 
-def _named_ports_exist(container: Node, group: str) -> Iterator[Finding]:
+def _named_ports_exist(container: Node, added: tuple[str, ...]) -> Iterator[Finding]:
     names = [port["name"].text for port in container["ports"] if port["name"]]
     handlers = [child for key, child in container.fields.items() if key in PROBES]
     for handler in (*handlers, *container["lifecycle"].fields.values()):
         for port in (handler["httpGet"]["port"], handler["tcpSocket"]["port"]):
             is_name = type(port.value) is str and port.text and not port.text.isdecimal()
-            if is_name and port.text not in names and port.text not in _ADDED_PORTS.get(group, ()):
+            if is_name and port.text not in names and port.text not in added:
                 help = did_you_mean(port.text, names) or "use the port's number, or name it in `ports`"
                 yield UNKNOWN_PORT.error(port, f"the container has no port called {describe(port)}", help=help)

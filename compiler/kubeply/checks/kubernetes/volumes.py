@@ -29,7 +29,8 @@ from kubeply.checks.kubernetes.resources import SUSPICIOUS_AMOUNT, amount_of, si
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding
-from kubeply.core.nodes import Map, Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Map, Node
 from kubeply.kube.target import Target
 
 _ABSOLUTE_PATH = Form(INVALID_VALUE, r"(?s)/.*", MAX_INT32, "start it with `/`")

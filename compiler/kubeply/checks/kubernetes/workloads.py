@@ -16,10 +16,11 @@ from kubeply.checks.kubernetes.requirements import (
     only_with,
     unless_zero,
 )
-from kubeply.checks.registry import Manifest, check, check_value
+from kubeply.checks.registry import check, check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.nodes import Map, Node
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
 
 SELECTOR_MISMATCH = Code(

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.registry import VALUE_CHECKS, Manifest
+from kubeply.checks.registry import VALUE_CHECKS
 from kubeply.checks.structure.apis import check_identity, check_served
 from kubeply.checks.structure.keys import link_key, pruned_field, stray_key
 from kubeply.checks.structure.scalars import check_list_size, check_scalar, wrong_type
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.fields import Path
-from kubeply.core.nodes import Map, Node, Null, Seq, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Map, Node, Null, Seq
 from kubeply.core.versions import Version
+from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.kube.schema.shapes import Shape, loose_shape, object_shape
 from kubeply.kube.target import Target
@@ -49,15 +52,26 @@ def _type_at(type: Type, path: Path) -> Type:
 def _versions_of(target: Target) -> Target:
     """One nameless Target for all clusters that run the same versions, so that they share results."""
     operators = tuple(sorted(target.operators.items()))
-    return _target(target.kubernetes, operators, tuple(target.crds), target.has_argocd, target.assumes_operators)
+    stated = target.kubernetes, operators, tuple(target.crds), target.has_argocd, target.assumes_operators
+    return _target(*stated, target.catalogue)
 
 
 @shared
 def _target(
-    kubernetes: Version, operators: Sequence[tuple[str, Version]], crds: Sequence[Node], argocd: bool, assumes: bool
+    kubernetes: Version,
+    operators: Sequence[tuple[str, Version]],
+    crds: Sequence[Node],
+    argocd: bool,
+    assumes: bool,
+    catalogue: Catalogue,
 ) -> Target:
     return Target(
-        kubernetes=kubernetes, operators=dict(operators), crds=crds, has_argocd=argocd, assumes_operators=assumes
+        kubernetes=kubernetes,
+        operators=dict(operators),
+        crds=crds,
+        has_argocd=argocd,
+        assumes_operators=assumes,
+        catalogue=catalogue,
     )
 
 
@@ -104,7 +118,9 @@ def _missing(key: str, node: Node, shape: Shape) -> Iterator[Finding]:
     strays = [other for other in node.fields if other not in shape.type.fields] if shape.values is None else []
     hints = (finding.help for other in strays for finding in stray_key(other, node[other], shape.type, shape.parent))
     if f"did you mean `{key}`?" not in hints:
-        yield codes.MISSING_FIELD.error(node, f"`{key}` is required here, and is not set", help=f"add `{key}`")
+        yield codes.MISSING_FIELD.error(
+            node, f"`{key}` is required here, and is not set", help=f"add `{key}`", lacks=[key]
+        )
 
 
 def _check_null(key: str, null: Node, shape: Shape) -> Iterator[Finding]:

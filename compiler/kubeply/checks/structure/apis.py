@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from kubeply.checks.structure.keys import show_release, show_stated
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe, listing, nearest
-from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Source, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Source
 from kubeply.core.versions import show_version
 from kubeply.kube.kinds import group_of
-from kubeply.kube.schema.catalog import Api, every_api, find_api
+from kubeply.kube.schema.catalog import Api, api_for, apis_for, is_shared_group
 from kubeply.kube.schema.crds import crds_of
 from kubeply.kube.schema.shapes import Release, release_of
 from kubeply.kube.schema.tables import KUBERNETES
@@ -36,8 +37,6 @@ UNKNOWN_VERSION = Code(
     fix="Upgrade kubeply or, for an operator, give the cluster its own `crds`.",
 )
 
-# Other projects put kinds in these groups too.
-_SHARED_GROUPS = ("argoproj.io", "kubeflow.org")
 # Where a version was stated on a command line or in a call.
 _STATED = Origin(Source("<versions>"))
 
@@ -82,7 +81,7 @@ def _check_served(api_version: str, kind: str, target: Target) -> tuple[Finding,
             return tuple(findings)
         served = listing(f"{group}/{name}" for name in crd.schemas) or "no version"
         return (*findings, _refusal(f"the cluster's CRD for `{kind}` serves {served}, and not `{api_version}`"))
-    if api := find_api(api_version, kind):
+    if api := api_for(api_version, kind, target):
         release = release_of(api.owner, target)
         if api.owner == KUBERNETES:
             return (*findings, *_check_built_in(api, release, target))
@@ -109,7 +108,7 @@ def _is_served(api: Api, target: Target) -> bool:
 
 def _instead(kind: str, target: Target, group: str | None = None) -> str:
     """Help that names the `apiVersion` at which the cluster does serve a kind."""
-    for api in every_api():
+    for api in apis_for(target):
         if api.kind == kind and group in (None, group_of(api.api_version)) and _is_served(api, target):
             return f"write `apiVersion: {api.api_version}`"
     return ""
@@ -144,14 +143,14 @@ def _check_operator(api: Api, release: Release, target: Target) -> Iterator[Find
 
 def _check_unknown(api_version: str, kind: str, target: Target) -> Iterator[Finding]:
     group = group_of(api_version)
-    in_group = [api for api in every_api() if group_of(api.api_version) == group]
+    in_group = [api for api in apis_for(target) if group_of(api.api_version) == group]
     if newer := [release for api in in_group if (release := release_of(api.owner, target)).is_newer]:
         if newer[0].owner != KUBERNETES:
             yield from _newer_than_known(newer[0], target)
         return
-    namesakes = [api for api in every_api() if api.kind == kind]
+    namesakes = [api for api in apis_for(target) if api.kind == kind]
     # A custom resource's group has a dot in it.
-    is_closed = "." not in group or (bool(in_group) and group not in _SHARED_GROUPS)
+    is_closed = "." not in group or (bool(in_group) and not is_shared_group(group))
     operator_groups = {group_of(api.api_version) for api in namesakes if api.owner != KUBERNETES}
     if (namesakes and is_closed) or nearest(group, operator_groups):
         help = _instead(kind, target, group) or _instead(kind, target)
@@ -160,7 +159,7 @@ def _check_unknown(api_version: str, kind: str, target: Target) -> Iterator[Find
     kinds = {api.kind for api in in_group}
     guess = nearest(kind, kinds)
     if is_closed or (guess and abs(len(guess) - len(kind)) <= 1):
-        guess = guess or nearest(kind, {api.kind for api in every_api()})
+        guess = guess or nearest(kind, {api.kind for api in apis_for(target)})
         yield _refusal(
             f"there is no kind `{kind}` at `{api_version}`", f"did you mean `{guess}`?" if guess else "", "kind"
         )

@@ -10,7 +10,8 @@ from typing import Any
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe, listing, nearest
-from kubeply.core.nodes import Node, Seq, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node, Seq
 from kubeply.core.patterns import Pattern
 from kubeply.core.quantity import parse_quantity, suggest_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare

@@ -14,15 +14,16 @@ from kubeply.build.compiler import Compiler, diagnosed
 from kubeply.build.report import diagnose
 from kubeply.build.results import Rendering
 from kubeply.checks import check_manifest
-from kubeply.checks.registry import Manifest
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, node_of
 from kubeply.features.argocd.drift import ignored_differences
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema.catalog import is_cluster_scoped
 from kubeply.kube.target import Target
 from kubeply.language.roster import Cluster
 from kubeply.language.selection import COMMAND_LINE
+from kubeply.operators import shipped_catalogue
 from kubeply.syntax.emit import emit_documents
 
 # Pruning would kill a job whose task was renamed or moved, and self-healing would rerun one that someone deleted.
@@ -68,7 +69,7 @@ def applications(compiler: Compiler, repository: str, cluster: str | None = None
         owner = clusters[renderings[0].cluster]
         name = _name(owner.name, "".join(folder.split("/")[2:]), clusters)
         node = _application(name, repository, prefix + folder, owner, renderings)
-        faults = check_manifest(Manifest(node, Target(assumes_operators=True)))
+        faults = check_manifest(Manifest(node, Target(assumes_operators=True, catalogue=shipped_catalogue())))
         diagnostics += (diagnose(fault, fallback=owner.argocd.origin) for fault in faults)
         manifests.append(node.plain())
     return Applications(manifests, compiler.judge(diagnostics))
@@ -89,7 +90,7 @@ def _application(name: str, repository: str, path: str, cluster: Cluster, render
         "destination": {key: where, "namespace": _text(destination["namespace"], _namespace(renderings))},
         "syncPolicy": _merged(node_of(_SYNC_POLICY, stated.origin), stated["syncPolicy"]),
     }
-    if ignored := ignored_differences(renderings):
+    if ignored := ignored_differences(renderings, cluster.target):
         spec["ignoreDifferences"] = ignored
     # With no finalizer, deleting or renaming an Application leaves its jobs running.
     metadata = {

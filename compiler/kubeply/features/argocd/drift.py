@@ -1,4 +1,4 @@
-"""The fields that autoscalers write, which Argo CD must not count as differences."""
+"""The fields that controllers write, which Argo CD must not count as differences."""
 
 from __future__ import annotations
 
@@ -6,36 +6,40 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kubeply.build.results import Rendering
-from kubeply.core.nodes import Node, Source
+from kubeply.core.nodes import Source
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.objects import ObjectId
+from kubeply.kube.syncing import Drift
+from kubeply.kube.target import Target
 from kubeply.syntax import parse_documents
 
-# Under a RayJob or a RayService the autoscaler edits a RayCluster that Argo CD does not track.
-_SCALING = frozenset(["RayCluster", "PyTorchJob", "HorizontalPodAutoscaler", "ScaledObject"])
-# Each expression selects by itself, so that a fixed count beside an autoscaled one is still compared.
-_RAY = "select(.spec.enableInTreeAutoscaling and .spec.workerGroupSpecs) | .spec.workerGroupSpecs[]"
-_ELASTIC = "select(.spec.elasticPolicy.metrics) | .spec.pytorchReplicaSpecs.Worker.replicas"
+_AUTOSCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
 
 
-def ignored_differences(renderings: Iterable[Rendering]) -> list[dict[str, Any]]:
+def ignored_differences(renderings: Iterable[Rendering], target: Target) -> list[dict[str, Any]]:
+    catalogue = target.catalogue
+    in_use = (catalogue.operator(offer) for offer in catalogue.active if any(map(target.runs, offer.names)))
+    everywhere = [drift for operator in in_use if (drift := operator.trait(Drift))]
+
+    def may_drift(identity: ObjectId) -> bool:
+        return identity.kind in _AUTOSCALERS or bool(catalogue.kind(identity.group, identity.kind).trait(Drift))
+
     entries: list[dict[str, Any]] = []
     for rendering in renderings:
-        if any(identity.kind in _SCALING for identity in rendering.objects):
-            for manifest in parse_documents(Source(rendering.path, rendering.yaml), []):
-                entries += (entry for entry in _entries(manifest) if entry not in entries)
+        if everywhere or any(map(may_drift, rendering.objects)):
+            for node in parse_documents(Source(rendering.path, rendering.yaml), []):
+                manifest = Manifest(node, target)
+                for drift in (manifest.kind.trait(Drift) or Drift(_scaled), *everywhere):
+                    entries += (entry for entry in drift.entries(manifest) if entry not in entries)
     return entries
 
 
-def _entries(manifest: Node) -> Iterator[dict[str, Any]]:
-    kind, spec = manifest["kind"].text, manifest["spec"]
-    if kind == "RayCluster" and spec["enableInTreeAutoscaling"]:
-        yield {"group": "ray.io", "kind": kind, "jqPathExpressions": [f"{_RAY}.replicas", f"{_RAY}.scaleStrategy"]}
-    elif kind == "PyTorchJob" and spec["elasticPolicy"]["metrics"]:
-        yield {"group": "kubeflow.org", "kind": kind, "jqPathExpressions": [_ELASTIC]}
-    elif kind in ("HorizontalPodAutoscaler", "ScaledObject") and (scaled := spec["scaleTargetRef"]):
+def _scaled(manifest: Manifest) -> Iterator[dict[str, Any]]:
+    if manifest.kind.name in _AUTOSCALERS and (scaled := manifest.spec["scaleTargetRef"]):
         entry = {
             "group": (scaled["apiVersion"].text or "apps/v1").rpartition("/")[0],
             "kind": scaled["kind"].text or "Deployment",
-            "namespace": manifest["metadata"]["namespace"].text,
+            "namespace": manifest.metadata["namespace"].text,
             "name": scaled["name"].text,
             "jsonPointers": ["/spec/replicas"],
         }

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from kubeply.build.compiler import Compiler, diagnosed, refusals
+from kubeply.build.compiler import Compiler, diagnosed, find_root, refusals
 from kubeply.build.report import failure
 from kubeply.build.results import Compilation
 from kubeply.core import codes
@@ -15,7 +15,6 @@ from kubeply.core.diagnostics import Finding, KubeplyError, did_you_mean, listin
 from kubeply.core.fields import BadField, parse_field, show_field
 from kubeply.core.nodes import Origin, Source
 from kubeply.language.selection import Selection, several_clusters
-from kubeply.project import find_root
 
 VARIABLE = "ARGOCD_APP_PARAMETERS"
 _PLACE = Origin(Source("plugin.parameters"))

@@ -6,17 +6,16 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from kubeply.core.versions import OPERATORS
 from kubeply.features.editor_schema.field_schemas import (
     SCALARS,
+    FieldSchemas,
     Schema,
-    Values,
     described,
     mapping,
     sequence,
     text_or_expression,
 )
-from kubeply.kube.kinds import KINDS, ROLE_NAMES, Kind, Role
+from kubeply.kube.kinds import Kind, Role
 from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.kube.schema.catalog import every_api
 from kubeply.kube.schema.model import STRING
@@ -24,10 +23,12 @@ from kubeply.kube.schema.tables import type_by_id
 from kubeply.language.documents import models
 from kubeply.language.documents.files import Files
 from kubeply.language.documents.layers import MODELS, NAME
+from kubeply.language.documents.rule_syntax import RuleModel
 from kubeply.language.evaluate.templates import Templates
+from kubeply.operators import shipped_catalogue
 
 _DESCRIPTIONS = {
-    "vars": "Values for expressions, which read them as ${{ vars.NAME }}.",
+    "vars": "FieldSchemas for expressions, which read them as ${{ vars.NAME }}.",
     "workloadName": "The workload's name. By default, the task's.",
     "pod": "The PodSpec of every pod. `metadata` holds the pods' labels and annotations.",
     "container": "The main container of every pod.",
@@ -73,8 +74,9 @@ def _at(type_: Type, keys: Iterable[str]) -> Type:
 
 class Documents:
     def __init__(self) -> None:
-        self.values = values = Values()
-        self.kinds = [kind for kind in KINDS.values() if kind.name != "PodTemplate"]
+        self.values = values = FieldSchemas()
+        self.catalogue = shipped_catalogue()
+        self.kinds = [kind for kind in self.catalogue.kinds() if kind.name != "PodTemplate"]
         pod = values.fields_of(named_type("PodSpec")) | {"metadata": values.of(named_type("ObjectMeta"))}
         self.styling = {
             "pod": values.define("pod", mapping(pod)),
@@ -88,7 +90,7 @@ class Documents:
             "annotations": described(strings, "Annotations of the workload."),
             "namespace": described(values.text, "The namespace of every object that states none."),
         }
-        self.rules = values.define("rules", _list(_closed(self._own_keys(models.RuleModel), ["field"])))
+        self.rules = values.define("rules", _list(_closed(self._own_keys(RuleModel), ["field"])))
         self.by_type = {kind.name: values.define(f"{kind.name}Layer", self._typed_body(kind)) for kind in self.kinds}
         self.overrides = values.define("overrides", _list(self._override()))
 
@@ -138,7 +140,9 @@ class Documents:
         body = self.styling | {
             "vars": {"type": ["object", "null"]},
             "workloadName": values.text,
-            "roles": mapping({name: self._role(name, self.kinds) for name in sorted(ROLE_NAMES)} | values.patch),
+            "roles": mapping(
+                {name: self._role(name, self.kinds) for name in sorted(self.catalogue.role_names())} | values.patch
+            ),
             "spec": mapping({}, True),
             "objects": sequence(self._object()),
             "configMaps": mapping(values.patch, config_map),
@@ -210,7 +214,7 @@ class Documents:
         identity = {"apiVersion": {"const": models.API_VERSION}, "kind": {"const": kind}, "metadata": metadata}
         if kind == "Cluster":
             own["operators"] |= {
-                "properties": dict.fromkeys(OPERATORS, self.values.text),
+                "properties": dict.fromkeys(self.catalogue.operator_names, self.values.text),
                 "additionalProperties": False,
             }
             argocd = self._own_keys(models.ArgoCDModel)

@@ -52,7 +52,7 @@ def described(schema: Schema, description: str) -> Schema:
     return {"description": description, **({"allOf": [schema]} if "$ref" in schema else schema)}
 
 
-class Values:
+class FieldSchemas:
     """Turns types into schemas, and collects the definitions that those refer to."""
 
     def __init__(self) -> None:

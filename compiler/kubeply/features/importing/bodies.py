@@ -7,10 +7,11 @@ from contextlib import suppress
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.nodes import ABSENT, Node, node_of, with_field, without
+from kubeply.features.importing.kinds import SHIPPED
 from kubeply.features.importing.lifting import common, remainder
 from kubeply.features.importing.style import Data, escaped
 from kubeply.kube.embedded import EMBEDDINGS
-from kubeply.kube.kinds import Kind, Pod, Role, kind_of, pods_of
+from kubeply.kube.kinds import Kind, Pod, Role
 from kubeply.kube.schema import is_namespaced
 from kubeply.kube.target import Target
 
@@ -24,7 +25,7 @@ def task_body(name: str, workload: Node, companions: Sequence[Node], has_conveni
     """With no workload, the task is just its `objects`."""
     body = _objects(workload, companions)
     if workload.is_set:
-        kind = kind_of(workload)
+        kind = SHIPPED.kind_of(workload)
         workload = _without_conveniences(workload, kind) if has_conveniences else workload
         body |= {"type": kind.name, **_pods(workload, kind, has_conveniences), **_spec(workload, kind)}
         if not has_conveniences:
@@ -102,7 +103,7 @@ def _spec(workload: Node, kind: Kind) -> Data:
     """The workload's own `spec`, less what `pod`, `container` and `roles` say."""
     if kind.name == "Pod":
         return {}
-    pods = pods_of(workload)
+    pods = SHIPPED.pods_of(workload)
     for role in kind.roles:
         groups = [pod.group for pod in pods if pod.role == role.name]
         if role.group_key and groups != sorted(groups):
@@ -121,7 +122,7 @@ def _pods(workload: Node, kind: Kind, has_conveniences: bool) -> Data:
         container = {key: trainer[field].plain() for field, key in _IN_TRAINER.items() if field in trainer}
         return {"container": container} if container else {}
     roles = {role.name: role for role in kind.roles}
-    pods = [(roles[pod.role], pod) for pod in pods_of(workload)]
+    pods = [(roles[pod.role], pod) for pod in SHIPPED.pods_of(workload)]
     styles = [_style(pod, role) for role, pod in pods]
     if not pods or not kind.role_names:
         return styles[0] if styles else {}

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from kubeply.build.report import label
-from kubeply.build.results import ObjectId
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node, Source, walk
 from kubeply.features.importing.inputs import STDIN
+from kubeply.features.importing.kinds import SHIPPED
 from kubeply.features.importing.losses import IMPORT_DIFFERS
 from kubeply.features.importing.style import Data
-from kubeply.kube.kinds import kind_of, pods_of
+from kubeply.kube.objects import ObjectId, label
 
 
 @dataclass(eq=False)
@@ -58,8 +57,8 @@ def bundle(manifests: Sequence[Node], findings: list[Finding]) -> list[Bundle]:
             findings.append(IMPORT_DIFFERS.warning(manifest, message, help=help, also=[("the first is", earlier[0])]))
         is_manual = bool(earlier) or not identity.name
         earlier.append(manifest)
-        kind = kind_of(manifest)
-        if kind.roles or kind.implied_main or pods_of(manifest):
+        kind = SHIPPED.kind_of(manifest)
+        if kind.roles or kind.implied_main or SHIPPED.pods_of(manifest):
             bundles.append(Bundle(manifest, is_manual=is_manual))
         elif is_manual:
             bundles.append(Bundle(companions=[manifest], is_manual=True))
@@ -119,5 +118,5 @@ def _words(manifest: Node) -> set[str]:
 def _selects(companion: Node, workload: Node) -> bool:
     selector = companion["spec"]["selector"]
     wanted = (selector["matchLabels"] or selector).fields
-    labels = (pod.template["metadata"]["labels"] for pod in pods_of(workload))
+    labels = (pod.template["metadata"]["labels"] for pod in SHIPPED.pods_of(workload))
     return bool(wanted) and any(all(each[key].text == value.text for key, value in wanted.items()) for each in labels)

@@ -10,19 +10,17 @@ from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.report import label
-from kubeply.build.results import ObjectId
+from kubeply.build.compiler import Compiler, find_root
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, KubeplyError, Refusal
 from kubeply.core.nodes import Node, Origin, Source, node_of
-from kubeply.core.versions import OPERATORS, show_version
+from kubeply.core.versions import show_version
+from kubeply.features.importing.kinds import SHIPPED
 from kubeply.features.importing.style import Data
-from kubeply.kube.kinds import KINDS, kind_of
+from kubeply.kube.objects import ObjectId, label
 from kubeply.kube.schema import newest_release
 from kubeply.kube.target import NEWEST
 from kubeply.language.roster import Task
-from kubeply.project import find_root
 
 _LONGEST_NAME = 200
 
@@ -47,7 +45,9 @@ class Destination:
         """Each distinct pair of `kubernetes` and `operators`. With no Cluster, what these manifests need."""
         found: list[Data] = []
         for target in (cluster.target for cluster in self.roster.clusters.values()):
-            operators = {name: show_version(each) for name, each in target.operators.items() if name in OPERATORS}
+            operators = {
+                name: show_version(each) for name, each in target.operators.items() if name in SHIPPED.operator_names
+            }
             stated = {} if target.kubernetes == NEWEST else {"kubernetes": show_version(target.kubernetes)}
             if (versions := {**stated, "operators": operators}) not in found:
                 found.append(versions)
@@ -107,7 +107,7 @@ class Destination:
         if task.file.is_set:
             with suppress(Refusal):
                 stated += self.library.files.manifests(*self.library.files.named_by(task.file))
-        elif group := next((f"{group}/" for group, kind in KINDS if kind == task.type.text), None):
+        elif group := next((f"{kind.group}/" for kind in SHIPPED.kinds() if kind.name == task.type.text), None):
             name = document["workloadName"].text or task.name
             metadata = {"name": name, "namespace": document["metadata"]["namespace"]}
             stated.append(node_of({"apiVersion": group, "kind": task.type, "metadata": metadata}))
@@ -162,7 +162,7 @@ def operators_needed(manifests: Iterable[Node]) -> dict[str, str]:
     """Each with its newest known version."""
     needed = set()
     for manifest in manifests:
-        if operators := kind_of(manifest).operators:
+        if operators := SHIPPED.kind_of(manifest).operators:
             needed.add(operators[0] if manifest["apiVersion"].text.endswith("/v2beta1") else operators[-1])
     return {name: show_version(newest_release(name) or NEWEST) for name in sorted(needed)}
 

@@ -8,16 +8,17 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from kubeply.build.report import label
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.limits import MAX_BYTES
 from kubeply.core.nodes import Map, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.features.importing.flyte import other_pod_settings, plugin_sections
+from kubeply.features.importing.kinds import SHIPPED
 from kubeply.features.importing.launcher import is_launcher
 from kubeply.features.importing.live import as_written, type_of, without_generated
 from kubeply.features.importing.losses import NOT_IMPORTED, SECRET_DATA
-from kubeply.kube.kinds import kind_of, manifests_in, pods_of
+from kubeply.kube.kinds import manifests_in
+from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, named_type
 from kubeply.language.finish.scalars import typed
 from kubeply.syntax import decode, parse_documents, read_source
@@ -131,5 +132,5 @@ def settled(manifest: Node, findings: list[Finding]) -> Node:
             result = Seq([rebuilt(item) for item in node.items], node.origin)
         return as_type(result, named_type("PodTemplateSpec")) if node in templates else result
 
-    templates = [] if kind_of(manifest).roles else [pod.template for pod in pods_of(manifest)]
+    templates = [] if SHIPPED.kind_of(manifest).roles else [pod.template for pod in SHIPPED.pods_of(manifest)]
     return as_type(rebuilt(manifest), type_of(manifest))

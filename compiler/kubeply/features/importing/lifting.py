@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from kubeply.features.importing.kinds import SHIPPED
 from kubeply.features.importing.style import Data
-from kubeply.kube.kinds import ROLE_NAMES
 
 # Mappings that still read well when split over two layers. Half a probe, or half of `resources`, does not.
-_DIVISIBLE = ROLE_NAMES | {
+_DIVISIBLE = SHIPPED.role_names() | {
     *("container", "pod", "spec", "roles", "metadata", "labels", "annotations"),
     *("nodeSelector", "securityContext", "rayStartParams"),
 }

@@ -6,12 +6,12 @@ import json
 import re
 from collections.abc import Callable, Sequence
 
-from kubeply.build.report import label
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field, without
+from kubeply.features.importing.kinds import SHIPPED
 from kubeply.features.importing.losses import NOT_IMPORTED
 from kubeply.features.importing.server_defaults import without_defaults
-from kubeply.kube.kinds import kind_of
+from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, manifest_type
 from kubeply.kube.target import Target
 
@@ -95,7 +95,7 @@ def as_written(manifest: Node, findings: list[Finding]) -> Node:
     gone = _SERVER_METADATA.union(["generateName"] if "name" in metadata else [])
     gone -= {"finalizers"} & applied["metadata"].fields.keys()
     manifest = with_field(manifest, ["metadata"], without(metadata, gone))
-    kind = kind_of(manifest)
+    kind = SHIPPED.kind_of(manifest)
     if mend := _BY_KIND.get((kind.group, kind.name)):
         manifest = mend(manifest, applied, findings)
     if kind.name in _SERVER_LABELS:

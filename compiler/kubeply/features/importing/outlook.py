@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kubeply.build.compiler import Compiler
-from kubeply.build.report import label
 from kubeply.core.diagnostics import listing
 from kubeply.core.fields import Path, show_field
 from kubeply.core.nodes import Node, walk
 from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.destination import operators_needed
+from kubeply.features.importing.kinds import SHIPPED
 from kubeply.features.importing.trial import differences
-from kubeply.kube.kinds import pods_of
+from kubeply.kube.objects import label
 from kubeply.language.roster import Cluster
 
 _MOST_FIELDS = 8
@@ -59,7 +59,7 @@ def _on_cluster(compiler: Compiler, cluster: Cluster, bundles: Sequence[Bundle])
 
 def _as_in_a_layer(manifest: Node, path: Path) -> str:
     """Short, and the same for every pod and task."""
-    for pod in pods_of(manifest):
+    for pod in SHIPPED.pods_of(manifest):
         start = len(pod.path)
         # A group is found by its name in one path and by its index in the other.
         if all(mine == theirs or not isinstance(theirs, str) for mine, theirs in zip(path, pod.path, strict=False)):

@@ -10,11 +10,11 @@ from kubeply.core.diagnostics import Finding
 from kubeply.features.importing.bodies import task_body
 from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.destination import Destination
+from kubeply.features.importing.kinds import SHIPPED
 from kubeply.features.importing.lifting import common, leaves, remainder
 from kubeply.features.importing.losses import NOT_IMPORTED
 from kubeply.features.importing.style import Data, documents_text, layer_text
 from kubeply.features.importing.trial import Trial, Verdict
-from kubeply.kube.kinds import kind_of, pods_of
 
 _TYPES = frozenset(
     (
@@ -118,7 +118,7 @@ class TaskWriter:
 def _why_untyped(bundle: Bundle) -> str:
     if not bundle.workload.is_set:
         return ""
-    kind = kind_of(bundle.workload)
+    kind = SHIPPED.kind_of(bundle.workload)
     if kind.name not in _TYPES or not (kind.roles or kind.implied_main):
         return f"there is no type `{kind.name}`"
     return "" if "name" in bundle.workload["metadata"] else "a type cannot give `generateName`"
@@ -129,7 +129,7 @@ def _nothing(bundle: Bundle) -> None:
 
 
 def _image(bundle: Bundle) -> str:
-    return next((pod.main["image"].text for pod in pods_of(bundle.workload)), bundle.name)
+    return next((pod.main["image"].text for pod in SHIPPED.pods_of(bundle.workload)), bundle.name)
 
 
 def _type(bundle: Bundle) -> str:

@@ -12,12 +12,11 @@ from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler, diagnosed
 from kubeply.build.pipeline import Compiled
-from kubeply.build.report import label
-from kubeply.build.results import ObjectId
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.fields import Path, item_segments, show_field
 from kubeply.core.nodes import ABSENT, Node, Scalar
 from kubeply.features.importing.style import Data, documents_text
+from kubeply.kube.objects import ObjectId, label
 from kubeply.language.documents.models import API_VERSION
 
 

@@ -8,17 +8,19 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubeply.build.report import collate, diagnose, failure, label, not_allowed
-from kubeply.build.results import ObjectId
+from kubeply.build.report import collate, diagnose, failure, not_allowed
 from kubeply.checks import check_manifest, load_every_check
-from kubeply.checks.registry import Manifest
 from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, Diagnostic, Finding, Refusal, did_you_mean
+from kubeply.core.memory import forgetting
 from kubeply.core.nodes import Node, Origin, Source
-from kubeply.core.versions import OPERATORS, Version, parse_version
+from kubeply.core.versions import Version, parse_version
 from kubeply.features.linting import inputs as lint_inputs
 from kubeply.features.linting.inputs import NOT_A_MANIFEST, Input, Sort, documents_in, objects_in, read_inputs
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.objects import ObjectId, label
 from kubeply.kube.target import Target
+from kubeply.operators import shipped_catalogue
 
 Paths = Sequence[str | os.PathLike[str]]
 _COMMAND_LINE = Origin(Source("kubeply"))
@@ -34,6 +36,7 @@ class Linted(NamedTuple):
     files: int
 
 
+@forgetting()
 def lint(
     text: str,
     *,
@@ -52,6 +55,7 @@ def lint(
     return _Linter(_target(None, kubernetes, operators or {}, crds), _allowed(allow)).run([Input(source)]).diagnostics
 
 
+@forgetting()
 def lint_paths(
     paths: Paths,
     *,
@@ -73,7 +77,7 @@ def lint_paths(
 
 def _allowed(names: Collection[str]) -> set[str]:
     if names:
-        load_every_check()
+        load_every_check(shipped_catalogue())
     for name in names:
         if name not in CODES:
             raise BadOption(f"there is no code `{name}`; {did_you_mean(name, CODES) or 'each is in docs/codes.md'}")
@@ -84,8 +88,7 @@ def _allowed(names: Collection[str]) -> set[str]:
 
 def _cluster(root: str | os.PathLike[str] | None, name: str) -> tuple[Target, set[str]]:
     """A cluster's versions, and the codes that it allows under no condition."""
-    from kubeply.build.compiler import Compiler, diagnosed
-    from kubeply.project import find_root
+    from kubeply.build.compiler import Compiler, diagnosed, find_root
 
     compiler = Compiler(find_root(root))
     selection, findings = compiler.select([], name)
@@ -95,10 +98,10 @@ def _cluster(root: str | os.PathLike[str] | None, name: str) -> tuple[Target, se
 
 
 def _target(base: Target | None, kubernetes: str | None, operators: Mapping[str, str], crds: Paths) -> Target:
-    base = base or Target(assumes_operators=True)
+    base = base or Target(assumes_operators=True, catalogue=shipped_catalogue())
     for name in operators:
-        if name not in OPERATORS:
-            raise BadOption(f"unknown operator `{name}`; {did_you_mean(name, OPERATORS, or_list='kubeply knows')}")
+        if name not in (known := base.catalogue.operator_names):
+            raise BadOption(f"unknown operator `{name}`; {did_you_mean(name, known, or_list='kubeply knows')}")
     origins = {name: Origin(Source("--operator", f"{name}={version}")) for name, version in operators.items()}
     if kubernetes is not None:
         origins["kubernetes"] = Origin(Source("--kubernetes", kubernetes))
@@ -109,6 +112,7 @@ def _target(base: Target | None, kubernetes: str | None, operators: Mapping[str,
         crds=[*base.crds, *(crd for path in crds for crd in _crds_at(path))],
         has_argocd=base.has_argocd or "argo-cd" in operators,
         assumes_operators=base.assumes_operators,
+        catalogue=base.catalogue,
         origin=base.origin,
         version_origins={**base.version_origins, **origins},
     )
@@ -209,7 +213,7 @@ class _Linter:
             except RecursionError:
                 findings = [codes.LIMIT.error(node, "this object is nested too deeply")]
             for finding in not_allowed(findings, self.allow):
-                yield _with_template(diagnose(finding, [node], node.origin), node.origin)
+                yield _with_template(diagnose(finding, [node], node.origin, catalogue=target.catalogue), node.origin)
 
 
 def _with_crds(target: Target, crds: Sequence[Node]) -> Target:
@@ -223,6 +227,7 @@ def _with_crds(target: Target, crds: Sequence[Node]) -> Target:
         crds=[*crds, *target.crds],
         has_argocd=target.has_argocd,
         assumes_operators=target.assumes_operators,
+        catalogue=target.catalogue,
         origin=target.origin,
         version_origins=target.version_origins,
     )

@@ -13,8 +13,8 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, Refusal, describe
 from kubeply.core.limits import MAX_BYTES
 from kubeply.core.nodes import Map, Node, Origin, Seq, Source, node_of
-from kubeply.read.json import parse_json
 from kubeply.syntax import decode, parse_documents, read_source
+from kubeply.syntax.json import parse_json
 
 NOT_A_MANIFEST = Code(
     "not-a-manifest",

@@ -13,11 +13,11 @@ from subprocess import CompletedProcess
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from kubeply.build.results import ObjectId
 from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.nodes import Node
 from kubeply.features.live.kubectl import Kubectl, without_log
+from kubeply.kube.objects import ObjectId
 from kubeply.language.selection import COMMAND_LINE
 from kubeply.syntax.emit import emit
 
@@ -35,7 +35,7 @@ class Verb(Enum):
     CREATE = ("create",)
 
 
-class Trial(NamedTuple):
+class Attempt(NamedTuple):
     number: int
     manifest: Node
     verb: Verb
@@ -47,7 +47,7 @@ class DryRun:
         self.kubectl = kubectl
         self.warnings: list[str] = []
 
-    def refusals(self, trials: Sequence[Trial]) -> dict[int, str]:
+    def refusals(self, trials: Sequence[Attempt]) -> dict[int, str]:
         """The server's words, by the number of each trial that it refuses."""
         refused: dict[int, str] = {}
         for way in dict.fromkeys((trial.verb, trial.is_strict) for trial in trials):
@@ -56,7 +56,7 @@ class DryRun:
                 refused |= self._batch(alike[start : start + _BATCH])
         return refused
 
-    def _batch(self, trials: Sequence[Trial]) -> dict[int, str]:
+    def _batch(self, trials: Sequence[Attempt]) -> dict[int, str]:
         accepted, complaints = self._send(trials)
         refused, unclaimed = {}, []
         for complaint in complaints:
@@ -81,7 +81,7 @@ class DryRun:
         middle = len(suspects) // 2
         return refused | self._batch(suspects[:middle]) | self._batch(suspects[middle:])
 
-    def _send(self, trials: Sequence[Trial]) -> tuple[list[str], list[str]]:
+    def _send(self, trials: Sequence[Attempt]) -> tuple[list[str], list[str]]:
         """The names that kubectl prints for what was accepted, and its complaints."""
         validate = f"--validate={'strict' if trials[0].is_strict else 'false'}"
         done = self._run(trials, *trials[0].verb.value, "--dry-run=server", validate, "--output=name")
@@ -94,7 +94,7 @@ class DryRun:
             raise self.kubectl.failure(done.stderr)
         return done.stdout.split(), complaints if done.returncode else []
 
-    def stored(self, trials: Sequence[Trial]) -> dict[int, Any]:
+    def stored(self, trials: Sequence[Attempt]) -> dict[int, Any]:
         """What the cluster now holds for each of these, as far as it can be read."""
         found: dict[int, Any] = {}
         for start in range(0, len(trials), _BATCH):
@@ -105,7 +105,7 @@ class DryRun:
                 found |= dict(list(zip((trial.number for trial in batch), answer.get("items", [answer]), strict=True)))
         return found
 
-    def _run(self, trials: Sequence[Trial], *arguments: str) -> CompletedProcess[str]:
+    def _run(self, trials: Sequence[Attempt], *arguments: str) -> CompletedProcess[str]:
         try:
             with TemporaryDirectory(prefix="kubeply-") as folder:
                 for trial in trials:
@@ -117,6 +117,6 @@ class DryRun:
             raise Refusal(codes.FILE_ACCESS.error(COMMAND_LINE, message, help="set TMPDIR")) from None
 
 
-def _printed_name(trial: Trial) -> str:
+def _printed_name(trial: Attempt) -> str:
     identity = ObjectId.of(trial.manifest)
     return f"{identity.kind.lower()}.{identity.group}".rstrip(".") + f"/{identity.name}"

@@ -9,7 +9,7 @@ from kubeply.checks.structure.apis import API_VERSION, OPERATOR_MISSING
 from kubeply.checks.structure.keys import PRUNED_FIELD
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.kube.kinds import kind_of
+from kubeply.operators import shipped_catalogue
 
 SERVER_REFUSAL = Code(
     "server-refusal",
@@ -44,7 +44,7 @@ def findings_of(said: str, manifest: Node, stored: Node) -> Iterator[Finding]:
             message = f"the live cluster has no field `{path.rpartition('.')[2]}` here, and would refuse or drop it"
             yield PRUNED_FIELD.error(node_at(manifest, path)[0], message, help=_PULL)
     elif "no matches for kind" in said:
-        code = OPERATOR_MISSING if kind_of(manifest).operators else API_VERSION
+        code = OPERATOR_MISSING if shipped_catalogue().kind_of(manifest).operators else API_VERSION
         message = f"the live cluster does not serve `{manifest['kind'].text}` at `{manifest['apiVersion'].text}`"
         yield code.error(manifest["kind"], message, help="install its CRD, or check that this is the right context")
     elif len(causes := re.split(_CAUSE, listed := said.partition(" is invalid: ")[2])) > 1:

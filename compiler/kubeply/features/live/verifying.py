@@ -12,7 +12,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Diagnostic, Finding, Refusal
 from kubeply.core.nodes import ABSENT, Node, Source, node_of, with_field
 from kubeply.core.versions import Version, show_version
-from kubeply.features.live.dry_run import DryRun, Trial, Verb
+from kubeply.features.live.dry_run import Attempt, DryRun, Verb
 from kubeply.features.live.kubectl import Kubectl
 from kubeply.features.live.refusals import findings_of, is_about_immutability, unknown_fields
 from kubeply.kube.schema import NEWEST_KUBERNETES
@@ -95,12 +95,12 @@ class _Inquiry:
         self.dry_run = dry_run
         self.sync_options = [option.text for option in cluster.argocd["syncPolicy"]["syncOptions"]]
         self.places: list[tuple[Rendering, int]] = []  # by trial number
-        self.trials: list[Trial] = []
+        self.trials: list[Attempt] = []
         self.stored: dict[int, object] = {}  # the live objects that cannot be changed as asked
         self.created: set[tuple[str, str]] = set()
         for rendering in renderings:
             for index, manifest in enumerate(parse_documents(Source(rendering.path, rendering.yaml), [])):
-                self.trials.append(Trial(len(self.places), manifest, self._verb(manifest, rendering)))
+                self.trials.append(Attempt(len(self.places), manifest, self._verb(manifest, rendering)))
                 self.places.append((rendering, index))
                 kind = manifest["kind"].text
                 name = manifest["spec"]["names"]["kind"] if kind == "CustomResourceDefinition" else ABSENT
@@ -152,7 +152,7 @@ class _Inquiry:
                 return kind
         return ""
 
-    def _report(self, trial: Trial, said: str, needed: str) -> Iterator[Diagnostic]:
+    def _report(self, trial: Attempt, said: str, needed: str) -> Iterator[Diagnostic]:
         rendering, index = self.places[trial.number]
         task = self.compiler.roster.tasks[rendering.task]
         # Only a compiled manifest knows its source lines.

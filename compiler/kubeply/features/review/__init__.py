@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from kubeply.build.compiler import Compiler, diagnosed, refusals
-from kubeply.build.results import ObjectId
 from kubeply.core import codes
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
@@ -16,6 +15,7 @@ from kubeply.features.review.objects import Comparison
 from kubeply.features.review.summary import changes_in, risks_in, totals_in
 from kubeply.features.review.survey import Survey, Surveyed
 from kubeply.features.review.wording import counted
+from kubeply.kube.objects import ObjectId
 
 __all__ = ["Bounds", "Cause", "Change", "Reached", "Review", "Risk", "Total", "Values", "review"]
 

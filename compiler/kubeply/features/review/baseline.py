@@ -10,7 +10,8 @@ from typing import NamedTuple
 from kubeply.build.golden import MANUAL, Golden, is_own
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.limits import MAX_DEPTH
-from kubeply.core.nodes import NOWHERE, Map, Node, Null, Scalar, Seq, Source, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import NOWHERE, Map, Node, Null, Scalar, Seq, Source
 from kubeply.core.scalars import read_bare
 from kubeply.features.review.git import commit_of, golden_at
 from kubeply.syntax import parse_documents

@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from kubeply.build.report import vars_behind
 from kubeply.core.fields import Match, Path
-from kubeply.core.nodes import Node, Origin, Scalar, Source, shared, walk
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node, Origin, Scalar, Source, vars_behind, walk
 from kubeply.features.review.git import Hunk, edits_since
-from kubeply.features.review.meaning import Difference
 from kubeply.features.review.model import Cause
+from kubeply.language.merge.differences import Difference
 from kubeply.language.merge.history import writes_to
 from kubeply.language.merge.objects import Draft
 from kubeply.language.plan import Plan

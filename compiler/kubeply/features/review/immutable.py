@@ -2,34 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+import re
 
 from kubeply.core.fields import Path, follow, parse_field, show_field
-from kubeply.core.nodes import Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
-from kubeply.core.versions import Version
-from kubeply.features.review.meaning import SHUFFLED, Difference
 from kubeply.kube.target import Target
-
-
-class Update(NamedTuple):
-    old: Node
-    new: Node
-    difference: Difference
-    field: Path  # the part of the difference's path that a rule names
-
-
-def _always(update: Update) -> bool:
-    return True
-
-
-class Frozen(NamedTuple):
-    field: str
-    holds: Callable[[Update], bool] = _always
-    since: tuple[str, Version] | None = None  # an operator and its version
-    is_by_webhook: bool = False
-
+from kubeply.language.merge.differences import SHUFFLED, Difference
+from kubeply.language.merge.updates import Frozen, Immutable, Update, set_in_both
 
 # What the server fills in, so that writing it out, or no longer doing so, changes nothing.
 _DEFAULTS: dict[object, object] = {
@@ -48,21 +29,12 @@ _DEFAULTS: dict[object, object] = {
 }
 
 
-def _set_in_both(update: Update) -> bool:
-    """A CRD's rule on a change runs only where the field is there before and after."""
-    return follow(update.old, update.field).is_set and follow(update.new, update.field).is_set
-
-
 def _was_set(update: Update) -> bool:
     return follow(update.old, update.field).is_set
 
 
 def _is_sealed(update: Update) -> bool:
     return update.old["immutable"].value is True
-
-
-def _is_under_way(update: Update) -> bool:
-    return not update.old["spec"]["suspend"] and not update.new["spec"]["suspend"]
 
 
 def _job_template(update: Update) -> bool:
@@ -109,29 +81,14 @@ def _all(*fields: str) -> list[Frozen]:
     return [Frozen(field) for field in fields]
 
 
-def _by_crd(operator: str, version: Version, *fields: str) -> list[Frozen]:
-    return [Frozen(field, _set_in_both, (operator, version)) for field in fields]
-
-
-def _ray(cluster: str) -> list[Frozen]:
-    return [
-        *_by_crd("kuberay", (1, 3), f"{cluster}.managedBy"),
-        *_by_crd("kuberay", (1, 7), f"{cluster}.gcsFaultToleranceOptions.backend"),
-    ]
-
-
 _SELECTOR = _all("spec.selector")
-_QUEUE = _by_crd("training-operator", (1, 8), "spec.runPolicy.schedulingPolicy.queue")
-_MANAGER = Frozen("spec.runPolicy.managedBy", since=("training-operator", (1, 9)), is_by_webhook=True)
-_PATCHED_POD = "spec.runtimePatches[*].trainingRuntimeSpec.template.spec.replicatedJobs[*].template.spec.template.spec"
-_PATCHED = ("containers", "imagePullSecrets", "initContainers", "securityContext", "serviceAccountName", "volumes")
 
-# By API group and kind.
+# Kubernetes' own, by API group and kind. An operator's are a trait of its kinds.
 FROZEN: dict[tuple[str, str], list[Frozen]] = {
     ("", "ConfigMap"): [Frozen(field, _is_sealed) for field in ("data", "binaryData", "immutable")],
     ("", "Secret"): [Frozen("type"), *(Frozen(field, _is_sealed) for field in ("data", "stringData", "immutable"))],
     ("", "Pod"): [Frozen("spec", _pod_spec)],
-    ("", "Service"): [Frozen("spec.clusterIP", _cluster_ip), Frozen("spec.loadBalancerClass", _set_in_both)],
+    ("", "Service"): [Frozen("spec.clusterIP", _cluster_ip), Frozen("spec.loadBalancerClass", set_in_both)],
     ("", "PersistentVolumeClaim"): [
         *_all("spec.accessModes", "spec.selector", "spec.volumeMode", "spec.dataSource"),
         Frozen("spec.storageClassName", _was_set),
@@ -157,26 +114,14 @@ FROZEN: dict[tuple[str, str], list[Frozen]] = {
     ("rbac.authorization.k8s.io", "RoleBinding"): _all("roleRef"),
     ("scheduling.k8s.io", "PriorityClass"): _all("value", "preemptionPolicy"),
     ("storage.k8s.io", "StorageClass"): _all("provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"),
-    ("ray.io", "RayCluster"): _ray("spec"),
-    ("ray.io", "RayJob"): _ray("spec.rayClusterSpec") + _by_crd("kuberay", (1, 3), "spec.managedBy"),
-    ("ray.io", "RayService"): _ray("spec.rayClusterConfig") + _by_crd("kuberay", (1, 6), "spec.managedBy"),
-    **{("kubeflow.org", kind): [*_QUEUE, _MANAGER] for kind in ("PyTorchJob", "TFJob", "XGBoostJob")},
-    ("kubeflow.org", "JAXJob"): _QUEUE,
-    ("kubeflow.org", "MPIJob"): _QUEUE,
-    ("trainer.kubeflow.org", "TrainJob"): [
-        *_by_crd("trainer", (2, 0), "spec.runtimeRef", "spec.managedBy"),
-        *_by_crd("trainer", (2, 2), "spec.trainer", "spec.initializer", "spec.activeDeadlineSeconds"),
-        *_by_crd("trainer", (2, 2), *(f"{_PATCHED_POD}.{field}" for field in _PATCHED)),
-        Frozen("spec.podTemplateOverrides", _is_under_way, ("trainer", (2, 1)), is_by_webhook=True),
-        Frozen("spec.runtimePatches", _is_under_way, ("trainer", (2, 2)), is_by_webhook=True),
-    ],
 }
 
 
 @shared
 def _rules_on(group: str, kind: str, path: Path, target: Target) -> list[tuple[Frozen, Path]]:
     found = []
-    for rule in FROZEN.get((group, kind), ()):
+    own = target.catalogue.kind(group, kind).trait(Immutable)
+    for rule in own.fields if own else FROZEN.get((group, kind), ()):
         field = parse_field(rule.field)
         is_in_force = rule.since is None or target.version(rule.since[0]) >= rule.since[1]
         steps = zip(field, path, strict=False)
@@ -188,12 +133,10 @@ def _rules_on(group: str, kind: str, path: Path, target: Target) -> list[tuple[F
 def refusal_of(old: Node, new: Node, difference: Difference, target: Target) -> str:
     """Why the cluster will not take this difference, if it will not."""
     api_version, kind, path = new["apiVersion"].text, new["kind"].text, difference.path
-    if api_version == "kubeflow.org/v2beta1":
-        return ""  # mpi-operator's own MPIJob, whose CRD freezes nothing
     for rule, field in _rules_on(api_version.rpartition("/")[0], kind, path, target):
         stated = [each.value for each in (difference.old, difference.new) if each.is_set]
         is_default = path[-1] in _DEFAULTS and stated == [_DEFAULTS[path[-1]]]
-        if not is_default and rule.holds(Update(old, new, difference, field)):
+        if rule.api_version in ("", api_version) and not is_default and rule.holds(Update(old, new, difference, field)):
             wording = _wording(kind, rule, path[:2] if rule.field == "spec" else ())
             return wording + (", though only a list's order changes" if difference.action == SHUFFLED else "")
     return ""
@@ -201,12 +144,10 @@ def refusal_of(old: Node, new: Node, difference: Difference, target: Target) -> 
 
 @shared
 def _wording(kind: str, rule: Frozen, narrower: Path) -> str:
-    field = show_field(narrower) or rule.field
-    if field.startswith(_PATCHED_POD):
-        field = f"{field.rpartition('.')[2]}` in `spec.runtimePatches"
-    owner = f"{'an' if kind.startswith(('Ingress', 'MPI', 'XG')) else 'a'} {kind}'s"
+    field = rule.shown or f"`{show_field(narrower) or rule.field}`"
+    owner = f"{'an' if re.match('[AEIO]|[FHLMNRSX][A-Z]', kind) else 'a'} {kind}'s"
     if rule.is_by_webhook:
-        return f"the operator's webhook, where it runs, refuses a change to {owner} `{field}`"
+        return f"the operator's webhook, where it runs, refuses a change to {owner} {field}"
     if rule.holds is _shrinks:
-        return f"{owner} `{field}` cannot shrink, so the API server will refuse the update"
-    return f"{owner} `{field}` is immutable, so the API server will refuse the update"
+        return f"{owner} {field} cannot shrink, so the API server will refuse the update"
+    return f"{owner} {field} is immutable, so the API server will refuse the update"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from kubeply.features.review.model import Review
-from kubeply.features.review.wording import Entry, Line, counted, headline, sections
+from kubeply.features.review.wording import Item, Line, counted, headline, sections
 
 # GitHub takes 65,536 characters. Counting bytes is safe however it counts, and some are left for whoever posts it.
 MOST_BYTES = 65_000
@@ -35,7 +35,7 @@ def _size(text: str) -> int:
     return len(text.encode())
 
 
-def _entry(entry: Entry) -> str:
+def _entry(entry: Item) -> str:
     lines = [f"- **{entry.label}** {_line(entry.head)}"]
     diff = [_printable(line) for line in entry.diff]
     if any(map(_ACTIVE.search, diff)):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kubeply.build.results import ObjectId
 from kubeply.core.diagnostics import Diagnostic
+from kubeply.kube.objects import ObjectId
 
 
 class Cause(NamedTuple):

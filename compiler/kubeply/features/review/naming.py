@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kubeply.core.fields import Match, Path, show_field
-from kubeply.core.nodes import shared
+from kubeply.core.memory import shared
 from kubeply.language.merge.history import pod_at
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.sites import Site

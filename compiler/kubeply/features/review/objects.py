@@ -8,17 +8,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kubeply.build.results import ObjectId
-from kubeply.core.nodes import Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
 from kubeply.features.review.baseline import Slot
 from kubeply.features.review.capacity import Demand
 from kubeply.features.review.causes import Causes, line_in_text
 from kubeply.features.review.immutable import refusal_of
-from kubeply.features.review.meaning import SHUFFLED, Difference, differences
 from kubeply.features.review.model import Cause, Reached
 from kubeply.features.review.naming import Names, names_of
-from kubeply.kube.kinds import kind_of
+from kubeply.kube.kinds import Kind
+from kubeply.kube.objects import ObjectId
 from kubeply.language.finish import Finished
+from kubeply.language.merge.differences import SHUFFLED, Difference, differences
 from kubeply.language.merge.table import place_of
 from kubeply.language.rules.subjects import Outcome
 
@@ -206,7 +207,7 @@ class TaskComparer:
             if {"Replace=true", "Force=true"} <= options:
                 message = "`Replace=true` with `Force=true` makes Argo CD delete an edited object and create it again"
                 return [Danger("recreated", message, "wait until any run of it has ended")]
-        is_run = _runs_once(new)
+        is_run = _runs_once(new, finished.draft.kind)
         help = _NEW_RUN if is_run and finished.draft.is_workload else _NEW_OBJECT
         refusals = dict.fromkeys(refusal_of(old, new, each, target) for each in found)
         dangers = [Danger("immutable", refusal, help) for refusal in refusals if refusal]
@@ -215,8 +216,7 @@ class TaskComparer:
         return dangers
 
 
-def _runs_once(manifest: Node) -> bool:
-    kind = kind_of(manifest)
+def _runs_once(manifest: Node, kind: Kind) -> bool:
     if kind.name == "Pod":
         return manifest["spec"]["restartPolicy"].text in ("Never", "OnFailure")
     return kind.is_batch and kind.name != "CronJob"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler
-from kubeply.build.results import ObjectId, Rendering
+from kubeply.build.results import Rendering
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Node
 from kubeply.core.workers import Staged
@@ -15,6 +15,8 @@ from kubeply.features.review.capacity import demand_of
 from kubeply.features.review.causes import Causes
 from kubeply.features.review.model import Cause
 from kubeply.features.review.objects import Comparison, Former, TaskComparer, identity_of
+from kubeply.kube.objects import ObjectId
+from kubeply.kube.target import Target
 from kubeply.language.roster import Task
 from kubeply.language.rules.subjects import Outcome
 from kubeply.language.selection import Selection
@@ -52,7 +54,9 @@ class Survey:
         old_path = self.baseline.path_for(rendering.cluster, rendering.task, rendering.path)
         found = Comparison(slot_of(rendering.path), old_path, rendering.objects)
         if not rendering.is_manual:
-            found.new_demand = demand_of([finished.manifest for finished in outcome.objects])
+            found.new_demand = demand_of(
+                [finished.manifest for finished in outcome.objects], outcome.plan.cluster.target
+            )
         if old_path == rendering.path and self.baseline.files[old_path] == rendering.text.encode(errors="replace"):
             found.old_demand = found.new_demand
             return found
@@ -72,7 +76,9 @@ class Survey:
         if manifests is None:
             found.is_unreadable, manifests = True, ()
         if not slot.is_manual:
-            found.old_demand = demand_of(manifests)
+            roster = self.compiler.roster
+            cluster = roster.clusters.get(slot.cluster)
+            found.old_demand = demand_of(manifests, cluster.target if cluster else Target(catalogue=roster.catalogue))
         formers = {identity_of(manifest): Former(slot, manifest) for manifest in manifests}
         return {key: former for key, former in formers.items() if self.moves.get((slot.cluster, key)) != path}
 

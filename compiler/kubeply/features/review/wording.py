@@ -30,7 +30,7 @@ class Literal(NamedTuple):
 Line = list[str | Literal]
 
 
-class Entry(NamedTuple):
+class Item(NamedTuple):
     label: str
     head: Line
     details: list[Line]
@@ -49,7 +49,7 @@ def headline(review: Review) -> Line:
     return [f"{counted(len(review.changes), 'change')} to {_extent(reached)}, against ", *base]
 
 
-def sections(review: Review) -> Iterator[tuple[str, list[Entry]]]:
+def sections(review: Review) -> Iterator[tuple[str, list[Item]]]:
     totals = groupby(review.totals, key=lambda total: total.cluster)
     if risks := [*map(_risk, review.risks), *(_totals(cluster, list(its)) for cluster, its in totals)]:
         yield "Risks", risks
@@ -99,17 +99,17 @@ def _plural(kind: str) -> str:
     return "es" if kind.endswith("s") else "" if kind.endswith("y") else "s"
 
 
-def _risk(risk: Risk) -> Entry:
+def _risk(risk: Risk) -> Item:
     if risk.code in ("pruned", "recreated"):
         details = _objects(risk.reached, _MOST_PRUNED)
     else:
         details = _objects(risk.reached, _MOST_NAMED + 1)
         if details[_MOST_NAMED:]:
             details = [[*_kinds(risk.reached), f", in {_extent(risk.reached)}"]]
-    return Entry(risk.code, [risk.message], [*details, [f"help: {risk.help}"]] if risk.help else details)
+    return Item(risk.code, [risk.message], [*details, [f"help: {risk.help}"]] if risk.help else details)
 
 
-def _totals(cluster: str, totals: Sequence[Total]) -> Entry:
+def _totals(cluster: str, totals: Sequence[Total]) -> Item:
     parts: list[Line] = []
     for _, resource, old, new in totals:
         line: Line = [_RESOURCES.get(resource) or Literal(_cut(resource)), " "]
@@ -118,8 +118,8 @@ def _totals(cluster: str, totals: Sequence[Total]) -> Entry:
             line.append(f" ({'+' if new.least > old.least else '-'}{_amount(abs(new.least - old.least), resource)})")
         parts.append(line)
     if any(bounds.least != bounds.most for total in totals for bounds in (total.old, total.new)):
-        return Entry("capacity", [Literal(cluster), ", as far as it may scale:"], parts)
-    return Entry("capacity", [Literal(cluster), ": ", *_some(parts, len(parts))], [])
+        return Item("capacity", [Literal(cluster), ", as far as it may scale:"], parts)
+    return Item("capacity", [Literal(cluster), ": ", *_some(parts, len(parts))], [])
 
 
 def _span(bounds: Bounds, resource: str) -> str:
@@ -136,7 +136,7 @@ def _amount(amount: float, resource: str) -> str:
     return f"{amount:,.{1 if unit and amount >= 10 else 3}f}".rstrip("0").rstrip(".") + unit
 
 
-def _change(change: Change) -> Entry:
+def _change(change: Change) -> Item:
     details: list[Line] = []
     diff: list[str] = []
     head: Line = [Literal(_cut(change.field, 300), "field")] if change.field else _kinds(change.reached)
@@ -161,7 +161,7 @@ def _change(change: Change) -> Entry:
         details.append(["from ", *_places(change.causes), *via])
     elif change.action in ("removed", "deleted"):
         details.append(["no source gives it any more"])
-    return Entry(change.action, head, [*details, ["reaches ", *_reach(change.reached)]], diff)
+    return Item(change.action, head, [*details, ["reaches ", *_reach(change.reached)]], diff)
 
 
 def _places(causes: Sequence[Cause]) -> Line:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cache
-
-from kubeply.core.nodes import shared
-from kubeply.kube.schema.catalog import NEWEST_KUBERNETES, find_api, is_cluster_scoped, known_kinds, newest_release
+from kubeply.core.memory import interned, shared
+from kubeply.kube.schema.catalog import NEWEST_KUBERNETES, api_for, is_cluster_scoped, known_kinds, newest_release
 from kubeply.kube.schema.crds import crd_type, crds_of, widened
 from kubeply.kube.schema.model import ANY, STRING, Type
 from kubeply.kube.schema.tables import named_type, type_by_id
@@ -26,14 +24,14 @@ __all__ = [
 @shared
 def manifest_type(api_version: str, kind: str, target: Target) -> Type:
     """A kind's type over all versions, with what only the cluster's own CRD has. An unknown kind takes any field."""
-    api = find_api(api_version, kind)
+    api = api_for(api_version, kind, target)
     written = crd_type(api_version, kind, target)
     if api and api.type_id:
         return widened(type_by_id(api.type_id), written) if written else type_by_id(api.type_id)
     return widened(_any_object(written.values), written) if written else _any_object(ANY)
 
 
-@cache
+@interned
 def _any_object(values: Type | None) -> Type:
     fields = {"apiVersion": STRING, "kind": STRING, "metadata": named_type("ObjectMeta")}
     return Type("mapping", fields=fields, values=values)
@@ -42,5 +40,5 @@ def _any_object(values: Type | None) -> Type:
 @shared
 def is_namespaced(api_version: str, kind: str, target: Target) -> bool:
     group = api_version.rpartition("/")[0]
-    described = crds_of(target).get((group, kind)) or find_api(api_version, kind)
+    described = crds_of(target).get((group, kind)) or api_for(api_version, kind, target)
     return described.is_namespaced if described else not is_cluster_scoped(group, kind)

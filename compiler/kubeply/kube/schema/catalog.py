@@ -8,40 +8,10 @@ from typing import NamedTuple
 
 from kubeply.core.versions import Version, show_version
 from kubeply.kube.schema.tables import KUBERNETES, table, version_of
-from kubeply.kube.target import NEWEST
+from kubeply.kube.target import NEWEST, Target
 
 OLDEST_KUBERNETES: Version = (1, 25)
 NEWEST_KUBERNETES: Version = (1, 37)
-
-# Kinds that kubeply has no schema for, and that belong to no namespace.
-_CLUSTER_SCOPED = {
-    "argoproj.io": ("ClusterWorkflowTemplate", "ClusterAnalysisTemplate"),
-    "cert-manager.io": ("ClusterIssuer",),
-    "cilium.io": ("CiliumClusterwideNetworkPolicy",),
-    "external-secrets.io": ("ClusterSecretStore", "ClusterExternalSecret"),
-    "gateway.networking.k8s.io": ("GatewayClass",),
-    "karpenter.k8s.aws": ("EC2NodeClass",),
-    "karpenter.sh": ("NodePool", "NodeClaim", "Provisioner"),
-    "keda.sh": ("ClusterTriggerAuthentication",),
-    "kubeflow.org": ("Profile",),
-    "kueue.x-k8s.io": (
-        "AdmissionCheck",
-        "ClusterQueue",
-        "Cohort",
-        "MultiKueueCluster",
-        "MultiKueueConfig",
-        "ProvisioningRequestConfig",
-        "ResourceFlavor",
-        "Topology",
-        "WorkloadPriorityClass",
-    ),
-    "kyverno.io": ("ClusterPolicy",),
-    "nvidia.com": ("ClusterPolicy",),
-    "scheduling.volcano.sh": ("Queue",),
-    "serving.kserve.io": ("ClusterServingRuntime", "ClusterStorageContainer"),
-    "snapshot.storage.k8s.io": ("VolumeSnapshotClass", "VolumeSnapshotContent"),
-    "trainer.kubeflow.org": ("ClusterTrainingRuntime",),
-}
 
 
 class Api(NamedTuple):
@@ -77,6 +47,27 @@ def find_api(api_version: str, kind: str) -> Api | None:
     )
 
 
+def api_for(api_version: str, kind: str, target: Target) -> Api | None:
+    """As `find_api`, but a project knows nothing of the operators that are dormant in it."""
+    target.catalogue.operators_of(api_version.rpartition("/")[0])  # their embedded documents are part of their types
+    api = find_api(api_version, kind)
+    return api if api and api.owner not in target.catalogue.dormant else None
+
+
+def apis_for(target: Target) -> list[Api]:
+    return [api for api in every_api() if api.owner not in target.catalogue.dormant]
+
+
+def holds_partial_pods(group: str) -> bool:
+    """Whether the pod templates in this group's objects are only parts, which something else completes."""
+    return group in table("scopes")["partial pods"]
+
+
+def is_shared_group(group: str) -> bool:
+    """Whether other projects put kinds in an operator's API group too."""
+    return group in table("scopes")["shared groups"]
+
+
 @cache
 def every_api() -> tuple[Api, ...]:
     """The one to prefer comes first: current before removed, stable before beta before alpha, new before old."""
@@ -91,14 +82,14 @@ def _preference(api: Api) -> tuple[bool, bool, int, bool, list[int]]:
 
 
 @cache
-def known_kinds() -> dict[str, str]:
+def known_kinds(dormant: frozenset[str] = frozenset()) -> dict[str, str]:
     """Each kind's name, with the `apiVersion` to prefer for it."""
-    return {api.kind: api.api_version for api in reversed(every_api())}
+    return {api.kind: api.api_version for api in reversed(every_api()) if api.owner not in dormant}
 
 
 def is_cluster_scoped(group: str, kind: str) -> bool:
     """For a kind at an `apiVersion` that kubeply does not know."""
-    return kind in _CLUSTER_SCOPED.get(group, ()) or any(
+    return kind in table("scopes")["cluster"].get(group, ()) or any(
         not api.is_namespaced for api in every_api() if api.kind == kind and api.api_version.rpartition("/")[0] == group
     )
 

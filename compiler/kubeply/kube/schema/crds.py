@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple, cast
 
-from kubeply.core.nodes import ABSENT, Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.schema.model import ANY, LIMITS, STRING, Field, Form, History, Type
 from kubeply.kube.schema.tables import named_type
 from kubeply.kube.target import Target

@@ -108,8 +108,6 @@ def _collection(is_list: bool, values: Type) -> Type:
 @cache
 def named_type(name: str) -> Type:
     """A type by its short Go name, such as `PodSpec` or `WorkerGroupSpec`. Kubernetes' core types win a clash."""
-    if name == "RayStartParams":
-        return named_type("HeadGroupSpec").fields["rayStartParams"]
     for table_name in table("index")["tables"]:
         types = table(table_name)["types"]
         found = f"v1.{name}" if f"v1.{name}" in types else next((key for key in types if key.endswith(f".{name}")), "")

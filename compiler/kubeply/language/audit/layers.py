@@ -8,28 +8,51 @@ from functools import cached_property
 from kubeply.checks import load_every_check
 from kubeply.checks.structure import unknown_fields
 from kubeply.core import codes
-from kubeply.core.diagnostics import CODES, Finding, did_you_mean, nearest
-from kubeply.core.nodes import Node, shared, without
-from kubeply.kube.kinds import KINDS, ROLE_NAMES
+from kubeply.core.diagnostics import CODES, Finding, describe, did_you_mean, nearest
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node, without
+from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.schema import NEWEST_KUBERNETES, known_kinds, named_type
 from kubeply.kube.target import NEWEST
+from kubeply.language.audit.roles import unknown_roles
 from kubeply.language.audit.rule_fields import rule_faults
-from kubeply.language.documents.layers import Layer, Section
+from kubeply.language.documents.layers import NAME, NAME_HELP, Layer, Section
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.evaluate.variables import layer_mentions, leaves, unmentioned
 from kubeply.language.plan import Plan
 from kubeply.language.roster import Roster, Task
+from kubeply.language.rules.subjects import last_folder
 
 
 class Audit:
     def __init__(self, roster: Roster, templates: Templates) -> None:
         self.roster = roster
+        self.catalogue = roster.catalogue
         self.templates = templates
 
     @shared
     def layer(self, layer: Layer) -> list[Finding]:
         """The faults that a layer has whichever task it reaches."""
         return [fault for section in layer.sections for fault in self._section(layer, section)]
+
+    def plan(self, plan: Plan) -> Iterator[Finding]:
+        """The faults in the layers of one task on one cluster."""
+        for faults in filter(None, map(self.layer, plan.layers)):
+            yield from faults
+        for applied in plan.applied:
+            yield from applied.patches.findings
+        if plan.variables.is_set:
+            yield from self.variables(plan)
+        if (folder := last_folder(plan.applied)).is_set:
+            is_name = NAME.fullmatch(folder.text)
+            if not is_name or folder.text.endswith(".yaml"):
+                help = "drop the `.yaml`, which could clash with a task's file" if is_name else NAME_HELP
+                yield codes.INVALID_VALUE.error(folder, f"{describe(folder)} cannot be a `folder`", help=help)
+        if not plan.base.workload.is_set and plan.task.name not in self.roster.extended and not plan.base.objects:
+            bodies = (section.body for layer in plan.layers for section in layer.sections)
+            if not any(key in body for body in bodies for key in ("objects", "configMaps", "pod", "container")):
+                help = "add a `type`, a `from` or `objects`"
+                yield codes.MISSING_FIELD.warning(plan.task.origin, "this task yields nothing", help=help)
 
     def clusters_of(self, task: Task) -> Iterator[Finding]:
         if task.clusters and not task.layer.is_broken:
@@ -48,14 +71,14 @@ class Audit:
             named = (("cluster", when.cluster, self.roster.clusters), ("task", when.task, self.roster.tasks))
             for what, patterns, names in named:
                 yield from self._unless_lost(patterns.unmatched(what, names)) if patterns else ()
-            yield from when.role.unmatched("role", ROLE_NAMES) if when.role else ()
+            yield from unknown_roles(when.role, self.catalogue) if when.role else ()
             yield from self._types(when.type.entries) if when.type else ()
         for name, role in section.body["roles"].fields.items():
-            if name not in ROLE_NAMES and name != "$patch" and not layer.is_own:
-                help = did_you_mean(name, ROLE_NAMES, or_list="the roles are")
+            if name != "$patch" and not layer.is_own and not self.catalogue.has_role(name):
+                help = did_you_mean(name, self.catalogue.role_names(), or_list="the roles are")
                 yield codes.UNKNOWN_REFERENCE.error(role, f"no type has a role `{name}`", help=help)
         for code in section.allow:
-            yield from allow_faults(code)
+            yield from allow_faults(code, self.catalogue)
         for rule in section.rules:
             yield from rule_faults(rule, section, self.roster, self.templates)
 
@@ -63,9 +86,9 @@ class Audit:
         """Any kind at all may turn up in `from` or `objects`, so only a near miss is taken for a slip."""
         for entry in entries:
             name = entry.text.removeprefix("!")
-            known = {*self.templates.paths, *(kind for _, kind in KINDS)}
-            if name not in known and not set(name) & set("*?[") and name not in known_kinds():
-                guess = nearest(name, known)
+            if name not in self.templates.paths and not set(name) & set("*?[") and name not in known_kinds():
+                known = {*self.templates.paths, *(kind.name for kind in self.catalogue.kinds())}
+                guess = None if name in known else nearest(name, known)
                 if guess and abs(len(guess) - len(name)) <= 1 and guess[0].lower() == name[0].lower():
                     yield codes.UNKNOWN_REFERENCE.error(
                         entry, f"there is no type `{name}`", help=f"did you mean `{guess}`?"
@@ -110,8 +133,9 @@ class Audit:
                     plan.scope.var(node, ".".join(("vars", *path)))
 
 
-def allow_faults(code: Node) -> Iterator[Finding]:
-    load_every_check()
+def allow_faults(code: Node, catalogue: Catalogue) -> Iterator[Finding]:
+    if code.text not in CODES:
+        load_every_check(catalogue)
     if code.text not in CODES:
         yield codes.UNKNOWN_REFERENCE.error(
             code, f"there is no code `{code.text}`", help=did_you_mean(code.text, CODES)

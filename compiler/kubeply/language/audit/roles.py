@@ -7,10 +7,17 @@ from collections.abc import Iterator
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.kube.kinds import ROLE_NAMES, Role
+from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.kinds import Role
+from kubeply.language.documents.conditions import Patterns
 from kubeply.language.evaluate.patches import Styling, says_something
 from kubeply.language.merge.objects import Draft
 from kubeply.language.plan import Plan
+
+
+def unknown_roles(patterns: Patterns, catalogue: Catalogue) -> Iterator[Finding]:
+    if not all(map(catalogue.has_role, patterns.included + patterns.excluded)):
+        yield from patterns.unmatched("role", catalogue.role_names())
 
 
 def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
@@ -21,7 +28,7 @@ def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
         if workload is None or not (workload.pods or workload.kind.roles):
             yield from _without_pods(patches.body, has_workload=workload is not None)
             continue
-        if when and when.role and not any(when.role.unmatched("role", ROLE_NAMES)):
+        if when and when.role and not any(unknown_roles(when.role, plan.catalogue)):
             yield from when.role.unmatched(f"{workload.kind.name} role", workload.kind.role_names)
         for name, styling in patches.roles.items():
             role = next((role for role in workload.kind.roles if role.name == name and not role.is_legacy), None)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.fields import Path, show_field
-from kubeply.kube.kinds import KINDS, ROLE_NAMES, Kind, group_of
+from kubeply.kube.kinds import group_of
 from kubeply.kube.schema import ANY, known_kinds, manifest_type, named_type
+from kubeply.kube.schema.catalog import apis_for
 from kubeply.kube.target import Target
 from kubeply.language.documents.layers import Section
 from kubeply.language.documents.models import BODY_KEYS
@@ -26,8 +27,8 @@ def rule_faults(rule: Rule, section: Section, roster: Roster, templates: Templat
         help = did_you_mean(str(root), roots, or_list="a field starts with one of")
         yield codes.UNKNOWN_FIELD.error(where, f"a layer has no field `{root}`", help=help)
         return
-    if root == "roles" and (name := (*rule.path, None)[1]) not in (*ROLE_NAMES, "*", None):
-        help = did_you_mean(str(name), ROLE_NAMES, or_list="the roles are")
+    if root == "roles" and (name := (*rule.path, None)[1]) not in ("*", None) and not roster.catalogue.has_role(name):
+        help = did_you_mean(str(name), roster.catalogue.role_names(), or_list="the roles are")
         yield codes.UNKNOWN_REFERENCE.error(where, f"no type has a role `{name}`", help=help)
         return
     if _is_custom(rule.path, section, roster, templates):
@@ -47,7 +48,7 @@ def rule_faults(rule: Rule, section: Section, roster: Roster, templates: Templat
 def _places(field: Path, roster: Roster) -> Iterator[tuple[Place, Path]]:
     """Each schema in which a rule's field may lie, with its path there."""
     if field[0] in ("pod", "container"):
-        site = site_of(KINDS["", "Pod"].roles[0], "", "main")
+        site = site_of(roster.catalogue.kind("", "Pod").roles[0], "", "main")
         yield place_of(named_type("PodTemplateSpec")), pod_paths(field, site, "main")[0]
     elif field[0] == "metadata" and field[1:2] != ("name",):
         yield place_of(named_type("ObjectMeta")), field[1:]
@@ -59,7 +60,7 @@ def _places(field: Path, roster: Roster) -> Iterator[tuple[Place, Path]]:
                 place = place_of(manifest_type(api_version, name, cluster.target))
                 if field[0] == "spec":
                     yield place, field
-                for role in KINDS.get((group_of(api_version), name), Kind("", "")).roles:
+                for role in roster.catalogue.kind(group_of(api_version), name).roles:
                     group = str(field[3]) if field[2:3] == ("groups",) and len(field) > 3 else role.name
                     site = site_of(role, group if role.group_key else "", role.main)
                     yield from ((place, path) for path in pod_paths(field, site, role.main))
@@ -70,16 +71,18 @@ def _is_custom(field: Path, section: Section, roster: Roster, templates: Templat
     if field[0] != "spec" or len(field) < 2:
         return False
     types = section.when.type.included if section.when and section.when.type else ()
-    if any(name not in known_kinds() for name in types):
+    if any(name not in known_kinds(roster.catalogue.dormant) for name in types):
         return True
     layers = roster.library.tasks.values()
-    custom = (layer for layer in layers if layer.node["type"].text not in known_kinds())
+    custom = (layer for layer in layers if layer.node["type"].text not in known_kinds(roster.catalogue.dormant))
     return any(field[1] in layer.node["spec"].fields for layer in custom) or templates.any_mentions(f"{field[1]}:")
 
 
 def _workload_apis(target: Target) -> Iterator[tuple[str, str]]:
-    yield from ((known_kinds()[name], name) for _, name in KINDS if name in known_kinds())
-    yield from ((f"kubeflow.org/{version}", "MPIJob") for version in ("v1", "v2beta1"))
+    described = {(kind.group, kind.name) for kind in target.catalogue.kinds()}
+    for api in apis_for(target):
+        if api.removed is None and api.type_id and (group_of(api.api_version), api.kind) in described:
+            yield api.api_version, api.kind
     for spec in (crd["spec"] for crd in target.crds):
         for version in spec["versions"].items:
             yield f"{spec['group'].text}/{version['name'].text}", spec["names"]["kind"].text

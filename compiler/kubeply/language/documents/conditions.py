@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean
-from kubeply.core.nodes import Node, Scalar, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node, Scalar
 from kubeply.language.documents.models import WhenModel
 from kubeply.language.documents.validation import validate
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -34,20 +34,6 @@ class WhenModel(Model):
     namespace: Patterns | None = Field(None, description="The workload's namespace.")
     role: Patterns | None = Field(None, description="The pods of these roles.")
     resource: Patterns | None = Field(None, description="Pods that ask for a non-zero amount of this resource.")
-
-
-class RuleModel(Model):
-    field: str = Field(description="The field, as it is written in a layer.")
-    why: str = Field("", description="The reason, which errors repeat.")
-    merge: Literal["replace", "append", "union"] | None = Field(None, description="How higher layers merge into it.")
-    merge_key: str | None = Field(None, alias="mergeKey", description="The key by which this list's items merge.")
-    locked: bool = Field(False, description="Higher layers may not change it.")
-    required: bool = Field(False, description="The final manifest must have it.")
-    forbidden: bool = Field(False, description="The final manifest must not have it.")
-    min: str | None = Field(None, description="The least number or quantity.")
-    max: str | None = Field(None, description="The greatest number or quantity.")
-    one_of: Patterns | None = Field(None, alias="oneOf", description="The values that it may have.")
-    pattern: str | None = Field(None, description="A regular expression that the whole value must match.")
 
 
 class DestinationModel(Model):

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 import warnings
+from typing import Literal
+
+from pydantic import Field
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
@@ -12,8 +15,22 @@ from kubeply.core.nodes import Node
 from kubeply.core.patterns import Pattern
 from kubeply.core.quantity import parse_quantity
 from kubeply.language.documents.conditions import entries
-from kubeply.language.documents.models import RuleModel
+from kubeply.language.documents.models import Model, Patterns
 from kubeply.language.documents.validation import validate
+
+
+class RuleModel(Model):
+    field: str = Field(description="The field, as it is written in a layer.")
+    why: str = Field("", description="The reason, which errors repeat.")
+    merge: Literal["replace", "append", "union"] | None = Field(None, description="How higher layers merge into it.")
+    merge_key: str | None = Field(None, alias="mergeKey", description="The key by which this list's items merge.")
+    locked: bool = Field(False, description="Higher layers may not change it.")
+    required: bool = Field(False, description="The final manifest must have it.")
+    forbidden: bool = Field(False, description="The final manifest must not have it.")
+    min: str | None = Field(None, description="The least number or quantity.")
+    max: str | None = Field(None, description="The greatest number or quantity.")
+    one_of: Patterns | None = Field(None, alias="oneOf", description="The values that it may have.")
+    pattern: str | None = Field(None, description="A regular expression that the whole value must match.")
 
 
 class Rule:

@@ -9,7 +9,8 @@ from typing import Any
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.limits import MAX_BYTES
-from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, VarUse, node_of, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, VarUse, node_of
 from kubeply.core.scalars import read_bare
 from kubeply.language.evaluate import sandbox
 from kubeply.language.evaluate.markers import Interpolation, Piece

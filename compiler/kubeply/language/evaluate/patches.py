@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubeply.build.report import label
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean, listing
-from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, shared, without
-from kubeply.kube.kinds import kind_of, pods_of
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, without
+from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.objects import label
 from kubeply.language.documents.validation import unknown_key
 
 _NOT_NATIVE = frozenset(["pod", "container", "wrapper", "groups", "$patch"])
@@ -135,19 +136,19 @@ def base_patches(manifests: tuple[Node, ...], workload: Node) -> Patches:
     return patches
 
 
-def _has_pods(manifest: Node) -> bool:
-    kind = kind_of(manifest)
-    return bool(kind.roles or kind.implied_main or pods_of(manifest)) and kind.name != "PodTemplate"
+def _has_pods(manifest: Node, catalogue: Catalogue) -> bool:
+    kind = catalogue.kind_of(manifest)
+    return bool(kind.roles or kind.implied_main or kind.pods_in(manifest)) and kind.name != "PodTemplate"
 
 
 @shared
-def template_workload(manifests: tuple[Node, ...]) -> Node:
-    return next(filter(_has_pods, manifests), manifests[0])
+def template_workload(manifests: tuple[Node, ...], catalogue: Catalogue) -> Node:
+    return next((manifest for manifest in manifests if _has_pods(manifest, catalogue)), manifests[0])
 
 
-def plain_workload(manifests: Sequence[Node], file: Node, kind: Node) -> Node:
+def plain_workload(manifests: Sequence[Node], file: Node, kind: Node, catalogue: Catalogue) -> Node:
     """The object with pods; among several, the one of the Task's `type`."""
-    found = [manifest for manifest in manifests if _has_pods(manifest)]
+    found = [manifest for manifest in manifests if _has_pods(manifest, catalogue)]
     if kind.is_set:
         kinds = {manifest["kind"].text for manifest in manifests}
         found = [manifest for manifest in manifests if manifest["kind"].text == kind.text]

@@ -17,7 +17,8 @@ from jinja2 import TemplateSyntaxError, nodes
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, did_you_mean
 from kubeply.core.limits import MAX_BYTES, MAX_NODES
-from kubeply.core.nodes import Node, Origin, Source, node_of, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node, Origin, Source, node_of
 from kubeply.language.documents.files import Files
 from kubeply.language.evaluate import sandbox
 from kubeply.language.evaluate.expressions import AlreadyReported, Scope

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean
-from kubeply.core.nodes import ABSENT, Map, Node, Seq, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Seq
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.expressions import mentions_of
 from kubeply.language.evaluate.patches import directive, says_something

@@ -6,18 +6,19 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding
-from kubeply.core.nodes import ABSENT, Map, Node, Scalar, shared, with_field
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar
 from kubeply.kube.schema import Type, is_namespaced
 from kubeply.kube.target import Target
 from kubeply.language.finish.config_maps import follow_renames
 from kubeply.language.finish.conveniences import add_conveniences
 from kubeply.language.finish.scalars import typed
 from kubeply.language.finish.wrappers import apply_wrappers
+from kubeply.language.merge.flattening import Flattening
 from kubeply.language.merge.objects import Draft
-from kubeply.language.merge.sites import IMPLIED_POD, Site, template_place
+from kubeply.language.merge.sites import Site, template_place
 from kubeply.language.merge.table import place_of
 from kubeply.language.plan import Plan
-from kubeply.operators.trainer.pod import lower_pod
 
 
 class Finished(NamedTuple):
@@ -37,10 +38,9 @@ def finish(draft: Draft, plan: Plan, namespace: Node, renames: Mapping[str, str]
             follow_renames(pod, renames)
     _type_parts(draft, findings)
     manifest = _identified(draft.assembled(), draft.identity, name, namespace, target)
-    if not draft.kind.implied_main:
-        return Finished(draft, manifest, manifest)
-    manifest, implied = lower_pod(manifest, target, findings)
-    return Finished(draft, manifest, with_field(manifest, [IMPLIED_POD], implied))
+    if flattening := draft.kind.trait(Flattening):
+        return Finished(draft, *flattening.lower(manifest, target, findings))
+    return Finished(draft, manifest, manifest)
 
 
 def _name_of(draft: Draft, plan: Plan) -> Node:

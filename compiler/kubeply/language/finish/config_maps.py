@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe
 from kubeply.core.fields import Path
-from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, shared, with_field
-from kubeply.kube.kinds import kind_of
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, with_field
 from kubeply.kube.schema import ANY
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import Files
@@ -51,7 +51,11 @@ def generate_config_maps(plan: Plan, files: Files, findings: list[Finding]) -> d
             continue
         metadata: dict[str, object] = {"name": f"{plan.workload_name.text}-{name}-{digest}"}
         # A job that is still running mounts the ConfigMap that it started with.
-        if plan.cluster.target.has_argocd and kind_of(plan.base.workload).is_batch and not plan.task.is_manual:
+        if (
+            plan.cluster.target.has_argocd
+            and plan.catalogue.kind_of(plan.base.workload).is_batch
+            and not plan.task.is_manual
+        ):
             metadata["annotations"] = {
                 "argocd.argoproj.io/sync-options": "Prune=false",
                 "argocd.argoproj.io/compare-options": "IgnoreExtraneous",

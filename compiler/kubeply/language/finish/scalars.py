@@ -7,7 +7,8 @@ import re
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
-from kubeply.core.nodes import Map, Node, Scalar, Seq, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Map, Node, Scalar, Seq
 from kubeply.core.quantity import canonical_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
 from kubeply.kube.embedded import EMBEDDINGS

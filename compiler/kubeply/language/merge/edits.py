@@ -11,7 +11,8 @@ from enum import Enum, auto
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.fields import Match, Path, child
-from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, node_of, shared, with_field, without
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, node_of, with_field, without
 from kubeply.language.evaluate.patches import (
     Patches,
     Styling,

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.fields import Match, Path, follow
-from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, shared, with_field
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.core.quantity import parse_quantity
-from kubeply.kube.kinds import KINDS, Kind, Role, kind_of, main_container, pods_of
+from kubeply.kube.kinds import Kind, Role, main_container
 from kubeply.kube.schema import Type
 from kubeply.language.merge.edits import HOLDER
 from kubeply.language.merge.pods import DraftPod, Step, fill_pod, fold, shape_pod
@@ -23,11 +24,13 @@ class Draft:
 
     __slots__ = ("has_conveniences", "identity", "is_typed", "is_workload", "kind", "node", "pods", "steps", "type")
 
-    def __init__(self, steps: Sequence[Step], identity: Node, type: Type, *, is_workload: bool, is_typed: bool) -> None:
+    def __init__(
+        self, steps: Sequence[Step], identity: Node, kind: Kind, type: Type, *, is_workload: bool, is_typed: bool
+    ) -> None:
         self.steps = steps
         self.identity = identity  # the template's or `from`'s object, or else the first patch
         self.type = type
-        self.kind: Kind = kind_of(identity)
+        self.kind = kind
         self.is_workload = is_workload
         self.is_typed = is_typed  # made by a template, so that counts decide which roles it has
         self.has_conveniences = is_typed
@@ -79,11 +82,11 @@ def merge_object(draft: Draft, findings: list[Finding], like: Draft | None = Non
         draft.pods = [_shaped(draft, pod.site, findings) for pod in like.pods]
     elif draft.kind.implied_main:
         draft.pods = [_shaped(draft, site_of(NO_ROLE, "", draft.kind.implied_main, (IMPLIED_POD,)), findings)]
-    elif (draft.kind.group, draft.kind.name) in KINDS:
+    elif draft.kind.is_described:
         for role in draft.kind.roles:
             draft.pods += _groups(draft, role, base, findings) if role.group_key else _role(draft, role, base, findings)
     else:
-        for found in pods_of(draft.node):
+        for found in draft.kind.pods_in(draft.node):
             main = follow(base, found.path)["spec"]["containers"].first or found.main
             draft.pods.append(_shaped(draft, site_of(NO_ROLE, "", main["name"].text, found.path), findings))
     for index, pod in enumerate(draft.pods):
@@ -140,7 +143,8 @@ def _role(draft: Draft, role: Role, base: Node, findings: list[Finding]) -> list
         count = pod.holder[role.counts[0]]
         exists = count.is_set and parse_quantity(count.text) != 0
     elif draft.is_typed:
-        is_wanted = draft.has_conveniences or not role.is_optional or _is_named_by_task(draft, role)
+        is_given = not role.is_on_request and (draft.has_conveniences or not role.is_optional)
+        is_wanted = is_given or _is_named_by_task(draft, role)
         is_wanted = is_wanted or any(step.native.at(*role.holder) for step in draft.steps[1:] if step.native)
         exists = is_wanted and role.is_possible(draft.node)
     elif role.counts:

@@ -7,7 +7,8 @@ from collections.abc import Hashable, Sequence
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
-from kubeply.core.nodes import ABSENT, Map, Node, Seq, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Seq
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^()]+)\)")
 _TERM_LISTS = ("matchExpressions", "matchFields")

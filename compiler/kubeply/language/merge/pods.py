@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
-from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of, shared, with_field
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of, with_field
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.schema import Type
 from kubeply.language.documents.rule_syntax import Rule

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kubeply.core.fields import Match, Path
-from kubeply.core.nodes import shared
+from kubeply.core.memory import shared
 from kubeply.kube.kinds import Role
 from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.language.documents.rule_syntax import Rule

@@ -9,7 +9,8 @@ from deepmerge.merger import Merger
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe, listing, nearest
-from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node, Null, Scalar, Seq, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node, Null, Scalar, Seq
 from kubeply.language.evaluate.markers import document_in
 from kubeply.language.evaluate.patches import directive, is_replace_marker, removes
 from kubeply.language.merge.orderings import cross_terms, references_first, spelling

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from enum import Enum
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 from kubeply.core.fields import Match, Path, Segment
+from kubeply.core.memory import interned
 from kubeply.core.nodes import Node
 from kubeply.kube.embedded import Embedding, embedding_of
 from kubeply.kube.schema import ANY, Type
@@ -144,6 +145,6 @@ class Place:
         return place
 
 
-@cache
+@interned
 def place_of(type: Type, pending: Pending = (), embedding: Embedding | None = None) -> Place:
     return Place(type, pending, embedding)

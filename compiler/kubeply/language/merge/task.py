@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from kubeply.build.report import label
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import ABSENT, Map, Node
-from kubeply.kube.kinds import group_of, kind_of
+from kubeply.kube.kinds import group_of
+from kubeply.kube.objects import label
 from kubeply.kube.schema import manifest_type
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.expressions import Scope
 from kubeply.language.evaluate.patches import discards, removes
+from kubeply.language.merge.flattening import Flattening
 from kubeply.language.merge.objects import Draft, merge_object
 from kubeply.language.merge.pods import Step
 from kubeply.language.merge.strategies import null_list
 from kubeply.language.plan import Applied, Plan
-
-# Rewrites a native patch on an object that only describes its pod, so that the pod stands under `IMPLIED_POD`.
-Adapter = Callable[[Node], Node]
 
 
 class Stack(NamedTuple):
@@ -36,13 +34,13 @@ class _Companion(NamedTuple):
     patches: dict[int, Node]  # by the index of the section that holds each
 
 
-def merge_task(plan: Plan, adapt: Adapter, findings: list[Finding]) -> list[Draft]:
+def merge_task(plan: Plan, findings: list[Finding]) -> list[Draft]:
     """The workload, if there is one, and then the companions."""
     stack = Stack(plan.layers, plan.scope, plan.applied)
     drafts = [_workload(plan, stack)] if plan.base.workload.is_set else []
     drafts += [_companion(plan, stack, companion) for companion in _companions(plan, plan.applied, findings)]
     for draft in drafts:
-        _adapted(draft, adapt)
+        _lift_pods(draft)
         merge_object(draft, findings)
     return drafts
 
@@ -56,22 +54,22 @@ def merge_generated(plan: Plan, manifest: Node) -> Draft:
     return draft
 
 
-def merge_again(plan: Plan, stack: Stack, like: Draft, adapt: Adapter, same_pods: bool = True) -> Draft:
+def merge_again(plan: Plan, stack: Stack, like: Draft, same_pods: bool = True) -> Draft:
     """What the same object, by default with the same pods and containers, would be with these layers alone."""
     if like.is_workload:
         draft = _workload(plan, stack)
     else:
         same = (each for each in _companions(plan, stack.applied, []) if _key(each.first) == _key(like.identity))
         draft = _companion(plan, stack, _Companion(like.identity, next((each.patches for each in same), {})))
-    _adapted(draft, adapt)
+    _lift_pods(draft)
     merge_object(draft, [], like if same_pods else None)
     return draft
 
 
-def _adapted(draft: Draft, adapt: Adapter) -> None:
-    if draft.kind.implied_main:
+def _lift_pods(draft: Draft) -> None:
+    if flattening := draft.kind.trait(Flattening):
         draft.steps = [
-            step if step.native is None else step._replace(native=adapt(step.native)) for step in draft.steps
+            step if step.native is None else step._replace(native=flattening.lift(step.native)) for step in draft.steps
         ]
 
 
@@ -81,7 +79,14 @@ def _draft(plan: Plan, steps: list[Step], identity: Node, is_workload: bool) -> 
         if native is not None and "apiVersion" in native.fields and native["apiVersion"].text:
             api_version = native["apiVersion"]
     type = manifest_type(api_version.text, identity["kind"].text, plan.cluster.target)
-    return Draft(steps, identity, type, is_workload=is_workload, is_typed=is_workload and plan.template is not None)
+    return Draft(
+        steps,
+        identity,
+        plan.catalogue.kind_of(identity),
+        type,
+        is_workload=is_workload,
+        is_typed=is_workload and plan.template is not None,
+    )
 
 
 def _workload(plan: Plan, stack: Stack) -> Draft:
@@ -116,7 +121,7 @@ def _companion(plan: Plan, stack: Stack, companion: _Companion) -> Draft:
             steps.append(Step(applied, applied.patches.labels))
         if index in companion.patches:
             steps.append(Step(applied, companion.patches[index]))
-    if kind_of(companion.first).name != "PodTemplate":
+    if companion.first["kind"].text != "PodTemplate":
         styles = plan.for_companion(stack.layers, stack.scope, companion.first["kind"].text)
         steps += [Step(applied, None, True) for applied in styles if applied.patches.styles_pods]
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.build.report import label
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe, listing
 from kubeply.core.fields import Path, follow, show_field
-from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
 from kubeply.core.quantity import parse_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
+from kubeply.kube.objects import label
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.merge.history import writes_to
 from kubeply.language.rules.subjects import (

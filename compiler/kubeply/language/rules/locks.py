@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from kubeply.build.report import label, vars_behind
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe
 from kubeply.core.fields import Match, Path, follow, item_segments, show_field
-from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, vars_behind
 from kubeply.core.quantity import parse_quantity
+from kubeply.kube.objects import label
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.expressions import mentions_of
@@ -38,7 +39,6 @@ from kubeply.language.rules.subjects import (
     wrapped_pods,
     wrapper_of,
 )
-from kubeply.operators.trainer.pod import lift_pod
 
 # Stands among the keys that a section mentions when it may change any field at all.
 _EVERYTHING = "*"
@@ -129,7 +129,7 @@ class Locks:
         key = layer, id(finished)
         if key not in self._baselines:
             stack = self._stack(layer)
-            draft = merge_again(self.plan, stack, finished.draft, lift_pod)
+            draft = merge_again(self.plan, stack, finished.draft)
             self._baselines[key] = finish(draft, self.plan, default_namespace(stack.applied), self.outcome.renames, [])
         return self._baselines[key]
 
@@ -186,7 +186,7 @@ class Locks:
     def _deleted_roles(self, layer: Layer, rule: Rule) -> Iterator[Finding]:
         """A locked count must not be got round by a count of 0, which leaves no role to compare."""
         for final in (each.draft for each in self.outcome.objects if each.draft.is_workload):
-            for pod in merge_again(self.plan, self._stack(layer), final, lift_pod, same_pods=False).pods:
+            for pod in merge_again(self.plan, self._stack(layer), final, same_pods=False).pods:
                 role, field = pod.site.role, narrowed(rule.path, pod.site) or ()
                 left = [each.site.group for each in final.pods if each.site.role.name == role.name]
                 is_gone = pod.site.group not in left if "groups" in rule.path else not left

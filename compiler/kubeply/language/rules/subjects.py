@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, Path, Segment, child, follow, item_segments
-from kubeply.core.nodes import ABSENT, Node, Scalar, Seq, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Node, Scalar, Seq
 from kubeply.kube.embedded import EMBEDDINGS
 from kubeply.kube.schema import ANY, Type, is_namespaced
 from kubeply.language.evaluate.expressions import Scope

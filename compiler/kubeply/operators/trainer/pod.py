@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Code, Finding, listing
-from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, shared, with_field, without
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
 from kubeply.core.versions import Version, show_version
 from kubeply.kube.schema import named_type
 from kubeply.kube.target import Target
@@ -92,7 +93,7 @@ def lift_pod(patch: Node) -> Node:
 
 
 def lower_pod(manifest: Node, target: Target, findings: list[Finding]) -> tuple[Node, Node]:
-    """The manifest with its implied pod written out; and that pod, with what other overrides do to it."""
+    """The manifest with its implied pod written out; and with that pod in it, as other overrides leave it."""
     version = target.version("trainer")
     implied = manifest[IMPLIED_POD]
     manifest = with_field(manifest, [IMPLIED_POD], ABSENT)
@@ -122,7 +123,7 @@ def lower_pod(manifest: Node, target: Target, findings: list[Finding]) -> tuple[
         if entries != list(stated.items):
             origin = stated.origin if stated.is_set else template.origin
             manifest = with_field(manifest, ("spec", each), Seq(entries, origin) if entries else ABSENT)
-    return manifest, implied
+    return manifest, with_field(manifest, [IMPLIED_POD], implied)
 
 
 def _uncarried(template: Node, version: Version) -> Iterator[Finding]:

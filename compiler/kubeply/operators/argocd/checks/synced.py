@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.checks.registry import Manifest, check
+from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest
-from kubeply.core.nodes import Node, shared, walk
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node, walk
 from kubeply.core.quantity import canonical_quantity
 from kubeply.kube.kinds import containers_of
-from kubeply.operators.kueue.checks.labels import QUEUE_LABEL
+from kubeply.kube.manifest import Manifest
 
 ARGOCD_TTL = Code(
     "argocd-ttl",
@@ -63,6 +64,7 @@ ARGOCD_ANNOTATION = Code(
 )
 
 _PREFIX = "argocd.argoproj.io/"
+_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _SKIP_MARKER = "+argocd:skip-file-rendering"
 _MOST_BYTES = 256 * 1024
 _MOST_FOLDER_BYTES = 10**7
@@ -198,7 +200,7 @@ def _bytes(manifest: Manifest, options: list[str]) -> Iterator[Finding]:
 
 def _drift(manifest: Manifest) -> Iterator[Finding]:
     spec = manifest.spec
-    if manifest.metadata["labels"][QUEUE_LABEL] and (suspend := spec["suspend"] or spec["runPolicy"]["suspend"]):
+    if manifest.metadata["labels"][_QUEUE_LABEL] and (suspend := spec["suspend"] or spec["runPolicy"]["suspend"]):
         message = "Kueue clears `suspend` to start the job, and Argo CD then sets it again"
         yield ARGOCD_DRIFT.warning(suspend, message, help="remove it; Kueue suspends the job by itself")
     # Under a RayJob or a RayService the autoscaler edits a cluster that Argo CD does not track.

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, wraps
 from typing import NamedTuple
 
-from kubeply.checks.registry import Manifest, check
+from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Finding
+from kubeply.core.memory import shared
 from kubeply.core.nodes import Map, Node
-from kubeply.kube.kinds import KINDS, main_container
+from kubeply.kube.kinds import main_container
+from kubeply.kube.manifest import Manifest
+from kubeply.operators.kubeflow import OPERATOR
 
-_KINDS = [kind.name for kind in KINDS.values() if kind.group == "kubeflow.org"]
+_KINDS = {kind.name: kind for kind in OPERATOR.kinds}
 
 
 class Replica(NamedTuple):
@@ -55,14 +58,14 @@ class Job:
 @lru_cache
 def role_keys(kind: str) -> dict[str, str]:
     """A kind's roles as its operator spells them, by their lower-case form."""
-    return {role.name: role.holder[-1] for role in KINDS["kubeflow.org", kind].roles}
+    return {role.name: role.holder[-1] for role in _KINDS[kind].roles}
 
 
 JobCheck = Callable[[Job], Iterable[Finding]]
-_job_of = lru_cache(maxsize=1)(Job)  # one manifest's checks run back to back
+_job_of = shared(Job, 1)  # one manifest's checks run back to back
 
 
-def job_check(kinds: Sequence[str] = _KINDS) -> Callable[[JobCheck], JobCheck]:
+def job_check(kinds: Sequence[str] = tuple(_KINDS)) -> Callable[[JobCheck], JobCheck]:
     def register(function: JobCheck) -> JobCheck:
         check(kinds)(wraps(function)(lambda manifest: function(_job_of(manifest))))
         return function

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.checks.common import accelerators, command_node, command_words, not_one_of
+from kubeply.checks.common import command_node, command_words, not_one_of
 from kubeply.core.diagnostics import Code, Finding
+from kubeply.kube.resources import accelerators
 from kubeply.operators.kubeflow.checks.model import Job, job_check
 
 MPI_WORKER_COMMAND = Code(

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.checks.common import command_words, gpu_count, not_one_of, whole_number
+from kubeply.checks.common import command_words, not_one_of, whole_number
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.resources import gpu_count
 from kubeply.operators.kubeflow.checks.model import Job, job_check
 
 PYTORCH_RENDEZVOUS = Code(

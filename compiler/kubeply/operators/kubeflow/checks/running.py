@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.common import accelerators, not_one_of
+from kubeply.checks.common import not_one_of
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
-from kubeply.core.nodes import Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
+from kubeply.kube.resources import accelerators
 from kubeply.operators.kubeflow.checks.model import Job, Replica, job_check
 from kubeply.operators.kubeflow.checks.roles import KUBEFLOW_ROLE
 

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.common import is_true
-from kubeply.checks.registry import Manifest, check
+from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
 from kubeply.core.versions import Version, show_version
-from kubeply.kube.kinds import KINDS
+from kubeply.kube.manifest import Manifest
 
 KUEUE_REFUSED = Code(
     "kueue-refused",
@@ -28,12 +28,11 @@ KUEUE_BYPASSED = Code(
 )
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-_QUEUED_WHOLE = [kind.name for kind in KINDS.values() if kind.is_batch or kind.group == "ray.io"]
 _QUEUED_SINCE: dict[str, Version] = {"RayCluster": (0, 6), "TrainJob": (0, 14), "RayService": (0, 17)}
 _ELASTIC_SINCE: dict[str, Version] = {"RayCluster": (0, 14), "RayJob": (0, 16), "RayService": (0, 17)}
 
 
-@check(_QUEUED_WHOLE)
+@check(lambda kind: kind.is_batch or (kind.group == "ray.io" and kind.is_described))
 def queue(manifest: Manifest) -> Iterator[Finding]:
     is_cron = manifest.kind.name == "CronJob"
     own = manifest.metadata["labels"][QUEUE_LABEL]

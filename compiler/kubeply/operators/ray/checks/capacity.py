@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.checks.common import accelerators, whole_number
+from kubeply.checks.common import whole_number
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.nodes import Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.kinds import Pod
+from kubeply.kube.resources import accelerators
 from kubeply.operators.ray.checks.model import RAY_UNSCHEDULABLE, Ray, ray_check
 
 RAY_CAPACITY = Code(

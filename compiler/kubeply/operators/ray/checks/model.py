@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache, wraps
+from functools import wraps
 
-from kubeply.checks.common import gpu_count, whole_number
-from kubeply.checks.registry import Manifest, check
+from kubeply.checks.common import whole_number
+from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.kinds import Pod
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.resources import gpu_count
 
 RAY_INVALID_SPEC = Code(
     "ray-invalid-spec",
@@ -79,7 +82,7 @@ class Ray:
 
 
 RayCheck = Callable[[Ray], Iterable[Finding]]
-_ray_of = lru_cache(maxsize=1)(Ray)  # one manifest's checks run back to back
+_ray_of = shared(Ray, 1)  # one manifest's checks run back to back
 
 
 def ray_check(kinds: Sequence[str] = ("RayCluster", "RayJob", "RayService")) -> Callable[[RayCheck], RayCheck]:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from kubeply.checks.common import gpu_count, whole_number
+from kubeply.checks.common import whole_number
 from kubeply.core.diagnostics import Code, Finding, describe, nearest
-from kubeply.core.nodes import Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.kinds import Pod
+from kubeply.kube.resources import gpu_count
 from kubeply.operators.ray.checks.model import RAY_IGNORED_FIELD, Ray, ray_check
 from kubeply.operators.ray.checks.shell import shown, surprises
 

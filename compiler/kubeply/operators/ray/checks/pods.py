@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from kubeply.checks.common import misplaced_main
 from kubeply.core.diagnostics import Code, Finding, describe
-from kubeply.core.nodes import Node, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Pod
 from kubeply.operators.ray.checks.model import RAY_IGNORED_FIELD, Ray, ray_check, refused
 

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.common import WORKLOAD_NAME, is_true, name_faults, not_one_of
-from kubeply.checks.registry import Manifest, check
+from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
 from kubeply.core.versions import parse_version
+from kubeply.kube.manifest import Manifest
 from kubeply.operators.ray.checks.model import Ray, gated, ray_check, refused
 
 _MANAGERS = ("ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.common import accelerators, command_words, misplaced_main
+from kubeply.checks.common import command_words, misplaced_main
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import ABSENT
+from kubeply.kube.resources import accelerators
 from kubeply.operators.ray.checks.command import wrapper_help
 from kubeply.operators.ray.checks.model import Ray, ray_check
 

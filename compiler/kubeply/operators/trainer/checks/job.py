@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.common import name_faults, not_one_of, whole_number
-from kubeply.checks.registry import Manifest, check
+from kubeply.checks.registry import check
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
+from kubeply.kube.manifest import Manifest
 
 TRAINJOB_NO_TRAINER = Code(
     "trainjob-no-trainer",

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, Path, Segment, item_segments
-from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, shared
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.schema import ANY, named_type
 from kubeply.language.merge.table import Place, Strategy, place_of

@@ -1,0 +1,34 @@
+"""What an operator does to the pods that it makes, as far as Kubernetes' own checks must allow for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from kubeply.core.nodes import Node
+from kubeply.kube.kinds import Kind, Pod
+from kubeply.kube.manifest import Manifest
+
+
+class PodHabits(NamedTuple):
+    """A kind's trait. The defaults describe a kind that runs its pods just as they are written."""
+
+    added_volumes: tuple[str, ...] = ()
+    added_ports: tuple[str, ...] = ()
+    is_partial: bool = False  # its pods are only parts, which another object or the operator completes
+    mounts_shared_memory: bool = False
+    # Whether its pods work on one task together, as those of distributed training do.
+    is_distributed: Callable[[Manifest], bool] = lambda manifest: False
+    # Why a mount of a volume that the pod lacks does no harm here, if it does none.
+    drops_mounts: Callable[[Manifest, Pod], str] = lambda manifest, pod: ""
+    # Whether the operator joins this container's command into one line for a shell.
+    joins_command: Callable[[Pod, Node], bool] = lambda pod, container: False
+    # In a kind that runs to completion, whether the job ends only once this pod has.
+    decides_success: Callable[[Manifest, Pod], bool] = lambda manifest, pod: True
+
+
+_PLAIN = PodHabits()
+
+
+def habits_of(kind: Kind) -> PodHabits:
+    return kind.trait(PodHabits) or _PLAIN

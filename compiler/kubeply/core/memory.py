@@ -1,0 +1,59 @@
+"""What is remembered while a project is open, and forgotten with it.
+
+The results are kept in `lru_cache`s and not in the project itself: finding the project on each call would cost more
+than most of these functions save. Forgetting is always safe, since each is a pure function.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, TypeVar, cast
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_is_exiting = False
+_CLEARERS: list[Callable[[], None]] = []
+
+
+def shared(function: _Function, most: int | None = 4096) -> _Function:
+    """Remembers a pure function's recent results, so that what many tasks share is worked out once."""
+    cached = lru_cache(maxsize=most)(function)
+    _CLEARERS.append(cached.cache_clear)
+    return cast(_Function, cached)
+
+
+def interned(function: _Function) -> _Function:
+    """As `shared`, with no limit: for the few results whose identity other shared functions are keyed by."""
+    return shared(function, None)
+
+
+def forget() -> None:
+    for clear in _CLEARERS:
+        clear()
+
+
+def forget_with(owner: object) -> None:
+    """What is remembered goes when `owner` does."""
+    weakref.finalize(owner, _forget_unless_exiting).atexit = False
+
+
+@contextmanager
+def forgetting() -> Iterator[None]:
+    """For work that has no project to own what it remembers."""
+    try:
+        yield
+    finally:
+        _forget_unless_exiting()
+
+
+def _forget_unless_exiting() -> None:
+    if not _is_exiting:
+        forget()
+
+
+def keep_until_exit() -> None:
+    """For a process that is about to end, where freeing values one by one would only keep the user waiting."""
+    global _is_exiting
+    _is_exiting = True

@@ -1,0 +1,95 @@
+"""The kinds that one project knows. Layers below `operators` ask here, and name no operator themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
+from kubeply.kube.kinds import BUILT_IN_KINDS, HasTraits, Kind, Pod, group_of
+
+
+class Operator(HasTraits):
+    """All that kubeply knows of one operator."""
+
+    def __init__(self, kinds: Sequence[Kind] = (), *, traits: Iterable[object] = ()) -> None:
+        super().__init__(traits)
+        self.kinds = kinds
+
+
+class Offer(NamedTuple):
+    """What must be known of an operator before its code is loaded."""
+
+    names: tuple[str, ...]  # its keys in a Cluster's `operators`
+    groups: tuple[str, ...]  # the API groups of its kinds
+    load: Callable[[], Operator]
+    marks: tuple[str, ...] = ()  # domains of the labels and annotations by which it acts on objects of other groups
+    is_opt_in: bool = False  # its kinds are unknown to a project in which no Cluster lists it
+
+
+class Catalogue:
+    """`listed` names the operators that any Cluster has; None stands for all. Catalogues hash by identity."""
+
+    def __init__(self, offers: Sequence[Offer] = (), listed: Collection[str] | None = None) -> None:
+        def is_listed(offer: Offer) -> bool:
+            return listed is None or any(name in listed for name in offer.names)
+
+        self.offers = offers
+        self.operator_names = [name for offer in offers for name in offer.names]
+        # The listed ones come first, so that a search through them all seldom loads another.
+        self.active = [offer for offer in offers if is_listed(offer)]
+        self.active += [offer for offer in offers if not is_listed(offer) and not offer.is_opt_in]
+        self.dormant = frozenset(name for offer in offers if offer not in self.active for name in offer.names)
+        self._own = list(BUILT_IN_KINDS)
+        self._kinds = {(kind.group, kind.name): kind for kind in BUILT_IN_KINDS}
+        self._operators: dict[Offer, Operator] = {}
+
+    def describe(self, kind: Kind) -> None:
+        """Adds a kind of the project's own."""
+        self._own.append(kind)
+        self._kinds[kind.group, kind.name] = kind
+
+    def operator(self, offer: Offer) -> Operator:
+        if offer not in self._operators:
+            self._operators[offer] = offer.load()
+        return self._operators[offer]
+
+    def operators(self) -> Iterator[Operator]:
+        """Loads each active one as it is reached."""
+        return map(self.operator, self.active)
+
+    def operators_of(self, group: str) -> list[Operator]:
+        return [self.operator(offer) for offer in self.active if group in offer.groups]
+
+    def kinds(self) -> Iterator[Kind]:
+        """Every described kind. Operators are loaded as they are reached, so stop early where that will do."""
+        yield from self._own
+        for operator in self.operators():
+            yield from operator.kinds
+
+    def kind(self, group: str, name: str) -> Kind:
+        """One that is not described has no roles."""
+        if (kind := self._kinds.get((group, name))) is None:
+            shipped = (kind for operator in self.operators_of(group) for kind in operator.kinds)
+            found = next((kind for kind in shipped if (kind.group, kind.name) == (group, name)), None)
+            kind = self._kinds[group, name] = found or Kind(group, name, is_described=False)
+        return kind
+
+    def kind_of(self, manifest: Node) -> Kind:
+        return self.kind(group_of(manifest["apiVersion"].text), manifest["kind"].text)
+
+    @shared
+    def pods_of(self, manifest: Node) -> tuple[Pod, ...]:
+        return self.kind_of(manifest).pods_in(manifest)
+
+    def has_role(self, name: object) -> bool:
+        return any(name in kind.role_names for kind in self.kinds())
+
+    def role_names(self) -> frozenset[str]:
+        """Loads every active operator."""
+        return frozenset(name for kind in self.kinds() for name in kind.role_names)
+
+
+# Kubernetes' own kinds alone.
+BUILT_IN = Catalogue()

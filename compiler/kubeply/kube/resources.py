@@ -1,0 +1,63 @@
+"""What a pod asks for, and which of that is an accelerator."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
+from kubeply.core.quantity import parse_quantity
+
+_ACCELERATOR = r"gpu|/mig-|/tpu$|/neuron|/gaudi$|/Ascend|/npu$"
+_PART_OF_A_GPU = r"mem|core(?<!neuroncore)"  # shares of a device, which some schedulers count beside it
+
+
+@shared
+def accelerators(resources: Node) -> dict[str, Node]:
+    """The GPUs, TPUs and the like that a container asks for, by resource name."""
+    return {
+        name: amount
+        for side in ("requests", "limits")
+        for name, amount in resources[side].fields.items()
+        if is_accelerator(name) and parse_quantity(amount.text)
+    }
+
+
+@shared
+def is_accelerator(name: str) -> bool:
+    return "/" in name and bool(re.search(_ACCELERATOR, name)) and not re.search(_PART_OF_A_GPU, name)
+
+
+@shared
+def gpu_count(resources: Node) -> int:
+    amounts = (amount for name, amount in accelerators(resources).items() if "gpu" in name or "/mig-" in name)
+    return sum(int(parse_quantity(amount.text) or 0) for amount in amounts)
+
+
+@shared
+def requests_of(resources: Node) -> Mapping[str, int]:
+    """Requests in thousandths of a unit, so that sums are exact. Limits stand in for them, as they do in Kubernetes."""
+    stated = {**resources["limits"].fields, **resources["requests"].fields}
+    return {name: thousandths(node.text) for name, node in stated.items()}
+
+
+@shared
+def thousandths(text: str) -> int:
+    return min(math.ceil((parse_quantity(text) or 0) * 1000), 2**80)
+
+
+def pod_requests(spec: Node) -> Mapping[str, int]:
+    """As the scheduler counts: the containers and sidecars together, or the largest init container if that is more."""
+    containers, inits = spec["containers"].items, spec["initContainers"].items
+    if len(containers) == 1 and not inits and "resources" not in spec.fields:
+        return requests_of(containers[0]["resources"])
+    running: dict[str, int] = {}
+    peak: dict[str, int] = {}
+    for index, container in enumerate((*inits, *containers)):
+        stays = index >= len(inits) or container["restartPolicy"].text == "Always"
+        for name, amount in requests_of(container["resources"]).items():
+            peak[name] = max(peak.get(name, 0), running.get(name, 0) + amount)
+            running[name] = running.get(name, 0) + amount * stays
+    return peak | dict(requests_of(spec["resources"]))

@@ -1,0 +1,1 @@
+"""What Argo CD does with the objects that it syncs."""

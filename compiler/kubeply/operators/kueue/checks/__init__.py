@@ -1,0 +1,1 @@
+"""What Kueue does with the workloads that it is asked to queue."""

@@ -1,0 +1,78 @@
+"""KubeRay."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from kubeply.checks.registry import Checks
+from kubeply.core.nodes import Node
+from kubeply.kube.catalogue import Operator
+from kubeply.kube.counting import Counting
+from kubeply.kube.embedded import Embeddings
+from kubeply.kube.kinds import SIZE_KEYS, Kind, Role, always
+from kubeply.language.finish.conveniences import Conveniences
+from kubeply.language.finish.wrappers import Wrapping
+from kubeply.language.merge.updates import Frozen, Immutable, by_crd
+from kubeply.operators.ray import syncing
+from kubeply.operators.ray.conveniences import add_conveniences
+from kubeply.operators.ray.embedded import EMBEDDINGS
+from kubeply.operators.ray.pods import HABITS, pod_sets
+from kubeply.operators.ray.wrappers import wrap_ray_start
+
+
+def _has_own_cluster(manifest: Node) -> bool:
+    return not manifest["spec"]["clusterSelector"]
+
+
+def _submits_by_job(manifest: Node) -> bool:
+    return manifest["spec"]["submissionMode"].text in ("", "K8sJobMode")
+
+
+def _nodes(*cluster: str, is_possible: Callable[[Node], bool] = always) -> tuple[Role, Role]:
+    counts = ("replicas", "minReplicas", "maxReplicas")
+    groups = (*cluster, "workerGroupSpecs")
+    return (
+        Role("head", (*cluster, "headGroupSpec"), ("template",), "ray-head", is_possible=is_possible),
+        Role("worker", groups, ("template",), "ray-worker", counts, "groupName", is_possible=is_possible),
+    )
+
+
+def _frozen(cluster: str, *others: Frozen) -> Immutable:
+    backend = by_crd("kuberay", (1, 7), f"{cluster}.gcsFaultToleranceOptions.backend")
+    return Immutable([*by_crd("kuberay", (1, 3), f"{cluster}.managedBy"), *backend, *others])
+
+
+def _kind(name: str, roles: tuple[Role, ...], *traits: object, is_batch: bool = False) -> Kind:
+    common = Counting(pod_sets), HABITS, Conveniences(add_conveniences), Wrapping(wrap_ray_start)
+    return Kind("ray.io", name, roles, ("kuberay",), is_batch=is_batch, traits=(*common, *traits))
+
+
+_SUBMITTER = Role(
+    "submitter",
+    ("spec", "submitterPodTemplate"),
+    (),
+    "ray-job-submitter",
+    reserved=SIZE_KEYS | {"wrapper"},
+    is_possible=_submits_by_job,
+    is_optional=True,
+)
+
+OPERATOR = Operator(
+    [
+        _kind("RayCluster", _nodes("spec"), _frozen("spec"), syncing.CLUSTER_HEALTH, syncing.CLUSTER_DRIFT),
+        _kind(
+            "RayService",
+            _nodes("spec", "rayClusterConfig"),
+            _frozen("spec.rayClusterConfig", *by_crd("kuberay", (1, 6), "spec.managedBy")),
+            syncing.SERVICE_HEALTH,
+        ),
+        _kind(
+            "RayJob",
+            (*_nodes("spec", "rayClusterSpec", is_possible=_has_own_cluster), _SUBMITTER),
+            _frozen("spec.rayClusterSpec", *by_crd("kuberay", (1, 3), "spec.managedBy")),
+            syncing.JOB_HEALTH,
+            is_batch=True,
+        ),
+    ],
+    traits=[Checks(f"{__name__}.checks"), Embeddings(EMBEDDINGS)],
+)

@@ -1,0 +1,1 @@
+"""What Trainer does with its objects."""
