@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
@@ -43,6 +43,11 @@ def name_faults(manifest: Manifest, longest: int, why: str, *, any_form: bool = 
         message = f"this `{key}` must start with a letter, and hold only lower-case letters, digits and `-`"
         help = "rename it; in a Task, `workloadName` sets it"
         yield WORKLOAD_NAME.error(name, message, note="the operator names Services after it", help=help)
+
+
+def of_role(role: str, findings: Iterable[Finding]) -> Iterator[Finding]:
+    """The findings on one pod. Where pods share the faulty value, each then names it in that pod."""
+    return (finding if finding.role else finding._replace(role=role) for finding in findings)
 
 
 def misplaced_main(first: Node, main: Node, gets: str, *, is_certain: bool = True) -> Finding:

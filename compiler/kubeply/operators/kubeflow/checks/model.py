@@ -27,6 +27,11 @@ class Replica(NamedTuple):
     main: Node
     size: int
 
+    @property
+    def name(self) -> str:
+        """The role as layers and findings name it."""
+        return self.role.lower()
+
 
 class Job:
     __slots__ = ("is_mpi_operator", "kind", "manifest", "replicas", "roles", "run_policy", "spec", "specs", "version")

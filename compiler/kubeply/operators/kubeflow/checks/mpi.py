@@ -45,13 +45,13 @@ def worker_command(job: Job) -> Iterator[Finding]:
     if job.is_mpi_operator:
         if "ssh" not in text:
             message = f"with `{key}` on a worker the operator starts no `sshd`, so the launcher cannot connect"
-            yield report(command, message, help="remove it, or end it with `/usr/sbin/sshd, -De`")
+            yield report(command, message, help="remove it, or end it with `/usr/sbin/sshd, -De`", role="worker")
     elif key == "args":
         message = "the operator overwrites the `args` of a worker that has no `command`"
-        yield MPI_WORKER_COMMAND.warning(command, message, help="give them to the launcher alone")
+        yield MPI_WORKER_COMMAND.warning(command, message, help="give them to the launcher alone", role="worker")
     elif not re.search(r"\b(?:sleep|sshd?|tail|wait|while)\b", text):
         message = "this `command` replaces the one that keeps the worker waiting for the launcher"
-        yield report(command, message, help="remove it, or end it with `sleep, infinity`")
+        yield report(command, message, help="remove it, or end it with `sleep, infinity`", role="worker")
 
 
 @job_check(["MPIJob"])
@@ -65,7 +65,9 @@ def ssh_keys(job: Job) -> Iterator[Finding]:
             own, of_pod = replica.main["securityContext"], replica.pod["securityContext"]
             if user := own["runAsUser"] if "runAsUser" in own else of_pod["runAsUser"]:
                 message = "this user cannot read the SSH keys while `sshAuthMountPath` is `/root/.ssh`"
-                yield MPI_SSH.warning(user, message, help="set `spec.sshAuthMountPath` to `/home/USER/.ssh`")
+                yield MPI_SSH.warning(
+                    user, message, help="set `spec.sshAuthMountPath` to `/home/USER/.ssh`", role=replica.name
+                )
 
 
 @job_check(["MPIJob"])
@@ -77,7 +79,9 @@ def slots(job: Job) -> Iterator[Finding]:
     if job.is_mpi_operator and not launcher_works:
         for name, amount in accelerators(launcher.main["resources"]).items():
             message = f"the launcher would hold `{name}` idle for the whole run"
-            yield MPI_SLOTS.warning(amount, message, help="remove it, or set `runLauncherAsWorker: true`")
+            yield MPI_SLOTS.warning(
+                amount, message, help="remove it, or set `runLauncherAsWorker: true`", role="launcher"
+            )
     text = " ".join(command_words(launcher.main))
     wanted = re.search(r"\bmpi(?:run|exec) (?:\S+ ){0,40}?--?np? ([0-9]{1,9})\b", text)
     is_open_mpi = job.spec["mpiImplementation"].text in ("", "OpenMPI")
@@ -90,4 +94,5 @@ def slots(job: Job) -> Iterator[Finding]:
                 f"`mpirun` asks for {wanted[1]} processes, but `slotsPerWorker` times the workers is {available}",
                 help="raise `spec.slotsPerWorker` or the workers' `replicas`",
                 also=[("`slotsPerWorker` is", per_worker)] if per_worker else [],
+                role="launcher",
             )

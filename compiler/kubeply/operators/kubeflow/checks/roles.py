@@ -53,7 +53,7 @@ def roles(job: Job) -> Iterator[Finding]:
     if needed and "" not in job.roles and job.roles.keys().isdisjoint(needed):
         outcome = "nothing decides that it has ended" if job.kind == "TFJob" else "the operator refuses it"
         message = f"this {job.kind} has no `{needed[0]}`, so {outcome}"
-        yield KUBEFLOW_ROLE.error(job.specs, message, help=f"add a `{needed[0]}` with `replicas: 1`")
+        yield KUBEFLOW_ROLE.error(job.specs, message, help=f"add a `{needed[0]}` with `replicas: 1`", lacks=needed)
     if "Chief" in job.roles and "Master" in job.roles:
         also = [("the chief is", job.roles["Chief"].node)]
         message = "a TFJob cannot have both `Chief` and `Master`"
@@ -80,12 +80,13 @@ def _count(job: Job, replica: Replica) -> Iterator[Finding]:
             count if count.is_set else replica.node,
             f"`{replica.key}` {stated}, so {_without_pods(job, replica)}",
             help="raise the count, or remove the role",
+            lacks=["replicas"],
         )
     elif replica.role in _SINGLE and replica.size > 1 and job.kind != "PaddleJob":
         message = f"`{replica.key}` must have `replicas: 1`"
         yield KUBEFLOW_ROLE.error(count, message, help="write 1, and add to `Worker` instead")
     elif replica.role == "Master" and not count.is_set and since and job.version >= since:
-        yield KUBEFLOW_ROLE.error(replica.node, "`Master` must state `replicas: 1`", help="add it")
+        yield KUBEFLOW_ROLE.error(replica.node, "`Master` must state `replicas: 1`", help="add it", lacks=["replicas"])
 
 
 def _without_pods(job: Job, replica: Replica) -> str:
@@ -104,18 +105,19 @@ def containers(job: Job) -> Iterator[Finding]:
         listed = replica.pod["containers"]
         if job.kind == "MPIJob":
             if replica.main is not listed.first:
-                yield misplaced_main(listed.first, replica.main, "the MPI set-up")
+                yield misplaced_main(listed.first, replica.main, "the MPI set-up")._replace(role=replica.name)
         elif listed.items and replica.main["name"].text != name:
             yield KUBEFLOW_CONTAINER.error(
                 listed.first["name"] or listed,
                 f"none of these `containers` has the `name` `{name}`, by which the operator finds the training",
                 help=f"name the training container `{name}`",
+                role=replica.name,
             )
         else:
             for port in replica.main["ports"].items:
                 if port.fields and not port["name"]:
                     message = "with no `name` on this item of `ports`, the pod's Service cannot be created"
-                    yield KUBEFLOW_PORT.warning(port, message, help="give it one")
+                    yield KUBEFLOW_PORT.warning(port, message, help="give it one", role=replica.name, lacks=["name"])
 
 
 @job_check()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.common import not_one_of
+from kubeply.checks.common import not_one_of, of_role
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.memory import shared
@@ -82,6 +82,7 @@ def restart_policies(job: Job) -> Iterator[Finding]:
                 f"the operator overwrites this `restartPolicy` with its role's, which is `{policy}`",
                 help="set it on the role instead, beside `replicas`",
                 also=[("the role's is", stated)] if stated else [],
+                role=replica.name,
             )
 
 
@@ -101,6 +102,7 @@ def retries(job: Job) -> Iterator[Finding]:
                     replica.node["restartPolicy"] or job.run_policy or job.spec,
                     "its pods restart on failure with no `backoffLimit`, so a broken job keeps its GPUs for ever",
                     help="set `spec.runPolicy.backoffLimit`",
+                    lacks=["backoffLimit", "runPolicy"],
                 )
                 return
 
@@ -146,8 +148,9 @@ def success_policy(job: Job) -> Iterator[Finding]:
 def operator_variables(job: Job) -> Iterator[Finding]:
     if job.total == 1 if job.kind == "TFJob" else "Master" not in job.roles:
         return
+    names = _TF_VARIABLES if job.kind == "TFJob" else _TORCH_VARIABLES
     for replica in job.replicas:
-        yield from _overwritten(replica.main["env"], _TF_VARIABLES if job.kind == "TFJob" else _TORCH_VARIABLES)
+        yield from of_role(replica.name, _overwritten(replica.main["env"], names))
 
 
 @shared

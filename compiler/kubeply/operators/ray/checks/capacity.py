@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from kubeply.checks.common import whole_number
 from kubeply.core.diagnostics import Code, Finding
@@ -40,12 +41,14 @@ def capacity(ray: Ray) -> Iterator[Finding]:
         has_cpu = "cpu" in limits or "num-cpus" in params or (ray.version >= (1, 3) and "cpu" in resources["requests"])
         has_memory = "memory" in limits or "memory" in params
         if not (has_cpu and has_memory):
-            yield from _no_limits(ray, limits or resources or pod.main, has_cpu, has_memory)
+            yield from _no_limits(ray, pod, has_cpu, has_memory)
         if (gpus := accelerators(resources)) and "num-gpus" not in params:
             names = [name for name in gpus if "gpu" in name or "/mig-" in name]
             if names and not any(_is_counted(name, ray.version >= (1, 4)) for name in names):
                 message = f"KubeRay does not count `{names[0]}` as a GPU"
-                yield RAY_CAPACITY.warning(gpus[names[0]], message, help="set `num-gpus` in `rayStartParams`")
+                yield RAY_CAPACITY.warning(
+                    gpus[names[0]], message, help="set `num-gpus` in `rayStartParams`", role=pod.role
+                )
         if ray.version < (1, 3) or "object-store-memory" in params:
             yield from _object_store(ray, pod, params["object-store-memory"])
     cpus = ray.head.holder["rayStartParams"]["num-cpus"]
@@ -54,16 +57,22 @@ def capacity(ray: Ray) -> Iterator[Finding]:
         yield RAY_UNSCHEDULABLE.warning(cpus, message, help="add a worker group, or remove it")
 
 
-def _no_limits(ray: Ray, at: Node, has_cpu: bool, has_memory: bool) -> Iterator[Finding]:
-    help = "set the limits that this pod should keep to"
+def _no_limits(ray: Ray, pod: Pod, has_cpu: bool, has_memory: bool) -> Iterator[Finding]:
+    resources = pod.main["resources"]
+    at = resources["limits"] or resources or pod.main
+    absent = [key for key, is_there in (("cpu", has_cpu), ("memory", has_memory)) if not is_there]
+    lacks = absent if resources["limits"] else ["limits" if resources else "resources"]
+    report = partial(
+        RAY_CAPACITY.warning, at, help="set the limits that this pod should keep to", role=pod.role, lacks=lacks
+    )
     lacking = [] if has_memory else ["`memory`"]
     if not has_cpu and ray.autoscaling:
-        yield RAY_CAPACITY.warning(at, "with no `cpu` in `resources.limits`, the autoscaler fails to start", help=help)
+        yield report("with no `cpu` in `resources.limits`, the autoscaler fails to start")
     elif not has_cpu:
         lacking.insert(0, "`cpu`")
     if lacking:
         message = f"with no {' or '.join(lacking)} in `resources.limits`, Ray may take the whole node's for its own"
-        yield RAY_CAPACITY.warning(at, message, help=help)
+        yield report(message)
 
 
 @shared
@@ -87,4 +96,5 @@ def _object_store(ray: Ray, pod: Pod, stated: Node) -> Iterator[Finding]:
             f"this {key} makes `/dev/shm` smaller than Ray's object store",
             help="raise it, or set a smaller `object-store-memory` in `rayStartParams`",
             also=[("the store's size comes from the value", stated or limit)],
+            role=pod.role,
         )

@@ -53,7 +53,9 @@ def shutdown(job: Ray) -> Iterator[Finding]:
         )
     elif job.cluster and not (spec["clusterSelector"] or spec["deletionPolicy"] or spec["deletionStrategy"]):
         message = "without `shutdownAfterJobFinishes: true`, the cluster keeps running after the job ends"
-        yield RAY_NO_SHUTDOWN.warning(flag if flag.is_set else spec, message, help=help)
+        yield RAY_NO_SHUTDOWN.warning(
+            flag if flag.is_set else spec, message, help=help, lacks=["shutdownAfterJobFinishes"]
+        )
 
 
 @ray_check(["RayJob"])
@@ -76,7 +78,7 @@ def deletion(job: Ray) -> Iterator[Finding]:
         yield from _rule_faults(job, rules)
     elif not all(outcome["policy"] for outcome in outcomes):
         what = "a `deletionStrategy` with neither `deletionRules` nor a `policy` for both `onSuccess` and `onFailure`"
-        yield refused(strategy, what, "give both a `policy`")
+        yield refused(strategy, what, "give both a `policy`", lacks=["deletionRules", "onSuccess", "onFailure"])
     else:
         for outcome in outcomes:
             yield from _policy_faults(job, outcome["policy"])
@@ -100,9 +102,8 @@ def _rule_faults(job: Ray, rules: Node) -> Iterator[Finding]:
         yield from _policy_faults(job, policy)
         yield from below(condition, "ttlSeconds", 0)
         if job.version >= (1, 6) and condition.is_set and bool(status[0]) == bool(status[1]):
-            yield refused(
-                condition, "a `condition` without just one of `jobStatus` and `jobDeploymentStatus`", "set one"
-            )
+            what = "a `condition` without just one of `jobStatus` and `jobDeploymentStatus`"
+            yield refused(condition, what, "set one", lacks=["jobStatus", "jobDeploymentStatus"])
         elif (first := by_status.setdefault(status, {}).setdefault(policy.text, rule)) is not rule:
             yield refused(rule, "two `deletionRules` with one `policy` and status", "remove one", first)
     for by_policy in by_status.values():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.checks.common import command_node, command_words, is_true
+from kubeply.checks.common import command_node, command_words, is_true, of_role
 from kubeply.core.codes import RAY_START_COMMAND
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
@@ -38,9 +38,9 @@ def start_commands(ray: Ray) -> Iterator[Finding]:
     for pod in ray.pods:
         opt_out = for_all if is_true(for_all) else pod.template.at("metadata", "annotations", _OVERWRITE)
         if is_true(opt_out) and ray.version >= (1, 1):
-            yield from _own_command(pod, opt_out)
+            yield from of_role(pod.role, _own_command(pod, opt_out))
         elif command := command_node(pod.main):
-            yield from _joined_command(pod, command)
+            yield from of_role(pod.role, _joined_command(pod, command))
 
 
 def _own_command(pod: Pod, opt_out: Node) -> Iterator[Finding]:

@@ -72,7 +72,7 @@ def submission_mode(job: Ray) -> Iterator[Finding]:
                 yield refused(spec[key], f"`{key}` in `SidecarMode`", "remove it", spec["submissionMode"])
         if (policy := job.head.spec["restartPolicy"]).text not in ("", "Never"):
             what = "a head whose `restartPolicy` is not `Never` in `SidecarMode`"
-            yield refused(policy, what, "remove it", spec["submissionMode"])
+            yield refused(policy, what, "remove it", spec["submissionMode"], role="head")
 
 
 @ray_check(["RayJob"])
@@ -81,11 +81,12 @@ def choice_of_cluster(job: Ray) -> Iterator[Finding]:
     selector = spec["clusterSelector"]
     if not selector:
         if spec.fields and not job.cluster.is_set:
-            yield refused(spec, "a RayJob with neither `rayClusterSpec` nor `clusterSelector`", "set one of them")
+            what = "a RayJob with neither `rayClusterSpec` nor `clusterSelector`"
+            yield refused(spec, what, "set one of them", lacks=["rayClusterSpec", "clusterSelector"])
         return
     if not selector["ray.io/cluster"]:
         message = "`clusterSelector` finds a cluster only by the key `ray.io/cluster`"
-        yield RAY_INVALID_SPEC.error(selector, message, help="write `{ray.io/cluster: NAME}`")
+        yield RAY_INVALID_SPEC.error(selector, message, help="write `{ray.io/cluster: NAME}`", lacks=["ray.io/cluster"])
     if job.cluster.is_set:
         message = "`rayClusterSpec` creates no cluster beside `clusterSelector`"
         also = [("the selector is", selector)]
@@ -122,7 +123,7 @@ def entrypoint(job: Ray) -> Iterator[Finding]:
     if not text and not node.fields and not node.items:
         message = "this RayJob has no `entrypoint`, so there is nothing to run"
         help = "set `spec.entrypoint`, such as `python train.py`"
-        yield RAY_ENTRYPOINT.error(node if node.is_set else job.spec, message, help=help)
+        yield RAY_ENTRYPOINT.error(node if node.is_set else job.spec, message, help=help, lacks=["entrypoint"])
     for sort, found in surprises(text):
         if sort == "unclosed":
             yield RAY_ENTRYPOINT.error(node, "a quote in `entrypoint` is never closed", help="close it")

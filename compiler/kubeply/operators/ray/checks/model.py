@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import wraps
 
-from kubeply.checks.common import whole_number
+from kubeply.checks.common import of_role, whole_number
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import shared
@@ -85,18 +85,28 @@ RayCheck = Callable[[Ray], Iterable[Finding]]
 _ray_of = shared(Ray, 1)  # one manifest's checks run back to back
 
 
-def ray_check(kinds: Sequence[str] = ("RayCluster", "RayJob", "RayService")) -> Callable[[RayCheck], RayCheck]:
+def ray_check(
+    kinds: Sequence[str] = ("RayCluster", "RayJob", "RayService"), role: str = ""
+) -> Callable[[RayCheck], RayCheck]:
+    """`role` is the pod that the findings speak of, unless they name another."""
+
     def register(function: RayCheck) -> RayCheck:
-        check(kinds)(wraps(function)(lambda manifest: function(_ray_of(manifest))))
+        def run(manifest: Manifest) -> Iterable[Finding]:
+            findings = function(_ray_of(manifest))
+            return of_role(role, findings) if role else findings
+
+        check(kinds)(wraps(function)(run))
         return function
 
     return register
 
 
-def refused(at: Node, what: str, help: str, other: Node = ABSENT) -> Finding:
+def refused(
+    at: Node, what: str, help: str, other: Node = ABSENT, *, role: str = "", lacks: Iterable[str] = ()
+) -> Finding:
     """`other` is the second side of a clash."""
     also = [("it clashes with the value", other)] if other.is_set else []
-    return RAY_INVALID_SPEC.error(at, f"KubeRay refuses {what}", help=help, also=also)
+    return RAY_INVALID_SPEC.error(at, f"KubeRay refuses {what}", help=help, also=also, role=role, lacks=lacks)
 
 
 def below(holder: Node, key: str, least: int) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.checks.common import misplaced_main
+from kubeply.checks.common import misplaced_main, of_role
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
@@ -43,13 +43,14 @@ def containers(ray: Ray) -> Iterator[Finding]:
     for pod in ray.pods:
         listed = pod.spec["containers"]
         if len(listed.items) > 1:
-            yield from _order(pod, listed)
-            yield from _added_names(ray, pod, listed)
+            yield from of_role(pod.role, _order(pod, listed))
+            yield from of_role(pod.role, _added_names(ray, pod, listed))
         elif not listed.items and pod.template.is_set and (not listed.is_set or listed.plain() == []):
-            yield refused(pod.spec if pod.spec.is_set else pod.template, "a group with no `containers`", "add Ray's")
+            at, lacks = (pod.spec, "containers") if pod.spec.is_set else (pod.template, "spec")
+            yield refused(at, "a group with no `containers`", "add Ray's", role=pod.role, lacks=[lacks])
         if pod.role == "worker" and (waiter := pod.spec["initContainers"].named("wait-gcs-ready")):
             message = "KubeRay adds its own `wait-gcs-ready` to `initContainers`, unless it was set up not to"
-            yield RAY_CONTAINER_NAME.warning(waiter, message, help="remove or rename this one")
+            yield RAY_CONTAINER_NAME.warning(waiter, message, help="remove or rename this one", role="worker")
 
 
 def _order(pod: Pod, listed: Node) -> Iterator[Finding]:
@@ -87,7 +88,7 @@ def _ray_version(image: str) -> str:
     return match[1] if match else ""
 
 
-@ray_check()
+@ray_check(role="worker")
 def one_version_of_ray(ray: Ray) -> Iterator[Finding]:
     if expected := _ray_version(ray.head.main["image"].text):
         for pod in ray.workers:
@@ -107,16 +108,21 @@ def labels(ray: Ray) -> Iterator[Finding]:
     for pod in ray.pods:
         if queue and (scheduler := pod.spec["schedulerName"]).text not in ("", "volcano"):
             message = f"with Volcano, KubeRay overwrites the `schedulerName` {describe(scheduler)}"
-            yield RAY_GANG_SCHEDULING.warning(scheduler, message, help="remove it", also=[("the queue is", queue)])
+            yield RAY_GANG_SCHEDULING.warning(
+                scheduler, message, help="remove it", also=[("the queue is", queue)], role=pod.role
+            )
         of_pod = pod.template["metadata"]["labels"]
         if not of_pod.fields:
             continue
         if not queue and _QUEUE in of_pod:
             message = f"KubeRay reads `{_QUEUE}` from the {ray.kind}'s own labels, not from a pod's"
-            yield RAY_GANG_SCHEDULING.warning(of_pod[_QUEUE], message, help="move it to `metadata.labels`")
+            yield RAY_GANG_SCHEDULING.warning(
+                of_pod[_QUEUE], message, help="move it to `metadata.labels`", role=pod.role
+            )
         expected = (ray.manifest.name.text, pod.role, pod.group or "headgroup")
         for key, value in zip(_OWN_LABELS, expected, strict=True):
             if of_pod[key].text not in ("", value):
-                yield RAY_IGNORED_FIELD.warning(of_pod[key], f"KubeRay sets the label `{key}` itself", help="remove it")
+                message = f"KubeRay sets the label `{key}` itself"
+                yield RAY_IGNORED_FIELD.warning(of_pod[key], message, help="remove it", role=pod.role)
     if queue and ray.version >= (1, 7) and (selector := ray.spec["clusterSelector"]):
         yield refused(queue, f"`{_QUEUE}` on a job with `clusterSelector`", "queue the cluster instead", selector)

@@ -27,7 +27,7 @@ RAY_DASHBOARD = Code(
 _REPLACED = "any `ports` on the head's first container replace all of the Service's defaults"
 
 
-@ray_check()
+@ray_check(role="head")
 def head_ports(ray: Ray) -> Iterator[Finding]:
     ports, params = ray.head.main["ports"], ray.head.holder["rayStartParams"]
     if not ports and not params:

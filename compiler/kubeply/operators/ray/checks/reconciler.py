@@ -51,7 +51,7 @@ def manager(ray: Ray) -> Iterator[Finding]:
         yield refused(strategy, f"an `upgradeStrategy` on the cluster of a {ray.kind}", "remove it")
 
 
-@ray_check()
+@ray_check(role="head")
 def fault_tolerance(ray: Ray) -> Iterator[Finding]:
     if ray.version < (1, 3):
         return
@@ -149,7 +149,9 @@ def alpha_features(ray: Ray) -> Iterator[Finding]:
     yield from (gated(cluster[key], f"`{key}`", gate) for key, gate in _ALPHA_GATES.items() if key in cluster)
     history = cluster["historyServerOptions"]
     if history.is_set and not history["collectorOptions"]["image"]:
-        yield refused(history, "`historyServerOptions` without `collectorOptions.image`", "set it")
+        yield refused(
+            history, "`historyServerOptions` without `collectorOptions.image`", "set it", lacks=["collectorOptions"]
+        )
     if (tls := cluster["tlsOptions"])["enabled"]:
         for env in (*(pod.main["env"] for pod in ray.pods), cluster["autoscalerOptions"]["env"]):
             for name in _TLS_VARIABLES:

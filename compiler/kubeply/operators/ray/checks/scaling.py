@@ -96,7 +96,7 @@ def never_scales(ray: Ray) -> Iterator[Finding]:
         if not most.is_set:
             if "replicas" not in group and not group["minReplicas"]:
                 message = "this group has no `replicas`, and without `enableInTreeAutoscaling` it never gets a worker"
-                yield RAY_NEVER_SCALES.warning(group, message, help=f"set `replicas`, or {help}")
+                yield RAY_NEVER_SCALES.warning(group, message, help=f"set `replicas`, or {help}", lacks=["replicas"])
             continue
         size = _first_size(group)
         if not size < (most.integer or 0) < _UNBOUNDED or group["suspend"]:
@@ -112,7 +112,7 @@ def never_scales(ray: Ray) -> Iterator[Finding]:
             yield RAY_NEVER_SCALES.warning(most, message, help=f"{help}, or remove `maxReplicas`")
 
 
-@ray_check()
+@ray_check(role="head")
 def autoscaler(ray: Ray) -> Iterator[Finding]:
     options = ray.cluster["autoscalerOptions"]
     variable = ray.head.main["env"].named(_V2_VARIABLE)
@@ -135,12 +135,15 @@ def _autoscaler_options(ray: Ray, options: Node, variable: Node, is_v2_by_variab
             yield refused(variable, f"`{_V2_VARIABLE}` together with `autoscalerOptions.version`", "remove it", version)
         for pod in ray.pods:
             if version.text == "v2" and (policy := pod.spec["restartPolicy"]).text not in ("", "Never"):
-                yield refused(policy, "a `restartPolicy` other than `Never` with autoscaler v2", "remove it", version)
+                what = "a `restartPolicy` other than `Never` with autoscaler v2"
+                yield refused(policy, what, "remove it", version, role=pod.role)
     elif ray.autoscaling and is_v2_by_variable:
         for pod in ray.workers:
             if (policy := pod.spec["restartPolicy"]).text not in ("", "Never"):
                 message = "autoscaler v2 loses track of a worker that restarts, and this `restartPolicy` lets it"
-                yield RAY_NEVER_SCALES.warning(policy, message, help="write `Never`", also=[("v2 is on", variable)])
+                yield RAY_NEVER_SCALES.warning(
+                    policy, message, help="write `Never`", also=[("v2 is on", variable)], role="worker"
+                )
     if is_v2_by_variable and not ray.autoscaling and ray.version >= (1, 5):
         yield refused(variable, f"`{_V2_VARIABLE}` without `enableInTreeAutoscaling`", "set that too, or remove this")
     if ray.version >= (1, 6):

@@ -144,7 +144,8 @@ def _incremental(service: Ray, strategy: Node) -> Iterator[Finding]:
         yield refused(strategy["type"], "an incremental upgrade without `enableInTreeAutoscaling`", "turn it on")
     options = strategy["clusterUpgradeOptions"]
     if not options.is_set:
-        yield refused(strategy, "an incremental upgrade without `clusterUpgradeOptions`", "add them")
+        what = "an incremental upgrade without `clusterUpgradeOptions`"
+        yield refused(strategy, what, "add them", lacks=["clusterUpgradeOptions"])
         return
     if options["gatewayClassName"].value == "":
         yield refused(options["gatewayClassName"], "an empty `gatewayClassName`", "name the Gateway's class")

@@ -41,7 +41,7 @@ RAY_DEFAULT_SUBMITTER = Code(
 )
 
 
-@ray_check(["RayJob"])
+@ray_check(["RayJob"], role="submitter")
 def submitter_pod(job: Ray) -> Iterator[Finding]:
     if job.mode != "K8sJobMode":
         return
@@ -63,6 +63,7 @@ def submitter_pod(job: Ray) -> Iterator[Finding]:
             "the submitter's Job cannot be created unless `restartPolicy` is `Never` or `OnFailure`",
             note="`submitterPodTemplate` replaces KubeRay's default template whole",
             help="set `restartPolicy: Never`",
+            lacks=["restartPolicy"],
         )
 
 
@@ -114,4 +115,5 @@ def _default_submitter(job: Ray) -> Iterator[Finding]:
                 need,
                 f"the default submitter does not get the head's `{key}`",
                 help=f"add a `submitterPodTemplate` with the image, `restartPolicy: Never` and the same `{key}`",
+                role="head",
             )
