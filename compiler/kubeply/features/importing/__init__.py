@@ -14,13 +14,12 @@ from kubeply.features.importing.bundles import Bundle, bundle
 from kubeply.features.importing.destination import Destination
 from kubeply.features.importing.flyte import PROFILE, flyte_profile
 from kubeply.features.importing.inputs import Inputs, read_inputs, settled
-from kubeply.features.importing.launcher import ray_cluster
-from kubeply.features.importing.losses import IMPORT_DIFFERS
 from kubeply.features.importing.outlook import remarks
 from kubeply.features.importing.pod_templates import pod_template_files
 from kubeply.features.importing.style import layer_text
 from kubeply.features.importing.tasks import TaskWriter
 from kubeply.features.importing.trial import Trial
+from kubeply.language.importing.losses import IMPORT_DIFFERS
 
 __all__ = ["Imported", "import_files"]
 
@@ -43,8 +42,9 @@ def import_files(
     `with_secrets`. On any error it raises `KubeplyError`, and writes nothing.
     """
     findings: list[Finding] = []
-    inputs = read_inputs([files] if isinstance(files, str | os.PathLike) else files, with_secrets, findings)
     destination = Destination(root)
+    kinds = destination.kinds
+    inputs = read_inputs([files] if isinstance(files, str | os.PathLike) else files, kinds, with_secrets, findings)
     texts = pod_template_files(inputs.pod_templates, destination, findings)
     texts |= _flyte_file(inputs, destination, findings)
     bundles = _bundles(inputs, destination, findings)
@@ -57,7 +57,9 @@ def import_files(
     except Refusal as refusal:
         _judged([*findings, *refusal.findings], inputs)
     tasks = {each.name: (each.body or {}).get("type") for each in bundles}
-    return Imported(destination.root, tuple(texts), tasks, diagnostics, tuple(remarks(destination.root, bundles)))
+    return Imported(
+        destination.root, tuple(texts), tasks, diagnostics, tuple(remarks(destination.root, kinds, bundles))
+    )
 
 
 def _judged(findings: Iterable[Finding], inputs: Inputs) -> tuple[Diagnostic, ...]:
@@ -75,16 +77,16 @@ def _flyte_file(inputs: Inputs, destination: Destination, findings: list[Finding
     if destination.has_profile(PROFILE):
         message = f"the project already has a Profile or PodTemplate named `{PROFILE}`"
         findings.append(codes.DUPLICATE_NAME.error(inputs.plugins[0], message, help="rename it, or remove it"))
-    body = flyte_profile(inputs.plugins, destination.has_profile, findings)
+    body = flyte_profile(inputs.plugins, inputs.flyte_plugins, destination.has_profile, findings)
     path = destination.free_path("profiles", PROFILE)
     destination.claim_profile(PROFILE, path)
     return {path: layer_text("Profile", PROFILE, body)}
 
 
 def _bundles(inputs: Inputs, destination: Destination, findings: list[Finding]) -> list[Bundle]:
-    for launcher in inputs.launchers:
+    for foreign, document in inputs.foreign:
         try:
-            inputs.manifests.append(settled(ray_cluster(launcher, findings), findings))
+            inputs.manifests.append(settled(foreign.manifest(document, findings), inputs.kinds, findings))
         except Refusal as refusal:
             findings += refusal.findings
     for source in {each.origin.source for each in (*inputs.manifests, *inputs.plugins)}:
@@ -93,7 +95,7 @@ def _bundles(inputs: Inputs, destination: Destination, findings: list[Finding]) 
             message = "this file is still under `profiles/`, where it is no layer"
             findings.append(IMPORT_DIFFERS.warning(first, message, help="remove it, now that it is imported"))
     findings += filter(None, map(destination.clash, inputs.manifests))
-    bundles = bundle(inputs.manifests, findings)
+    bundles = bundle(inputs.manifests, inputs.kinds, findings)
     for each in bundles:
         each.name = destination.claim_task_name(each.names)
     return bundles

@@ -3,34 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 
-from kubeply.core.diagnostics import Refusal
-from kubeply.core.nodes import ABSENT, Node, node_of, with_field, without
-from kubeply.features.importing.kinds import SHIPPED
+from kubeply.core.nodes import Node, node_of, with_field, without
+from kubeply.features.importing.bundles import Bundle
+from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.lifting import common, remainder
-from kubeply.features.importing.style import Data, escaped
-from kubeply.kube.embedded import EMBEDDINGS
+from kubeply.features.importing.style import escaped
 from kubeply.kube.kinds import Kind, Pod, Role
 from kubeply.kube.schema import is_namespaced
 from kubeply.kube.target import Target
+from kubeply.language.importing import Data, Typing, pruned
+from kubeply.language.merge.flattening import Flattening
 
 _ANY_CLUSTER = Target()
-_NAME_LABEL = "app.kubernetes.io/name"
-_IN_TRAINER = {"image": "image", "command": "command", "args": "args", "env": "env", "resourcesPerNode": "resources"}
 _FIRST_IN_CONTAINER = ("name", "image", "command", "args")
 
 
-def task_body(name: str, workload: Node, companions: Sequence[Node], has_conveniences: bool) -> Data:
+def task_body(bundle: Bundle, kinds: Kinds, has_conveniences: bool) -> Data:
     """With no workload, the task is just its `objects`."""
-    body = _objects(workload, companions)
+    workload = bundle.workload
+    body = _objects(workload, bundle.companions)
     if workload.is_set:
-        kind = SHIPPED.kind_of(workload)
-        workload = _without_conveniences(workload, kind) if has_conveniences else workload
-        body |= {"type": kind.name, **_pods(workload, kind, has_conveniences), **_spec(workload, kind)}
+        kind = kinds.of(workload)
+        typing = kinds.typing(kind)
+        workload = typing.without_conveniences(workload) if has_conveniences else workload
+        if typing.flat_body:
+            parts = typing.flat_body(workload)
+        elif kind.trait(Flattening):
+            parts = {"spec": workload["spec"].plain()}
+        else:
+            parts = _pods(workload, kinds, has_conveniences) | {"spec": _spec(workload, kind)}
+        body |= {"type": kinds.type_of(kind), **{key: part for key, part in parts.items() if part}}
         if not has_conveniences:
             body["conveniences"] = False
-        if (own_name := workload["metadata"]["name"].text) != name:
+        if (own_name := workload["metadata"]["name"].text) != bundle.name:
             body["workloadName"] = own_name
     return dict(escaped(body))
 
@@ -74,67 +80,41 @@ def _identity(manifest: Node, metadata: Data) -> Data:
     return {"apiVersion": manifest["apiVersion"].text, "kind": manifest["kind"].text, "metadata": name | metadata}
 
 
-def _pruned(node: Node, path: Sequence[str]) -> Node:
-    """Less the value at `path`, and the mappings round it that held nothing else."""
-    if path[0] not in node:
-        return node
-    inner = _pruned(node[path[0]], path[1:]) if path[1:] else ABSENT
-    return with_field(node, path[:1], inner if inner or inner is node[path[0]] else ABSENT)
-
-
-def _without_conveniences(workload: Node, kind: Kind) -> Node:
-    spec = workload["spec"]
-    if kind.name in ("Pod", "Job", "CronJob"):
-        path = (*kind.roles[0].template, "spec", "restartPolicy")
-        return _pruned(workload, path) if workload.at(*path).text == "Never" else workload
-    if kind.name in ("Deployment", "StatefulSet"):
-        for key, value in spec["selector"]["matchLabels"].fields.items():
-            if spec.at("template", "metadata", "labels", key).text == value.text:
-                workload = _pruned(workload, ("spec", "template", "metadata", "labels", key))
-        if spec["selector"].plain() == {"matchLabels": {_NAME_LABEL: workload["metadata"]["name"].text}}:
-            return _pruned(workload, ("spec", "selector"))
-    is_undecided = spec.fields.keys().isdisjoint(("clusterSelector", "deletionPolicy", "deletionStrategy"))
-    if kind.name == "RayJob" and is_undecided and spec["shutdownAfterJobFinishes"].value is True:
-        return _pruned(workload, ("spec", "shutdownAfterJobFinishes"))
-    return workload
-
-
 def _spec(workload: Node, kind: Kind) -> Data:
     """The workload's own `spec`, less what `pod`, `container` and `roles` say."""
     if kind.name == "Pod":
         return {}
-    pods = SHIPPED.pods_of(workload)
+    pods = kind.pods_in(workload)
     for role in kind.roles:
         groups = [pod.group for pod in pods if pod.role == role.name]
         if role.group_key and groups != sorted(groups):
             # Groups that `roles` makes go by name, unless `spec` has given them their places.
             workload = with_field(workload, role.holder, node_of([{role.group_key: name} for name in groups]))
         elif groups:
-            workload = _pruned(workload, role.holder or role.template)
-    for key in _IN_TRAINER if kind.implied_main else ():
-        workload = _pruned(workload, ("spec", "trainer", key))
-    return {"spec": workload["spec"].plain()} if workload["spec"] else {}
+            workload = pruned(workload, role.holder or role.template)
+    return _fields(workload["spec"])
 
 
-def _pods(workload: Node, kind: Kind, has_conveniences: bool) -> Data:
-    if kind.implied_main:
-        trainer = workload["spec"]["trainer"]
-        container = {key: trainer[field].plain() for field, key in _IN_TRAINER.items() if field in trainer}
-        return {"container": container} if container else {}
+def _pods(workload: Node, kinds: Kinds, has_conveniences: bool) -> Data:
+    kind = kinds.of(workload)
+    typing = kinds.typing(kind)
     roles = {role.name: role for role in kind.roles}
-    pods = [(roles[pod.role], pod) for pod in SHIPPED.pods_of(workload)]
+    pods = [(roles[pod.role], pod) for pod in kind.pods_in(workload)]
     styles = [_style(pod, role) for role, pod in pods]
     if not pods or not kind.role_names:
         return styles[0] if styles else {}
-    lifted = _lifted([role for role, _ in pods], styles, kind)
+    lifted = _lifted([role for role, _ in pods], styles, typing)
     members: dict[Role, dict[str, Data]] = {}
     for (role, pod), style in zip(pods, styles, strict=True):
         taken = {key: value for key, value in lifted.get("container", {}).items() if key not in role.reserved}
         own = remainder(style, {"pod": lifted.get("pod", {}), "container": taken})
-        members.setdefault(role, {})[pod.group] = _native(workload, pod, role, has_conveniences) | own
-    written = {role.name: _grouped(role, groups) if role.group_key else groups[""] for role, groups in members.items()}
+        native = typing.role_fields(_native(workload, pod, role, has_conveniences), pod, has_conveniences)
+        members.setdefault(role, {})[pod.group] = native | own
+    written = {
+        role.name: _grouped(role, groups, kinds) if role.group_key else groups[""] for role, groups in members.items()
+    }
     # Without conveniences, a role that needs no count is there only if the Task names it.
-    written = {name: own for name, own in written.items() if own or (name == "submitter" and not has_conveniences)}
+    written = {name: own for name, own in written.items() if own or (roles[name].is_optional and not has_conveniences)}
     return lifted | ({"roles": written} if written else {})
 
 
@@ -158,7 +138,7 @@ def _container(node: Node) -> Data:
     return {key: node[key].plain() for key in _FIRST_IN_CONTAINER if key in node} | _fields(node)
 
 
-def _lifted(roles: Sequence[Role], styles: Sequence[Data], kind: Kind) -> Data:
+def _lifted(roles: Sequence[Role], styles: Sequence[Data], typing: Typing) -> Data:
     """What all pods share. A helper has no say in the fields that it does not inherit."""
     containers = [style.get("container", {}) for style in styles]
     container: Data = {}
@@ -166,8 +146,8 @@ def _lifted(roles: Sequence[Role], styles: Sequence[Data], kind: Kind) -> Data:
         heirs = [each for role, each in zip(roles, containers, strict=True) if key not in role.reserved]
         if len(heirs) > 1 or len(heirs) == len(styles):
             container |= common([{key: each[key]} if key in each else {} for each in heirs])
-    if kind.group == "ray.io" and len(styles) > 1 and "/" in str(container.get("resources")):
-        del container["resources"]  # a head that is meant to have an accelerator says so under its own role
+    if len(styles) > 1:
+        container = {key: value for key, value in container.items() if not typing.stays_with_roles(key, value)}
     pod = common([style.get("pod", {}) for style in styles])
     return {key: value for key, value in (("container", container), ("pod", pod)) if value}
 
@@ -178,22 +158,18 @@ def _native(workload: Node, pod: Pod, role: Role, has_conveniences: bool) -> Dat
     if not role.template:
         return _fields(rest)
     native = _fields(pod.holder, role.group_key, *role.template) | ({role.template[0]: rest.plain()} if rest else {})
-    if has_conveniences and native.get("rayStartParams") == {}:
-        del native["rayStartParams"]
     if has_conveniences and role.has_one_by_default(workload) and native.get("replicas") == 1:
         del native["replicas"]
-    if (resources := pod.holder["rayStartParams"]["resources"]).text:
-        embedding = EMBEDDINGS["RayStartParams"]["resources"]
-        with suppress(Refusal):
-            if (document := embedding.read(resources)).fields and embedding.write(document) == resources.text:
-                native["rayStartParams"]["resources"] = document.plain()
     return {key: native[key] for key in role.counts if key in native} | native
 
 
-def _grouped(role: Role, groups: dict[str, Data]) -> Data:
+def _grouped(role: Role, groups: dict[str, Data], kinds: Kinds) -> Data:
     if list(groups) == [role.name]:
         return groups[role.name]
     if len(groups) == 1:
         return {"groups": groups}
-    lifted = common([{key: value for key, value in own.items() if key not in role.counts} for own in groups.values()])
+    lifted = common(
+        [{key: value for key, value in own.items() if key not in role.counts} for own in groups.values()],
+        kinds.divisible,
+    )
     return lifted | {"groups": {name: remainder(own, lifted) for name, own in groups.items()}}

@@ -9,10 +9,11 @@ from pathlib import PurePath
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node, Source, walk
 from kubeply.features.importing.inputs import STDIN
-from kubeply.features.importing.kinds import SHIPPED
-from kubeply.features.importing.losses import IMPORT_DIFFERS
-from kubeply.features.importing.style import Data
+from kubeply.features.importing.kinds import Kinds
+from kubeply.kube.kinds import Pod
 from kubeply.kube.objects import ObjectId, label
+from kubeply.language.importing import Data
+from kubeply.language.importing.losses import IMPORT_DIFFERS
 
 
 @dataclass(eq=False)
@@ -20,6 +21,7 @@ class Bundle:
     """The objects of one task."""
 
     workload: Node = ABSENT
+    pods: Sequence[Pod] = ()  # the workload's
     companions: list[Node] = field(default_factory=list)
     is_manual: bool = False
     name: str = ""
@@ -43,7 +45,7 @@ class Bundle:
         return [name, f"{name}-{kind}", f"{name}-{metadata['namespace'].text or kind}"]
 
 
-def bundle(manifests: Sequence[Node], findings: list[Finding]) -> list[Bundle]:
+def bundle(manifests: Sequence[Node], kinds: Kinds, findings: list[Finding]) -> list[Bundle]:
     bundles, companions = [], []
     seen: dict[ObjectId, list[Node]] = {}
     for manifest in manifests:
@@ -57,9 +59,9 @@ def bundle(manifests: Sequence[Node], findings: list[Finding]) -> list[Bundle]:
             findings.append(IMPORT_DIFFERS.warning(manifest, message, help=help, also=[("the first is", earlier[0])]))
         is_manual = bool(earlier) or not identity.name
         earlier.append(manifest)
-        kind = SHIPPED.kind_of(manifest)
-        if kind.roles or kind.implied_main or SHIPPED.pods_of(manifest):
-            bundles.append(Bundle(manifest, is_manual=is_manual))
+        kind, pods = kinds.of(manifest), kinds.pods_of(manifest)
+        if kind.roles or kind.implied_main or pods:
+            bundles.append(Bundle(manifest, pods, is_manual=is_manual))
         elif is_manual:
             bundles.append(Bundle(companions=[manifest], is_manual=True))
         else:
@@ -90,7 +92,7 @@ def _attach(owners: Sequence[Bundle], companions: list[Node]) -> list[Node]:
             near = by_file.get(companion.origin.source, [])
             if len(near) != 1:
                 possible = [each for each in near or owners if _share_a_namespace(companion, each.workload)]
-                near = [each for each in possible if _selects(companion, each.workload)] or [
+                near = [each for each in possible if _selects(companion, each.pods)] or [
                     each for each in possible if any(are_related(companion, other) for other in each.manifests)
                 ]
             near = [each for each in near if names[each.workload] == names[companion]] or near
@@ -115,8 +117,8 @@ def _words(manifest: Node) -> set[str]:
     return {child.text for key, child in fields if key == "name" or key.endswith("Name")}
 
 
-def _selects(companion: Node, workload: Node) -> bool:
+def _selects(companion: Node, pods: Sequence[Pod]) -> bool:
     selector = companion["spec"]["selector"]
     wanted = (selector["matchLabels"] or selector).fields
-    labels = (pod.template["metadata"]["labels"] for pod in SHIPPED.pods_of(workload))
+    labels = (pod.template["metadata"]["labels"] for pod in pods)
     return bool(wanted) and any(all(each[key].text == value.text for key, value in wanted.items()) for each in labels)

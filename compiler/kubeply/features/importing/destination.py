@@ -15,11 +15,11 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, KubeplyError, Refusal
 from kubeply.core.nodes import Node, Origin, Source, node_of
 from kubeply.core.versions import show_version
-from kubeply.features.importing.kinds import SHIPPED
-from kubeply.features.importing.style import Data
+from kubeply.features.importing.kinds import Kinds
 from kubeply.kube.objects import ObjectId, label
-from kubeply.kube.schema import newest_release
 from kubeply.kube.target import NEWEST
+from kubeply.language.evaluate.templates import Templates
+from kubeply.language.importing import Data
 from kubeply.language.roster import Task
 
 _LONGEST_NAME = 200
@@ -33,6 +33,7 @@ class Destination:
         self.compiler = Compiler(self.root)
         self.roster = self.compiler.roster
         self.library = self.roster.library
+        self.kinds = Kinds(self.roster.catalogue, Templates(self.library.files))
         self.task_names = {*self.roster.tasks, *self.library.tasks}
         self.profile_names = {*self.library.profiles}
         self.paths: set[str] = set()
@@ -46,12 +47,12 @@ class Destination:
         found: list[Data] = []
         for target in (cluster.target for cluster in self.roster.clusters.values()):
             operators = {
-                name: show_version(each) for name, each in target.operators.items() if name in SHIPPED.operator_names
+                name: show_version(each) for name, each in target.operators.items() if name in self.kinds.operator_names
             }
             stated = {} if target.kubernetes == NEWEST else {"kubernetes": show_version(target.kubernetes)}
             if (versions := {**stated, "operators": operators}) not in found:
                 found.append(versions)
-        return found or [{"operators": operators_needed(manifests)}]
+        return found or [{"operators": self.kinds.operators_needed(manifests)}]
 
     def has_profile(self, name: str) -> bool:
         return name in self.profile_names or name in self.unread_names
@@ -107,10 +108,10 @@ class Destination:
         if task.file.is_set:
             with suppress(Refusal):
                 stated += self.library.files.manifests(*self.library.files.named_by(task.file))
-        elif group := next((f"{kind.group}/" for kind in SHIPPED.kinds() if kind.name == task.type.text), None):
+        elif made := self.kinds.types.get(task.type.text):
             name = document["workloadName"].text or task.name
             metadata = {"name": name, "namespace": document["metadata"]["namespace"]}
-            stated.append(node_of({"apiVersion": group, "kind": task.type, "metadata": metadata}))
+            stated.append(node_of({"apiVersion": f"{made[0]}/", "kind": made[1], "metadata": metadata}))
         return stated
 
     def clash(self, manifest: Node) -> Finding | None:
@@ -156,15 +157,6 @@ class Destination:
 def _anywhere(manifest: Node) -> ObjectId:
     identity = ObjectId.of(manifest)
     return identity._replace(namespace="", name=identity.name or f"{manifest['metadata']['generateName'].text}*")
-
-
-def operators_needed(manifests: Iterable[Node]) -> dict[str, str]:
-    """Each with its newest known version."""
-    needed = set()
-    for manifest in manifests:
-        if operators := SHIPPED.kind_of(manifest).operators:
-            needed.add(operators[0] if manifest["apiVersion"].text.endswith("/v2beta1") else operators[-1])
-    return {name: show_version(newest_release(name) or NEWEST) for name in sorted(needed)}
 
 
 def document_name(text: str) -> str:

@@ -13,31 +13,46 @@ from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.limits import MAX_BYTES
 from kubeply.core.nodes import Map, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.features.importing.flyte import other_pod_settings, plugin_sections
-from kubeply.features.importing.kinds import SHIPPED
-from kubeply.features.importing.launcher import is_launcher
+from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.live import as_written, type_of, without_generated
-from kubeply.features.importing.losses import NOT_IMPORTED, SECRET_DATA
 from kubeply.kube.kinds import manifests_in
 from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, named_type
 from kubeply.language.finish.scalars import typed
+from kubeply.language.importing import FlytePlugin, ForeignFormat
+from kubeply.language.importing.losses import NOT_IMPORTED, SECRET_DATA
 from kubeply.syntax import decode, parse_documents, read_source
 
 STDIN = "<stdin>"
-_READABLE = "`import` reads manifests, PodTemplates, Flyte's `plugins` settings and Ray's launcher format"
 
 
 @dataclass
 class Inputs:
+    kinds: Kinds
     manifests: list[Node] = field(default_factory=list)
     pod_templates: list[Node] = field(default_factory=list)
-    launchers: list[Node] = field(default_factory=list)
+    foreign: list[tuple[ForeignFormat, Node]] = field(default_factory=list)
     plugins: list[Node] = field(default_factory=list)  # each of Flyte's `plugins` mappings, lowest first
     with_secrets: set[str] = field(default_factory=set)  # the files whose lines must not be shown
 
+    @property
+    def formats(self) -> list[ForeignFormat]:
+        return [each for importer in self.kinds.importers for each in importer.formats]
 
-def read_inputs(files: Iterable[str | os.PathLike[str]], keeps_secrets: bool, findings: list[Finding]) -> Inputs:
-    inputs = Inputs()
+    @property
+    def flyte_plugins(self) -> list[FlytePlugin]:
+        return [each for importer in self.kinds.importers for each in importer.flyte_plugins]
+
+    @property
+    def readable(self) -> str:
+        *most, last = "manifests", "PodTemplates", "Flyte's `plugins` settings", *(each.name for each in self.formats)
+        return f"`import` reads {', '.join(most)} and {last}"
+
+
+def read_inputs(
+    files: Iterable[str | os.PathLike[str]], kinds: Kinds, keeps_secrets: bool, findings: list[Finding]
+) -> Inputs:
+    inputs = Inputs(kinds)
     for name in dict.fromkeys(os.fspath(file) for file in files):
         try:
             source = _source(name)
@@ -50,12 +65,14 @@ def read_inputs(files: Iterable[str | os.PathLike[str]], keeps_secrets: bool, fi
         listed = (item for each in documents for item in (each.items if type(each) is Seq else [each]))
         strangers = [_sort(document, inputs, findings) for document in manifests_in(map(_with_kinds, listed))]
         if not strangers:
-            findings.append(NOT_IMPORTED.error(Origin(source), "this holds nothing to import", help=_READABLE))
+            findings.append(NOT_IMPORTED.error(Origin(source), "this holds nothing to import", help=inputs.readable))
         findings += (each._replace(severity="error") if all(strangers) else each for each in strangers if each)
-    inputs.pod_templates = [settled(as_written(each, findings), findings) for each in inputs.pod_templates]
+    inputs.pod_templates = [
+        settled(as_written(each, kinds, findings), kinds, findings) for each in inputs.pod_templates
+    ]
     manifests = without_generated(inputs.manifests, findings)
-    kept = (as_written(each, findings) for each in manifests if _may_be_copied(each, keeps_secrets, findings))
-    inputs.manifests = [settled(each, findings) for each in kept]
+    kept = (as_written(each, kinds, findings) for each in manifests if _may_be_copied(each, keeps_secrets, findings))
+    inputs.manifests = [settled(each, kinds, findings) for each in kept]
     return inputs
 
 
@@ -83,16 +100,16 @@ def _sort(document: Node, inputs: Inputs, findings: list[Finding]) -> Finding | 
         return NOT_IMPORTED.warning(document, "a kustomization is not a manifest", help=help)
     if api_version.startswith("kubeply/"):
         return NOT_IMPORTED.warning(document, "this is a kubeply document already", help="move it under `profiles/`")
-    if is_launcher(document):
-        inputs.launchers.append(document)
-    elif kind in ("", "ConfigMap") and (sections := plugin_sections(document)):
+    if foreign := next((each for each in inputs.formats if each.matches(document)), None):
+        inputs.foreign.append((foreign, document))
+    elif kind in ("", "ConfigMap") and (sections := plugin_sections(document, inputs.flyte_plugins)):
         inputs.plugins += sections
         findings += other_pod_settings(document)
         if kind:
             message = f"only the `plugins` settings of `{label(document)}` are imported, since it configures Flyte"
             findings.append(NOT_IMPORTED.warning(document, message))
     elif not (api_version and kind):
-        return NOT_IMPORTED.warning(document, "this document is nothing that kubeply can import", help=_READABLE)
+        return NOT_IMPORTED.warning(document, "this document is nothing that kubeply can import", help=inputs.readable)
     elif not (document["metadata"]["name"].text or document["metadata"]["generateName"].text):
         findings.append(codes.MISSING_FIELD.error(document, f"this {kind} has no name", help="add `metadata.name`"))
     elif (api_version, kind) == ("v1", "PodTemplate"):
@@ -116,7 +133,7 @@ def _may_be_copied(manifest: Node, keeps_secrets: bool, findings: list[Finding])
     return keeps_secrets
 
 
-def settled(manifest: Node, findings: list[Finding]) -> Node:
+def settled(manifest: Node, kinds: Kinds, findings: list[Finding]) -> Node:
     """The manifest as `from` reads it: without nulls, and each scalar of its field's type."""
 
     def as_type(node: Node, type_: Type) -> Node:
@@ -132,5 +149,5 @@ def settled(manifest: Node, findings: list[Finding]) -> Node:
             result = Seq([rebuilt(item) for item in node.items], node.origin)
         return as_type(result, named_type("PodTemplateSpec")) if node in templates else result
 
-    templates = [] if SHIPPED.kind_of(manifest).roles else [pod.template for pod in SHIPPED.pods_of(manifest)]
+    templates = [] if kinds.of(manifest).is_described else [pod.template for pod in kinds.pods_of(manifest)]
     return as_type(rebuilt(manifest), type_of(manifest))

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from kubeply.features.importing.kinds import SHIPPED
-from kubeply.features.importing.style import Data
+from kubeply.language.importing import Data
 
 # Mappings that still read well when split over two layers. Half a probe, or half of `resources`, does not.
-_DIVISIBLE = SHIPPED.role_names() | {
+_DIVISIBLE = {
     *("container", "pod", "spec", "roles", "metadata", "labels", "annotations"),
-    *("nodeSelector", "securityContext", "rayStartParams"),
+    *("nodeSelector", "securityContext"),
 }
 # Lists to which a higher layer adds. Its items go last, so only a common start can be lifted.
 _GROWING = frozenset(
@@ -19,7 +18,8 @@ _GROWING = frozenset(
 )
 
 
-def common(bodies: Sequence[Data]) -> Data:
+def common(bodies: Sequence[Data], divisible: Collection[str] = ()) -> Data:
+    """`divisible` names more mappings of which a part may be lifted."""
     found: Data = {}
     for key, first in bodies[0].items():
         if not all(key in body for body in bodies):
@@ -27,8 +27,8 @@ def common(bodies: Sequence[Data]) -> Data:
         values = [body[key] for body in bodies]
         if all(value == first for value in values):
             found[key] = first
-        elif key in _DIVISIBLE and all(isinstance(value, dict) for value in values):
-            found |= {key: part} if (part := common(values)) else {}
+        elif (key in _DIVISIBLE or key in divisible) and all(isinstance(value, dict) for value in values):
+            found |= {key: part} if (part := common(values, divisible)) else {}
         elif key in _GROWING and all(isinstance(value, list) for value in values):
             found |= {key: start} if (start := _common_start(values)) else {}
     return found

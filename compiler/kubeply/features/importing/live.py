@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field, without
-from kubeply.features.importing.kinds import SHIPPED
-from kubeply.features.importing.losses import NOT_IMPORTED
+from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.server_defaults import without_defaults
 from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, manifest_type
 from kubeply.kube.target import Target
+from kubeply.language.importing.losses import NOT_IMPORTED
 
 _ANY_CLUSTER = Target()
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -84,7 +84,7 @@ def _is_the_clusters_own(manifest: Node) -> bool:
     )
 
 
-def as_written(manifest: Node, findings: list[Finding]) -> Node:
+def as_written(manifest: Node, kinds: Kinds, findings: list[Finding]) -> Node:
     """An object that is not live loses only its `status`, and the copy of itself that kubectl keeps."""
     annotations = manifest["metadata"]["annotations"]
     was_live, applied = is_live(manifest), _last_applied(annotations[_LAST_APPLIED])
@@ -95,7 +95,7 @@ def as_written(manifest: Node, findings: list[Finding]) -> Node:
     gone = _SERVER_METADATA.union(["generateName"] if "name" in metadata else [])
     gone -= {"finalizers"} & applied["metadata"].fields.keys()
     manifest = with_field(manifest, ["metadata"], without(metadata, gone))
-    kind = SHIPPED.kind_of(manifest)
+    kind = kinds.of(manifest)
     if mend := _BY_KIND.get((kind.group, kind.name)):
         manifest = mend(manifest, applied, findings)
     if kind.name in _SERVER_LABELS:
@@ -104,7 +104,7 @@ def as_written(manifest: Node, findings: list[Finding]) -> Node:
         manifest = _dropping(manifest, (*path, "annotations"), re.compile(_SERVER_ANNOTATIONS).fullmatch)
     if kind.group == "apps" and manifest.at("spec", "template", "spec", "restartPolicy").text == "Always":
         manifest = with_field(manifest, ("spec", "template", "spec", "restartPolicy"), ABSENT)
-    return without_defaults(manifest, type_of(manifest), applied, is_custom="." in kind.group)
+    return without_defaults(manifest, type_of(manifest), applied, kinds.server_defaults if "." in kind.group else None)
 
 
 def _last_applied(annotation: Node) -> Node:

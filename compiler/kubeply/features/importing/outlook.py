@@ -9,8 +9,7 @@ from kubeply.core.diagnostics import listing
 from kubeply.core.fields import Path, show_field
 from kubeply.core.nodes import Node, walk
 from kubeply.features.importing.bundles import Bundle
-from kubeply.features.importing.destination import operators_needed
-from kubeply.features.importing.kinds import SHIPPED
+from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.trial import differences
 from kubeply.kube.objects import label
 from kubeply.language.roster import Cluster
@@ -18,7 +17,7 @@ from kubeply.language.roster import Cluster
 _MOST_FIELDS = 8
 
 
-def remarks(root: str, bundles: Sequence[Bundle]) -> Iterator[str]:
+def remarks(root: str, kinds: Kinds, bundles: Sequence[Bundle]) -> Iterator[str]:
     if not bundles:
         return
     for each in bundles:
@@ -28,17 +27,17 @@ def remarks(root: str, bundles: Sequence[Bundle]) -> Iterator[str]:
         yield f"`conveniences: false` keeps the type from adding what the input lacks, in {listing(plain, 4)}"
     compiler = Compiler(root)
     if not compiler.roster.clusters:
-        operators = operators_needed(manifest for each in bundles for manifest in each.manifests)
+        operators = kinds.operators_needed(manifest for each in bundles for manifest in each.manifests)
         versions = f", with its version of {listing(operators)} under `operators`" if operators else ""
         yield f"to build, the project needs a Cluster{versions}"
     clusters: dict[str, list[str]] = {}
     for cluster in compiler.roster.clusters.values():
-        for remark in _on_cluster(compiler, cluster, bundles):
+        for remark in _on_cluster(compiler, cluster, kinds, bundles):
             clusters.setdefault(remark, []).append(cluster.name)
     yield from (f"on {listing(names)}, {remark}" for remark, names in clusters.items())
 
 
-def _on_cluster(compiler: Compiler, cluster: Cluster, bundles: Sequence[Bundle]) -> Iterator[str]:
+def _on_cluster(compiler: Compiler, cluster: Cluster, kinds: Kinds, bundles: Sequence[Bundle]) -> Iterator[str]:
     if cluster.is_broken:
         yield "the Cluster has faults, so what it will add is not known"
         return
@@ -50,16 +49,16 @@ def _on_cluster(compiler: Compiler, cluster: Cluster, bundles: Sequence[Bundle])
         if error := next((found for found in compiled.diagnostics if found.severity == "error"), None):
             yield f"`{each.name}` does not build yet: {error.message} ({error.file}:{error.line})"
         for manifest, path, _, found in differences(each.manifests, compiled) if compiled.outcome else ():
-            fields.add(_as_in_a_layer(manifest, path))
+            fields.add(_as_in_a_layer(manifest, path, kinds))
             files.update(node.origin.source.name for node in walk(found) if node.origin.source in platform)
     if fields:
         layers = ", ".join(sorted(files)) or "the project"
         yield f"{layers} will add to or change {listing(sorted(fields), _MOST_FIELDS)}"
 
 
-def _as_in_a_layer(manifest: Node, path: Path) -> str:
+def _as_in_a_layer(manifest: Node, path: Path, kinds: Kinds) -> str:
     """Short, and the same for every pod and task."""
-    for pod in SHIPPED.pods_of(manifest):
+    for pod in kinds.pods_of(manifest):
         start = len(pod.path)
         # A group is found by its name in one path and by its index in the other.
         if all(mine == theirs or not isinstance(theirs, str) for mine, theirs in zip(path, pod.path, strict=False)):

@@ -8,9 +8,9 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, listing
 from kubeply.core.nodes import Node, Null, node_of, walk, with_field
 from kubeply.features.importing.destination import Destination, document_name
-from kubeply.features.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
 from kubeply.features.importing.style import documents_text, escaped
 from kubeply.kube.kinds import containers_of
+from kubeply.language.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
 from kubeply.syntax import parse_documents
 
 _STAND_INS = ("default", "primary", "default-init", "primary-init")

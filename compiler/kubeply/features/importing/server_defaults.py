@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from kubeply.core.nodes import ABSENT, Map, Node, Seq
 from kubeply.kube.schema import ANY, Type
+from kubeply.language.importing import Data
 
 _MODE = {"defaultMode": 0o644}
 _HISTORY = {"revisionHistoryLimit": 10}
@@ -72,24 +74,27 @@ _CUSTOM: dict[str, dict[str, Any]] = {
     "Container": {"resources": {}},
     "ContainerPort": {"protocol": "TCP"},
     "PodTemplateSpec": {"metadata": {}},
-    "RayJobSpec": {"submissionMode": "K8sJobMode", "backoffLimit": 0, "ttlSecondsAfterFinished": 0},
-    "WorkerGroupSpec": {"numOfHosts": 1, "scaleStrategy": {}, "maxReplicas": 2**31 - 1},
-    "RunPolicy": {"suspend": False},
 }
 
 
-def without_defaults(node: Node, type_: Type, applied: Node, is_custom: bool) -> Node:
-    """A default stays if `applied`, which is what the user last sent, states it."""
+def without_defaults(node: Node, type_: Type, applied: Node, custom: Mapping[str, Data] | None) -> Node:
+    """A default stays if `applied`, which is what the user last sent, states it.
+
+    `custom` holds the operators' defaults, and is None for one of Kubernetes' own kinds.
+    """
     if type(node) is Seq:
         pairs = zip(node.items, [*applied.items, *[ABSENT] * len(node.items)], strict=False)
-        return Seq([without_defaults(item, type_.values or ANY, sent, is_custom) for item, sent in pairs], node.origin)
+        return Seq([without_defaults(item, type_.values or ANY, sent, custom) for item, sent in pairs], node.origin)
     if type(node) is not Map:
         return node
     name = type_.name
-    defaults = _CUSTOM.get(name, {}) if is_custom else _BUILT_IN.get(name, {}) | _dependent_defaults(node, name)
+    if custom is None:
+        defaults = _BUILT_IN.get(name, {}) | _dependent_defaults(node, name)
+    else:
+        defaults = _CUSTOM.get(name, {}) | custom.get(name, {})
     fields = {}
     for key, child in node.fields.items():
-        child = without_defaults(child, type_.child(key), applied[key], is_custom)
+        child = without_defaults(child, type_.child(key), applied[key], custom)
         if child.is_set and (key in applied or key not in defaults or child.plain() != defaults[key]):
             fields[key] = child
     return Map(fields, node.origin)

@@ -8,9 +8,8 @@ from typing import Any
 
 from kubeply.core.nodes import node_of
 from kubeply.language.documents.models import API_VERSION
+from kubeply.language.importing import Data
 from kubeply.syntax.emit import emit, quote
-
-Data = dict[str, Any]
 
 _WIDTH = 120
 _MOST_KEYS_ON_A_LINE = 4

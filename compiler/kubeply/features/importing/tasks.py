@@ -10,20 +10,15 @@ from kubeply.core.diagnostics import Finding
 from kubeply.features.importing.bodies import task_body
 from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.destination import Destination
-from kubeply.features.importing.kinds import SHIPPED
+from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.lifting import common, leaves, remainder
-from kubeply.features.importing.losses import NOT_IMPORTED
-from kubeply.features.importing.style import Data, documents_text, layer_text
+from kubeply.features.importing.style import documents_text, layer_text
 from kubeply.features.importing.trial import Trial, Verdict
+from kubeply.language.importing import Data
+from kubeply.language.importing.losses import NOT_IMPORTED
 
-_TYPES = frozenset(
-    (
-        *("Pod", "Job", "CronJob", "Deployment", "StatefulSet", "RayCluster", "RayService", "RayJob"),
-        *("PyTorchJob", "TFJob", "MPIJob", "XGBoostJob", "JAXJob", "TrainJob"),
-    )
-)
 # What makes a task the task that it is stays in it, even where others happen to say the same.
-_PERSONAL = frozenset(["replicas", "minReplicas", "maxReplicas", "groups", "entrypoint", "schedule", "selector"])
+_PERSONAL = frozenset(["replicas", "groups", "schedule", "selector"])
 _FEWEST_SHARED_VALUES = 2
 
 
@@ -31,6 +26,7 @@ class TaskWriter:
     def __init__(self, bundles: Sequence[Bundle], destination: Destination, trial: Trial) -> None:
         self.bundles = bundles
         self.destination = destination
+        self.kinds = destination.kinds
         self.trial = trial
         self.paths = {each: destination.free_path("profiles/tasks", each.name) for each in bundles}
         self.copies = {each: destination.free_path("profiles/tasks/_manifests", each.name) for each in bundles}
@@ -82,10 +78,10 @@ class TaskWriter:
 
     def _try_types(self) -> None:
         for each in self.bundles:
-            each.obstacle = _why_untyped(each)
+            each.obstacle = _why_untyped(each, self.kinds)
         pending = [each for each in self.bundles if not each.obstacle]
         for has_conveniences in (True, False):
-            bodies = {each: task_body(each.name, each.workload, each.companions, has_conveniences) for each in pending}
+            bodies = {each: task_body(each, self.kinds, has_conveniences) for each in pending}
             verdicts = self._verdicts(bodies)
             for each, body in bodies.items():
                 each.obstacle = self._obstacle(each, verdicts[each.name])
@@ -99,7 +95,7 @@ class TaskWriter:
             if each.body and "type" in each.body:
                 families.setdefault(key(each), {})[each] = each.body
         for family in (family for family in families.values() if len(family) > 1):
-            for lifted in _shared(list(family.values())):
+            for lifted in _shared(list(family.values()), self.kinds):
                 name = self.destination.free_profile_name(_family_name(list(family)))
                 path = self.destination.free_path("profiles", name)
                 self.profiles[name] = {path: layer_text("Profile", name, lifted)}
@@ -115,11 +111,11 @@ class TaskWriter:
                     break
 
 
-def _why_untyped(bundle: Bundle) -> str:
+def _why_untyped(bundle: Bundle, kinds: Kinds) -> str:
     if not bundle.workload.is_set:
         return ""
-    kind = SHIPPED.kind_of(bundle.workload)
-    if kind.name not in _TYPES or not (kind.roles or kind.implied_main):
+    kind = kinds.of(bundle.workload)
+    if not (kind.is_described and kinds.type_of(kind)):
         return f"there is no type `{kind.name}`"
     return "" if "name" in bundle.workload["metadata"] else "a type cannot give `generateName`"
 
@@ -129,17 +125,17 @@ def _nothing(bundle: Bundle) -> None:
 
 
 def _image(bundle: Bundle) -> str:
-    return next((pod.main["image"].text for pod in SHIPPED.pods_of(bundle.workload)), bundle.name)
+    return next((pod.main["image"].text for pod in bundle.pods), bundle.name)
 
 
 def _type(bundle: Bundle) -> str:
     return bundle.workload["kind"].text
 
 
-def _shared(bodies: Sequence[Data]) -> Iterator[Data]:
+def _shared(bodies: Sequence[Data], kinds: Kinds) -> Iterator[Data]:
     """What might go into a Profile, the most first. Only tasks of one type can share `spec` and `roles`."""
-    general = common([_shareable(body, ("metadata", "container", "pod")) for body in bodies])
-    native = common([_shareable(body, ("spec", "roles")) for body in bodies])
+    general = common([_shareable(body, ("metadata", "container", "pod"), kinds) for body in bodies])
+    native = common([_shareable(body, ("spec", "roles"), kinds) for body in bodies], kinds.divisible)
     is_one_type = len({body["type"] for body in bodies}) == 1
     for lifted in [general | native, general] if native and is_one_type else [general]:
         container = lifted.get("container", {})
@@ -148,9 +144,9 @@ def _shared(bodies: Sequence[Data]) -> Iterator[Data]:
             yield lifted
 
 
-def _shareable(body: Data, keys: Sequence[str]) -> Data:
+def _shareable(body: Data, keys: Sequence[str], kinds: Kinds) -> Data:
     def impersonal(data: Data) -> Data:
-        return {key: value for key, value in data.items() if key not in _PERSONAL}
+        return {key: value for key, value in data.items() if key not in _PERSONAL and key not in kinds.personal}
 
     parts = {key: body[key] for key in keys if isinstance(body.get(key), dict)}
     if "spec" in parts:

@@ -15,9 +15,10 @@ from kubeply.build.pipeline import Compiled
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.fields import Path, item_segments, show_field
 from kubeply.core.nodes import ABSENT, Node, Scalar
-from kubeply.features.importing.style import Data, documents_text
+from kubeply.features.importing.style import documents_text
 from kubeply.kube.objects import ObjectId, label
 from kubeply.language.documents.models import API_VERSION
+from kubeply.language.importing import Data
 
 
 class Difference(NamedTuple):

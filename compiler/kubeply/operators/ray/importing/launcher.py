@@ -10,8 +10,8 @@ from itertools import pairwise
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
-from kubeply.features.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
-from kubeply.features.importing.style import Data
+from kubeply.language.importing import Data
+from kubeply.language.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
 
 _CARRIED = (
     *("cluster_name", "provider", "min_workers", "max_workers", "idle_timeout_minutes", "upscaling_speed"),
