@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
@@ -30,6 +30,15 @@ def is_accelerator(name: str) -> bool:
     return "/" in name and bool(re.search(_ACCELERATOR, name)) and not re.search(_PART_OF_A_GPU, name)
 
 
+def is_extended(name: str) -> bool:
+    """Whether it is a resource that a device plugin or an administrator adds to nodes."""
+    return "/" in name and "kubernetes.io/" not in name
+
+
+def is_part_of_a_gpu(name: str) -> bool:
+    return "/" in name and bool(re.search(_ACCELERATOR, name) and re.search(_PART_OF_A_GPU, name))
+
+
 @shared
 def gpu_count(resources: Node) -> int:
     amounts = (amount for name, amount in accelerators(resources).items() if "gpu" in name or "/mig-" in name)
@@ -49,15 +58,33 @@ def thousandths(text: str) -> int:
 
 
 def pod_requests(spec: Node) -> Mapping[str, int]:
-    """As the scheduler counts: the containers and sidecars together, or the largest init container if that is more."""
+    """As the scheduler counts. A pod's own limit stands in for its request only where no container asks."""
     containers, inits = spec["containers"].items, spec["initContainers"].items
     if len(containers) == 1 and not inits and "resources" not in spec.fields:
         return requests_of(containers[0]["resources"])
+    amounts = [requests_of(container["resources"]) for container in (*inits, *containers)]
+    own = spec["resources"]
+    return {**amounts_in(own["limits"]), **peak_of(amounts, stays_running(spec)), **amounts_in(own["requests"])}
+
+
+@shared
+def amounts_in(stated: Node) -> Mapping[str, int]:
+    """A mapping of quantities, in thousandths."""
+    return {name: thousandths(node.text) for name, node in stated.fields.items() if node.is_set}
+
+
+def stays_running(spec: Node) -> list[bool]:
+    """For each init container and then each container, whether it runs for the pod's whole life."""
+    sidecars = [container["restartPolicy"].text == "Always" for container in spec["initContainers"].items]
+    return sidecars + [True] * len(spec["containers"].items)
+
+
+def peak_of(amounts: Iterable[Mapping[str, int]], stays: Iterable[bool]) -> dict[str, int]:
+    """The containers and sidecars together or, if that is more, an init container with the sidecars before it."""
     running: dict[str, int] = {}
     peak: dict[str, int] = {}
-    for index, container in enumerate((*inits, *containers)):
-        stays = index >= len(inits) or container["restartPolicy"].text == "Always"
-        for name, amount in requests_of(container["resources"]).items():
+    for its_amounts, it_stays in zip(amounts, stays, strict=True):
+        for name, amount in its_amounts.items():
             peak[name] = max(peak.get(name, 0), running.get(name, 0) + amount)
-            running[name] = running.get(name, 0) + amount * stays
-    return peak | dict(requests_of(spec["resources"]))
+            running[name] = running.get(name, 0) + amount * it_stays
+    return peak
