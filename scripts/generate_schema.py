@@ -14,7 +14,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from generate_schema_gates import CLUSTER_SCOPED, GATES, LATER_VALUES, UNENFORCED
-from generate_schema_tables import DATA, changes, collection, read, span, write
+from generate_schema_tables import DATA, changes, collection, read, span, write, write_index
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from support.apiserver import running_apiserver
@@ -186,13 +186,13 @@ def main(folder):
     for name, types in generator.tables.items():
         write(name, {"types": dict(sorted(types.items()))})
     # The operators' part of the index is the other generator's.
-    index = read("index") if (DATA / "index.json").exists() else {"operators": {}, "kinds": {}}
+    index = (
+        read("index") if (DATA / "index.json").exists() else {"operators": {}, "titles": {}, "opt-in": [], "kinds": {}}
+    )
     for api_version, named in index["kinds"].items():
         if any("operator" in facts for facts in named.values()):
             kinds[api_version] = named
-    # `named_type` searches in this order, and so loads little for the usual names.
-    tables = list(dict.fromkeys(["core", "meta", "batch", "apps", *index["operators"], *sorted(generator.tables)]))
-    write("index", {"tables": tables, "operators": index["operators"], "kinds": dict(sorted(kinds.items()))})
+    write_index(index | {"kinds": kinds}, sorted(generator.tables))
 
 
 if __name__ == "__main__":

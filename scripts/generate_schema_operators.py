@@ -8,13 +8,13 @@ import json
 import re
 import sys
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
-from generate_schema_tables import changes, collection, read, span, write
+from generate_schema_tables import changes, collection, read, span, write, write_index
 from ruamel.yaml import YAML
 
 from kubeply.core.nodes import node_of
-from kubeply.core.versions import OPERATORS
 from kubeply.kube.schema import NEWEST_KUBERNETES
 from kubeply.kube.schema.crds import item_keys, recognise, type_of_schema
 from kubeply.kube.schema.model import ANY
@@ -22,6 +22,21 @@ from kubeply.kube.schema.shapes import EMBEDDED_METADATA
 from kubeply.kube.schema.tables import named_type, version_of
 
 POD_APIS = [(1, minor) for minor in range(23, NEWEST_KUBERNETES[1] + 1)]
+# Each operator, as messages name it.
+TITLES = {
+    "argo-cd": "Argo CD",
+    "jobset": "JobSet",
+    "kserve": "KServe",
+    "kuberay": "KubeRay",
+    "lws": "LeaderWorkerSet",
+    "mpi-operator": "mpi-operator",
+    "spark-operator": "spark-operator",
+    "trainer": "Trainer",
+    "training-operator": "training-operator",
+    "volcano": "Volcano",
+}
+# A project knows these tables only once a Cluster lists the operator.
+OPT_IN = ["jobset", "kserve", "lws", "spark-operator", "volcano"]
 SKIPPED_KINDS = {"ApplicationSet"}
 # A type is named after its key, in the singular, unless it is here.
 NAMES = {
@@ -37,7 +52,30 @@ BY_KEY = {
     "metadata": "meta/v1.ObjectMeta",
     "valueFrom": "core/v1.EnvVarSource",
 }
-LIST_KEYS = {"workerGroupSpecs": ["groupName"], "imagePullSecrets": ["name"], "schedulingGates": ["name"]}
+# The same, in a type that spreads a pod or a container over its own fields.
+INLINED = {
+    "dnsConfig": "core/v1.PodDNSConfig",
+    "hostAliases": "core/v1.HostAlias",
+    "lifecycle": "core/v1.Lifecycle",
+    "ports": "core/v1.ContainerPort",
+    "resourceClaims": "core/v1.PodResourceClaim",
+    "topologySpreadConstraints": "core/v1.TopologySpreadConstraint",
+    "volumeDevices": "core/v1.VolumeDevice",
+}
+LIST_KEYS = {
+    "workerGroupSpecs": ["groupName"],
+    "imagePullSecrets": ["name"],
+    "schedulingGates": ["name"],
+    "tasks": ["name"],
+    "hostAliases": ["ip"],
+    "ports": ["containerPort", "protocol"],
+}
+# The CRD or Kubernetes requires these, but they are filled in first: by the operator's webhook, or by Knative.
+FILLED_IN = {
+    "jobset": ["JobSetSpecFailurePolicyRule.name"],
+    "kserve": ["HTTPGetAction.port", "TCPSocketAction.port"],
+    "lws": ["NetworkConfig.subdomainPolicy"],
+}
 
 
 def read_releases(folders):
@@ -46,7 +84,7 @@ def read_releases(folders):
     for path in sorted(path for folder in folders for path in Path(folder).glob("*/*")):
         operator, _, release = path.parent.name.rpartition("-")
         crd = json.loads(path.read_text()) if path.suffix == ".json" else YAML(typ="safe").load(path)
-        if operator in OPERATORS and crd["spec"]["names"]["kind"] not in SKIPPED_KINDS:
+        if operator in TITLES and crd["spec"]["names"]["kind"] not in SKIPPED_KINDS:
             found[operator][release][crd["spec"]["names"]["kind"]] = crd["spec"]
     return {name: dict(sorted(each.items(), key=lambda item: version_of(item[0]))) for name, each in found.items()}
 
@@ -54,6 +92,10 @@ def read_releases(folders):
 def is_required(written, key):
     field = written.field_at(key, ())
     return bool(field and field.is_required)
+
+
+def is_within(written, name):
+    return written.fields.keys() <= named_type(name).fields.keys()
 
 
 class Generator:
@@ -81,6 +123,8 @@ class Generator:
 
     def add_type(self, version, name, by_release, is_object=False):
         """Gives the type's name in the table. Two of one name are one type unless some release tells them apart."""
+        if self.operator in OPT_IN and name in names_in(None):
+            name = TITLES[self.operator] + name  # Volcano's `JobSpec` must not draw the checks of Kubernetes'
         fixed = {"apiVersion": "string", "kind": "string", "metadata": "meta/v1.ObjectMeta", "status": "any"}
         seen = {release: {key: {"type": text} for key, text in fixed.items() if is_object} for release in by_release}
         for key in sorted({key for written in by_release.values() for key in written.fields}):
@@ -108,7 +152,7 @@ class Generator:
                     self.embedded[release].append((named_type(built_in.rpartition(".")[2]), written))
                 found |= {release: {"type": built_in} for release in alike}
             elif form == "mapping" and is_closed:
-                name = self.add_type(version, name_for(parent, key, is_item), alike)
+                name = self.add_type(version, name_for(self.operator, parent, key, is_item), alike)
                 found |= {release: {"type": name} for release in alike}
             elif form in ("mapping", "list"):
                 items = self.facts(version, parent, key, {r: each.values for r, each in alike.items()}, True)
@@ -121,10 +165,16 @@ class Generator:
                     found[release] |= written.limits
         return found
 
-    @staticmethod
-    def built_in(key, written):
+    def built_in(self, key, written):
         if name := recognise(written):
-            return f"core/v1.{name}"
+            # With more fields than Kubernetes gives it, it is only inlined in a type of the operator's.
+            return f"core/v1.{name}" if is_within(written, name) else ""
+        if self.operator in OPT_IN and {"backoffLimit", "completions", "template"} <= written.fields.keys():
+            return "batch/v1.JobSpec"
+        if self.operator in OPT_IN and key in INLINED and len(written.fields) > 1:
+            name = INLINED[key].rpartition(".")[2]
+            if any(not any(departures(named_type(name), written, api)) for api in POD_APIS):
+                return INLINED[key]
         if written.fields.keys() == {"matchExpressions", "matchLabels"}:
             return "meta/v1.LabelSelector"
         return BY_KEY.get(key, "") if written.fields else ""
@@ -136,13 +186,15 @@ class Generator:
             keys = sorted({key for fields in seen.values() for key in fields})
             types[type_id] = {key: changes({release: seen[release].get(key) for release in ordered}) for key in keys}
         embeds = {release: self.pod_api(release) for release in self.releases if self.embedded[release]}
-        return {"operator": self.operator, "embeds": embeds, "types": types}
+        filled = {"filled in": FILLED_IN[self.operator]} if self.operator in FILLED_IN else {}
+        return {"operator": self.operator, "embeds": embeds, **filled, "types": types}
 
     def pod_api(self, release):
         """The Kubernetes version whose types the release's CRDs spell out."""
         faults = {}
         for api in POD_APIS:
             faults[api] = {name for pair in self.embedded[release] for name in departures(*pair, api)}
+            faults[api] -= set(FILLED_IN.get(self.operator, ()))
             if not faults[api]:
                 return f"1.{api[1]}"
         closest = min(faults.values(), key=len)
@@ -151,7 +203,7 @@ class Generator:
 
 def departures(built_in, written, api):
     """The fields in which a CRD differs from a Kubernetes type, as that version has it."""
-    if built_in is ANY or written is ANY:
+    if built_in is ANY or written is ANY or (built_in.name == "ObjectMeta" and not written.fields):
         return
     if built_in.values and written.values:
         yield from departures(built_in.values, written.values, api)
@@ -163,15 +215,22 @@ def departures(built_in, written, api):
             yield from departures(field.type, written.fields[key], api)
 
 
-def name_for(parent, key, is_item):
-    if key in NAMES:
+def name_for(operator, parent, key, is_item):
+    if key in NAMES and operator not in OPT_IN:
         return NAMES[key]
     if is_item:
         key = re.sub("(?<=ch)es$|s$", "", re.sub("ies$", "y", key))
     name = key[0].upper() + key[1:]
     # A name that Kubernetes uses too would bring its checks with it.
-    is_taken = any(f"v1.{name}" in read(table)["types"] for table in ("core", "meta"))
+    is_taken = name in names_in(None if operator in OPT_IN else ("core", "meta"))
     return parent + name if is_taken or key in ("spec", "template", "metadata") else name
+
+
+@cache
+def names_in(tables):
+    """The names of the types in these tables, or else in all that every project knows."""
+    tables = tables or [table for table in read("index")["tables"] if table not in OPT_IN]
+    return {type_id.partition(".")[2] for table in tables for type_id in read(table)["types"]}
 
 
 def collection_of(key, written, items, newest_keys):
@@ -179,6 +238,8 @@ def collection_of(key, written, items, newest_keys):
         if written.fields or items["type"] == "any":
             return {"type": "{}any"}
         return collection("{}", items, name="RayStartParams" if key == "rayStartParams" else "")
+    if (key, items["type"]) == ("imagePullSecrets", "string"):
+        return collection("[]", items, set=True)
     keys = LIST_KEYS.get(key) or item_keys(items["type"].rpartition(".")[2]) or newest_keys
     return collection("[]", items, keys=list(keys)) | written.limits
 
@@ -190,8 +251,7 @@ def main(folders):
         index["kinds"] |= generator.kinds()
         index["operators"][operator] = list(releases)
         write(operator, generator.table())
-    index["tables"] = list(dict.fromkeys([*index["tables"][:4], *index["operators"], *index["tables"]]))
-    write("index", index | {"kinds": dict(sorted(index["kinds"].items()))})
+    write_index(index | {"titles": TITLES, "opt-in": OPT_IN}, index["tables"])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the two schema generators share: the notation of the tables, which `kubeply.schema.tables` describes."""
+"""What the two schema generators share: the notation of the tables, which `kubeply.kube.schema.tables` describes."""
 
 import json
 from pathlib import Path
@@ -38,6 +38,14 @@ def read(name):
 
 def write(name, content):
     (DATA / f"{name}.json").write_text(_lines(content, 3) + "\n")
+
+
+def write_index(index, tables):
+    # `named_type` searches in this order: it loads little for the usual names, and an opt-in operator takes none.
+    known = [name for name in (*index["operators"], *tables) if name not in index["opt-in"]]
+    order = list(dict.fromkeys(["core", "meta", "batch", "apps", *known, *index["opt-in"]]))
+    parts = {key: index[key] for key in ("operators", "titles", "opt-in")}
+    write("index", {"tables": order, **parts, "kinds": dict(sorted(index["kinds"].items()))})
 
 
 def _lines(value, depth, indent=""):

@@ -7,8 +7,10 @@ import pytest
 from kubeply.checks.structure import check_structure
 from kubeply.core.nodes import Source, node_of
 from kubeply.core.versions import parse_version
+from kubeply.kube.catalogue import Catalogue, Offer, Operator
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import is_namespaced, manifest_type, named_type
+from kubeply.kube.schema.catalog import is_filled_in
 from kubeply.kube.schema.model import LIMITS
 from kubeply.kube.schema.shapes import object_shape
 from kubeply.kube.target import Target
@@ -21,6 +23,7 @@ RELEASES = [
     *(f"trainer-{version}" for version in ("2.0.1", "2.1.0", "2.2.1")),
     *(f"training-operator-{version}" for version in ("1.5.0", "1.6.0", "1.7.0", "1.8.1", "1.9.3", "1.9.4")),
 ]
+OPT_IN_RELEASES = ["jobset-0.12.0", "kserve-0.20.0", "lws-0.10.0", "spark-operator-2.5.2", "volcano-1.15.1"]
 FORMS = {"object": "mapping", "array": "list"}
 # The API server owns these, whatever a CRD says of them.
 ENVELOPE = {"apiVersion", "kind", "metadata", "status"}
@@ -40,6 +43,8 @@ def differences(schema, shape, path=""):
     """Each way in which what kubeply believes departs from a CRD's schema, or the schema from that."""
     if path.endswith(".status") and shape.form == "any":
         return  # of an embedded Service or claim
+    if path.endswith(".ephemeral.volumeClaimTemplate.metadata") and "properties" not in schema:
+        return  # KServe's and Spark's CRDs keep nothing of it
     if shape.form != form_in(schema):
         yield f"{path} is {form_in(schema)}, not {shape.form}"
         return
@@ -66,6 +71,8 @@ def field_differences(schema, shape, path):
     for key in sorted((kept ^ properties.keys()) - skipped):
         yield f"{path}.{key} is {'missing from kubeply' if key in properties else 'not in the CRD'}"
     required = {key for key in schema.get("required", ()) if "default" not in properties[key]} - skipped
+    if operator := shape.scope.operator:
+        required -= {key for key in required if is_filled_in(operator.owner, shape.name, key)}
     # Kubernetes may require more of a pod than the CRD does.
     if required != set(shape.required) and not (shape.is_native and required < set(shape.required)):
         yield f"{path} requires {sorted(required)}, not {sorted(shape.required)}"
@@ -77,18 +84,23 @@ def test_every_release_with_crds_is_compared(shared):
     assert sorted(path.name for path in (shared / "data" / "crds").iterdir()) == sorted(RELEASES)
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_beliefs_agree_with_the_real_crds(shared, release):
-    operator, _, version = release.rpartition("-")
-    stated = Target(operators={operator: parse_version(version)})
-    paths = [
-        path for path in sorted((shared / "data" / "crds" / release).iterdir()) if "applicationset" not in path.name
-    ]
+@pytest.mark.parametrize(
+    "folder",
+    [
+        *(f"crds/{release}" for release in RELEASES),
+        *(f"kinds/crds/{release}" for release in (*OPT_IN_RELEASES, "trainer-2.1.0")),
+    ],
+)
+def test_beliefs_agree_with_the_real_crds(shared, folder):
+    operator, _, version = folder.rpartition("/")[2].rpartition("-")
+    catalogue = Catalogue([Offer((operator,), (), Operator)])
+    stated = Target(operators={operator: parse_version(version)}, catalogue=catalogue)
+    paths = [path for path in sorted((shared / "data" / folder).iterdir()) if "applicationset" not in path.name]
     assert paths
     for path in paths:
         crd = read_crd(path)
         spec = crd["spec"].plain()
-        exact = Target(crds=[crd])
+        exact = Target(crds=[crd], catalogue=catalogue)
         for served in spec["versions"]:
             api_version, kind = f"{spec['group']}/{served['name']}", spec["names"]["kind"]
             schema = served["schema"]["openAPIV3Schema"]

@@ -129,7 +129,8 @@ def _check_operator(api: Api, release: Release, target: Target) -> Iterator[Find
     # Applications go to the cluster that runs Argo CD, which need not be one that they deploy to.
     if api.owner not in target.operators and not target.assumes_operators and api.owner != "argo-cd":
         message = f"`{api.kind}` at `{api.api_version}` needs {api.owner}, which the cluster does not list"
-        help = _instead(api.kind, target) or f"add `{api.owner}: VERSION` to the Cluster's `operators`"
+        help = _instead(api.kind, target, group_of(api.api_version))
+        help = help or f"add `{api.owner}: VERSION` to the Cluster's `operators`"
         also = [("the Cluster is", target.origin)]
         yield OPERATOR_MISSING.error(NOWHERE, message, help=help, also=also, field="kind")
     elif api.since > release.known:
@@ -139,6 +140,14 @@ def _check_operator(api: Api, release: Release, target: Target) -> Iterator[Find
     elif api.removed and api.removed <= release.known:
         message = f"{show_stated(release)} has no `{api.kind}`: it was removed in {show_version(api.removed)}"
         yield OPERATOR_MISSING.error(NOWHERE, message, help=_instead(api.kind, target), field="kind")
+
+
+def _is_slip_for(group: str, known: str) -> bool:
+    """Many projects have a `scheduling.` group with a `Queue` in it, so such a prefix is no likeness."""
+    (prefix, _, domain), (known_prefix, _, known_domain) = group.partition("."), known.partition(".")
+    if prefix == known_prefix and "." in domain and "." in known_domain:
+        group, known = domain, known_domain
+    return nearest(group, [known]) is not None
 
 
 def _check_unknown(api_version: str, kind: str, target: Target) -> Iterator[Finding]:
@@ -152,7 +161,7 @@ def _check_unknown(api_version: str, kind: str, target: Target) -> Iterator[Find
     # A custom resource's group has a dot in it.
     is_closed = "." not in group or (bool(in_group) and not is_shared_group(group))
     operator_groups = {group_of(api.api_version) for api in namesakes if api.owner != KUBERNETES}
-    if (namesakes and is_closed) or nearest(group, operator_groups):
+    if (namesakes and is_closed) or any(_is_slip_for(group, known) for known in operator_groups):
         help = _instead(kind, target, group) or _instead(kind, target)
         yield _refusal(f"there is no `{kind}` at `{api_version}`", help or f"try `{namesakes[0].api_version}`")
         return

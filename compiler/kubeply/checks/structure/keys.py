@@ -10,9 +10,8 @@ from kubeply.core.diagnostics import Code, Finding, listing, nearest
 from kubeply.core.nodes import Node
 from kubeply.core.versions import Version, show_version
 from kubeply.kube.schema import Type
-from kubeply.kube.schema.catalog import releases
+from kubeply.kube.schema.catalog import releases, title_of
 from kubeply.kube.schema.shapes import Lack, Release
-from kubeply.kube.schema.tables import KUBERNETES
 from kubeply.kube.target import NEWEST
 
 PRUNED_FIELD = Code(
@@ -24,7 +23,6 @@ PRUNED_FIELD = Code(
 )
 
 _LINK = r"<(?:[a-z]+:[^|<>]+\|([^<>]+)|[a-z]+://([^|<>]+))>|\[([^\[\]]+)\]\([a-z]+:[^()]+\)"
-_TITLES = {KUBERNETES: "Kubernetes", "kuberay": "KubeRay", "trainer": "Trainer", "argo-cd": "Argo CD"}
 _SUCCESSORS = {
     "deletionPolicy": "write `deletionStrategy`",
     "podSpecOverrides": "write `podTemplateOverrides` for Trainer 2.1, and `runtimePatches` from 2.2",
@@ -36,7 +34,7 @@ _SUCCESSORS = {
 
 
 def show_release(owner: str, version: Version) -> str:
-    return f"{_TITLES.get(owner, owner)} {show_version(version)}"
+    return f"{title_of(owner)} {show_version(version)}"
 
 
 def show_stated(release: Release) -> str:

@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from kubeply.core.versions import Version, show_version
+from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.schema.tables import KUBERNETES, table, version_of
 from kubeply.kube.target import NEWEST, Target
 
@@ -51,11 +52,25 @@ def api_for(api_version: str, kind: str, target: Target) -> Api | None:
     """As `find_api`, but a project knows nothing of the operators that are dormant in it."""
     target.catalogue.operators_of(api_version.rpartition("/")[0])  # their embedded documents are part of their types
     api = find_api(api_version, kind)
-    return api if api and api.owner not in target.catalogue.dormant else None
+    return api if api and not _is_dormant(api.owner, target.catalogue) else None
 
 
 def apis_for(target: Target) -> list[Api]:
-    return [api for api in every_api() if api.owner not in target.catalogue.dormant]
+    return [api for api in every_api() if not _is_dormant(api.owner, target.catalogue)]
+
+
+def _is_dormant(owner: str, catalogue: Catalogue) -> bool:
+    return owner in catalogue.dormant or (owner in table("index")["opt-in"] and owner not in catalogue.operator_names)
+
+
+def title_of(owner: str) -> str:
+    """Kubernetes or an operator, as messages name it."""
+    return "Kubernetes" if owner == KUBERNETES else str(table("index")["titles"].get(owner, owner))
+
+
+def is_filled_in(operator: str, type_name: str, key: str) -> bool:
+    """Whether the operator gives this required field a value before anything asks for one."""
+    return f"{type_name}.{key}" in table(operator).get("filled in", ())
 
 
 def holds_partial_pods(group: str) -> bool:
@@ -64,7 +79,7 @@ def holds_partial_pods(group: str) -> bool:
 
 
 def is_shared_group(group: str) -> bool:
-    """Whether other projects put kinds in an operator's API group too."""
+    """Whether an operator's API group has kinds that the tables lack: its own, or other projects'."""
     return group in table("scopes")["shared groups"]
 
 

@@ -1,0 +1,5 @@
+"""KServe."""
+
+from kubeply.kube.catalogue import Operator
+
+OPERATOR = Operator()

@@ -1,0 +1,5 @@
+"""The Spark operator."""
+
+from kubeply.kube.catalogue import Operator
+
+OPERATOR = Operator()
