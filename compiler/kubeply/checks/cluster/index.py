@@ -1,0 +1,154 @@
+"""Finds objects by key. A key is plain text, so what a check asked and what a task offers can cross processes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from kubeply.checks.cluster.misses import Misses
+from kubeply.checks.cluster.registry import references_of
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.target import Target
+
+_Item = TypeVar("_Item", bound=Hashable)
+# A space and a name in it. A space's first character tells what its names are: see the functions that make them.
+Key = tuple[str, str]
+
+
+class Question(NamedTuple):
+    """What has all of these names in a space; or anything in it, with no names; or a name that `near` just misses."""
+
+    space: str
+    names: tuple[str, ...] = ()
+    near: str = ""
+
+
+def named(kind: str, namespace: str | None) -> str:
+    """The space of objects' names, in one namespace or in any."""
+    return f"={kind}" if namespace is None else f"={kind} {namespace}"
+
+
+def labelled(namespace: str | None) -> str:
+    """The space of pods' labels, each as `key=value`."""
+    return "#" if namespace is None else f"# {namespace}"
+
+
+def mentioned(kind: str, namespace: str | None) -> str:
+    """The space of the names by which objects refer to those of a kind."""
+    return f">{kind}" if namespace is None else f">{kind} {namespace}"
+
+
+def kind_name(node: Node) -> str:
+    """`Service`, or `apps/Deployment`."""
+    group = node["apiVersion"].text.rpartition("/")[0]
+    return f"{group}/{node['kind'].text}" if group else node["kind"].text
+
+
+def namespace_of(manifest: Manifest | Node) -> str:
+    """Objects with none share the empty one, which equals no named one."""
+    return (manifest.metadata if isinstance(manifest, Manifest) else manifest["metadata"])["namespace"].text
+
+
+def _name_keys(node: Node) -> tuple[Key, Key]:
+    kind, metadata = kind_name(node), node["metadata"]
+    name = metadata["name"].text
+    return (named(kind, None), name), (named(kind, metadata["namespace"].text), name)
+
+
+def _label_keys(manifest: Manifest) -> Iterator[Key]:
+    for pod in manifest.pods:
+        space = labelled(namespace_of(manifest))
+        for pair in label_pairs(pod.template["metadata"]["labels"]):
+            yield space, pair
+            yield "#", pair
+
+
+@shared
+def label_pairs(labels: Node) -> tuple[str, ...]:
+    return tuple(f"{key}={value.text}" for key, value in labels.fields.items())
+
+
+def _reference_keys(manifest: Manifest) -> Iterator[Key]:
+    return ((mentioned(each.kind, each.namespace), each.at.text) for each in references_of(manifest))
+
+
+def keys_of(manifest: Manifest) -> list[Key]:
+    """Every key under which a `World` finds the object."""
+    return [*_name_keys(manifest.node), *_label_keys(manifest), *_reference_keys(manifest)]
+
+
+class Postings(Generic[_Item]):
+    """Items by key, in the order in which they were added."""
+
+    def __init__(self) -> None:
+        self.spaces: defaultdict[str, dict[str, dict[_Item, None]]] = defaultdict(dict)
+        self._misses: dict[str, Misses] = {}
+
+    def add(self, item: _Item, keys: Iterable[Key]) -> None:
+        for space, name in keys:
+            self.spaces[space].setdefault(name, {})[item] = None
+
+    def answer(self, question: Question) -> Iterable[_Item]:
+        space, names, near = question
+        if not (by_name := self.spaces.get(space)):
+            return ()
+        if len(names) == 1:
+            return by_name.get(names[0], ())
+        if names:
+            fewest, *others = sorted((by_name.get(name, {}) for name in names), key=len)
+            return (item for item in fewest if all(item in each for each in others))
+        if not near:
+            return (item for items in by_name.values() for item in items)
+        if space not in self._misses:
+            self._misses[space] = Misses(by_name)
+        return (item for name in self._misses[space].of(near) for item in by_name[name])
+
+
+class Shelf(Protocol):
+    """Some of a cluster's objects."""
+
+    def answer(self, question: Question) -> Iterable[Node]: ...
+
+    def manifest(self, node: Node) -> Manifest | None:
+        """For an object that it gave as an answer."""
+
+
+class Index:
+    """A shelf of objects that are at hand. It arranges them for a sort of question when one is first asked."""
+
+    def __init__(self, objects: Iterable[Node | Manifest], target: Target) -> None:
+        self.target = target
+        self._manifests: dict[Node, Manifest | None] = dict(
+            (each.node, each) if isinstance(each, Manifest) else (each, None) for each in objects
+        )
+        self._postings: dict[str, Postings[Node]] = {}
+
+    @property
+    def nodes(self) -> Sequence[Node]:
+        return list(self._manifests)
+
+    def answer(self, question: Question) -> Iterable[Node]:
+        sort = question.space[0]
+        if (postings := self._postings.get(sort)) is None:
+            postings = self._postings[sort] = self._arranged(sort)
+        return postings.answer(question)
+
+    def _arranged(self, sort: str) -> Postings[Node]:
+        postings: Postings[Node] = Postings()
+        for node in self._manifests:
+            if sort == "=":
+                postings.add(node, _name_keys(node))
+            elif sort in _KEYS and node["kind"].text != "Node" and (manifest := self.manifest(node)):
+                postings.add(node, _KEYS[sort](manifest))
+        return postings
+
+    def manifest(self, node: Node) -> Manifest | None:
+        if node in self._manifests and self._manifests[node] is None:
+            self._manifests[node] = Manifest(node, self.target)
+        return self._manifests.get(node)
+
+
+_KEYS: Mapping[str, Callable[[Manifest], Iterable[Key]]] = {"#": _label_keys, ">": _reference_keys}

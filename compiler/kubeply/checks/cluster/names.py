@@ -1,0 +1,120 @@
+"""Names that refer to nothing, and keys that a ConfigMap or Secret lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+
+from kubeply.checks.cluster.index import Question, named
+from kubeply.checks.cluster.misses import is_twin
+from kubeply.checks.cluster.registry import Reference, cluster_check, references_of
+from kubeply.checks.cluster.world import World, namespace_of
+from kubeply.core.diagnostics import Code, Finding, did_you_mean
+from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.manifest import Manifest
+
+MISSING_OBJECT = Code(
+    "missing-object",
+    trigger="An object names another that the cluster lacks, where the inventory lists that kind; or (a warning) the "
+    "name just misses an object that nothing else refers to.",
+    effect="The cluster accepts it, and then its pods are refused or never start, or it does nothing.",
+    fix="Correct the name, or add the object to a task or to the inventory.",
+)
+MISSING_KEY = Code(
+    "missing-key",
+    trigger="A pod asks for a key that its ConfigMap or Secret does not hold.",
+    effect="The container is never created.",
+    fix="Correct the key, add it to the object, or mark the reference `optional: true`.",
+)
+
+# What Kubernetes makes by itself.
+_ALWAYS_THERE = {
+    "ServiceAccount": ("default",),
+    "ConfigMap": ("kube-root-ca.crt",),
+    "Namespace": ("default", "kube-system", "kube-public", "kube-node-lease"),
+    "scheduling.k8s.io/PriorityClass": ("system-cluster-critical", "system-node-critical"),
+    "rbac.authorization.k8s.io/ClusterRole": ("cluster-admin", "admin", "edit", "view"),
+}
+_MOST_CANDIDATES = 20
+
+
+@cluster_check()
+def names_are_there(manifest: Manifest, world: World) -> Iterator[Finding]:
+    for reference in references_of(manifest):
+        if not reference.is_optional:
+            yield from reference_faults(reference, world)
+
+
+def reference_faults(reference: Reference, world: World) -> Iterator[Finding]:
+    """Whether the object is absent, just missed, or lacks a key."""
+    kind, name = reference.kind, reference.at.text
+    if found := world.get(kind, name, reference.namespace):
+        if reference.keys:
+            yield from _missing_keys(reference, found, world)
+    elif name not in _ALWAYS_THERE.get(kind, ()):
+        yield from _absence(reference, world)
+
+
+def _absence(reference: Reference, world: World) -> Iterator[Finding]:
+    kind, at, namespace = reference.kind, reference.at, reference.namespace
+    is_absent = world.is_complete(kind, namespace)
+    twin = _just_missed(reference, world)
+    if not is_absent and not twin:
+        return
+    noun, where = kind.rpartition("/")[2], f" in `{namespace}`" if namespace else ""
+    help = _mend(reference, twin) if twin else ""
+    also = [(f"that {noun} is", twin["metadata"]["name"])] if twin else []
+    if not is_absent:
+        message = f"no {noun} `{at.text}`{where} is in sight, and nothing refers to one that it just misses"
+        note = reference.effect and f"unless something else makes it, {reference.effect}"
+        yield MISSING_OBJECT.warning(at, message, help=help, note=note, also=also, role=reference.role)
+        return
+    names = [each["metadata"]["name"].text for each in islice(world.inventory.answer(_any(reference)), 200)]
+    help = help or did_you_mean(at.text, names, or_list="add it to a task or to the inventory, which has")
+    report = MISSING_OBJECT.error if reference.is_fatal else MISSING_OBJECT.warning
+    message = f"the cluster has no {noun} `{at.text}`{where}"
+    yield report(at, message, help=help, note=reference.effect, also=also, role=reference.role)
+
+
+def _any(reference: Reference) -> Question:
+    return Question(named(reference.kind, reference.namespace))
+
+
+def _just_missed(reference: Reference, world: World) -> Node:
+    kind, name, namespace = reference.kind, reference.at.text, reference.namespace
+    questions = [Question(named(kind, namespace), near=name)]
+    if namespace is not None:
+        questions.append(Question(named(kind, None), (name,)))
+    for question in questions:
+        for other in islice(world.ask(question), _MOST_CANDIDATES):
+            its_name, its_namespace = other["metadata"]["name"].text, None if namespace is None else namespace_of(other)
+            if its_name not in _ALWAYS_THERE.get(kind, ()) and not any(world.referrers(kind, its_name, its_namespace)):
+                return other
+    return ABSENT
+
+
+def _mend(reference: Reference, twin: Node) -> str:
+    name = twin["metadata"]["name"].text
+    if name != reference.at.text:
+        is_hashed = is_twin(name, reference.at.text) and len(name.rpartition("-")[2]) == 10
+        return f"did you mean `{name}`?" + (" Its hash was not added to this name" if is_hashed else "")
+    namespace = namespace_of(twin)
+    place = f"is in `{namespace}`" if namespace else "states no namespace"
+    return f"the one of that name {place}; give both the same namespace"
+
+
+def _missing_keys(reference: Reference, found: Node, world: World) -> Iterator[Finding]:
+    held = {key for part in ("data", "binaryData", "stringData") for key in found[part].fields}
+    # One with no data is a stub, which a controller or a person fills in.
+    if not held or found["type"].text == "kubernetes.io/service-account-token":
+        return
+    for key in reference.keys:
+        if key.text and key.text not in held:
+            yield MISSING_KEY.error(
+                key,
+                f"the {reference.kind} `{reference.at.text}` has no key `{key.text}`",
+                help=did_you_mean(key.text, held, or_list="it has"),
+                note=reference.effect,
+                also=[(f"the {reference.kind} is", found["metadata"]["name"])],
+                role=reference.role,
+            )

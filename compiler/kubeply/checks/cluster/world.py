@@ -1,0 +1,144 @@
+"""All that is known of a cluster, as one check sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from kubeply.checks.cluster.index import Index, Question, Shelf, kind_name, labelled, mentioned, named, namespace_of
+from kubeply.checks.cluster.registry import references_of
+from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.kinds import Pod
+from kubeply.kube.labels import labels_of, selects
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.target import Target
+
+__all__ = ["GAP", "Objects", "World", "namespace_of"]
+
+# What a task offers when it does not compile: it may hold anything, so nothing is known to be absent.
+GAP = Question("?")
+
+
+class Objects(tuple[Node, ...]):
+    """Hashes by identity, so that what a `shared` function makes of 5,000 Nodes is found again at once."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+
+_NONE = Objects()
+
+
+class World:
+    """Shelves of objects above an inventory. An object hides any of its kind, namespace and name on a lower shelf.
+
+    A kind is spelt as `Service` or `apps/Deployment`. A namespace of None stands for any, and suits the kinds that have
+    none. Every question is noted in `asked`, from which a build tells whose answers other tasks would change.
+    """
+
+    def __init__(self, shelf: Shelf, below: World | None = None, *, has_gaps: bool = False) -> None:
+        """The lowest shelf is the inventory. `has_gaps` says that objects are missing from this one."""
+        self.shelf = shelf
+        self.below = below
+        self.inventory: Shelf = below.inventory if below else shelf
+        self.has_gaps: bool = has_gaps or bool(below and below.has_gaps)
+        self.asked: set[Question] = set()
+        self._all: dict[Question, Objects] = {}
+
+    @classmethod
+    def of(cls, target: Target, objects: Iterable[Node | Manifest] = (), inventory: Iterable[Node] = ()) -> World:
+        return cls(Index(objects, target), cls(Index(inventory, target)))
+
+    def get(self, kind: str, name: str, namespace: str | None = None) -> Node:
+        """The object, or `ABSENT`."""
+        return next(self.ask(Question(named(kind, namespace), (name,))), ABSENT) if name else ABSENT
+
+    def all(self, kind: str, namespace: str | None = None) -> Objects:
+        """It is the very same tuple for all the tasks that add no object of this kind."""
+        question = Question(named(kind, namespace))
+        self.asked.add(question)
+        return self._every(question)
+
+    def is_complete(self, kind: str, namespace: str | None = None) -> bool:
+        """Whether the inventory has an object of this kind here, and so is taken to have them all."""
+        if not any(True for _ in self.inventory.answer(Question(named(kind, namespace)))):
+            return False
+        self.asked.add(GAP)
+        return not self.has_gaps
+
+    def is_deployed(self, node: Node) -> bool:
+        """Whether the object is a task's or the input's, and not the inventory's."""
+        return self.inventory.manifest(node) is None
+
+    def manifest(self, node: Node) -> Manifest:
+        """Of an object that was found here."""
+        world: World | None = self
+        while world:
+            if manifest := world.shelf.manifest(node):
+                return manifest
+            world = world.below
+        raise LookupError(node)
+
+    def pods(self, labels: Mapping[str, str], namespace: str | None) -> Iterator[tuple[Manifest, Pod]]:
+        """The pods whose templates have all these labels. With none, it is every pod that has any label."""
+        pairs = tuple(f"{key}={value}" for key, value in labels.items())
+        for node in _once(self.ask(Question(labelled(namespace), pairs))):
+            manifest = self.manifest(node)
+            for pod in manifest.pods:
+                own = pod.template["metadata"]["labels"].fields
+                if all(key in own and own[key].text == value for key, value in labels.items()):
+                    yield manifest, pod
+
+    def selected(self, selector: Node, namespace: str | None) -> Iterator[tuple[Manifest, Pod]]:
+        """The pods whose templates a LabelSelector matches."""
+        for manifest, pod in self.pods(labels_of(selector["matchLabels"]), namespace):
+            if selects(selector, labels_of(pod.template["metadata"]["labels"])):
+                yield manifest, pod
+
+    def referrers(self, kind: str, name: str, namespace: str | None = None) -> Iterator[Node]:
+        """The objects that name this one, by what `references` declares. It need not exist."""
+        return self.ask(Question(mentioned(kind, namespace), (name,)))
+
+    def neighbours(self, manifest: Manifest) -> Sequence[Node]:
+        """What `pod_sets` needs: the autoscalers that name the object, and the objects that it names."""
+        found = [*self.referrers(kind_name(manifest.node), manifest.name.text, namespace_of(manifest))]
+        found += (self.get(each.kind, each.at.text, each.namespace) for each in references_of(manifest))
+        return [node for node in dict.fromkeys(found) if node.is_set]
+
+    def ask(self, question: Question) -> Iterator[Node]:
+        """Lazily, so take no more than is needed."""
+        self.asked.add(question)
+        return self._answer(question)
+
+    def _answer(self, question: Question) -> Iterator[Node]:
+        yield from self.shelf.answer(question)
+        if self.below:
+            for node in self.below._answer(question):
+                if not self._hides(node):
+                    yield node
+
+    def _hides(self, node: Node) -> bool:
+        name = node["metadata"]["name"].text
+        same = Question(named(kind_name(node), namespace_of(node)), (name,))
+        return bool(name) and any(True for _ in self.shelf.answer(same))
+
+    def _every(self, question: Question) -> Objects:
+        if (found := self._all.get(question)) is None:
+            if any(True for _ in self.shelf.answer(question)):
+                found = Objects(_once(self._answer(question)))
+            else:
+                found = self.below._every(question) if self.below else _NONE
+            self._all[question] = found
+        return found
+
+
+def _once(nodes: Iterable[Node]) -> Iterator[Node]:
+    seen = set()
+    for node in nodes:
+        if node not in seen:
+            seen.add(node)
+            yield node
