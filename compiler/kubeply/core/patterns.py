@@ -1,39 +1,71 @@
-"""Regular expressions that users and CRDs supply, matched in linear time where their syntax allows."""
+"""Regular expressions that users and CRDs supply. One engine matches them all, within a limit of time."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from functools import cached_property
+import time
+from typing import Any
 
-# What the linear matcher accepts with another meaning: word edges, operations on sets, and possessive repeats.
-_READ_OTHERWISE = re.compile(r"\\[<>]|\[(?:\\.|[^]\\])*(?:--|&&|~~)|[*+?}]\+")
+from kubeply.core import codes
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.memory import shared
+from kubeply.core.nodes import NOWHERE, Node, Origin
+
+# Seconds of CPU time. Every match gets the first two, and a pattern's slow matches share the reserve, so that many
+# slow values cost little more than one.
+_PER_MATCH = 0.02
+_PER_CHARACTER = 1e-6
+_RESERVE = 1.0
 
 
 class Pattern:
-    """Python's matcher backtracks: `([a-z]+/?)+:1` would take years to refuse a long name. pydantic's does not."""
+    def __init__(self, text: Any, compiled: Any = None, *, is_whole: bool, origin: Origin = NOWHERE) -> None:
+        if isinstance(text, re.Pattern):
+            text, compiled = text.pattern, _compile(text.pattern, is_go=False)
+        self.text: str = text
+        self._origin = origin
+        self._match = compiled.fullmatch if is_whole else compiled.search
+        self._reserve = _RESERVE
 
-    def __init__(self, compiled: re.Pattern[str], *, is_whole: bool) -> None:
-        self.text = compiled.pattern
-        self._is_whole = is_whole
-        self._has_ascii_classes = bool(compiled.flags & re.ASCII)
-        self._backtracking = compiled.fullmatch if is_whole else compiled.search
-
-    def matches(self, text: str) -> bool:
-        # The linear matcher's `\w`, `\d` and `\s` are always Unicode's.
-        if self._linear and (text.isascii() or not self._has_ascii_classes):
-            return self._linear(text)
-        return bool(self._backtracking(text))
-
-    @cached_property
-    def _linear(self) -> Callable[[str], bool] | None:
-        """None for what it lacks, such as look-around, or would misread."""
-        from pydantic_core import SchemaError, SchemaValidator, core_schema
-
-        if _READ_OTHERWISE.search(self.text):
-            return None
-        pattern = rf"\A(?:{self.text})\z" if self._is_whole else self.text
+    def matches(self, text: str, at: Node | Origin | None = None) -> bool:
+        """Raises `Refusal`, about the value `at`, if the time runs out before the answer is known."""
+        allowed, start = _PER_MATCH + _PER_CHARACTER * len(text), time.process_time()
         try:
-            return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
-        except (SchemaError, UnicodeError):
-            return None
+            return self._match(text, timeout=allowed + self._reserve) is not None
+        except (TimeoutError, MemoryError):
+            message = f"the pattern `{self.text}` takes too long on this value, so it cannot be checked"
+            help = "rewrite the pattern so that text can match it in only one way: `a+`, not `(a+)+`"
+            also = [("the pattern is", self._origin)] if at is not None else []
+            raise Refusal(
+                codes.LIMIT.error(self._origin if at is None else at, message, help=help, also=also)
+            ) from None
+        finally:
+            self._reserve = max(0.0, self._reserve - max(0.0, time.process_time() - start - allowed))
+
+
+def whole_pattern(node: Node) -> Pattern:
+    """A user's pattern, which a whole value must match. Raises `Refusal` if it is none."""
+    try:
+        return Pattern(node.text, _compile(node.text, is_go=False), is_whole=True, origin=node.origin)
+    except ValueError as error:
+        raise Refusal(codes.INVALID_VALUE.error(node, f"this is not a regular expression: {error}")) from None
+
+
+@shared
+def crd_pattern(text: str) -> Pattern | None:
+    """A schema's pattern, as the API server reads it. None if it is no pattern: the server refuses such a CRD."""
+    try:
+        return Pattern(text, _compile(text, is_go=True), is_whole=False)
+    except ValueError:
+        return None
+
+
+def _compile(text: str, *, is_go: bool) -> Any:
+    import regex  # type: ignore[import-untyped]
+
+    from kubeply.core.pattern_syntax import translate
+
+    try:
+        return regex.compile(translate(text, is_go=is_go), regex.VERSION0, cache_pattern=False)
+    except (regex.error, OverflowError, RecursionError, KeyError) as error:
+        raise ValueError(getattr(error, "msg", error)) from None

@@ -1,4 +1,7 @@
-"""The emit stage: canonical YAML, whose bytes depend on the values alone."""
+"""The one writer of YAML. Ordinary nodes give canonical text, whose bytes depend on the values alone.
+
+Any other style is a tree that holds `Spelt`, `InOrder` or `Anchored` nodes, as `styles` makes them.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
 from kubeply.core.memory import shared
-from kubeply.core.nodes import Map, Node, Scalar, Seq, measure
+from kubeply.core.nodes import NOWHERE, Map, Node, Scalar, Seq, measure
 from kubeply.core.scalars import BOOLEANS, NULLS, read_bare
 
 _LEADING_KEYS = {key: rank for rank, key in enumerate(("apiVersion", "kind", "metadata", "name", "groupName"))}
@@ -33,6 +36,33 @@ _ESCAPED = re.compile(rf'["\\\t\n{_UNPRINTABLE}]')
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 # A key that is longer must be introduced by `?`.
 _LONGEST_SIMPLE_KEY = 1000
+
+
+class Spelt(Node):
+    """A value whose `text` is YAML already, and is written as it is."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self.origin = NOWHERE
+        self.text = text
+
+
+class InOrder(Map):
+    """A mapping whose keys are written in the order given."""
+
+    __slots__ = ()
+
+
+class Anchored(Node):
+    """A mapping or list, not empty, that a later `Spelt("*NAME")` stands for."""
+
+    __slots__ = ("body", "name")
+
+    def __init__(self, name: str, body: Node) -> None:
+        self.origin = body.origin
+        self.name = name
+        self.body = body
 
 
 def emit_documents(documents: Iterable[Node]) -> str:
@@ -67,7 +97,7 @@ def _block(node: Node, indent: str) -> str:
     text = ""
     deeper = indent + "  "
     if fields := node.fields:
-        for key, lead in _key_lines(tuple(fields), indent):
+        for key, lead in _key_lines(tuple(fields), indent, type(node) is InOrder):
             child = fields[key]
             if type(value := child.value) is str and "\n" not in value:
                 text += f"{lead} {quote(value)}\n"
@@ -94,8 +124,8 @@ def _too_large(at: Node) -> Refusal:
 
 
 @shared
-def _key_lines(keys: tuple[str, ...], indent: str) -> list[tuple[str, str]]:
-    spelt = ((key, quote(key)) for key in ordered_keys(keys))
+def _key_lines(keys: tuple[str, ...], indent: str, is_in_order: bool) -> list[tuple[str, str]]:
+    spelt = ((key, quote(key)) for key in (keys if is_in_order else ordered_keys(keys)))
     return [
         (key, f"{indent}{text}:" if len(text.encode()) < _LONGEST_SIMPLE_KEY else f"{indent}? {text}\n{indent}:")
         for key, text in spelt
@@ -106,8 +136,12 @@ def _inline(node: Node, indent: str) -> str:
     value = node.value
     if type(value) is str:
         return _literal_block(value, indent) if "\n" in value else quote(value)
+    if type(node) is Anchored:
+        return f"&{node.name}\n{_block(node.body, indent + '  ')[:-1]}"
+    if type(node) is Spelt:
+        return node.text
     if value is None:
-        return "{}" if type(node) is Map else "[]" if type(node) is Seq else "null"
+        return "{}" if isinstance(node, Map) else "[]" if type(node) is Seq else "null"
     if type(value) is float:
         return _float(value)
     return str(value).lower()

@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
 
-from _ruamel_yaml import CParser  # type: ignore[import-not-found]
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml import events
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.limits import MAX_DEPTH
-from kubeply.core.nodes import Node, Origin, Source
+from kubeply.core.nodes import Origin, Source
+from kubeply.syntax.events import PARSE_ERRORS, pieces_of, with_events
 
 Locate = Callable[[int, int], Origin]
-_Result = TypeVar("_Result")
 
 _UNQUOTED_EXPRESSION = r"""^[^"'#]*(?:"[^"]*"[^"'#]*|'[^']*'[^"'#]*)*?(\$\{\{)"""
 _FLUSH_METADATA = r"(?m)^metadata: *\n(?=(?:name|generateName|namespace|labels|annotations):)"
-_PARSE_ERRORS = (YAMLError, ValueError, OverflowError, AssertionError)
 
 
-def suspicious(source: Source, documents: Sequence[Node]) -> Iterable[Finding]:
+def suspicious(source: Source) -> Iterable[Finding]:
     """What parses, but was probably not typed as it reads. Ordinary files pay for a few substring searches."""
     text = source.text
     findings: list[Finding] = []
@@ -32,17 +30,10 @@ def suspicious(source: Source, documents: Sequence[Node]) -> Iterable[Finding]:
     if not text.isascii() or "<http" in text or "<mailto:" in text or "](" in text:
         from kubeply.syntax import pasted
 
-        if pasted.has_marks(text):
-            findings += _with_events(text, lambda stream: list(pasted.pasted_scalars(source, stream)))
+        for piece in pieces_of(text):
+            if pasted.has_marks(piece.text):
+                findings += with_events(piece, partial(pasted.pasted_scalars, source, piece))
     return findings
-
-
-def _with_events(text: str, consume: Callable[[Iterator[Any]], _Result]) -> _Result:
-    """Gives `consume` the C parser's events or, if that one refuses the text, starts again with the pure parser's."""
-    try:
-        return consume(iter(CParser(text).get_event, None))
-    except (YAMLError, UnicodeError):
-        return consume(YAML(typ="safe", pure=True).parse(text))
 
 
 def _lost_indentation(source: Source) -> Finding | None:
@@ -137,15 +128,17 @@ def _pasted(source: Source, line: int, locate: Locate) -> Finding | None:
 
 
 def _parses_past(text: str, line: int) -> bool:
-    def read_on(stream: Iterator[Any]) -> None:
+    def read_on(last_line: int, stream: Iterator[Any]) -> None:
         depth = 0
         for event in stream:
             depth += isinstance(event, events.CollectionStartEvent) - isinstance(event, events.CollectionEndEvent)
-            if event.start_mark.line > line or depth > MAX_DEPTH:
+            if event.start_mark.line > last_line or depth > MAX_DEPTH:
                 break
 
     try:
-        _with_events(text, read_on)
-    except _PARSE_ERRORS as error:
+        for piece in pieces_of(text):
+            if piece.lines_above <= line:
+                with_events(piece, partial(read_on, line - piece.lines_above))
+    except PARSE_ERRORS as error:
         return _position(error, text)[0] > line
     return True

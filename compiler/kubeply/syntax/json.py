@@ -8,19 +8,21 @@ from collections.abc import Iterator
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal
-from kubeply.core.limits import MAX_DEPTH, MAX_NODES
+from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.nodes import Map, Node, Null, Origin, Scalar, Seq, Source
 from kubeply.core.scalars import read_bare
+from kubeply.syntax.allowance import Allowance, too_deep
 
 _Token = tuple[str, Origin]
+# The text is known to be JSON, so commas and colons say nothing.
+_TOKEN = r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}]+'
 
 
 def parse_json(source: Source, findings: list[Finding]) -> list[Node] | None:
     """The values of a JSON stream, or None if the text is not one."""
     if not _is_json(source.text):
         return None
-    tokens = _tokens(source)
-    return [_value(text, origin, tokens, findings, 1) for text, origin in tokens]
+    return _Builder(source, findings).documents()
 
 
 def _is_json(text: str) -> bool:
@@ -35,35 +37,63 @@ def _is_json(text: str) -> bool:
     return end == len(text)
 
 
-def _tokens(source: Source) -> Iterator[_Token]:
-    """The text is known to be JSON, so commas and colons say nothing."""
-    token, count = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]+'), 0
-    for number, line in enumerate(source.text.split("\n"), 1):
-        for match in token.finditer(line):
-            origin = Origin(source, number, match.start() + 1)
-            if (count := count + 1) > 2 * MAX_NODES:
-                raise Refusal(codes.LIMIT.error(origin, "this file holds more than a million values"))
-            yield match[0], origin
+class _Builder(Allowance):
+    def __init__(self, source: Source, findings: list[Finding]) -> None:
+        super().__init__(source)
+        self.findings = findings
+        self.position = 0
+        self.tokens = self.scan()
 
+    def scan(self) -> Iterator[_Token]:
+        line, line_break = 1, -1
+        for match in re.finditer(_TOKEN, self.source.text):
+            if match[0] == "\n":
+                line, line_break = line + 1, match.start()
+            else:
+                self.position = match.end()
+                yield match[0], Origin(self.source, line, match.start() - line_break)
 
-def _value(text: str, origin: Origin, tokens: Iterator[_Token], findings: list[Finding], depth: int) -> Node:
-    if text[0] == '"':
-        text = json.loads(text)
-        return Scalar(text, text, origin)
-    if text not in ("{", "["):
-        return Null(origin) if text == "null" else Scalar(text, read_bare(text), origin)
-    if depth > MAX_DEPTH:
-        raise Refusal(codes.LIMIT.error(origin, f"this is nested more than {MAX_DEPTH} deep"))
-    if text == "[":
+    def documents(self) -> list[Node]:
+        return [self.document(token, 1) for token in self.tokens]
+
+    def document(self, token: _Token, depth: int) -> Node:
+        document = self.value(*token, depth)
+        self.end_document(document.origin, self.position)
+        return document
+
+    def value(self, text: str, origin: Origin, depth: int, holds_documents: bool = False) -> Node:
+        self.nodes += 1
+        if self.nodes > self.most_nodes:
+            self.check_size(origin)
+        if text[0] == '"':
+            text = _string(text, origin)
+            return Scalar(text, text, origin)
+        if text not in ("{", "["):
+            return Null(origin) if text == "null" else Scalar(text, read_bare(text), origin)
+        if depth > MAX_DEPTH:
+            raise too_deep(origin)
+        if text == "{":
+            return self.mapping(origin, depth)
         items = []
-        while (token := next(tokens))[0] != "]":
-            items.append(_value(*token, tokens, findings, depth + 1))
+        while (token := next(self.tokens))[0] != "]":
+            items.append(self.document(token, depth + 1) if holds_documents else self.value(*token, depth + 1))
         return Seq(items, origin)
-    fields: dict[str, Node] = {}
-    while (token := next(tokens))[0] != "}":
-        key, where = json.loads(token[0]), token[1]
-        value = _value(next(tokens)[0], where, tokens, findings, depth + 1)
-        if (first := fields.setdefault(key, value)) is not value:
-            message, also = f"`{key}` is set twice in this mapping", [("the first is", first.origin)]
-            findings.append(codes.DUPLICATE_KEY.error(where, message, help="join the two", also=also))
-    return Map(fields, origin)
+
+    def mapping(self, origin: Origin, depth: int) -> Map:
+        fields: dict[str, Node] = {}
+        while (token := next(self.tokens))[0] != "}":
+            key, where = _string(*token), token[1]
+            value = self.value(next(self.tokens)[0], where, depth + 1, depth == 1 and key == "items")
+            if (first := fields.setdefault(key, value)) is not value:
+                message, also = f"`{key}` is set twice in this mapping", [("the first is", first.origin)]
+                self.findings.append(codes.DUPLICATE_KEY.error(where, message, help="join the two", also=also))
+        return Map(fields, origin)
+
+
+def _string(token: str, origin: Origin) -> str:
+    if "\\" not in token:
+        return token[1:-1]
+    text: str = json.loads(token)
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
+        raise Refusal(codes.YAML_SYNTAX.error(origin, "this is not valid JSON: an escape names half of a character"))
+    return text

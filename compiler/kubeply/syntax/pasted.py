@@ -16,6 +16,7 @@ from ruamel.yaml import events
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Origin, Source
+from kubeply.syntax.events import Piece
 
 _SPACES = "\u00a0\u2000-\u200a\u202f\u205f\u3000"
 _INVISIBLE = "\u00ad\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff"
@@ -94,9 +95,10 @@ def describe_mark(mark: str, where: Origin) -> Finding:
     return codes.YAML_SYNTAX.error(where, message, help=f"{fix}; if it is meant, put the value in straight quotes")
 
 
-def pasted_scalars(source: Source, stream: Iterator[Any]) -> Iterator[Finding]:
-    """`stream` is the parser's events for `source`. Each scalar gives at most one finding."""
-    lines = source.text.split("\n")
+def pasted_scalars(source: Source, piece: Piece, stream: Iterator[Any]) -> list[Finding]:
+    """`stream` is the parser's events for one piece of `source`. Each scalar gives at most one finding."""
+    lines = piece.text.split("\n")
+    findings = []
     seen: Counter[str] = Counter()
     for event, key, is_key in _scalars(stream):
         text, start = event.value, event.start_mark
@@ -114,7 +116,9 @@ def pasted_scalars(source: Source, stream: Iterator[Any]) -> Iterator[Finding]:
             mark = _mark_of(_Plain(text, is_key, starts_line, is_command, is_prose))
         seen[mark[:1]] += 1
         if mark and seen[mark[:1]] <= _MOST_OF_A_KIND:
-            yield describe_mark(mark, _place_of(mark, source, lines, event))
+            line, column = _place_of(mark, lines, event)
+            findings.append(describe_mark(mark, Origin(source, piece.lines_above + line, column)))
+    return findings
 
 
 def _scalars(stream: Iterator[Any]) -> Iterator[tuple[Any, str, bool]]:
@@ -163,9 +167,9 @@ def _patterns(scalar: _Plain) -> Iterator[str]:
         yield f"[{_HYPHENS}{_FULL_WIDTH}]"
 
 
-def _place_of(mark: str, source: Source, lines: list[str], event: Any) -> Origin:
+def _place_of(mark: str, lines: list[str], event: Any) -> tuple[int, int]:
     start = event.start_mark
     for number in range(start.line, min(event.end_mark.line + 1, len(lines))):
         if (column := lines[number].find(mark, start.column if number == start.line else 0)) >= 0:
-            return Origin(source, number + 1, column + 1)
-    return Origin(source, start.line + 1, start.column + 1)
+            return number + 1, column + 1
+    return start.line + 1, start.column + 1

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from _ruamel_yaml import CParser  # type: ignore[import-not-found]
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml import events
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, did_you_mean
-from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
+from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source
 from kubeply.core.scalars import NULLS, read_bare
+from kubeply.syntax.allowance import Allowance, too_deep
+from kubeply.syntax.events import PARSE_ERRORS, Piece, pieces_of, with_events
 from kubeply.syntax.hints import collection_as_key, explain_syntax_error, suspicious
 
 _TAG = "tag:yaml.org,2002:"
@@ -30,31 +30,19 @@ def parse_documents(source: Source, findings: list[Finding], locate: Locate | No
 
     For text that is not a file as written, `locate` says where a line and column, counted from 1, came from.
     """
+    builder = _Builder(source, locate)
+    documents: list[Node] = []
+    faults: list[Finding] = []
     try:
-        builder = _Builder(source, CParser(source.text).get_event, locate)
-        documents = builder.documents()
-    except (YAMLError, UnicodeError):
-        # The C parser refuses some valid YAML, such as `{image: app:1}`.
-        try:
-            builder = _Builder(source, _pure_events(source.text).__next__, locate)
-            documents = builder.documents()
-        except (YAMLError, ValueError, OverflowError, AssertionError) as error:
-            raise Refusal(explain_syntax_error(error, source, builder.locate)) from None
-    findings += builder.findings
+        for piece in pieces_of(source.text):
+            documents += with_events(piece, partial(builder.documents, piece, builder.nodes, builder.characters))
+            faults += builder.findings
+    except PARSE_ERRORS as error:
+        raise Refusal(explain_syntax_error(error, source, builder.locate)) from None
+    findings += faults
     if locate is None:
-        findings += suspicious(source, documents)
+        findings += suspicious(source)
     return documents
-
-
-def _pure_events(text: str) -> Iterator[Any]:
-    for event in YAML(typ="safe", pure=True).parse(text):
-        if type(event) is events.ScalarEvent and not event.value.isascii():
-            # JSON spells a character past U+FFFF as two escapes, which the parser leaves apart.
-            try:
-                event.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
-            except UnicodeError:
-                raise MarkedYAMLError(None, None, "an escape names half of a character", event.start_mark) from None
-        yield event
 
 
 @shared
@@ -80,30 +68,38 @@ def parse_embedded(text: Node) -> Node:
     return documents[0] if documents else ABSENT
 
 
-class _Builder:
-    def __init__(self, source: Source, next_event: Callable[[], Any], locate: Locate | None) -> None:
-        self.next_event = next_event
+def _is_plain_list(event: Any) -> bool:
+    return type(event) is events.SequenceStartEvent and event.anchor is None and not event.ctag
+
+
+class _Builder(Allowance):
+    def __init__(self, source: Source, locate: Locate | None) -> None:
+        super().__init__(source)
         self.locate: Locate = locate or partial(Origin, source)
-        self.findings: list[Finding] = []
         self.anchors: dict[str, tuple[Node, int, int, int]] = {}
-        # Sizes are counted as if every alias were written out.
-        self.nodes = 0
-        self.characters = 0
         self.deepest = 0
 
-    def documents(self) -> list[Node]:
+    def documents(self, piece: Piece, nodes: int, characters: int, stream: Iterator[Any]) -> list[Node]:
+        """`nodes` and `characters` are the sizes of all above the piece, since a piece may be begun twice."""
+        self.nodes, self.characters = nodes, characters
+        self.next_event = stream.__next__
+        self.first_line = piece.lines_above + 1
+        self.findings: list[Finding] = []
         documents = []
         while type(event := self.next_event()) is not events.StreamEndEvent:
             if type(event) is events.DocumentStartEvent:
                 self.anchors = {}
+                self.begin_document(event.start_mark.index)
                 event = self.next_event()
-                if (document := self.node(event, self.origin(event), 0)).is_set:
+                document = self.node(event, self.origin(event), 0)
+                self.end_document(document.origin, self.next_event().start_mark.index)
+                if document.is_set:
                     documents.append(document)
         return documents
 
     def origin(self, event: Any) -> Origin:
         mark = event.start_mark
-        return self.locate(mark.line + 1, mark.column + 1)
+        return self.locate(mark.line + self.first_line, mark.column + 1)
 
     def node(self, event: Any, origin: Origin, depth: int) -> Node:
         if event.anchor is None:
@@ -131,9 +127,8 @@ class _Builder:
         if depth > self.deepest:
             self.deepest = depth
             if depth > MAX_DEPTH:
-                raise Refusal(codes.LIMIT.error(origin, f"this is nested more than {MAX_DEPTH} deep"))
-        if self.nodes > MAX_NODES or self.characters > MAX_BYTES:
-            raise Refusal(codes.LIMIT.error(origin, "this file expands to more than a million values or 16 MiB"))
+                raise too_deep(origin)
+        self.check_size(origin)
 
     def unanchored(self, event: Any, origin: Origin, depth: int) -> Node:
         self.nodes += 1
@@ -147,29 +142,32 @@ class _Builder:
             if tag in _TEXT_TAGS or (event.style and not tag):
                 return Scalar(text, text, origin)
             return Null(origin, not text) if text in NULLS else Scalar(text, read_bare(text), origin)
-        if depth >= self.deepest or self.nodes > MAX_NODES or self.characters > MAX_BYTES:
+        if depth >= self.deepest or self.nodes > self.most_nodes or self.characters > self.most_characters:
             self.keep_within_limits(origin, depth + 1)
         if type(event) is events.MappingStartEvent:
             return self.mapping(origin, depth + 1)
         items = []
         while type(event := self.next_event()) is not events.SequenceEndEvent:
             items.append(self.node(event, self.origin(event), depth + 1))
-            if self.nodes > MAX_NODES:
+            if self.nodes > self.most_nodes:
                 self.keep_within_limits(origin, depth)
         return Seq(items, origin)
 
     def mapping(self, origin: Origin, depth: int) -> Map:
         fields: dict[str, Node] = {}
         inherited: dict[str, Node] = {}
-        next_event, locate = self.next_event, self.locate
+        next_event, locate, first_line = self.next_event, self.locate, self.first_line
         while type(event := next_event()) is not events.MappingEndEvent:
             mark = event.start_mark
-            where = locate(mark.line + 1, mark.column + 1)
+            where = locate(mark.line + first_line, mark.column + 1)
             is_simple = type(event) is events.ScalarEvent and event.anchor is None
             key = event.value if is_simple else self.unusual_key(event, where, depth)
             self.characters += len(key)
             inner = next_event()
-            value = (self.unanchored if inner.anchor is None else self.node)(inner, where, depth)
+            if depth == 1 and key == "items" and _is_plain_list(inner):
+                value: Node = self.listed_documents(where)
+            else:
+                value = (self.unanchored if inner.anchor is None else self.node)(inner, where, depth)
             if key == "<<" and is_simple and not event.style:
                 inherited = self.merge_key(value) | inherited
             elif key in fields:
@@ -179,6 +177,13 @@ class _Builder:
             else:
                 fields[key] = value
         return Map(inherited | fields if inherited else fields, origin)
+
+    def listed_documents(self, origin: Origin) -> Seq:
+        items: list[Node] = []
+        while type(event := self.next_event()) is not events.SequenceEndEvent:
+            self.end_document(items[-1].origin if items else origin, event.start_mark.index)
+            items.append(self.node(event, self.origin(event), 2))
+        return Seq(items, origin)
 
     def unusual_key(self, event: Any, where: Origin, depth: int) -> str:
         key = self.node(event, where, depth)

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, describe, listing, nearest
-from kubeply.core.memory import shared
+from kubeply.core.diagnostics import Finding, Refusal, describe, listing, nearest
 from kubeply.core.nodes import Node, Seq
-from kubeply.core.patterns import Pattern
+from kubeply.core.patterns import crd_pattern
 from kubeply.core.quantity import parse_quantity, suggest_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
 from kubeply.kube.schema import Type
@@ -120,20 +118,12 @@ def _check_text(node: Node, text: str, rule: Type) -> Iterator[Finding]:
     if not rule.limits:
         return
     yield from _check_size(node, len(text), rule.limits, "Length", "characters")
-    pattern = _compiled(str(rule.limits.get("pattern", "")))
-    if pattern and not pattern.matches(text):
-        yield codes.INVALID_VALUE.error(node, f"{describe(node)} does not match the pattern `{pattern.text}`")
-
-
-@shared
-def _compiled(pattern: str) -> Pattern | None:
-    """None for a Go pattern that Python would not read, or might read as something else."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        try:
-            return None if "[:" in pattern else Pattern(re.compile(pattern, re.ASCII), is_whole=False)
-        except (re.error, Warning, OverflowError, RecursionError):
-            return None
+    pattern = crd_pattern(str(rule.limits["pattern"])) if "pattern" in rule.limits else None
+    try:
+        if pattern and not pattern.matches(text, node):
+            yield codes.INVALID_VALUE.error(node, f"{describe(node)} does not match the pattern `{pattern.text}`")
+    except Refusal as refusal:
+        yield from refusal.findings
 
 
 def check_list_size(node: Node, shape: Shape) -> list[Finding]:

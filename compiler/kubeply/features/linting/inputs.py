@@ -1,20 +1,16 @@
-"""What `lint` is given: files, folders and standard input, and which of their documents are manifests."""
+"""Which of the documents that `lint` is given are manifests."""
 
 from __future__ import annotations
 
-import os
 import re
-import stat
-import sys
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, Refusal, describe
-from kubeply.core.limits import MAX_BYTES
-from kubeply.core.nodes import Map, Node, Origin, Seq, Source, node_of
-from kubeply.syntax import decode, parse_documents, read_source
-from kubeply.syntax.json import parse_json
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node, Origin, Source
+from kubeply.syntax.inputs import Input, read_inputs
+from kubeply.syntax.manifests import documents_in, objects_in
+
+__all__ = ["Input", "documents_in", "objects_in", "read_inputs"]
 
 NOT_A_MANIFEST = Code(
     "not-a-manifest",
@@ -24,88 +20,11 @@ NOT_A_MANIFEST = Code(
     fix="Check layers with `kubeply check`, pipe a chart through `helm template`, or name only the manifests.",
 )
 
-STDIN = "-"
-_ENDINGS = (".yaml", ".yml", ".json")
 # Each sort of file that is passed over: what it holds, and what to do about it.
 LAYERS = "kubeply's own layers", "`kubeply check` compiles and checks layers; `lint` takes finished manifests"
 TEMPLATES = "templates that are yet to be rendered", "lint what they render: `helm template CHART | kubeply lint -`"
 OTHER = "no Kubernetes objects", "name only the manifests, or add `--allow not-a-manifest`"
 Sort = tuple[str, str]
-
-
-class Input(NamedTuple):
-    source: Source
-    is_named: bool = True  # rather than met in a folder
-
-
-def read_inputs(paths: Iterable[str | os.PathLike[str]], findings: list[Finding]) -> list[Input]:
-    """Each file once, however many paths lead to it."""
-    files: dict[str, tuple[str, bool]] = {}
-    for path in (os.fspath(each) for each in paths):
-        if path != STDIN and os.path.isdir(path):
-            for name in _files_below(path, findings):
-                files.setdefault(os.path.realpath(name), (name, False))
-        else:
-            files[path if path == STDIN else os.path.realpath(path)] = path, True
-    inputs = []
-    for name, is_named in files.values():
-        try:
-            inputs.append(Input(_read(name) if is_named else read_source(name, name, is_data=True), is_named))
-        except Refusal as refusal:
-            findings += refusal.findings
-    return inputs
-
-
-def _files_below(top: str, findings: list[Finding]) -> Iterator[str]:
-    def refuse(error: OSError) -> None:
-        message = f"this folder cannot be read: {error.strerror}"
-        findings.append(codes.FILE_ACCESS.error(Origin(Source(error.filename)), message))
-
-    for folder, folders, names in os.walk(top, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(names):
-            if name.lower().endswith(_ENDINGS) and not name.startswith("."):
-                yield os.path.join(folder, name).removeprefix("./")
-
-
-def _read(path: str) -> Source:
-    name = "<stdin>" if path == STDIN else path
-    try:
-        if path == STDIN:
-            return decode(sys.stdin.buffer.read(MAX_BYTES + 1) if sys.stdin else b"", name, is_data=True)
-        if stat.S_ISFIFO(os.stat(path).st_mode):  # such as the shell's `<(helm template .)`
-            with open(path, "rb") as pipe:
-                return decode(pipe.read(MAX_BYTES + 1), name, is_data=True)
-    except OSError as error:
-        message = f"this file cannot be read: {error.strerror}"
-        raise Refusal(codes.FILE_ACCESS.error(Origin(Source(name)), message)) from None
-    return read_source(path, name, is_data=True)
-
-
-def documents_in(source: Source, findings: list[Finding]) -> list[Node]:
-    documents = parse_json(source, findings)
-    return parse_documents(source, findings) if documents is None else documents
-
-
-def objects_in(documents: Iterable[Node], findings: list[Finding]) -> Iterator[Node]:
-    """The documents, with each `List` replaced by its items."""
-    for document in documents:
-        kind, items = document["kind"], document["items"]
-        if not (kind.text.endswith("List") and "items" in document.fields):
-            yield document
-        elif items.is_set and type(items) is not Seq:
-            findings.append(codes.WRONG_TYPE.error(items, f"`items` takes a list, not {describe(items)}"))
-        else:
-            yield from objects_in((_typed_by(document, item) for item in items), findings)
-
-
-def _typed_by(holder: Node, item: Node) -> Node:
-    """The API server leaves the kind out of the items of a `PodList`."""
-    kind = holder["kind"].text.removesuffix("List")
-    if not kind or type(item) is not Map or "kind" in item or "apiVersion" in item:
-        return item
-    head = {"apiVersion": holder["apiVersion"], "kind": node_of(kind, holder["kind"].origin)}
-    return Map({**item.fields, **head}, item.origin)
 
 
 def is_layer(document: Node) -> bool:

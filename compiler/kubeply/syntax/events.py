@@ -1,0 +1,65 @@
+"""The one place where a YAML parser is chosen."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+from _ruamel_yaml import CParser  # type: ignore[import-not-found]
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+PARSE_ERRORS = (YAMLError, ValueError, OverflowError, AssertionError)
+
+_Result = TypeVar("_Result")
+_DIVIDER = re.compile(r"\n(?=---(?:[ \t\n]|\Z))")
+
+
+class Piece(NamedTuple):
+    """Part of a stream that parses by itself. The marks of its events count from its own start."""
+
+    text: str
+    lines_above: int
+    start: int
+
+
+def pieces_of(text: str) -> Iterator[Piece]:
+    """A stream cut before each `---`, which ends a document wherever it stands."""
+    start = lines_above = 0
+    # A directive stands above the `---` of its own document.
+    if not text.startswith("%") and "\n%YAML" not in text and "\n%TAG" not in text:
+        for divider in _DIVIDER.finditer(text):
+            yield Piece(piece := text[start : divider.end()], lines_above, start)
+            start, lines_above = divider.end(), lines_above + piece.count("\n")
+    yield Piece(text[start:], lines_above, start)
+
+
+def with_events(piece: Piece, consume: Callable[[Iterator[Any]], _Result]) -> _Result:
+    """Gives `consume` the C parser's events or, if that one refuses the piece, starts again with the pure parser's.
+
+    The C parser is many times faster, but refuses some valid YAML, such as `{image: app:1}`. What both refuse raises
+    one of `PARSE_ERRORS`, whose position counts from the start of the stream.
+    """
+    try:
+        return consume(iter(CParser(piece.text).get_event, None))
+    except (YAMLError, UnicodeError):
+        pass
+    try:
+        return consume(map(_with_whole_characters, YAML(typ="safe", pure=True).parse(piece.text)))
+    except PARSE_ERRORS as error:
+        marks = (getattr(error, name, None) for name in ("context_mark", "problem_mark"))
+        for mark in {id(each): each for each in marks if each}.values():
+            mark.line += piece.lines_above
+        vars(error)["position"] = getattr(error, "position", 0) + piece.start
+        raise
+
+
+def _with_whole_characters(event: Any) -> Any:
+    if type(event) is events.ScalarEvent and not event.value.isascii():
+        # JSON spells a character past U+FFFF as two escapes, which the parser leaves apart.
+        try:
+            event.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeError:
+            raise MarkedYAMLError(None, None, "an escape names half of a character", event.start_mark) from None
+    return event
