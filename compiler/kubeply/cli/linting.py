@@ -15,13 +15,17 @@ def lint_command(
     directory: Directory = None,
     cluster: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Take the versions from this Cluster.", autocompletion=complete_cluster),
+        typer.Option(metavar="NAME", help="Judge against this Cluster.", autocompletion=complete_cluster),
     ] = None,
     kubernetes: Annotated[str | None, typer.Option(metavar="VERSION", help="By default, the newest known.")] = None,
     operators: Annotated[
         list[str] | None, typer.Option("--operator", metavar="NAME=VERSION", help="By default, the newest known.")
     ] = None,
     crds: Annotated[list[str] | None, typer.Option(metavar="PATH", help="A file or folder of CRDs.")] = None,
+    inventory: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="A file, folder or glob of what the cluster holds: Nodes, quotas, accounts."),
+    ] = None,
     allow: Annotated[list[str] | None, typer.Option(metavar="CODE", help="Accept what this check finds.")] = None,
     strict: Strict = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
@@ -39,6 +43,7 @@ def lint_command(
                 kubernetes=kubernetes,
                 operators=dict(map(_operator, operators or ())),
                 crds=crds or (),
+                inventory=inventory or (),
                 allow=[code.strip() for codes in allow or () for code in codes.split(",")],
             )
         except BadOption as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from kubeply.checks.cluster.index import Question, named
+from kubeply.checks.cluster.index import Question, mentioned, named
 from kubeply.checks.cluster.misses import is_twin
 from kubeply.checks.cluster.registry import Reference, cluster_check, references_of
 from kubeply.checks.cluster.world import World, namespace_of
@@ -51,7 +51,7 @@ def reference_faults(reference: Reference, world: World) -> Iterator[Finding]:
     if found := world.get(kind, name, reference.namespace):
         if reference.keys:
             yield from _missing_keys(reference, found, world)
-    elif name not in _ALWAYS_THERE.get(kind, ()):
+    elif name not in _ALWAYS_THERE.get(kind, ()) and not world.is_in_doubt(_exactly(reference)):
         yield from _absence(reference, world)
 
 
@@ -76,20 +76,24 @@ def _absence(reference: Reference, world: World) -> Iterator[Finding]:
     yield report(at, message, help=help, note=reference.effect, also=also, role=reference.role)
 
 
+def _exactly(reference: Reference) -> Question:
+    return Question(named(reference.kind, reference.namespace), (reference.at.text,))
+
+
 def _any(reference: Reference) -> Question:
     return Question(named(reference.kind, reference.namespace))
 
 
 def _just_missed(reference: Reference, world: World) -> Node:
     kind, name, namespace = reference.kind, reference.at.text, reference.namespace
-    questions = [Question(named(kind, namespace), near=name)]
-    if namespace is not None:
-        questions.append(Question(named(kind, None), (name,)))
-    for question in questions:
-        for other in islice(world.ask(question), _MOST_CANDIDATES):
-            its_name, its_namespace = other["metadata"]["name"].text, None if namespace is None else namespace_of(other)
-            if its_name not in _ALWAYS_THERE.get(kind, ()) and not any(world.referrers(kind, its_name, its_namespace)):
-                return other
+    others = [*islice(world.ask(Question(named(kind, namespace), near=name)), _MOST_CANDIDATES)]
+    if namespace:  # an object that states none may well be applied to the same one
+        others += filter(namespace_of, islice(world.ask(Question(named(kind, None), (name,))), _MOST_CANDIDATES))
+    for other in others:
+        its_name = other["metadata"]["name"].text
+        uses = Question(mentioned(kind, None if namespace is None else namespace_of(other)), (its_name,))
+        if not (its_name in _ALWAYS_THERE.get(kind, ()) or any(world.ask(uses)) or world.is_in_doubt(uses)):
+            return other if world.is_whole() else ABSENT
     return ABSENT
 
 
@@ -98,9 +102,7 @@ def _mend(reference: Reference, twin: Node) -> str:
     if name != reference.at.text:
         is_hashed = is_twin(name, reference.at.text) and len(name.rpartition("-")[2]) == 10
         return f"did you mean `{name}`?" + (" Its hash was not added to this name" if is_hashed else "")
-    namespace = namespace_of(twin)
-    place = f"is in `{namespace}`" if namespace else "states no namespace"
-    return f"the one of that name {place}; give both the same namespace"
+    return f"the one of that name is in `{namespace_of(twin)}`; give both the same namespace"
 
 
 def _missing_keys(reference: Reference, found: Node, world: World) -> Iterator[Finding]:

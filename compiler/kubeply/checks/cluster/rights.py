@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from kubeply.checks.cluster.index import Question, named
+from kubeply.checks.cluster.index import Question, mentioned, named
 from kubeply.checks.cluster.registry import Reference, references
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Code, Finding
@@ -59,13 +59,14 @@ def rights_faults(
     account = account or "default"
     bindings = _bindings_of(world, account, namespace)
     lacking = _lacking(world, bindings, needs)
-    if not lacking:
+    if not lacking or world.is_in_doubt(Question(mentioned("ServiceAccount", namespace), (account,))):
         return
     own = [each for each in bindings if any(subject["name"].text == account for subject in each["subjects"])]
     found = world.get("ServiceAccount", account, namespace)
     better = _able_account(world, namespace, needs)
     is_listed = world.is_complete(_BINDINGS[0], namespace) and bool(found or account == "default")
-    if own or is_listed or (found and world.is_deployed(found)) or (better and account == "default"):
+    is_shown = own or is_listed or (found and world.is_deployed(found)) or (better and account == "default")
+    if is_shown and world.is_whole():
         help = f"did you mean the account `{better}`, which may?" if better else "grant it with a Role and its binding"
         yield MISSING_RIGHTS.warning(
             at,

@@ -40,8 +40,15 @@ class World:
     none. Every question is noted in `asked`, from which a build tells whose answers other tasks would change.
     """
 
-    def __init__(self, shelf: Shelf, below: World | None = None, *, has_gaps: bool = False) -> None:
-        """The lowest shelf is the inventory. `has_gaps` says that objects are missing from this one."""
+    def __init__(
+        self, shelf: Shelf, below: World | None = None, *, has_gaps: bool = False, doubtful: Shelf | None = None
+    ) -> None:
+        """The lowest shelf is the inventory.
+
+        `has_gaps` says that objects are missing from this shelf. `doubtful` holds objects that exist in some form, but
+        whose contents prove nothing, as when two files define one differently.
+        """
+        self.doubtful = doubtful
         self.shelf = shelf
         self.below = below
         self.inventory: Shelf = below.inventory if below else shelf
@@ -52,6 +59,14 @@ class World:
     @classmethod
     def of(cls, target: Target, objects: Iterable[Node | Manifest] = (), inventory: Iterable[Node] = ()) -> World:
         return cls(Index(objects, target), cls(Index(inventory, target)))
+
+    def with_inventory(self, objects: Sequence[Node], target: Target) -> World:
+        """The same shelves over an inventory that also has these objects, in place of any that they repeat."""
+        if self.below:
+            return World(self.shelf, self.below.with_inventory(objects, target), has_gaps=self.has_gaps)
+        added = World(Index(objects, target))
+        kept = self.shelf.nodes if isinstance(self.shelf, Index) else ()
+        return World(Index([*objects, *(node for node in kept if not added._hides(node))], target))
 
     def get(self, kind: str, name: str, namespace: str | None = None) -> Node:
         """The object, or `ABSENT`."""
@@ -67,8 +82,20 @@ class World:
         """Whether the inventory has an object of this kind here, and so is taken to have them all."""
         if not any(True for _ in self.inventory.answer(Question(named(kind, namespace)))):
             return False
+        return kind == "Node" or self.is_whole()
+
+    def is_whole(self) -> bool:
+        """Whether every task compiled, so that what none of them holds is really not deployed."""
         self.asked.add(GAP)
         return not self.has_gaps
+
+    def is_in_doubt(self, question: Question) -> bool:
+        """Whether an object whose contents are not settled may be an answer."""
+        return self.doubtful is not None and any(True for _ in self.doubtful.answer(question))
+
+    def prepare(self) -> None:
+        """Arranges the objects now, so that processes that are forked later share the work."""
+        self._every(Question(named("Namespace", None)))
 
     def is_deployed(self, node: Node) -> bool:
         """Whether the object is a task's or the input's, and not the inventory's."""

@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubeply.build.report import collate, diagnose, failure, not_allowed
+from kubeply.build.report import collate, diagnose, failure, not_allowed, without_echoes
 from kubeply.checks import check_manifest, load_every_check
+from kubeply.checks.cluster import World, check_in_world
 from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, Diagnostic, Finding, Refusal, did_you_mean
 from kubeply.core.memory import forgetting
@@ -17,6 +18,7 @@ from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.versions import Version, parse_version
 from kubeply.features.linting import inputs as lint_inputs
 from kubeply.features.linting.inputs import NOT_A_MANIFEST, Input, Sort, documents_in, objects_in, read_inputs
+from kubeply.features.linting.surroundings import surroundings, worlds_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId, label
 from kubeply.kube.target import Target
@@ -45,14 +47,16 @@ def lint(
     operators: Mapping[str, str] | None = None,
     crds: Paths = (),
     allow: Collection[str] = (),
+    inventory: Paths = (),
 ) -> tuple[Diagnostic, ...]:
     """Checks YAML or JSON manifests, and returns errors and warnings alike.
 
-    Versions that are not given are the newest known. `crds` are files or folders. A version, an operator or a code
-    that does not exist is a `ValueError`.
+    Versions that are not given are the newest known. `crds` and `inventory` are files or folders. A version, an
+    operator or a code that does not exist is a `ValueError`.
     """
     source = Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n"), is_data=True)
-    return _Linter(_target(None, kubernetes, operators or {}, crds), _allowed(allow)).run([Input(source)]).diagnostics
+    target = _target(None, kubernetes, operators or {}, crds)
+    return _Linter(target, _allowed(allow), surroundings(target, inventory)).run([Input(source)]).diagnostics
 
 
 @forgetting()
@@ -65,13 +69,15 @@ def lint_paths(
     operators: Mapping[str, str] | None = None,
     crds: Paths = (),
     allow: Collection[str] = (),
+    inventory: Paths = (),
 ) -> Linted:
     """As `lint`, for files, folders and `-`. What is given beats what `cluster`, of the project at `root`, states."""
-    allowed, base = _allowed(allow), None
+    allowed, base, deployed = _allowed(allow), None, None
     if cluster is not None:
-        base, its_allowed = _cluster(root, cluster)
+        base, its_allowed, deployed = _cluster(root, cluster)
         allowed |= its_allowed
-    linter = _Linter(_target(base, kubernetes, operators or {}, crds), allowed)
+    target = _target(base, kubernetes, operators or {}, crds)
+    linter = _Linter(target, allowed, surroundings(target, inventory, deployed))
     return linter.run(read_inputs(paths, linter.findings))
 
 
@@ -86,15 +92,16 @@ def _allowed(names: Collection[str]) -> set[str]:
     return set(names)
 
 
-def _cluster(root: str | os.PathLike[str] | None, name: str) -> tuple[Target, set[str]]:
-    """A cluster's versions, and the codes that it allows under no condition."""
+def _cluster(root: str | os.PathLike[str] | None, name: str) -> tuple[Target, set[str], World]:
+    """A cluster's versions, the codes that it allows under no condition, and its objects."""
     from kubeply.build.compiler import Compiler, diagnosed, find_root
 
     compiler = Compiler(find_root(root))
     selection, findings = compiler.select([], name)
     compiler.judge(diagnosed(findings))
     (cluster,) = selection.clusters
-    return cluster.target, {code.text for layer in cluster.layers for code in layer.sections[0].allow}
+    allowed = {code.text for layer in cluster.layers for code in layer.sections[0].allow}
+    return cluster.target, allowed, compiler.world(cluster)
 
 
 def _target(base: Target | None, kubernetes: str | None, operators: Mapping[str, str], crds: Paths) -> Target:
@@ -146,30 +153,34 @@ def _crds_at(path: str | os.PathLike[str]) -> list[Node]:
 
 
 class _Linter:
-    def __init__(self, target: Target, allow: Collection[str]) -> None:
+    def __init__(self, target: Target, allow: Collection[str], below: World) -> None:
         self.target = target
+        self.below = below
         self.allow = allow
         self.findings: list[Finding] = []  # those that belong to no object
         self.passed_over: defaultdict[Sort, list[Origin]] = defaultdict(list)
 
     def run(self, inputs: Sequence[Input]) -> Linted:
         diagnostics: list[Diagnostic] = []
-        profiles, counts = lint_inputs.profile_folders(inputs), []
+        profiles = lint_inputs.profile_folders(inputs)
+        files: list[list[Manifest]] = []
         for source, is_named in inputs:
             if not is_named and source.name.startswith(profiles):
                 self.passed_over[lint_inputs.LAYERS].append(Origin(source))
             elif objects := self._objects(source, is_named):
-                counts.append(len(objects))
-                diagnostics += self._check(objects)
+                files.append(self._manifests(objects))
+        has_gaps = any(finding.severity == "error" for finding in self.findings)
+        for manifests, world in zip(files, worlds_of(files, self.target, self.below, has_gaps), strict=True):
+            diagnostics += self._check(manifests, world)
         self.findings += (lint_inputs.passed_over(sort, places) for sort, places in self.passed_over.items())
         findings = not_allowed(self.findings, self.allow)
-        if not counts and not any(finding.severity == "error" for finding in findings):
+        if not files and not any(finding.severity == "error" for finding in findings):
             where = Origin(inputs[0].source) if len(inputs) == 1 else _COMMAND_LINE
             help = "name manifests or their folder; if they are piped in, the command before may have failed"
             findings.append(
                 codes.MISSING_FIELD.error(where, "there is nothing to lint: no object was found", help=help)
             )
-        return Linted(collate([*diagnostics, *map(diagnose, findings)]), sum(counts), len(counts))
+        return Linted(collate([*diagnostics, *map(diagnose, findings)]), sum(map(len, files)), len(files))
 
     def _objects(self, source: Source, is_named: bool) -> list[Node]:
         faults: list[Finding] = []
@@ -204,16 +215,22 @@ class _Linter:
         else:
             self.findings.append(NOT_A_MANIFEST.error(place, f"this file holds {what}", help=help))
 
-    def _check(self, objects: Sequence[Node]) -> Iterator[Diagnostic]:
+    def _manifests(self, objects: Sequence[Node]) -> list[Manifest]:
         target = _with_crds(self.target, list(filter(_is_crd, objects)))
+        return [Manifest(node, target) for node in objects]
+
+    def _check(self, manifests: Sequence[Manifest], world: World) -> Iterator[Diagnostic]:
         first: dict[tuple[ObjectId, str], Node] = {}
-        for node in objects:
+        for manifest in manifests:
+            node = manifest.node
             try:
-                findings = [*check_manifest(Manifest(node, target)), *_repeated(node, first)]
+                findings = [*check_manifest(manifest), *_repeated(node, first)]
+                findings += without_echoes(check_in_world(manifest, world), findings)
             except RecursionError:
                 findings = [codes.LIMIT.error(node, "this object is nested too deeply")]
             for finding in not_allowed(findings, self.allow):
-                yield _with_template(diagnose(finding, [node], node.origin, catalogue=target.catalogue), node.origin)
+                diagnostic = diagnose(finding, [node], node.origin, catalogue=self.target.catalogue)
+                yield _with_template(diagnostic, node.origin)
 
 
 def _with_crds(target: Target, crds: Sequence[Node]) -> Target:

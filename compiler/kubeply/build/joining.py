@@ -1,0 +1,130 @@
+"""Judges the tasks of a cluster together, in time that grows only with their number.
+
+Each task is first judged alone, over the ground, wherever it is compiled. What comes back is a `Standing`: plain data
+that says what its checks asked, and under which keys its own objects are found. A `Join` then judges again only the
+tasks that asked something which another task answers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from kubeply.build.blame import blame
+from kubeply.build.report import not_allowed
+from kubeply.build.worlds import manifests_of
+from kubeply.checks.cluster import World, check_in_world
+from kubeply.checks.cluster.index import Index, Key, Postings, Question, keys_of
+from kubeply.checks.cluster.world import GAP
+from kubeply.core.diagnostics import Diagnostic
+from kubeply.core.nodes import Node
+from kubeply.kube.manifest import Manifest
+from kubeply.language.rules.subjects import Outcome
+
+
+class Standing(NamedTuple):
+    """One task on one cluster, as far as it can be judged without the others."""
+
+    offers: Sequence[Key]  # empty for a manual task, which no other sees
+    asked: Collection[Question] = ()
+    diagnostics: Sequence[Diagnostic] = ()
+
+
+def offers_of(manifests: Sequence[Manifest] | None) -> list[Key]:
+    return [(GAP.space, "")] if manifests is None else [key for manifest in manifests for key in keys_of(manifest)]
+
+
+def standing_of(outcome: Outcome | None, is_manual: bool, ground: World) -> Standing:
+    manifests = manifests_of(outcome)
+    offers = () if is_manual else offers_of(manifests)
+    if outcome is None or manifests is None:
+        return Standing(offers)
+    world = World(Index(manifests, outcome.plan.cluster.target), ground)
+    diagnostics = _verdicts(outcome, manifests, world)
+    return Standing(offers, tuple(world.asked), diagnostics)
+
+
+def _verdicts(outcome: Outcome, manifests: Sequence[Manifest], world: World) -> Sequence[Diagnostic]:
+    if not (findings := [finding for manifest in manifests for finding in check_in_world(manifest, world)]):
+        return ()
+    plan = outcome.plan
+    findings = not_allowed(findings, {code.text for code in plan.allowed})
+    return [blame(finding, plan.task, plan.cluster, list(outcome.objects)) for finding in findings]
+
+
+class Join:
+    """One cluster's tasks, by name. It is also the shelf of their objects, which `finish` makes when they are wanted.
+
+    `grounded` names the tasks whose objects `ground` holds already.
+    """
+
+    def __init__(
+        self,
+        standings: Mapping[str, Standing],
+        ground: World,
+        grounded: Collection[str],
+        finish: Callable[[str], Outcome | None],
+    ) -> None:
+        self.standings = standings
+        self._ground = ground
+        self._offers = {name: each.offers for name, each in sorted(standings.items()) if name not in grounded}
+        self._finish = finish
+        self._made: dict[str, tuple[Outcome | None, Sequence[Manifest], Index | None]] = {}
+        self._manifests: dict[Node, Manifest] = {}
+
+    def unsettled(self) -> list[str]:
+        """The tasks to which another gives an answer that they did not have."""
+        questions = {question for standing in self.standings.values() for question in standing.asked}
+        postings = self._postings({question.space for question in questions})
+        answerers = {question: found for question in questions if (found := _two(postings.answer(question)))}
+        return [
+            name
+            for name, standing in self.standings.items()
+            if any(answerers[question] != [name] for question in standing.asked if question in answerers)
+        ]
+
+    def judge(self, name: str) -> Sequence[Diagnostic]:
+        """A task's verdicts in the whole cluster, in place of those of its `Standing`."""
+        outcome, manifests, index = self._make(name)
+        return _verdicts(outcome, manifests, World(index, self.world)) if outcome and index else ()
+
+    @cached_property
+    def world(self) -> World:
+        return World(self, self._ground, has_gaps=GAP.space in self._every_posting.spaces)
+
+    def answer(self, question: Question) -> Iterator[Node]:
+        seen = set()
+        for name in self._every_posting.answer(question):
+            if name not in seen and (index := self._make(name)[2]):
+                seen.add(name)
+                yield from index.answer(question)
+
+    def manifest(self, node: Node) -> Manifest | None:
+        return self._manifests.get(node)
+
+    @cached_property
+    def _every_posting(self) -> Postings[str]:
+        return self._postings(None)
+
+    def _postings(self, spaces: Collection[str] | None) -> Postings[str]:
+        postings: Postings[str] = Postings()
+        for name, offers in self._offers.items():
+            postings.add(name, offers if spaces is None else [key for key in offers if key[0] in spaces])
+        return postings
+
+    def _make(self, name: str) -> tuple[Outcome | None, Sequence[Manifest], Index | None]:
+        if name not in self._made:
+            outcome = self._finish(name)
+            manifests = manifests_of(outcome) or ()
+            self._manifests |= {manifest.node: manifest for manifest in manifests}
+            self._made[name] = outcome, manifests, Index(manifests, manifests[0].target) if manifests else None
+        return self._made[name]
+
+
+def _two(names: Iterable[str]) -> list[str]:
+    """Up to two that differ, which is enough to tell whether any task has an answer from another."""
+    names = iter(names)
+    first = list(islice(names, 1))
+    return first + list(islice((name for name in names if name != first[0]), 1))

@@ -1,0 +1,63 @@
+"""What every task of a cluster is judged against: its inventory, and the tasks that have no workload."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from kubeply.checks.cluster import World
+from kubeply.checks.cluster.index import Index
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.nodes import Node
+from kubeply.kube.manifest import Manifest
+from kubeply.language.plan import Plan
+from kubeply.language.roster import Cluster, Roster, Task
+from kubeply.language.rules.subjects import Outcome
+
+
+class Worlds:
+    """`plan` may raise `Refusal`. `finish` gives a task's objects unchecked, or None if they cannot be made."""
+
+    def __init__(
+        self, roster: Roster, plan: Callable[[Task, Cluster], Plan], finish: Callable[[Task, Cluster], Outcome | None]
+    ) -> None:
+        self.roster = roster
+        self._plan = plan
+        self._finish = finish
+        self._grounds: dict[str, World] = {}
+
+    def of(self, cluster: Cluster, objects: Iterable[Node | Manifest]) -> World:
+        """One task's objects, over the ground."""
+        return World(Index(objects, cluster.target), self.ground(cluster))
+
+    def ground(self, cluster: Cluster) -> World:
+        if cluster.name not in self._grounds:
+            # While the tasks with no workload are being made, they themselves see only the inventory.
+            inventory = self._grounds[cluster.name] = World(Index(getattr(cluster, "inventory", ()), cluster.target))
+            made = [manifests_of(self._finish(task, cluster)) for task in self.ground_tasks if task.runs_on(cluster)]
+            faults = *self.roster.library.findings, *self.roster.findings
+            has_gaps = None in made or any(fault.severity == "error" for fault in faults)
+            shelf = Index((manifest for manifests in made for manifest in manifests or ()), cluster.target)
+            self._grounds[cluster.name] = World(shelf, inventory, has_gaps=has_gaps)
+        return self._grounds[cluster.name]
+
+    @cached_property
+    def ground_tasks(self) -> list[Task]:
+        """The synced tasks that have no workload."""
+        untyped = (task for task in self.roster.tasks.values() if not task.type.is_set and not task.is_manual)
+        return [task for task in untyped if not (task.file.is_set and self._brings_workload(task))]
+
+    def _brings_workload(self, task: Task) -> bool:
+        clusters = (each for each in self.roster.clusters.values() if task.runs_on(each) and each.layers)
+        try:
+            return (cluster := next(clusters, None)) is None or self._plan(task, cluster).base.workload.is_set
+        except (Refusal, RecursionError):
+            return False
+
+
+def manifests_of(outcome: Outcome | None) -> list[Manifest] | None:
+    """None where a fault may have left objects or values out."""
+    if outcome is None or outcome.plan.scope.findings or outcome.plan.task.layer.is_broken:
+        return None
+    target, is_manual = outcome.plan.cluster.target, outcome.plan.task.is_manual
+    return [Manifest(finished.manifest, target, is_manual=is_manual) for finished in outcome.objects]
