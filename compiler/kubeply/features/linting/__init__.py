@@ -17,12 +17,15 @@ from kubeply.core.memory import forgetting
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.versions import Version, parse_version
 from kubeply.features.linting import inputs as lint_inputs
-from kubeply.features.linting.inputs import NOT_A_MANIFEST, Input, Sort, documents_in, objects_in, read_inputs
+from kubeply.features.linting.inputs import NOT_A_MANIFEST, Sort
 from kubeply.features.linting.surroundings import surroundings, worlds_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId, label
 from kubeply.kube.target import Target
 from kubeply.operators import shipped_catalogue
+from kubeply.syntax.files import tidied
+from kubeply.syntax.inputs import Input, read_inputs
+from kubeply.syntax.manifests import documents_in, objects_in
 
 Paths = Sequence[str | os.PathLike[str]]
 _COMMAND_LINE = Origin(Source("kubeply"))
@@ -54,7 +57,7 @@ def lint(
     Versions that are not given are the newest known. `crds` and `inventory` are files or folders. A version, an
     operator or a code that does not exist is a `ValueError`.
     """
-    source = Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n"), is_data=True)
+    source = Source(name, tidied(text), is_data=True)
     target = _target(None, kubernetes, operators or {}, crds)
     return _Linter(target, _allowed(allow), surroundings(target, inventory)).run([Input(source)]).diagnostics
 
