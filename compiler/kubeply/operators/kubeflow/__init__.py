@@ -12,6 +12,7 @@ from kubeply.kube.counting import Counting
 from kubeply.kube.kinds import SIZE_KEYS, Kind, Role, always
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.syncing import Drift, job_health
+from kubeply.language.importing import Importing
 from kubeply.language.merge.updates import Frozen, Immutable, set_in_both
 from kubeply.operators.kubeflow.pods import HABITS, pod_sets
 
@@ -74,5 +75,5 @@ OPERATOR = Operator(
         _job("JAXJob", "jaxReplicaSpecs", "jax", {"Worker": {}}, Immutable([_QUEUE])),
         _job("MPIJob", "mpiReplicaSpecs", "mpi", _MPI_ROLES, Immutable([_QUEUE])),
     ],
-    traits=[Checks(f"{__name__}.checks")],
+    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing")],
 )

@@ -12,6 +12,7 @@ from kubeply.kube.embedded import Embeddings
 from kubeply.kube.kinds import SIZE_KEYS, Kind, Role, always
 from kubeply.language.finish.conveniences import Conveniences
 from kubeply.language.finish.wrappers import Wrapping
+from kubeply.language.importing import Importing
 from kubeply.language.merge.updates import Frozen, Immutable, by_crd
 from kubeply.operators.ray import syncing
 from kubeply.operators.ray.conveniences import add_conveniences
@@ -74,5 +75,5 @@ OPERATOR = Operator(
             is_batch=True,
         ),
     ],
-    traits=[Checks(f"{__name__}.checks"), Embeddings(EMBEDDINGS)],
+    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing"), Embeddings(EMBEDDINGS)],
 )

@@ -11,6 +11,7 @@ from kubeply.kube.counting import Counting, PodSet, count_of
 from kubeply.kube.kinds import Kind, Pod
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.syncing import job_health
+from kubeply.language.importing import Importing
 from kubeply.language.merge.flattening import Flattening
 from kubeply.language.merge.updates import Frozen, Immutable, Update, by_crd, set_in_both
 from kubeply.operators.trainer.pod import lift_pod, lower_pod
@@ -47,5 +48,5 @@ _TRAITS = Flattening(lift_pod, lower_pod), Counting(_pod_sets), _IMMUTABLE, job_
 
 OPERATOR = Operator(
     [Kind("trainer.kubeflow.org", "TrainJob", (), ("trainer",), is_batch=True, implied_main="node", traits=_TRAITS)],
-    traits=[Checks(f"{__name__}.checks")],
+    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing")],
 )

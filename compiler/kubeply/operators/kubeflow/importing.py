@@ -1,0 +1,5 @@
+"""What `import` knows of Kubeflow's jobs."""
+
+from kubeply.language.importing import Importer
+
+IMPORTER = Importer(server_defaults={"RunPolicy": {"suspend": False}})
