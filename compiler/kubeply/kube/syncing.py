@@ -2,10 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Node
+from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.manifest import Manifest
+
+
+class Syncer(NamedTuple):
+    """The trait of the operator that syncs a Cluster which has an `argocd` key."""
+
+    hook_of: Callable[[Node], str]  # when it makes the object afresh in each sync, or nothing for an ordinary one
+    # The options in force on an object, such as `Replace=true`: its own, and those of the Cluster, which are given.
+    options_of: Callable[[Node, Sequence[Node]], frozenset[str]]
+    kept: Mapping[str, str]  # annotations by which an object outlives its manifest
+    folder_faults: Callable[[Node, str, int], Iterable[Finding]]  # of a folder of this name and size
+
+
+def syncer_of(catalogue: Catalogue) -> Syncer:
+    acting = (catalogue.operator(offer) for offer in catalogue.active if offer.marks)
+    return next(syncer for operator in acting if (syncer := operator.trait(Syncer)))
 
 
 class Health(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from kubeply.checks.registry import Checks
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
+from kubeply.kube.containers import LooseContainer, LooseContainers
 from kubeply.kube.counting import Counting
 from kubeply.kube.embedded import Embeddings
 from kubeply.kube.kinds import SIZE_KEYS, Kind, Role, always
@@ -43,9 +44,20 @@ def _frozen(cluster: str, *others: Frozen) -> Immutable:
     return Immutable([*by_crd("kuberay", (1, 3), f"{cluster}.managedBy"), *backend, *others])
 
 
+def _added_containers(*cluster: str) -> LooseContainers:
+    collector = (*cluster, "historyServerOptions", "collectorOptions")
+    return LooseContainers(
+        [
+            LooseContainer((*cluster, "autoscalerOptions"), "autoscaler", ("head",)),
+            LooseContainer(collector, "ray-history-collector", ("head", "worker")),
+        ]
+    )
+
+
 def _kind(name: str, roles: tuple[Role, ...], *traits: object, is_batch: bool = False) -> Kind:
     common = Counting(pod_sets), HABITS, Conveniences(add_conveniences), Wrapping(wrap_ray_start)
-    return Kind("ray.io", name, roles, ("kuberay",), is_batch=is_batch, traits=(*common, *traits))
+    added = _added_containers(*roles[0].holder[:-1])
+    return Kind("ray.io", name, roles, ("kuberay",), is_batch=is_batch, traits=(*common, added, *traits))
 
 
 _SUBMITTER = Role(

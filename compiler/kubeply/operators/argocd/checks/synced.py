@@ -12,6 +12,7 @@ from kubeply.core.nodes import Node, walk
 from kubeply.core.quantity import canonical_quantity
 from kubeply.kube.kinds import containers_of
 from kubeply.kube.manifest import Manifest
+from kubeply.operators.argocd.syncing import ARGOCD_TOO_LARGE, folder_faults
 
 ARGOCD_TTL = Code(
     "argocd-ttl",
@@ -41,13 +42,6 @@ ARGOCD_SKIP_MARKER = Code(
     fix="Reword the value, or break the marker up.",
     versions="Argo CD, all",
 )
-ARGOCD_TOO_LARGE = Code(
-    "argocd-too-large",
-    trigger="A synced object is near or past 256 KiB as JSON and is applied client-side, or one folder passes 10 MB.",
-    effect="The whole object is copied into an annotation, which the API server refuses; or Argo CD loads no file.",
-    fix="Add the annotation `argocd.argoproj.io/sync-options: ServerSideApply=true`, or split the `folder`.",
-    versions="Argo CD, all",
-)
 ARGOCD_DRIFT = Code(
     "argocd-drift",
     trigger="A synced object states what a controller rewrites: autoscaled `replicas`, a queued `suspend`, a quantity.",
@@ -67,7 +61,6 @@ _PREFIX = "argocd.argoproj.io/"
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _SKIP_MARKER = "+argocd:skip-file-rendering"
 _MOST_BYTES = 256 * 1024
-_MOST_FOLDER_BYTES = 10**7
 _CHOICES = {
     "hook": "PreSync Sync PostSync SyncFail Skip PreDelete PostDelete",
     "hook-delete-policy": "BeforeHookCreation HookSucceeded HookFailed",
@@ -233,10 +226,4 @@ def _respelt_quantities(resources: Node) -> tuple[Finding, ...]:
     )
 
 
-def folder_fits(settings: Node, folder: str, size: int) -> Iterator[Finding]:
-    if size > _MOST_FOLDER_BYTES:
-        yield ARGOCD_TOO_LARGE.warning(
-            settings,
-            f"`{folder}` holds more than the 10 MB that Argo CD loads for one Application by default",
-            help="spread the tasks over several with `folder`; if the limit was raised, `allow` this in the Cluster",
-        )
+folder_fits = folder_faults

@@ -1,0 +1,48 @@
+"""The annotations and options that tell Argo CD how to sync an object."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node
+
+ARGOCD_TOO_LARGE = Code(
+    "argocd-too-large",
+    trigger="A synced object is near or past 256 KiB as JSON and is applied client-side, or one folder passes 10 MB.",
+    effect="The whole object is copied into an annotation, which the API server refuses; or Argo CD loads no file.",
+    fix="Add the annotation `argocd.argoproj.io/sync-options: ServerSideApply=true`, or split the `folder`.",
+    versions="Argo CD, all",
+)
+
+PREFIX = "argocd.argoproj.io/"
+KEPT = {f"{PREFIX}sync-options": "Prune=false", f"{PREFIX}compare-options": "IgnoreExtraneous"}
+_MOST_FOLDER_BYTES = 10**7
+# Argo CD reads `Force=true` only from an object.
+_FOR_EVERY_OBJECT = frozenset(["Replace=true", "ServerSideApply=true"])
+
+
+def listed(annotation: Node) -> list[str]:
+    return [word for part in annotation.text.split(",") if (word := part.strip())]
+
+
+def hook_of(manifest: Node) -> str:
+    return manifest.at("metadata", "annotations", f"{PREFIX}hook").text
+
+
+def options_of(manifest: Node, of_cluster: Sequence[Node]) -> frozenset[str]:
+    """An object can opt out of the Cluster's server-side apply, but not out of its replacing."""
+    options = set(listed(manifest.at("metadata", "annotations", f"{PREFIX}sync-options")))
+    options.update(option.text for option in of_cluster if option.text in _FOR_EVERY_OBJECT)
+    if "ServerSideApply=false" in options:
+        options.discard("ServerSideApply=true")
+    return frozenset(options)
+
+
+def folder_faults(settings: Node, folder: str, size: int) -> Iterator[Finding]:
+    if size > _MOST_FOLDER_BYTES:
+        yield ARGOCD_TOO_LARGE.warning(
+            settings,
+            f"`{folder}` holds more than the 10 MB that Argo CD loads for one Application by default",
+            help="spread the tasks over several with `folder`; if the limit was raised, `allow` this in the Cluster",
+        )
