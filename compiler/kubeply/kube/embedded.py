@@ -1,18 +1,39 @@
-"""Documents that operators keep inside a string, which layers may write, and merge, as mappings."""
+"""Documents that are kept inside a string, which layers may write, and merge, as mappings."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import Node, Origin
 from kubeply.kube.schema.model import Type
+
+# What a config file holds: values of no known type, of which `null` is one.
+VERBATIM = Type("any")
+VERBATIM.values = VERBATIM
 
 
 class Embedding(NamedTuple):
     type: Type
     read: Callable[[Node], Node]  # raises `Refusal`
     write: Callable[[Node], str]
+    merges_text: bool = True  # or else higher text replaces the document whole
+
+    def document_of(self, text: Node) -> Node:
+        """Raises `Refusal`."""
+        return text.origin.document if isinstance(text.origin, Written) else self.read(text)
+
+
+class Written(Origin):
+    """The origin of text that was written from a merged document, whose values still know their own lines."""
+
+    __slots__ = ("document", "embedding")
+
+    def __init__(self, document: Node, embedding: Embedding) -> None:
+        origin = document.origin
+        super().__init__(origin.source, origin.line, origin.column, origin.via)
+        self.document = document
+        self.embedding = embedding
 
 
 # By the name of the type that has the field, and then the field. An operator's join these when it is loaded.

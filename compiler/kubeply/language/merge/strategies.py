@@ -1,4 +1,7 @@
-"""Merges one value onto another. deepmerge chooses between the strategies, which change neither argument."""
+"""Merges one value onto another. deepmerge picks among these strategies at every level, and none changes a node.
+
+Where deepmerge passes the path of keys so far, these pass its `Place`, which says how to merge there.
+"""
 
 from __future__ import annotations
 
@@ -6,17 +9,21 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from deepmerge.merger import Merger
+from deepmerge.strategy.core import STRATEGY_END, StrategyList
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe, listing, nearest
+from kubeply.core.diagnostics import Finding, Refusal, describe, listing
 from kubeply.core.memory import shared
-from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node, Null, Scalar, Seq
+from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node, Null, Scalar, Seq, without
+from kubeply.kube.embedded import VERBATIM
 from kubeply.language.evaluate.markers import document_in
-from kubeply.language.evaluate.patches import directive, is_replace_marker, removes
+from kubeply.language.evaluate.patches import directive, discards, is_replace_marker, removes
+from kubeply.language.merge.idle import CLEARED_BY_HABIT, idle_deletion, idle_empty, idle_removal
 from kubeply.language.merge.orderings import cross_terms, references_first, spelling
 from kubeply.language.merge.table import EQUAL_BY, ORDERED_BY_REFERENCE, Place, Strategy
 
 Merged = tuple[Node, tuple[Finding, ...]]
+Tried = Merged | object  # or `STRATEGY_END`, from a strategy that leaves the values to the next
 
 _EMPTY: dict[type, Node] = {Map: Map({}, NOWHERE), Seq: Seq((), NOWHERE)}
 _ADDING = (Strategy.BY_ITEM, Strategy.UNION, Strategy.CROSS, Strategy.APPEND)
@@ -25,23 +32,100 @@ _ADDING = (Strategy.BY_ITEM, Strategy.UNION, Strategy.CROSS, Strategy.APPEND)
 @shared
 def merge(lower: Node, higher: Node, place: Place) -> Merged:
     """The result holds no nulls or directives, and is `ABSENT` where the field is gone."""
-    if isinstance(higher, Null):
-        if higher.is_blank:
-            return lower, ()
+    return _MERGER.value_strategy(place, lower, higher)  # type: ignore[no-any-return]
+
+
+class ValueStrategies(StrategyList):
+    """For any pair but two mappings or two lists."""
+
+    NAME = "value"
+
+    @staticmethod
+    def strategy_null(merger: Merger, place: Place, lower: Node, higher: Node) -> Tried:
+        if type(higher) is not Null:
+            return STRATEGY_END
+        if higher.is_blank or place.keeps_null:
+            return lower if higher.is_blank else higher, ()
         return ABSENT, (null_list(higher, lower),) if lower.items and place.strategy in _ADDING else ()
-    if place.embedding and lower.is_set and not place.replaces:
+
+    @staticmethod
+    def strategy_document(merger: Merger, place: Place, lower: Node, higher: Node) -> Tried:
+        embedding = place.embedding
+        if not embedding or not lower.is_set or place.replaces or Scalar not in (type(lower), type(higher)):
+            return STRATEGY_END
+        if not embedding.merges_text and (type(higher) is not Map or discards(higher)):
+            return STRATEGY_END
         try:
-            read = place.embedding.read
-            lower, higher = (document_in(node, read) if type(node) is Scalar else node for node in (lower, higher))
+            pair = [document_in(node, embedding.read) if type(node) is Scalar else node for node in (lower, higher)]
         except Refusal as refusal:
             return higher, refusal.findings
-        if higher is ABSENT:
+        if pair[1] is ABSENT:
             return lower, ()
-    if type(lower) is not type(higher) or place.replaces:
-        # deepmerge calls no strategy where the lower value is absent, but nulls and directives matter there too.
-        lower = _EMPTY.get(type(higher), higher)
-    merged: Any = _MERGER.value_strategy(place.as_path, lower, higher)
-    return merged  # type: ignore[no-any-return]
+        return merge(ABSENT if Scalar in map(type, pair) else pair[0], pair[1], place)
+
+    @staticmethod
+    def strategy_override(merger: Merger, place: Place, lower: Node, higher: Node) -> Tried:
+        """A mapping or list goes onto an empty one, since its nulls and directives matter there too."""
+        empty = _EMPTY.get(type(higher))
+        return (higher, ()) if empty is None else merger.value_strategy(place, empty, higher)  # type: ignore[arg-type]
+
+
+class MappingStrategies(StrategyList):
+    NAME = "mapping"
+
+    @staticmethod
+    def strategy_directive(merger: Merger, place: Place, lower: Node, higher: Node) -> Tried:
+        if "$patch" not in higher.fields or higher["$patch"].origin.source.is_data:
+            return STRATEGY_END
+        if (word := directive(higher)) == "delete":
+            return ABSENT, ()
+        below = ABSENT if word == "replace" else lower
+        merged, findings = _merge_keys(place, below, without(higher, frozenset(["$patch"])))
+        return merged, findings if word == "replace" else (bad_directive(higher), *findings)
+
+    @staticmethod
+    def strategy_by_key(merger: Merger, place: Place, lower: Node, higher: Node) -> Tried:
+        return _merge_keys(place, lower, higher)
+
+
+class ListStrategies(StrategyList):
+    """Each takes the lower items that the higher list's directives leave, and the items that it adds."""
+
+    NAME = "list"
+
+    @staticmethod
+    def strategy_by_item(merger: Merger, place: Place, lower: Node, higher: Node) -> Tried:
+        if place.strategy is not Strategy.BY_ITEM and place.strategy is not Strategy.UNION:
+            return STRATEGY_END
+        kept, added, findings = _edited(lower, higher, place)
+        return _list_of(_merge_items(kept, added, place, findings), higher, findings)
+
+    @staticmethod
+    def strategy_join(merger: Merger, place: Place, lower: Node, higher: Node) -> Tried:
+        if place.strategy is not Strategy.CROSS and place.strategy is not Strategy.APPEND:
+            return STRATEGY_END
+        kept, added, findings = _edited(lower, higher, place)
+        items = [_cleaned(item, place, findings) for item in added]
+        joined = cross_terms(kept, items) if place.strategy is Strategy.CROSS else [*kept, *items]
+        return _list_of(joined, higher, findings)
+
+    @staticmethod
+    def strategy_replace(merger: Merger, place: Place, lower: Node, higher: Node) -> Tried:
+        """A list that only deletes items keeps the others."""
+        kept, added, findings = _edited(_EMPTY[Seq] if place.replaces else lower, higher, place)
+        if not added and any(map(directive, higher.items)):
+            return _list_of(list(kept), higher, findings, place.type is VERBATIM)
+        return _list_of([_cleaned(item, place, findings) for item in added], higher, findings)
+
+
+class _NodeMerger(Merger):
+    PROVIDED_TYPE_STRATEGIES = {Map: MappingStrategies, Seq: ListStrategies}  # noqa: RUF012
+
+
+_OTHERWISE = ValueStrategies(["null", "document", "override"])
+_MERGER: Any = _NodeMerger(
+    [(Map, ["directive", "by_key"]), (Seq, ["by_item", "join", "replace"])], _OTHERWISE, _OTHERWISE
+)
 
 
 def null_list(null: Node, lower: Node) -> Finding:
@@ -50,46 +134,34 @@ def null_list(null: Node, lower: Node) -> Finding:
     return codes.NULL_LIST.warning(null, message, help=help, also=[("they come from the list", lower.origin)])
 
 
-def _higher_wins(merger: Merger, path: list[Place], lower: Node, higher: Node) -> Merged:
-    return higher, ()
-
-
-def _merge_mappings(merger: Merger, path: list[Place], lower: Node, higher: Node) -> Merged:
-    place, patch = path[-1], higher.fields
+def _merge_keys(place: Place, lower: Node, higher: Node) -> Merged:
+    if place.replaces and lower.is_set:
+        lower = _EMPTY[Map]
+    patch = higher.fields
     findings: tuple[Finding, ...] = ()
-    if "$patch" in patch and not patch["$patch"].origin.source.is_data:
-        if directive(higher) == "delete":
-            return ABSENT, ()
-        if directive(higher) == "replace":
-            lower = ABSENT
-        else:
-            findings = (bad_directive(higher),)
-        patch = {key: child for key, child in patch.items() if key != "$patch"}
     fields = _surviving(lower, higher, place) if place.choices or place.discriminator else {**lower.fields}
+    if place.twins and fields:
+        _leave_twins(fields, higher, place)
     for key, child in patch.items():
+        # Most values are scalars, and a trip through the merger for each would only learn that the higher one wins.
         if type(child) is Scalar and (key not in fields or not place.child(key).embedding):
             fields[key] = child
             continue
-        merged, faults = merge(fields.get(key, ABSENT), child, place.children.get(key) or place.child(key))
+        below = fields.get(key, ABSENT)
+        merged, faults = merge(below, child, place.children.get(key) or place.child(key))
         findings += faults
         if merged is not ABSENT:
             fields[key] = merged
+            if below.fields and key in CLEARED_BY_HABIT and type(child) is Map and not child.fields and merged.fields:
+                findings += idle_empty(child, below)
         elif key in place.choices and child.fields and not removes(child):
             fields[key] = Map({}, child.origin)  # `emptyDir: {medium: null}` still chooses an emptyDir
         elif fields.pop(key, None) is None and removes(child):
-            findings += _misspelt_removal(key, child, place)
+            findings += idle_removal(key, child, lower, place.type)
     if patch and not fields and (not lower.fields or not place.type.fields):
-        return (lower if lower.is_set and lower is not _EMPTY[Map] and not lower.fields else ABSENT), findings
-    return (higher if fields == higher.fields else Map(fields, higher.origin)), findings
-
-
-def _misspelt_removal(key: str, removal: Node, place: Place) -> tuple[Finding, ...]:
-    """It would leave in force the very value that it was meant to remove."""
-    if place.type.values or key in place.type.fields or not (guess := nearest(key, place.type.fields)):
-        return ()
-    return (
-        codes.UNKNOWN_FIELD.error(removal, f"there is no field `{key}` to remove", help=f"did you mean `{guess}`?"),
-    )
+        is_kept = lower.is_set and lower is not _EMPTY[Map] and (not lower.fields or place.type is VERBATIM)
+        return (ABSENT if not is_kept else Map({}, higher.origin) if lower.fields else lower), findings
+    return (higher if fields == patch else Map(fields, higher.origin)), findings
 
 
 def bad_directive(node: Node) -> Finding:
@@ -110,37 +182,42 @@ def _surviving(lower: Node, higher: Node, place: Place) -> dict[str, Node]:
     return dict(lower.fields)
 
 
-def _merge_lists(merger: Merger, path: list[Place], lower: Node, higher: Node) -> Merged:
-    place = path[-1]
-    strategy = place.strategy
-    findings: list[Finding] = []
+def _leave_twins(fields: dict[str, Node], higher: Node, place: Place) -> None:
+    for key, twin in place.twins.items():
+        if key in higher and (below := fields.get(twin)) is not None:
+            if type(below) is Map and (rest := without(below, frozenset(higher[key].fields))).fields:
+                fields[twin] = rest
+            elif below.fields or below.text != higher[key].text:
+                del fields[twin]
+
+
+def _edited(lower: Node, higher: Node, place: Place) -> tuple[Sequence[Node], list[Node], list[Finding]]:
+    """The lower items that stay, and the higher ones that are no directives."""
     kept: Sequence[Node] = lower.items
     added = []
-    is_edit = False
+    findings: list[Finding] = []
+    if kept and not higher.items and place.strategy in _ADDING:
+        findings += idle_empty(higher, lower)
     for item in higher.items:
         if "$patch" not in item.fields or not directive(item):
-            if item.is_set or (strategy not in _ADDING and _keeps_null(item, place, findings)):
+            if item.is_set or (place.strategy not in _ADDING and _keeps_null(item, place, findings)):
                 added.append(item)
-            continue
-        is_edit = True
-        if is_replace_marker(item):
+        elif is_replace_marker(item):
             kept = ()
         elif directive(item) != "delete":
             added.append(item)
         elif len(item.fields) == 1:
             help = "add the fields that the items have, such as `name`; `$patch: replace` discards them all"
             findings.append(codes.MISSING_FIELD.error(item, "this `$patch: delete` names no item", help=help))
+        elif len(left := [other for other in kept if not is_deleted_by(item, other, place.item(other))]) < len(kept):
+            kept = left
         else:
-            kept = [other for other in kept if not is_deleted_by(item, other, place.item(other))]
-    if strategy is Strategy.BY_ITEM or strategy is Strategy.UNION:
-        items = _merge_items(kept, added, place, findings)
-    else:
-        items = [_cleaned(item, place, findings) for item in added]
-        if strategy is Strategy.CROSS:
-            items = cross_terms(kept, items)
-        elif strategy is Strategy.APPEND or (is_edit and not added):
-            items = [*kept, *items]
-    if not items and higher.items:
+            findings.append(idle_deletion(item, lower.items))
+    return kept, added, findings
+
+
+def _list_of(items: list[Node], higher: Node, findings: list[Finding], may_be_empty: bool = False) -> Merged:
+    if not items and higher.items and not may_be_empty:
         return ABSENT, tuple(findings)
     return (higher if items == higher.items else Seq(items, higher.origin)), tuple(findings)
 
@@ -227,7 +304,3 @@ def repeated(item: Node, first: Node, keys: Sequence[str]) -> Finding:
     report = codes.DUPLICATE_KEY.warning if item.origin.source.is_data else codes.DUPLICATE_KEY.error
     message = f"this list has two items whose `{keys[0]}` is {describe(item[keys[0]])}"
     return report(item, message, help="join the two, or remove one", also=[("the first is", first.origin)])
-
-
-_STRATEGIES: Any = [(Map, _merge_mappings), (Seq, _merge_lists)]
-_MERGER = Merger(_STRATEGIES, [_higher_wins], [_higher_wins])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from kubeply.core.fields import Match, Path, Segment
 from kubeply.core.memory import interned
 from kubeply.core.nodes import Node
-from kubeply.kube.embedded import Embedding, embedding_of
+from kubeply.kube.embedded import VERBATIM, Embedding, embedding_of
 from kubeply.kube.schema import ANY, Type
 from kubeply.language.documents.rule_syntax import Rule
 
@@ -56,6 +56,11 @@ class Choice(NamedTuple):
 
     among: tuple[str, ...] = ()
     besides: tuple[str, ...] = ()
+    of_types: str = ""  # and only those whose type's name ends so
+
+    def keys_in(self, type: Type) -> frozenset[str]:
+        keys = (key for key in self.among or type.fields if type.child(key).name.endswith(self.of_types))
+        return frozenset(keys).difference(self.besides)
 
 
 CHOICES = {
@@ -66,6 +71,18 @@ CHOICES = {
     "Probe": Choice(among=("exec", "httpGet", "tcpSocket", "grpc")),
     "LifecycleHandler": Choice(),
     "PodResourceClaim": Choice(besides=("name",)),
+    "PodDisruptionBudgetSpec": Choice(among=("minAvailable", "maxUnavailable")),
+    "PersistentVolumeSpec": Choice(of_types="Source"),
+    "IngressBackend": Choice(),
+    "ServiceBackendPort": Choice(),
+    "WebhookClientConfig": Choice(among=("url", "service")),
+    "ParamRef": Choice(among=("name", "selector")),
+}
+# A field, and the twin that would beat it or clash with it. What a higher layer gives the first leaves the second.
+TWINS = {
+    "Secret": {"data": "stringData"},
+    "ConfigMap": {"data": "binaryData", "binaryData": "data"},
+    "PodSpec": {"serviceAccount": "serviceAccountName"},
 }
 # A field whose new value discards the rest of the lower mapping.
 DISCRIMINATORS = {
@@ -75,6 +92,9 @@ DISCRIMINATORS = {
     "SeccompProfile": "type",
     "AppArmorProfile": "type",
     "VolumeMount": "name",
+    "CustomResourceConversion": "strategy",
+    "PriorityLevelConfigurationSpec": "type",
+    "LimitResponse": "type",
 }
 # Items that may refer to earlier ones by `$(NAME)`.
 ORDERED_BY_REFERENCE = "EnvVar"
@@ -97,9 +117,10 @@ class Place:
         self.defaults: Mapping[str, str] = DEFAULTS.get(type.name, {})
         self.discriminator = DISCRIMINATORS.get(type.name, "")
         choice = CHOICES.get(type.name)
-        self.choices = frozenset(choice.among or type.fields).difference(choice.besides) if choice else frozenset()
+        self.choices = choice.keys_in(type) if choice else frozenset()
+        self.twins: Mapping[str, str] = TWINS.get(type.name, {})
+        self.keeps_null = type is VERBATIM and not embedding
         self.children: dict[str, Place] = {}
-        self.as_path = [self]  # deepmerge hands its strategies a path, and ours need only its end
 
     def _strategy(self) -> Strategy:
         if self.rule:
