@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kubeply.core.memory import shared
 from kubeply.core.versions import Version
 from kubeply.kube.schema import manifest_type
-from kubeply.kube.schema.catalog import api_for, is_newer_than_known, nearest_release, pod_api, releases
+from kubeply.kube.schema.catalog import api_for, is_filled_in, is_newer_than_known, nearest_release, pod_api, releases
 from kubeply.kube.schema.crds import crd_type
 from kubeply.kube.schema.model import ANY, Field, Type
 from kubeply.kube.schema.tables import KUBERNETES
@@ -123,7 +123,8 @@ class Shape:
             own, copied = self._own(key), embedded and self.type.field_at(key, embedded)
             if (own and own.is_required and not own.is_unenforced) or (copied and copied.is_required):
                 required[key] = None
-        return tuple(required)
+        operator = self.scope.operator
+        return tuple(key for key in required if not (operator and is_filled_in(operator.owner, self.name, key)))
 
     def field(self, key: str) -> Shape:
         """The shape of one of `type.fields`, whether the cluster keeps it or not."""
