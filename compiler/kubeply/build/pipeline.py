@@ -9,6 +9,7 @@ from kubeply.build.blame import blame
 from kubeply.build.golden import golden_header, golden_path
 from kubeply.build.report import has_errors, not_allowed, without_echoes
 from kubeply.build.results import Rendering
+from kubeply.build.worlds import Worlds
 from kubeply.checks import check_behaviour, check_structure
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, Refusal
@@ -66,6 +67,7 @@ class Pipeline:
         self.library = roster.library
         self.templates = Templates(self.library.files)
         self.audit = Audit(roster, self.templates)
+        self.worlds = Worlds(roster, self.plan, self.outcome)
 
     def plan(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
         above = stack_layers(self.library, [*task.tops, *settings], cluster.layers)
@@ -73,6 +75,16 @@ class Pipeline:
 
     def compile(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Compiled:
         return in_step([self.stages(task, cluster, settings)])[0]
+
+    def outcome(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Outcome | None:
+        """Only the objects, unchecked, for other tasks to be judged against. None if they cannot be made."""
+        work = Work(self, task, cluster, settings)
+        try:
+            for stage in STAGES[: STAGES.index(write_yaml) + 1]:
+                stage(work)
+        except (Refusal, RecursionError):
+            return None
+        return work.outcome
 
     def stages(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Staged[Compiled]:
         """Steps through `STAGES`, and pauses after each."""
