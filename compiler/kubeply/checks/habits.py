@@ -15,6 +15,9 @@ class PodHabits(NamedTuple):
 
     added_volumes: tuple[str, ...] = ()
     added_ports: tuple[str, ...] = ()
+    added_variables: tuple[str, ...] = ()  # put first in each container's `env`
+    # The list of claim templates, each of which gives every pod a volume of its name.
+    claim_templates: Callable[[Manifest], Node] = lambda manifest: manifest.spec["volumeClaimTemplates"]
     is_partial: bool = False  # its pods are only parts, which another object or the operator completes
     mounts_shared_memory: bool = False
     # Whether its pods work on one task together, as those of distributed training do.

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar, cast
 
-from kubeply.core.fields import Path, item_segments
+from kubeply.core.fields import Path, item_segments, parse_field
+from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node
 
 PROBES = frozenset(["livenessProbe", "readinessProbe", "startupProbe"])
 # What suits a pod that does the work, and not one that only launches it.
 SIZE_KEYS = PROBES | {"resources", "ports"}
+# The name of the one role of a kind whose roles take any name.
+ANY_NAME = "*"
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 _Trait = TypeVar("_Trait")
 
@@ -30,7 +34,9 @@ class Role(NamedTuple):
     holder: tuple[str, ...]  # from the object to the role's native fields or, with `group_key`, to a list of those
     template: tuple[str, ...]  # from the holder to the pod's `metadata` and `spec`
     main: str  # the main container's name
-    counts: tuple[str, ...] = ()  # native fields that bring the role into being; none where it needs no count
+    counts: tuple[
+        str, ...
+    ] = ()  # fields that bring the role into being, as layers write them; none if it needs no count
     group_key: str = ""
     reserved: frozenset[str] = frozenset()  # taken only from what names this role
     is_possible: Callable[[Node], bool] = always  # whether the object's own fields leave a place for the role
@@ -38,6 +44,40 @@ class Role(NamedTuple):
     is_optional: bool = False  # the operator makes such a pod by itself where the object has none
     is_on_request: bool = False  # it exists only where the Task styles it, or `from` or `spec` holds it
     is_legacy: bool = False  # manifests may have it, but layers cannot name it
+    is_held: bool = False  # it exists wherever the object holds it, counted or not, and heeds `DEFAULT_CONTAINER`
+    name_key: str = ""  # `holder` is a list, each of whose items is the role that this field names
+    waits_for: Callable[[Node], Iterable[str]] = lambda holder: ()  # the roles that must precede it in that list
+    shorthand: tuple[str, tuple[str, ...]] | None = None  # a key of `roles.ROLE`, and the native fields that it holds
+    starts_as: str = ""  # the role whose template serves for this one too, until it has its own
+    pod_spec: tuple[str, ...] | None = None  # from the holder to a bare PodSpec; `template` is then an implied pod
+    shares_holder: bool = False  # its native fields lie among those of the object, or of another role
+
+    @property
+    def list_key(self) -> str:
+        """What tells the items apart, if `holder` is a list."""
+        return self.group_key or self.name_key
+
+    def native_path(self, written: Path) -> Path:
+        """From the holder to a field that layers write under `roles.ROLE`."""
+        if self.shorthand and written[:1] == self.shorthand[:1]:
+            return (*self.shorthand[1], *written[1:])
+        return written
+
+    def written_path(self, native: Path) -> Path:
+        """The reverse of `native_path`."""
+        if self.shorthand and native[: len(self.shorthand[1])] == self.shorthand[1]:
+            return (self.shorthand[0], *native[len(self.shorthand[1]) :])
+        return native
+
+    def counts_in(self, fields: Node) -> list[Node]:
+        """The counts that are set in a holder, or in what a layer wrote for one."""
+        return [count for path in _count_paths(self) if (count := fields.at(*path)).is_set]
+
+
+@shared
+def _count_paths(role: Role) -> list[tuple[str, ...]]:
+    written = list(map(parse_field, role.counts))
+    return [tuple(map(str, path)) for path in dict.fromkeys([*written, *map(role.native_path, written)])]
 
 
 class HasTraits:
@@ -63,6 +103,8 @@ class Kind(HasTraits):
         is_batch: bool = False,
         implied_main: str = "",
         is_described: bool = True,
+        type_name: str = "",
+        document: Node = ABSENT,
         traits: Iterable[object] = (),
     ) -> None:
         super().__init__(traits)
@@ -73,7 +115,16 @@ class Kind(HasTraits):
         self.is_batch = is_batch  # it runs to completion
         self.implied_main = implied_main  # the main container of a pod that the object describes but does not hold
         self.is_described = is_described  # False where the catalogue knows no more than its name
-        self.role_names = [role.name for role in roles if role.name and not role.is_legacy]
+        self.document = document  # the WorkloadKind, where the project describes it
+        self.type_name = type_name or name  # what `type` and `when.type` call it
+        self.role_names = [role.name for role in roles if role.name not in ("", ANY_NAME) and not role.is_legacy]
+        self.free_role = next((role for role in roles if role.name == ANY_NAME), None)
+
+    def role(self, name: str) -> Role | None:
+        """The role that layers mean by this name."""
+        if self.free_role:
+            return self.free_role._replace(name=name)
+        return next((role for role in self.roles if role.name == name and not role.is_legacy), None)
 
     def pods_in(self, manifest: Node) -> tuple[Pod, ...]:
         if not self.is_described:
@@ -119,25 +170,38 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
-def main_container(pod_spec: Node, name: str) -> Node:
-    """The container of that name, or else the first."""
+def main_container(pod_spec: Node, name: str, default: str = "") -> Node:
+    """The container of that name, or else the `default` one, or else the first."""
     containers = pod_spec["containers"]
     if len(containers.items) == 1:
         return containers.items[0]
-    return (name and containers.named(name)) or containers.first
+    return (name and containers.named(name)) or (default and containers.named(default)) or containers.first
+
+
+def default_container(template: Node) -> str:
+    return template.at("metadata", "annotations", DEFAULT_CONTAINER).text
+
+
+@shared
+def _round(pod_spec: Node) -> Node:
+    return Map({"spec": pod_spec}, pod_spec.origin) if pod_spec.is_set else ABSENT
 
 
 def _held_pods(manifest: Node, roles: Sequence[Role]) -> Iterator[Pod]:
     for role in roles:
         found = manifest.at(*role.holder)
-        holders: Iterable[tuple[int | None, Node]] = enumerate(found.items) if role.group_key else [(None, found)]
+        inner = role.template if role.pod_spec is None else role.pod_spec
+        holders: Iterable[tuple[int | None, Node]] = enumerate(found.items) if role.list_key else [(None, found)]
         for index, holder in holders:
             if type(holder) is Map:
-                template = holder.at(*role.template)
+                template = holder.at(*inner) if role.pod_spec is None else _round(holder.at(*inner))
+                if role.shares_holder and not template.is_set:
+                    continue
                 spec = template["spec"]
-                path: Path = (*role.holder, *role.template) if index is None else (*role.holder, index, *role.template)
-                group = holder[role.group_key].text
-                yield Pod(role.name, group, path, holder, template, spec, main_container(spec, role.main))
+                path: Path = (*role.holder, *inner) if index is None else (*role.holder, index, *inner)
+                name = holder[role.name_key].text if role.name_key else role.name
+                main = main_container(spec, role.main, default_container(template) if role.is_held else "")
+                yield Pod(name, holder[role.group_key].text, path, holder, template, spec, main)
 
 
 def _discovered_pods(node: Node, path: Path) -> Iterator[Pod]:

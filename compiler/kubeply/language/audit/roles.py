@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
+from kubeply.core.fields import show_field
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.kinds import Role
 from kubeply.language.documents.conditions import Patterns
 from kubeply.language.evaluate.patches import Styling, says_something
+from kubeply.language.free_roles import has_role
 from kubeply.language.merge.objects import Draft
 from kubeply.language.plan import Plan
 
@@ -28,16 +30,16 @@ def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
         if workload is None or not (workload.pods or workload.kind.roles):
             yield from _without_pods(patches.body, has_workload=workload is not None)
             continue
+        kind = workload.kind
         if when and when.role and not any(unknown_roles(when.role, plan.catalogue)):
-            yield from when.role.unmatched(f"{workload.kind.name} role", workload.kind.role_names)
+            named = (name for name in when.role.included + when.role.excluded if kind.free_role)
+            known = [name for name in named if has_role(kind, name, plan.layers, plan.base.workload)]
+            names = {*kind.role_names, *known, *(pod.site.role.name for pod in workload.pods if kind.free_role)}
+            yield from when.role.unmatched(f"{kind.type_name} role", names)
         for name, styling in patches.roles.items():
-            role = next((role for role in workload.kind.roles if role.name == name and not role.is_legacy), None)
-            if role is None:
-                names = workload.kind.role_names
-                help = did_you_mean(name, names, or_list="its roles are") or "use `pod` and `container`"
-                yield codes.UNKNOWN_REFERENCE.error(
-                    styling.node, f"a {workload.kind.name} has no role `{name}`", help=help
-                )
+            if (role := kind.role(name)) is None:
+                help = did_you_mean(name, kind.role_names, or_list="its roles are") or "use `pod` and `container`"
+                yield codes.UNKNOWN_REFERENCE.error(styling.node, f"a {kind.name} has no role `{name}`", help=help)
             else:
                 yield from _unreached_role(plan, workload, role, styling)
         if workload.is_typed and patches.spec is not ABSENT:
@@ -57,6 +59,10 @@ def _unreached_role(plan: Plan, workload: Draft, role: Role, styling: Styling) -
     groups = [pod.site.group for pod in workload.pods if pod.site.role.name == role.name]
     if styling.groups and not role.group_key:
         yield codes.UNKNOWN_FIELD.error(styling.node["groups"], f"the role `{role.name}` has no groups")
+    elif role.name_key and not groups:
+        if styling.node.is_set and not has_role(workload.kind, role.name, plan.layers, plan.base.workload):
+            guess = did_you_mean(role.name, (pod.site.role.name for pod in workload.pods))
+            yield _uncounted(styling.node, role, f"role `{role.name}`", guess)
     elif not groups and not role.is_possible(workload.node):
         if styling.node.is_set:
             message = f"this task's `spec` leaves it no `{role.name}`, so this has no effect"
@@ -72,7 +78,12 @@ def _unreached_role(plan: Plan, workload: Draft, role: Role, styling: Styling) -
 def _uncounted_in_spec(plan: Plan, workload: Draft, patch: Node) -> Iterator[Finding]:
     present = {(pod.site.role.name, pod.site.group) for pod in workload.pods}
     for role in workload.kind.roles:
-        if role.counts and (found := patch.at(*role.holder)).is_set and role.is_possible(workload.node):
+        if (
+            role.counts
+            and not role.is_held
+            and (found := patch.at(*role.holder)).is_set
+            and role.is_possible(workload.node)
+        ):
             for holder in found.items if role.group_key else [found]:
                 group = holder[role.group_key].text
                 is_styling = bool(holder.fields) and "$patch" not in holder and (group or not role.group_key)
@@ -81,6 +92,9 @@ def _uncounted_in_spec(plan: Plan, workload: Draft, patch: Node) -> Iterator[Fin
 
 
 def _uncounted(node: Node, role: Role, what: str, guess: str = "") -> Finding:
+    if not role.counts:
+        help = guess or f"add it to `{show_field(role.holder)}`, or remove it"
+        return codes.UNUSED_ROLE.error(node, f"the workload does not hold the {what}, so it has no pods", help=help)
     help = guess or f"give it {listing(role.counts).replace(', ', ' or ')}, or remove it"
     return codes.UNUSED_ROLE.error(node, f"no layer counts the {what}, so it would have no pods", help=help)
 
@@ -95,6 +109,6 @@ def _is_ever_counted(plan: Plan, role: Role, group: str) -> bool:
             holders = [styled["groups"][group], native.named(group, role.group_key)]
         else:
             holders = [styled, *styled["groups"].fields.values(), native, *native.items]
-        if any(key in holder for holder in holders for key in role.counts):
+        if any(map(role.counts_in, holders[:1] if role.shares_holder else holders)):
             return True
     return False

@@ -28,10 +28,17 @@ def add_conveniences(draft: Draft, name: Node, findings: list[Finding]) -> None:
     elif draft.has_conveniences and (convenience := _BY_KIND.get((kind.group, kind.name))):
         convenience(draft, name)
     if draft.is_typed and kind.roles and kind.roles[0].counts and not draft.pods:
-        counts = (step.applied.patches.roles.get(role.name) for step in reversed(draft.steps) for role in kind.roles)
-        zero = next((count for styling in counts if styling and (count := styling.native["replicas"]).is_set), ABSENT)
-        help = "give one a count, as in `roles: {worker: {replicas: 2}}`"
-        findings.append(codes.REPLICAS_ZERO.error(zero, "no role of this job has any replicas", help=help))
+        findings.append(_without_roles(draft))
+
+
+def _without_roles(draft: Draft) -> Finding:
+    kind, first = draft.kind, draft.kind.roles[0]
+    stylings = (each for step in reversed(draft.steps) for each in step.applied.patches.roles.items())
+    counts = [count for name, each in stylings if (role := kind.role(name)) for count in role.counts_in(each.native)]
+    zero = next((count for count in counts if count.text == "0"), counts[0] if counts else ABSENT)
+    example = f"{first.name if kind.document.is_set else 'worker'}: {{{first.counts[0]}: 2}}"
+    help = f"give one a count, as in `roles: {{{example}}}`"
+    return codes.REPLICAS_ZERO.error(zero, "no role of this job has any replicas", help=help)
 
 
 @shared

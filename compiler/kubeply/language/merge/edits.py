@@ -22,6 +22,7 @@ from kubeply.language.evaluate.patches import (
     removes,
     says_something,
 )
+from kubeply.language.merge.bare_pods import with_implied_pod
 from kubeply.language.merge.sites import STAND_INS, WRAPPER_KEY, Site, template_place
 from kubeply.language.merge.strategies import repeated, unkeyed
 from kubeply.language.merge.table import Place, Strategy
@@ -100,6 +101,8 @@ def native_edits(patch: Node, site: Site, root: Place) -> Edits:
     if site.has_holder:
         editor.holder(editor.projected(patch, site.holder, root))
     else:
+        if site.borrows:
+            editor.template(editor.projected(patch, site.borrows, root))
         editor.template(editor.projected(patch, site.template, root))
     return editor.edits, editor.findings
 
@@ -140,6 +143,11 @@ def _without(node: Node, keys: frozenset[str]) -> Node:
 
 
 @shared
+def _with(node: Node, path: tuple[str, ...], value: Node) -> Node:
+    return with_field(node, path, value)
+
+
+@shared
 def _as_template(pod: Node) -> Node:
     """`pod` is a PodSpec with the pod's `metadata` inside it."""
     fields = {"spec": spec} if (spec := without(pod, _NOT_IN_SPEC)).fields else {}
@@ -177,10 +185,31 @@ class _Editor:
         if not says_something(holder):
             return
         place, path = self.root.follow(self.site.holder), self.site.role.template
-        template = self.projected(holder, path, place)
+        template = self.projected(holder, path[:1], place)
+        if path[1:]:
+            template, discard, replaced = project(template, path[1:], place.child(path[0]))
+            if (cause := discard if discard is not None else replaced) is not None:
+                self.clear_pod(cause)  # the fields that lie outside what was discarded stay
         if not removes(holder):
-            self.add(Action.MERGE, HOLDER, _without(holder, frozenset(path[:1])), place)
+            self.add(Action.MERGE, HOLDER, _with(holder, path, ABSENT), place)
         self.template(template)
+
+    def role_fields(self, native: Node) -> None:
+        """What `roles.ROLE` says besides `pod`, `container` and `wrapper`."""
+        role = self.site.role
+        if not self.site.has_holder:
+            self.template(native)
+        elif role.shorthand and (key := role.shorthand[0]) in native.fields:
+            self.holder(_without(native, frozenset([key])))
+            # The pod lies inside these fields, but `job: null` is not meant to discard it.
+            path, fields = role.shorthand[1], native[key]
+            rest = _with(ABSENT, path, _with(fields, role.template[len(path) :], ABSENT))
+            self.add(Action.MERGE, HOLDER, rest, self.root.follow(self.site.holder))
+            self.template(fields.at(*role.template[len(path) :]))
+        elif role.pod_spec is not None:
+            self.holder(with_implied_pod(native, role.pod_spec))
+        else:
+            self.holder(native)
 
     def template(self, template: Node) -> None:
         if not says_something(template):
@@ -210,14 +239,17 @@ class _Editor:
         if takes_wrapper and styling.wrapper is not ABSENT and self.may_set("wrapper"):
             self.add(Action.MERGE, WRAPPER, styling.wrapper, self.root.child(WRAPPER_KEY))
         if styling.native.fields:
-            (self.holder if self.site.has_holder else self.template)(styling.native)
+            self.role_fields(styling.native)
+
+    def clear_pod(self, cause: Node) -> None:
+        self.clear_containers(cause)
+        # A Pod's own metadata is more than what `pod.metadata` gave it.
+        keys = ("spec", "metadata") if self.site.template else ("spec",)
+        self.add(Action.MERGE, POD, Map(dict.fromkeys(keys, Null(cause.origin)), cause.origin), self.place)
 
     def pod(self, pod: Node) -> None:
         if discards(pod) or (pod.is_set and self.place.child("spec").replaces):
-            self.clear_containers(pod)
-            # A Pod's own metadata is more than what `pod.metadata` gave it.
-            keys = ("spec", "metadata") if self.site.template else ("spec",)
-            self.add(Action.MERGE, POD, Map(dict.fromkeys(keys, Null(pod.origin)), pod.origin), self.place)
+            self.clear_pod(pod)
         if pod.is_set and not removes(pod):
             self.add(Action.MERGE, POD, _as_template(pod), self.place)
             self.containers(pod, has_stand_ins=True)

@@ -12,6 +12,7 @@ from kubeply.core.quantity import parse_quantity
 from kubeply.kube.kinds import Kind, Role, main_container
 from kubeply.kube.schema import Type
 from kubeply.language.merge.edits import HOLDER
+from kubeply.language.merge.held_roles import held_pods, role_aware
 from kubeply.language.merge.pods import DraftPod, Step, fill_pod, fold, shape_pod
 from kubeply.language.merge.sites import IMPLIED_POD, NO_ROLE, Site, object_place, site_of
 from kubeply.language.merge.strategies import merge
@@ -29,7 +30,7 @@ class Draft:
     ) -> None:
         self.steps = steps
         self.identity = identity  # the template's or `from`'s object, or else the first patch
-        self.type = type
+        self.type = role_aware(type, kind)
         self.kind = kind
         self.is_workload = is_workload
         self.is_typed = is_typed  # made by a template, so that counts decide which roles it has
@@ -41,18 +42,28 @@ class Draft:
         node = self.node
         groups: dict[tuple[str, ...], list[Node]] = {}
         for pod in self.pods:
+            if pod.site.role.shares_holder:
+                node = _with_role_fields(node, pod)
+        for pod in self.pods:
             site = pod.site
-            if not site.has_holder:
+            if not site.has_holder or site.role.shares_holder:
                 node = _placed(node, site.template, pod.template())
                 continue
             holder = with_field(pod.holder, site.role.template, pod.template())
-            if site.role.group_key:
+            if site.role.list_key:
                 groups.setdefault(site.role.holder, []).append(holder)
             else:
                 node = with_field(node, site.role.holder, holder)
         for path, holders in groups.items():
             node = with_field(node, path, Seq(holders, holders[0].origin))
         return node
+
+
+def _with_role_fields(node: Node, pod: DraftPod) -> Node:
+    """Of a holder that is not the role's alone, only what `roles.ROLE` touched is the role's to write."""
+    for key in {key: None for edit in pod.tracks.get(HOLDER, ()) if not edit.is_native for key in edit.node.fields}:
+        node = with_field(node, (*pod.site.role.holder, key), pod.holder[key])
+    return node
 
 
 def _placed(node: Node, path: Path, value: Node) -> Node:
@@ -82,6 +93,8 @@ def merge_object(draft: Draft, findings: list[Finding], like: Draft | None = Non
         draft.pods = [_shaped(draft, pod.site, findings) for pod in like.pods]
     elif draft.kind.implied_main:
         draft.pods = [_shaped(draft, site_of(NO_ROLE, "", draft.kind.implied_main, (IMPLIED_POD,)), findings)]
+    elif draft.kind.roles and draft.kind.roles[0].is_held:
+        draft.pods = held_pods(draft, base, findings)
     elif draft.kind.is_described:
         for role in draft.kind.roles:
             draft.pods += _groups(draft, role, base, findings) if role.group_key else _role(draft, role, base, findings)
@@ -90,7 +103,9 @@ def merge_object(draft: Draft, findings: list[Finding], like: Draft | None = Non
             main = follow(base, found.path)["spec"]["containers"].first or found.main
             draft.pods.append(_shaped(draft, site_of(NO_ROLE, "", main["name"].text, found.path), findings))
     for index, pod in enumerate(draft.pods):
-        fill_pod(pod, draft.steps, draft.type, _first(base, pod.site), findings, like.pods[index] if like else None)
+        model = like.pods[index] if like else None
+        pod.first = (model or pod).first or _first(base, pod.site)
+        fill_pod(pod, draft.steps, draft.type, pod.first, findings, model)
 
 
 @shared
@@ -114,6 +129,8 @@ def _shaped(draft: Draft, site: Site, findings: list[Finding]) -> DraftPod:
         and role.has_one_by_default(draft.node)
     ):
         pod.holder = _with(pod.holder, role.counts[0], 1, CONVENIENCE)
+    if role.name_key and role.name_key not in pod.holder:
+        pod.holder = _with(pod.holder, role.name_key, role.name, pod.holder.origin)
     if site.group and role.group_key not in pod.holder:
         pod.holder = _with(pod.holder, role.group_key, site.group, _group_origin(draft, site) or pod.holder.origin)
     return pod

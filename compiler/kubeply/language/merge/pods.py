@@ -41,12 +41,24 @@ class Step(NamedTuple):
 class DraftPod:
     """A pod on its way to a manifest. Finishing may replace any of its parts."""
 
-    __slots__ = ("asked", "containers", "holder", "init_containers", "main_index", "rest", "site", "tracks", "wrappers")
+    __slots__ = (
+        "asked",
+        "containers",
+        "first",
+        "holder",
+        "init_containers",
+        "main_index",
+        "rest",
+        "site",
+        "tracks",
+        "wrappers",
+    )
 
     def __init__(self, site: Site, tracks: dict[Track, list[Edit]], holder: Node) -> None:
         self.site = site
         self.tracks = tracks
         self.holder = holder
+        self.first: Sequence[str] = ()  # the containers that keep their places
         self.rest = ABSENT  # the template less its containers
         self.containers: list[Node] = []
         self.init_containers: list[Node] = []

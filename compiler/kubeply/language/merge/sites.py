@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kubeply.core.fields import Match, Path
 from kubeply.core.memory import shared
-from kubeply.kube.kinds import Role
+from kubeply.kube.kinds import ANY_NAME, Role
 from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.merge.table import Pending, Place, place_of
@@ -20,13 +20,16 @@ POD_ROOTS = ("pod", "container", "wrapper", "roles")
 class Site:
     """One pod's position. Sites hash by identity, and `site_of` gives equal ones the same."""
 
-    __slots__ = ("group", "has_holder", "holder", "main", "role", "template")
+    __slots__ = ("borrows", "group", "has_holder", "holder", "main", "role", "stands_for", "template")
 
-    def __init__(self, role: Role, group: str, main: str, template: Path | None) -> None:
+    def __init__(self, role: Role, group: str, main: str, template: Path | None, borrows: Path, stands_for: str):
         self.role = role
         self.group = group
         self.main = main
-        self.holder: Path = (*role.holder, Match(role.group_key, group)) if role.group_key else role.holder
+        self.borrows = borrows  # another role's template, whose native fields lie below this one's
+        self.stands_for = stands_for  # a role with no template of its own, whose pods are made from this one
+        item = Match(role.name_key, role.name) if role.name_key else Match(role.group_key, group)
+        self.holder: Path = (*role.holder, item) if item.key else role.holder
         self.template: Path = self.holder + role.template if template is None else template
         self.has_holder = bool(role.holder and role.template)  # native fields that are not the pod's own
 
@@ -38,22 +41,26 @@ NO_ROLE = Role("", (), (), "")
 
 
 @shared
-def site_of(role: Role, group: str, main: str, template: Path | None = None) -> Site:
-    return Site(role, group, main, template)
+def site_of(
+    role: Role, group: str, main: str, template: Path | None = None, borrows: Path = (), stands_for: str = ""
+) -> Site:
+    return Site(role, group, main, template, borrows, stands_for)
 
 
 def narrowed(field: Path, site: Site) -> Path | None:
     """A field without its `roles.ROLE` and `groups.NAME`, if it applies to this pod. Native fields start at `roles`."""
     if field[0] != "roles":
         return field if field[0] in POD_ROOTS else None
-    if not site.role.name or field[1:2] not in ((), (site.role.name,), ("*",), (None,)):
+    name = site.role.name
+    is_meant = field[1:2] in ((), (name,), ("*",), (None,), (site.stands_for or name,))
+    if not name or not (is_meant or name == ANY_NAME):
         return None
     rest = field[2:]
     if rest[:1] == ("groups",):
         if not site.group or rest[1:2] not in ((), (site.group,), ("*",), (None,)):
             return None
         rest = rest[2:]
-    return rest if rest[:1] in (("pod",), ("container",), ("wrapper",)) else ("roles", *rest)
+    return rest if rest[:1] in (("pod",), ("container",), ("wrapper",)) else ("roles", *site.role.native_path(rest))
 
 
 @shared

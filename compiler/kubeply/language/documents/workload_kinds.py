@@ -1,0 +1,179 @@
+"""A WorkloadKind: where a kind that kubeply does not ship keeps its pods."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Annotated
+
+from pydantic import Field
+
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, Refusal, describe, listing
+from kubeply.core.fields import BadField, parse_field, show_field
+from kubeply.core.nodes import Node
+from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.counting import Counting, PodSet, count_of
+from kubeply.kube.kinds import Kind, Role
+from kubeply.kube.manifest import Manifest
+from kubeply.language.documents.conditions import entries
+from kubeply.language.documents.models import Model, Patterns
+from kubeply.language.documents.validation import validate
+from kubeply.language.merge.bare_pods import bare_pods, implied_template
+
+_ENVELOPE = ("apiVersion", "kind", "metadata")
+_STYLING_KEYS = ("pod", "container", "wrapper", "groups", "uses")
+_ROLE_NAME = re.compile(r"[A-Za-z0-9][-A-Za-z0-9_]*")
+_GROUP = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+_KIND = re.compile(r"[A-Za-z][-A-Za-z0-9]*")
+_HERE = "."
+
+
+class ForModel(Model):
+    group: str = Field(description="The API group: the part of `apiVersion` before the slash.")
+    kind: str = Field(description="The kind, as its objects spell it.")
+
+
+class RoleModel(Model):
+    at: str = Field(description="The path to the role's native fields. With `key`, to a list of its groups.")
+    key: str | None = Field(None, description="The field that names each item of the list.")
+    template: str | None = Field(None, description="The path from `at` to a PodTemplateSpec.")
+    pod_spec: str | None = Field(None, alias="podSpec", description="The path from `at` to a bare PodSpec.")
+    count: Patterns | None = Field(None, description="The field that counts the pods, or several whose product does.")
+    main: str | None = Field(None, description="The main container's name. By default, the first.")
+
+
+class WorkloadKindModel(Model):
+    for_: ForModel = Field(alias="for", description="The kind that this describes.")
+    runs_to_completion: bool = Field(False, alias="runsToCompletion", description="It is a job, and not a service.")
+    roles: Annotated[dict[str, RoleModel], Field(min_length=1, description="Each sort of pod that it has.")]
+
+
+def describe_kinds(documents: Sequence[Node], catalogue: Catalogue) -> list[Finding]:
+    """Adds the sound ones to the catalogue, and gives the faults of the rest."""
+    findings: list[Finding] = []
+    for document in documents:
+        try:
+            kind = _kind_of(document)
+            _refuse_if_known(kind, catalogue)
+            catalogue.describe(kind)
+        except Refusal as refusal:
+            findings += refusal.findings
+    return findings
+
+
+def _kind_of(document: Node) -> Kind:
+    findings: list[Finding] = []
+    # Each part by itself, so that a misspelt key is told which keys there are.
+    for model, node in (
+        (ForModel, document["for"]),
+        *((RoleModel, each) for each in document["roles"].fields.values()),
+    ):
+        if node.is_set:
+            validate(model, node, findings)
+    if findings or (whole := validate(WorkloadKindModel, document, findings, _ENVELOPE)) is None or findings:
+        raise Refusal(*findings)
+    for key, form, example in (("group", _GROUP, "acme.example.com"), ("kind", _KIND, "AcmeJob")):
+        if not form.fullmatch((node := document["for"][key]).text):
+            help = "leave out the version" if "/" in node.text else f"write one like `{example}`"
+            raise Refusal(codes.INVALID_VALUE.error(node, f"{describe(node)} is not an API {key}", help=help))
+    nodes = document["roles"].fields
+    roles = [_role_of(name, node) for name, node in nodes.items()]
+    for index, role in enumerate(roles):
+        for other in roles[:index]:
+            if _overlap(role, other):
+                message = f"the roles `{other.name}` and `{role.name}` describe the same part of the object"
+                also = [("the other is", nodes[other.name].origin)]
+                raise Refusal(codes.INVALID_VALUE.error(nodes[role.name]["at"], message, help="keep one", also=also))
+    roles = [role._replace(shares_holder=_shares_holder(role, roles)) for role in roles]
+    traits = [Counting(_pod_sets), *([bare_pods(roles)] if any(role.pod_spec is not None for role in roles) else ())]
+    group, name = whole.for_.group, whole.for_.kind
+    return Kind(group, name, roles, is_batch=whole.runs_to_completion, document=document, traits=traits)
+
+
+def _role_of(name: str, node: Node) -> Role:
+    if not _ROLE_NAME.fullmatch(name):
+        help = "use letters, digits, `-` and `_`"
+        raise Refusal(codes.INVALID_VALUE.error(node, f"`{name}` cannot be a role's name", help=help))
+    if "template" not in node and "podSpec" not in node:
+        help = "add `template`, the path from `at` to a PodTemplateSpec; or `podSpec`, to a bare PodSpec"
+        raise Refusal(codes.MISSING_FIELD.error(node, f"the role `{name}` does not say where its pod is", help=help))
+    if "template" in node and "podSpec" in node:
+        message = "a role has either `template` or `podSpec`"
+        raise Refusal(codes.INVALID_VALUE.error(node["podSpec"], message, help="remove one"))
+    holder = _path(node["at"])
+    if holder[0] in _ENVELOPE:
+        help = "it usually starts with `spec`"
+        raise Refusal(codes.INVALID_VALUE.error(node["at"], f"no pod can lie in `{holder[0]}`", help=help))
+    where = node["template"] if "template" in node else node["podSpec"]
+    inner = () if where.text == _HERE else _path(where)
+    if "key" in node and len(_path(node["key"])) > 1:
+        message = "`key` is one field of the list's items, and not a path"
+        raise Refusal(codes.INVALID_VALUE.error(node["key"], message, help="write one like `name`"))
+    if "template" in node and not inner and ("key" in node or "count" in node):
+        message = "a role that is only a PodTemplateSpec has no field for `key` or `count`"
+        raise Refusal(
+            codes.INVALID_VALUE.error(where, message, help="end `at` one step sooner, and name that step here")
+        )
+    for count in entries(node["count"]):
+        if (path := _path(count))[0] in _STYLING_KEYS or (inner and inner[: len(path)] == path[: len(inner)]):
+            help = f"name a number outside the pod, under none of {listing(_STYLING_KEYS)}"
+            raise Refusal(codes.INVALID_VALUE.error(count, f"{describe(count)} cannot be a count", help=help))
+    return Role(
+        name,
+        holder,
+        inner if "template" in node else implied_template(inner),
+        node["main"].text,
+        tuple(show_field(_path(count)) for count in entries(node["count"])),
+        _path(node["key"])[0] if "key" in node else "",
+        is_held=True,
+        pod_spec=None if "template" in node else inner,
+    )
+
+
+def _path(node: Node) -> tuple[str, ...]:
+    help = "write keys with dots between them, as in `spec.worker`"
+    try:
+        path = parse_field(node.text)
+    except BadField:
+        raise Refusal(codes.INVALID_VALUE.error(node, f"{describe(node)} is not a path", help=help)) from None
+    if not all(isinstance(step, str) for step in path):
+        help = "to reach a list's items, end `at` at the list and give `key`"
+        raise Refusal(codes.INVALID_VALUE.error(node, "a path here holds only keys", help=help))
+    return tuple(map(str, path))
+
+
+def _extent(role: Role) -> tuple[str, ...]:
+    """The part of the object that is this role's alone."""
+    if role.group_key:
+        return role.holder
+    return (*role.holder, *(role.template if role.pod_spec is None else role.pod_spec or role.template))
+
+
+def _overlap(one: Role, other: Role) -> bool:
+    return all(mine == theirs for mine, theirs in zip(_extent(one), _extent(other), strict=False))
+
+
+def _shares_holder(role: Role, roles: Sequence[Role]) -> bool:
+    inside = (other for other in roles if other is not role and other.holder[: len(role.holder)] == role.holder)
+    return bool(role.template) and not role.group_key and (role.holder == ("spec",) or any(inside))
+
+
+def _refuse_if_known(kind: Kind, catalogue: Catalogue) -> None:
+    known, at = catalogue.kind(kind.group, kind.name), kind.document["for"]
+    if known.document.is_set:
+        also = [("the first is", known.document["for"].origin)]
+        raise Refusal(codes.DUPLICATE_NAME.error(at, f"`{kind.name}` is described twice", help="keep one", also=also))
+    if known.is_described:
+        message = f"kubeply already knows the `{kind.name}` of `{kind.group}`"
+        raise Refusal(codes.DUPLICATE_NAME.error(at, message, help="remove this WorkloadKind"))
+
+
+def _pod_sets(manifest: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
+    for pod in manifest.pods:
+        counts = role.counts_in(pod.holder) if (role := manifest.kind.role(pod.role)) else []
+        size = prod(count_of(count, 1) for count in counts)
+        odd = next((count for count in counts if count.integer is None), None)
+        unknown = "" if odd is None else f"the count of `{pod.role}` is {describe(odd)}, and not a whole number"
+        yield PodSet(pod, size, size, unknown=unknown, counted_at=counts[0] if counts else pod.holder["replicas"])

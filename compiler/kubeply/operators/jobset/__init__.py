@@ -1,0 +1,31 @@
+"""JobSet: a group of Jobs that start, fail and finish together."""
+
+from __future__ import annotations
+
+from kubeply.checks.registry import Checks
+from kubeply.kube.catalogue import Operator
+from kubeply.kube.counting import Counting
+from kubeply.kube.kinds import ANY_NAME, Kind, Role
+from kubeply.kube.syncing import job_health
+from kubeply.language.finish.conveniences import Conveniences
+from kubeply.operators.jobset.conveniences import add_conveniences
+from kubeply.operators.jobset.pods import HABITS, pod_sets
+from kubeply.operators.jobset.updates import IMMUTABLE
+
+_REPLICATED_JOB = Role(
+    ANY_NAME,
+    ("spec", "replicatedJobs"),
+    ("template", "spec", "template"),
+    "main",
+    ("replicas", "job.parallelism"),
+    is_held=True,
+    name_key="name",
+    waits_for=lambda job: [other["name"].text for other in job["dependsOn"]],
+    shorthand=("job", ("template", "spec")),
+)
+_TRAITS = Counting(pod_sets), HABITS, Conveniences(add_conveniences), IMMUTABLE, job_health("Completed")
+
+OPERATOR = Operator(
+    [Kind("jobset.x-k8s.io", "JobSet", [_REPLICATED_JOB], ("jobset",), is_batch=True, traits=_TRAITS)],
+    traits=[Checks(f"{__name__}.checks")],
+)

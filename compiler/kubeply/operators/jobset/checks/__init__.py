@@ -1,0 +1,1 @@
+"""What JobSet's webhook and controller refuse, and what they take but cannot have been meant."""

@@ -1,0 +1,29 @@
+"""Volcano's Job, whose kind is `Job` and whose type is `VolcanoJob`."""
+
+from __future__ import annotations
+
+from kubeply.checks.registry import Checks
+from kubeply.kube.catalogue import Operator
+from kubeply.kube.counting import Counting
+from kubeply.kube.kinds import ANY_NAME, Kind, Role
+from kubeply.language.finish.conveniences import Conveniences
+from kubeply.operators.volcano.merging import NAMING, add_conveniences
+from kubeply.operators.volcano.pods import HABITS, pod_sets
+from kubeply.operators.volcano.syncing import DRIFT, HEALTH, IMMUTABLE
+
+_TASK = Role(
+    ANY_NAME,
+    ("spec", "tasks"),
+    ("template",),
+    "main",
+    ("replicas",),
+    is_held=True,
+    name_key="name",
+    waits_for=lambda task: [name.text for name in task["dependsOn"]["name"]],
+)
+_TRAITS = Counting(pod_sets), HABITS, Conveniences(add_conveniences), NAMING, IMMUTABLE, HEALTH, DRIFT
+
+OPERATOR = Operator(
+    [Kind("batch.volcano.sh", "Job", [_TASK], ("volcano",), is_batch=True, type_name="VolcanoJob", traits=_TRAITS)],
+    traits=[Checks(f"{__name__}.checks")],
+)

@@ -1,0 +1,139 @@
+"""A VolcanoJob's policies, plugins and volumes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from kubeply.checks.cluster import Reference, World, cluster_check, namespace_of, references
+from kubeply.checks.kubernetes.requirements import SUBDOMAIN, exactly_one, unique
+from kubeply.checks.registry import check
+from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
+from kubeply.core.nodes import ABSENT, Map, Node
+from kubeply.kube.manifest import Manifest
+from kubeply.operators.volcano.pods import events_of, task_names
+
+VOLCANO_POLICY = Code(
+    "volcano-policy",
+    trigger="A policy has both or neither of an event and `exitCode`, repeats one, or has one that Volcano keeps to itself.",
+    effect="The webhook would refuse the job.",
+    fix="Give each policy either events or an exit code other than 0, each once, and one of the listed actions.",
+    versions="Volcano, all",
+)
+VOLCANO_PLUGIN = Code(
+    "volcano-plugin",
+    trigger="A plugin is unknown or lacks its master task; or (a warning) `svc` shuts out a Service's clients.",
+    effect="The webhook refuses an unknown plugin, and `mpi` with no master. `pytorch` with none sets no variables.",
+    fix="Correct the name, name the task with `--master=NAME`, or give `svc` `--disable-network-policy=true`.",
+    versions="Volcano, all",
+)
+
+_PLUGINS = ("env", "hcclrank", "mpi", "pytorch", "ray", "ssh", "svc", "tensorflow")
+_WITH_SERVICE = ("svc", "tensorflow", "mpi", "pytorch", "ray")
+_INTERNAL_EVENTS = ("OutOfSync", "CommandIssued", "PodRunning")
+_ACTIONS = (
+    *("AbortJob", "CompleteJob", "RestartJob", "ResumeJob", "TerminateJob"),
+    *("RestartTask", "RestartPod", "RestartPartition"),
+)
+
+
+@check(kinds=["Job"])
+def policies_hold(job: Manifest) -> Iterator[Finding]:
+    for holder in (job.spec, *job.spec["tasks"]):
+        seen: dict[str, Node] = {}
+        for policy in holder["policies"]:
+            yield from _policy(policy) if type(policy) is Map else ()
+            causes = {cause.text: cause for cause in (*events_of(policy), policy["exitCode"]) if cause.text}
+            for text, cause in causes.items():
+                if (first := seen.setdefault(text, cause)) is not cause:
+                    message = f"two policies answer {describe(cause)}"
+                    yield VOLCANO_POLICY.error(cause, message, help="keep one", also=[("the first is", first)])
+        if "*" in seen and any(text != "*" and cause.integer is None for text, cause in seen.items()):
+            yield VOLCANO_POLICY.error(seen["*"], "`*` cannot stand beside other events", help="name the events")
+
+
+def _policy(policy: Node) -> Iterator[Finding]:
+    events, code, action = events_of(policy), policy["exitCode"], policy["action"]
+    if bool(events) == code.is_set:
+        message = "a policy answers either events or an `exitCode`"
+        yield VOLCANO_POLICY.error(code if events else policy, message, help="give it exactly one of the two")
+    elif code.integer == 0:
+        yield VOLCANO_POLICY.error(code, "the exit code 0 is no failure", help="use `event: TaskCompleted`")
+    for event in events:
+        if event.text in _INTERNAL_EVENTS:
+            yield VOLCANO_POLICY.error(event, f"no policy may answer {describe(event)}", help="use another event")
+    if events and action.text not in _ACTIONS:
+        message = f"Volcano has no action {describe(action)}" if action.text else "this policy has no `action`"
+        yield VOLCANO_POLICY.error(
+            action or policy, message, help=did_you_mean(action.text, _ACTIONS, or_list="use one of")
+        )
+
+
+def _option(arguments: Node, name: str) -> tuple[Node, str]:
+    """The last argument that gives a plugin this option, and its value. Go reads `-a=b`, `--a=b` and `--a b` alike."""
+    found = ABSENT, ""
+    for index, word in enumerate(arguments):
+        if match := re.fullmatch(f"--?{name}(?:=(.*))?", word.text):
+            following = "".join(each.text for each in arguments.items[index + 1 : index + 2])
+            found = word, following if match[1] is None else match[1]
+    return found
+
+
+@check(kinds=["Job"])
+def plugins_can_work(job: Manifest) -> Iterator[Finding]:
+    plugins, names = job.spec["plugins"], task_names(job)
+    for name, arguments in plugins.fields.items():
+        if name not in _PLUGINS:
+            help = did_you_mean(name, _PLUGINS, or_list="use one of")
+            yield VOLCANO_PLUGIN.error(arguments, f"Volcano has no plugin `{name}`", help=help)
+        elif name in ("mpi", "pytorch"):
+            word, master = _option(arguments, "master")
+            if names and (master := master or "master") not in names:
+                report = VOLCANO_PLUGIN.error if name == "mpi" else VOLCANO_PLUGIN.warning
+                message = f"the `{name}` plugin needs the task `{master}`, and this job has none of that name"
+                note = "" if name == "mpi" else "it then sets no `MASTER_ADDR`, `RANK` or `WORLD_SIZE`"
+                yield report(word or arguments, message, note=note, help=f"name one, as in `--master={names[0]}`")
+
+
+@cluster_check(["Job"])
+def services_can_reach_it(job: Manifest, world: World) -> Iterator[Finding]:
+    plugins = job.spec["plugins"]
+    name = next((name for name in _WITH_SERVICE if name in plugins.fields), "")
+    word, value = _option(plugins["svc"], "disable-network-policy")
+    if not name or (word.is_set and value.lower() not in ("false", "f", "0")):
+        return
+    own = {"volcano.sh/job-name": job.name.text, "volcano.sh/job-namespace": job.metadata["namespace"].text}
+    for service in world.all("Service", namespace_of(job.node)):
+        wanted = {key: node.text for key, node in service["spec"]["selector"].fields.items()}
+        for pod in job.pods if wanted and service["spec"]["clusterIP"].text != "None" else ():
+            labels = {key: node.text for key, node in pod.template["metadata"]["labels"].fields.items()}
+            if wanted.items() <= (labels | own | {"volcano.sh/task-spec": pod.role}).items():
+                yield VOLCANO_PLUGIN.warning(
+                    plugins[name],
+                    f"`{name}` brings a NetworkPolicy that admits only this job's pods, but a Service leads to them",
+                    help='add `svc: ["--disable-network-policy=true"]` to `plugins`',
+                    also=[("the Service is", service["metadata"]["name"].origin)],
+                )
+                return
+
+
+@check(kinds=["Job"])
+def volumes_are_whole(job: Manifest) -> Iterator[Finding]:
+    volumes = job.spec["volumes"]
+    yield from unique(volumes, "mountPath", "volumes")
+    for volume in volumes:
+        yield from exactly_one(volume, ("volumeClaim", "volumeClaimName"), "claim") if type(volume) is Map else ()
+        yield from SUBDOMAIN(volume["volumeClaimName"], "volumeClaimName")
+        for container in (container for pod in job.pods for container in pod.spec["containers"]):
+            if volume["mountPath"] and (
+                mount := container["volumeMounts"].named(volume["mountPath"].text, "mountPath")
+            ):
+                yield from unique([volume, mount], "mountPath", "mounts")
+
+
+@references(["Job"])
+def named_objects(job: Manifest) -> Iterator[Reference]:
+    yield Reference("scheduling.k8s.io/PriorityClass", job.spec["priorityClassName"], None, "its pods are refused")
+    for volume in job.spec["volumes"]:
+        name = volume["volumeClaimName"]
+        yield Reference("PersistentVolumeClaim", name, namespace_of(job.node), "the job stays Pending")
