@@ -34,9 +34,7 @@ class Role(NamedTuple):
     holder: tuple[str, ...]  # from the object to the role's native fields or, with `group_key`, to a list of those
     template: tuple[str, ...]  # from the holder to the pod's `metadata` and `spec`
     main: str  # the main container's name
-    counts: tuple[
-        str, ...
-    ] = ()  # fields that bring the role into being, as layers write them; none if it needs no count
+    counts: tuple[str, ...] = ()  # fields that bring the role into being, as layers write them
     group_key: str = ""
     reserved: frozenset[str] = frozenset()  # taken only from what names this role
     is_possible: Callable[[Node], bool] = always  # whether the object's own fields leave a place for the role

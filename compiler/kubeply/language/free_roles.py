@@ -31,7 +31,7 @@ def project_roles(library: Library, catalogue: Catalogue) -> frozenset[str]:
     kinds = {kind: kind.free_role for kind in catalogue.kinds() if kind.free_role}
     if not kinds:
         return frozenset()
-    bodies = [section.body for layer in library.layers() for section in layer.sections]
+    bodies: list[Node] = [section.body for layer in library.layers() for section in layer.sections]
     for reference in (entry for layer in library.tasks.values() for entry in entries(layer.node["from"])):
         with suppress(Refusal):  # reported when the task is compiled
             names = library.files.named_by(reference, globs=True)

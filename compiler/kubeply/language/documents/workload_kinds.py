@@ -20,7 +20,6 @@ from kubeply.kube.manifest import Manifest
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.models import Model, Patterns
 from kubeply.language.documents.validation import validate
-from kubeply.language.merge.bare_pods import bare_pods, implied_template
 
 _ENVELOPE = ("apiVersion", "kind", "metadata")
 _STYLING_KEYS = ("pod", "container", "wrapper", "groups", "uses")
@@ -66,12 +65,10 @@ def describe_kinds(documents: Sequence[Node], catalogue: Catalogue) -> list[Find
 def _kind_of(document: Node) -> Kind:
     findings: list[Finding] = []
     # Each part by itself, so that a misspelt key is told which keys there are.
-    for model, node in (
-        (ForModel, document["for"]),
-        *((RoleModel, each) for each in document["roles"].fields.values()),
-    ):
-        if node.is_set:
-            validate(model, node, findings)
+    if "for" in document:
+        validate(ForModel, document["for"], findings)
+    for node in document["roles"].fields.values():
+        validate(RoleModel, node, findings)
     if findings or (whole := validate(WorkloadKindModel, document, findings, _ENVELOPE)) is None or findings:
         raise Refusal(*findings)
     for key, form, example in (("group", _GROUP, "acme.example.com"), ("kind", _KIND, "AcmeJob")):
@@ -87,9 +84,8 @@ def _kind_of(document: Node) -> Kind:
                 also = [("the other is", nodes[other.name].origin)]
                 raise Refusal(codes.INVALID_VALUE.error(nodes[role.name]["at"], message, help="keep one", also=also))
     roles = [role._replace(shares_holder=_shares_holder(role, roles)) for role in roles]
-    traits = [Counting(_pod_sets), *([bare_pods(roles)] if any(role.pod_spec is not None for role in roles) else ())]
     group, name = whole.for_.group, whole.for_.kind
-    return Kind(group, name, roles, is_batch=whole.runs_to_completion, document=document, traits=traits)
+    return Kind(group, name, roles, is_batch=whole.runs_to_completion, document=document, traits=[Counting(_pod_sets)])
 
 
 def _role_of(name: str, node: Node) -> Role:
@@ -123,7 +119,7 @@ def _role_of(name: str, node: Node) -> Role:
     return Role(
         name,
         holder,
-        inner if "template" in node else implied_template(inner),
+        inner if "template" in node else (f"(pod {show_field(inner)})",),  # roles that share a holder each need one
         node["main"].text,
         tuple(show_field(_path(count)) for count in entries(node["count"])),
         _path(node["key"])[0] if "key" in node else "",

@@ -1,4 +1,4 @@
-"""Roles that hold a PodSpec with no template round it. Layers style an implied template, whose `spec` is written back."""
+"""Roles that hold a bare PodSpec. Layers style an implied template, whose `spec` is written back."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ from collections.abc import Callable, Sequence
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, with_field, without
-from kubeply.kube.kinds import Role
+from kubeply.kube.kinds import Kind, Role
 from kubeply.kube.schema import named_type
 from kubeply.kube.target import Target
 from kubeply.language.evaluate.patches import discards, says_something
 from kubeply.language.merge.flattening import Flattening
-from kubeply.language.merge.sites import IMPLIED_POD
 
 CANNOT_CARRY = Code(
     "cannot-carry",
@@ -22,30 +21,26 @@ CANNOT_CARRY = Code(
 )
 
 
-def implied_template(pod_spec: Sequence[str]) -> tuple[str, ...]:
-    """From a holder to the implied template. Roles that share a holder each have their own."""
-    return (IMPLIED_POD + ".".join(pod_spec),)
-
-
 @shared
-def with_implied_pod(holder: Node, pod_spec: tuple[str, ...]) -> Node:
-    spec = holder
+def with_implied_pod(holder: Node, role: Role) -> Node:
+    spec, pod_spec = holder, role.pod_spec or ()
     for key in pod_spec:
         spec = spec if spec is not holder and discards(spec) and key not in spec.fields else spec[key]
     if not pod_spec:
         spec = without(holder, frozenset(holder.fields.keys() - named_type("PodSpec").fields.keys())) or ABSENT
     if not says_something(spec):
         return holder
-    return with_field(holder, implied_template(pod_spec), Map({"spec": spec}, spec.origin))
+    return with_field(holder, role.template, Map({"spec": spec}, spec.origin))
 
 
-def bare_pods(roles: Sequence[Role]) -> Flattening:
-    """The trait of a kind with these roles."""
-    bare = [role for role in roles if role.pod_spec is not None]
+@shared
+def bare_pods(kind: Kind) -> Flattening | None:
+    if not (bare := [role for role in kind.roles if role.pod_spec is not None]):
+        return None
 
     @shared
     def lift(patch: Node) -> Node:
-        return _in_holders(patch, bare, lambda holder, role: with_implied_pod(holder, role.pod_spec or ()))
+        return _in_holders(patch, bare, with_implied_pod)
 
     def lower(manifest: Node, target: Target, findings: list[Finding]) -> tuple[Node, Node]:
         judged = _in_holders(manifest, bare, lambda holder, role: _written_back(holder, role, findings))

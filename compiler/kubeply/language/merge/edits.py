@@ -207,7 +207,7 @@ class _Editor:
             self.add(Action.MERGE, HOLDER, rest, self.root.follow(self.site.holder))
             self.template(fields.at(*role.template[len(path) :]))
         elif role.pod_spec is not None:
-            self.holder(with_implied_pod(native, role.pod_spec))
+            self.holder(with_implied_pod(native, role))
         else:
             self.holder(native)
 

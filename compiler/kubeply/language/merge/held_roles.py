@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
-from kubeply.core.fields import follow
+from kubeply.core.fields import Path, follow
 from kubeply.core.memory import interned
 from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field
 from kubeply.core.quantity import parse_quantity
@@ -18,7 +18,6 @@ from kubeply.kube.kinds import Kind, Role, default_container, main_container
 from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.language.evaluate.patches import Styling, removes
 from kubeply.language.merge.edits import HOLDER, POD
-from kubeply.language.merge.flattening import Flattening
 from kubeply.language.merge.pods import DraftPod, fold, shape_pod
 from kubeply.language.merge.sites import site_of
 
@@ -30,7 +29,7 @@ _MAIN = "main"
 
 def held_pods(draft: Draft, base: Node, findings: list[Finding]) -> list[DraftPod]:
     """`base` is the object as the template or `from` has it."""
-    if flattening := draft.kind.trait(Flattening):
+    if flattening := draft.flattening:
         base = flattening.lift(base)
     shaper = _Shaper(draft, base, findings)
     pods: list[DraftPod] = []
@@ -58,7 +57,8 @@ class _Shaper:
         return [styling for each in sections if (styling := each.patches.roles.get(role.name))]
 
     def shaped(self, role: Role, group: str, faults: list[Finding], stands_for: str = "") -> DraftPod:
-        draft, path, borrows = self.draft, site_of(role, group, role.main).template, ()
+        draft, path = self.draft, site_of(role, group, role.main).template
+        borrows: Path = ()
         lender = draft.kind.role(role.starts_as) if role.starts_as else None
         if lender and not follow(draft.node, path)["spec"]["containers"]:
             path = borrows = site_of(lender, "", lender.main).template

@@ -11,7 +11,9 @@ from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, with_
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.kinds import Kind, Role, main_container
 from kubeply.kube.schema import Type
+from kubeply.language.merge.bare_pods import bare_pods
 from kubeply.language.merge.edits import HOLDER
+from kubeply.language.merge.flattening import Flattening
 from kubeply.language.merge.held_roles import held_pods, role_aware
 from kubeply.language.merge.pods import DraftPod, Step, fill_pod, fold, shape_pod
 from kubeply.language.merge.sites import IMPLIED_POD, NO_ROLE, Site, object_place, site_of
@@ -37,6 +39,10 @@ class Draft:
         self.has_conveniences = is_typed
         self.node = ABSENT
         self.pods: list[DraftPod] = []
+
+    @property
+    def flattening(self) -> Flattening | None:
+        return bare_pods(self.kind) if self.kind.document.is_set else self.kind.trait(Flattening)
 
     def assembled(self) -> Node:
         node = self.node
@@ -83,6 +89,8 @@ def _placed(node: Node, path: Path, value: Node) -> Node:
 
 def merge_object(draft: Draft, findings: list[Finding], like: Draft | None = None) -> None:
     """Fills in the draft. One `like` another has that one's pods and containers, whatever its own steps say."""
+    if draft.kind.document.is_set and (bare := draft.flattening):
+        draft.steps = [step._replace(native=step.native and bare.lift(step.native)) for step in draft.steps]
     for applied, native, _ in draft.steps:
         if native is not None:
             draft.node, faults = merge(draft.node, native, object_place(draft.type, applied.merge_rules))

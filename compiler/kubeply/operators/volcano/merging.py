@@ -23,7 +23,7 @@ def add_conveniences(draft: Draft, findings: list[Finding]) -> None:
 
 @shared
 def _named(patch: Node) -> Node:
-    """Plain manifests may leave a task's name to the webhook. Layers and rules reach it by the name that it will get."""
+    """Plain manifests may leave a task's name to the webhook. Layers reach it by the name that it will get."""
     tasks = patch.at(*_TASKS)
     items = [
         with_field(task, ["name"], node_of(f"default{index}", CONVENIENCE))

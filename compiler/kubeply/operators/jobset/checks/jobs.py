@@ -19,7 +19,7 @@ from kubeply.operators.jobset.pods import job_spec
 JOBSET_COMPLETIONS = Code(
     "jobset-completions",
     trigger="A JobSet's indexed Job has `parallelism` without `completions`, or (a warning) above it.",
-    effect="The JobSet is accepted. Without `completions` no Job appears; with too few, fewer pods run than were meant.",
+    effect="The JobSet is accepted. Without `completions` no Job appears; with too few, fewer pods run.",
     fix="Set `completions` to the same number. Typed tasks do so by themselves.",
     versions="JobSet, all",
 )

@@ -127,7 +127,7 @@ def _restarts_in_place(job_set: Manifest, strategy: Node) -> Iterator[Finding]:
         for key, value in needed.items():
             if spec[key].value != value:
                 message = f"`InPlaceRestart` needs `{key}: {value}` in the Job of `{pod.role}`"
-                yield CONFLICTING_FIELDS.error(spec[key] if key in spec else strategy, message, help="set that")
+                yield CONFLICTING_FIELDS.error(spec.fields.get(key, strategy), message, help="set that")
 
 
 @check(kinds=["JobSet"])

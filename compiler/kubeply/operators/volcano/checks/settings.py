@@ -15,7 +15,7 @@ from kubeply.operators.volcano.pods import events_of, task_names
 
 VOLCANO_POLICY = Code(
     "volcano-policy",
-    trigger="A policy has both or neither of an event and `exitCode`, repeats one, or has one that Volcano keeps to itself.",
+    trigger="A policy has both or neither of an event and `exitCode`, repeats one, or has an unknown action.",
     effect="The webhook would refuse the job.",
     fix="Give each policy either events or an exit code other than 0, each once, and one of the listed actions.",
     versions="Volcano, all",
