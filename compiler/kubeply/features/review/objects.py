@@ -19,7 +19,7 @@ from kubeply.features.review.naming import Names, names_of
 from kubeply.kube.kinds import Kind
 from kubeply.kube.objects import ObjectId
 from kubeply.language.finish import Finished
-from kubeply.language.merge.differences import SHUFFLED, Difference, differences
+from kubeply.language.merge.differences import BY_MEANING, SHUFFLED, Comparing, Difference, differences
 from kubeply.language.merge.table import place_of
 from kubeply.language.rules.subjects import Outcome
 
@@ -154,7 +154,8 @@ class TaskComparer:
     def _kept(self, former: Former, finished: Finished) -> None:
         old, new = former.manifest, finished.manifest
         reached = _reached(self.slot, new)
-        found = differences(old, new, place_of(finished.draft.type))
+        how = finished.draft.kind.trait(Comparing) or BY_MEANING
+        found = differences(old, new, place_of(finished.draft.type), how)
         sightings = [self._sighting(finished, reached.object, each) for each in found]
         self.found.sightings += [(sighting, reached) for sighting in dict.fromkeys(sightings) if sighting]
         if former.slot != self.slot:
