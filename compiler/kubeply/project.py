@@ -63,7 +63,7 @@ class Project:
         selection, findings = self._compiler.select(tasks, cluster, settings)
         if faults := several_clusters(selection):
             self._compiler.judge(diagnosed(findings + faults))
-        return self._compiler.compile(selection, findings)
+        return self._compiler.compile(selection.launching(), findings)
 
     def build(self, tasks: Sequence[str] = (), *, cluster: str | None = None) -> Build:
         """Compiles, and brings `golden/` up to date. With any error it writes nothing."""

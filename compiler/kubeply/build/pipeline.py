@@ -17,10 +17,12 @@ from kubeply.core.nodes import with_field
 from kubeply.core.workers import Staged, in_step
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
+from kubeply.language.audit.idle import void_namespace
 from kubeply.language.audit.layers import Audit
 from kubeply.language.audit.roles import role_faults
 from kubeply.language.documents.files import Files
 from kubeply.language.documents.layers import Layer
+from kubeply.language.documents.settings import Launch
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.finish import Finished, finish
 from kubeply.language.finish.config_maps import generate_config_maps
@@ -30,7 +32,6 @@ from kubeply.language.plan import Plan, default_namespace
 from kubeply.language.roster import Cluster, Roster, Task
 from kubeply.language.rules import enforce_rules
 from kubeply.language.rules.subjects import Outcome, last_folder
-from kubeply.language.stack import stack_layers
 from kubeply.syntax.emit import emit_documents
 
 # What a workload needs comes before it, so that one `kubectl apply` is enough.
@@ -65,13 +66,24 @@ class Pipeline:
     def __init__(self, roster: Roster) -> None:
         self.roster = roster
         self.library = roster.library
-        self.templates = Templates(self.library.files)
+        self.templates = Templates(self.library.files, self.library.vendored)
         self.audit = Audit(roster, self.templates)
         self.worlds = Worlds(roster, self.plan, self.outcome)
 
     def plan(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
-        above = stack_layers(self.library, [*task.tops, *settings], cluster.layers)
-        return Plan(task, cluster, above, self.library, self.templates)
+        plan = self.plan_vars(task, cluster, settings)
+        plan.settle_params(is_launch=isinstance(settings, Launch))
+        plan.settle_template()
+        plan.settle_namespace()
+        plan.settle_overrides()
+        return plan
+
+    def plan_vars(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
+        """Only as far as its layers and vars."""
+        plan = Plan(task, cluster, self.library, self.templates)
+        plan.settle_layers(settings)
+        plan.settle_vars()
+        return plan
 
     def compile(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Compiled:
         return in_step([self.stages(task, cluster, settings)])[0]
@@ -146,6 +158,8 @@ def merge_objects(work: Work) -> None:
 
 def finish_objects(work: Work) -> None:
     work.outcome = _finished(work.plan, work.drafts, work.pipeline.library.files, work.findings)
+    if work.task.file.is_set:
+        work.findings += void_namespace(work.plan, work.outcome.objects)
 
 
 def write_yaml(work: Work) -> None:
@@ -176,6 +190,9 @@ def check_objects(work: Work) -> None:
 def judge_rules(work: Work) -> None:
     if work.outcome and work.plan.rules:
         work.verdicts += enforce_rules(work.outcome)
+    for finished in work.outcome.objects if work.outcome else ():
+        if work.outcome and not finished.draft.is_workload and (plan := work.plan.as_companion(finished.manifest)):
+            work.verdicts += enforce_rules(work.outcome._replace(plan=plan, objects=[finished]))
 
 
 # Writing comes before judging because it meters the task, and nothing should walk one that is too large.
@@ -184,7 +201,7 @@ STAGES = (plan_layers, merge_objects, finish_objects, write_yaml, check_schemas,
 
 def _finished(plan: Plan, drafts: list[Draft], files: Files, findings: list[Finding]) -> Outcome:
     generated = generate_config_maps(plan, files, findings)
-    drafts += [merge_generated(plan, manifest) for manifest in generated.values()]
+    drafts += [merge_generated(plan, manifest, name, findings) for name, manifest in generated.items()]
     renames = {name: manifest["metadata"]["name"].text for name, manifest in generated.items()}
     namespace = default_namespace(plan.applied)
     objects = [finish(draft, plan, namespace, renames, findings) for draft in drafts]

@@ -17,17 +17,19 @@ Value = str | int | float | bool
 class Source:
     """A file, or something that stands for one, such as a `--set` argument."""
 
-    __slots__ = ("is_data", "is_shipped", "name", "text")
+    __slots__ = ("_lines", "is_data", "is_shipped", "name", "text")
 
     def __init__(self, name: str, text: str = "", *, is_data: bool = False, is_shipped: bool = False) -> None:
         self.name = name
         self.text = text
         self.is_data = is_data  # plain manifests, in which nothing is special
         self.is_shipped = is_shipped  # part of kubeply, so never the line that a user must change
+        self._lines: list[str] | None = None
 
     def line(self, number: int) -> str:
-        lines = self.text.split("\n", number)
-        return lines[number - 1] if 0 < number <= len(lines) else ""
+        if self._lines is None:
+            self._lines = self.text.split("\n")
+        return self._lines[number - 1] if 0 < number <= len(self._lines) else ""
 
 
 class Origin:

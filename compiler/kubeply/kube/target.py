@@ -8,6 +8,7 @@ from types import MappingProxyType
 from kubeply.core.nodes import NOWHERE, Node, Origin
 from kubeply.core.versions import Version
 from kubeply.kube.catalogue import BUILT_IN, Catalogue
+from kubeply.kube.definitions import Definitions
 
 # Compares above every release, so it stands for "the newest known".
 NEWEST: Version = (10**6, 0, 0)
@@ -22,7 +23,7 @@ class Target:
         *,
         kubernetes: Version = NEWEST,
         operators: Mapping[str, Version] = MappingProxyType({}),
-        crds: Sequence[Node] = (),
+        crds: Definitions | Sequence[Node] = (),
         has_argocd: bool = False,
         assumes_operators: bool = False,
         catalogue: Catalogue = BUILT_IN,
@@ -32,7 +33,7 @@ class Target:
         self.name = name
         self.kubernetes = kubernetes
         self.operators = operators  # those that were stated
-        self.crds = crds  # CustomResourceDefinition manifests
+        self.crds = Definitions.of(crds)
         self.has_argocd = has_argocd
         self.assumes_operators = assumes_operators  # `lint` with no cluster takes the newest of any not stated
         self.catalogue = catalogue

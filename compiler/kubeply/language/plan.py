@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import NamedTuple
 
 from kubeply.core import codes
@@ -10,8 +11,8 @@ from kubeply.core.diagnostics import Finding, Refusal, describe
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, with_field
 from kubeply.kube.kinds import Kind, group_of
-from kubeply.language.documents.conditions import When
-from kubeply.language.documents.layers import Layer, Section, document_kind
+from kubeply.language.documents.conditions import When, entries
+from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.documents.library import Library
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.expressions import Scope, is_dynamic
@@ -19,15 +20,19 @@ from kubeply.language.evaluate.operands import value_of
 from kubeply.language.evaluate.patches import (
     Patches,
     base_patches,
+    discards,
     patches_of,
-    plain_workload,
     removes,
     says_something,
     template_workload,
 )
+from kubeply.language.evaluate.selectors import Selector
 from kubeply.language.evaluate.templates import Template, Templates
-from kubeply.language.evaluate.variables import Growing, merge_vars
+from kubeply.language.evaluate.variables import Growing, growing_of, layer_mentions, merge_vars
+from kubeply.language.params import Param, param_faults, params_of, with_examples, with_types
+from kubeply.language.plain import plain_manifests, plain_workload
 from kubeply.language.roster import Cluster, Task
+from kubeply.language.stack import Stacker
 
 
 class Applied(NamedTuple):
@@ -42,41 +47,99 @@ class Applied(NamedTuple):
 
 @shared
 def _base_layer(kind: str, name: Node) -> Layer:
-    return Layer(kind, name.text, name, ())
+    return Layer(kind, ", ".join(each.text for each in entries(name)), name, ())
 
 
 class Plan:
-    """`scope.findings` holds faults that still let the merge go on; others raise `Refusal`."""
+    """The `settle_` methods are called in the order in which they stand, and none depends on a later one.
 
-    def __init__(
-        self, task: Task, cluster: Cluster, above: Sequence[Layer], library: Library, templates: Templates
-    ) -> None:
+    `scope.findings` holds faults that still let the merge go on; others raise `Refusal`.
+    """
+
+    def __init__(self, task: Task, cluster: Cluster, library: Library, templates: Templates) -> None:
         self.task = task
         self.cluster = cluster
         self.catalogue = cluster.target.catalogue
+        self.library = library
+        self.templates = templates
         self.template: Template | None = None
-        self.base = self._plain_manifests(library) if task.file.is_set else _NO_BASE
-        self.type = task.type.text or self.base.workload["kind"].text
-        self.layers = [*cluster.layers, *above]
         self.namespace: Node | None = None
+        self.params: Mapping[str, Param] = {}
+        self.findings: list[Finding] = []  # warnings about the files of `from`
+
+    def settle_layers(self, settings: Sequence[Layer]) -> None:
+        stacker = Stacker(self.library, self.cluster.layers)
+        own = stacker.add(self.task.tops)
+        self.overlays = stacker.add_overlays(self.cluster.overlays, self.cluster.overlay_names)
+        self._above = [*own, *self.overlays, *stacker.add(settings)]
+        self.layers = [*self.cluster.layers, *self._above]
+        self.base = self._plain_manifests() if self.task.file.is_set else _NO_BASE
+        self.type = self.task.type.text
+        if self.type and not self.task.file.is_set:
+            self.type = self.templates.full_name(self.task.type)
+        elif not self.type and self.base.workload.is_set:
+            self.type = self.type_of(self.base.workload)
+
+    def settle_vars(self) -> None:
+        if declared := [each for section in self.sections_of(self.layers) for each in section.params]:
+            self.params = params_of(declared)
         self.variables, self.stated_name = self.merged_vars(self.layers)
         self.scope = self.scope_for(self.variables)
-        if task.type.is_set and not task.file.is_set:
-            self.template = templates.find(task.type)
+
+    def settle_params(self, is_launch: bool) -> None:
+        """A manual task may leave a param to `--set`. Until it is launched, the param's `example` stands in."""
+        if not self.params:
+            return
+        if self.task.is_manual and not is_launch:
+            self.variables = with_examples(self.variables, self.params)
+            self.scope = self.scope_for(self.variables)
+        own = self.sections_of([layer for layer in self.layers if layer.is_own])
+        mentions = frozenset().union(*map(layer_mentions, self.layers))
+        if self.task.type.is_set and not self.task.file.is_set:
+            mentions |= self.templates.find(self.task.type).mentions
+        if faults := list(param_faults(self.params, self.scope, self.task, own, mentions)):
+            raise Refusal(*self.scope.findings, *faults)
+
+    def settle_template(self) -> None:
+        if self.task.type.is_set and not self.task.file.is_set:
+            self.template = self.templates.find(self.task.type)
             self.base = self._rendered(self.scope)
         self.workload_name = self.scope.var(self.scope.workload_name, "workload.name")
-        self._add_base_layers(above, library)
+
+    def settle_namespace(self) -> None:
+        """The namespace chooses a PodTemplate. The template or `from` gets its place too."""
+        lowest = [_base_layer("type", self.task.type)] if self.template else []
+        middle = [_base_layer("from", self.task.file)] if self.task.file.is_set else []
+        below = self.cluster.layers
+        self.layers = [*lowest, *below, *middle, *self._above]
+        depends = any(namespace for _, namespace in self.library.defaults) or any(
+            section.when and section.when.namespace for layer in self.layers for section in layer.sections[1:]
+        )
+        if depends:
+            applied = self.apply(self.layers, self.scope, self.type)[0]
+            self.namespace = self._stated_namespace(applied) or default_namespace(applied)
+            if self.namespace.text and (own := self.cluster.defaults(self.namespace.text)):
+                if any(layer.is_broken for layer in own):
+                    raise Refusal
+                below = [*below, *own]
+                self.layers = [*lowest, *below, *middle, *self._above]
+        self.platform = [*below, *self.overlays] if self.overlays else below  # those that style companions too
+
+    def settle_overrides(self) -> None:
         self.applied, self.rules, self.allowed = self.apply(self.layers, self.scope, self.type)
 
-    def _plain_manifests(self, library: Library) -> Patches:
+    def type_of(self, manifest: Node) -> str:
+        """What `when.type` sees of an object that no template made."""
+        return manifest["kind"].text
+
+    def _plain_manifests(self) -> Patches:
         file = self.task.file
-        (name,) = library.files.named_by(file)
-        found = library.files.manifests(name)
-        manifests = tuple(node for node in found if document_kind(node) in (None, "PodTemplate"))
-        if not manifests:
-            help = "to build on another Task, use `extends`"
-            raise Refusal(codes.INVALID_VALUE.error(file, f"`{file.text}` holds no manifests", help=help))
-        return base_patches(manifests, plain_workload(manifests, file, self.task.type, self.catalogue))
+        manifests = plain_manifests(file, self.library.files, self.findings)
+        # Many files, such as a chart's, may have many workloads. That is no fault unless a layer speaks of "the" one.
+        names_one = type(file) is Scalar and len({manifest.origin.source for manifest in manifests}) == 1
+        own = (layer for layer in self._above if layer not in self.overlays)
+        needs_one = names_one or any(_speaks_of_workload(section) for layer in own for section in layer.sections)
+        return base_patches(manifests, plain_workload(manifests, file, self.task.type, self.catalogue, needs_one))
 
     def _rendered(self, scope: Scope) -> Patches:
         if self.template is None:
@@ -89,22 +152,30 @@ class Plan:
             raise Refusal(codes.INVALID_VALUE.error(self.task.type, "this type's template gives no manifest"))
         return base_patches(manifests, template_workload(manifests, self.catalogue))
 
+    def sections_of(self, layers: Sequence[Layer]) -> list[Section]:
+        """Those whose conditions on the cluster, the task and the type hold."""
+        return [
+            section
+            for layer in layers
+            for section in layer.sections
+            if section.when is None or self._holds(section.when, self.type)
+        ]
+
     def merged_vars(self, layers: Sequence[Layer]) -> tuple[Node, Node]:
         """The vars of these layers and their `workloadName`, both unevaluated."""
         variables = name = ABSENT
         growing: Growing = ()
         for layer in layers:
-            below = growing
+            below = growing + growing_of(layer.own_merge_rules) if layer.own_merge_rules else growing
             for section in layer.sections:
                 if section.when is None or self._holds(section.when, self.type):
                     if section.vars is not ABSENT:
                         variables = merge_vars(variables, section.vars, below)
                     if section.workload_name is not ABSENT:
                         name = merge_vars(name, section.workload_name)
-                    for rule in section.rules:
-                        if rule.merge and rule.path[0] == "vars":
-                            growing += ((tuple(map(str, rule.path[1:])), rule.merge),)
-        return variables, name
+                    if section.rules:
+                        growing += growing_of(tuple(section.rules))
+        return with_types(variables, self.params) if self.params else variables, name
 
     def scope_for(self, variables: Node) -> Scope:
         name = self.stated_name
@@ -112,39 +183,33 @@ class Plan:
             name = self.base.workload["metadata"]["name"] if self.task.file.is_set else ABSENT
         if not name.is_set:
             name = _name_of(self.task)
-        return Scope(variables, self.cluster.facts, self.task.name, name)
+        scope = Scope(variables, self.cluster.facts, self.task.name, name)
+        if self.params:
+            scope.readers = {variables[key]: param.read for key, param in self.params.items()}
+        return scope
 
     def _holds(self, when: When, kind: str) -> bool:
         return (
             (when.cluster is None or when.cluster.matches(self.cluster.name))
             and (when.task is None or when.task.matches(self.task.name))
-            and (when.type is None or when.type.matches(kind))
+            and (when.type is None or when.has_type(kind))
+            and (when.tag is None or when.tag.matches_any(self.cluster.tags))
         )
-
-    def _add_base_layers(self, above: Sequence[Layer], library: Library) -> None:
-        """Settles the namespace, which chooses a PodTemplate, and gives the template or `from` its place."""
-        lowest = [_base_layer("type", self.task.type)] if self.template else []
-        middle = [_base_layer("from", self.task.file)] if self.task.file.is_set else []
-        self.platform = self.cluster.layers
-        self.layers = [*lowest, *self.platform, *middle, *above]
-        depends = len(library.defaults) > ("" in library.defaults) or any(
-            section.when and section.when.namespace for layer in self.layers for section in layer.sections[1:]
-        )
-        if depends:
-            applied = self.apply(self.layers, self.scope, self.type)[0]
-            self.namespace = self._stated_namespace(applied) or default_namespace(applied)
-            if self.namespace.text and (own := library.defaults.get(self.namespace.text)):
-                if own.is_broken:
-                    raise Refusal
-                self.platform = [*self.platform, own]
-                self.layers = [*lowest, *self.platform, *middle, *above]
 
     def _stated_namespace(self, applied: Sequence[Applied]) -> Node:
-        namespace = ABSENT
-        for step in applied:
-            for node in (step.patches.workload, *filter(self.is_workload, step.patches.objects)):
+        namespace, patches = ABSENT, selected_patches(applied)
+        for index, step in enumerate(applied):
+            own = (
+                patch.body for patch in patches.get(index, ()) if patch.selects(self.base.workload, self.workload_names)
+            )
+            for node in (step.patches.workload, *own, *filter(self.is_workload, step.patches.objects)):
                 namespace = merge_vars(namespace, node["metadata"]["namespace"])
         return namespace
+
+    @property
+    def workload_names(self) -> tuple[str, ...]:
+        """Its final name, and its first."""
+        return tuple(filter(None, (self.workload_name.text, self.base.workload["metadata"]["name"].text)))
 
     def is_workload(self, manifest: Node) -> bool:
         """Whether an entry of `objects` is a patch on the workload, under its first name or its final one."""
@@ -153,8 +218,7 @@ class Plan:
             workload.is_set
             and manifest["kind"].text == workload["kind"].text
             and group_of(manifest["apiVersion"].text) == group_of(workload["apiVersion"].text)
-            and manifest["metadata"]["name"].text
-            in (self.workload_name.text, workload["metadata"]["name"].text or None)
+            and manifest["metadata"]["name"].text in self.workload_names
         )
 
     def apply(
@@ -166,7 +230,7 @@ class Plan:
         allowed: list[Node] = []
         merge_rules: tuple[Rule, ...] = ()
         for layer in layers:
-            below = merge_rules
+            below = merge_rules + layer.own_merge_rules
             if not layer.sections:
                 base = self.base if scope is self.scope else self._rendered(scope)
                 applied.append(Applied(layer, None, base, below))
@@ -204,10 +268,46 @@ class Plan:
 
     def for_companion(self, layers: Sequence[Layer], scope: Scope, kind: str) -> list[Applied]:
         """What styles a companion's pods: the platform's layers, with `when.type` seeing its own kind."""
-        return self.apply([layer for layer in layers if layer in self.platform], scope, kind)[0]
+        applied = self.apply([layer for layer in layers if layer in self.platform], scope, kind)[0]
+        return [step for step in applied if not (step.when and step.when.task and step.layer in self.overlays)]
+
+    def as_companion(self, manifest: Node) -> Plan | None:
+        """The plan with the rules whose conditions a companion meets and the workload does not, if there are any."""
+        guarded = (
+            (layer, section)
+            for layer in self.layers
+            for section in layer.sections[1:]
+            if section.rules and section.when and (section.when.type or section.when.namespace)
+        )
+        plan = None
+        for layer, section in guarded:
+            if plan is None:
+                plan = copy(self)
+                plan.namespace, plan.rules = manifest["metadata"]["namespace"], []
+            if section.when and plan.applies(section.when, self.scope, self.type_of(manifest)):
+                rules = (rule for rule in section.rules if rule.path[:1] in _OF_COMPANIONS)
+                plan.rules += ((layer, rule) for rule in rules if (layer, rule) not in self.rules)
+        return plan if plan and plan.rules else None
 
 
 _NO_BASE = Patches()
+_OF_COMPANIONS = (("pod",), ("container",), ("metadata",), ("objects",))
+_OF_WORKLOADS = ("pod", "container", "wrapper", "roles", "spec")
+
+
+def _speaks_of_workload(section: Section) -> bool:
+    return section.workload_name.is_set or any(key in section.body for key in _OF_WORKLOADS)
+
+
+def selected_patches(applied: Sequence[Applied]) -> dict[int, Sequence[Selector]]:
+    """The items of `patches` that no higher layer discards, by the index of the section that holds them."""
+    found: dict[int, Sequence[Selector]] = {}
+    for index, step in enumerate(applied):
+        if step.patches.selector_list is not ABSENT:
+            if discards(step.patches.selector_list):
+                found.clear()
+            found[index] = step.patches.selectors
+    return found
 
 
 @shared

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
 from kubeply.core.nodes import Origin, Source
-from kubeply.language.documents.layers import Layer, read_setting
+from kubeply.language.documents.layers import Layer
+from kubeply.language.documents.settings import Launch, read_setting
 from kubeply.language.roster import Cluster, Roster, Task
 
 COMMAND_LINE = Origin(Source("kubeply"))
@@ -20,6 +21,9 @@ class Selection(NamedTuple):
     clusters: list[Cluster]
     settings: list[Layer]
     is_whole: bool
+
+    def launching(self) -> Selection:
+        return self._replace(settings=Launch(self.settings))
 
     def clusters_for(self, task: Task) -> list[Cluster]:
         return [cluster for cluster in self.clusters if task.runs_on(cluster) and not cluster.is_broken]

@@ -15,6 +15,7 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import Map, Node, Null, Seq
 from kubeply.core.versions import Version
 from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.definitions import Definitions
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.kube.schema.shapes import Shape, loose_shape, object_shape
@@ -52,7 +53,7 @@ def _type_at(type: Type, path: Path) -> Type:
 def _versions_of(target: Target) -> Target:
     """One nameless Target for all clusters that run the same versions, so that they share results."""
     operators = tuple(sorted(target.operators.items()))
-    stated = target.kubernetes, operators, tuple(target.crds), target.has_argocd, target.assumes_operators
+    stated = target.kubernetes, operators, target.crds, target.has_argocd, target.assumes_operators
     return _target(*stated, target.catalogue)
 
 
@@ -60,7 +61,7 @@ def _versions_of(target: Target) -> Target:
 def _target(
     kubernetes: Version,
     operators: Sequence[tuple[str, Version]],
-    crds: Sequence[Node],
+    crds: Definitions,
     argocd: bool,
     assumes: bool,
     catalogue: Catalogue,

@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.definitions import Definitions
 from kubeply.kube.schema.model import ANY, LIMITS, STRING, Field, Form, History, Type
 from kubeply.kube.schema.tables import named_type
 from kubeply.kube.target import Target
@@ -37,15 +38,26 @@ class Crd(NamedTuple):
     schemas: dict[str, Node]  # by served version
 
 
+class _ByKind(NamedTuple):
+    definitions: Definitions
+
+    def get(self, key: tuple[str, str]) -> Crd | None:
+        """By group and kind. Raises `Refusal` if a file that may hold it cannot be read."""
+        return _of_group(self.definitions, key[0]).get(key[1]) if self.definitions else None
+
+
+def crds_of(target: Target) -> _ByKind:
+    return _ByKind(target.crds)
+
+
 @shared
-def crds_of(target: Target) -> dict[tuple[str, str], Crd]:
-    """By group and kind. Of two for one kind, the later counts."""
+def _of_group(definitions: Definitions, group: str) -> dict[str, Crd]:
     found = {}
-    for crd in target.crds:
+    for crd in definitions.of_group(group):
         spec = crd["spec"]
         served = (version for version in spec["versions"] if version["served"].value is not False)
         schemas = {version["name"].text: version["schema"]["openAPIV3Schema"] for version in served}
-        found[spec["group"].text, spec["names"]["kind"].text] = Crd(spec["scope"].text != "Cluster", schemas)
+        found[spec["names"]["kind"].text] = Crd(spec["scope"].text != "Cluster", schemas)
     return found
 
 

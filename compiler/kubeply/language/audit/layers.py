@@ -14,6 +14,8 @@ from kubeply.core.nodes import Node, without
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.schema import NEWEST_KUBERNETES, known_kinds, named_type
 from kubeply.kube.target import NEWEST
+from kubeply.language.audit.idle import idle_edits
+from kubeply.language.audit.losing import overrides_that_lose
 from kubeply.language.audit.roles import unknown_roles
 from kubeply.language.audit.rule_fields import rule_faults
 from kubeply.language.documents.layers import NAME, NAME_HELP, Layer, Section
@@ -33,12 +35,15 @@ class Audit:
     @shared
     def layer(self, layer: Layer) -> list[Finding]:
         """The faults that a layer has whichever task it reaches."""
-        return [fault for section in layer.sections for fault in self._section(layer, section)]
+        faults = [fault for section in layer.sections for fault in self._section(layer, section)]
+        return [*faults, *overrides_that_lose(layer, self.roster)] if layer.sections[1:] else faults
 
     def plan(self, plan: Plan) -> Iterator[Finding]:
         """The faults in the layers of one task on one cluster."""
-        for faults in filter(None, map(self.layer, plan.layers)):
+        for faults in filter(None, [self.layer(layer.whole) for layer in plan.layers]):
             yield from faults
+        yield from plan.findings
+        yield from idle_edits(plan)
         for applied in plan.applied:
             yield from applied.patches.findings
         if plan.variables.is_set:
@@ -55,10 +60,11 @@ class Audit:
                 yield codes.MISSING_FIELD.warning(plan.task.origin, "this task yields nothing", help=help)
 
     def clusters_of(self, task: Task) -> Iterator[Finding]:
-        if task.clusters and not task.layer.is_broken:
-            faults = list(self._unless_lost(task.clusters.unmatched("cluster", self.roster.clusters)))
+        if (patterns := task.tags or task.clusters) and not task.layer.is_broken:
+            what, names = ("tag", self.roster.tags) if task.tags else ("cluster", frozenset(self.roster.clusters))
+            faults = list(self._unless_lost(patterns.unmatched(what, names)))
             if not faults and self.roster.clusters and not any(map(task.runs_on, self.roster.clusters.values())):
-                faults = [codes.INVALID_VALUE.error(task.clusters.entries[0], "this leaves the task no cluster")]
+                faults = [codes.INVALID_VALUE.error(patterns.entries[0], "this leaves the task no cluster")]
             yield from faults
 
     def _unless_lost(self, faults: Iterable[Finding]) -> Iterator[Finding]:
@@ -68,11 +74,15 @@ class Audit:
 
     def _section(self, layer: Layer, section: Section) -> Iterator[Finding]:
         if when := section.when:
-            named = (("cluster", when.cluster, self.roster.clusters), ("task", when.task, self.roster.tasks))
+            named = (
+                ("cluster", when.cluster, self.roster.clusters),
+                ("task", when.task, self.roster.tasks),
+                ("tag", when.tag, self.roster.tags),
+            )
             for what, patterns, names in named:
                 yield from self._unless_lost(patterns.unmatched(what, names)) if patterns else ()
             yield from unknown_roles(when.role, self.catalogue) if when.role else ()
-            yield from self._types(when.type.entries) if when.type else ()
+            yield from self._types(when.type.entries) if when.type and not layer.library else ()
         for name, role in section.body["roles"].fields.items():
             if name != "$patch" and not layer.is_own and not self.catalogue.has_role(name):
                 help = did_you_mean(name, self.catalogue.role_names(), or_list="the roles are")
@@ -124,6 +134,7 @@ class Audit:
             if faults and layer.kind == "Task":
                 # Another cluster, or a Task that extends this one, may be what reads the var.
                 others = [each for cluster in self.roster.clusters.values() for each in cluster.layers]
+                others += self.roster.overlay_layers
                 others += self.roster.library.defaults.values()
                 is_base = layer.name in self.roster.extended
                 faults = [] if is_base else list(unmentioned(layer, mentions.union(*map(layer_mentions, others))))

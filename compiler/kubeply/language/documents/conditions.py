@@ -9,6 +9,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node, Scalar
+from kubeply.language.documents.files import library_of
 from kubeply.language.documents.models import WhenModel
 from kubeply.language.documents.validation import validate
 
@@ -39,7 +40,8 @@ class Patterns:
         return is_included and not any(_any_matches(name, self.excluded) for name in names)
 
     def unmatched(self, what: str, names: Iterable[str]) -> Iterator[Finding]:
-        for entry in self.entries:
+        # A library cannot know the names of the projects that use it.
+        for entry in (entry for entry in self.entries if not library_of(entry.origin)):
             pattern = entry.text.removeprefix("!")
             if pattern not in names and "${{" not in pattern and not any(fnmatchcase(name, pattern) for name in names):
                 help = did_you_mean(pattern, names, or_list=f"the {what}s are")
@@ -57,12 +59,20 @@ class When:
 
         self.node = node
         self.cluster = patterns("cluster")
+        self.tag = patterns("tag")
         self.task = patterns("task")
         self.type = patterns("type")
         self.namespace = patterns("namespace")
         self.role = patterns("role")
         self.resource = patterns("resource")
         self.test = node["if"]
+
+    def has_type(self, name: str) -> bool:
+        """Inside a library, a bare name is the library's own type too."""
+        library = library_of(self.node.origin)
+        if self.type and library and name.startswith(f"{library}/"):
+            return self.type.matches_any(frozenset([name, name.removeprefix(f"{library}/")]))
+        return not self.type or self.type.matches(name)
 
     def __str__(self) -> str:
         shown = {key: ", ".join(entry.text for entry in entries(child)) for key, child in self.node.fields.items()}
@@ -90,9 +100,12 @@ def _settled_earlier(when: Node, override: Node) -> Iterator[Finding]:
         refused = {key: child for key, child in written.items() if key not in _POD_KEYS}
         help = f"`when.{test}` chooses pods, so it may hold only `pod`, `container` and `wrapper`"
     elif test := next((key for key in ("namespace", "if") if key in when), None):
-        refused = {key: written[key] for key in ("vars", "workloadName") if key in written}
+        refused = {key: written[key] for key in ("vars", "params", "workloadName") if key in written}
         if test == "namespace" and "namespace" in override["metadata"].fields:
             refused["metadata.namespace"] = override["metadata"]["namespace"]
+        for patch in override["patches"].items if test == "namespace" else ():
+            if "namespace" in patch["metadata"].fields:
+                refused["metadata.namespace"] = patch["metadata"]["namespace"]
         help = f"it is settled before `when.{test}` is judged; use `cluster`, `task` or `type`, or an expression"
     else:
         return

@@ -2,52 +2,75 @@
 
 from __future__ import annotations
 
-import glob
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
 from kubeply.core.nodes import Map, Node, Origin, Seq, Source
 from kubeply.kube.kinds import manifests_in
-from kubeply.syntax import parse_documents, read_bytes, read_source
+from kubeply.syntax import decode, parse_documents
+from kubeply.syntax.sources import DISK, Disk, Listed
+
+VENDOR = "vendor"
+_LAYER_ENDINGS = (".yaml", ".yml")
+_MANIFEST_ENDINGS = (*_LAYER_ENDINGS, ".json")
+
+
+def library_of(origin: Origin) -> str:
+    """The name of the library in which something was written, if it is not the project's own."""
+    name = origin.source.name
+    return name.split("/", 2)[1] if name.startswith(f"{VENDOR}/") else ""
+
+
+def qualified(name: Node) -> str:
+    """The project's name for what a document names. Inside a library, a bare name is the library's own."""
+    library = library_of(name.origin)
+    return f"{library}/{name.text}" if library and name.text and "/" not in name.text else name.text
 
 
 class Files:
     """Files are named by their path from the project's root, with `/` between the parts."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, source: Disk = DISK) -> None:
         self.root = os.path.realpath(root)
+        self.source = source
         self._manifests: dict[str, tuple[list[Node], list[Finding]]] = {}
         self._contents: dict[str, bytes] = {}
 
     def path(self, name: str) -> str:
         return f"{self.root}/{name}"
 
-    def layer_files(self, findings: list[Finding]) -> list[str]:
-        return sorted(self._yaml_below("profiles", {self.path("profiles")}, findings))
+    def layer_files(self, findings: list[Finding], folder: str = "profiles") -> list[str]:
+        return self.below(folder, findings, _LAYER_ENDINGS, (".", "_"))
 
-    def _yaml_below(self, folder: str, seen: set[str], findings: list[Finding]) -> Iterator[str]:
-        try:
-            entries = sorted(os.scandir(self.path(folder)), key=lambda entry: entry.name)
-        except OSError as error:
-            message = f"this folder cannot be read: {error.strerror}"
-            findings.append(codes.FILE_ACCESS.error(Origin(Source(folder)), message))
-            return
-        for entry in entries:
-            name = f"{folder}/{entry.name}"
-            is_yaml = entry.name.lower().endswith((".yaml", ".yml"))
-            is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
-            if entry.name.startswith((".", "_")) or not (is_yaml or is_folder):
-                continue
-            if entry.is_symlink() and self.inside(entry.path) is None:
-                message = "this link leads out of the project"
-                findings.append(codes.FILE_ACCESS.error(Origin(Source(name)), message, help="copy what it points to"))
-            elif not is_folder:
-                yield name
-            elif (real := os.path.realpath(entry.path)) not in seen:
-                seen.add(real)
-                yield from self._yaml_below(name, seen, findings)
+    def below(
+        self, folder: str, findings: list[Finding], endings: tuple[str, ...], skipped: tuple[str, ...]
+    ) -> list[str]:
+        """The files with these endings, at any depth, but for names that start as one of `skipped` does."""
+        seen = {self.path(folder)}
+
+        def walk(folder: str) -> Iterator[str]:
+            try:
+                entries = self.source.listing(self.path(folder))
+            except OSError as error:
+                message = f"this folder cannot be read: {error.strerror}"
+                findings.append(codes.FILE_ACCESS.error(Origin(Source(folder)), message))
+                return
+            for entry in entries:
+                name = f"{folder}/{entry.name}".removeprefix("./")
+                if entry.name.startswith(skipped) or not (entry.is_folder or entry.name.lower().endswith(endings)):
+                    continue
+                if entry.is_link and (fault := self._escape(self.path(name), Origin(Source(name)), "this link")):
+                    findings.append(fault._replace(help="copy what it points to"))
+                elif not entry.is_folder:
+                    yield name
+                elif (real := os.path.realpath(self.path(name))) not in seen:
+                    seen.add(real)
+                    yield from walk(name)
+
+        return sorted(walk(folder))
 
     def inside(self, path: str) -> str | None:
         """The name of a path once links are resolved, or None if it is outside the project."""
@@ -56,41 +79,69 @@ class Files:
             return None
         return os.path.relpath(real, self.root).replace(os.sep, "/")
 
-    def named_by(self, reference: Node, *, globs: bool = False) -> list[str]:
+    def _escape(self, path: str, written: Origin, what: str) -> Finding | None:
+        """The fault of a path that leads out of the project or, if it was written in a library, out of that."""
+        name, library = self.inside(path), library_of(written)
+        if name is not None and (not library or f"{name}/".startswith(f"{VENDOR}/{library}/")):
+            return None
+        home = "library" if library else "project"
+        return codes.FILE_ACCESS.error(
+            written, f"{what} leads out of the {home}", help=f"copy the file into the {home}"
+        )
+
+    def named_by(self, reference: Node, *, globs: bool = False, folders: bool = False) -> list[str]:
         """The files that a path in a document names. It is relative to the document's own file."""
         if not reference.text or "\0" in reference.text:
             raise Refusal(codes.WRONG_TYPE.error(reference, f"expected a file's path, not {describe(reference)}"))
         folder = self.path(os.path.dirname(reference.origin.source.name))
         paths = [os.path.join(folder, reference.text)]
-        if globs and self.inside(paths[0]) is not None and not os.path.lexists(paths[0]):
-            found = sorted(glob.glob(reference.text, root_dir=folder, recursive=True))
-            paths = [path for name in found if not os.path.isdir(path := os.path.join(folder, name))] or paths
+        if fault := self._escape(paths[0], reference.origin, f"`{reference.text}`"):
+            raise Refusal(fault)
+        if folders and self.source.is_folder(paths[0]):
+            faults: list[Finding] = []
+            names = self.below(self.inside(paths[0]) or ".", faults, _MANIFEST_ENDINGS, (".",))
+            if faults:
+                raise Refusal(*faults)
+            return names
+        if globs and not self.source.is_file(paths[0]) and not self.source.is_folder(paths[0]):
+            paths = self.source.matching(reference.text, folder) or paths
         return [self._existing(path, reference) for path in paths]
 
     def _existing(self, path: str, reference: Node) -> str:
-        if self.inside(path) is None:
-            message = f"`{reference.text}` leads out of the project"
-            raise Refusal(codes.FILE_ACCESS.error(reference, message, help="copy the file into the project"))
-        if not os.path.isfile(path):
-            folder, name = os.path.split(path)
-            siblings = os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
-            help = did_you_mean(name, set(siblings) - {name}) or "a path is relative to the file that holds it"
+        if fault := self._escape(path, reference.origin, f"`{reference.text}`"):
+            raise Refusal(fault)
+        folder, name = os.path.split(path)
+        if not self.source.is_file(path):
+            siblings = {each.name for each in self.listing(folder)} - {name}
+            help = did_you_mean(name, siblings) or "a path is relative to the file that holds it"
             raise Refusal(codes.UNKNOWN_REFERENCE.error(reference, f"there is no file `{reference.text}`", help=help))
         # The last part keeps its own name, even if it is a link: a ConfigMap's key is made from it.
-        folder, name = os.path.split(path)
         return os.path.normpath(f"{self.inside(folder)}/{name}").replace(os.sep, "/")
+
+    def listing(self, path: str) -> list[Listed]:
+        """Empty for a folder that is not there."""
+        with suppress(OSError):
+            return self.source.listing(path)
+        return []
 
     def content(self, name: str) -> bytes:
         if name not in self._contents:
-            self._contents[name] = read_bytes(self.path(name), name)
+            self._contents[name] = self.source.read(self.path(name), name)
         return self._contents[name]
+
+    def text(self, name: str, *, is_data: bool = False) -> Source:
+        return decode(self.source.read(self.path(name), name), name, is_data=is_data)
+
+    def manifests_named_by(self, reference: Node, findings: list[Finding]) -> dict[str, list[Node]]:
+        """By file. The path may be a glob or a folder."""
+        return {name: self.manifests(name) for name in self.named_by(reference, globs=True, folders=True)}
 
     def manifests(self, name: str) -> list[Node]:
         """A file of plain manifests, with its `List`s unpacked and its nulls, which say nothing, left out."""
         if name not in self._manifests:
             faults: list[Finding] = []
             try:
-                documents = parse_documents(read_source(self.path(name), name, is_data=True), faults)
+                documents = parse_documents(self.text(name, is_data=True), faults)
             except Refusal as refusal:
                 documents, faults = [], list(refusal.findings)
             self._manifests[name] = [_without_nulls(node) for node in manifests_in(documents)], faults

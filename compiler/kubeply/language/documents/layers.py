@@ -1,19 +1,20 @@
-"""One document, or one `--set`, as a layer."""
+"""One document as a layer."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
-from kubeply.core.fields import BadField, Match, Path, parse_leading_field
-from kubeply.core.nodes import Map, Node, Null, Origin, Seq, Source, node_of, walk, with_field, without
+from kubeply.core.diagnostics import Finding, describe, did_you_mean
+from kubeply.core.fields import Path
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, node_of, walk, with_field, without
 from kubeply.language.documents import models
 from kubeply.language.documents.conditions import When, entries, read_when
+from kubeply.language.documents.files import library_of, qualified
+from kubeply.language.documents.params import Declaration, read_params
 from kubeply.language.documents.rule_syntax import Rule, read_rule
 from kubeply.language.documents.validation import unknown_key, validate
-from kubeply.syntax import parse_documents
 
 NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,239}")
 NAME_HELP = "use lower-case letters, digits, `.`, `_` and `-`, and start with a letter or digit"
@@ -23,21 +24,30 @@ MODELS: dict[str, type[models.Model]] = {
     "Task": models.TaskModel,
     "PodTemplate": models.PodTemplateModel,
 }
-_IDENTITY = frozenset(["apiVersion", "kind", "metadata"])
-_DOCUMENT_KEYS = models.BODY_KEYS | _IDENTITY
+# Those that are no layers come last.
+KINDS = (*MODELS, "WorkloadKind", "Library")
+IDENTITY = frozenset(["apiVersion", "kind", "metadata"])
+_DOCUMENT_KEYS = models.BODY_KEYS | IDENTITY
 _PATCH_KEYS = models.BODY_KEYS - {"vars", "workloadName"}
+# What may hold an expression inside a key that otherwise takes none.
+_EVALUATED = {"when": frozenset(["if"]), "rules": frozenset(["assert"]), "params": frozenset(["default", "example"])}
 _NAME_KEY = frozenset(["name"])
 
 
 class Section:
     """A layer's own body, or one of its overrides."""
 
-    __slots__ = ("allow", "body", "has_expressions", "rules", "vars", "when", "workload_name")
+    __slots__ = ("allow", "body", "has_expressions", "params", "rules", "vars", "when", "workload_name")
 
-    def __init__(self, node: Node, when: When | None = None, rules: Sequence[Rule] = ()) -> None:
+    def __init__(
+        self, node: Node, when: When | None = None, rules: Sequence[Rule] = (), params: Sequence[Declaration] = ()
+    ) -> None:
         self.when = when
         self.rules = rules
+        self.params = params
         self.vars = node["vars"]
+        if defaults := {each.name: each.node["default"] for each in params if "default" in each.node.fields}:
+            self.vars = Map({**defaults, **self.vars.fields}, (self.vars or node["params"]).origin)
         self.workload_name = node["workloadName"]
         self.allow = entries(node["allow"])
         self.body = Map({key: child for key, child in node.fields.items() if key in _PATCH_KEYS}, node.origin)
@@ -45,37 +55,63 @@ class Section:
 
 
 class Layer:
-    __slots__ = ("is_broken", "is_own", "kind", "name", "node", "origin", "sections", "uses")
+    """A document, a `--set`, or something else that has a place in a task's stack."""
 
-    def __init__(self, kind: str, name: str, node: Node, sections: Sequence[Section], is_broken: bool = False) -> None:
-        self.kind = kind  # a document's kind, or `--set`, `matrix`, `template` or `from`
-        self.name = name
+    def __init__(
+        self,
+        kind: str,
+        name: str,
+        node: Node,
+        sections: Sequence[Section],
+        model: models.Model | None = None,
+        is_broken: bool = False,
+    ) -> None:
+        self.kind = kind  # a document's kind, or `--set`, `matrix`, `type` or `from`
+        self.name = name  # `LIBRARY/NAME` for a library's
         self.node = node
+        self.model = model  # its own keys, as pydantic validated them
         self.origin = node["metadata"]["name"].origin if kind in MODELS and name else node.origin
+        self.library = library_of(node.origin)
         self.sections = sections
         self.uses = entries(node["uses"])
+        self.role_uses = list(_role_uses(node)) if "roles" in node.fields else ()
         self.is_own = kind in ("Task", "--set")  # it speaks for one task, and so must make sense for that task
         self.is_broken = is_broken  # it has a fault that makes what stands on it not worth compiling
+        self.own_merge_rules: tuple[Rule, ...] = ()  # unlike `rules`, these hold for this layer alone
+        self.whole = self  # the document, where this is only the part of it that a role uses, or the rest
+        self.parts: dict[Path | None, Layer] = {}
+        self.reach = ""  # the role or group to which it is narrowed
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.name}"
+        return f"{self.kind} {self.name}" + (f" for {self.reach}" if self.reach else "")
+
+
+def _roles_and_groups(body: Node) -> Iterator[tuple[tuple[str, ...], Node]]:
+    """By name, each role before its groups."""
+    for name, role in sorted(body["roles"].fields.items()):
+        yield ("roles", name), role
+        yield from ((("roles", name, "groups", key), group) for key, group in sorted(role["groups"].fields.items()))
+
+
+def _role_uses(body: Node) -> Iterator[tuple[tuple[str, ...], Node]]:
+    return ((path, name) for path, styling in _roles_and_groups(body) for name in entries(styling["uses"]))
 
 
 def document_kind(node: Node) -> str | None:
     kind = node["kind"].text
-    is_ours = kind in MODELS and node["apiVersion"].text == ("v1" if kind == "PodTemplate" else models.API_VERSION)
+    is_ours = kind in KINDS and node["apiVersion"].text == ("v1" if kind == "PodTemplate" else models.API_VERSION)
     return kind if is_ours else None
 
 
 def not_a_document(node: Node) -> Finding:
-    """Why a YAML document under `profiles/` is none of the four kinds."""
+    """Why a YAML document under `profiles/` is none of kubeply's kinds."""
     kind, api_version = node["kind"], node["apiVersion"]
     for key, child in node.fields.items():
-        if key not in _IDENTITY and key.lower() in ("kind", "apiversion"):
-            return unknown_key(key, child, _IDENTITY)
+        if key not in IDENTITY and key.lower() in ("kind", "apiversion"):
+            return unknown_key(key, child, IDENTITY)
     if api_version.text.lower().startswith("kubeply") or (kind.text in MODELS and "/" not in api_version.text):
-        if kind.text not in MODELS:
-            help = did_you_mean(kind.text, MODELS, or_list="the kinds are")
+        if kind.text not in KINDS:
+            help = did_you_mean(kind.text, KINDS, or_list="the kinds are")
             return codes.INVALID_VALUE.error(kind or node, f"`kind` cannot be {describe(kind)}", help=help)
         wanted = "v1" if kind.text == "PodTemplate" else models.API_VERSION
         message = f"a {kind.text}'s `apiVersion` cannot be {describe(api_version)}"
@@ -89,8 +125,12 @@ def not_a_document(node: Node) -> Finding:
 
 def read_document(kind: str, node: Node, findings: list[Finding]) -> Layer:
     known = len(findings)
-    findings += _name_faults(kind, node)
-    model = validate(MODELS[kind], node, findings, _IDENTITY if kind == "PodTemplate" else _DOCUMENT_KEYS)
+    findings += name_faults(kind, node)
+    others = IDENTITY if kind == "PodTemplate" else _DOCUMENT_KEYS
+    if kind == "Task" and type(node["clusters"]) is Map:
+        validate(models.TaggedModel, node["clusters"], findings)
+        others |= {"clusters"}
+    model = validate(MODELS[kind], node, findings, others)
     for key in ("clusters", "matrix") if kind == "Task" else ():
         # Elsewhere such a key says nothing, but here that would send the task to every cluster.
         if isinstance(empty := node[key], Null) and empty.is_blank:
@@ -98,15 +138,15 @@ def read_document(kind: str, node: Node, findings: list[Finding]) -> Layer:
     if kind == "PodTemplate":
         sections = [Section(_pod_template_body(node, findings))]
     else:
-        if misplaced := list(_misplaced_expressions(node)):
+        if misplaced := list(misplaced_expressions(node)):
             places = {finding.at for finding in misplaced}
             findings[known:] = [finding for finding in findings[known:] if finding.at not in places] + misplaced
-        sections = _sections(with_field(node, ["metadata"], without(node["metadata"], _NAME_KEY)), findings)
+        sections = read_sections(with_field(node, ["metadata"], without(node["metadata"], _NAME_KEY)), findings)
     is_broken = model is None or any(finding.code != codes.UNKNOWN_FIELD.name for finding in findings[known:])
-    return Layer(kind, node["metadata"]["name"].text, node, sections, is_broken)
+    return Layer(kind, qualified(node["metadata"]["name"]), node, sections, model, is_broken)
 
 
-def _name_faults(kind: str, node: Node) -> Iterator[Finding]:
+def name_faults(kind: str, node: Node) -> Iterator[Finding]:
     name = node["metadata"]["name"]
     if not name.is_set:
         for key, child in (node["metadata"].fields or node.fields).items():
@@ -148,21 +188,26 @@ def _without_placeholders(key: str, node: Node) -> Node:
     return Seq(items, node.origin)
 
 
-def _misplaced_expressions(node: Node) -> Iterator[Finding]:
+def misplaced_expressions(node: Node) -> Iterator[Finding]:
     if "${{" not in node.origin.source.text:
         return
     for key, child in node.fields.items():
         if key == "overrides":
             for override in child.items:
-                yield from _misplaced_expressions(override)
+                yield from misplaced_expressions(override)
         elif key not in _DOCUMENT_KEYS and not key.startswith("x-"):
-            for inner in walk(without(child, frozenset(["if"])) if key == "when" else child):
-                if "${{" in inner.text:
-                    help = "write the value out; to choose between values, use `overrides`"
-                    yield codes.MISPLACED.error(inner, f"`{key}` cannot hold an expression", help=help)
+            parts = [child] if key not in ("rules", "params") else child.items or child.fields.values() or [child]
+            yield from _expressions_in(key, (without(part, _EVALUATED.get(key, frozenset())) for part in parts))
+    yield from _expressions_in("uses", (styling["uses"] for _, styling in _roles_and_groups(node)))
 
 
-def _sections(node: Node, findings: list[Finding]) -> list[Section]:
+def _expressions_in(key: str, nodes: Iterable[Node]) -> Iterator[Finding]:
+    for inner in (inner for node in nodes for inner in walk(node) if "${{" in inner.text):
+        help = "write the value out; to choose between values, use `overrides`"
+        yield codes.MISPLACED.error(inner, f"`{key}` cannot hold an expression", help=help)
+
+
+def read_sections(node: Node, findings: list[Finding]) -> list[Section]:
     sections = [_section(node, None, findings)]
     for override in node["overrides"].items:
         for key in ("uses", "overrides"):
@@ -176,58 +221,17 @@ def _sections(node: Node, findings: list[Finding]) -> list[Section]:
 
 
 def _section(node: Node, when: When | None, findings: list[Finding]) -> Section:
-    for key in ("rules", "allow"):
+    for path, styling in _roles_and_groups(node) if "roles" in node.fields else ():
+        if "uses" in styling and when:
+            help = "move it to the top of the layer, and put the condition inside what it names"
+            findings.append(codes.MISPLACED.error(styling["uses"], "an override cannot hold `uses`", help=help))
+        elif "uses" in styling:
+            validate(models.ProfileModel, Map({"uses": styling["uses"]}, styling.origin), findings)
+        node = with_field(node, (*path, "uses"), ABSENT) if "uses" in styling.fields else node
+    for key in ("rules", "allow", "params"):
         if isinstance(null := node[key], Null) and not null.is_blank:
             findings.append(codes.MISPLACED.error(null, f"`{key}` add up, and cannot be removed", help="remove this"))
     if "vars" in node and type(node["vars"]) is not Map:
         findings.append(codes.WRONG_TYPE.error(node["vars"], f"`vars` takes a mapping, not {describe(node['vars'])}"))
     rules = [read_rule(item, findings) for item in node["rules"].items]
-    return Section(node, when, [rule for rule in rules if rule])
-
-
-def read_setting(text: str, number: int, findings: list[Finding]) -> Layer | None:
-    """`--set FIELD=VALUE`. Diagnostics show it as line `number` of a file called `--set`."""
-    source = Source("--set", "\n" * (number - 1) + text)
-    origin = Origin(source, number)
-    try:
-        path, rest = parse_leading_field(text)
-        if not rest.startswith("="):
-            raise BadField(f"`{text}` is not of the form FIELD=VALUE")
-        if any(segment is None or isinstance(segment, int) for segment in path):
-            raise BadField("`--set` names a list's item by a key, as in `env[name=REGION]`, and not by `*` or an index")
-    except BadField as error:
-        findings.append(codes.INVALID_VALUE.error(origin, str(error)))
-        return None
-    known = len(findings)
-    node = _nested(path, _setting_value(rest[1:], origin, len(text) - len(rest) + 1, findings), origin)
-    model = validate(models.ProfileModel, node, findings, models.BODY_KEYS)
-    findings += _misplaced_expressions(node)
-    sections = _sections(node, findings)
-    return Layer("--set", text, node, sections) if model and len(findings) == known else None
-
-
-def _setting_value(text: str, origin: Origin, offset: int, findings: list[Finding]) -> Node:
-    def locate(line: int, column: int) -> Origin:
-        return Origin(origin.source, origin.line, offset + column) if line == 1 else origin
-
-    try:
-        documents = parse_documents(Source("--set", text), findings, locate)
-    except Refusal as refusal:
-        findings += refusal.findings
-        return Null(origin, is_blank=True)
-    if len(documents) > 1:
-        findings.append(codes.YAML_SYNTAX.error(origin, "this value holds several documents", help="put it in quotes"))
-    if documents:
-        return documents[0].moved(origin)
-    return Null(origin) if text.strip().lower() in ("null", "~") else node_of(text.strip(), origin)
-
-
-def _nested(path: Path, value: Node, origin: Origin) -> Node:
-    for segment in reversed(path):
-        if isinstance(segment, Match):
-            fields = {"$patch": "delete"} if type(value) is Null else value.fields
-            is_item = type(value) in (Null, Map)
-            value = node_of([{segment.key: segment.text, **fields} if is_item else value], origin)
-        else:
-            value = node_of({segment: value}, origin)
-    return value
+    return Section(node, when, [rule for rule in rules if rule], read_params(node["params"], findings))

@@ -1,25 +1,36 @@
-"""Reads every document of a project, and indexes them by kind and name."""
+"""Reads every document of a project and of its libraries, and indexes them by kind and name."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, did_you_mean
+from kubeply.core.diagnostics import Code, Finding, Refusal, did_you_mean
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.workers import Staged, in_step
 from kubeply.language.documents.conditions import entries
-from kubeply.language.documents.files import Files
-from kubeply.language.documents.layers import Layer, document_kind, not_a_document, read_document
-from kubeply.syntax import parse_documents, read_source
+from kubeply.language.documents.files import Files, library_of, qualified
+from kubeply.language.documents.layers import MODELS, Layer, document_kind, not_a_document, read_document
+from kubeply.language.documents.vendored import LIBRARY, Declared, read_declared, vendoring_fault
+from kubeply.syntax import parse_documents
+from kubeply.syntax.sources import DISK, Disk
+
+EMPTY_FILE = Code(
+    "empty-file",
+    trigger="A file under `profiles/` holds no document, not even one that is commented out.",
+    effect="If it was emptied by accident, its tasks leave their clusters.",
+    fix="Put its text back, or delete the file.",
+)
 
 
-class _File(NamedTuple):
+class ReadFile(NamedTuple):
     name: str
     layers: list[Layer]
     faults: list[Finding]
+    others: list[Node]  # kubeply's documents that are no layers
     strangers: list[Node]  # documents of other kinds
     lost_text: str  # its text, if some of it could not be read
 
@@ -27,54 +38,81 @@ class _File(NamedTuple):
 class Library:
     """A project's documents. `findings` holds the faults met in reading them."""
 
-    def __init__(self, root: str) -> None:
-        self.files = Files(root)
+    def __init__(self, root: str, source: Disk = DISK) -> None:
+        self.files = self._files(root, source)
         self.findings: list[Finding] = []
         self.clusters: dict[str, Layer] = {}
         self.profiles: dict[str, Layer] = {}  # PodTemplates too
         self.tasks: dict[str, Layer] = {}  # a matrix is here once, under its expression
-        self.defaults: dict[str, Layer] = {}  # the PodTemplates named `default`, by namespace
+        # The PodTemplates named `default`, by library and namespace. Either may be empty.
+        self.defaults: dict[tuple[str, str], Layer] = {}
+        self.workload_kinds: list[Node] = []
+        self.declared: dict[str, Declared] = {}  # the Library documents
+        self.vendored: list[str] = []  # the names of those that were read
         self._lost: list[str] = []
-        files = in_step([self._read(name) for name in self.files.layer_files(self.findings)])
-        named = {name for file in files for layer in file.layers for name in self._files_named_by(layer)}
-        for file in files:
-            self._add(file, is_named=file.name in named)
-        if not self.clusters and not self.may_be_lost("Cluster"):
+        self._unread: set[str] = set()
+        self._read_folder("profiles")
+        for library in list(self.declared.values()):
+            if fault := vendoring_fault(library, self.files):
+                self.findings.append(fault)
+                self._unread.add(library.name)
+                continue
+            self.vendored.append(library.name)
+            if self.files.source.is_folder(self.files.path(f"{library.folder}/profiles")):
+                self._read_folder(f"{library.folder}/profiles")
+        if all(layer.library for layer in self.clusters.values()) and not self.may_be_lost("Cluster"):
             help = "add a document with `apiVersion: kubeply/v1`, `kind: Cluster` and `metadata: {name: dev}`"
             where = Origin(Source("profiles"))
             self.findings.append(codes.MISSING_FIELD.error(where, "this project has no Cluster", help=help))
 
-    def _read(self, name: str) -> Staged[_File]:
+    def _files(self, root: str, source: Disk) -> Files:
+        return Files(root, source)
+
+    def _read_folder(self, folder: str) -> None:
+        files = in_step([self._read(name) for name in self.files.layer_files(self.findings, folder)])
+        named = {name for file in files for layer in file.layers for name in self.files_named_by(layer)}
+        for file in files:
+            self._add(file, is_named=file.name in named)
+
+    def _read(self, name: str) -> Staged[ReadFile]:
         faults: list[Finding] = []
         try:
-            source = read_source(self.files.path(name), name)
+            source = self.files.text(name)
             yield
             documents = parse_documents(source, faults)
             yield
         except Refusal as refusal:
             place = refusal.findings[0].at
-            return _File(name, [], list(refusal.findings), [], place.source.text if isinstance(place, Origin) else "")
+            text = place.source.text if isinstance(place, Origin) else ""
+            return ReadFile(name, [], list(refusal.findings), [], [], text)
         if faults and any(fault.code == codes.YAML_SYNTAX.name for fault in faults):
-            return _File(name, [], faults, [], source.text)  # whatever else seems wrong with it may follow from that
-        layers, strangers = [], []
+            return ReadFile(name, [], faults, [], [], source.text)  # whatever else seems wrong may follow from that
+        if not documents and not re.search(r"#\s*kind:", source.text) and not library_of(Origin(source)):
+            help = "put its text back, or delete it"
+            faults.append(EMPTY_FILE.warning(Origin(source), "this file holds no document", help=help))
+        layers, others, strangers = [], [], []
         for node in documents:
-            if kind := document_kind(node):
+            if (kind := document_kind(node)) in MODELS:
                 layers.append(read_document(kind, node, faults))
+            elif kind:
+                others.append(node)
             else:
                 strangers.append(node)
         is_whole = not strangers and all(layer.name for layer in layers)
-        return _File(name, layers, faults, strangers, "" if is_whole else source.text)
+        return ReadFile(name, layers, faults, others, strangers, "" if is_whole else source.text)
 
-    def _files_named_by(self, layer: Layer) -> Iterator[str]:
-        references = [*entries(layer.node["from"]), *entries(layer.node["crds"])]
+    def files_named_by(self, layer: Layer) -> Iterator[str]:
+        references = [
+            (each, key == "from") for key in ("from", "crds", "inventory") for each in entries(layer.node[key])
+        ]
         for section in layer.sections:
             for config_map in section.body["configMaps"].fields.values():
-                references += entries(config_map["files"])
-        for reference in references:
+                references += ((each, False) for each in entries(config_map["files"]))
+        for reference, may_be_folder in references:
             with suppress(Refusal):  # reported when the layer is compiled
-                yield from self.files.named_by(reference, globs=True)
+                yield from self.files.named_by(reference, globs=True, folders=may_be_folder or layer.kind == "Cluster")
 
-    def _add(self, file: _File, is_named: bool) -> None:
+    def _add(self, file: ReadFile, is_named: bool) -> None:
         layers = [layer for layer in file.layers if not (is_named and layer.kind == "PodTemplate")]
         if layers or not is_named:
             self.findings += file.faults
@@ -84,16 +122,38 @@ class Library:
         for layer in layers:
             if layer.name:
                 self._index(layer)
+        for node in file.others:
+            if node["kind"].text == "WorkloadKind":
+                self.workload_kinds.append(node)
+            else:
+                self._declare(node)
+
+    def _declare(self, node: Node) -> None:
+        name = node["metadata"]["name"]
+        if (library := read_declared(node, self.findings)) is None:
+            self._unread.add(name.text)
+        elif needer := library_of(node.origin):
+            if library.name not in self.declared:
+                help = f"copy this document into the project's `profiles/`, and run `kubeply vendor {library.name}`"
+                message = f"the library `{needer}` needs `{library.name}`, which the project does not declare"
+                self.findings.append(LIBRARY.error(name, message, help=help))
+                self._unread.add(library.name)
+        elif (first := self.declared.setdefault(library.name, library)) is not library:
+            message, also = f"there is already a Library named `{name.text}`", [("the first is", first.node)]
+            self.findings.append(codes.DUPLICATE_NAME.error(name, message, help="rename one", also=also))
 
     def _index(self, layer: Layer) -> None:
         index, key = {"Cluster": self.clusters, "Task": self.tasks}.get(layer.kind, self.profiles), layer.name
-        if layer.kind == "PodTemplate" and layer.name == "default":
-            index, key = self.defaults, layer.node["metadata"]["namespace"].text
-            if not key:
-                self.profiles.setdefault("default", layer)
-        elif layer.kind == "Task" and "${{" in key and key in index:
-            key = f"{key} {layer.origin}"  # two matrices may share an expression, as long as the names differ
-        if (first := index.setdefault(key, layer)) is not layer:
+        if layer.kind == "PodTemplate" and layer.node["metadata"]["name"].text == "default":
+            namespace = layer.node["metadata"]["namespace"].text
+            first = self.defaults.setdefault((layer.library, namespace), layer)
+            if not namespace:
+                self.profiles.setdefault(key, layer)
+        else:
+            if layer.kind == "Task" and "${{" in key and key in index:
+                key = f"{key} {layer.origin}"  # two matrices may share an expression, as long as the names differ
+            first = index.setdefault(key, layer)
+        if first is not layer:
             self.findings.append(duplicate_name(layer.name, layer, first))
 
     def layers(self) -> list[Layer]:
@@ -102,16 +162,18 @@ class Library:
 
     def may_be_lost(self, name: str) -> bool:
         """Whether a name may belong to a document that could not be read, so that its absence is no new fault."""
-        return any(name.lower() in text for text in self._lost)
+        library, slash, bare = name.rpartition("/")
+        return (bool(slash) and library in self._unread) or any(bare.lower() in text for text in self._lost)
 
     def find(self, reference: Node, index: dict[str, Layer], what: str) -> Layer:
         """The document that a name refers to. A fault that was already reported raises an empty `Refusal`."""
-        layer = index.get(reference.text)
+        layer = index.get(name := qualified(reference))
         if layer and not layer.is_broken:
             return layer
-        if layer or not reference.is_set or self.may_be_lost(reference.text) or "${{" in reference.text:
+        if layer or not reference.is_set or self.may_be_lost(name) or "${{" in name:
             raise Refusal
-        help = did_you_mean(reference.text, index, or_list="use one of")
+        elsewhere = [f"`{each}/{name}`" for each in self.vendored if f"{each}/{name}" in index]
+        help = f"did you mean {elsewhere[0]}?" if elsewhere else did_you_mean(name, index, or_list="use one of")
         raise Refusal(codes.UNKNOWN_REFERENCE.error(reference, f"there is no {what} `{reference.text}`", help=help))
 
 

@@ -10,7 +10,7 @@ API_VERSION = "kubeply/v1"
 
 # The keys of a layer's body, which may hold expressions and so are judged once evaluated.
 BODY_KEYS = frozenset(
-    "vars metadata workloadName pod container wrapper roles spec objects configMaps folder".split()  # noqa: SIM905
+    "vars metadata workloadName pod container wrapper roles spec patches objects images configMaps folder".split()  # noqa: SIM905
 )
 
 
@@ -28,6 +28,7 @@ class Model(BaseModel):
 
 class WhenModel(Model):
     cluster: Patterns | None = Field(None, description="Cluster names or globs. A leading ! excludes.")
+    tag: Patterns | None = Field(None, description="The cluster's tags, or globs. A leading ! excludes.")
     task: Patterns | None = Field(None, description="Task names or globs. A leading ! excludes.")
     type: Patterns | None = Field(None, description="The Task's type, or else its workload's kind.")
     if_: str | None = Field(None, alias="if", description="An expression that is true or false.")
@@ -48,12 +49,44 @@ class ArgoCDModel(Model):
     namespace: str = Field("argocd", description="The namespace in which Argo CD looks for Applications.")
     target_revision: str = Field("HEAD", alias="targetRevision", description="The git revision to sync.")
     sync_policy: dict[str, Any] | None = Field(None, alias="syncPolicy", description="Merged over the default one.")
+    name_prefix: str = Field("", alias="namePrefix", description="Goes before the name of each Application.")
+    labels: dict[str, str | None] = Field({}, description="Labels of the Applications.")
+    annotations: dict[str, str | None] = Field({}, description="Annotations of the Applications.")
+    ignore_differences: list[dict[str, Any]] = Field(
+        [], alias="ignoreDifferences", description="Added to the entries that kubeply works out."
+    )
+
+
+class ParamModel(Model):
+    type: Literal["string", "integer", "number", "boolean", "quantity", "list", "mapping"] | None = Field(
+        None, description="How its value is read. By default, `string`."
+    )
+    doc: str | None = Field(None, description="What it is for, in a line.")
+    default: Any = Field(None, description="Its value unless a higher layer sets one. With none, it is required.")
+    example: Any = Field(None, description="Stands in where a manual task leaves it to --set.")
+    min: str | None = Field(None, description="The least number or quantity.")
+    max: str | None = Field(None, description="The greatest number or quantity.")
+    one_of: Patterns | None = Field(None, alias="oneOf", description="The values that it may have.")
+    pattern: str | None = Field(None, description="A regular expression that the whole value must match.")
+
+
+class TaggedModel(Model):
+    """A Task's `clusters`, in its mapping form."""
+
+    tag: Patterns = Field(description="The clusters' tags, or globs. A leading ! excludes.")
+
+
+class LibraryModel(Model):
+    git: str = Field(min_length=1, description="The repository's URL, as git takes it.")
+    ref: str = Field("HEAD", min_length=1, description="A tag, a branch or a commit.")
+    path: str = Field("", description="The folder that holds its profiles/. By default, the top.")
 
 
 class LayerModel(Model):
     """What an override and a `--set` have in common with a document."""
 
     rules: list[Any] = Field([], description="Merge rules, locks and constraints.")
+    params: dict[str, Any] = Field({}, description="Vars with a type, a description and limits.")
     allow: Names = Field([], description="Codes of checks to accept.")
 
 
@@ -71,13 +104,18 @@ class ClusterModel(ProfileModel):
     kubernetes: str | None = Field(None, description="The Kubernetes version. By default, the newest known.")
     operators: dict[str, str | None] = Field({}, description="The version of each operator that is installed.")
     crds: Names = Field([], description="Files or globs of the cluster's own CustomResourceDefinitions.")
+    inventory: Names = Field([], description="Files or globs of objects that it holds and the project does not deploy.")
+    tags: Names = Field([], description="Names by which `when.tag` and a Task's `clusters` choose it.")
+    overlays: Names = Field([], description="Profiles that lie above every task here, lowest first.")
     argocd: dict[str, Any] | None = Field(None, description="How Argo CD syncs this cluster.")
 
 
 class TaskModel(ProfileModel):
     extends: str | None = Field(None, description="Another Task, which lies just below this one.")
     type: str | None = Field(None, description="The template of the workload; with `from`, its kind.")
-    from_: str | None = Field(None, alias="from", description="A file of plain manifests to start from.")
+    from_: Patterns | None = Field(
+        None, alias="from", description="Files, folders or globs of manifests to start from."
+    )
     clusters: Patterns | None = Field(None, description="Cluster names or globs. By default, all.")
     matrix: dict[str, Annotated[list[Any], Field(min_length=1)]] | None = Field(
         None, min_length=1, description="One task for each combination of these vars."

@@ -67,7 +67,7 @@ def _finding(error: ErrorDetails, model: type[Model], root: Node, others: Collec
             return unknown_key(key, node, [*_keys(model, error["loc"][:-1]), *others])
         case "missing":
             return codes.MISSING_FIELD.error(node, f"`{key}` is missing here")
-        case "too_short":
+        case "too_short" | "string_too_short":
             return codes.INVALID_VALUE.error(node, f"`{key}` is empty", help="give it a value, or remove it")
         case "literal_error":
             expected = str(error.get("ctx", {}).get("expected")).replace("'", "`")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from kubeply.core import codes
@@ -156,6 +156,8 @@ class Scope:
         self.task_name = task_name
         self.workload_name = workload_name
         self.findings: list[Finding] = []
+        self.readers: Mapping[Node, Callable[[Node], Node]] = {}  # each gives a param's result its type
+        self._others: Mapping[str, Node] = {}
         self._characters = 0
         self._resolved: dict[Node, Node] = {}
         self._resolving: dict[Node, str] = {}
@@ -171,7 +173,15 @@ class Scope:
 
     @property
     def names(self) -> dict[str, Any]:
-        return {root: self.name(root) for root in sandbox.NAMES}
+        return {root: self.name(root) for root in sandbox.NAMES} | {
+            root: Fields(node, root, self._read) for root, node in self._others.items()
+        }
+
+    def with_names(self, others: Mapping[str, Node]) -> Scope:
+        """A scope in which these mappings are defined too. It has `findings` of its own."""
+        scope = Scope(self.variables, self.cluster, self.task_name, self.workload_name)
+        scope.readers, scope._others = self.readers, others
+        return scope
 
     def evaluate(self, node: Node) -> Node:
         return self._evaluate(node, tolerant=True) if is_dynamic(node) else node
@@ -187,7 +197,8 @@ class Scope:
                 results.append(self._evaluate(child, tolerant) if is_dynamic_child else child)
             return _rebuilt(node, *results)
         try:
-            return self._text(node)
+            result = self._text(node)
+            return self.readers[node](result) if node in self.readers else result
         except AlreadyReported:
             if tolerant:
                 return Null(node.origin, is_blank=True)

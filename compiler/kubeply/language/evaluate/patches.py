@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean, listing
+from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, without
 from kubeply.kube.catalogue import Catalogue
-from kubeply.kube.objects import label
 from kubeply.language.documents.validation import unknown_key
+from kubeply.language.evaluate.image_entries import entry_faults
+from kubeply.language.evaluate.selectors import Selector, read_selector
 
-_NOT_NATIVE = frozenset(["pod", "container", "wrapper", "groups", "$patch"])
+_NOT_NATIVE = frozenset(["pod", "container", "wrapper", "groups", "uses", "$patch"])
 _METADATA_KEYS = ("labels", "annotations", "namespace")
 
 
@@ -54,6 +55,9 @@ class Styling:
         self.container = _of_type(Map, node, "container", findings) if "container" in fields else ABSENT
         self.wrapper = _of_type(Seq, node, "wrapper", findings) if "wrapper" in fields else ABSENT
         self.native = without(node, _NOT_NATIVE) if is_role else ABSENT
+        if is_role and "uses" in fields:
+            help = "write the list out in the layer"
+            findings.append(codes.MISPLACED.error(fields["uses"], "`uses` cannot come from an expression", help=help))
         self.discard = node if is_role and discards(node) else None
         self.groups = _stylings(node, "groups", findings) if is_role and "groups" in fields else {}
 
@@ -97,6 +101,15 @@ class Patches:
             self.objects = [item for item in self.object_list.items if item.is_set and not is_replace_marker(item)]
         if "configMaps" in body.fields:
             self.config_maps = _of_type(Map, body, "configMaps", findings)
+        self.selector_list = self.images = ABSENT
+        self.selectors: Sequence[Selector] = ()
+        if "patches" in body.fields:
+            self.selector_list = _of_type(Seq, body, "patches", findings)
+            items = (item for item in self.selector_list.items if item.is_set and not is_replace_marker(item))
+            self.selectors = [selector for item in items if (selector := read_selector(item, findings))]
+        if "images" in body.fields:
+            self.images = _of_type(Map, body, "images", findings)
+            findings += entry_faults(self.images)
         self.folder = body["folder"]
         self.findings = findings
 
@@ -136,29 +149,11 @@ def base_patches(manifests: tuple[Node, ...], workload: Node) -> Patches:
     return patches
 
 
-def _has_pods(manifest: Node, catalogue: Catalogue) -> bool:
+def has_pods(manifest: Node, catalogue: Catalogue) -> bool:
     kind = catalogue.kind_of(manifest)
     return bool(kind.roles or kind.implied_main or kind.pods_in(manifest)) and kind.name != "PodTemplate"
 
 
 @shared
 def template_workload(manifests: tuple[Node, ...], catalogue: Catalogue) -> Node:
-    return next((manifest for manifest in manifests if _has_pods(manifest, catalogue)), manifests[0])
-
-
-def plain_workload(manifests: Sequence[Node], file: Node, kind: Node, catalogue: Catalogue) -> Node:
-    """The object with pods; among several, the one of the Task's `type`."""
-    found = [manifest for manifest in manifests if _has_pods(manifest, catalogue)]
-    if kind.is_set:
-        kinds = {manifest["kind"].text for manifest in manifests}
-        found = [manifest for manifest in manifests if manifest["kind"].text == kind.text]
-        if not found:
-            help = did_you_mean(kind.text, kinds, or_list="it has")
-            raise Refusal(codes.UNKNOWN_REFERENCE.error(kind, f"`{file.text}` has no `{kind.text}`", help=help))
-    if len(found) > 1:
-        message = f"`{file.text}` has several workloads: {listing(map(label, found))}"
-        help = (
-            "move all but one to files of their own" if kind.is_set else "add `type: KIND` to say which is this task's"
-        )
-        raise Refusal(codes.MISSING_FIELD.error(file, message, help=help))
-    return found[0] if found else ABSENT
+    return next((manifest for manifest in manifests if has_pods(manifest, catalogue)), manifests[0])

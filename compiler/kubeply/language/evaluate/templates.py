@@ -19,7 +19,7 @@ from kubeply.core.diagnostics import Finding, Refusal, did_you_mean
 from kubeply.core.limits import MAX_BYTES, MAX_NODES
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node, Origin, Source, node_of
-from kubeply.language.documents.files import Files
+from kubeply.language.documents.files import VENDOR, Files, qualified
 from kubeply.language.evaluate import sandbox
 from kubeply.language.evaluate.expressions import AlreadyReported, Scope
 from kubeply.language.evaluate.markers import END, LINE, VALUE, filled, marker, noting_quotes
@@ -137,42 +137,51 @@ def _parsed(source: Source, marked: str) -> list[Node]:
 
 
 class Templates:
-    """The shipped types, and a project's own, which replace them by name."""
+    """The shipped types; a project's own, which replace them by name; and its libraries', as `LIBRARY/TYPE`."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, libraries: Sequence[str] = ()) -> None:
         self.files = files
-        self.paths = _templates_in(_SHIPPED) | _templates_in(files.path("templates"))
+        self._shipped = self._in(_SHIPPED)
+        self._own = self._in("templates")
+        for library in libraries:
+            self._own |= {f"{library}/{name}": path for name, path in self._in(f"{VENDOR}/{library}/templates").items()}
+        self.paths = self._shipped | self._own
         self._loaded: dict[str, Template] = {}
 
+    def _in(self, folder: str) -> dict[str, str]:
+        names = (each.name for each in self.files.listing(os.path.join(self.files.root, folder)))
+        return {name.removesuffix(SUFFIX): f"{folder}/{name}" for name in names if name.endswith(SUFFIX)}
+
+    def full_name(self, name: Node) -> str:
+        """Inside a library, a bare name is the library's own, or else a shipped type."""
+        return qualified(name) if qualified(name) in self._own else name.text
+
+    def is_own(self, name: Node) -> bool:
+        """Whether the project or a library has the template, and does not take the shipped one."""
+        return qualified(name) in self._own
+
     def find(self, name: Node) -> Template:
-        if name.text not in self._loaded:
-            if name.text not in self.paths:
-                help = did_you_mean(
-                    name.text, self.paths, or_list=f"add `templates/{name.text}{SUFFIX}`, or use one of"
-                )
-                raise Refusal(codes.UNKNOWN_REFERENCE.error(name, f"there is no type `{name.text}`", help=help))
-            self._loaded[name.text] = Template(self._source(name))
-        return self._loaded[name.text]
+        path = self._own.get(qualified(name)) or self._shipped.get(name.text)
+        if path is None:
+            help = did_you_mean(name.text, self.paths, or_list=f"add `templates/{name.text}{SUFFIX}`, or use one of")
+            raise Refusal(codes.UNKNOWN_REFERENCE.error(name, f"there is no type `{name.text}`", help=help))
+        if path not in self._loaded:
+            self._loaded[path] = Template(self._source(path, name))
+        return self._loaded[path]
 
     def any_mentions(self, text: str) -> bool:
-        """Whether one of the project's own templates holds this text."""
-        for name in _templates_in(self.files.path("templates")):
+        """Whether a template that is not a shipped one holds this text."""
+        for name, path in self._own.items():
             with suppress(Refusal):
-                if text in self._source(node_of(name)).text:
+                if text in self._source(path, node_of(name)).text:
                     return True
         return False
 
-    def _source(self, name: Node) -> Source:
-        path, shown = self.paths[name.text], f"templates/{name.text}{SUFFIX}"
-        if os.path.samefile(os.path.dirname(path), _SHIPPED):
-            return Source(f"type {name.text}", read_source(path, shown).text, is_shipped=True)
-        if self.files.inside(path) is None:
-            raise Refusal(codes.FILE_ACCESS.error(name, f"`{shown}` leads out of the project", help="copy it in"))
-        return read_source(path, shown)
-
-
-def _templates_in(folder: str) -> dict[str, str]:
-    try:
-        return {name.removesuffix(SUFFIX): f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(SUFFIX)}
-    except OSError:
-        return {}
+    def _source(self, path: str, name: Node) -> Source:
+        whole = os.path.realpath(os.path.join(self.files.root, os.path.dirname(path)))
+        if whole == os.path.realpath(_SHIPPED):  # also where the project is kubeply's own checkout
+            text = read_source(os.path.join(self.files.root, path), path).text
+            return Source(f"type {name.text}", text, is_shipped=True)
+        if self.files.inside(self.files.path(path)) is None:
+            raise Refusal(codes.FILE_ACCESS.error(name, f"`{path}` leads out of the project", help="copy it in"))
+        return self.files.text(path)

@@ -9,12 +9,20 @@ from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Seq
 from kubeply.language.documents.layers import Layer
+from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.expressions import mentions_of
-from kubeply.language.evaluate.patches import directive, says_something
+from kubeply.language.evaluate.patches import directive, discards, is_replace_marker, says_something
 from kubeply.language.evaluate.sandbox import Mention
 
-# The var paths whose lists a rule says to add to, each with `append` or `union`.
-Growing = tuple[tuple[Mention, str], ...]
+# The var paths whose lists a rule says to add to, each with the rule.
+Growing = tuple[tuple[Mention, Rule], ...]
+
+
+@shared
+def growing_of(rules: tuple[Rule, ...]) -> Growing:
+    return tuple(
+        (tuple(map(str, rule.path[1:])), rule) for rule in rules if rule.is_merge_rule and rule.path[0] == "vars"
+    )
 
 
 @shared
@@ -22,7 +30,10 @@ def merge_vars(lower: Node, higher: Node, growing: Growing = ()) -> Node:
     """Unlike a manifest's, a var's nulls and list directives are kept: they act where the var is used."""
     if not says_something(higher):
         return lower
-    how = dict(growing).get((), "")
+    rule = dict(growing).get(())
+    how = rule.merge if rule else ""
+    if type(lower) is Seq and type(higher) is Seq and rule and rule.merge_key:
+        return _merged_by_key(lower, higher, rule.merge_key)
     if type(lower) is Seq and type(higher) is Seq and how in ("append", "union"):
         present = [item.plain() for item in lower.items] if how == "union" else []
         return Seq([*lower.items, *(item for item in higher.items if item.plain() not in present)], higher.origin)
@@ -34,10 +45,23 @@ def merge_vars(lower: Node, higher: Node, growing: Growing = ()) -> Node:
         return Map({key: child for key, child in higher.fields.items() if key != "$patch"}, higher.origin)
     fields = dict(lower.fields)
     for key, child in higher.fields.items():
-        inner = tuple((path[1:], how) for path, how in growing if path[:1] == (key,))
+        inner = tuple((path[1:], its_rule) for path, its_rule in growing if path[:1] == (key,))
         if (merged := merge_vars(fields.get(key, ABSENT), child, inner)) is not ABSENT:
             fields[key] = merged
     return Map(fields, higher.origin)
+
+
+def _merged_by_key(lower: Node, higher: Node, key: str) -> Node:
+    items = [] if discards(higher) else list(lower.items)
+    for item in (item for item in higher.items if not is_replace_marker(item)):
+        same = [index for index, old in enumerate(items) if key in item and old[key].text == item[key].text]
+        if same and directive(item) == "delete":
+            del items[same[0]]
+        elif same:
+            items[same[0]] = merge_vars(items[same[0]], item)
+        else:
+            items.append(item)
+    return Seq(items, higher.origin)
 
 
 def _without_blanks(node: Node) -> Node:
@@ -63,6 +87,7 @@ def layer_mentions(layer: Layer) -> frozenset[Mention]:
     for section in layer.sections:
         if section.has_expressions:
             nodes += [section.body, section.vars, section.workload_name, section.when.test if section.when else ABSENT]
+            nodes += (rule.node["assert"] for rule in section.rules)
     return frozenset().union(*map(mentions_of, nodes))
 
 

@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, describe
+from kubeply.core.diagnostics import Code, Finding, describe
+from kubeply.core.fields import Match
+from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node
 from kubeply.kube.kinds import group_of
 from kubeply.kube.objects import label
-from kubeply.kube.schema import manifest_type
+from kubeply.kube.schema import is_namespaced, manifest_type
 from kubeply.language.documents.layers import Layer
+from kubeply.language.documents.parts import moved
+from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.expressions import Scope
 from kubeply.language.evaluate.patches import discards, removes
+from kubeply.language.evaluate.selectors import Selector, without_metadata
 from kubeply.language.merge.flattening import Flattening
+from kubeply.language.merge.images import merged_entries, rewrite_images
 from kubeply.language.merge.objects import Draft, merge_object
 from kubeply.language.merge.pods import Step
 from kubeply.language.merge.strategies import null_list
-from kubeply.language.plan import Applied, Plan
+from kubeply.language.plan import Applied, Plan, selected_patches
+
+NAMESPACE_MOVED = Code(
+    "namespace-moved",
+    trigger="Two layers state an object of one kind and name, each in another namespace.",
+    effect="They merge into one object in the higher layer's namespace, so the lower one may be lost.",
+    fix="State both in one layer, or rename one. To move an object on purpose, use `patches`.",
+)
 
 
 class Stack(NamedTuple):
@@ -37,18 +50,34 @@ class _Companion(NamedTuple):
 def merge_task(plan: Plan, findings: list[Finding]) -> list[Draft]:
     """The workload, if there is one, and then the companions."""
     stack = Stack(plan.layers, plan.scope, plan.applied)
-    drafts = [_workload(plan, stack)] if plan.base.workload.is_set else []
+    drafts = [_workload(plan, stack, findings)] if plan.base.workload.is_set else []
     drafts += [_companion(plan, stack, companion) for companion in _companions(plan, plan.applied, findings)]
+    images = merged_entries(stack.applied, stack.layers)
     for draft in drafts:
         _lift_pods(draft)
         merge_object(draft, findings)
+        if images:
+            rewrite_images(draft, images, stack.layers)
     return drafts
 
 
-def merge_generated(plan: Plan, manifest: Node) -> Draft:
-    """A companion that kubeply made, with the labels that every object gets."""
-    steps = [Step(applied, applied.patches.labels) for applied in plan.applied if applied.patches.labels.is_set]
+def merge_generated(plan: Plan, manifest: Node, name: str, findings: list[Finding]) -> Draft:
+    """A ConfigMap that kubeply made, with the labels that every object gets. `name` is what layers call it."""
+    steps = []
+    selectors = selected_patches(plan.applied)
+    for index, applied in enumerate(plan.applied):
+        if applied.patches.labels.is_set:
+            steps.append(Step(applied, applied.patches.labels))
+        for selector in (each for each in selectors.get(index, ()) if each.selects(manifest, [name])):
+            steps.append(Step(applied, Map({"metadata": selector.body["metadata"]}, selector.body.origin)))
+            help = f"its name follows its content, so change that under `configMaps.{name}`"
+            findings += (
+                codes.MISPLACED.error(child, f"a patch cannot set `{key}` of the ConfigMap `{name}`", help=help)
+                for key, child in selector.body.fields.items()
+                if key != "metadata"
+            )
     owner = next(applied for applied in reversed(plan.applied) if applied.patches.config_maps.is_set)
+    steps = [step for step in steps if step.native is not None and step.native["metadata"] is not ABSENT]
     draft = _draft(plan, [*steps, Step(owner, manifest)], manifest, is_workload=False)
     merge_object(draft, [])
     return draft
@@ -57,12 +86,15 @@ def merge_generated(plan: Plan, manifest: Node) -> Draft:
 def merge_again(plan: Plan, stack: Stack, like: Draft, same_pods: bool = True) -> Draft:
     """What the same object, by default with the same pods and containers, would be with these layers alone."""
     if like.is_workload:
-        draft = _workload(plan, stack)
+        draft = _workload(plan, stack, [])
     else:
-        same = (each for each in _companions(plan, stack.applied, []) if _key(each.first) == _key(like.identity))
-        draft = _companion(plan, stack, _Companion(like.identity, next((each.patches for each in same), {})))
+        same = [each for each in _companions(plan, stack.applied, []) if _key(each.first) == _key(like.identity)]
+        patches = next((each.patches for each in same if each.first is like.identity), same[0].patches if same else {})
+        draft = _companion(plan, stack, _Companion(like.identity, patches))
     _lift_pods(draft)
     merge_object(draft, [], like if same_pods else None)
+    if images := merged_entries(stack.applied, stack.layers):
+        rewrite_images(draft, images, stack.layers)
     return draft
 
 
@@ -89,9 +121,57 @@ def _draft(plan: Plan, steps: list[Step], identity: Node, is_workload: bool) -> 
     )
 
 
-def _workload(plan: Plan, stack: Stack) -> Draft:
+def _with_chosen_rules(applied: Applied, manifest: Node) -> Applied:
+    """A merge rule on `objects[kind=Service]` holds for all that is merged into a companion that it chooses."""
+    rules = applied.merge_rules
+    if not any(rule.path[0] == "objects" for rule in rules):
+        return applied
+    return applied._replace(merge_rules=tuple(_for_all(rule) if _chooses(rule, manifest) else rule for rule in rules))
+
+
+def _chooses(rule: Rule, manifest: Node) -> bool:
+    match rule.path:
+        case ("objects", Match(key, text), *_):
+            return text in (manifest[key].text, manifest["metadata"][key].text)
+    return False
+
+
+@shared
+def _for_all(rule: Rule) -> Rule:
+    return moved(rule, ("objects", None, *rule.path[2:]))
+
+
+def _body_for(selector: Selector, manifest: Node, plan: Plan) -> Node:
+    if "namespace" in selector.body["metadata"].fields and not is_namespaced(
+        manifest["apiVersion"].text, manifest["kind"].text, plan.cluster.target
+    ):
+        return without_metadata(selector.body, "namespace")
+    return selector.body
+
+
+def _deleted_workload(patch: Node) -> Finding:
+    return codes.MISPLACED.error(
+        patch, "a task's workload cannot be deleted", help="leave the task out with `clusters`"
+    )
+
+
+def _moved(patch: Node, lower: Iterable[Node]) -> Iterator[Finding]:
+    """Two objects of one name may have been meant, and the lower one is then lost."""
+    now = patch["metadata"]["namespace"]
+    stated = [namespace for each in lower if (namespace := each["metadata"]["namespace"]).text]
+    if now.text and stated and stated[-1].text != now.text:
+        yield NAMESPACE_MOVED.warning(
+            now,
+            f"this merges with the `{label(patch)}` in `{stated[-1].text}`, and moves it to `{now.text}`",
+            also=[("that one is", stated[-1].origin)],
+            help="to have both, state both in one layer or rename one; to move it, use `patches`",
+        )
+
+
+def _workload(plan: Plan, stack: Stack, findings: list[Finding]) -> Draft:
     steps = []
-    for applied in stack.applied:
+    workload, selectors = plan.base.workload, selected_patches(stack.applied)
+    for index, applied in enumerate(stack.applied):
         patches = applied.patches
         if patches.workload is not ABSENT:
             steps.append(Step(applied, patches.workload))
@@ -102,8 +182,16 @@ def _workload(plan: Plan, stack: Stack) -> Draft:
             steps.append(Step(applied))
         if patches.spec is not ABSENT:
             steps.append(Step(applied, patches.spec))
-        if patches.objects:
-            steps += (Step(applied, patch) for patch in patches.objects if plan.is_workload(patch))
+        for selector in selectors.get(index, ()):
+            if selector.selects(workload, plan.workload_names):
+                if removes(selector.body):
+                    findings.append(_deleted_workload(selector.node))
+                else:
+                    steps.append(Step(applied, _body_for(selector, workload, plan)))
+        for patch in patches.objects:
+            if plan.is_workload(patch):
+                findings += _moved(patch, [workload])
+                steps.append(Step(applied, patch))
     draft = _draft(plan, steps, plan.base.workload, is_workload=True)
     if not plan.task.has_conveniences and any(
         layer.node["conveniences"] is plan.task.conveniences for layer in stack.layers
@@ -116,13 +204,17 @@ def _companion(plan: Plan, stack: Stack, companion: _Companion) -> Draft:
     """A companion takes labels from every layer, but `pod` and `container` from the platform's alone."""
     rank = {layer: index for index, layer in enumerate(stack.layers)}
     steps = []
+    first, selectors = companion.first, selected_patches(stack.applied)
     for index, applied in enumerate(stack.applied):
         if applied.patches.labels is not ABSENT:
             steps.append(Step(applied, applied.patches.labels))
+        for selector in selectors.get(index, ()):
+            if selector.selects(first, [_key(first)[2]]) and not removes(selector.body):
+                steps.append(Step(applied, _body_for(selector, first, plan)))
         if index in companion.patches:
             steps.append(Step(applied, companion.patches[index]))
     if companion.first["kind"].text != "PodTemplate":
-        styles = plan.for_companion(stack.layers, stack.scope, companion.first["kind"].text)
+        styles = plan.for_companion(stack.layers, stack.scope, plan.type_of(first))
         steps += [Step(applied, None, True) for applied in styles if applied.patches.styles_pods]
 
     def order(step: Step) -> tuple[int, int, int]:
@@ -145,7 +237,11 @@ def _key(manifest: Node) -> tuple[str, str, str]:
 
 def _companions(plan: Plan, applied: Sequence[Applied], findings: list[Finding]) -> list[_Companion]:
     found: dict[tuple[str, str, str], list[_Companion]] = {}
+    selectors = selected_patches(applied)
     for index, step in enumerate(applied):
+        for selector in (each for each in selectors.get(index, ()) if removes(each.body)):
+            for key in [key for key, same in found.items() if selector.selects(same[0].first, [key[2]])]:
+                del found[key]
         if step.patches.object_list is not ABSENT and discards(step.patches.object_list):
             if found and not step.patches.object_list.is_set:
                 findings.append(null_list(step.patches.object_list, next(iter(found.values()))[0].first))
@@ -155,8 +251,7 @@ def _companions(plan: Plan, applied: Sequence[Applied], findings: list[Finding])
                 findings.append(fault)
             elif step.patches.workload is ABSENT and plan.is_workload(patch):
                 if removes(patch):
-                    help = "leave the task out with `clusters`"
-                    findings.append(codes.MISPLACED.error(patch, "a task's workload cannot be deleted", help=help))
+                    findings.append(_deleted_workload(patch))
             elif removes(patch):
                 found.pop(_key(patch), None)
             else:
@@ -176,6 +271,7 @@ def _add(same_name: list[_Companion], index: int, patch: Node, findings: list[Fi
         )
     elif exact or lower:
         for companion in exact or lower:
+            findings += _moved(patch, companion.patches.values())
             companion.patches[index] = patch
     else:
         same_name.append(_Companion(patch, {index: patch}))

@@ -1,0 +1,168 @@
+"""`images`: entries merge across layers, and then rewrite the images of the merged objects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from kubeply.core.images import full_form, parse_image
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behind, with_field
+from kubeply.language.documents.layers import Layer
+from kubeply.language.evaluate.patches import discards, removes, says_something
+from kubeply.language.merge.objects import Draft
+from kubeply.language.plan import Applied
+
+
+class Said(NamedTuple):
+    """One field of an entry, and the section that won it."""
+
+    node: Node
+    applied: Applied
+    height: int
+
+
+# By repository in full form, and then `name`, `tag` or `digest`.
+Entries = Mapping[str, Mapping[str, Said]]
+
+
+class Rewritten(Origin):
+    """The origin of an image that `images` changed: the highest line that went into it."""
+
+    __slots__ = ("by", "written")
+
+    def __init__(self, highest: Origin, written: Node, by: Sequence[Node]) -> None:
+        super().__init__(highest.source, highest.line, highest.column, highest.via)
+        self.written = written  # the image as the layers merged it
+        self.by = by  # the `name`, `tag` and `digest` values that applied, in order
+
+
+def as_written(image: Node) -> Node:
+    return image.origin.written if isinstance(image.origin, Rewritten) else image
+
+
+def merged_entries(applied: Sequence[Applied], layers: Sequence[Layer]) -> Entries:
+    entries: dict[str, dict[str, Said]] = {}
+    for step in applied:
+        if (images := step.patches.images) is ABSENT:
+            continue
+        if discards(images):
+            entries.clear()
+        height = layers.index(step.layer)
+        for key, entry in images.fields.items():
+            fields = entries.setdefault(full_form(key), {})
+            if discards(entry):
+                fields.clear()
+            if "tag" in entry:
+                fields.pop("digest", None)
+            for field in () if removes(entry) else ("name", "tag", "digest"):
+                if entry[field].text:
+                    fields[field] = Said(entry[field], step, height)
+                elif says_something(entry[field]):
+                    fields.pop(field, None)
+    return {key: fields for key, fields in entries.items() if fields}
+
+
+def entries_value(entries: Entries, origin: Origin) -> Node:
+    """For rules and `explain`. Its keys are in full form."""
+    fields = {key: Map({field: said.node for field, said in entry.items()}, origin) for key, entry in entries.items()}
+    return Map(fields, origin) if fields else ABSENT
+
+
+def rewrite_images(draft: Draft, entries: Entries, layers: Sequence[Layer]) -> None:
+    change_images(draft, lambda image: _rewritten(image, entries, layers))
+
+
+def images_of(draft: Draft) -> list[Node]:
+    found: list[Node] = []
+
+    def note(image: Node) -> Node:
+        found.append(image)
+        return image
+
+    change_images(draft, note)
+    return found
+
+
+def change_images(draft: Draft, change: Callable[[Node], Node]) -> None:
+    def changed(node: Node, *path: str) -> Node:
+        image = node.at(*path)
+        return _with(node, path, change(image)) if image.text else node
+
+    for pod in draft.pods:
+        for containers in (pod.containers, pod.init_containers):
+            containers[:] = [changed(container, "image") for container in containers]
+        volumes = pod.rest["spec"]["volumes"]
+        if (items := [changed(volume, "image", "reference") for volume in volumes.items]) != list(volumes.items):
+            pod.rest = with_field(pod.rest, ("spec", "volumes"), Seq(items, volumes.origin))
+
+
+_with = shared(with_field)
+
+
+def _rewritten(written: Node, entries: Entries, layers: Sequence[Layer]) -> Node:
+    image = parse_image(written.text)
+    top, height = written, -1
+    version_height = -1  # of the layer that stated the present tag or digest
+    used: list[Node] = []
+    for key, entry in _matching(entries, lambda: full_form(image.repository)):
+        if height < 0:
+            height = _height(written.origin, layers)
+            version_height = height if image.tag or image.digest else -1
+        for field, said in sorted(entry.items(), key=lambda item: item[0] == "digest"):
+            if field == "name":
+                rest = full_form(image.repository)[len(key) - 1 :]
+                image = image._replace(repository=said.node.text.replace("*", rest))
+            elif said.height >= version_height:
+                version_height = said.height
+                image = (
+                    image._replace(tag=said.node.text, digest="")
+                    if field == "tag"
+                    else image._replace(digest=said.node.text)
+                )
+            else:
+                continue
+            used.append(said.node)
+            if said.height >= height:
+                top, height = said.node, said.height
+    return _image(str(image), top, written, tuple(used)) if used else written
+
+
+def _matching(entries: Entries, repository: Callable[[], str]) -> Iterator[tuple[str, Mapping[str, Said]]]:
+    """The exact entry, and then the longest glob that matches what that leaves."""
+    if (key := repository()) in entries:
+        yield key, entries[key]
+    globs = [key for key in entries if key.endswith("*") and repository().startswith(key[:-1])]
+    if globs:
+        yield (key := max(globs, key=len)), entries[key]
+
+
+@shared
+def _image(text: str, top: Node, written: Node, used: tuple[Node, ...]) -> Node:
+    return Scalar(text, text, Rewritten(top.origin, written, used))
+
+
+def _height(origin: Origin, layers: Sequence[Layer]) -> int:
+    """That of the highest layer that set the image, or a var in it."""
+    heights = [_height_of_line(origin, layers)]
+    for name, value in vars_behind(origin):
+        axis = name.split(".")[1]
+        matrices = (
+            rank
+            for rank, layer in enumerate(layers)
+            if layer.kind == "matrix" and layer.node["vars"][axis].origin.same_place(value.origin)
+        )
+        heights.append(next(matrices, None) or _height_of_line(value.origin, layers))
+    return max(heights)
+
+
+def _height_of_line(origin: Origin, layers: Sequence[Layer]) -> int:
+    if origin.source.is_data:
+        return next((rank for rank, layer in enumerate(layers) if layer.kind == "from"), 0)
+    starts = [
+        (layer.node.origin.line, rank)
+        for rank, layer in enumerate(layers)
+        if layer.sections and layer.kind != "matrix" and layer.node.origin.source is origin.source
+        if layer.node.origin.line <= origin.line
+    ]
+    return max(starts, default=(0, 0))[1]
