@@ -10,14 +10,16 @@ from kubeply.build.compiler import Compiler, Progress, diagnosed, find_root, ref
 from kubeply.build.golden import Golden, departed, drift
 from kubeply.build.report import collate
 from kubeply.build.results import Build, Compilation
+from kubeply.core import codes
 from kubeply.core.diagnostics import KubeplyError, Refusal
+from kubeply.core.nodes import node_of
 from kubeply.core.workers import paused_collector
-from kubeply.language.selection import several_clusters
+from kubeply.language.selection import COMMAND_LINE, several_clusters
 
 if TYPE_CHECKING:
     from kubeply.features.argocd import Applications
     from kubeply.features.explaining import Explanation
-    from kubeply.features.listing import Entry, RuleInForce
+    from kubeply.features.listing import Entry, ParamValue, RuleInForce
     from kubeply.features.live import Pulled
     from kubeply.features.review import Review
 
@@ -104,11 +106,32 @@ class Project:
                 explanations.append(explain(compiled.outcome, field, collate(compiled.diagnostics)))
         return explanations
 
-    def entries(self, tasks: Sequence[str] = (), *, cluster: str | None = None) -> list[Entry]:
-        """Each task on each of its clusters, with its layers in order."""
-        from kubeply.features.listing import entry_of
+    def entries(self, tasks: Sequence[str] = (), *, cluster: str | None = None, uses: str | None = None) -> list[Entry]:
+        """Each task on each of its clusters, with its layers in order. With `uses`, those that stand on a Profile."""
+        from kubeply.features.listing import entry_of, stands_on
 
-        return [entry_of(plan) for plan in self._compiler.plans(tasks, cluster)]
+        plans = self._compiler.plans(tasks, cluster)
+        if uses is not None:
+            library = self._compiler.roster.library
+            with refusals():
+                library.find(node_of(uses, COMMAND_LINE), library.profiles, "Profile or PodTemplate")
+        return [entry_of(plan) for plan in plans if uses is None or stands_on(plan, uses)]
+
+    def params(self, task: str, *, cluster: str | None = None) -> list[ParamValue]:
+        """What a task's layers declare, each with its value. The cluster must be named only where they differ."""
+        from kubeply.features.listing import params_of
+
+        selection, findings = self._compiler.select([task], cluster)
+        self._compiler.judge(diagnosed(findings), strict=False)
+        with refusals():
+            pairs = [(each, its) for each in selection.tasks for its in selection.clusters_for(each)]
+            found = [params_of(self._compiler.pipeline.plan_vars(*pair)) for pair in pairs]
+            if any(other != found[0] for other in found):
+                message, help = f"`{task}` matches tasks whose params differ", "name one task"
+                raise Refusal(
+                    *several_clusters(selection) or [codes.INVALID_VALUE.error(COMMAND_LINE, message, help=help)]
+                )
+        return found[0] if found else []
 
     def rules(self, task: str | None = None, *, cluster: str | None = None) -> list[RuleInForce]:
         """The rules that reach a task or, with none, every rule that the project states."""

@@ -22,6 +22,7 @@ COMMANDS = {
     "render": "building",
     "explain": "inspecting",
     "list": "inspecting",
+    "params": "inspecting",
     "rules": "inspecting",
     "lint": "linting",
     "diff": "reviewing",

@@ -1,9 +1,11 @@
-"""`explain`, `list` and `rules`."""
+"""`explain`, `list`, `params` and `rules`."""
 
+import json
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
+from enum import StrEnum
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,6 +22,11 @@ if TYPE_CHECKING:
 _VERDICT_COLOURS = {"wins": "green", "merged": "green", "removes": "red"}
 _WIDEST_VALUE = 100
 _WIDEST_MANIFEST_LINE = 64
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
 
 
 def explain_command(
@@ -90,22 +97,57 @@ def list_command(
     tasks: Tasks = None,
     directory: Directory = None,
     cluster: Cluster = None,
+    uses: Annotated[str | None, typer.Option(metavar="PROFILE", help="Only the tasks that stand on it.")] = None,
+    format: Annotated[
+        Format, typer.Option(help="JSON is a list, with one item for each task on each cluster.")
+    ] = Format.text,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
     """List clusters, tasks, and each task's layers, lowest first."""
     with Reporter(diagnostics) as reporter:
         project = reporter.project(directory)
-        entries = project.entries(tasks or (), cluster=cluster)
+        entries = project.entries(tasks or (), cluster=cluster, uses=uses)
+    if format is Format.json:
+        print(json.dumps([entry._asdict() for entry in entries], indent=2))
+        return
     paint = Painter(sys.stdout)
     by_cluster = {name: list(found) for name, found in groupby(entries, lambda entry: entry.cluster)}
     names = [entry.task + " (manual)" * entry.is_manual for entry in entries]
     width = max(map(len, names), default=0)
-    for name in by_cluster if tasks or cluster else project.clusters:
+    for name in by_cluster if tasks or cluster or uses else project.clusters:
         print(paint(name, bold=True))
         for entry in by_cluster.get(name, ()):
             shown = (entry.task + " (manual)" * entry.is_manual).ljust(width)
             layers = " < ".join(layer.removeprefix("Profile ") for layer in entry.layers)
             print(f"  {paint(shown, 'cyan')}  {paint(layers)}")
+
+
+def params_command(
+    task: Annotated[str, typer.Argument(metavar="TASK", autocompletion=complete_task)],
+    directory: Directory = None,
+    cluster: Cluster = None,
+    format: Annotated[Format, typer.Option(help="JSON is a list, with one item for each param.")] = Format.text,
+    diagnostics: Diagnostics = DiagnosticsFormat.text,
+) -> None:
+    """List a task's params, with their types, limits and values."""
+    with Reporter(diagnostics) as reporter:
+        params = reporter.project(directory).params(task, cluster=cluster)
+    if format is Format.json:
+        print(json.dumps([param._asdict() for param in params], indent=2))
+        return
+    paint = Painter(sys.stdout)
+    if not params:
+        print(paint(f"No layer of {task} declares a param."))
+    for param in params:
+        value = (
+            f" is {paint('missing', 'red', bold=True)}"
+            if param.is_missing
+            else f" = {paint(param.shown, 'green', bold=True)}"
+        )
+        print(f"{paint(param.name, bold=True)}{value}  {paint(param.place, 'cyan')}")
+        takes = param.takes if param.type in param.takes else f"{param.type}: {param.takes}"
+        example = "" if param.example is None else f", such as {json.dumps(param.example, ensure_ascii=False)}"
+        print(_wrapped([param.doc, takes + example], paint))
 
 
 def rules_command(

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import listing
+from kubeply.features.explaining import one_line
 from kubeply.kube.embedded import Embeddings
 from kubeply.kube.schema import Type, named_type
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.merge.table import CHOICES, DISCRIMINATORS, Strategy, place_of
+from kubeply.language.params import is_missing
 from kubeply.language.plan import Plan
 from kubeply.operators import shipped_catalogue
 
@@ -34,8 +36,58 @@ class RuleInForce(NamedTuple):
     place: str  # FILE:LINE
 
 
+class ParamValue(NamedTuple):
+    """One param of one task on one cluster."""
+
+    name: str
+    type: str
+    doc: str
+    takes: str  # its type and limits, in words
+    min: str | None
+    max: str | None
+    one_of: tuple[str, ...] | None
+    patterns: tuple[str, ...]
+    default: Any  # as JSON data, as are the next two
+    example: Any
+    value: Any
+    shown: str  # the value as it is spelt
+    is_missing: bool
+    place: str  # FILE:LINE of the value or, where there is none, of the declaration
+
+
+def params_of(plan: Plan) -> list[ParamValue]:
+    found = []
+    for name, param in plan.params.items():
+        value, choices = plan.scope.var(plan.variables[name], f"vars.{name}"), param.choices
+        found.append(
+            ParamValue(
+                name,
+                param.type,
+                param.doc,
+                param.takes,
+                param.bound("min"),
+                param.bound("max"),
+                None if choices is None else tuple(choices),
+                tuple(param.patterns),
+                param.read(param.default).plain(),
+                param.read(param.example).plain(),
+                value.plain(),
+                one_line(value if value.is_set else plan.variables[name]),
+                is_missing(param, plan.variables[name]),
+                str(value.origin if value.is_set else param.origin),
+            )
+        )
+    return found
+
+
+def stands_on(plan: Plan, profile: str) -> bool:
+    return any(layer.name == profile and layer.kind in ("Profile", "PodTemplate") for layer in plan.layers)
+
+
 def entry_of(plan: Plan) -> Entry:
-    layers = (_layer_name(layer, plan) for layer in plan.layers)
+    # A Profile that roles use is shown where it styles them, and not where the rest of it lies.
+    shown = (layer for layer in plan.layers if layer is not layer.whole.parts.get(None))
+    layers = (_layer_name(layer, plan) for layer in shown)
     return Entry(plan.cluster.name, plan.task.name, plan.type, plan.task.is_manual, tuple(layers))
 
 

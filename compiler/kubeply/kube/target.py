@@ -25,6 +25,7 @@ class Target:
         operators: Mapping[str, Version] = MappingProxyType({}),
         crds: Definitions | Sequence[Node] = (),
         has_argocd: bool = False,
+        sync_options: Sequence[Node] = (),
         assumes_operators: bool = False,
         catalogue: Catalogue = BUILT_IN,
         origin: Origin = NOWHERE,
@@ -35,6 +36,7 @@ class Target:
         self.operators = operators  # those that were stated
         self.crds = Definitions.of(crds)
         self.has_argocd = has_argocd
+        self.sync_options = sync_options  # of the Cluster's `argocd.syncPolicy`, which hold for every synced object
         self.assumes_operators = assumes_operators  # `lint` with no cluster takes the newest of any not stated
         self.catalogue = catalogue
         self.origin = origin  # the Cluster document

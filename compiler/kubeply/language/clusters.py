@@ -69,7 +69,7 @@ class Cluster:
 
     def defaults(self, namespace: str) -> list[Layer]:
         """The PodTemplates named `default` in a namespace, or in none, lowest first."""
-        found = (self._library.defaults.get((library, namespace)) for library in self._libraries)
+        found = (self._library.defaults.get(f"{library}/{namespace}".removeprefix("/")) for library in self._libraries)
         return [layer for layer in found if layer]
 
     @cached_property
@@ -111,6 +111,7 @@ class Cluster:
             operators={name: self._operator_version(name, node) for name, node in operators.items()},
             crds=_definitions(files, names),
             has_argocd=self.argocd.is_set,
+            sync_options=self.argocd.at("syncPolicy", "syncOptions").items,
             catalogue=self._catalogue,
             origin=self.layer.origin,
             version_origins={name: node.origin for name, node in (operators | {"kubernetes": kubernetes}).items()},

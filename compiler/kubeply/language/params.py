@@ -99,7 +99,7 @@ class Param:
                 return False
         if rule.one_of and not any(self._is_same(value, self.read(choice)) for choice in rule.one_of):
             return False
-        return not rule.pattern or (type(value) is Scalar and rule.pattern.matches(value.text))
+        return not rule.pattern or (type(value) is Scalar and rule.pattern.matches(value.text, value))
 
     def _is_same(self, value: Node, choice: Node) -> bool:
         if self.type == "quantity":

@@ -112,7 +112,7 @@ class Plan:
         middle = [_base_layer("from", self.task.file)] if self.task.file.is_set else []
         below = self.cluster.layers
         self.layers = [*lowest, *below, *middle, *self._above]
-        depends = any(namespace for _, namespace in self.library.defaults) or any(
+        depends = any(key.rpartition("/")[2] for key in self.library.defaults) or any(
             section.when and section.when.namespace for layer in self.layers for section in layer.sections[1:]
         )
         if depends:

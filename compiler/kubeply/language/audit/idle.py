@@ -18,9 +18,9 @@ from kubeply.language.finish import Finished
 from kubeply.language.merge.strategies import null_list
 from kubeply.language.plan import Applied, Plan, default_namespace, selected_patches
 
-NO_EFFECT = Code(
-    "no-effect",
-    trigger="A patch or an entry of `images` matches nothing, or a Task's `workloadName` or namespace reaches no object.",
+NO_MATCH = Code(
+    "no-match",
+    trigger="A patch, an entry of `images`, or a Task's `workloadName` or namespace reaches no object.",
     effect="The manifests are the same without it, so what it was meant to change stays as it was.",
     fix="Correct what it names, or remove it.",
 )
@@ -51,7 +51,7 @@ def _idle_name(plan: Plan) -> Iterator[Finding]:
     )
     if is_own and not is_read:
         help = "remove it, or add `type: KIND` to say which object of `from` is the workload"
-        yield NO_EFFECT.warning(
+        yield NO_MATCH.warning(
             plan.stated_name.origin, "this task has no workload for `workloadName` to name", help=help
         )
 
@@ -81,14 +81,12 @@ def _idle_patch(plan: Plan, step: Applied, selector: Selector) -> Iterator[Findi
         names = {each for manifest, names in objects if manifest["kind"].text == kind.text for each in names}
         help = did_you_mean(name.text, names, or_list="its names are") if names and name.text not in names else ""
         help = help or ("" if names else did_you_mean(kind.text, kinds, or_list="its kinds are"))
-        report = NO_EFFECT.error if step.layer.kind == "--set" else NO_EFFECT.warning
+        report = NO_MATCH.error if step.layer.kind == "--set" else NO_MATCH.warning
         message = f"this task has no `{label(selector.node)}` to patch"
         note = "a patch creates no object; `objects` does"
         yield report(selector.node.origin, message, help=help or "correct its `apiVersion`, or remove it", note=note)
     elif kind.text not in kinds and (guess := _just_missed(kind.text, frozenset(kinds))):
-        yield NO_EFFECT.warning(
-            kind.origin, f"there is no kind `{kind.text}` to patch", help=f"did you mean `{guess}`?"
-        )
+        yield NO_MATCH.warning(kind.origin, f"there is no kind `{kind.text}` to patch", help=f"did you mean `{guess}`?")
 
 
 @shared
@@ -112,7 +110,7 @@ def void_namespace(plan: Plan, objects: Sequence[Finished]) -> Iterator[Finding]
     stated = [each.manifest["metadata"]["namespace"] for each in workloads or objects]
     kept = [node for node in stated if node.origin.source.is_data and node.text]
     if kept and all(node.text != namespace.text for node in stated):
-        yield NO_EFFECT.warning(
+        yield NO_MATCH.warning(
             namespace.origin,
             f"this namespace is only for objects that state none, and `from` states `{kept[0].text}`",
             also=[("it does so", kept[0].origin)],

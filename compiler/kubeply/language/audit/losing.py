@@ -34,9 +34,10 @@ def overrides_that_lose(layer: Layer, roster: Roster) -> Iterator[Finding]:
             continue
         tasks = [task for name, task in roster.tasks.items() if named.matches(name)]
         if tasks and layer not in roster.overlay_layers and all(_loses(section, layer, task, roster) for task in tasks):
+            names = listing(task.name for task in tasks)
             yield NEVER_WINS.warning(
                 named.entries[0].origin,
-                f"this override changes nothing: {listing(task.name for task in tasks)} lies above it, and sets all that it does",
+                f"this override changes nothing: it lies below {names}, which sets all that it does",
                 also=[("the Task is", tasks[0].origin)],
                 help="to win over a Task, put it in a Profile that the Cluster lists in `overlays`",
             )

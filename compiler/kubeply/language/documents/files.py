@@ -9,8 +9,8 @@ from contextlib import suppress
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
 from kubeply.core.nodes import Map, Node, Origin, Seq, Source
-from kubeply.kube.kinds import manifests_in
-from kubeply.syntax import decode, parse_documents
+from kubeply.syntax import decode
+from kubeply.syntax.manifests import manifests_in
 from kubeply.syntax.sources import DISK, Disk, Listed
 
 VENDOR = "vendor"
@@ -141,10 +141,10 @@ class Files:
         if name not in self._manifests:
             faults: list[Finding] = []
             try:
-                documents = parse_documents(self.text(name, is_data=True), faults)
+                documents = manifests_in(self.text(name, is_data=True), faults)
             except Refusal as refusal:
                 documents, faults = [], list(refusal.findings)
-            self._manifests[name] = [_without_nulls(node) for node in manifests_in(documents)], faults
+            self._manifests[name] = [_without_nulls(node) for node in documents], faults
         manifests, faults = self._manifests[name]
         if faults:
             raise Refusal(*faults)

@@ -44,8 +44,8 @@ class Library:
         self.clusters: dict[str, Layer] = {}
         self.profiles: dict[str, Layer] = {}  # PodTemplates too
         self.tasks: dict[str, Layer] = {}  # a matrix is here once, under its expression
-        # The PodTemplates named `default`, by library and namespace. Either may be empty.
-        self.defaults: dict[tuple[str, str], Layer] = {}
+        # The PodTemplates named `default`, by namespace; a library's as `LIBRARY/NAMESPACE`.
+        self.defaults: dict[str, Layer] = {}
         self.workload_kinds: list[Node] = []
         self.declared: dict[str, Declared] = {}  # the Library documents
         self.vendored: list[str] = []  # the names of those that were read
@@ -146,7 +146,7 @@ class Library:
         index, key = {"Cluster": self.clusters, "Task": self.tasks}.get(layer.kind, self.profiles), layer.name
         if layer.kind == "PodTemplate" and layer.node["metadata"]["name"].text == "default":
             namespace = layer.node["metadata"]["namespace"].text
-            first = self.defaults.setdefault((layer.library, namespace), layer)
+            first = self.defaults.setdefault(f"{layer.library}/{namespace}".removeprefix("/"), layer)
             if not namespace:
                 self.profiles.setdefault(key, layer)
         else:

@@ -1,4 +1,4 @@
-"""Splits a Profile that a role or group `uses`: what it says of pods reaches only those, and the rest applies as usual."""
+"""Splits a Profile that a role or group `uses`: its styling reaches only those pods, and the rest applies as usual."""
 
 from __future__ import annotations
 

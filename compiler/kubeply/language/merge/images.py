@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from kubeply.core.images import full_form, parse_image
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behind, with_field
+from kubeply.kube.containers import loose_containers
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.patches import discards, removes, says_something
 from kubeply.language.merge.objects import Draft
@@ -89,6 +90,8 @@ def change_images(draft: Draft, change: Callable[[Node], Node]) -> None:
         image = node.at(*path)
         return _with(node, path, change(image)) if image.text else node
 
+    for place, _ in loose_containers(draft.kind, draft.node):
+        draft.node = changed(draft.node, *place.path, "image")
     for pod in draft.pods:
         for containers in (pod.containers, pod.init_containers):
             containers[:] = [changed(container, "image") for container in containers]
@@ -105,7 +108,9 @@ def _rewritten(written: Node, entries: Entries, layers: Sequence[Layer]) -> Node
     top, height = written, -1
     version_height = -1  # of the layer that stated the present tag or digest
     used: list[Node] = []
-    for key, entry in _matching(entries, lambda: full_form(image.repository)):
+    for choose in (_exact_key, _longest_glob):
+        if (entry := entries.get(key := choose(entries, full_form(image.repository)))) is None:
+            continue
         if height < 0:
             height = _height(written.origin, layers)
             version_height = height if image.tag or image.digest else -1
@@ -128,13 +133,12 @@ def _rewritten(written: Node, entries: Entries, layers: Sequence[Layer]) -> Node
     return _image(str(image), top, written, tuple(used)) if used else written
 
 
-def _matching(entries: Entries, repository: Callable[[], str]) -> Iterator[tuple[str, Mapping[str, Said]]]:
-    """The exact entry, and then the longest glob that matches what that leaves."""
-    if (key := repository()) in entries:
-        yield key, entries[key]
-    globs = [key for key in entries if key.endswith("*") and repository().startswith(key[:-1])]
-    if globs:
-        yield (key := max(globs, key=len)), entries[key]
+def _exact_key(entries: Entries, repository: str) -> str:
+    return repository
+
+
+def _longest_glob(entries: Entries, repository: str) -> str:
+    return max((key for key in entries if key.endswith("*") and repository.startswith(key[:-1])), key=len, default="")
 
 
 @shared

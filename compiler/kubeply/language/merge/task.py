@@ -111,6 +111,8 @@ def _draft(plan: Plan, steps: list[Step], identity: Node, is_workload: bool) -> 
         if native is not None and "apiVersion" in native.fields and native["apiVersion"].text:
             api_version = native["apiVersion"]
     type = manifest_type(api_version.text, identity["kind"].text, plan.cluster.target)
+    if not is_workload and any(step.applied.merge_rules for step in steps):
+        steps = [step._replace(applied=_with_chosen_rules(step.applied, identity)) for step in steps]
     return Draft(
         steps,
         identity,
