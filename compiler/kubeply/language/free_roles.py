@@ -34,15 +34,14 @@ def project_roles(library: Library, catalogue: Catalogue) -> frozenset[str]:
     bodies: list[Node] = [section.body for layer in library.layers() for section in layer.sections]
     for reference in (entry for layer in library.tasks.values() for entry in entries(layer.node["from"])):
         with suppress(Refusal):  # reported when the task is compiled
-            names = library.files.named_by(reference, globs=True)
-            bodies += (manifest for name in names for manifest in library.files.manifests(name))
+            bodies += (each for found in library.files.manifests_named_by(reference, []).values() for each in found)
     named = (_named_in(body, role) for role in kinds.values() for body in bodies)
     return frozenset(_in_templates(library, kinds)).union(*named)
 
 
 def _in_templates(library: Library, kinds: Iterable[Kind]) -> Iterator[str]:
     """A template cannot be read as YAML before it is rendered, so any of its `name`s is taken."""
-    templates = Templates(library.files)
+    templates = Templates(library.files, library.vendored)
     for type_name in {layer.node["type"].text: layer.node["type"] for layer in library.tasks.values()}.values():
         with suppress(Refusal):
             text = templates.find(type_name).source.text
