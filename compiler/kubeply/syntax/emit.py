@@ -6,13 +6,13 @@ Any other style is a tree that holds `Spelt`, `InOrder` or `Anchored` nodes, as 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
 from kubeply.core.memory import shared
-from kubeply.core.nodes import NOWHERE, Map, Node, Scalar, Seq, measure
+from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Scalar, Seq, measure
 from kubeply.core.scalars import BOOLEANS, NULLS, read_bare
 
 _LEADING_KEYS = {key: rank for rank, key in enumerate(("apiVersion", "kind", "metadata", "name", "groupName"))}
@@ -49,9 +49,13 @@ class Spelt(Node):
 
 
 class InOrder(Map):
-    """A mapping whose keys are written in the order given."""
+    """A mapping whose keys are written in the order given. Those in `bare` get no quotes, whatever they look like."""
 
-    __slots__ = ()
+    __slots__ = ("bare",)
+
+    def __init__(self, fields: Mapping[str, Node], origin: Origin, bare: frozenset[str] = frozenset()) -> None:
+        super().__init__(fields, origin)
+        self.bare = bare
 
 
 class Anchored(Node):
@@ -97,7 +101,7 @@ def _block(node: Node, indent: str) -> str:
     text = ""
     deeper = indent + "  "
     if fields := node.fields:
-        for key, lead in _key_lines(tuple(fields), indent, type(node) is InOrder):
+        for key, lead in _key_lines(tuple(fields), indent, node.bare if type(node) is InOrder else None):
             child = fields[key]
             if type(value := child.value) is str and "\n" not in value:
                 text += f"{lead} {quote(value)}\n"
@@ -124,8 +128,10 @@ def _too_large(at: Node) -> Refusal:
 
 
 @shared
-def _key_lines(keys: tuple[str, ...], indent: str, is_in_order: bool) -> list[tuple[str, str]]:
-    spelt = ((key, quote(key)) for key in (keys if is_in_order else ordered_keys(keys)))
+def _key_lines(keys: tuple[str, ...], indent: str, bare: frozenset[str] | None) -> list[tuple[str, str]]:
+    """`bare` is None for a mapping that is not `InOrder`."""
+    in_order = ordered_keys(keys) if bare is None else keys
+    spelt = ((key, key if bare and key in bare else quote(key)) for key in in_order)
     return [
         (key, f"{indent}{text}:" if len(text.encode()) < _LONGEST_SIMPLE_KEY else f"{indent}? {text}\n{indent}:")
         for key, text in spelt
