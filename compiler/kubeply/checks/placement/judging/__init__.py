@@ -1,0 +1,1 @@
+"""Puts admission, queues and nodes together into one verdict on a workload."""

@@ -1,0 +1,183 @@
+"""One workload, through admission, its queue and the scheduler. The checks report from this, and `fit` shows it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from kubeply.checks.cluster import Objects, World, namespace_of
+from kubeply.checks.habits import habits_of
+from kubeply.checks.placement.admission.applicants import Applicant, runtime_class_faults
+from kubeply.checks.placement.admission.limit_ranges import limit_range_faults, possible_defaults
+from kubeply.checks.placement.admission.meshes import injected, injection_into, sidecar_faults
+from kubeply.checks.placement.admission.pod_security import enforced_in, pod_security_faults
+from kubeply.checks.placement.admission.quotas import Quota, quota_faults, quotas_on
+from kubeply.checks.placement.admission.sizes import NO_DEFAULTS, Defaults
+from kubeply.checks.placement.codes import ROLLOUT_HAS_NO_ROOM
+from kubeply.checks.placement.judging.crowds import Crowd
+from kubeply.checks.placement.judging.placing import room_of
+from kubeply.checks.placement.judging.reasons import unschedulable
+from kubeply.checks.placement.nodes.matching import Sort
+from kubeply.checks.placement.nodes.pools import fleet_of
+from kubeply.checks.placement.nodes.room import Room, ceiling_of
+from kubeply.checks.placement.queueing import Queued, queueings
+from kubeply.checks.placement.workloads import NODE_POOL, RUNTIME_CLASS
+from kubeply.core.diagnostics import Finding
+from kubeply.core.memory import shared
+from kubeply.kube.counting import Counting, PodSet, pod_sets, share_of
+from kubeply.kube.manifest import Manifest
+
+
+class Assessment(NamedTuple):
+    """The first three lists have an item for each sort of pod, but `rooms` is empty where nodes are not judged."""
+
+    applicants: Sequence[Applicant]
+    together: Sequence[int]  # how many must start together
+    rooms: Sequence[Room]
+    quotas: Sequence[Quota]
+    queued: Sequence[Queued]
+    findings: Sequence[Finding]
+
+
+def assess(manifest: Manifest, world: World) -> Assessment:
+    is_partial = habits_of(manifest.kind).is_partial and not manifest.kind.trait(Counting)
+    sets = [
+        pods._replace(is_partial=True) if is_partial else pods
+        for pods in pod_sets(manifest, world.neighbours(manifest))
+        if pods.most and pods.pod.spec["containers"].items
+    ]
+    if not sets:
+        return Assessment((), (), (), (), (), ())
+    possible = possible_defaults(world.all("LimitRange", namespace_of(manifest)))
+    tried = [(_assess(manifest, sets, defaults, world), defaults) for defaults in possible]
+    plain, defaults = min(tried, key=lambda each: len(each[0].findings))
+    assessment = _with_meshes(plain, manifest, sets, defaults, world)
+    if manifest.kind.is_described:
+        return assessment
+    note = f"kubeply does not know what the operator of a {manifest.kind.name} adds to its pods"
+    return assessment._replace(findings=[_likely(finding, note) for finding in assessment.findings])
+
+
+def _likely(finding: Finding, why: str) -> Finding:
+    return finding._replace(severity="warning", note="; ".join(filter(None, (finding.note, why))))
+
+
+def _with_meshes(
+    plain: Assessment, manifest: Manifest, sets: Sequence[PodSet], defaults: Defaults, world: World
+) -> Assessment:
+    """What goes wrong only once a mesh has added its containers depends on how that is set up."""
+    namespace = world.get("Namespace", namespace_of(manifest))
+    injections = [injection_into(pods.pod, namespace) for pods in sets]
+    if not (first := next(filter(None, injections), None)):
+        return plain
+
+    def has_daemon(name: str) -> bool:
+        return world.get("apps/DaemonSet", name).is_set
+
+    pairs = list(zip(sets, injections, strict=True))
+    meshed = _assess(
+        manifest, [injected(pods, its, has_daemon) if its else pods for pods, its in pairs], defaults, world
+    )
+    known = {(finding.code, finding.role) for finding in plain.findings}
+    note = f"this is with the containers that {first.mesh.name} injects, as it does by default"
+    findings = [*plain.findings]
+    findings += (_likely(each, note) for each in meshed.findings if (each.code, each.role) not in known)
+    for pods, injection in pairs:
+        if injection and manifest.kind.is_batch and habits_of(manifest.kind).decides_success(manifest, pods.pod):
+            findings += () if pods.is_partial else sidecar_faults(pods.pod, injection)
+    return meshed._replace(findings=findings)
+
+
+def _assess(manifest: Manifest, sets: Sequence[PodSet], defaults: Defaults, world: World) -> Assessment:
+    namespace = namespace_of(manifest)
+    applicants = [
+        Applicant.of(
+            pods,
+            NO_DEFAULTS if pods.is_partial else defaults,
+            world.get(RUNTIME_CLASS, pods.pod.spec["runtimeClassName"].text),
+        )
+        for pods in sets
+    ]
+    quotas: list[Quota] = []
+    if stated := world.all("ResourceQuota", namespace):
+        quotas += quotas_on(applicants, stated, _default_priority(world.all("scheduling.k8s.io/PriorityClass")))
+    verdicts = (each.admit(manifest, applicants, world) for each in queueings(manifest.target.catalogue))
+    queued = [each for each in verdicts if each]
+    together = next((each.together for each in queued if each.together), [pods.gang for pods in sets])
+    findings = [finding for each in queued for finding in each.findings]
+    if any(each.is_elsewhere for each in queued):
+        return Assessment(applicants, together, (), (), queued, findings)
+    rooms, unplaced = _placed(manifest, applicants, queued, world)
+    refusals = [*_refusals(manifest, applicants, quotas, world), *unplaced]
+    if not refusals and not findings and not any(pods.unknown for pods in sets):
+        if manifest.kind.name != "DaemonSet":
+            findings += Crowd(manifest, applicants, rooms, quotas).faults(together)
+        elif rooms:
+            findings += _daemon_surge(manifest, applicants[0], rooms[0])
+    return Assessment(applicants, together, rooms, quotas, queued, refusals + findings)
+
+
+@shared
+def _default_priority(classes: Objects) -> str:
+    defaults = (each for each in classes if each["globalDefault"].value is True)
+    lowest = min(defaults, key=lambda each: each["value"].integer or 0, default=None)
+    return lowest["metadata"]["name"].text if lowest else ""
+
+
+def _refusals(
+    manifest: Manifest, applicants: Sequence[Applicant], quotas: Sequence[Quota], world: World
+) -> Iterator[Finding]:
+    namespace = namespace_of(manifest)
+    ranges = world.all("LimitRange", namespace)
+    standard = enforced_in(world.get("Namespace", namespace), manifest.target.kubernetes)
+    for applicant in applicants:
+        if applicant.runtime:
+            yield from runtime_class_faults(applicant)
+        if ranges:
+            yield from limit_range_faults(applicant, ranges)
+        if standard:
+            yield from pod_security_faults(applicant, standard)
+    for quota in quotas:
+        yield from quota_faults(quota)
+
+
+def _placed(
+    manifest: Manifest, applicants: Sequence[Applicant], queued: Sequence[Queued], world: World
+) -> tuple[list[Room], list[Finding]]:
+    knows_nodes = world.is_complete("Node")
+    if not knows_nodes and not world.is_complete(NODE_POOL):
+        return [], []
+    fleet = fleet_of(world.all("Node"), world.all(NODE_POOL))
+    is_known = all(each.is_known for each in queued)
+    steerings = next((each.steerings for each in queued if each.steerings), {})
+    rooms, findings = [], []
+    for index, applicant in enumerate(applicants):
+        room = room_of(applicant, fleet, world, namespace_of(manifest), steerings.get(index, ()) if is_known else None)
+        rooms.append(room)
+        if room.open or (applicant.runtime and any(runtime_class_faults(applicant))):
+            continue
+        finding = unschedulable(applicant, room)
+        if manifest.kind.name == "DaemonSet":
+            # One that is for nodes that this cluster lacks makes no pods, and is often meant to.
+            if max(each.sort for each in room.nearest()[0].obstacles) < Sort.SELECTOR:
+                findings.append(finding._replace(severity="warning"))
+        elif knows_nodes:
+            findings.append(finding)
+        else:
+            findings.append(_likely(finding, "the inventory has NodePools but no Node, so there may be other pools"))
+    return rooms, findings
+
+
+def _daemon_surge(manifest: Manifest, applicant: Applicant, room: Room) -> Iterator[Finding]:
+    """A DaemonSet that surges runs its old and new pods on the same node."""
+    strategy = manifest.spec["updateStrategy"]
+    surge = strategy["rollingUpdate"]["maxSurge"]
+    is_surging = strategy["type"].text != "OnDelete" and share_of(surge, 100, "0", rounds_up=True)
+    if is_surging and room.open and all(place.per_node == 1 for place in room.open):
+        ceiling = ceiling_of(applicant.pod, room, namespace_of(manifest))
+        yield ROLLOUT_HAS_NO_ROOM.warning(
+            surge,
+            "an update starts each new pod beside the old one, but no node can hold both",
+            help="set `maxSurge: 0` and `maxUnavailable: 1`",
+            also=[(ceiling.why, ceiling.at)] if ceiling.why else [],
+        )

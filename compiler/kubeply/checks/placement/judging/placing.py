@@ -1,0 +1,74 @@
+"""Reads from a pod, and from what it names, where it may run."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from kubeply.checks.cluster import Objects, World
+from kubeply.checks.placement.admission.applicants import Applicant
+from kubeply.checks.placement.nodes.matching import REQUIRED, Wishes, matches
+from kubeply.checks.placement.nodes.pools import Fleet
+from kubeply.checks.placement.nodes.room import Room, footprint_of, room_for, spread_constraints
+from kubeply.checks.placement.queueing import Steering
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Node, node_of
+from kubeply.kube.resources import is_extended, is_part_of_a_gpu
+
+_DEFAULT_TOLERATIONS = "scheduler.alpha.kubernetes.io/defaultTolerations"
+_DEVICE_CLASS = "resource.k8s.io/DeviceClass"
+
+
+def room_of(
+    applicant: Applicant, fleet: Fleet, world: World, namespace: str, steerings: Sequence[Steering] | None
+) -> Room:
+    """`steerings` is None where a queue that is not in sight may add anything."""
+    spec, scheduling = applicant.spec, applicant.runtime["scheduling"]
+    annotations = world.get("Namespace", namespace)["metadata"]["annotations"]
+    requests = {name: amount for name, amount in applicant.sizes.requests.items() if _is_counted(name, fleet, world)}
+    terms = [*spec["affinity"]["podAffinity"][REQUIRED].items, *spread_constraints(spec)]
+    has_unseen_class = bool(spec["runtimeClassName"]) and not applicant.runtime
+    own = Wishes(
+        (spec["nodeSelector"], scheduling["nodeSelector"]),
+        (spec["affinity"]["nodeAffinity"][REQUIRED], *_volume_affinities(spec, world, namespace)),
+        (spec["tolerations"], scheduling["tolerations"], _parsed(annotations[_DEFAULT_TOLERATIONS])),
+        () if spec["nodeName"] else tuple(term["topologyKey"] for term in terms),
+        spec["nodeName"],
+        frozenset(filter(is_extended, applicant.sizes.requests)) if fleet.tolerates_devices else frozenset(),
+        applicant.pods.is_partial or has_unseen_class or steerings is None,
+    )
+    choices = tuple(
+        own._replace(selectors=own.selectors + each.selectors, tolerations=own.tolerations + each.tolerations)
+        for each in steerings or ()
+    )
+    return room_for(matches(fleet, choices or (own,)), footprint_of(applicant.pod, requests, namespace))
+
+
+def _is_counted(name: str, fleet: Fleet, world: World) -> bool:
+    """Some resources are met by a scheduler's extension or by a DRA driver, and no Node lists them."""
+    if "/" not in name:
+        return True
+    if name.startswith("deviceclass.resource.kubernetes.io/") or name in _served_by_drivers(world.all(_DEVICE_CLASS)):
+        return False
+    return name in fleet.resources or not is_part_of_a_gpu(name)
+
+
+@shared
+def _served_by_drivers(classes: Objects) -> frozenset[str]:
+    return frozenset(each["spec"]["extendedResourceName"].text for each in classes)
+
+
+def _volume_affinities(spec: Node, world: World, namespace: str) -> Iterator[Node]:
+    for volume in spec["volumes"].items:
+        if name := volume["persistentVolumeClaim"]["claimName"].text:
+            bound = world.get("PersistentVolumeClaim", name, namespace)["spec"]["volumeName"].text
+            if required := world.get("PersistentVolume", bound).at("spec", "nodeAffinity", "required"):
+                yield required
+
+
+@shared
+def _parsed(annotation: Node) -> Node:
+    with suppress(ValueError, RecursionError):
+        return node_of(json.loads(annotation.text), annotation.origin)
+    return ABSENT

@@ -1,0 +1,106 @@
+"""Why a pool cannot take a pod, in words; and the finding for a pod that none can take."""
+
+from __future__ import annotations
+
+from kubeply.checks.placement.admission.applicants import Applicant
+from kubeply.checks.placement.codes import UNSCHEDULABLE
+from kubeply.checks.placement.judging.wording import show_pair, the_pod
+from kubeply.checks.placement.nodes.matching import Obstacle, Requirement, Sort
+from kubeply.checks.placement.nodes.pools import MAX_NODES, NODE_NAME, Pool, Taint
+from kubeply.checks.placement.nodes.room import Place, Room, supply
+from kubeply.core.diagnostics import Finding, did_you_mean
+from kubeply.core.nodes import Node, Origin, walk
+
+_MOST_NOTES = 3
+
+
+def reason(place: Place, room: Room) -> str:
+    """The weightiest of a pool's obstacles, and any others of the same sort."""
+    weightiest = max(each.sort for each in place.obstacles)
+    return "; ".join(_words(each, place.pool, room) for each in place.obstacles if each.sort == weightiest)
+
+
+def _words(obstacle: Obstacle, pool: Pool, room: Room) -> str:
+    sort, what = obstacle
+    if isinstance(what, Taint):
+        return f"has the taint {what}, which the pod does not tolerate"
+    if isinstance(what, Requirement):
+        if sort is Sort.TOPOLOGY:
+            return f"has no label {what.key}, which the pod's spread or affinity goes by"
+        if what.key == NODE_NAME:
+            return f"is not a node that the pod names ({what})"
+        if what.key in pool.labels:
+            return f"has {what.key}={pool.labels[what.key]}, and the pod wants {what}"
+        if offered := pool.requirements.get(what.key):
+            return f"makes nodes with {Requirement.of(offered[0])}, and the pod wants {what}"
+        return f"has no label {what.key}" + (f", and the pod wants {what}" if what.values else "")
+    if sort is Sort.EMPTY:
+        return "may make no nodes" if pool.is_unsized else f"has `{MAX_NODES}` at 0"
+    if sort is Sort.DEVICE:
+        return f"has no {what}"
+    has, needs = show_pair(what, supply(pool, what), dict(room.footprint)[what])
+    return f"{'is limited to' if pool.is_unsized else 'has'} {has} of {what}, and the pod needs {needs}"
+
+
+def unschedulable(applicant: Applicant, room: Room) -> Finding:
+    """It points at what keeps the pod off the pool that comes nearest."""
+    first, *others = room.nearest()
+    obstacle = max(first.obstacles, key=lambda each: (each.sort, _is_everywhere(each, room)))
+    pool, what, note = first.pool, obstacle.what, ""
+    cause = f"the nearest, `{pool.name}`, {_words(obstacle, pool, room)}"
+    also: list[tuple[str, Node | Origin]] = [(f"`{pool.name}` is described", pool.node)]
+    if isinstance(what, Taint):
+        at = _what_sends_it_there(applicant, room)
+        help = f"if the pod belongs there, add `{{key: {what.key}, operator: Exists}}` to its `tolerations`"
+    elif isinstance(what, Requirement):
+        at, help = what.at, _selector_help(what, room)
+        if _is_everywhere(obstacle, room):
+            cause, also, others = f"none has `{what}`" if what.values else f"none meets `{what}`", [], []
+        if not any(node is at for node in walk(applicant.spec)):  # a class, a flavor or a volume asks for it
+            also.insert(0, (f"`{what}` is asked for", at))
+            at = applicant.spec["runtimeClassName"] or _what_sends_it_there(applicant, room)
+    elif obstacle.sort is Sort.EMPTY:
+        at, help = _what_sends_it_there(applicant, room), "let that pool have nodes"
+    else:
+        at, note = applicant.place_of("requests", what), applicant.sizes.makeup("requests", what)
+        help = "ask for less: a node offers pods only its `allocatable`, which is less than its size"
+        if obstacle.sort is Sort.DEVICE:
+            known = {name for place in room.places for name in place.pool.allocatable if "/" in name}
+            help = "select a pool that has it" if what in known else did_you_mean(what, known, or_list="the pools have")
+    also += ((f"`{each.pool.name}` {reason(each, room)}; it is", each.pool.node) for each in others[:_MOST_NOTES])
+    message = f"no pool can take {the_pod(applicant.pod)}: {cause}"
+    help = help or "if the cluster has a pool for it, add that to the inventory"
+    return UNSCHEDULABLE.error(at, message, help=help, note=note, also=also, role=applicant.pod.role)
+
+
+def _is_everywhere(obstacle: Obstacle, room: Room) -> bool:
+    return all(obstacle in place.obstacles for place in room.places)
+
+
+def _what_sends_it_there(applicant: Applicant, room: Room) -> Node:
+    """What keeps the pod off the other pools, which is what its author chose; or else its tolerations."""
+    spec = applicant.spec
+    own = set(walk(spec))
+    elsewhere = [each for place in room.places for each in place.obstacles]
+    for each in elsewhere:
+        if isinstance(each.what, Requirement) and each.what.at in own:
+            return each.what.at
+    for each in elsewhere:
+        if each.sort is Sort.DEVICE:
+            return applicant.place_of("requests", str(each.what))
+    return spec["tolerations"] or spec
+
+
+def _selector_help(wanted: Requirement, room: Room) -> str:
+    pools = [place.pool for place in room.places]
+    values = {pool.labels[wanted.key] for pool in pools if wanted.key in pool.labels}
+    values |= {
+        value.text
+        for pool in pools
+        for each in pool.requirements.get(wanted.key, ())
+        for value in (each["values"] if each["operator"].text == "In" else ())
+    }
+    if not values:
+        return did_you_mean(wanted.key, {key for pool in pools for key in (*pool.labels, *pool.requirements)})
+    shown = ", ".join(f"`{value}`" for value in sorted(values)[:12])
+    return f"the pools have `{wanted.key}` as {shown}"

@@ -1,0 +1,174 @@
+"""What keeps a pod off a pool whatever its size: selectors, required affinity and taints."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from kubeply.checks.placement.nodes.pools import NODE_NAME, Fleet, Pool, Taint
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Node
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_SPELLINGS = {"In": "{} in ({})", "NotIn": "{} not in ({})", "DoesNotExist": "no {}", "Gt": "{} > {}", "Lt": "{} < {}"}
+_ANY_OTHER = "\0"  # stands for a value that no requirement names
+
+
+class Sort(IntEnum):
+    """Of obstacles, from the slightest to the one that most plainly says that a pod is not meant for a pool."""
+
+    SIZE = 0
+    TAINT = 1
+    TOPOLOGY = 2
+    DEVICE = 3
+    SELECTOR = 4
+    EMPTY = 5
+
+
+class Requirement(NamedTuple):
+    """One demand on a node's label."""
+
+    key: str
+    operator: str
+    values: tuple[str, ...]
+    at: Node
+
+    @classmethod
+    def of(cls, expression: Node) -> Requirement:
+        values = tuple(value.text for value in expression["values"])
+        return cls(expression["key"].text, expression["operator"].text, values, expression)
+
+    def allows(self, value: str | None) -> bool:
+        if self.operator in ("In", "NotIn"):
+            return (value in self.values) == (self.operator == "In")
+        if self.operator in ("Exists", "DoesNotExist"):
+            return (value is not None) == (self.operator == "Exists")
+        if self.operator not in ("Gt", "Lt", "Gte", "Lte"):
+            return True  # the schema check reports it
+        own, edge = _number(value or ""), _number("".join(self.values[:1]))
+        if own is None or edge is None:
+            return False
+        return {"Gt": own > edge, "Lt": own < edge, "Gte": own >= edge, "Lte": own <= edge}[self.operator]
+
+    def __str__(self) -> str:
+        if self.operator == "In" and len(self.values) == 1:
+            return f"{self.key}={self.values[0]}"
+        return _SPELLINGS.get(self.operator, "{}").format(self.key, ", ".join(self.values))
+
+
+class Obstacle(NamedTuple):
+    sort: Sort
+    what: Requirement | Taint | str  # the last is a resource's name
+
+
+class Wishes(NamedTuple):
+    """All that a pod says of where it may run. Tasks share most of these nodes, and so share the answer."""
+
+    selectors: tuple[Node, ...]  # mappings of labels
+    affinities: tuple[Node, ...]  # NodeSelectors, all of which must hold
+    tolerations: tuple[Node, ...]  # lists
+    topology_keys: tuple[Node, ...] = ()  # labels that the node must have
+    node_name: Node = ABSENT
+    devices: frozenset[str] = frozenset()  # whose taints the cluster tolerates for it
+    tolerates_all: bool = False
+
+
+class Matches:
+    """Each pool, with all its obstacles. They hash by identity."""
+
+    def __init__(self, pools: Sequence[Pool], obstacles: Sequence[Sequence[Obstacle]]) -> None:
+        self.pools = pools
+        self.obstacles = obstacles
+
+
+@shared
+def matches(fleet: Fleet, choices: tuple[Wishes, ...]) -> Matches:
+    """A pool needs to suit only one of the choices."""
+    demands = [_demands(wishes) for wishes in choices]
+    named = [
+        each for demand in demands for terms in demand for term in terms for each in term if each.key in fleet.per_node
+    ]
+    pools = fleet.around(frozenset(value for each in named for value in each.values)) if named else fleet.pools
+    pairs = list(zip(choices, demands, strict=True))
+    return Matches(pools, [min((_obstacles(pool, *pair) for pair in pairs), key=distance) for pool in pools])
+
+
+def distance(obstacles: Sequence[Obstacle]) -> list[Sort]:
+    """Orders pools by how far each is from taking a pod."""
+    return sorted((each.sort for each in obstacles), reverse=True)
+
+
+Terms = Sequence[Sequence[Requirement]]  # one term must hold, with all its requirements
+
+
+def _demands(wishes: Wishes) -> list[Terms]:
+    demands: list[Terms] = [[selector_of(selector)] for selector in wishes.selectors if selector]
+    if wishes.node_name.text:
+        demands.append([[Requirement(NODE_NAME, "In", (wishes.node_name.text,), wishes.node_name)]])
+    return demands + [terms for terms in map(terms_of, wishes.affinities) if terms]
+
+
+@shared
+def selector_of(selector: Node) -> Sequence[Requirement]:
+    return [Requirement(key, "In", (value.text,), value) for key, value in selector.fields.items() if value.is_set]
+
+
+@shared
+def terms_of(affinity: Node) -> Terms:
+    """An empty term matches no node, so it counts for nothing beside others."""
+    terms = ([*term["matchExpressions"], *term["matchFields"]] for term in affinity["nodeSelectorTerms"])
+    return [[Requirement.of(each) for each in term] for term in terms if term]
+
+
+def _obstacles(pool: Pool, wishes: Wishes, demands: Sequence[Terms]) -> list[Obstacle]:
+    found = [] if pool.count else [Obstacle(Sort.EMPTY, "")]
+    for terms in demands:
+        unmet = min(([each for each in term if not _can_meet(pool, each)] for term in terms), key=len)
+        found += (Obstacle(Sort.SELECTOR, each) for each in unmet)
+    for key in wishes.topology_keys:
+        if key.text and not _can_meet(pool, wanted := Requirement(key.text, "Exists", (), key)):
+            found.append(Obstacle(Sort.TOPOLOGY, wanted))
+    for taint in () if wishes.tolerates_all else pool.taints:
+        # A pod that names its node goes round the scheduler, and only the kubelet can object.
+        is_waived = taint.effect == "NoSchedule" and (taint.key in wishes.devices or wishes.node_name.text)
+        if not is_waived and not tolerates(wishes.tolerations, taint):
+            found.append(Obstacle(Sort.TAINT, taint))
+    return found
+
+
+def _can_meet(pool: Pool, wanted: Requirement) -> bool:
+    if wanted.key in pool.labels:
+        return wanted.allows(pool.labels[wanted.key])
+    if offered := [Requirement.of(each) for each in pool.requirements.get(wanted.key, ())]:
+        both = [wanted, *offered]
+        return any(all(each.allows(value) for each in both) for value in _candidates(both))
+    return pool.is_open(wanted.key) or wanted.allows(None)
+
+
+def _candidates(requirements: Iterable[Requirement]) -> Iterator[str | None]:
+    """If any value meets all the requirements, one of these does."""
+    yield from (None, _ANY_OTHER)
+    for each in requirements:
+        for value in each.values:
+            yield value
+            if (number := _number(value)) is not None:
+                yield from (str(number - 1), str(number + 1))
+
+
+def tolerates(lists: Iterable[Node], taint: Taint) -> bool:
+    for tolerations in lists:
+        for each in tolerations.items:
+            if each["effect"].text in ("", taint.effect) and each["key"].text in ("", taint.key):
+                operator, value = each["operator"].text, each["value"].text
+                if operator in ("Gt", "Lt"):
+                    if Requirement(taint.key, operator, (value,), each).allows(taint.value):
+                        return True
+                elif operator == "Exists" or value == taint.value:
+                    return True
+    return False
+
+
+def _number(text: str) -> int | None:
+    return int(text) if re.fullmatch(r"[-+]?[0-9]{1,19}", text) else None

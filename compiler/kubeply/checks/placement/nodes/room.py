@@ -1,0 +1,168 @@
+"""How many pods of one sort the pools can hold, with their size and the ways in which they keep apart or together."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from kubeply.checks.placement.nodes.matching import REQUIRED, Matches, Obstacle, Sort, distance
+from kubeply.checks.placement.nodes.pools import HOSTNAME, Pool
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.kinds import Pod
+from kubeply.kube.labels import labels_of, selects
+from kubeply.kube.resources import is_extended
+
+ONE = 1000
+# What one pod takes of a node: its requests, its place among `pods`, and what a node has only one of.
+Footprint = tuple[tuple[str, int], ...]
+_ONE_A_NODE = "one a node: "
+
+
+class Place(NamedTuple):
+    """One pool, for one sort of pod."""
+
+    pool: Pool
+    obstacles: Sequence[Obstacle]
+    per_node: float  # 0 where there are obstacles
+
+    @property
+    def seats(self) -> float:
+        if not self.per_node or self.pool.is_unsized:
+            return self.per_node
+        return self.per_node * self.pool.count
+
+
+class Room:
+    """Every pool, for one sort of pod. Rooms hash by identity."""
+
+    def __init__(self, matches: Matches, footprint: Footprint) -> None:
+        self.footprint = footprint
+        self.places = []
+        for pool, obstacles in zip(matches.pools, matches.obstacles, strict=True):
+            if short := [name for name, amount in footprint if amount > supply(pool, name)]:
+                sorts = (Sort.DEVICE if is_extended(name) and not pool.has(name) else Sort.SIZE for name in short)
+                obstacles = [*obstacles, *map(Obstacle, sorts, short)]
+            self.places.append(Place(pool, obstacles, 0 if obstacles else how_many(footprint, pool)))
+        self.open = [place for place in self.places if place.per_node]
+        self.seats = sum(place.seats for place in self.open)
+
+    def nearest(self) -> list[Place]:
+        """The pools that cannot take the pod, from the one that comes nearest."""
+
+        def farness(place: Place) -> tuple[list[Sort], float]:
+            shares = (supply(place.pool, name) / amount for name, amount in self.footprint)
+            return distance(place.obstacles), -min(shares)
+
+        return sorted((place for place in self.places if place.obstacles), key=farness)
+
+
+room_for = shared(Room)
+
+
+def supply(pool: Pool, name: str) -> float:
+    return ONE if name.startswith(_ONE_A_NODE) and not pool.is_unsized else pool.has(name)
+
+
+def how_many(footprint: Footprint, pool: Pool, used: Mapping[str, int] | None = None) -> float:
+    """On one node, of which `used` is taken."""
+    left = min((supply(pool, name) - (used.get(name, 0) if used else 0)) / amount for name, amount in footprint)
+    return left if math.isinf(left) else math.floor(left)
+
+
+def footprint_of(pod: Pod, requests: Mapping[str, int], namespace: str) -> Footprint:
+    claims = [(_ONE_A_NODE + name, ONE) for name, _ in _kept_to_itself(pod, namespace)]
+    return (*requests.items(), ("pods", ONE), *dict.fromkeys(claims))
+
+
+def _kept_to_itself(pod: Pod, namespace: str) -> Iterator[tuple[str, Node]]:
+    """What no two pods on a node can both have, with the value that claims it."""
+    is_on_host = bool(pod.spec["hostNetwork"])
+    for container in pod.spec["containers"].items:
+        for port in container["ports"].items:
+            if number := port["hostPort"] or (port["containerPort"] if is_on_host else ABSENT):
+                address = " ".join(
+                    filter(None, (f"{number.text}/{port['protocol'].text or 'TCP'}", port["hostIP"].text))
+                )
+                yield f"the host port {address}", number
+    for term in _about_itself(pod, pod.spec["affinity"]["podAntiAffinity"][REQUIRED], namespace):
+        if term["topologyKey"].text == HOSTNAME:
+            yield f"anti-affinity to {term['labelSelector'].plain()}", term
+
+
+def _about_itself(pod: Pod, terms: Iterable[Node], namespace: str) -> Iterator[Node]:
+    """The terms that count the pod's own siblings."""
+    for term in terms:
+        spaces = [each.text for each in term["namespaces"]]
+        is_here = not term["namespaceSelector"] and (not spaces or namespace in spaces)
+        is_plain = "labelSelector" in term and not term["mismatchLabelKeys"]
+        if is_here and is_plain and selects(term["labelSelector"], labels_of(pod.template["metadata"]["labels"])):
+            yield term
+
+
+def spread_constraints(spec: Node) -> list[Node]:
+    return [
+        each for each in spec["topologySpreadConstraints"].items if each["whenUnsatisfiable"].text == "DoNotSchedule"
+    ]
+
+
+class Ceiling(NamedTuple):
+    """The most pods of one sort that can run at once and, where it is not their size, what holds them to that."""
+
+    most: float
+    why: str = ""
+    at: Node = ABSENT
+
+
+def ceiling_of(pod: Pod, room: Room, namespace: str, *, is_update: bool = False) -> Ceiling:
+    """In an update, terms that tell one revision from the next do not hold the new pods back."""
+    ceilings = [Ceiling(room.seats)]
+    affinity = pod.spec["affinity"]
+    if all(place.per_node == 1 for place in room.open):
+        for what, at in _kept_to_itself(pod, namespace):
+            why = "anti-affinity keeps them to one a node" if at.fields else f"only one on a node can have {what}"
+            ceilings[0] = Ceiling(math.inf if is_update and at["matchLabelKeys"] else room.seats, why, at)
+    for term in _about_itself(pod, affinity["podAntiAffinity"][REQUIRED], namespace):
+        key = term["topologyKey"].text
+        if key != HOSTNAME and not (is_update and term["matchLabelKeys"]) and (domains := _domains(room.open, key)):
+            ceilings.append(Ceiling(len(domains), f"anti-affinity keeps them to one for each `{key}`", term))
+    for term in () if is_update else _about_itself(pod, affinity["podAffinity"][REQUIRED], namespace):
+        key = term["topologyKey"].text
+        each = [place.per_node for place in room.open] if key == HOSTNAME else _domains(room.open, key).values()
+        ceilings.append(Ceiling(max(each, default=math.inf), f"their affinity keeps them all to one `{key}`", term))
+    for term in () if is_update else _about_itself(pod, spread_constraints(pod.spec), namespace):
+        why = f"they must be spread evenly over `{term['topologyKey'].text}`"
+        ceilings.append(Ceiling(_when_spread(term, room), why, term))
+    return min(ceilings, key=lambda ceiling: ceiling.most)
+
+
+def _domains(places: Iterable[Place], key: str) -> dict[str, float]:
+    """The seats for each value of a label. It is empty if any pool's value is not known."""
+    seats: defaultdict[str, float] = defaultdict(float)
+    for place in places:
+        if key not in place.pool.labels:
+            return {}
+        seats[place.pool.labels[key]] += place.seats
+    return seats
+
+
+def _when_spread(term: Node, room: Room) -> float:
+    """No domain may have `maxSkew` more than the emptiest, and nodes that cannot take the pod may count as one."""
+    key, skew = term["topologyKey"].text, term["maxSkew"].integer or 1
+    ignored = {Sort.EMPTY, Sort.TOPOLOGY}
+    ignored |= {Sort.SELECTOR} if term["nodeAffinityPolicy"].text != "Ignore" else set()
+    ignored |= {Sort.TAINT} if term["nodeTaintsPolicy"].text == "Honor" else set()
+    counted = [place for place in room.places if ignored.isdisjoint(each.sort for each in place.obstacles)]
+    if key == HOSTNAME:
+        domains = [(place.per_node, place.pool.count) for place in counted]
+        certain = [place.per_node for place in counted if not place.pool.is_elastic]
+    elif seats := _domains(counted, key):
+        domains = [(each, 1) for each in seats.values()]
+        certain = [seats[place.pool.labels[key]] for place in counted if not place.pool.is_elastic]
+    else:
+        return math.inf
+    is_short = sum(count for _, count in domains) < (term["minDomains"].integer or 0)
+    emptiest = 0 if is_short else min(certain, default=math.inf)
+    return sum(min(each, emptiest + skew) * count for each, count in domains if each)

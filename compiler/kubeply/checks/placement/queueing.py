@@ -1,0 +1,57 @@
+"""What placement needs to know of an operator that holds workloads in queues."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from kubeply.core.memory import shared
+
+if TYPE_CHECKING:
+    from kubeply.checks.cluster import World
+    from kubeply.checks.placement.admission.applicants import Applicant
+    from kubeply.core.diagnostics import Finding
+    from kubeply.core.nodes import Node
+    from kubeply.kube.catalogue import Catalogue
+    from kubeply.kube.manifest import Manifest
+
+
+class Steering(NamedTuple):
+    """What a queue may add to a pod as it lets it through."""
+
+    selectors: tuple[Node, ...] = ()  # mappings of node labels
+    tolerations: tuple[Node, ...] = ()  # lists
+
+
+class Allowance(NamedTuple):
+    """What a workload needs of one resource, beside the most that a quota or a queue allows. Both are thousandths."""
+
+    resource: str
+    needed: float
+    most: float
+    part: str = ""  # which part of the quota it is, such as a flavor
+
+
+class Queued(NamedTuple):
+    """A queue's verdict on one workload. Its lists have an item for each of the workload's applicants."""
+
+    name: str
+    findings: Sequence[Finding] = ()
+    allowances: Sequence[Allowance] = ()
+    together: Sequence[int] | None = None  # how many it admits at once, where that is not the kind's own gang
+    steerings: Mapping[int, Sequence[Steering]] | None = None  # by applicant: any one may be chosen
+    is_known: bool = True  # False if it is not in sight, and so may add any toleration
+    is_elsewhere: bool = False  # it sends the workload to another cluster
+
+
+class Queueing(NamedTuple):
+    """An operator's trait. The operator's `Offer` must have `marks`, since it acts on other groups' workloads."""
+
+    kind: str  # of the objects that workloads name as their queue
+    admit: Callable[[Manifest, Sequence[Applicant], World], Queued | None]  # None for a workload that it does not hold
+
+
+@shared
+def queueings(catalogue: Catalogue) -> tuple[Queueing, ...]:
+    traits = (catalogue.operator(offer).trait(Queueing) for offer in catalogue.active if offer.marks)
+    return tuple(trait for trait in traits if trait)

@@ -1,0 +1,51 @@
+"""The queues, flavors and classes that workloads and Kueue's own objects name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kubeply.checks.cluster import Reference, namespace_of, references
+from kubeply.kube.manifest import Manifest
+from kubeply.operators.kueue.queueing import (
+    ADMISSION_CHECK,
+    CLUSTER_QUEUE,
+    FLAVOR,
+    GROUP,
+    LOCAL_QUEUE,
+    admission_checks,
+    queue_label,
+    queued_metadata,
+)
+
+_WAITS = "the workload waits for ever"
+_INACTIVE = "the ClusterQueue is inactive, and admits nothing"
+
+
+@references(lambda kind: kind.group != GROUP)
+def queue_and_class(manifest: Manifest) -> Iterator[Reference]:
+    if (label := queue_label(manifest)).text:
+        yield Reference(LOCAL_QUEUE, label, namespace_of(manifest), _WAITS, is_fatal=manifest.kind.is_described)
+    priority = queued_metadata(manifest)["labels"][f"{GROUP}/priority-class"]
+    yield Reference(f"{GROUP}/WorkloadPriorityClass", priority, None, _WAITS, is_fatal=bool(label.text))
+
+
+@references([LOCAL_QUEUE])
+def cluster_queue(queue: Manifest) -> Iterator[Reference]:
+    yield Reference(CLUSTER_QUEUE, queue.spec["clusterQueue"], None, "this queue admits nothing")
+
+
+@references([CLUSTER_QUEUE, f"{GROUP}/Cohort"])
+def flavors_and_checks(queue: Manifest) -> Iterator[Reference]:
+    is_cohort = queue.kind.name == "Cohort"
+    effect = "no queue can borrow this quota" if is_cohort else _INACTIVE
+    for group in queue.spec["resourceGroups"]:
+        for flavor in group["flavors"]:
+            yield Reference(FLAVOR, flavor["name"], None, effect, is_fatal=not is_cohort)
+    for name in admission_checks(queue.node):
+        yield Reference(ADMISSION_CHECK, name, None, _INACTIVE)
+
+
+@references([FLAVOR])
+def topology(flavor: Manifest) -> Iterator[Reference]:
+    effect = "each ClusterQueue with this flavor is inactive"
+    yield Reference(f"{GROUP}/Topology", flavor.spec["topologyName"], None, effect)

@@ -1,0 +1,56 @@
+"""Which queue a workload names, and the trait by which placement asks what that queue would do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kubeply.checks.placement.queueing import Queued, Queueing
+from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.manifest import Manifest
+
+if TYPE_CHECKING:
+    from kubeply.checks.cluster import World
+    from kubeply.checks.placement.admission.applicants import Applicant
+
+GROUP = "kueue.x-k8s.io"
+LOCAL_QUEUE = f"{GROUP}/LocalQueue"
+CLUSTER_QUEUE = f"{GROUP}/ClusterQueue"
+FLAVOR = f"{GROUP}/ResourceFlavor"
+ADMISSION_CHECK = f"{GROUP}/AdmissionCheck"
+_LABEL = f"{GROUP}/queue-name"
+
+
+def queued_metadata(manifest: Manifest) -> Node:
+    """That of the object that Kueue sees."""
+    is_cron = (manifest.kind.group, manifest.kind.name) == ("batch", "CronJob")
+    return manifest.spec["jobTemplate"]["metadata"] if is_cron else manifest.metadata
+
+
+def queue_label(manifest: Manifest) -> Node:
+    """A service's pods may also be queued one by one, by a label of their own."""
+    if not manifest.pods and not manifest.kind.is_batch:
+        return ABSENT
+    label = queued_metadata(manifest)["labels"][_LABEL]
+    if not label.is_set and manifest.kind.group == "apps" and manifest.pods:
+        return manifest.pods[0].template["metadata"]["labels"][_LABEL]
+    return label
+
+
+def admission_checks(cluster_queue: Node) -> list[Node]:
+    """Their names."""
+    spec = cluster_queue["spec"]
+    return [*spec["admissionChecks"], *(each["name"] for each in spec["admissionChecksStrategy"]["admissionChecks"])]
+
+
+def _admit(manifest: Manifest, applicants: Sequence[Applicant], world: World) -> Queued | None:
+    label, namespace = queue_label(manifest), manifest.metadata["namespace"].text
+    has_default = manifest.target.version("kueue") >= (0, 12)
+    if not label.text and not (has_default and world.get(LOCAL_QUEUE, "default", namespace)):
+        return None
+    from kubeply.operators.kueue.admitting import admit  # only a queued workload pays for it
+
+    return admit(manifest, applicants, world, label)
+
+
+QUEUEING = Queueing(LOCAL_QUEUE, _admit)
