@@ -17,7 +17,7 @@ from kubeply.core.nodes import with_field
 from kubeply.core.workers import Staged, in_step
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
-from kubeply.language.audit.idle import void_namespace
+from kubeply.language.audit.idle import repositories_of, void_namespace
 from kubeply.language.audit.layers import Audit
 from kubeply.language.audit.roles import role_faults
 from kubeply.language.documents.files import Files
@@ -60,6 +60,13 @@ class Compiled(NamedTuple):
     outcome: Outcome | None  # None if it could not be merged
     rendering: Rendering | None  # None if it has errors, or no objects
     diagnostics: list[Diagnostic]
+
+    @property
+    def repositories(self) -> frozenset[str] | None:
+        """Those of its images. Only `unmatched_images` needs them."""
+        if self.outcome is None or self.outcome.plan.scope.findings:
+            return None
+        return repositories_of(self.outcome.objects)
 
 
 class Pipeline:

@@ -11,7 +11,7 @@ from math import prod
 from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, Finding, Refusal, describe
 from kubeply.core.limits import MAX_MATRIX_TASKS
-from kubeply.core.nodes import ABSENT, Map
+from kubeply.core.nodes import ABSENT, Map, Node
 from kubeply.kube.catalogue import Catalogue, Offer
 from kubeply.language.clusters import Cluster as Cluster
 from kubeply.language.documents.conditions import Patterns
@@ -93,6 +93,13 @@ class Roster:
             with suppress(Refusal):
                 found.update(layer.whole for layer in stack_layers(self.library, cluster.overlays, cluster.layers))
         return frozenset(found)
+
+    @cached_property
+    def exact_images(self) -> list[tuple[str, Node]]:
+        """The project's own entries of `images` that name one repository. A library cannot know which are in use."""
+        bodies = (section.body for layer in self.library.layers() if not layer.library for section in layer.sections)
+        entries = (item for body in bodies if "images" in body.fields for item in body["images"].fields.items())
+        return [(key, entry) for key, entry in entries if entry.fields and not key.endswith("*")]
 
     @cached_property
     def extended(self) -> frozenset[str]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest
+from kubeply.core.images import full_form, parse_image
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, node_of
 from kubeply.kube.objects import label
@@ -15,8 +16,10 @@ from kubeply.kube.schema import known_kinds
 from kubeply.language.evaluate.patches import removes
 from kubeply.language.evaluate.selectors import Selector
 from kubeply.language.finish import Finished
+from kubeply.language.merge.images import as_written, images_of
 from kubeply.language.merge.strategies import null_list
 from kubeply.language.plan import Applied, Plan, default_namespace, selected_patches
+from kubeply.language.roster import Roster
 
 NO_MATCH = Code(
     "no-match",
@@ -116,3 +119,22 @@ def void_namespace(plan: Plan, objects: Sequence[Finished]) -> Iterator[Finding]
             also=[("it does so", kept[0].origin)],
             help=f'to move them, write `patches: [{{kind: "*", metadata: {{namespace: {namespace.text}}}}}]`',
         )
+
+
+def repositories_of(objects: Sequence[Finished]) -> frozenset[str]:
+    """In full form, as they are before any `name` applies."""
+    images = (as_written(image) for finished in objects for image in images_of(finished.draft))
+    return frozenset(full_form(parse_image(image.text).repository) for image in images)
+
+
+def unmatched_images(roster: Roster, repositories: Iterable[frozenset[str] | None]) -> Iterator[Finding]:
+    """`repositories` has an item for each task on each cluster: None where it could not be merged."""
+    if not (entries := roster.exact_images) or None in (found := set(repositories)):
+        return
+    if any(NO_MATCH.name in cluster.allowed for cluster in roster.clusters.values()):
+        return
+    known = {name for each in found for name in each or ()}
+    for key, entry in entries:
+        if full_form(key) not in known:
+            help = did_you_mean(full_form(key), known) or "remove it; an entry names an image as the layers write it"
+            yield NO_MATCH.warning(entry.origin, f"no task has an image from `{key}`", help=help)
