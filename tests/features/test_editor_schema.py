@@ -12,6 +12,9 @@ from support.workspace import expand, load_yaml
 PROFILES = Path(__file__).parents[2] / "profiles"
 JOB = "@Task t\ntype: Job\n"
 RAY = "@Task t\ntype: RayJob\n"
+JOB_SET = "@Task t\ntype: JobSet\n"
+KIND = "apiVersion: kubeply/v1\nkind: WorkloadKind\nmetadata: {name: a}\nfor: {group: a.io, kind: A}\n"
+LIBRARY = "apiVersion: kubeply/v1\nkind: Library\nmetadata: {name: a}\n"
 POD_TEMPLATE = "apiVersion: v1\nkind: PodTemplate\nmetadata: {name: default}\n"
 
 
@@ -38,7 +41,7 @@ def test_it_accepts_the_example_platform(validator):
                 if document.get("apiVersion") == "kubeply/v1" or document.get("kind") == "PodTemplate":
                     kinds.add(document["kind"])
                     assert [f"{error.json_path}: {error.message}" for error in validator.iter_errors(document)] == []
-    assert kinds == {"Cluster", "Profile", "Task", "PodTemplate"}
+    assert kinds >= {"Cluster", "Profile", "Task", "PodTemplate"}
 
 
 @pytest.mark.parametrize(
@@ -74,6 +77,20 @@ def test_it_accepts_what_compiles(validator, workspace, body):
         RAY + "roles: {worker: {groups: {a: {maxReplicas: 2, rayStartParams: {num-cpus: 1, resources: {b: 1}}}}}}",
         "@Task t\ntype: MPIJob\nspec: {mpiImplementation: Intel, mainContainer: a}\nroles: {worker: {replicas: 2}}",
         "@Profile p\nroles: {ps: {restartPolicy: ExitCode}, worker: {minReplicas: 1}, head: null}",
+        JOB_SET + "roles: {any-name: {job: {parallelism: 2}, dependsOn: [{name: a, status: Ready}], uses: [h100]}}",
+        "@Task t\ntype: VolcanoJob\nspec: {minAvailable: 1}\nroles: {ps: {replicas: 1, minAvailable: 1}}",
+        "@Task t\ntype: LeaderWorkerSet\nspec: {leaderWorkerTemplate: {size: 2}}\nroles: {leader: {pod: {}}}",
+        "@Profile p\nroles: {workers: {job: {parallelism: 2}}, worker: {job: {backoffLimit: 0}}}",
+        "@Task t\nfrom: [a.yaml, b/]\nroles: {worker: {groups: {large: {size: 5, uses: h100}}}}",
+        KIND + "runsToCompletion: true\nroles: {a: {at: spec.a, key: name, podSpec: pod, count: [a, b]}}",
+        LIBRARY + "git: https://example.com/a.git\nref: 1.2\npath: ml",
+        "@Cluster c\ntags: [a]\noverlays: p\ninventory: [a/*.yaml]\nargocd: {namePrefix: a-, labels: {a: 1}}",
+        JOB + "clusters: {tag: [a, '!b']}\noverrides: [{when: {tag: a}, params: {a: {type: integer}}}]",
+        "@Profile p\nimages: {redis: {tag: 7.2}, docker.io/*: {name: a/*}, b: null}",
+        "@Profile p\npatches: [{$patch: replace}, {kind: '*', metadata: {labels: {a: b}}}]",
+        "@Profile p\nparams: {a: {oneOf: [1, 2], default: 1, doc: A}, b: {type: list, example: [1]}, c: null}",
+        "@Profile p\nrules: [{assert: '${{ total.cpu < 2 }}'}, {field: container.image, notPattern: a}]",
+        "@Profile p\nconfigMaps: {c: {data: {a.yaml: {b: [1]}, b.json: '{}'}}}",
         POD_TEMPLATE + "template: {spec: {containers: [{name: default, image: '${{ vars.a }}'}]}}",
     ],
 )
@@ -98,6 +115,19 @@ def test_it_accepts_each_kind_s_own_forms(validator, text):
         (RAY + "roles: {worker: {groups: {a: {replica: 1}}}}", "$.roles.worker.groups.a", "replica"),
         (RAY + "roles: {worker: {restartPolicy: Never}}", "$.roles.worker", "restartPolicy"),
         ("@Task t\nextends: a\nroles: {head: {replica: 1}}", "$.roles.head", "replica"),
+        (JOB_SET + "roles: {a: {job: {paralelism: 2}}}", "$.roles.a.job", "paralelism"),
+        (JOB_SET + "roles: {a: {parallelism: 2}}", "$.roles.a", "parallelism"),
+        ("@Task t\ntype: VolcanoJob\nspec: {backoffLimit: 1}", "$.spec", "backoffLimit"),
+        ("@Task t\ntype: LeaderWorkerSet\nroles: {head: {}}", "$.roles", "head"),
+        ("@Task t\nfrom: a.yaml\nroles: {lead: {container: {imgae: a}}}", "$.roles.lead.container", "imgae"),
+        (KIND + "roles: {a: {at: spec.a, podspec: pod}}", "$.roles.a", "podspec"),
+        (KIND + "roles: {a: {template: pod}}", "$.roles.a", "at"),
+        (LIBRARY + "ref: v1", "$", "git"),
+        (JOB + "clusters: {tags: a}", "$.clusters", "tags"),
+        ("@Profile p\nimages: {a: {newTag: 1}}", "$.images.a", "newTag"),
+        ("@Profile p\npatches: [{spec: {}}]", "$.patches[0]", "kind"),
+        ("@Profile p\nparams: {a: {type: int}}", "$.params.a.type", "int"),
+        ("@Profile p\nrules: [{max: 1}]", "$.rules[0]", "field"),
         ("@Profile p\ntype: Job", "$", "type"),
         ("@Profile p\nroles: {wroker: {}}", "$.roles", "wroker"),
         ("@Profile p\nrules: [{field: a, lock: true}]", "$.rules[0]", "lock"),

@@ -1,4 +1,4 @@
-"""The four documents: their own keys from the pydantic models, and their bodies from Kubernetes' types."""
+"""The documents: their own keys from the pydantic models, and their bodies from Kubernetes' types."""
 
 from __future__ import annotations
 
@@ -15,20 +15,22 @@ from kubeply.features.editor_schema.field_schemas import (
     sequence,
     text_or_expression,
 )
-from kubeply.kube.kinds import Kind, Role
-from kubeply.kube.schema import ANY, Type, named_type
+from kubeply.features.editor_schema.roles import RoleSchemas, versions_of
+from kubeply.kube.kinds import Kind
+from kubeply.kube.schema import Type, named_type
 from kubeply.kube.schema.catalog import every_api
 from kubeply.kube.schema.model import STRING
 from kubeply.kube.schema.tables import type_by_id
 from kubeply.language.documents import models
 from kubeply.language.documents.files import Files
-from kubeply.language.documents.layers import MODELS, NAME
+from kubeply.language.documents.layers import KINDS, MODELS, NAME
 from kubeply.language.documents.rule_syntax import RuleModel
+from kubeply.language.documents.workload_kinds import WorkloadKindModel
 from kubeply.language.evaluate.templates import Templates
 from kubeply.operators import shipped_catalogue
 
 _DESCRIPTIONS = {
-    "vars": "FieldSchemas for expressions, which read them as ${{ vars.NAME }}.",
+    "vars": "Values for expressions, which read them as ${{ vars.NAME }}.",
     "workloadName": "The workload's name. By default, the task's.",
     "pod": "The PodSpec of every pod. `metadata` holds the pods' labels and annotations.",
     "container": "The main container of every pod.",
@@ -37,6 +39,8 @@ _DESCRIPTIONS = {
     "spec": "The workload's native spec.",
     "objects": "Further manifests, matched across layers by group, kind and name.",
     "configMaps": "ConfigMaps that are named after their content. References to them follow the name.",
+    "patches": "Partial objects that merge into every object of the task that matches. They create none.",
+    "images": "By repository, or a prefix with `*`: the name, tag or digest that its images get.",
     "folder": "A subfolder of the cluster's output.",
 }
 # Kinds that tasks often have beside their workload. Each one more makes the schema larger.
@@ -60,29 +64,23 @@ def _list(items: Schema) -> Schema:
     return {"type": ["array", "null"], "items": items}
 
 
-def _versions_of(kind: Kind) -> list[Type]:
-    """The kind's type at each `apiVersion` that a shipped template can give it."""
-    apis = [api for api in every_api() if api.kind == kind.name and api.api_version.rpartition("/")[0] == kind.group]
-    return [type_by_id(api.type_id) for api in apis[: len(kind.operators) or 1] if api.type_id]
-
-
-def _at(type_: Type, keys: Iterable[str]) -> Type:
-    for key in keys:
-        type_ = type_.child(key)
-    return type_
-
-
 class Documents:
     def __init__(self) -> None:
         self.values = values = FieldSchemas()
         self.catalogue = shipped_catalogue()
-        self.kinds = [kind for kind in self.catalogue.kinds() if kind.name != "PodTemplate"]
+        types = _shipped_types()
+        kinds = (kind for kind in self.catalogue.kinds() if kind.name != "PodTemplate")
+        self.kinds = [kind for kind in kinds if not kind.operators or kind.type_name in types]
         pod = values.fields_of(named_type("PodSpec")) | {"metadata": values.of(named_type("ObjectMeta"))}
         self.styling = {
             "pod": values.define("pod", mapping(pod)),
             "container": values.of(named_type("Container")),
             "wrapper": values.define("wrapper", values.list_of(STRING)),
         }
+        uses = self._own_keys(models.ProfileModel)["uses"]
+        styling = {key: described(schema, _DESCRIPTIONS[key]) for key, schema in self.styling.items()}
+        uses = described(values.define("uses", uses), "Profiles whose pod settings reach only this role or group.")
+        self.roles = RoleSchemas(values, styling | {"uses": uses})
         self.body = self._body()
         strings = values.of(Type("mapping", values=STRING))
         self.metadata = {
@@ -90,17 +88,24 @@ class Documents:
             "annotations": described(strings, "Annotations of the workload."),
             "namespace": described(values.text, "The namespace of every object that states none."),
         }
-        self.rules = values.define("rules", _list(_closed(self._own_keys(RuleModel), ["field"])))
-        self.by_type = {kind.name: values.define(f"{kind.name}Layer", self._typed_body(kind)) for kind in self.kinds}
+        rule = _closed(self._own_keys(RuleModel)) | {"if": {"required": ["assert"]}, "else": {"required": ["field"]}}
+        self.rules = values.define("rules", _list(rule))
+        param = _closed(self._own_keys(models.ParamModel)) | {"type": ["object", "null"]}
+        self.params = values.define("params", {"type": ["object", "null"], "additionalProperties": param})
+        self.by_type = {
+            kind.type_name: values.define(f"{kind.type_name}Layer", self._typed_body(kind)) for kind in self.kinds
+        }
         self.overrides = values.define("overrides", _list(self._override()))
 
     def any_document(self) -> Schema:
         by_kind = {kind: self._pod_template() if kind == "PodTemplate" else self._layer(kind) for kind in MODELS}
+        by_kind["WorkloadKind"] = self._declaration("WorkloadKind", WorkloadKindModel)
+        by_kind["Library"] = self._declaration("Library", models.LibraryModel)
         return {
             "type": ["object", "null"],
             "required": ["apiVersion", "kind", "metadata"],
-            "properties": {"apiVersion": {"enum": [models.API_VERSION, "v1"]}, "kind": {"enum": list(MODELS)}},
-            "allOf": [_where(self.values.define(f"{kind}Document", by_kind[kind]), kind=kind) for kind in MODELS],
+            "properties": {"apiVersion": {"enum": [models.API_VERSION, "v1"]}, "kind": {"enum": list(KINDS)}},
+            "allOf": [_where(self.values.define(f"{kind}Document", by_kind[kind]), kind=kind) for kind in KINDS],
         }
 
     def _own_keys(self, model: type[models.Model]) -> Schema:
@@ -129,6 +134,8 @@ class Documents:
                     types.append("object")
                     inner, others = option.get("properties", {}), option.get("additionalProperties", True)
                     schema["properties"] = {key: self._as_written(child, definitions) for key, child in inner.items()}
+                    if "required" in option:
+                        schema["required"] = option["required"]
                     is_typed = isinstance(others, dict)
                     schema["additionalProperties"] = self._as_written(others, definitions) if is_typed else others
         return schema | {"type": sorted(set(types))}
@@ -136,49 +143,31 @@ class Documents:
     def _body(self) -> Schema:
         values = self.values
         files = {"anyOf": [values.text, values.list_of(STRING)]}
-        config_map = mapping({"files": files, "data": values.of(Type("mapping", values=STRING))} | values.patch)
+        structured = {"patternProperties": {r"\.(yaml|yml|json)$": {"type": [*SCALARS, "object"]}}}
+        data = values.of(Type("mapping", values=STRING)) | structured
+        config_map = mapping({"files": files, "data": data} | values.patch)
+        image = mapping(dict.fromkeys(("name", "tag", "digest"), values.text) | values.patch)
+        objects = values.define("object", self._object())
         body = self.styling | {
             "vars": {"type": ["object", "null"]},
             "workloadName": values.text,
-            "roles": mapping(
-                {name: self._role(name, self.kinds) for name in sorted(self.catalogue.role_names())} | values.patch
-            ),
+            "roles": self.roles.of_any(self.kinds),
             "spec": mapping({}, True),
-            "objects": sequence(self._object()),
+            "objects": sequence(objects),
+            "patches": sequence({"allOf": [objects], "if": {"required": ["$patch"]}, "else": {"required": ["kind"]}}),
+            "images": mapping(values.patch, image),
             "configMaps": mapping(values.patch, config_map),
             "folder": values.text,
         }
         return {key: values.define(f"layer.{key}", described(body[key], _DESCRIPTIONS[key])) for key in body}
 
-    def _role(self, name: str, kinds: Iterable[Kind]) -> Schema:
-        """A role as any of these kinds has it."""
-        native: Schema = {}
-        has_groups = False
-        for kind in kinds:
-            for role in kind.roles:
-                if role.name == name and not role.is_legacy:
-                    has_groups |= bool(role.group_key)
-                    for key, schema in self._native_fields(kind, role).items():
-                        native[key] = schema if native.get(key, schema) == schema else {}
-        fields = {key: described(schema, _DESCRIPTIONS[key]) for key, schema in self.styling.items()} | native
-        groups = described(mapping(self.values.patch, mapping(fields)), "Worker groups, by name.")
-        return mapping(fields | {"groups": groups} if has_groups else fields)
-
-    def _native_fields(self, kind: Kind, role: Role) -> Schema:
-        fields: Schema = {}
-        for type_ in _versions_of(kind):
-            holder = _at(type_, role.holder)
-            fields = self.values.fields_of(holder.values or ANY if role.group_key else holder) | fields
-        return fields
-
     def _typed_body(self, kind: Kind) -> Schema:
         """What a known `type` adds: its `spec`, and its own roles."""
         spec: Schema = {}
-        for type_ in _versions_of(kind):
+        for type_ in versions_of(kind):
             for key, schema in self.values.fields_of(type_.child("spec")).items():
                 spec[key] = schema if spec.get(key, schema) == schema else {"anyOf": [spec[key], schema]}
-        roles = {name: self._role(name, [kind]) for name in kind.role_names}
-        return {"properties": {"spec": mapping(spec), "roles": mapping(roles | self.values.patch)}}
+        return {"properties": {"spec": mapping(spec), "roles": self.roles.of_type(kind)}}
 
     def _object(self) -> Schema:
         common = {"apiVersion": self.values.text, "kind": self.values.text}
@@ -193,7 +182,8 @@ class Documents:
     def _override(self) -> Schema:
         when = {"description": "All of these must hold.", **_closed(self._own_keys(models.WhenModel))}
         own = self._own_keys(models.OverrideModel) | {"when": when}
-        own["rules"] = described(self.rules, own["rules"]["description"])
+        for key, shared in (("rules", self.rules), ("params", self.params)):
+            own[key] = described(shared, own[key]["description"])
         schema = _closed(own | self.body | {"metadata": mapping(self.metadata)}, ["when"])
         # Only `spec` is narrowed: a shared layer's roles are passed over for types that lack them.
         by_type = [
@@ -207,7 +197,7 @@ class Documents:
 
     def _layer(self, kind: str) -> Schema:
         own = self._own_keys(MODELS[kind])
-        for key, schema in (("rules", self.rules), ("overrides", self.overrides)):
+        for key, schema in (("rules", self.rules), ("params", self.params), ("overrides", self.overrides)):
             own[key] = described(schema, own[key]["description"])
         metadata: Schema = {"type": "object", "properties": {"name": _name(kind)} | self.metadata}
         metadata |= {"additionalProperties": False, "required": ["name"]}
@@ -223,11 +213,21 @@ class Documents:
             return _closed(identity | own | self.body)
         # A project's own templates add types, so these are only offered.
         own["type"]["examples"] = _shipped_types()
+        own["clusters"]["type"].append("object")
+        own["clusters"] |= {"properties": self._own_keys(models.TaggedModel), "additionalProperties": False}
         by_type = [_where(body, type=name) for name, body in self.by_type.items()]
         has_known_type = {"properties": {"type": {"enum": list(self.by_type)}}, "required": ["type"]}
-        untyped = {"if": has_known_type, "else": {"properties": {"roles": self.body["roles"]}}}
+        may_be_described = {"anyOf": [{"required": ["type"]}, {"required": ["from"]}]}
+        unknown, any_type = ({"properties": {"roles": each}} for each in (self.roles.of_unknown(), self.body["roles"]))
+        untyped = {"if": has_known_type, "else": {"if": may_be_described, "then": unknown, "else": any_type}}
         roles = {"roles": {"description": _DESCRIPTIONS["roles"]}}
         return _closed(identity | own | self.body | roles) | {"allOf": [*by_type, untyped]}
+
+    def _declaration(self, kind: str, model: type[models.Model]) -> Schema:
+        """A document that is no layer."""
+        metadata = _closed({"name": _name(kind)}, ["name"])
+        identity = {"apiVersion": {"const": models.API_VERSION}, "kind": {"const": kind}, "metadata": metadata}
+        return _closed(identity | self._own_keys(model), model.model_json_schema().get("required", ()))
 
     def _pod_template(self) -> Schema:
         metadata = {"allOf": [self.values.of(named_type("ObjectMeta"))], "type": "object", "required": ["name"]}
