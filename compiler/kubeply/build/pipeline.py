@@ -19,6 +19,7 @@ from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
 from kubeply.language.audit.idle import repositories_of, void_namespace
 from kubeply.language.audit.layers import Audit
+from kubeply.language.audit.reach import unreached
 from kubeply.language.audit.roles import role_faults
 from kubeply.language.documents.files import Files
 from kubeply.language.documents.layers import Layer
@@ -195,6 +196,8 @@ def check_objects(work: Work) -> None:
 
 
 def judge_rules(work: Work) -> None:
+    if work.outcome:
+        work.verdicts += unreached(work.outcome, work.manifests)
     if work.outcome and work.plan.rules:
         work.verdicts += enforce_rules(work.outcome)
     for finished in work.outcome.objects if work.outcome else ():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
-from kubeply.kube.kinds import BUILT_IN_KINDS, HasTraits, Kind, Pod, group_of
+from kubeply.kube.kinds import ANY_NAME, BUILT_IN_KINDS, HasTraits, Kind, Pod, group_of
 
 
 class Operator(HasTraits):
@@ -41,6 +41,8 @@ class Catalogue:
         self.active = [offer for offer in offers if is_listed(offer)]
         self.active += [offer for offer in offers if not is_listed(offer) and not offer.is_opt_in]
         self.dormant = frozenset(name for offer in offers if offer not in self.active for name in offer.names)
+        # The names that the project gives to roles that take any. Only a name that no kind fixes pays for the search.
+        self.free_roles: Callable[[], frozenset[str]] = frozenset
         self._own = list(BUILT_IN_KINDS)
         self._kinds = {(kind.group, kind.name): kind for kind in BUILT_IN_KINDS}
         self._operators: dict[Offer, Operator] = {}
@@ -84,11 +86,12 @@ class Catalogue:
         return self.kind_of(manifest).pods_in(manifest)
 
     def has_role(self, name: object) -> bool:
-        return any(name in kind.role_names for kind in self.kinds())
+        is_fixed = any(name in kind.role_names for kind in self.kinds())
+        return is_fixed or not self.free_roles().isdisjoint((name, ANY_NAME))
 
     def role_names(self) -> frozenset[str]:
         """Loads every active operator."""
-        return frozenset(name for kind in self.kinds() for name in kind.role_names)
+        return frozenset(name for kind in self.kinds() for name in kind.role_names) | self.free_roles() - {ANY_NAME}
 
 
 # Kubernetes' own kinds alone.

@@ -42,8 +42,8 @@ def plain_workload(manifests: Sequence[Node], file: Node, kind: Node, catalogue:
     named = "`, `".join(each.text for each in entries(file))
     found = [manifest for manifest in manifests if has_pods(manifest, catalogue)]
     if kind.is_set:
-        kinds = {manifest["kind"].text for manifest in manifests}
-        found = [manifest for manifest in manifests if manifest["kind"].text == kind.text]
+        kinds = {catalogue.kind_of(manifest).type_name for manifest in manifests}
+        found = [manifest for manifest in manifests if catalogue.kind_of(manifest).type_name == kind.text]
         if not found:
             help = did_you_mean(kind.text, kinds, or_list="it has")
             raise Refusal(codes.UNKNOWN_REFERENCE.error(kind, f"`{named}` has no `{kind.text}`", help=help))

@@ -10,7 +10,8 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, with_field
-from kubeply.kube.kinds import Kind, group_of
+from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.kinds import group_of
 from kubeply.language.documents.conditions import When, entries
 from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.documents.library import Library
@@ -29,6 +30,7 @@ from kubeply.language.evaluate.patches import (
 from kubeply.language.evaluate.selectors import Selector
 from kubeply.language.evaluate.templates import Template, Templates
 from kubeply.language.evaluate.variables import Growing, growing_of, layer_mentions, merge_vars
+from kubeply.language.free_roles import has_role
 from kubeply.language.params import Param, param_faults, params_of, with_examples, with_types
 from kubeply.language.plain import plain_manifests, plain_workload
 from kubeply.language.roster import Cluster, Task
@@ -103,6 +105,10 @@ class Plan:
     def settle_template(self) -> None:
         if self.task.type.is_set and not self.task.file.is_set:
             self.template = self.templates.find(self.task.type)
+            if operator := _dormant_operator(self.template, self.catalogue):
+                message = f"the type `{self.type}` needs the operator `{operator}`, which no Cluster lists"
+                help = f"add `operators: {{{operator}: VERSION}}` to each Cluster that runs it"
+                raise Refusal(codes.UNKNOWN_REFERENCE.error(self.task.type, message, help=help))
             self.base = self._rendered(self.scope)
         self.workload_name = self.scope.var(self.scope.workload_name, "workload.name")
 
@@ -130,7 +136,7 @@ class Plan:
 
     def type_of(self, manifest: Node) -> str:
         """What `when.type` sees of an object that no template made."""
-        return manifest["kind"].text
+        return self.catalogue.kind_of(manifest).type_name
 
     def _plain_manifests(self) -> Patches:
         file = self.task.file
@@ -256,7 +262,9 @@ class Plan:
             apart = self.scope_for(scope.variables)
             return apart.evaluate(body), apart.findings
         if "roles" in body.fields:
-            body = _for_kind(body, self.catalogue.kind_of(self.base.workload))
+            kind, workload = self.catalogue.kind_of(self.base.workload), self.base.workload
+            lacking = (name for name in body["roles"].fields if not has_role(kind, name, self.layers, workload))
+            body = _without_roles(body, tuple(lacking))
         return scope.evaluate(body), ()
 
     def applies(self, when: When, scope: Scope, kind: str) -> bool:
@@ -316,10 +324,18 @@ def _name_of(task: Task) -> Node:
 
 
 @shared
-def _for_kind(body: Node, kind: Kind) -> Node:
-    """The body, with nothing left to evaluate in the roles that the workload's kind lacks."""
+def _dormant_operator(template: Template, catalogue: Catalogue) -> str:
+    """The operator that a shipped type needs, if no Cluster lists it."""
+    dormant = (offer for offer in catalogue.offers if template.source.is_shipped and offer not in catalogue.active)
+    heads = ((offer.names[0], f"apiVersion: {group}/") for offer in dormant for group in offer.groups)
+    return next((name for name, head in heads if head in template.source.text), "")
+
+
+@shared
+def _without_roles(body: Node, lacking: tuple[str, ...]) -> Node:
+    """The body, with nothing left to evaluate in the roles that the workload lacks."""
     for name, role in body["roles"].fields.items():
-        if name not in kind.role_names and name != "$patch" and is_dynamic(role):
+        if name in lacking and name != "$patch" and is_dynamic(role):
             body = with_field(body, ("roles", name), Map({}, role.origin))
     return body
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import product
 from math import prod
 
@@ -20,6 +20,7 @@ from kubeply.language.documents.layers import NAME, NAME_HELP, Layer, Section
 from kubeply.language.documents.library import Library, duplicate_name
 from kubeply.language.evaluate.expressions import Scope
 from kubeply.language.evaluate.variables import merge_vars
+from kubeply.language.free_roles import project_roles
 from kubeply.language.lineage import lineage_of, own_flag, own_key
 from kubeply.language.stack import stack_layers
 
@@ -66,6 +67,11 @@ class Roster:
         own = {name: layer for name, layer in sorted(library.clusters.items()) if not layer.library}
         stated = (own_key(lineage_of(layer, library.clusters), "operators").fields for layer in own.values())
         self.catalogue = Catalogue(offers, {name for each in stated for name in each if each[name].is_set})
+        self.catalogue.free_roles = partial(project_roles, library, self.catalogue)
+        if library.workload_kinds:
+            from kubeply.language.documents.workload_kinds import describe_kinds  # most projects have none
+
+            self.findings += describe_kinds(library.workload_kinds, self.catalogue)
         self.clusters = {name: Cluster(layer, library, self.catalogue) for name, layer in own.items()}
         self.tags = frozenset(tag for cluster in self.clusters.values() for tag in cluster.tags)
         # A fault in a file belongs to no cluster, so any of them may accept it.

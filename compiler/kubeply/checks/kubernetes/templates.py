@@ -11,7 +11,7 @@ from kubeply.checks.registry import check
 from kubeply.core.codes import MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
 from kubeply.core.memory import shared
-from kubeply.core.nodes import ABSENT, Map, Node
+from kubeply.core.nodes import ABSENT, Map, Node, node_of
 from kubeply.kube.kinds import PROBES, containers_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema.catalog import holds_partial_pods
@@ -39,10 +39,10 @@ def pods_are_complete(manifest: Manifest) -> list[Finding]:
     habits = habits_of(manifest.kind)
     if not manifest.pods or habits.is_partial or holds_partial_pods(manifest.kind.group):
         return findings
-    claims = manifest.spec["volumeClaimTemplates"]
+    claims = habits.claim_templates(manifest)
     for pod in manifest.pods:
-        if pod.path[-1:] == ("podTemplate",):  # by custom, a patch on a pod that an operator makes
-            continue
+        if pod.path[-1:] == ("podTemplate",) and not manifest.kind.is_described:
+            continue  # by custom, a patch on a pod that an operator makes
         volumes = pod.spec["volumes"]
         for container in containers_of(pod.spec):
             fields = container.fields
@@ -56,7 +56,8 @@ def pods_are_complete(manifest: Manifest) -> list[Finding]:
             if "volumeDevices" in fields:
                 findings += _devices_find_claims(fields["volumeDevices"], volumes, claims)
             if "command" in fields and not habits.joins_command(pod, container):
-                findings += command_is_split_right(fields["command"], container["args"].items, container["env"].items)
+                env = [*container["env"].items, *(node_of({"name": name}) for name in habits.added_variables)]
+                findings += command_is_split_right(fields["command"], container["args"].items, env)
             if not _HANDLER_KEYS.isdisjoint(fields):
                 findings += _named_ports_exist(container, habits.added_ports)
     return findings

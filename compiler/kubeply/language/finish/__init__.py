@@ -14,7 +14,6 @@ from kubeply.language.finish.config_maps import follow_renames
 from kubeply.language.finish.conveniences import add_conveniences
 from kubeply.language.finish.scalars import typed
 from kubeply.language.finish.wrappers import apply_wrappers
-from kubeply.language.merge.flattening import Flattening
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.sites import Site, template_place
 from kubeply.language.merge.table import place_of
@@ -38,7 +37,7 @@ def finish(draft: Draft, plan: Plan, namespace: Node, renames: Mapping[str, str]
             follow_renames(pod, renames)
     _type_parts(draft, findings)
     manifest = _identified(draft.assembled(), draft.identity, name, namespace, target)
-    if flattening := draft.kind.trait(Flattening):
+    if flattening := draft.flattening:
         return Finished(draft, *flattening.lower(manifest, target, findings))
     return Finished(draft, manifest, manifest)
 
