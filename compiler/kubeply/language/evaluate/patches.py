@@ -108,8 +108,9 @@ class Patches:
             items = (item for item in self.selector_list.items if item.is_set and not is_replace_marker(item))
             self.selectors = [selector for item in items if (selector := read_selector(item, findings))]
         if "images" in body.fields:
-            self.images = _of_type(Map, body, "images", findings)
-            findings += entry_faults(self.images)
+            faults = list(entry_faults(images := _of_type(Map, body, "images", findings)))
+            self.images = ABSENT if faults else images
+            findings += faults
         self.folder = body["folder"]
         self.findings = findings
 
