@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from kubeply.checks.cluster.misses import Misses
-from kubeply.checks.cluster.registry import references_of
+from kubeply.checks.cluster.registry import Reference, references_of
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
+from kubeply.kube.kinds import Kind, Pod
+from kubeply.kube.labels import labels_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
 
@@ -31,9 +33,9 @@ def named(kind: str, namespace: str | None) -> str:
     return f"={kind}" if namespace is None else f"={kind} {namespace}"
 
 
-def labelled(namespace: str | None) -> str:
-    """The space of pods' labels, each as `key=value`."""
-    return "#" if namespace is None else f"# {namespace}"
+def labelled(namespace: str | None, of: str = "") -> str:
+    """The space of pods' labels, or those `of` Services, each as `key=value`."""
+    return f"#{of}" if namespace is None else f"#{of} {namespace}"
 
 
 def mentioned(kind: str, namespace: str | None) -> str:
@@ -58,12 +60,33 @@ def _name_keys(node: Node) -> tuple[Key, Key]:
     return (named(kind, None), name), (named(kind, metadata["namespace"].text), name)
 
 
-def _label_keys(manifest: Manifest) -> Iterator[Key]:
+def _label_keys(manifest: Manifest) -> list[Key]:
+    of, pairs = "", [f"{key}={manifest.name.text}" for key in _name_labels(manifest.kind)]
     for pod in manifest.pods:
-        space = labelled(namespace_of(manifest))
-        for pair in label_pairs(pod.template["metadata"]["labels"]):
-            yield space, pair
-            yield "#", pair
+        pairs += label_pairs(pod.template["metadata"]["labels"])
+    if manifest.kind.name == "Service" and not manifest.kind.group:
+        of, pairs = "Service", [*label_pairs(manifest.metadata["labels"])]
+    spaces = labelled(namespace_of(manifest), of), labelled(None, of)
+    return [(space, pair) for pair in dict.fromkeys(pairs) for space in spaces]
+
+
+class NameLabels(NamedTuple):
+    """A kind's trait: the labels by which its controller marks each pod with the object's own name."""
+
+    keys: tuple[str, ...]
+
+
+@shared
+def _name_labels(kind: Kind) -> tuple[str, ...]:
+    if (kind.group, kind.name) == ("batch", "Job"):
+        return "job-name", "batch.kubernetes.io/job-name"
+    return trait.keys if (trait := kind.trait(NameLabels)) else ()
+
+
+def pod_labels(manifest: Manifest, pod: Pod) -> Mapping[str, str]:
+    """Those of its template, and those that its controller is known to add."""
+    own = labels_of(pod.template["metadata"]["labels"])
+    return {**own, **dict.fromkeys(keys, manifest.name.text)} if (keys := _name_labels(manifest.kind)) else own
 
 
 @shared
@@ -71,8 +94,13 @@ def label_pairs(labels: Node) -> tuple[str, ...]:
     return tuple(f"{key}={value.text}" for key, value in labels.fields.items())
 
 
-def _reference_keys(manifest: Manifest) -> Iterator[Key]:
-    return ((mentioned(each.kind, each.namespace), each.at.text) for each in references_of(manifest))
+def _reference_keys(manifest: Manifest) -> list[Key]:
+    return [*map(_reference_key, references_of(manifest))]
+
+
+@shared
+def _reference_key(reference: Reference) -> Key:
+    return mentioned(reference.kind, reference.namespace), reference.at.text
 
 
 def keys_of(manifest: Manifest) -> list[Key]:

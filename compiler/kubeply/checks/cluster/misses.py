@@ -16,7 +16,7 @@ def just_misses(name: str, other: str) -> bool:
 
 
 def is_twin(name: str, other: str) -> bool:
-    return name in _stems(other) or other in _stems(name)
+    return name in stems(other) or other in stems(name)
 
 
 def is_slip(name: str, other: str) -> bool:
@@ -31,7 +31,7 @@ def is_slip(name: str, other: str) -> bool:
 
 
 def _is_mistyped(word: str, other: str) -> bool:
-    longest = max(len(word), len(other))
+    longest, starts_alike = max(len(word), len(other)), word[:1] == other[:1]
     while word and other and word[0] == other[0]:
         word, other = word[1:], other[1:]
     while word and other and word[-1] == other[-1]:
@@ -39,7 +39,7 @@ def _is_mistyped(word: str, other: str) -> bool:
     if not (word + other).isalpha():  # `llama2` and `llama3` are two things
         return False
     if len(word) == len(other) == 1:  # and so are `cpu` and `gpu`
-        return longest >= 5
+        return longest >= (4 if starts_alike else 5)
     if len(word) == len(other) == 2:
         return word == other[::-1] and longest >= 3
     return len(word + other) == 1 and longest >= 4
@@ -49,10 +49,9 @@ def _folded(name: str) -> str:
     return _WORDS.sub("", name.lower())
 
 
-def _stems(name: str) -> list[str]:
-    """The name less its last `-suffix`."""
-    stem = name.rpartition("-")[0]
-    return [stem] if stem else []
+def stems(name: str) -> list[str]:
+    """The name less each `-suffix` that it may be taken to have."""
+    return [name[:index] for index, letter in enumerate(name[:_LONGEST]) if letter == "-" and index]
 
 
 def _shortened(name: str) -> Iterator[str]:
@@ -75,9 +74,9 @@ class Misses:
 
     @staticmethod
     def _forms(name: str) -> set[str]:
-        return {*_shortened(name)} | {f"{stem} -" for stem in _stems(name)} if len(name) <= _LONGEST else set()
+        return {*_shortened(name)} | {f"{stem} -" for stem in stems(name)} if len(name) <= _LONGEST else set()
 
     def of(self, name: str) -> list[str]:
-        forms = [*_shortened(name[:_LONGEST]), f"{name} -", *map(_folded, _stems(name))]
+        forms = [*_shortened(name[:_LONGEST]), f"{name} -", *map(_folded, stems(name))]
         found = {other for form in forms for other in self._by_form.get(form, ())}
         return sorted(other for other in found if just_misses(name, other))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
 from kubeply.checks.cluster.index import Question, mentioned, named
-from kubeply.checks.cluster.misses import is_twin
+from kubeply.checks.cluster.misses import stems
 from kubeply.checks.cluster.registry import Reference, cluster_check, references_of
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Code, Finding, did_you_mean
@@ -36,6 +37,14 @@ _ALWAYS_THERE = {
     "rbac.authorization.k8s.io/ClusterRole": ("cluster-admin", "admin", "edit", "view"),
 }
 _MOST_CANDIDATES = 20
+# The kind of the reference by which a custom resource says that its operator may name other objects after it.
+MAKER = "maker"
+_OFTEN_MADE = ("Secret", "ConfigMap", "Service", "ServiceAccount", "PersistentVolumeClaim", "apps/Deployment")
+
+
+def made(kind: str, name: Node, namespace: str | None) -> Reference:
+    """Says that a controller will make an object of this name, so that it is not absent."""
+    return Reference(f"made {kind}", name, namespace, is_optional=True)
 
 
 @cluster_check()
@@ -50,7 +59,7 @@ def reference_faults(reference: Reference, world: World) -> Iterator[Finding]:
     kind, name = reference.kind, reference.at.text
     if found := world.get(kind, name, reference.namespace):
         if reference.keys:
-            yield from _missing_keys(reference, found, world)
+            yield from _missing_keys(reference, found)
     elif name not in _ALWAYS_THERE.get(kind, ()) and not world.is_in_doubt(_exactly(reference)):
         yield from _absence(reference, world)
 
@@ -59,13 +68,13 @@ def _absence(reference: Reference, world: World) -> Iterator[Finding]:
     kind, at, namespace = reference.kind, reference.at, reference.namespace
     is_absent = world.is_complete(kind, namespace)
     twin = _just_missed(reference, world)
-    if not is_absent and not twin:
+    if not (is_absent or twin) or _will_be_made(reference, twin, world):
         return
     noun, where = kind.rpartition("/")[2], f" in `{namespace}`" if namespace else ""
     help = _mend(reference, twin) if twin else ""
     also = [(f"that {noun} is", twin["metadata"]["name"])] if twin else []
     if not is_absent:
-        message = f"no {noun} `{at.text}`{where} is in sight, and nothing refers to one that it just misses"
+        message = f"no {noun} `{at.text}`{where} is in sight, but a like one is, which nothing refers to"
         note = reference.effect and f"unless something else makes it, {reference.effect}"
         yield MISSING_OBJECT.warning(at, message, help=help, note=note, also=also, role=reference.role)
         return
@@ -74,6 +83,22 @@ def _absence(reference: Reference, world: World) -> Iterator[Finding]:
     report = MISSING_OBJECT.error if reference.is_fatal else MISSING_OBJECT.warning
     message = f"the cluster has no {noun} `{at.text}`{where}"
     yield report(at, message, help=help, note=reference.effect, also=also, role=reference.role)
+
+
+def _will_be_made(reference: Reference, twin: Node, world: World) -> bool:
+    kind, name, namespace = reference.kind, reference.at.text, reference.namespace
+    stem, _, last = name.rpartition("-")
+    if any(any(world.referrers(f"made {kind}", each, namespace)) for each in (name, stem if last.isdigit() else name)):
+        return True
+    if kind not in _OFTEN_MADE or _is_hashed(twin["metadata"]["name"].text, name):
+        return False
+    makers = (node for each in (name, *stems(name)) for node in world.referrers(MAKER, each, namespace))
+    # Of the operators that kubeply knows, only the Services are meant for other objects to name.
+    return any(kind == "Service" or not world.manifest(node).kind.is_described for node in makers)
+
+
+def _is_hashed(name: str, plain: str) -> bool:
+    return bool(re.fullmatch(r"-(?=.*\d)[a-z0-9]{8,10}", name.removeprefix(plain))) and name.startswith(plain)
 
 
 def _exactly(reference: Reference) -> Question:
@@ -100,19 +125,20 @@ def _just_missed(reference: Reference, world: World) -> Node:
 def _mend(reference: Reference, twin: Node) -> str:
     name = twin["metadata"]["name"].text
     if name != reference.at.text:
-        is_hashed = is_twin(name, reference.at.text) and len(name.rpartition("-")[2]) == 10
-        return f"did you mean `{name}`?" + (" Its hash was not added to this name" if is_hashed else "")
+        if _is_hashed(name, reference.at.text):
+            return f"`{name}` has a hash in its name, which changes with its data; refer to it where that is added too"
+        return f"did you mean `{name}`?"
     return f"the one of that name is in `{namespace_of(twin)}`; give both the same namespace"
 
 
-def _missing_keys(reference: Reference, found: Node, world: World) -> Iterator[Finding]:
+def _missing_keys(reference: Reference, found: Node) -> Iterator[Finding]:
     held = {key for part in ("data", "binaryData", "stringData") for key in found[part].fields}
     # One with no data is a stub, which a controller or a person fills in.
     if not held or found["type"].text == "kubernetes.io/service-account-token":
         return
     for key in reference.keys:
         if key.text and key.text not in held:
-            yield MISSING_KEY.error(
+            yield (MISSING_KEY.error if reference.is_fatal else MISSING_KEY.warning)(
                 key,
                 f"the {reference.kind} `{reference.at.text}` has no key `{key.text}`",
                 help=did_you_mean(key.text, held, or_list="it has"),

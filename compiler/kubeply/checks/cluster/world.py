@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from kubeply.checks.cluster.index import Index, Question, Shelf, kind_name, labelled, mentioned, named, namespace_of
+from kubeply.checks.cluster.index import (
+    Index,
+    Question,
+    Shelf,
+    kind_name,
+    labelled,
+    mentioned,
+    named,
+    namespace_of,
+    pod_labels,
+)
 from kubeply.checks.cluster.registry import references_of
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.kinds import Pod
@@ -116,14 +126,13 @@ class World:
         for node in _once(self.ask(Question(labelled(namespace), pairs))):
             manifest = self.manifest(node)
             for pod in manifest.pods:
-                own = pod.template["metadata"]["labels"].fields
-                if all(key in own and own[key].text == value for key, value in labels.items()):
+                if labels.items() <= pod_labels(manifest, pod).items():
                     yield manifest, pod
 
     def selected(self, selector: Node, namespace: str | None) -> Iterator[tuple[Manifest, Pod]]:
         """The pods whose templates a LabelSelector matches."""
         for manifest, pod in self.pods(labels_of(selector["matchLabels"]), namespace):
-            if selects(selector, labels_of(pod.template["metadata"]["labels"])):
+            if selects(selector, pod_labels(manifest, pod)):
                 yield manifest, pod
 
     def referrers(self, kind: str, name: str, namespace: str | None = None) -> Iterator[Node]:

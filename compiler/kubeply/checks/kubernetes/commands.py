@@ -23,7 +23,7 @@ COMMAND_WORDS = Code(
 
 _SHELLS = frozenset(["sh", "bash", "dash", "ash", "zsh"])
 # Programs that are known to hand their arguments to no shell.
-_DIRECT = frozenset(["python", "python3", "torchrun", "vllm"])
+_DIRECT = re.compile(r"python[\d.]*|torchrun|vllm|sglang|text-generation-launcher|tritonserver|trtllm-serve|uvicorn")
 _SHELL_OPERATORS = frozenset(["&&", "||", "|", ">", ">>", "2>&1"])
 
 
@@ -35,7 +35,7 @@ def command_is_split_right(command: Node, args: Sequence[Node] = (), env: Sequen
         yield COMMAND_WORDS.error(command.first, message, help=_how_to_split(program))
     elif name in _SHELLS:
         yield from _script_is_one_word([*command.items[1:], *args])
-    elif name in _DIRECT:
+    elif _DIRECT.fullmatch(name):
         for word in (*command.items[1:], *args):
             if word.text == "-c":  # what follows is code, or for code to read
                 return
@@ -78,10 +78,20 @@ def _argument_needs_no_shell(word: Node, env: Sequence[Node]) -> Iterator[Findin
         message = f"`{option[1]}` and its value reach the program as one argument"
         yield COMMAND_WORDS.warning(word, message, help=f"write `{option[1]}=VALUE`, or two items")
     else:
-        used = re.fullmatch(r"(?:--[-\w.]+=)?(\$\{?(\w+)\}?)(?:/\S*)?", word.text)
-        if used and any(variable["name"].text == used[2] for variable in env):
-            message = f"no shell runs here, so `{used[1]}` stays as text"
-            yield UNEXPANDED_VARIABLE.warning(word, message, help=f"write `$({used[2]})`")
+        yield from variables_need_a_shell(word, env)
+
+
+def variables_need_a_shell(word: Node, env: Sequence[Node]) -> Iterator[Finding]:
+    """For an argument of a program that is known to run no shell. One that holds code or JSON is left alone."""
+    if "$" not in word.text or not re.fullmatch(r"[-\w.=:/@,+${}()]+", word.text) or "$$" in word.text:
+        return
+    for used in re.finditer(r"\$(?:\{(\w+)\}|(\w+))", word.text):
+        name = used[1] or used[2]
+        is_set = any(variable["name"].text == name for variable in env)
+        if is_set or re.fullmatch(r"[A-Z][A-Z0-9_]+", name):
+            help = f"write `$({name})`" + ("" if is_set else " if the pod is given that variable, or else use a shell")
+            yield UNEXPANDED_VARIABLE.warning(word, f"no shell runs here, so `{used[0]}` stays as text", help=help)
+            return
 
 
 @check_value("ExecAction")

@@ -1,0 +1,90 @@
+"""The host names that a StatefulSet gives its pods: `NAME-0.SERVICE`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from kubeply.checks.cluster.index import pod_labels
+from kubeply.checks.cluster.registry import Reference, cluster_check, references
+from kubeply.checks.cluster.world import World, namespace_of
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
+from kubeply.kube.counting import count_of, scaled
+from kubeply.kube.kinds import containers_of
+from kubeply.kube.labels import labels_of
+from kubeply.kube.manifest import Manifest
+
+POD_HOST = Code(
+    "pod-host",
+    trigger="A variable or argument names a StatefulSet's pod by a host name that the pod will not have, or the "
+    "StatefulSet's Service does not select its pods.",
+    effect="The name never resolves.",
+    fix="Write `NAME-0.SERVICE`, where SERVICE is the `serviceName`: a headless Service that selects the pods.",
+)
+
+_NUMBERED = re.compile(r"-\d+\.[a-z]")
+_HOST = re.compile(
+    r"(?<![\w.$)}-])([a-z][-a-z0-9]{0,62})-(\d{1,9})\.([a-z][-a-z0-9]{0,62})(?:\.([-a-z0-9]+))?(?![-\w$({])"
+)
+_IS_A_FILE = ("yaml", "yml", "json", "txt", "log", "sh", "py", "conf", "cfg", "pem", "crt", "key", "bin", "pt", "db")
+
+
+@references(["StatefulSet"])
+def governing_service(manifest: Manifest) -> Iterator[Reference]:
+    effect = "its pods get no host names"
+    yield Reference("Service", manifest.spec["serviceName"], namespace_of(manifest), effect, is_fatal=False)
+
+
+@cluster_check(["StatefulSet"])
+def service_selects_its_pods(manifest: Manifest, world: World) -> Iterator[Finding]:
+    name = manifest.spec["serviceName"]
+    selector = world.get("Service", name.text, namespace_of(manifest))["spec"]["selector"]
+    for pod in manifest.pods:
+        own = pod_labels(manifest, pod)
+        if key := next((key for key, value in labels_of(selector).items() if own.get(key, value) != value), ""):
+            yield POD_HOST.warning(
+                name,
+                f"the Service `{name.text}` does not select these pods, so they get no host names",
+                help=f"it asks for `{key}: {selector[key].text}`; name a Service that selects them",
+                also=[("its selector is", selector)],
+            )
+
+
+@cluster_check()
+def hosts_resolve(manifest: Manifest, world: World) -> Iterator[Finding]:
+    for pod in manifest.pods:
+        for container in containers_of(pod.spec):
+            for key in ("env", "command", "args"):
+                for node in _with_hosts(container.fields[key]) if key in container.fields else ():
+                    for match in _HOST.finditer(node.text):
+                        yield from _host_faults(node, match, namespace_of(manifest), world)
+
+
+@shared
+def _with_hosts(items: Node) -> list[Node]:
+    values = (item.fields.get("value", item) for item in items.items)
+    return [value for value in values if _NUMBERED.search(value.text)]
+
+
+def _host_faults(node: Node, match: re.Match[str], namespace: str, world: World) -> Iterator[Finding]:
+    name, number, subdomain, its_namespace = match.groups()
+    if subdomain in _IS_A_FILE or its_namespace not in (None, namespace):
+        return
+    found = world.get("apps/StatefulSet", name, namespace)
+    if not found:
+        return
+    spec, host = found["spec"], f"{name}-{number}.{subdomain}"
+    service, first = spec["serviceName"].text, count_of(spec["ordinals"]["start"], 0)
+    also = [("the StatefulSet is", found["metadata"]["name"])]
+    if subdomain == service:
+        owner = world.manifest(found)
+        _, most = scaled(owner, count_of(spec["replicas"], 1), world.neighbours(owner))
+        if most and not first <= int(number) < first + most:
+            message = f"`{host}` never resolves: the pods of `{name}` are numbered from {first} to {first + most - 1}"
+            yield POD_HOST.warning(node, message, help="correct the number, or raise `replicas`", also=also)
+    elif subdomain != namespace and not world.get("Service", f"{name}-{number}"):  # a Service for the one pod
+        help = f"write `{name}-{number}.{service}`" if service else "set its `serviceName` to a headless Service"
+        message = f"`{host}` never resolves: a StatefulSet's pods are known only under its `serviceName`"
+        yield POD_HOST.warning(node, message, help=help, also=also)

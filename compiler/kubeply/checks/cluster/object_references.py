@@ -1,0 +1,98 @@
+"""The objects that others than pods name, and those that a controller will make for an object that is in sight."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from kubeply.checks.cluster.index import namespace_of
+from kubeply.checks.cluster.names import MAKER, made
+from kubeply.checks.cluster.pod_references import CLAIM, STORAGE_CLASS, is_custom
+from kubeply.checks.cluster.registry import Reference, references
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node, node_of
+from kubeply.kube.kinds import Kind
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.schema import is_namespaced
+
+_UNBOUND = "the claim is never bound"
+# Custom resources that make no object that another might name, or whose makings are listed below.
+_MAKE_NOTHING = ("monitoring.coreos.com/ServiceMonitor", "monitoring.coreos.com/PodMonitor", "keda.sh/ScaledObject")
+_GROUPS_THAT_MAKE_NOTHING = ("gateway.networking.k8s.io", "cert-manager.io", "external-secrets.io", "bitnami.com")
+
+
+@references()
+def own_namespace(manifest: Manifest) -> Sequence[Reference]:
+    name = manifest.metadata["namespace"]
+    if not name.text or not is_namespaced(manifest.node["apiVersion"].text, manifest.kind.name, manifest.target):
+        return ()
+    return _namespace(name, manifest.target.has_argocd)
+
+
+@shared
+def _namespace(name: Node, may_be_made: bool) -> list[Reference]:
+    unless = ", unless its Application has the sync option `CreateNamespace=true`" if may_be_made else ""
+    return [Reference("Namespace", name, None, f"the API server refuses the object{unless}", is_fatal=not may_be_made)]
+
+
+@references([CLAIM, "StatefulSet"])
+def storage(manifest: Manifest) -> Iterator[Reference]:
+    for claim in (manifest.node,) if manifest.kind.name == CLAIM else manifest.spec["volumeClaimTemplates"]:
+        spec = claim["spec"]
+        yield Reference(STORAGE_CLASS, spec["storageClassName"], None, _UNBOUND, is_optional="volumeName" in spec)
+        yield Reference("PersistentVolume", spec["volumeName"], None, _UNBOUND)
+        if claim is not manifest.node:  # its claims have this name, and a pod's number
+            yield made(CLAIM, node_of(f"{claim['metadata']['name'].text}-{manifest.name.text}"), namespace_of(manifest))
+
+
+@references(["PersistentVolume"])
+def class_of_volume(manifest: Manifest) -> Iterator[Reference]:
+    """A claim and a volume that are made by hand bind by a class's name, with no such class."""
+    yield made(STORAGE_CLASS, manifest.spec["storageClassName"], None)
+
+
+@references(["ServiceAccount"])
+def secrets_of_account(manifest: Manifest) -> Iterator[Reference]:
+    namespace = namespace_of(manifest)
+    for secret in manifest.node["imagePullSecrets"]:
+        yield Reference("Secret", secret["name"], namespace, "a private image cannot be pulled", is_fatal=False)
+    for secret in manifest.node["secrets"]:
+        yield Reference("Secret", secret["name"], namespace, is_optional=True)
+
+
+@references(["resource.k8s.io/ResourceClaim", "resource.k8s.io/ResourceClaimTemplate"])
+def device_classes(manifest: Manifest) -> Iterator[Reference]:
+    for request in (manifest.spec["spec"] or manifest.spec)["devices"]["requests"]:
+        for choice in (request, request["exactly"], *request["firstAvailable"]):
+            yield Reference("resource.k8s.io/DeviceClass", choice["deviceClassName"], None, "its pods stay Pending")
+
+
+@references(["cert-manager.io/Certificate"])
+def certificate(manifest: Manifest) -> Iterator[Reference]:
+    issuer, namespace = manifest.spec["issuerRef"], namespace_of(manifest)
+    yield made("Secret", manifest.spec["secretName"], namespace)
+    if issuer["group"].text in ("", "cert-manager.io"):
+        kind = issuer["kind"].text or "Issuer"
+        where = namespace if kind == "Issuer" else None
+        yield Reference(f"cert-manager.io/{kind}", issuer["name"], where, "it is never issued", is_fatal=False)
+
+
+@references(["external-secrets.io/ExternalSecret", "bitnami.com/SealedSecret"])
+def synced_secret(manifest: Manifest) -> Iterator[Reference]:
+    yield made("Secret", manifest.spec["target"]["name"] or manifest.name, namespace_of(manifest))
+
+
+@references(["secrets-store.csi.x-k8s.io/SecretProviderClass"])
+def provided_secrets(manifest: Manifest) -> Iterator[Reference]:
+    for secret in manifest.spec["secretObjects"]:
+        yield made("Secret", secret["secretName"], namespace_of(manifest))
+
+
+def _may_make_others(kind: Kind) -> bool:
+    is_known = kind.group in _GROUPS_THAT_MAKE_NOTHING or f"{kind.group}/{kind.name}" in _MAKE_NOTHING
+    return is_custom(kind) and not is_known
+
+
+@references(_may_make_others)
+def maker(manifest: Manifest) -> Iterator[Reference]:
+    """Operators name what they make after the object that asked for it."""
+    yield Reference(MAKER, manifest.name, namespace_of(manifest), is_optional=True)

@@ -1,0 +1,99 @@
+"""A model server's parallelism, against the GPUs that it is given."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from math import prod
+from typing import NamedTuple
+
+from kubeply.checks.cluster.listening import command_line
+from kubeply.checks.common import whole_number
+from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.nodes import Node
+from kubeply.kube.counting import pod_sets
+from kubeply.kube.kinds import Pod
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.resources import accelerators
+
+GPU_PARALLELISM = Code(
+    "gpu-parallelism",
+    trigger="A model server's tensor and pipeline parallel sizes need more GPUs than its pods have, or leave some idle.",
+    effect="The server exits as it starts, or holds GPUs that it never uses.",
+    fix="Make the product of the sizes equal the number of GPUs.",
+)
+
+_WHOLE_GPUS = ("nvidia.com/gpu", "amd.com/gpu")
+_VALUE = r"[= ]+[\"']?([^\s\"']+)"
+_SIZES = [
+    re.compile(rf"(?<![\w-])({spellings}){_VALUE}")
+    for spellings in (
+        r"--tensor[-_]parallel[-_]size|--tp[-_]size|--?tp|--num-shard",
+        r"--pipeline[-_]parallel[-_]size|--pp[-_]size|--?pp",
+    )
+]
+# With these, the GPUs of other pods count too.
+_ACROSS_PODS = re.compile(r"--nnodes|backend[= ]+ray|\bray (start|job)|multi-node|--headless|mpirun|torchrun|deepspeed")
+# With these, there may be a use for more GPUs than the sizes come to.
+_MORE_USES = re.compile(r"data[-_]parallel|-dp\b|context[-_]parallel|--config|--specul|CUDA_VISIBLE_DEVICES|&\s|\$")
+
+
+class _Size(NamedTuple):
+    flag: str
+    number: int
+
+
+def parallelism_faults(manifest: Manifest, pod: Pod, container: Node) -> Iterator[Finding]:
+    asked = accelerators(container["resources"])
+    name = next((name for name in _WHOLE_GPUS if name in asked), "")
+    line = command_line(container)
+    if not name or not (sizes := _sizes(line, container)) or not (own := whole_number(asked[name].text)):
+        return
+    needed, gpus, whose = prod(size.number for size in sizes), own, "this container has"
+    is_alone = "." not in manifest.kind.group and not _ACROSS_PODS.search(line)
+    if not is_alone:
+        sets = pod_sets(manifest)
+        if any(each.unknown for each in sets) or not any(each.gang > 1 or len(sets) > 1 for each in sets):
+            if _ACROSS_PODS.search(line) or not manifest.kind.is_described:
+                return
+        elif manifest.kind.is_batch or all(each.gang for each in sets):
+            gpus = sum(max(each.gang, 1) * _gpus(each.pod, name) for each in sets)
+            whose = "the pods that start together have"
+        else:
+            return
+    stated = " with ".join(f"`{size.flag} {size.number}`" for size in sizes)
+    word = next(each for key in ("args", "command") for each in container[key] if sizes[0].flag in each.text)
+    also = [("the GPUs are asked for", asked[name])]
+    if needed > gpus:
+        message = f"{stated} needs {needed} GPUs, and {whose} {gpus}"
+        help = f"ask for {needed} of `{name}` in all, or lower `{sizes[0].flag}`"
+        yield GPU_PARALLELISM.warning(word, message, help=help, also=also, role=pod.role)
+    elif needed < own and is_alone and not _MORE_USES.search(line):
+        message = f"{stated} uses only {needed} of this container's {own} GPUs"
+        help = f"ask for {needed} of `{name}`, or raise `{sizes[0].flag}`"
+        yield GPU_PARALLELISM.warning(word, message, help=help, also=also, role=pod.role)
+
+
+def _gpus(pod: Pod, name: str) -> int:
+    amounts = (accelerators(each["resources"]).get(name) for each in pod.spec["containers"])
+    return sum(whole_number(amount.text) or 0 for amount in amounts if amount)
+
+
+def _sizes(line: str, container: Node) -> list[_Size]:
+    """Empty unless every size that is given is known."""
+    sizes = []
+    for pattern in _SIZES:
+        found = pattern.findall(line)
+        if found and not any(" " in word.text for key in ("command", "args") for word in container[key]):
+            found = found[-1:]  # the last of a repeated flag wins, but a script may start several servers
+        numbers = {_number(text, container) for _, text in found}
+        if len(numbers) > 1 or None in numbers or 0 in numbers:
+            return []
+        sizes += [_Size(found[0][0], number) for number in numbers if number]
+    return sizes
+
+
+def _number(text: str, container: Node) -> int | None:
+    if variable := re.fullmatch(r"\$[({]?(\w+)[)}]?", text):
+        text = container["env"].named(variable[1])["value"].text
+    return whole_number(text)

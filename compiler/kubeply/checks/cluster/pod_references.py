@@ -1,0 +1,176 @@
+"""The objects that a pod names, and those that a custom resource names in a pod's own terms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from kubeply.checks.cluster.index import namespace_of
+from kubeply.checks.cluster.registry import Reference, references
+from kubeply.checks.habits import habits_of
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
+from kubeply.kube.kinds import Kind, containers_of
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.schema import is_namespaced
+
+CLAIM = "PersistentVolumeClaim"
+STORAGE_CLASS = "storage.k8s.io/StorageClass"
+_REFUSED = "the API server refuses the pod"
+_NEVER_STARTS = "the container never starts"
+_PENDING = "the pod stays Pending"
+_CLASSES = {"priorityClassName": "scheduling.k8s.io/PriorityClass", "runtimeClassName": "node.k8s.io/RuntimeClass"}
+_KEY_SOURCES = {"secretKeyRef": "Secret", "configMapKeyRef": "ConfigMap"}
+_WHOLE_SOURCES = {"secretRef": "Secret", "configMapRef": "ConfigMap"}
+_DEVICE_CLAIMS = {"resourceClaimName": "ResourceClaim", "resourceClaimTemplateName": "ResourceClaimTemplate"}
+
+
+def is_custom(kind: Kind) -> bool:
+    return "." in kind.group and (not kind.group.endswith(".k8s.io") or kind.group.startswith("gateway."))
+
+
+@references()
+def named_by_pods(manifest: Manifest) -> Sequence[Reference]:
+    kind, namespace = manifest.kind, namespace_of(manifest)
+    found: list[Reference] = []
+    for pod in manifest.pods:
+        own = _of_pod(pod.spec, namespace, manifest.spec["volumeClaimTemplates"])
+        found += own if len(manifest.pods) == 1 else _in_role(own, pod.role)
+    if is_custom(kind):
+        seen = {each.at for each in found}
+        outside: list[Reference] = []
+        _collect(manifest.spec, namespace, {pod.spec for pod in manifest.pods}, outside)
+        found += (each for each in outside if each.at not in seen)
+        if found and not is_namespaced(manifest.node["apiVersion"].text, kind.name, manifest.target):
+            # Its pods run in the namespace of whatever uses it.
+            return [each._replace(is_fatal=False) for each in found if each.namespace is None]
+    if found and (not kind.is_described or kind.name == "PodTemplate" or habits_of(kind).is_partial):
+        # It is a controller's affair what becomes of these, and it may fill in the names.
+        return [each._replace(is_fatal=False) for each in found if not _is_pattern(each)]
+    return found
+
+
+def _is_pattern(reference: Reference) -> bool:
+    return any("{" in node.text or "$" in node.text for node in (reference.at, *reference.keys))
+
+
+def _in_role(found: Sequence[Reference], role: str) -> list[Reference]:
+    return [_with_role(each, role) for each in found]
+
+
+@shared
+def _with_role(reference: Reference, role: str) -> Reference:
+    return reference._replace(role=role)
+
+
+def _of_pod(spec: Node, namespace: str, claim_templates: Node) -> list[Reference]:
+    fields, containers = spec.fields, containers_of(spec)
+    found = [*_of_settings(spec, namespace)]
+    if "volumes" in fields:
+        mounts = (container[key] for container in containers for key in ("volumeMounts", "volumeDevices"))
+        found += _of_volumes(fields["volumes"], namespace, claim_templates, *mounts)
+    for container in containers:
+        found += _of_environment(container, namespace)
+    return found
+
+
+def _of_settings(spec: Node, namespace: str) -> Iterator[Reference]:
+    fields = spec.fields
+    if account := spec["serviceAccountName"] or spec["serviceAccount"]:
+        yield _account(account, namespace)
+    for key, kind in _CLASSES.items():
+        if key in fields:
+            yield Reference(kind, fields[key], None, _REFUSED)
+    if "imagePullSecrets" in fields:
+        yield from _pull_secrets(fields["imagePullSecrets"], namespace)
+    for claim in spec["resourceClaims"].items:
+        for key, kind in _DEVICE_CLAIMS.items():
+            yield Reference(f"resource.k8s.io/{kind}", claim[key], namespace, _PENDING)
+
+
+@shared
+def _account(name: Node, namespace: str) -> Reference:
+    return Reference("ServiceAccount", name, namespace, _REFUSED)
+
+
+@shared
+def _pull_secrets(secrets: Node, namespace: str) -> list[Reference]:
+    effect = "a private image cannot be pulled"
+    return [Reference("Secret", each["name"], namespace, effect, is_fatal=False) for each in secrets]
+
+
+def _of_environment(container: Node, namespace: str) -> list[Reference]:
+    found: list[Reference] = []
+    for variable in container["env"].items:
+        if "valueFrom" in variable.fields:
+            found += _of_source(variable.fields["valueFrom"], namespace)
+    for source in container["envFrom"].items:
+        found += _of_source(source, namespace)
+    return found
+
+
+@shared
+def _of_source(source: Node, namespace: str) -> list[Reference]:
+    return [
+        _data(kind, holder["name"], holder, namespace, [holder["key"]] if key in _KEY_SOURCES else [])
+        for key, kind in (_KEY_SOURCES | _WHOLE_SOURCES).items()
+        if (holder := source[key])
+    ]
+
+
+def _data(kind: str, name: Node, holder: Node, namespace: str, keys: Sequence[Node]) -> Reference:
+    return Reference(kind, name, namespace, _NEVER_STARTS, is_optional=bool(holder["optional"]), keys=tuple(keys))
+
+
+@shared
+def _of_volumes(volumes: Node, namespace: str, claim_templates: Node, *mounts: Node) -> list[Reference]:
+    mounted = {mount["name"].text for each in mounts for mount in each}
+    replaced = {claim["metadata"]["name"].text for claim in claim_templates}
+    # The kubelet passes over a volume that no container mounts, but the scheduler still waits for its claim.
+    return [
+        each if each.kind in (CLAIM, STORAGE_CLASS) or name in mounted else each._replace(is_optional=True)
+        for volume in volumes
+        if (name := volume["name"].text) not in replaced
+        for each in _of_volume(volume, namespace)
+    ]
+
+
+def _of_volume(volume: Node, namespace: str) -> Iterator[Reference]:
+    if claim := volume["persistentVolumeClaim"]:
+        yield Reference(CLAIM, claim["claimName"], namespace, _PENDING, holder=claim)
+    if name := volume.at("ephemeral", "volumeClaimTemplate", "spec", "storageClassName"):
+        yield Reference(STORAGE_CLASS, name, None, _PENDING)
+    if name := volume.at("csi", "nodePublishSecretRef", "name"):
+        yield Reference("Secret", name, namespace, _NEVER_STARTS)
+    for source in (volume, *volume["projected"]["sources"]):
+        for key, kind in (("configMap", "ConfigMap"), ("secret", "Secret")):
+            if holder := source[key]:
+                keys = [item["key"] for item in holder["items"]]
+                yield _data(kind, holder["secretName"] or holder["name"], holder, namespace, keys)
+
+
+def _collect(node: Node, namespace: str, pod_specs: set[Node], found: list[Reference]) -> None:
+    """Outside the pods that kubeply can see, a field that is spelt as a pod's is taken to mean the same."""
+    if node in pod_specs:
+        return
+    fields = node.fields
+    if not _TELLING.isdisjoint(fields):
+        where = node["namespace"].text or namespace
+        found += _of_environment(node, where)
+        found += _of_settings(node, where)
+        found += (each for volume in node["volumes"] for each in _of_volume(volume, where))
+        found += (each._replace(is_optional=True) for each in _of_source(node, where))
+        found.append(Reference("Secret", node["secretName"], where, is_optional=True))
+        found.append(Reference(STORAGE_CLASS, node["storageClassName"], None, "the claim is never bound"))
+    for child in fields.values() or node.items:
+        if child.value is None:
+            _collect(child, namespace, pod_specs, found)
+
+
+_TELLING = frozenset(
+    [
+        *("env", "envFrom", "volumes", "imagePullSecrets", "serviceAccountName", "secretName", "storageClassName"),
+        *_CLASSES,
+        *_KEY_SOURCES,
+        *_WHOLE_SOURCES,
+    ]
+)
