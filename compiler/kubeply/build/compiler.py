@@ -4,28 +4,45 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
+from kubeply.build.joining import Standing, standing_of
 from kubeply.build.pipeline import Compiled, Pipeline
 from kubeply.build.report import collate, diagnose, failure, has_errors, not_allowed
 from kubeply.build.results import Compilation, Rendering
+from kubeply.build.together import Together
+from kubeply.build.worlds import manifests_of
+from kubeply.checks.cluster import World
+from kubeply.checks.cluster.index import Index
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
 from kubeply.core.memory import forget_with
 from kubeply.core.nodes import Origin
 from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, run_all
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
+from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.library import Library
 from kubeply.language.plan import Plan
-from kubeply.language.roster import Roster, Task
+from kubeply.language.roster import Cluster, Roster, Task
+from kubeply.language.rules.subjects import Outcome
 from kubeply.language.selection import COMMAND_LINE, Selection, select
 from kubeply.language.stack import stack_layers
 from kubeply.operators import OFFERS
 
 _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]
+
+
+class TaskResult(NamedTuple):
+    """One task on all its clusters, as plain data."""
+
+    renderings: list[Rendering]
+    diagnostics: list[Diagnostic]
+    standings: dict[str, Standing]  # by cluster
 
 
 class Compiler:
@@ -39,6 +56,7 @@ class Compiler:
         with paused_collector():
             self.roster = Roster(Library(self.root), OFFERS)
         self.pipeline = Pipeline(self.roster)
+        self._worlds: dict[str, World] = {}
         forget_with(self)
 
     def select(
@@ -69,29 +87,84 @@ class Compiler:
                     yield from refusal.findings
 
     def compile(self, selection: Selection, findings: list[Finding]) -> Compilation:
-        def work(task: Task) -> Staged[tuple[list[Rendering], list[Diagnostic]]]:
-            renderings, diagnostics = [], []
-            for cluster in selection.clusters_for(task):
-                compiled = yield from self.pipeline.stages(task, cluster, selection.settings)
-                renderings += [compiled.rendering] if compiled.rendering else []
-                diagnostics += compiled.diagnostics
-            return renderings, diagnostics
+        def work(task: Task) -> Staged[TaskResult]:
+            return self.task_result(task, selection)
 
         with paused_collector():
-            results = self.for_each(work, selection.tasks, selection).values()
-            renderings = sorted(rendering for found, _ in results for rendering in found)
-            diagnostics = diagnosed([*findings, *self._clashes(renderings), *self._oversized(renderings)])
-            diagnostics += (diagnostic for _, found in results for diagnostic in found)
-            return Compilation(tuple(renderings), self.judge(diagnostics))
+            self.prepare(selection)
+            return self.assemble(self.for_each(work, selection.tasks, selection), selection, findings)
+
+    def prepare(self, selection: Selection) -> None:
+        """Makes what all tasks are judged against, so that each worker need not."""
+        for cluster in selection.clusters if selection.tasks else ():
+            if not cluster.is_broken:
+                self.pipeline.worlds.ground(cluster).prepare()
+
+    def task_result(self, task: Task, selection: Selection) -> Staged[TaskResult]:
+        """One task on its clusters. It holds good until the task's files, or its clusters' ground, change."""
+        result = TaskResult([], [], {})
+        for cluster in selection.clusters_for(task):
+            compiled = yield from self.pipeline.stages(task, cluster, selection.settings)
+            result.renderings.extend([compiled.rendering] if compiled.rendering else [])
+            result.diagnostics.extend(compiled.diagnostics)
+            result.standings[cluster.name] = self.standing(compiled, task, cluster)
+        return result
+
+    def assemble(self, results: Mapping[str, TaskResult], selection: Selection, findings: list[Finding]) -> Compilation:
+        """Judges the tasks' results, by name, as a whole."""
+        renderings = sorted(rendering for result in results.values() for rendering in result.renderings)
+        diagnostics = diagnosed([*findings, *self._clashes(renderings), *self._oversized(renderings)])
+        diagnostics += (diagnostic for result in results.values() for diagnostic in result.diagnostics)
+        standings = {name: result.standings for name, result in results.items()}
+        return Compilation(tuple(renderings), self.judge(self.joined(standings, selection, diagnostics)))
+
+    def standing(self, compiled: Compiled, task: Task, cluster: Cluster) -> Standing:
+        return standing_of(compiled.outcome, task.is_manual, self.pipeline.worlds.ground(cluster))
+
+    def joined(
+        self, standings: Mapping[str, Mapping[str, Standing]], selection: Selection, earlier: Sequence[Diagnostic]
+    ) -> list[Diagnostic]:
+        """`earlier`, and what the checks that see the whole cluster say. `standings` are by task, then by cluster."""
+        refused = {(each.file, each.line, each.column, each.affects) for each in earlier if each.severity == "error"}
+        found = list(earlier)
+        for cluster in selection.clusters:
+            if own := {task: each[cluster.name] for task, each in standings.items() if cluster.name in each}:
+                verdicts = self._together(cluster, own, selection.settings).diagnostics()
+                found += (each for each in verdicts if (each.file, each.line, each.column, each.affects) not in refused)
+        return found
+
+    def world(self, cluster: Cluster) -> World:
+        """The cluster's inventory and all its synced tasks. They are compiled once for each `Compiler`."""
+        if cluster.name not in self._worlds:
+            self._worlds[cluster.name] = self._together(cluster, {}, ()).whole().world
+        return self._worlds[cluster.name]
+
+    def whole_world(self, outcome: Outcome) -> tuple[list[Manifest], World]:
+        """One task's objects, and the whole cluster with those in it."""
+        manifests, cluster = manifests_of(outcome) or [], outcome.plan.cluster
+        return manifests, World(Index(manifests, cluster.target), self.world(cluster))
+
+    def _together(self, cluster: Cluster, standings: Mapping[str, Standing], settings: Sequence[Layer]) -> Together:
+        for_each = partial(self._spread, clusters=1, on_progress=None)
+        return Together(self.pipeline, cluster, standings, settings, for_each)
 
     def for_each(
         self, work: Callable[[Task], Staged[_Result]], tasks: Sequence[Task], selection: Selection
     ) -> dict[str, _Result]:
         """The work's result for each task, by name, from as many processes as it pays to start."""
+        return self._spread(work, tasks, len(selection.clusters), self.on_progress)
+
+    def _spread(
+        self,
+        work: Callable[[Task], Staged[_Result]],
+        tasks: Sequence[Task],
+        clusters: int,
+        on_progress: Progress | None,
+    ) -> dict[str, _Result]:
         alike = sorted(tasks, key=lambda task: task.type.text)  # tasks of one type run the same code
-        processes = process_count(len(tasks) * len(selection.clusters), self.jobs)
+        processes = process_count(len(tasks) * clusters, self.jobs)
         try:
-            results = dict(zip(alike, run_all(work, alike, processes, self.on_progress), strict=True))
+            results = dict(zip(alike, run_all(work, alike, processes, on_progress), strict=True))
         except WorkerDied:
             message = "a worker process died, so nothing was written"
             help = "it may have run out of memory; try again with `--jobs 1`"
