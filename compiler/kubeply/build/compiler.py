@@ -17,6 +17,7 @@ from kubeply.build.together import Together
 from kubeply.build.worlds import manifests_of
 from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
+from kubeply.checks.cluster.inventory import inventory_faults
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
 from kubeply.core.memory import forget_with
@@ -24,6 +25,8 @@ from kubeply.core.nodes import Origin
 from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, run_all
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
+from kubeply.kube.syncing import syncer_of
+from kubeply.language.audit.idle import unmatched_images
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.library import Library
 from kubeply.language.plan import Plan
@@ -32,6 +35,7 @@ from kubeply.language.rules.subjects import Outcome
 from kubeply.language.selection import COMMAND_LINE, Selection, select
 from kubeply.language.stack import stack_layers
 from kubeply.operators import OFFERS
+from kubeply.syntax.sources import DISK, Disk
 
 _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]
@@ -43,18 +47,27 @@ class TaskResult(NamedTuple):
     renderings: list[Rendering]
     diagnostics: list[Diagnostic]
     standings: dict[str, Standing]  # by cluster
+    repositories: set[frozenset[str] | None]  # of its images on each cluster, where `images` has exact entries
 
 
 class Compiler:
     def __init__(
-        self, root: str, strict: bool = False, jobs: int | None = None, on_progress: Progress | None = None
+        self,
+        root: str,
+        strict: bool = False,
+        jobs: int | None = None,
+        on_progress: Progress | None = None,
+        *,
+        source: Disk = DISK,
+        roster: Roster | None = None,
     ) -> None:
+        """The project is read from `source`, unless its `roster` is at hand."""
         self.root = root
         self.strict = strict
         self.jobs = jobs
         self.on_progress = on_progress
         with paused_collector():
-            self.roster = Roster(Library(self.root), OFFERS)
+            self.roster = roster or Roster(Library(self.root, source), OFFERS)
         self.pipeline = Pipeline(self.roster)
         self._worlds: dict[str, World] = {}
         forget_with(self)
@@ -68,7 +81,8 @@ class Compiler:
         selection = select(roster, [tasks] if isinstance(tasks, str) else tasks, cluster, settings, findings)
         for each in selection.clusters:
             if not tasks or any(task.runs_on(each) for task in selection.tasks):
-                findings += each.findings
+                with paused_collector():
+                    findings += (*each.findings, *inventory_faults(each.inventory, each.target))
         for task in selection.tasks:
             findings += self.pipeline.audit.clusters_of(task)
         if selection.is_whole:
@@ -102,12 +116,14 @@ class Compiler:
 
     def task_result(self, task: Task, selection: Selection) -> Staged[TaskResult]:
         """One task on its clusters. It holds good until the task's files, or its clusters' ground, change."""
-        result = TaskResult([], [], {})
+        result = TaskResult([], [], {}, set())
         for cluster in selection.clusters_for(task):
             compiled = yield from self.pipeline.stages(task, cluster, selection.settings)
             result.renderings.extend([compiled.rendering] if compiled.rendering else [])
             result.diagnostics.extend(compiled.diagnostics)
             result.standings[cluster.name] = self.standing(compiled, task, cluster)
+            if self.roster.exact_images:
+                result.repositories.add(compiled.repositories)
         return result
 
     def assemble(self, results: Mapping[str, TaskResult], selection: Selection, findings: list[Finding]) -> Compilation:
@@ -115,6 +131,9 @@ class Compiler:
         renderings = sorted(rendering for result in results.values() for rendering in result.renderings)
         diagnostics = diagnosed([*findings, *self._clashes(renderings), *self._oversized(renderings)])
         diagnostics += (diagnostic for result in results.values() for diagnostic in result.diagnostics)
+        if selection.is_whole and not any(finding.severity == "error" for finding in findings):
+            repositories = (each for result in results.values() for each in result.repositories)
+            diagnostics += diagnosed(unmatched_images(self.roster, repositories))
         standings = {name: result.standings for name, result in results.items()}
         return Compilation(tuple(renderings), self.judge(self.joined(standings, selection, diagnostics)))
 
@@ -191,11 +210,9 @@ class Compiler:
             if self.roster.clusters[rendering.cluster].argocd.is_set and not rendering.is_manual:
                 sizes[rendering.cluster, rendering.path.rpartition("/")[0]] += len(rendering.text.encode())
         for (name, folder), size in sizes.items():
-            from kubeply.operators.argocd.checks.synced import folder_fits
-
             cluster = self.roster.clusters[name]
-            allowed = {code.text for layer in cluster.layers for code in layer.sections[0].allow}
-            yield from not_allowed(folder_fits(cluster.argocd, folder, size), allowed)
+            faults = syncer_of(self.roster.catalogue).folder_faults(cluster.argocd, folder, size)
+            yield from not_allowed(faults, cluster.allowed)
 
     def _origin_of(self, task: str, cluster: str, identity: ObjectId) -> Origin:
         outcome = self.pipeline.compile(self.roster.tasks[task], self.roster.clusters[cluster]).outcome

@@ -33,7 +33,7 @@ class Worlds:
     def ground(self, cluster: Cluster) -> World:
         if cluster.name not in self._grounds:
             # While the tasks with no workload are being made, they themselves see only the inventory.
-            inventory = self._grounds[cluster.name] = World(Index(getattr(cluster, "inventory", ()), cluster.target))
+            inventory = self._grounds[cluster.name] = World(Index(cluster.inventory, cluster.target))
             made = [manifests_of(self._finish(task, cluster)) for task in self.ground_tasks if task.runs_on(cluster)]
             faults = *self.roster.library.findings, *self.roster.findings
             has_gaps = None in made or any(fault.severity == "error" for fault in faults)

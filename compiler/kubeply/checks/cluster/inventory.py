@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from kubeply.checks.structure import check_structure
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, describe
+from kubeply.core.diagnostics import Finding, Refusal, describe
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Map, Node, Seq
 from kubeply.core.quantity import parse_quantity
@@ -20,20 +20,32 @@ _POOL_SIZE = "kubeply.dev/max-nodes"
 
 
 def inventory_faults(objects: Iterable[Node], target: Target) -> Iterator[Finding]:
-    shapes: set[tuple[object, ...]] = set()
+    faults, samples = _sorted_out(tuple(objects))
+    yield from faults
+    for node in samples:
+        try:
+            found = check_structure(Manifest(node, target))
+        except Refusal as refusal:  # of a file of CRDs
+            yield from refusal.findings
+        else:
+            yield from (each for each in found if each.code in _MISLEADING or _is_bad_amount(each))
+
+
+@shared
+def _sorted_out(objects: tuple[Node, ...]) -> tuple[list[Finding], list[Node]]:
+    """The faults that need no schema, and the objects to hold to theirs. Nodes come by the thousand, in few shapes."""
+    faults: list[Finding] = []
+    samples: dict[object, Node] = {}
     for node in objects:
         if not (node["apiVersion"].text and node["kind"].text and node["metadata"]["name"].text):
             message = "an object of the inventory needs `apiVersion`, `kind` and `metadata.name`"
-            yield codes.MISSING_FIELD.error(node, message, help="add what it lacks, or remove it")
-            continue
-        if node["kind"].text == "Node":
-            yield from _node_faults(node)
-            # Nodes come by the thousand, in few shapes.
-            if (shape := _shape_of(node)) in shapes:
-                continue
-            shapes.add(shape)
-        found = check_structure(Manifest(node, target))
-        yield from (each for each in found if each.code in _MISLEADING or _is_bad_amount(each))
+            faults.append(codes.MISSING_FIELD.error(node, message, help="add what it lacks, or remove it"))
+        elif node["kind"].text == "Node":
+            faults += _node_faults(node)
+            samples.setdefault(_shape_of(node), node)
+        else:
+            samples[node] = node
+    return faults, list(samples.values())
 
 
 def _is_bad_amount(finding: Finding) -> bool:

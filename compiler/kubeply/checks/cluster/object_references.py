@@ -25,13 +25,12 @@ def own_namespace(manifest: Manifest) -> Sequence[Reference]:
     name = manifest.metadata["namespace"]
     if not name.text or not is_namespaced(manifest.node["apiVersion"].text, manifest.kind.name, manifest.target):
         return ()
-    return _namespace(name, manifest.target.has_argocd)
+    return _namespace(name, any(option.text == "CreateNamespace=true" for option in manifest.target.sync_options))
 
 
 @shared
-def _namespace(name: Node, may_be_made: bool) -> list[Reference]:
-    unless = ", unless its Application has the sync option `CreateNamespace=true`" if may_be_made else ""
-    return [Reference("Namespace", name, None, f"the API server refuses the object{unless}", is_fatal=not may_be_made)]
+def _namespace(name: Node, is_made: bool) -> list[Reference]:
+    return [Reference("Namespace", name, None, "the API server refuses the object", is_optional=is_made)]
 
 
 @references([CLAIM, "StatefulSet"])

@@ -18,7 +18,7 @@ from kubeply.kube.resources import accelerators
 
 GPU_PARALLELISM = Code(
     "gpu-parallelism",
-    trigger="A model server's tensor and pipeline parallel sizes need more GPUs than its pods have, or leave some idle.",
+    trigger="A model server's tensor and pipeline parallel sizes need more GPUs than it has, or leave some idle.",
     effect="The server exits as it starts, or holds GPUs that it never uses.",
     fix="Make the product of the sizes equal the number of GPUs.",
 )

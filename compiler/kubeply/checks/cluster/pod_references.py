@@ -33,7 +33,7 @@ def named_by_pods(manifest: Manifest) -> Sequence[Reference]:
     kind, namespace = manifest.kind, namespace_of(manifest)
     found: list[Reference] = []
     for pod in manifest.pods:
-        own = _of_pod(pod.spec, namespace, manifest.spec["volumeClaimTemplates"])
+        own = _of_pod(pod.spec, namespace, habits_of(kind).claim_templates(manifest))
         found += own if len(manifest.pods) == 1 else _in_role(own, pod.role)
     if is_custom(kind):
         seen = {each.at for each in found}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from kubeply.checks import checks_for
@@ -21,7 +20,7 @@ Kinds = Sequence[str] | Callable[[Kind], bool]
 _Check = TypeVar("_Check", bound="Callable[[Manifest, World], Iterable[Finding]]")
 _Reader = TypeVar("_Reader", bound="Callable[[Manifest], Iterable[Reference]]")
 
-PACKAGES = [Checks(name) for name in ("kubeply.checks.cluster", "kubeply.checks.placement") if find_spec(name)]
+PACKAGES = Checks("kubeply.checks.cluster"), Checks("kubeply.checks.placement")
 
 
 class Reference(NamedTuple):

@@ -106,7 +106,7 @@ def _server_faults(manifest: Manifest, pod: Pod, container: Node, server: _Serve
         if service and has_address and variable not in command_line(container):
             yield SERVICE_VARIABLE.warning(
                 container,
-                f"the Service `{server.service}` sets `{variable}=tcp://...` here, which {server.name} takes for a port",
+                f"the Service `{server.service}` sets `{variable}=tcp://...` here, which {server.name} misreads",
                 help="set `enableServiceLinks: false` in the pod, or rename the Service",
                 also=[("the Service is", service["metadata"]["name"])],
                 role=pod.role,

@@ -102,8 +102,8 @@ def _wrong_number(target: Node, targets: Sequence[Node], selected: Selected, sig
         owner, pod = selected[0]
         yield SERVICE_PORT.warning(
             target,
-            f"this goes to port {target.text}, but the pods of `{label(owner.node)}` show only {listing(sorted(signs))}",
-            help=f"write `targetPort: {spare[0]}`, or list {target.text} in the container's `ports` if it listens there",
+            f"this goes to {target.text}, but the pods of `{label(owner.node)}` show only {listing(sorted(signs))}",
+            help=f"write `targetPort: {spare[0]}`, or list {target.text} in the pod's `ports` if it listens there",
             also=[("the container is", pod.main)],
         )
 
@@ -114,7 +114,7 @@ def _strays(selector: Node, target: Node, serving: tuple[Manifest, Pod], idle: t
     role = f"{idle[1].role} " if idle[1].role else ""
     return SERVICE_PORT.warning(
         selector,
-        f"this also selects the {role}pods of `{label(idle[0].node)}`, which show no sign of serving port {target.text}",
+        f"this also selects the {role}pods of `{label(idle[0].node)}`, which do not seem to serve port {target.text}",
         help=f"add {telling} to the selector" if telling else "select by a label that only the serving pods have",
         note="the requests that reach them fail",
         also=[("their labels are", idle[1].template["metadata"]["labels"])],

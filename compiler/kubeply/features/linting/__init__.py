@@ -19,8 +19,10 @@ from kubeply.core.versions import Version, parse_version
 from kubeply.features.linting import inputs as lint_inputs
 from kubeply.features.linting.inputs import NOT_A_MANIFEST, Sort
 from kubeply.features.linting.surroundings import surroundings, worlds_of
+from kubeply.kube.definitions import Definitions
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId, label
+from kubeply.kube.syncing import syncer_of
 from kubeply.kube.target import Target
 from kubeply.operators import shipped_catalogue
 from kubeply.syntax.files import tidied
@@ -95,7 +97,7 @@ def _allowed(names: Collection[str]) -> set[str]:
     return set(names)
 
 
-def _cluster(root: str | os.PathLike[str] | None, name: str) -> tuple[Target, set[str], World]:
+def _cluster(root: str | os.PathLike[str] | None, name: str) -> tuple[Target, frozenset[str], World]:
     """A cluster's versions, the codes that it allows under no condition, and its objects."""
     from kubeply.build.compiler import Compiler, diagnosed, find_root
 
@@ -103,8 +105,7 @@ def _cluster(root: str | os.PathLike[str] | None, name: str) -> tuple[Target, se
     selection, findings = compiler.select([], name)
     compiler.judge(diagnosed(findings))
     (cluster,) = selection.clusters
-    allowed = {code.text for layer in cluster.layers for code in layer.sections[0].allow}
-    return cluster.target, allowed, compiler.world(cluster)
+    return cluster.target, cluster.allowed, compiler.world(cluster)
 
 
 def _target(base: Target | None, kubernetes: str | None, operators: Mapping[str, str], crds: Paths) -> Target:
@@ -119,7 +120,8 @@ def _target(base: Target | None, kubernetes: str | None, operators: Mapping[str,
         base.name,
         kubernetes=base.kubernetes if kubernetes is None else _version(kubernetes),
         operators={**base.operators, **{name: _version(version) for name, version in operators.items()}},
-        crds=[*base.crds, *(crd for path in crds for crd in _crds_at(path))],
+        crds=base.crds + Definitions.of([crd for path in crds for crd in _crds_at(path)]),
+        sync_options=base.sync_options,
         has_argocd=base.has_argocd or "argo-cd" in operators,
         assumes_operators=base.assumes_operators,
         catalogue=base.catalogue,
@@ -227,8 +229,10 @@ class _Linter:
         for manifest in manifests:
             node = manifest.node
             try:
-                findings = [*check_manifest(manifest), *_repeated(node, first)]
+                findings = [*check_manifest(manifest), *_repeated(manifest, first)]
                 findings += without_echoes(check_in_world(manifest, world), findings)
+            except Refusal as refusal:  # a file of CRDs is read only when it is first needed
+                findings = list(refusal.findings)
             except RecursionError:
                 findings = [codes.LIMIT.error(node, "this object is nested too deeply")]
             for finding in not_allowed(findings, self.allow):
@@ -244,7 +248,8 @@ def _with_crds(target: Target, crds: Sequence[Node]) -> Target:
         target.name,
         kubernetes=target.kubernetes,
         operators=target.operators,
-        crds=[*crds, *target.crds],
+        crds=Definitions.of(crds) + target.crds,
+        sync_options=target.sync_options,
         has_argocd=target.has_argocd,
         assumes_operators=target.assumes_operators,
         catalogue=target.catalogue,
@@ -253,10 +258,13 @@ def _with_crds(target: Target, crds: Sequence[Node]) -> Target:
     )
 
 
-def _repeated(node: Node, first: dict[tuple[ObjectId, str], Node]) -> Iterable[Finding]:
+def _repeated(manifest: Manifest, first: dict[tuple[ObjectId, str], Node]) -> Iterable[Finding]:
+    node = manifest.node
     identity, annotations = ObjectId.of(node), node["metadata"]["annotations"]
     # Hooks of different phases are applied at different times, and may share a name.
-    phase = annotations["helm.sh/hook"].text or annotations["argocd.argoproj.io/hook"].text
+    phase = (
+        annotations["helm.sh/hook"].text or (annotations and syncer_of(manifest.target.catalogue).hook_of(node)) or ""
+    )
     if not identity.name or not identity.kind or (other := first.setdefault((identity, phase), node)) is node:
         return
     name, also = node["metadata"]["name"], [("the first is", other["metadata"]["name"])]
