@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Refusal
-from kubeply.core.fields import Match, Path
+from kubeply.core.fields import Match, Path, follow
 from kubeply.core.nodes import Node, Scalar, with_field
 from kubeply.language.evaluate.patches import removes, says_something
 from kubeply.language.merge.edits import DEFAULTS, HOLDER, POD, WRAPPER, Action, Edit, project
@@ -27,10 +27,19 @@ class Write(NamedTuple):
 def pod_at(draft: Draft, path: Path) -> DraftPod | None:
     """The pod whose template or native fields a path leads into."""
     for pod in draft.pods:
+        if pod.site.role.shares_holder and path[: len(pod.site.template)] == pod.site.template:
+            return pod
+    # Native fields that several roles share are told of by the role that writes to them.
+    for pod in sorted(draft.pods, key=lambda pod: pod.site.role.shares_holder and 1 + (not _styles(pod, path))):
         start = pod.site.holder if pod.site.has_holder else pod.site.template
         if path[: len(start)] == start:
             return pod
     return None
+
+
+def _styles(pod: DraftPod, path: Path) -> bool:
+    inner = path[len(pod.site.holder) :]
+    return any(follow(edit.node, inner).is_set for edit in pod.tracks.get(HOLDER, ()) if not edit.is_native)
 
 
 def place_at(draft: Draft, path: Path, applied: Applied) -> Place:
