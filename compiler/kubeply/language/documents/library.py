@@ -102,15 +102,9 @@ class Library:
         return ReadFile(name, layers, faults, others, strangers, "" if is_whole else source.text)
 
     def files_named_by(self, layer: Layer) -> Iterator[str]:
-        references = [
-            (each, key == "from") for key in ("from", "crds", "inventory") for each in entries(layer.node[key])
-        ]
-        for section in layer.sections:
-            for config_map in section.body["configMaps"].fields.values():
-                references += ((each, False) for each in entries(config_map["files"]))
-        for reference, may_be_folder in references:
+        for reference, may_be_folder in file_references(layer):
             with suppress(Refusal):  # reported when the layer is compiled
-                yield from self.files.named_by(reference, globs=True, folders=may_be_folder or layer.kind == "Cluster")
+                yield from self.files.named_by(reference, globs=True, folders=may_be_folder)
 
     def _add(self, file: ReadFile, is_named: bool) -> None:
         layers = [layer for layer in file.layers if not (is_named and layer.kind == "PodTemplate")]
@@ -175,6 +169,15 @@ class Library:
         elsewhere = [f"`{each}/{name}`" for each in self.vendored if f"{each}/{name}" in index]
         help = f"did you mean {elsewhere[0]}?" if elsewhere else did_you_mean(name, index, or_list="use one of")
         raise Refusal(codes.UNKNOWN_REFERENCE.error(reference, f"there is no {what} `{reference.text}`", help=help))
+
+
+def file_references(layer: Layer) -> Iterator[tuple[Node, bool]]:
+    """Each path that a layer holds, with whether it may name a folder."""
+    for key in ("from", "crds", "inventory"):
+        yield from ((each, True) for each in entries(layer.node[key]))
+    for section in layer.sections:
+        for config_map in section.body["configMaps"].fields.values():
+            yield from ((each, False) for each in entries(config_map["files"]))
 
 
 def duplicate_name(name: str, layer: Layer, first: Layer) -> Finding:
