@@ -15,11 +15,12 @@ from syrupy.data import SnapshotCollection, SnapshotCollections
 from syrupy.extensions.base import AbstractSyrupyExtension
 
 from kubeply.build.compiler import diagnosed, refusals
-from kubeply.build.golden import GOLDEN, MANUAL, FileChange, Golden, drift
+from kubeply.build.golden import GOLDEN, Extent, FileChange, Golden, drift, slot_of
 from kubeply.build.results import Rendering
 from kubeply.cli.reporting import Reporter
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
 from kubeply.project import Project
+from kubeply.syntax.writing import taking_turns
 
 __all__ = ["golden_test"]
 
@@ -53,12 +54,15 @@ class _Suite:
         self.root = str(next((each for each in (start, *start.parents) if (each / "profiles").is_dir()), start))
         self.renderings: dict[str, Rendering] = {}
         self.changes: dict[str, FileChange] = {}
+        self.strays: Sequence[Diagnostic] = ()
         self.errors: Sequence[Diagnostic] = ()
         try:
             renderings = Project(self.root, strict=strict).compile().renderings
             self.renderings = {f"{each.cluster}/{each.task}": each for each in renderings}
             with refusals():
-                self.changes = {each.path: each for each in Golden(self.root).changes(renderings, is_whole=True)}
+                golden = Golden(self.root)
+                self.changes = {each.path: each for each in golden.changes(renderings, Extent())}
+                self.strays = diagnosed(golden.strays(renderings, Extent())) if strict else []
         except KubeplyError as error:
             self.errors = error.diagnostics
 
@@ -68,8 +72,7 @@ class _Suite:
         if self.errors and not names:
             with suppress(KubeplyError), refusals():
                 for path, _ in Golden(self.root).own_files():
-                    parts = path.removesuffix(".yaml").replace(f"/{MANUAL}/", "/").split("/")
-                    names.add(f"{parts[1]}/{parts[-1]}")
+                    names.add("/".join(slot_of(path)[:2]))
         return sorted(names)
 
     def fail_for_errors(self, name: str) -> NoReturn:
@@ -86,6 +89,8 @@ class _Suite:
             _fail(diagnosed([drift(change)]))
 
     def check_left_overs(self, config: pytest.Config) -> None:
+        if self.strays:
+            _fail(self.strays)
         if not (gone := [change for change in self.changes.values() if change.new is None]):
             return
         is_updating = config.getoption("update_snapshots")
@@ -124,7 +129,7 @@ class _GoldenFile(AbstractSyrupyExtension):
     @classmethod
     def write_snapshot_collection(cls, **_: Any) -> None:
         with _writing(cls.root) as golden:
-            golden.apply(golden.changes([cls.rendering], is_whole=False))
+            golden.apply(golden.changes([cls.rendering]))
 
     # syrupy deletes whatever it discovers and no test used, so it is shown nothing: left-overs have their own test.
     def discover_snapshots(self, **_: Any) -> SnapshotCollections:
@@ -140,27 +145,10 @@ class _GoldenFile(AbstractSyrupyExtension):
 @contextmanager
 def _writing(root: str) -> Iterator[Golden]:
     try:
-        with _locked(root), refusals():
+        with taking_turns(root), refusals():
             yield Golden(root)
     except KubeplyError as error:
         _fail(error.diagnostics)
-
-
-@contextmanager
-def _locked(folder: str) -> Iterator[None]:
-    """pytest-xdist's workers write one at a time, since each write clears away unfinished files and empty folders."""
-    if os.name != "posix":
-        yield
-        return
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _fail(diagnostics: Iterable[Diagnostic]) -> NoReturn:

@@ -76,8 +76,8 @@ def test_a_narrowed_build_lists_only_what_leaves_golden(workspace):
     assert "Secret/s" in build(workspace, task(name="a"), arguments=["a"])
 
 
-@pytest.mark.parametrize("arguments", [["a"], ["*"], ["--cluster", "test"]])
-def test_a_narrowed_build_removes_nothing(workspace, golden, arguments):
+@pytest.mark.parametrize("arguments", [["a"], ["*"], ["a", "--cluster", "test"]])
+def test_a_build_of_some_tasks_removes_no_file_of_another(workspace, golden, arguments):
     assert "Job/b" not in build(workspace, task("pod: {hostname: new}", name="a"), arguments=arguments)
     assert sorted(tree(golden)) == ["test/a.yaml", "test/b.yaml"]
     assert workspace.run("check", *arguments).status == 0

@@ -42,7 +42,7 @@ def diagnose(
     notes = [finding.note] if finding.note else []
     notes += [f"{words} at {place}" for words, place in others if not place.source.is_shipped]
     notes += [f"`{name}` is {describe(value)}, set at {value.origin}" for name, value in vars_behind(origin)]
-    return Diagnostic(
+    diagnostic = Diagnostic(
         finding.severity,
         finding.code,
         finding.message,
@@ -55,6 +55,9 @@ def diagnose(
         finding.help,
         (affects,) if affects else (),
     )
+    from kubeply.build.secrets import without_secrets
+
+    return without_secrets(diagnostic, origin, [_origin_of(finding.at), *(place for _, place in others)], manifests)
 
 
 def _path_in(manifest: Node, node: Node, role: str, catalogue: Catalogue) -> Path | None:

@@ -119,23 +119,17 @@ class KubeplyError(Exception):
 
 def nearest(name: str, candidates: Iterable[str]) -> str | None:
     """The candidate that `name` is probably a slip for."""
-    from difflib import get_close_matches  # only bad input pays for the import
+    from kubeply.core.spelling import closest  # only bad input pays for the import
 
-    by_folded = {_folded(candidate): candidate for candidate in sorted(candidates, reverse=True)}
-    close = get_close_matches(_folded(name[:100]), by_folded, n=1, cutoff=0.7)
-    return by_folded[close[0]] if close else None
-
-
-def _folded(name: str) -> str:
-    return name.casefold().replace("_", "").replace("-", "")
+    return closest(name, frozenset(candidates))
 
 
 def did_you_mean(name: str, candidates: Iterable[str], *, or_list: str = "") -> str:
     """Help for a misspelt name. With nothing near, `or_list` introduces the candidates."""
-    choices = sorted(candidates)
+    choices = list(candidates)
     if guess := nearest(name, choices):
         return f"did you mean `{guess}`?"
-    return f"{or_list} {listing(choices)}" if or_list and choices else ""
+    return f"{or_list} {listing(sorted(choices))}" if or_list and choices else ""
 
 
 def listing(names: Iterable[str], most: int = 16) -> str:

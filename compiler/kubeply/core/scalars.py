@@ -30,7 +30,8 @@ def read_bare(text: str) -> Value:
     digits = text if text.startswith(".") else text.replace("_", "")
     if match := _INTEGER.fullmatch(digits):
         whole = int(digits, 8 if match[1] else 0)
-        if -(2**63) <= whole < 2**64:
+        # kubectl rounds a larger one to a float, but an expression or an embedded document must not lose digits.
+        if -(2**63) <= whole < 2**64 or (digits.lstrip("+-")[0] != "0" and math.isfinite(float(digits))):
             return whole
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
         return number

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from kubeply.build.compiler import Compiler, diagnosed, refusals
+from kubeply.build.golden import slot_of
 from kubeply.core import codes
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
-from kubeply.features.review.baseline import Baseline, slot_of
+from kubeply.features.review.baseline import Baseline
 from kubeply.features.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Values
 from kubeply.features.review.objects import Comparison
 from kubeply.features.review.summary import changes_in, risks_in, totals_in

@@ -5,9 +5,8 @@ from __future__ import annotations
 import json
 import re
 from contextlib import suppress
-from typing import NamedTuple
 
-from kubeply.build.golden import MANUAL, Golden, is_own
+from kubeply.build.golden import Golden, is_own, slot_of
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.memory import shared
@@ -20,22 +19,6 @@ from kubeply.syntax.emit import emit
 _ENTRY = re.compile(r"\n(?=[^ \n])")
 _KEY = re.compile(r'("(?:[^"\\\n]|\\.)*"|[^\n]*?):(?: |(?=\n))')
 _EMPTY: dict[str, Node] = {"{}": Map({}, NOWHERE), "[]": Seq([], NOWHERE), "null": Null(NOWHERE)}
-
-
-class Slot(NamedTuple):
-    """What a golden file's path says."""
-
-    cluster: str
-    task: str
-    is_manual: bool
-    folder: str  # the whole path to it. Each folder that is synced is one Application.
-
-
-def slot_of(path: str) -> Slot:
-    folder, _, name = path.rpartition("/")
-    parts = [*folder.split("/"), "", ""]
-    is_manual = parts[1] == MANUAL
-    return Slot(parts[1 + is_manual], name.removesuffix(".yaml"), is_manual, folder)
 
 
 class Baseline:

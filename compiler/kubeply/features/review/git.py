@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 from typing import NamedTuple
 
+from kubeply.build.git import run_git
 from kubeply.build.golden import GOLDEN
 from kubeply.build.report import failure
 from kubeply.core.diagnostics import Code
@@ -20,6 +20,7 @@ GIT_REF = Code(
     allowable=False,
 )
 
+_DEEPEN = "run `git fetch --unshallow` and fetch that branch; in GitHub Actions, check out with `fetch-depth: 0`"
 _ON_DISK = "leave out `--against` to compare with `golden/` on disk"
 
 
@@ -33,11 +34,6 @@ class Hunk(NamedTuple):
     added: tuple[str, ...]
 
 
-def _git(root: str, *arguments: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    environment = os.environ | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-    return subprocess.run(["git", *arguments], cwd=root, input=input, capture_output=True, env=environment, check=False)
-
-
 def _refused(message: str, help: str, said: bytes = b"") -> Exception:
     note = said.decode(errors="replace").strip().partition("\n")[0]
     return failure(GIT_REF.error(COMMAND_LINE, message, help=help, note=note and f"git says: {note}"))
@@ -48,7 +44,7 @@ def commit_of(root: str, ref: str) -> str:
         why = "starts with `-`, as no ref does" if ref.startswith("-") else "is not a git ref"
         raise _refused(f"`{ref}` {why}", "name a branch, a tag or a commit, as in `--against origin/main`")
     try:
-        repository = _git(root, "rev-parse", "--is-shallow-repository")
+        repository = run_git(root, "rev-parse", "--is-shallow-repository")
     except OSError as error:
         why = "is not installed" if isinstance(error, FileNotFoundError) else f"cannot run: {error.strerror}"
         raise _refused(f"`--against` needs git, which {why}", f"install git, or {_ON_DISK}") from None
@@ -56,16 +52,32 @@ def commit_of(root: str, ref: str) -> str:
         raise _refused("`--against` needs a git repository, and the project is not in one", _ON_DISK)
     if repository.returncode:
         raise _refused("git cannot read the project's repository", _ON_DISK, repository.stderr)
+    is_shallow = repository.stdout.strip() == b"true"
+    # As in `git diff A...B`, a side that is left out is HEAD. A ref such as `:/message...` is a search.
+    if "..." in ref and not ref.startswith(":") and "{" not in ref.partition("...")[0].rpartition("}")[2]:
+        left, _, right = ref.partition("...")
+        return _merge_base(root, left or "HEAD", right or "HEAD", is_shallow)
+    return _resolved(root, ref, is_shallow)
+
+
+def _merge_base(root: str, left: str, right: str, is_shallow: bool) -> str:
+    if base := run_git(root, "merge-base", commit_of(root, left), commit_of(root, right)).stdout.decode().strip():
+        return base
+    if is_shallow:
+        raise _refused(f"this shallow clone does not reach back to where `{left}` and `{right}` part", _DEEPEN)
+    raise _refused(f"`{left}` and `{right}` have no commit in common", f"compare with `{left}` itself, without `...`")
+
+
+def _resolved(root: str, ref: str, is_shallow: bool) -> str:
     # In two steps, since a suffix would become part of the pattern in a ref such as `:/message`.
-    named = _git(root, "rev-parse", "--verify", "--quiet", ref).stdout.decode().strip()
-    if named.isalnum() and (commit := _git(root, "rev-parse", "--verify", "--quiet", named + "^{commit}").stdout):
+    named = run_git(root, "rev-parse", "--verify", "--quiet", ref).stdout.decode().strip()
+    if named.isalnum() and (commit := run_git(root, "rev-parse", "--verify", "--quiet", named + "^{commit}").stdout):
         return commit.decode().strip()
-    if repository.stdout.strip() == b"true":
-        help = "run `git fetch --unshallow` and fetch that branch; in GitHub Actions, check out with `fetch-depth: 0`"
-        raise _refused(f"`{ref}` is not in this shallow clone", help)
+    if is_shallow:
+        raise _refused(f"`{ref}` is not in this shallow clone", _DEEPEN)
     from kubeply.core.diagnostics import did_you_mean
 
-    names = _git(root, "for-each-ref", "--format=%(refname:short)").stdout.decode(errors="replace").split()
+    names = run_git(root, "for-each-ref", "--format=%(refname:short)").stdout.decode(errors="replace").split()
     help = did_you_mean(ref, names) or "name a branch, a tag or a commit; `git fetch` brings those of others"
     raise _refused(f"git knows no commit `{ref}`", help if names else "the repository has no branches yet")
 
@@ -73,7 +85,7 @@ def commit_of(root: str, ref: str) -> str:
 def golden_at(root: str, commit: str) -> dict[str, bytes]:
     """The YAML files under the project's `golden/`, by their paths from the project's root."""
     help = "the clone may be partial or damaged; fetch that commit again"
-    tree = _git(root, "ls-tree", "-r", "-z", commit, "--", f"{GOLDEN}/")
+    tree = run_git(root, "ls-tree", "-r", "-z", commit, "--", f"{GOLDEN}/")
     if tree.returncode:
         raise _refused("git cannot list that commit's files", help, tree.stderr)
     blobs = {}
@@ -81,7 +93,7 @@ def golden_at(root: str, commit: str) -> dict[str, bytes]:
         if entry.startswith(b"100") and entry.endswith(b".yaml"):  # neither links nor submodules
             about, _, name = entry.partition(b"\t")
             blobs[os.fsdecode(name)] = about.split()[2]
-    batch = _git(root, "cat-file", "--batch", "--buffer", input=b"".join(blob + b"\n" for blob in blobs.values()))
+    batch = run_git(root, "cat-file", "--batch", "--buffer", input=b"".join(blob + b"\n" for blob in blobs.values()))
     files, start = {}, 0
     for path in blobs:
         end = batch.stdout.find(b"\n", start)
@@ -97,7 +109,7 @@ def edits_since(root: str, commit: str) -> dict[str, list[Hunk]]:
     """By file. They only sharpen causes, so where git cannot tell there are none."""
     options = ["-p", "-U0", "-M", "--relative", "--no-prefix", "--no-ext-diff", "--no-textconv"]
     try:
-        patch = _git(root, "-c", "core.quotePath=false", "diff-index", *options, commit, "--", ".", f":!{GOLDEN}")
+        patch = run_git(root, "-c", "core.quotePath=false", "diff-index", *options, commit, "--", ".", f":!{GOLDEN}")
     except OSError:
         return {}
     edits: dict[str, list[Hunk]] = {}

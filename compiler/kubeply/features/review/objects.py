@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kubeply.build.golden import Slot
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
-from kubeply.features.review.baseline import Slot
 from kubeply.features.review.capacity import Demand
 from kubeply.features.review.causes import Causes, line_in_text
 from kubeply.features.review.immutable import refusal_of

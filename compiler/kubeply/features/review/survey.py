@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler
+from kubeply.build.golden import slot_of
 from kubeply.build.results import Rendering
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Node
 from kubeply.core.workers import Staged
-from kubeply.features.review.baseline import Baseline, slot_of
+from kubeply.features.review.baseline import Baseline
 from kubeply.features.review.capacity import demand_of
 from kubeply.features.review.causes import Causes
 from kubeply.features.review.model import Cause

@@ -201,14 +201,14 @@ def _cut(text: str, width: int = _WIDEST_VALUE) -> str:
 
 
 def _line_diff(values: Values) -> list[str]:
-    from difflib import unified_diff
+    from kubeply.core.line_diff import line_diff
 
     old, new = (
         [] if each is None else (each if isinstance(each, str) else _flow(each)).split("\n") for each in values[:2]
     )
     if old[-1:] in ([], [""]) and new[-1:] in ([], [""]):
         old, new = old[:-1], new[:-1]
-    lines = [" …" if line[0] == "@" else line for line in list(unified_diff(old, new, n=1, lineterm=""))[3:]]
+    lines = [" …" if sign == "@" else sign + text for sign, _, text in line_diff(old, new)][1:]
     shown = [_cut(line) for line in lines[:_MOST_DIFF_LINES]]
     if rest := sum(line[0] != " " for line in lines[_MOST_DIFF_LINES:]):
         shown.append(f" … and {counted(rest, 'more changed line')}")

@@ -20,6 +20,7 @@ from kubeply.language.evaluate.operands import (
     RUNNING,
     Fault,
     Items,
+    Rounded,
     Spelt,
     collected,
     go_through,
@@ -31,6 +32,8 @@ from kubeply.language.evaluate.operands import (
 Number = int | float
 
 LARGEST = 10**100
+_LARGEST_WITH_FRACTION = 10**15  # past this, a float's last digit is a unit or more
+_DECIMAL = r"[-+]?([0-9]{1,100}\.?[0-9]{0,100}|\.[0-9]{1,100})([eE][-+]?[0-9]{1,3})?"
 _FRACTION_WORK = 8 * ITEM_WORK
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -53,7 +56,10 @@ def exact(value: Any) -> Fraction | int:
     if isinstance(value, int):
         return int(value)
     RUNNING.get().labour(_FRACTION_WORK)
-    return Fraction(repr(float(value)))
+    if isinstance(value, Rounded):
+        return value.exactly
+    is_long = isinstance(value, Spelt) and abs(value) >= _LARGEST_WITH_FRACTION and re.fullmatch(_DECIMAL, value.text)
+    return Fraction(text_of(value) if is_long else repr(float(value)))
 
 
 def _number(result: Any) -> Number:
@@ -61,7 +67,13 @@ def _number(result: Any) -> Number:
         raise Fault("this has no real result")
     if abs(result) > LARGEST:
         raise _too_many_digits()
-    return int(result) if result == int(result) else float(result)
+    if result == int(result):
+        return int(result)
+    if abs(result) < _LARGEST_WITH_FRACTION:
+        return float(result)
+    rounded = Rounded(result)
+    rounded.exactly = Fraction(result)
+    return rounded
 
 
 def _too_many_digits() -> Fault:
@@ -153,7 +165,7 @@ def _length(value: Any) -> int:
 
 def _float(value: Any) -> Number:
     text = _text(value).strip()
-    if re.fullmatch(r"[-+]?([0-9]{1,100}\.?[0-9]{0,100}|\.[0-9]{1,100})([eE][-+]?[0-9]{1,3})?", text):
+    if re.fullmatch(_DECIMAL, text):
         return _number(Fraction(text))
     if isinstance(value, Spelt):
         return _number(exact(value))
@@ -188,6 +200,22 @@ def _pairs(value: Any) -> Any:
     if not isinstance(value, Mapping):
         raise Fault(f"expected a mapping, not {what(value)}")
     return collected([[key, value[key]] for key in value])
+
+
+def _flags(value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        raise Fault(f"`flags` takes a mapping, not {what(value)}")
+    arguments = []
+    for key in value:
+        setting = value[key]
+        if not key or key.startswith("-"):
+            raise Fault(f"`flags` would make `--{key}` of this key", "write the flag's name, without its dashes")
+        for item in setting if isinstance(setting, Items) else [setting]:
+            if isinstance(item, Mapping | Items):
+                raise Fault(f"`flags` cannot write {what(item)} under `{key}`", "make it text first, as with `tojson`")
+            if item is not None and item is not False:
+                arguments.append(_text(f"--{key}" if item is True else f"--{key}={text_of(item)}"))
+    return collected(arguments)
 
 
 def _json(value: Any) -> str:
@@ -225,8 +253,9 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "b64encode": _base64,
     "default": _default,
     "first": _end(0),
+    "flags": _flags,
     "float": _float,
-    "int": lambda value: int(_float(value)),
+    "int": lambda value: int(exact(_float(value))),
     "items": _pairs,
     "join": _join,
     "last": _end(-1),

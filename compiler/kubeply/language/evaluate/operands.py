@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
+from decimal import Context
+from fractions import Fraction
 from typing import Any, overload
 
 from jinja2 import Undefined
@@ -94,6 +96,12 @@ class _SpeltInt(Spelt, int):
 
 class _SpeltFloat(Spelt, float):
     pass
+
+
+class Rounded(float):
+    """A quotient so large that a float loses its fraction. Further arithmetic goes on from `exactly`."""
+
+    exactly: Fraction
 
 
 class Items(Sequence[Any]):
@@ -220,6 +228,8 @@ def text_of(value: Any) -> str:
         return value
     if isinstance(value, Spelt):
         return value.text
+    if isinstance(value, Rounded):
+        return f"{Context(prec=120).divide(*value.exactly.as_integer_ratio()):.6f}".rstrip("0").rstrip(".")
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
         return str(int(value))
     if isinstance(value, int | float):

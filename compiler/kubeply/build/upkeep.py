@@ -1,0 +1,70 @@
+"""What `build` and `check` do with a compilation: bring `golden/` up to date, or say how it is not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from kubeply.build.compiler import Compiler, diagnosed, refusals
+from kubeply.build.golden import GOLDEN, Extent, Golden, departed, drift
+from kubeply.build.results import Build, Compilation
+from kubeply.core.diagnostics import Code, Finding, Refusal
+from kubeply.core.nodes import Origin, Source
+from kubeply.core.workers import paused_collector
+from kubeply.syntax.writing import taking_turns
+
+UNTRACKED = Code(
+    "untracked-file",
+    trigger="With `--tracked`, git does not know a golden file, or a file under `profiles/`, `templates/` or `vendor/`.",
+    effect="The commit would lack the file, so its `golden/` would not be what its sources compile to.",
+    fix="Add the file with `git add`. A source file that is no part of the project can be listed in `.gitignore`.",
+    allowable=False,
+)
+
+
+def update_golden(
+    compiler: Compiler, compilation: Compilation, tasks: Sequence[str], cluster: str | None, tracked: bool = False
+) -> Build:
+    renderings, extent = compilation.renderings, _extent(compiler, tasks, cluster)
+    with refusals(compilation.diagnostics), paused_collector(), taking_turns(compiler.root):
+        golden = Golden(compiler.root)
+        changes = golden.changes(renderings, extent)
+        warnings = compiler.judge([*compilation.diagnostics, *diagnosed(golden.strays(renderings, extent))])
+        golden.apply(changes)
+        if tracked and (faults := list(_untracked(compiler.root, compilation))):
+            raise Refusal(*faults)
+        return Build(
+            renderings,
+            warnings,
+            written=tuple(change.path for change in changes if change.new is not None),
+            removed=tuple(change.path for change in changes if change.new is None),
+            departed=tuple(departed(changes, renderings)),
+        )
+
+
+def check_golden(
+    compiler: Compiler, compilation: Compilation, tasks: Sequence[str], cluster: str | None, tracked: bool = False
+) -> Compilation:
+    renderings, extent = compilation.renderings, _extent(compiler, tasks, cluster)
+    with refusals(compilation.diagnostics), taking_turns(compiler.root):
+        golden = Golden(compiler.root)
+        findings = [*map(drift, golden.changes(renderings, extent)), *golden.strays(renderings, extent)]
+    findings += _untracked(compiler.root, compilation) if tracked else ()
+    return replace(compilation, diagnostics=compiler.judge([*compilation.diagnostics, *diagnosed(findings)]))
+
+
+def _extent(compiler: Compiler, tasks: Sequence[str], cluster: str | None) -> Extent:
+    patterns = [tasks] if isinstance(tasks, str) else tasks
+    names = (name for pattern in patterns for name in compiler.roster.tasks if fnmatchcase(name, pattern))
+    return Extent(frozenset(names) if patterns else None, cluster)
+
+
+def _untracked(root: str, compilation: Compilation) -> Iterator[Finding]:
+    from kubeply.build.git import untracked_files
+
+    golden = {each.path for each in compilation.renderings} & {*untracked_files(root, GOLDEN, with_ignored=True)}
+    sources = (path for path in untracked_files(root, "profiles", "templates", "vendor") if "/." not in path)
+    for path in (*sorted(golden), *sources):
+        message = "git does not track this file, so the commit would lack it"
+        yield UNTRACKED.error(Origin(Source(path)), message, help="add it with `git add`")
