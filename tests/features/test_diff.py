@@ -212,9 +212,14 @@ def test_another_spelling_is_no_change(workspace, old, new):
     edit(workspace, old, new)
     run = workspace.run("diff", "--exit-code")
     assert run.status == 0
-    assert (
-        run.stdout == "No changes against golden/ on disk\nnote: 1 file will be rewritten with no change of meaning\n"
+    # A Deployment tells its templates apart by a hash, which a list's order changes.
+    restart = (
+        "Risks, but no change of meaning, against golden/ on disk\n\nRisks\n"
+        "  restart    the running pods of these will restart, though only a list's order changes\n"
+        "             Deployment/web on test\n"
     )
+    said = "No changes against golden/ on disk\n" if "memory" in old else restart
+    assert run.stdout == f"{said}note: 1 file will be rewritten with no change of meaning\n"
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from kubeply.syntax.writing import taking_turns
 
 UNTRACKED = Code(
     "untracked-file",
-    trigger="With `--tracked`, git does not know a golden file, or a file under `profiles/`, `templates/` or `vendor/`.",
+    trigger="With `--tracked`, git does not know a golden file, or one in `profiles/`, `templates/` or `vendor/`.",
     effect="The commit would lack the file, so its `golden/` would not be what its sources compile to.",
     fix="Add the file with `git add`. A source file that is no part of the project can be listed in `.gitignore`.",
     allowable=False,

@@ -1,4 +1,4 @@
-"""`diff`."""
+"""`diff` and `compare`."""
 
 import json
 import sys
@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Jobs, Strict, Tasks
+from kubeply.cli.options import (
+    Cluster,
+    Diagnostics,
+    DiagnosticsFormat,
+    Directory,
+    Jobs,
+    Strict,
+    Tasks,
+    complete_cluster,
+)
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import Painter
 
@@ -30,15 +39,20 @@ class ReviewFormat(StrEnum):
     json = "json"
 
 
+Format = Annotated[ReviewFormat, typer.Option(help="Markdown fits a pull-request comment.")]
+ExitCode = Annotated[bool, typer.Option("--exit-code", help="Exit with 1 if there are changes.")]
+
+
 def diff_command(
     tasks: Tasks = None,
     directory: Directory = None,
     cluster: Cluster = None,
     against: Annotated[
-        str | None, typer.Option(metavar="REF", help="Compare with golden/ at this git ref, not on disk.")
+        str | None,
+        typer.Option(metavar="REF", help="Compare with golden/ at this git ref. REF... is where HEAD left it."),
     ] = None,
-    format: Annotated[ReviewFormat, typer.Option(help="Markdown fits a pull-request comment.")] = ReviewFormat.text,
-    exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit with 1 if there are changes.")] = False,
+    format: Format = ReviewFormat.text,
+    exit_code: ExitCode = False,
     strict: Strict = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
     jobs: Jobs = None,
@@ -49,6 +63,28 @@ def diff_command(
             tasks or (), cluster=cluster, against=against
         )
         reporter.add(review.diagnostics)
+    _show(review, format, exit_code)
+
+
+def compare_command(
+    first: Annotated[str, typer.Argument(metavar="A", help="A cluster.", autocompletion=complete_cluster)],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another.", autocompletion=complete_cluster)],
+    tasks: Tasks = None,
+    directory: Directory = None,
+    format: Format = ReviewFormat.text,
+    exit_code: ExitCode = False,
+    strict: Strict = False,
+    diagnostics: Diagnostics = DiagnosticsFormat.text,
+    jobs: Jobs = None,
+) -> None:
+    """Show how two clusters differ, and which lines make them."""
+    with Reporter(diagnostics) as reporter:
+        review = reporter.project(directory, strict=strict, jobs=jobs).compare(first, second, tasks or ())
+        reporter.add(review.diagnostics)
+    _show(review, format, exit_code)
+
+
+def _show(review: "Review", format: ReviewFormat, exit_code: bool) -> None:
     if format is ReviewFormat.json:
         print(json.dumps(review.data, indent=2))
     elif format is ReviewFormat.markdown:

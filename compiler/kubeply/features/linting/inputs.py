@@ -5,20 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.syntax.inputs import Input, read_inputs
 from kubeply.syntax.manifests import documents_in, objects_in
+from kubeply.syntax.sifting import NOT_A_MANIFEST
 
-__all__ = ["Input", "documents_in", "objects_in", "read_inputs"]
-
-NOT_A_MANIFEST = Code(
-    "not-a-manifest",
-    trigger="`lint` meets kubeply's own layers, a Helm template, or other YAML that is no Kubernetes object. In a "
-    "folder this is one warning for all such files.",
-    effect="Those files go unchecked.",
-    fix="Check layers with `kubeply check`, pipe a chart through `helm template`, or name only the manifests.",
-)
+__all__ = ["NOT_A_MANIFEST", "Input", "documents_in", "objects_in", "read_inputs"]
 
 # Each sort of file that is passed over: what it holds, and what to do about it.
 LAYERS = "kubeply's own layers", "`kubeply check` compiles and checks layers; `lint` takes finished manifests"

@@ -11,14 +11,14 @@ from kubeply.core import codes
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
 from kubeply.features.review.baseline import Baseline
-from kubeply.features.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Values
+from kubeply.features.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Transition
 from kubeply.features.review.objects import Comparison
-from kubeply.features.review.summary import changes_in, risks_in, totals_in
+from kubeply.features.review.summary import changes_in, risks_in, totals_in, uncounted_in
 from kubeply.features.review.survey import Survey, Surveyed
 from kubeply.features.review.wording import counted
 from kubeply.kube.objects import ObjectId
 
-__all__ = ["Bounds", "Cause", "Change", "Reached", "Review", "Risk", "Total", "Values", "review"]
+__all__ = ["Bounds", "Cause", "Change", "Reached", "Review", "Risk", "Total", "Transition", "review"]
 
 
 def review(compiler: Compiler, tasks: Sequence[str], cluster: str | None, against: str | None) -> Review:
@@ -64,7 +64,8 @@ def _review(compiler: Compiler, patterns: Sequence[str], cluster: str | None, ag
     diagnostics += diagnosed(codes.YAML_SYNTAX.warning(origin, message, help=help) for origin in unreadable)
     totals = tuple(totals_in(comparisons))
     notes = tuple(_notes(baseline, comparisons, has_partial_totals=bool(patterns and totals)))
-    return Review(against, risks_in(comparisons), totals, changes_in(comparisons), notes, compiler.judge(diagnostics))
+    risks, changes, uncounted = risks_in(comparisons), changes_in(comparisons), uncounted_in(comparisons, totals)
+    return Review(against, risks, totals, changes, notes, compiler.judge(diagnostics), uncounted)
 
 
 def _flat(surveyed: dict[str, Surveyed]) -> list[Comparison]:

@@ -9,6 +9,7 @@ from kubeply.kube.counting import pod_sets
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import is_accelerator, pod_requests
 from kubeply.kube.target import Target
+from kubeply.kube.unseen import unseen_containers
 
 # Thousandths of a unit, as integers so that sums are exact: the least and the most. Infinity is no cap.
 Span = tuple[float, float]
@@ -21,11 +22,20 @@ def add(total: Demand, more: Mapping[str, Span]) -> None:
         total[name] = so_far[0] + least, so_far[1] + most
 
 
-def demand_of(manifests: Sequence[Node], target: Target) -> Demand:
-    total: Demand = {}
-    for manifest in manifests:
-        for pods in pod_sets(Manifest(manifest, target), manifests):
-            for name, amount in () if pods.is_suspended else pod_requests(pods.pod.spec).items():
+def tally(total: Demand, manifests: Sequence[Node], target: Target) -> list[tuple[Node, str]]:
+    """Adds what the objects ask for, and returns each whose pods cannot be counted, with the reason."""
+    uncounted = []
+    for node in manifests:
+        manifest = Manifest(node, target)
+        for pods in pod_sets(manifest, manifests):
+            if pods.is_suspended:
+                continue
+            if pods.unknown:
+                uncounted.append((node, pods.unknown))
+                continue
+            for name, amount in pod_requests(pods.pod.spec).items():
                 if amount and (name in ("cpu", "memory") or is_accelerator(name)):
                     add(total, {name: (amount * pods.least, amount * pods.most)})
-    return total
+        if unseen_containers(manifest):
+            uncounted.append((node, "kubeply does not know what pods these make"))
+    return uncounted

@@ -6,6 +6,7 @@ lines that are no longer there.
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -39,8 +40,8 @@ class Causes:
         return edits_since(self.root, self.commit)
 
     def of_difference(self, plan: Plan, draft: Draft, difference: Difference) -> Blame:
-        written = self._written(draft, difference)
-        lines = _lines_behind(written) if written is not None else ()
+        written = written_value(draft, difference)
+        lines = lines_behind(written) if written is not None else ()
         for line in lines:
             if self._is_edited(line):
                 return line, () if line is lines[0] else lines[:1]
@@ -89,23 +90,13 @@ class Causes:
             or (_cause(hunks[0], 0) if len(hunks) == 1 else None)
         )
 
-    def _written(self, draft: Draft, difference: Difference) -> Node | None:
-        """The value, or the `null` or `$patch` that removes it."""
-        _, path, old, new, is_embedded = difference
-        if new.is_set and not is_embedded:
-            return _new_item(old, new)
-        story = path[: next((index for index, step in enumerate(path) if not isinstance(step, str | Match)), None)]
-        writes = writes_to(draft, story)
-        if new.is_set:
-            return _new_item(old, writes[-1].node) if writes else new
-        if story != path and writes:
-            # An item leaves a joined list by a `$patch` in that list.
-            patches = (item for item in writes[-1].node.items if "$patch" in item)
-            return next(patches, writes[-1].node if writes[-1].discards else None)
-        return writes[-1].node if writes and writes[-1].discards else None
-
     def _is_edited(self, line: Cause) -> bool:
-        return any(0 <= line.line - hunk.new_line < len(hunk.added) for hunk in self.edits.get(line.file, ()))
+        return (line.file, line.line) in self._edited_lines
+
+    @cached_property
+    def _edited_lines(self) -> set[tuple[str, int]]:
+        hunks = (hunk for hunks in self.edits.values() for hunk in hunks)
+        return {(hunk.file, hunk.new_line + index) for hunk in hunks for index in range(len(hunk.added))}
 
     @cached_property
     def _deleted_documents(self) -> list[Hunk]:
@@ -138,14 +129,35 @@ def _document_breaks(source: Source) -> list[int]:
     return [number for number, line in enumerate(source.text.split("\n"), 1) if line.startswith("---")]
 
 
-def _new_item(old: Node, new: Node) -> Node:
-    """In a list that is replaced whole, the first item that it did not have."""
-    known = [item.plain() for item in old.items]
-    return next((item for item in new.items if item.plain() not in known), new) if known else new
+def written_value(draft: Draft, difference: Difference) -> Node | None:
+    """The value, or the `null` or `$patch` that removes it."""
+    _, path, old, new, is_embedded = difference
+    if new.is_set and not is_embedded:
+        return _new_item(old, new)
+    story = path[: next((index for index, step in enumerate(path) if not isinstance(step, str | Match)), None)]
+    writes = writes_to(draft, story)
+    if new.is_set:
+        return _new_item(old, writes[-1].node) if writes else new
+    if story != path and writes:
+        # An item leaves a joined list by a `$patch` in that list.
+        patches = (item for item in writes[-1].node.items if "$patch" in item)
+        return next(patches, writes[-1].node if writes[-1].discards else None)
+    return writes[-1].node if writes and writes[-1].discards else None
 
 
 @shared
-def _lines_behind(node: Node) -> tuple[Cause, ...]:
+def as_json(node: Node) -> str:
+    return json.dumps(node.plain(), sort_keys=True)
+
+
+def _new_item(old: Node, new: Node) -> Node:
+    """In a list that is replaced whole, the first item that it did not have."""
+    known = set(map(as_json, old.items))
+    return next((item for item in new.items if as_json(item) not in known), new) if known else new
+
+
+@shared
+def lines_behind(node: Node) -> tuple[Cause, ...]:
     """Where a value is written, then its vars, then any further lines that it covers."""
     origin = node.origin
     places = [("", origin)]

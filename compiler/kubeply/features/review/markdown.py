@@ -27,7 +27,8 @@ def markdown(review: Review) -> str:
             parts.append(text)
             room -= _size(text)
     if left_out:
-        parts.append(f"\n**{' and '.join(left_out)} did not fit.** Run `kubeply diff` to see them all.\n")
+        command = "diff" if review.cluster is None else "compare"
+        parts.append(f"\n**{' and '.join(left_out)} did not fit.** Run `kubeply {command}` to see them all.\n")
     return "".join(parts + [f"\nNote: {note}.\n" for note in review.notes])
 
 

@@ -30,7 +30,7 @@ class Reached(NamedTuple):
     is_manual: bool
 
 
-class Values(NamedTuple):
+class Transition(NamedTuple):
     """A field before and after, as JSON data. None is absent."""
 
     old: Any
@@ -45,16 +45,16 @@ class Change:
 
     action: str
     field: str
-    values: tuple[Values, ...]  # the commonest first; none where they are secret
+    values: tuple[Transition, ...]  # the commonest first; none where they are secret
     is_secret: bool
     causes: tuple[Cause, ...]
-    via: tuple[Cause, ...]  # the vars and expressions that carry it
+    via: tuple[Cause, ...]  # the vars and expressions that carry it; from `compare`, the other cluster's lines
     reached: tuple[Reached, ...]
 
 
 @dataclass(frozen=True)
 class Risk:
-    """`code` is `pruned`, `recreated`, `moved`, `immutable` or `no-rerun`."""
+    """`code` is `pruned`, `recreated`, `moved`, `immutable`, `no-rerun` or `restart`."""
 
     code: str
     message: str
@@ -78,14 +78,23 @@ class Total(NamedTuple):
     new: Bounds
 
 
+class Uncounted(NamedTuple):
+    """Objects whose pods the totals leave out."""
+
+    why: str
+    reached: tuple[Reached, ...]
+
+
 @dataclass(frozen=True)
 class Review:
-    against: str | None  # the git ref, or None for `golden/` on disk
+    against: str | None  # the git ref, or None for `golden/` on disk; from `compare`, the first cluster
     risks: tuple[Risk, ...]
     totals: tuple[Total, ...]  # only those that change
     changes: tuple[Change, ...]  # the widest first
     notes: tuple[str, ...]
     diagnostics: tuple[Diagnostic, ...]  # warnings; errors are raised
+    uncounted: tuple[Uncounted, ...] = ()
+    cluster: str | None = None  # from `compare`, the second cluster
 
     @property
     def markdown(self) -> str:
@@ -99,6 +108,7 @@ class Review:
         """The whole review as JSON data."""
         return {
             "against": self.against,
+            **({} if self.cluster is None else {"cluster": self.cluster}),
             "risks": [
                 {"code": risk.code, "message": risk.message, "help": risk.help, **_reach(risk.reached)}
                 for risk in self.risks
@@ -106,6 +116,7 @@ class Review:
             "totals": [
                 total._asdict() | {"old": total.old._asdict(), "new": total.new._asdict()} for total in self.totals
             ],
+            "uncounted": [{"why": each.why, **_reach(each.reached)} for each in self.uncounted],
             "changes": [
                 {
                     "action": change.action,

@@ -9,28 +9,20 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kubeply.build.golden import Slot
-from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
 from kubeply.features.review.capacity import Demand
-from kubeply.features.review.causes import Causes, line_in_text
-from kubeply.features.review.immutable import refusal_of
+from kubeply.features.review.causes import Causes, as_json, line_in_text
+from kubeply.features.review.dangers import Danger, dangers_of, sync_options
 from kubeply.features.review.model import Cause, Reached
 from kubeply.features.review.naming import Names, names_of
-from kubeply.kube.kinds import Kind
 from kubeply.kube.objects import ObjectId
+from kubeply.kube.target import Target
 from kubeply.language.finish import Finished
 from kubeply.language.merge.differences import BY_MEANING, SHUFFLED, Comparing, Difference, differences
 from kubeply.language.merge.table import place_of
 from kubeply.language.rules.subjects import Outcome
 
-_NO_FIELD = Names("", "", "", "")
-_NEW_RUN = "set a new `workloadName`, which starts a new run and leaves the old one to be pruned"
-_NEW_OBJECT = "give it a new name, or delete it by hand before the sync"
-# What steers a run that is under way, or its cleaning up, and so is not edited in the hope of another.
-_STEERS_A_RUN = frozenset(
-    {"suspend", "parallelism", "activeDeadlineSeconds", "backoffLimit", "ttlSecondsAfterFinished", "cleanPodPolicy"}
-    | {"shutdownAfterJobFinishes", "deletionPolicy", "deletionStrategy"}
-)
+NO_FIELD = Names("", "", "", "")
 
 
 class Sighting(NamedTuple):
@@ -42,12 +34,6 @@ class Sighting(NamedTuple):
     new: str
     cause: Cause | None
     via: tuple[Cause, ...] = ()
-
-
-class Danger(NamedTuple):
-    code: str
-    message: str
-    help: str
 
 
 class Former(NamedTuple):
@@ -70,15 +56,21 @@ class Comparison:
     came: list[ObjectId] = field(default_factory=list)
     old_demand: Demand = field(default_factory=dict)
     new_demand: Demand = field(default_factory=dict)
+    uncounted: list[tuple[str, Reached]] = field(default_factory=list)  # what the demands leave out, and why
     is_rewritten: bool = False
     is_unreadable: bool = False
 
-    def lose(self, former: Former, cause: Cause | None, why: str = "", is_replaced: bool = False) -> None:
+    def note_uncounted(self, slot: Slot, objects: Sequence[tuple[Node, str]]) -> None:
+        self.uncounted += [(why, reached_by(slot, manifest)) for manifest, why in objects]
+
+    def lose(
+        self, former: Former, target: Target, cause: Cause | None, why: str = "", is_replaced: bool = False
+    ) -> None:
         """Notes that an object leaves the cluster's folder."""
-        reached = _reached(former.slot, former.manifest)
+        reached = reached_by(former.slot, former.manifest)
         if not is_replaced:
-            self.sightings.append((Sighting("deleted", _NO_FIELD, "null", "null", cause), reached))
-        if not former.slot.is_manual and "Prune=false" not in _sync_options(former.manifest):
+            self.sightings.append((Sighting("deleted", NO_FIELD, "null", "null", cause), reached))
+        if not former.slot.is_manual and "Prune=false" not in sync_options(former.manifest, target):
             message = why or "these leave `golden/`, so a sync that prunes will delete them, running or not"
             self.dangers.append((Danger("pruned", message, ""), reached))
 
@@ -88,87 +80,106 @@ def identity_of(manifest: Node) -> ObjectId:
     return identity if identity.name else identity._replace(name=manifest["metadata"]["generateName"].text)
 
 
-def _reached(slot: Slot, manifest: Node) -> Reached:
+def reached_by(slot: Slot, manifest: Node) -> Reached:
     return Reached(slot.cluster, slot.task, identity_of(manifest), slot.is_manual)
 
 
-def _sync_options(manifest: Node) -> list[str]:
-    options = manifest.at("metadata", "annotations", "argocd.argoproj.io/sync-options").text
-    return options.replace(" ", "").split(",")
+def differences_of(old: Node, finished: Finished) -> Sequence[Difference]:
+    how = finished.draft.kind.trait(Comparing) or BY_MEANING
+    return differences(old, finished.manifest, place_of(finished.draft.type), how)
 
 
-@shared
-def _as_json(node: Node) -> str:
-    return json.dumps(node.plain(), sort_keys=True)
+class Pairing:
+    """Each of a task's objects beside the one that it follows, if any. `unmatched` are followed by none."""
+
+    def __init__(self, outcome: Outcome, formers: Mapping[ObjectId, Former]) -> None:
+        self._config_maps = {hashed: name for name, hashed in outcome.renames.items()}
+        self._renamed: set[tuple[str, str]] = set()  # generated ConfigMaps, whose references only follow them
+        self.unmatched = dict(formers)
+        same = [(each, self.unmatched.pop(identity_of(each.manifest), None)) for each in outcome.objects]
+        self.pairs = [(each, former or self._predecessor(each)) for each, former in same]
+
+    def config_map(self, finished: Finished) -> str:
+        """Its name under `configMaps`, if it is made from there."""
+        identity = identity_of(finished.manifest)
+        return self._config_maps.get(identity.name, "") if identity.kind == "ConfigMap" else ""
+
+    def _predecessor(self, finished: Finished) -> Former | None:
+        """The object that this one replaces under another name or namespace."""
+        new = identity_of(finished.manifest)
+        alike = [old for old in self.unmatched if old[:2] == new[:2]]
+        if name := self.config_map(finished):
+            alike = [old for old in alike if re.fullmatch(rf".+-{re.escape(name)}-[0-9a-f]+", old.name)]
+            alike.sort(key=lambda old: abs(len(old.name) - len(new.name)))
+            self._renamed.update((old.name, new.name) for old in alike[:1])
+        elif not finished.draft.is_workload or alike[1:]:
+            alike = [old for old in alike if old.name == new.name]
+        return self.unmatched.pop(alike[0]) if alike else None
+
+    def counts(self, difference: Difference) -> bool:
+        return difference.action != SHUFFLED and (difference.old.text, difference.new.text) not in self._renamed
+
+    def sighting(self, finished: Finished, found: Difference, cause: Cause | None, via: tuple[Cause, ...]) -> Sighting:
+        action, path, old, new, _ = found
+        names = names_of(finished.draft, path, self.config_map(finished))
+        # An annotation may hold a copy of the whole Secret.
+        is_data = path[0] in ("data", "stringData") or path[1:2] == ("annotations",)
+        if is_data and finished.manifest["kind"].text == "Secret":
+            return Sighting(action, names, "", "", cause, via)
+        return Sighting(action, names, as_json(old), as_json(new), cause, via)
 
 
 class TaskComparer:
-    def __init__(self, comparison: Comparison, outcome: Outcome, causes: Causes) -> None:
+    def __init__(
+        self, comparison: Comparison, outcome: Outcome, causes: Causes, formers: Mapping[ObjectId, Former]
+    ) -> None:
         self.found = comparison
         self.slot = comparison.slot
-        self.outcome = outcome
         self.plan = outcome.plan
+        self.target = outcome.plan.cluster.target
         self.causes = causes
-        self.config_maps = {hashed: name for name, hashed in outcome.renames.items()}
-        self.renamed: set[tuple[str, str]] = set()  # generated ConfigMaps, whose references only follow them
+        self.formers = formers
+        self.pairing = Pairing(outcome, formers)
 
-    def compare(self, formers: Mapping[ObjectId, Former]) -> None:
-        unmatched = dict(formers)
-        pairs = [(each, unmatched.pop(identity_of(each.manifest), None)) for each in self.outcome.objects]
-        self.found.left += [identity for identity, former in unmatched.items() if not former.slot.is_manual]
-        for index, (finished, former) in enumerate(pairs):
-            if former is None:
-                self.found.came += [] if self.slot.is_manual else [identity_of(finished.manifest)]
-                pairs[index] = finished, self._predecessor(finished, unmatched)
-        for finished, former in pairs:
+    def compare(self) -> None:
+        now = dict.fromkeys(identity_of(finished.manifest) for finished, _ in self.pairing.pairs)
+        self.found.left += [key for key, former in self.formers.items() if key not in now and not former.slot.is_manual]
+        self.found.came += [key for key in now if key not in self.formers and not self.slot.is_manual]
+        for finished, former in self.pairing.pairs:
             if former is None:
                 self._created(finished)
             else:
                 self._kept(former, finished)
-        for identity, former in unmatched.items():
-            self.found.lose(former, self.causes.in_layers(self.plan, frozenset([identity.kind, identity.name])))
-
-    def _config_map(self, identity: ObjectId) -> str:
-        return self.config_maps.get(identity.name, "") if identity.kind == "ConfigMap" else ""
-
-    def _predecessor(self, finished: Finished, unmatched: dict[ObjectId, Former]) -> Former | None:
-        """The object that this one replaces under another name or namespace."""
-        new = identity_of(finished.manifest)
-        alike = [old for old in unmatched if old[:2] == new[:2]]
-        if name := self._config_map(new):
-            alike = [old for old in alike if re.fullmatch(rf".+-{re.escape(name)}-[0-9a-f]+", old.name)]
-            alike.sort(key=lambda old: abs(len(old.name) - len(new.name)))
-            self.renamed.update((old.name, new.name) for old in alike[:1])
-        elif not finished.draft.is_workload or alike[1:]:
-            alike = [old for old in alike if old.name == new.name]
-        return unmatched.pop(alike[0]) if alike else None
+        for identity, former in self.pairing.unmatched.items():
+            cause = self.causes.in_layers(self.plan, frozenset([identity.kind, identity.name]))
+            self.found.lose(former, self.target, cause)
 
     def _created(self, finished: Finished) -> None:
         origin = self.plan.task.origin if finished.draft.is_workload else finished.draft.identity.origin
         cause = None if origin.source.is_shipped else Cause(origin.source.name, origin.line)
         if self.found.old_path is None:
             cause = self.causes.of_new_task(self.plan) or cause
-        sighting = Sighting("created", _NO_FIELD, "null", "null", cause)
-        self.found.sightings.append((sighting, _reached(self.slot, finished.manifest)))
+        sighting = Sighting("created", NO_FIELD, "null", "null", cause)
+        self.found.sightings.append((sighting, reached_by(self.slot, finished.manifest)))
 
     def _kept(self, former: Former, finished: Finished) -> None:
         old, new = former.manifest, finished.manifest
-        reached = _reached(self.slot, new)
-        how = finished.draft.kind.trait(Comparing) or BY_MEANING
-        found = differences(old, new, place_of(finished.draft.type), how)
-        sightings = [self._sighting(finished, reached.object, each) for each in found]
-        self.found.sightings += [(sighting, reached) for sighting in dict.fromkeys(sightings) if sighting]
+        reached = reached_by(self.slot, new)
+        found = differences_of(old, finished)
+        sightings = [self._sighting(finished, each) for each in found if self.pairing.counts(each)]
+        self.found.sightings += [(sighting, reached) for sighting in dict.fromkeys(sightings)]
         if former.slot != self.slot:
             self._moved(former, reached)
         if former.slot.is_manual:
             return
         if self.slot.is_manual:
-            self.found.lose(former, None, "their task becomes manual, so a sync that prunes will delete these", True)
+            why = "their task becomes manual, so a sync that prunes will delete these"
+            self.found.lose(former, self.target, None, why, is_replaced=True)
         elif identity_of(old) != reached.object:
             why = "these get a new name or namespace, so a sync that prunes will delete the old ones"
-            self.found.lose(former, None, why, is_replaced=True)
+            self.found.lose(former, self.target, None, why, is_replaced=True)
         elif found:
-            self.found.dangers += [(danger, reached) for danger in self._dangers(old, finished, found)]
+            self.found.dangers += [(danger, reached) for danger in dangers_of(old, finished, found, self.target)]
 
     def _moved(self, former: Former, reached: Reached) -> None:
         was, now = former.slot, self.slot
@@ -177,57 +188,17 @@ class TaskComparer:
             for each in (was, now)
         )
         cause = self.causes.of_key(self.plan, "manual" if was.is_manual != now.is_manual else "folder")
-        self.found.sightings.append((Sighting("moved", _NO_FIELD, next(paths), next(paths), cause), reached))
+        self.found.sightings.append((Sighting("moved", NO_FIELD, next(paths), next(paths), cause), reached))
         if was.folder != now.folder and not was.is_manual and not now.is_manual:
             message = "these move to another Application, and the old one will delete them if it prunes first"
             self.found.dangers.append((Danger("moved", message, "sync the new Application first"), reached))
 
-    def _sighting(self, finished: Finished, identity: ObjectId, difference: Difference) -> Sighting | None:
-        action, path, old, new, _ = difference
-        if action == SHUFFLED or (self.renamed and (old.text, new.text) in self.renamed):
-            return None
-        config_map = self._config_map(identity)
+    def _sighting(self, finished: Finished, difference: Difference) -> Sighting:
+        _, path, old, new, _ = difference
         cause, via = self.causes.of_difference(self.plan, finished.draft, difference)
         if cause and "\n" in new.text:
             cause = line_in_text(cause, old, new)
-        if config_map and new.is_set and str(path[-1]) in new.origin.source.line(new.origin.line).partition(":")[2]:
+        is_generated = new.is_set and self.pairing.config_map(finished)
+        if is_generated and str(path[-1]) in new.origin.source.line(new.origin.line).partition(":")[2]:
             cause = self.causes.of_file(str(path[-1])) or cause
-        names = names_of(finished.draft, path, config_map)
-        # An annotation may hold a copy of the whole Secret.
-        if identity.kind == "Secret" and (path[0] in ("data", "stringData") or path[1:2] == ("annotations",)):
-            return Sighting(action, names, "", "", cause, via)
-        return Sighting(action, names, _as_json(old), _as_json(new), cause, via)
-
-    def _dangers(self, old: Node, finished: Finished, found: Sequence[Difference]) -> list[Danger]:
-        new, target = finished.manifest, self.plan.cluster.target
-        if "argocd.argoproj.io/hook" in new["metadata"]["annotations"]:
-            return []  # it is made afresh at every sync
-        if "annotations" in new["metadata"].fields or "annotations" in old["metadata"].fields:
-            # Argo CD honours the options of the live object too.
-            options = {*_sync_options(old), *_sync_options(new)}
-            if {"Replace=true", "Force=true"} <= options:
-                message = "`Replace=true` with `Force=true` makes Argo CD delete an edited object and create it again"
-                return [Danger("recreated", message, "wait until any run of it has ended")]
-        is_run = _runs_once(new, finished.draft.kind)
-        help = _NEW_RUN if is_run and finished.draft.is_workload else _NEW_OBJECT
-        refusals = dict.fromkeys(refusal_of(old, new, each, target) for each in found)
-        dangers = [Danger("immutable", refusal, help) for refusal in refusals if refusal]
-        if is_run and not _is_suspended(old) and any(map(_alters_the_run, found)):
-            dangers.append(Danger("no-rerun", "a job that has already started will not rerun with these edits", help))
-        return dangers
-
-
-def _runs_once(manifest: Node, kind: Kind) -> bool:
-    if kind.name == "Pod":
-        return manifest["spec"]["restartPolicy"].text in ("Never", "OnFailure")
-    return kind.is_batch and kind.name != "CronJob"
-
-
-def _is_suspended(manifest: Node) -> bool:
-    return bool(manifest["spec"]["suspend"] or manifest["spec"]["runPolicy"]["suspend"])
-
-
-def _alters_the_run(difference: Difference) -> bool:
-    path = difference.path
-    own = path[2:3] if path[1:2] == ("runPolicy",) else path[1:2]
-    return path[0] == "spec" and difference.action != SHUFFLED and _STEERS_A_RUN.isdisjoint(own)
+        return self.pairing.sighting(finished, difference, cause, via)

@@ -8,10 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from kubeply.features.review.capacity import Demand, Span, add
-from kubeply.features.review.model import Bounds, Cause, Change, Reached, Risk, Total, Values
-from kubeply.features.review.objects import Comparison, Danger, Sighting
+from kubeply.features.review.dangers import Danger
+from kubeply.features.review.model import Bounds, Cause, Change, Reached, Risk, Total, Transition, Uncounted
+from kubeply.features.review.objects import Comparison, Sighting
 
-_GRAVEST_FIRST = ("pruned", "recreated", "moved", "immutable", "no-rerun")
+_GRAVEST_FIRST = ("pruned", "recreated", "moved", "immutable", "no-rerun", "restart")
 _Group = dict[Sighting, list[Reached]]
 
 
@@ -48,7 +49,7 @@ def _change(group: _Group) -> Change:
         action=actions.pop() if len(actions) == 1 else "changed",
         field=field.removesuffix("[*]"),
         values=tuple(
-            Values(json.loads(old), json.loads(new), tuple(sorted(tasks[old, new])))
+            Transition(json.loads(old), json.loads(new), tuple(sorted(tasks[old, new])))
             for old, new in ([] if is_secret else pairs)
         ),
         is_secret=is_secret,
@@ -82,6 +83,18 @@ def totals_in(comparisons: Sequence[Comparison]) -> Iterator[Total]:
         for resource in sorted(old | new, key=lambda name: (name in ("cpu", "memory"), name)):
             if (was := old.get(resource, (0, 0))) != (now := new.get(resource, (0, 0))):
                 yield Total(cluster, resource, _bounds(was), _bounds(now))
+
+
+def uncounted_in(comparisons: Sequence[Comparison], totals: Sequence[Total]) -> tuple[Uncounted, ...]:
+    """All that a total which is shown leaves out, and any object that changed, since its total may have."""
+    clusters = {total.cluster for total in totals}
+    reach: defaultdict[str, set[Reached]] = defaultdict(set)
+    for comparison in comparisons:
+        changed = {reached.object for _, reached in comparison.sightings} if comparison.uncounted else set()
+        for why, reached in comparison.uncounted:
+            if comparison.slot.cluster in clusters or reached.object in changed:
+                reach[why].add(reached)
+    return tuple(Uncounted(why, tuple(sorted(reach[why]))) for why in sorted(reach))
 
 
 def _bounds(span: Span) -> Bounds:

@@ -12,7 +12,7 @@ from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Node
 from kubeply.core.workers import Staged
 from kubeply.features.review.baseline import Baseline
-from kubeply.features.review.capacity import demand_of
+from kubeply.features.review.capacity import tally
 from kubeply.features.review.causes import Causes
 from kubeply.features.review.model import Cause
 from kubeply.features.review.objects import Comparison, Former, TaskComparer, identity_of
@@ -55,9 +55,8 @@ class Survey:
         old_path = self.baseline.path_for(rendering.cluster, rendering.task, rendering.path)
         found = Comparison(slot_of(rendering.path), old_path, rendering.objects)
         if not rendering.is_manual:
-            found.new_demand = demand_of(
-                [finished.manifest for finished in outcome.objects], outcome.plan.cluster.target
-            )
+            manifests = [finished.manifest for finished in outcome.objects]
+            found.note_uncounted(found.slot, tally(found.new_demand, manifests, outcome.plan.cluster.target))
         if old_path == rendering.path and self.baseline.files[old_path] == rendering.text.encode(errors="replace"):
             found.old_demand = found.new_demand
             return found
@@ -67,7 +66,7 @@ class Survey:
             if path := self.moves.get((rendering.cluster, identity)):
                 manifest = next(each for each in self.baseline.manifests(path) or () if identity_of(each) == identity)
                 formers[identity] = Former(slot_of(path), manifest)
-        TaskComparer(found, outcome, self.causes).compare(formers)
+        TaskComparer(found, outcome, self.causes, formers).compare()
         return found
 
     def _formers(self, found: Comparison, path: str) -> dict[ObjectId, Former]:
@@ -77,11 +76,13 @@ class Survey:
         if manifests is None:
             found.is_unreadable, manifests = True, ()
         if not slot.is_manual:
-            roster = self.compiler.roster
-            cluster = roster.clusters.get(slot.cluster)
-            found.old_demand = demand_of(manifests, cluster.target if cluster else Target(catalogue=roster.catalogue))
+            found.note_uncounted(slot, tally(found.old_demand, manifests, self._target(slot.cluster)))
         formers = {identity_of(manifest): Former(slot, manifest) for manifest in manifests}
         return {key: former for key, former in formers.items() if self.moves.get((slot.cluster, key)) != path}
+
+    def _target(self, cluster: str) -> Target:
+        roster = self.compiler.roster
+        return roster.clusters[cluster].target if cluster in roster.clusters else Target(catalogue=roster.catalogue)
 
     def of_leftover(self, path: str, staying: set[tuple[str, ObjectId]]) -> Comparison:
         """A file that no task gives any more."""
@@ -95,7 +96,7 @@ class Survey:
             cause = self.causes.of_lost_cluster(cluster)
         for identity, former in formers.items():
             if is_manual or (cluster, identity) not in staying:
-                found.lose(former, cause)
+                found.lose(former, self._target(cluster), cause)
         return found
 
     def note_moves(self, comparisons: Sequence[Comparison]) -> set[str]:

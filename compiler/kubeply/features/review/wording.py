@@ -9,7 +9,7 @@ from itertools import groupby, islice
 from math import isclose
 from typing import Any, NamedTuple
 
-from kubeply.features.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Values
+from kubeply.features.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Transition, Uncounted
 from kubeply.syntax.emit import quote
 
 _WIDEST_VALUE = 100
@@ -17,6 +17,7 @@ _MOST_DIFF_LINES = 10
 _MOST_VALUES = 3
 _MOST_NAMED = 3
 _MOST_PRUNED = 12
+_BETWEEN_CLUSTERS = {"created": "only", "deleted": "only"}
 _RESOURCES = {"cpu": "CPUs", "memory": "memory", "nvidia.com/gpu": "GPUs"}
 
 
@@ -42,6 +43,11 @@ def counted(number: int, noun: str) -> str:
 
 
 def headline(review: Review) -> Line:
+    if review.cluster is not None:
+        sides: Line = [Literal(_cut(review.against or "")), " to ", Literal(_cut(review.cluster))]
+        tasks = counted(len({each.task for change in review.changes for each in change.reached}), "task")
+        found = f"{counted(len(review.changes), 'difference')} in {tasks}," if review.changes else "No differences"
+        return [f"{found} from ", *sides]
     base: Line = [Literal("golden/"), " on disk"] if review.against is None else [Literal(_cut(review.against))]
     if not review.changes:
         return ["Risks, but no change of meaning, against " if review.risks else "No changes against ", *base]
@@ -50,11 +56,12 @@ def headline(review: Review) -> Line:
 
 
 def sections(review: Review) -> Iterator[tuple[str, list[Item]]]:
-    totals = groupby(review.totals, key=lambda total: total.cluster)
-    if risks := [*map(_risk, review.risks), *(_totals(cluster, list(its)) for cluster, its in totals)]:
-        yield "Risks", risks
+    by_cluster = groupby(review.totals, key=lambda total: total.cluster)
+    totals = [_totals(review, cluster, list(its)) for cluster, its in by_cluster]
+    if risks := [*map(_risk, review.risks), *totals, *map(_uncounted, review.uncounted)]:
+        yield "Risks" if review.cluster is None else "Totals", risks
     if review.changes:
-        yield "Changes", list(map(_change, review.changes))
+        yield "Changes" if review.cluster is None else "Differences", [_change(review, each) for each in review.changes]
 
 
 def _extent(reached: Sequence[Reached]) -> str:
@@ -67,12 +74,17 @@ def _some(parts: Sequence[Line], most: int) -> Line:
     return [*line, f" and {len(parts) - most:,} more"] if parts[most:] else line
 
 
-def _reach(reached: Sequence[Reached]) -> Line:
-    tasks, clusters = sorted({each.task for each in reached}), sorted({each.cluster for each in reached})
+def _tasks(reached: Sequence[Reached]) -> Line:
+    tasks = sorted({each.task for each in reached})
     manual = len({each.task for each in reached if each.is_manual})
     line: Line = [f"{counted(len(tasks), 'task')} (", *_some([[Literal(task)] for task in tasks], 2)]
-    line.append(f"{f'; {manual:,} manual' if manual else ''}) on {counted(len(clusters), 'cluster')} (")
-    return [*line, *_some([[Literal(cluster)] for cluster in clusters], _MOST_NAMED), ")"]
+    return [*line, f"; {manual:,} manual)" if manual else ")"]
+
+
+def _reach(reached: Sequence[Reached]) -> Line:
+    clusters = sorted({each.cluster for each in reached})
+    named = _some([[Literal(cluster)] for cluster in clusters], _MOST_NAMED)
+    return [*_tasks(reached), f" on {counted(len(clusters), 'cluster')} (", *named, ")"]
 
 
 def _objects(reached: Sequence[Reached], most: int) -> list[Line]:
@@ -109,7 +121,13 @@ def _risk(risk: Risk) -> Item:
     return Item(risk.code, [risk.message], [*details, [f"help: {risk.help}"]] if risk.help else details)
 
 
-def _totals(cluster: str, totals: Sequence[Total]) -> Item:
+def _uncounted(uncounted: Uncounted) -> Item:
+    why = Literal(_cut(uncounted.why, 300))
+    return Item("uncounted", ["the totals leave these out: ", why], _objects(uncounted.reached, _MOST_PRUNED))
+
+
+def _totals(review: Review, cluster: str, totals: Sequence[Total]) -> Item:
+    name = Literal(cluster if review.cluster is None else f"{review.against} → {cluster}")
     parts: list[Line] = []
     for _, resource, old, new in totals:
         line: Line = [_RESOURCES.get(resource) or Literal(_cut(resource)), " "]
@@ -118,8 +136,8 @@ def _totals(cluster: str, totals: Sequence[Total]) -> Item:
             line.append(f" ({'+' if new.least > old.least else '-'}{_amount(abs(new.least - old.least), resource)})")
         parts.append(line)
     if any(bounds.least != bounds.most for total in totals for bounds in (total.old, total.new)):
-        return Item("capacity", [Literal(cluster), ", as far as it may scale:"], parts)
-    return Item("capacity", [Literal(cluster), ": ", *_some(parts, len(parts))], [])
+        return Item("capacity", [name, ", as far as it may scale:"], parts)
+    return Item("capacity", [name, ": ", *_some(parts, len(parts))], [])
 
 
 def _span(bounds: Bounds, resource: str) -> str:
@@ -136,7 +154,7 @@ def _amount(amount: float, resource: str) -> str:
     return f"{amount:,.{1 if unit and amount >= 10 else 3}f}".rstrip("0").rstrip(".") + unit
 
 
-def _change(change: Change) -> Item:
+def _change(review: Review, change: Change) -> Item:
     details: list[Line] = []
     diff: list[str] = []
     head: Line = [Literal(_cut(change.field, 300), "field")] if change.field else _kinds(change.reached)
@@ -157,10 +175,15 @@ def _change(change: Change) -> Item:
         for each in values[:_MOST_VALUES]:
             details.append([*_transition(each), " in ", *_some([[Literal(task)] for task in each.tasks], 1)])
     if change.causes:
-        via: Line = [", through ", *_places(change.via)] if change.via else []
+        via: Line = [", through " if review.cluster is None else " and ", *_places(change.via)] if change.via else []
         details.append(["from ", *_places(change.causes), *via])
-    elif change.action in ("removed", "deleted"):
+    elif change.action in ("removed", "deleted") and review.cluster is None:
         details.append(["no source gives it any more"])
+    if review.cluster is not None:
+        if not change.field:
+            head += [" on ", Literal(change.reached[0].cluster)]
+        label = _BETWEEN_CLUSTERS.get(change.action, change.action)
+        return Item(label, head, [*details, ["in ", *_tasks(change.reached)]], diff)
     return Item(change.action, head, [*details, ["reaches ", *_reach(change.reached)]], diff)
 
 
@@ -172,7 +195,7 @@ def _places(causes: Sequence[Cause]) -> Line:
     return _some(lines, _MOST_NAMED)
 
 
-def _transition(values: Values) -> Line:
+def _transition(values: Transition) -> Line:
     old, new = _flow(values.old), _flow(values.new)
     if values.old is None or values.new is None:
         return [Literal(_cut(new), "new") if values.old is None else Literal(_cut(old), "old")]
@@ -200,7 +223,7 @@ def _cut(text: str, width: int = _WIDEST_VALUE) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def _line_diff(values: Values) -> list[str]:
+def _line_diff(values: Transition) -> list[str]:
     from kubeply.core.line_diff import line_diff
 
     old, new = (
