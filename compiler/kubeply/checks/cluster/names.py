@@ -74,7 +74,7 @@ def _absence(reference: Reference, world: World) -> Iterator[Finding]:
     help = _mend(reference, twin) if twin else ""
     also = [(f"that {noun} is", twin["metadata"]["name"])] if twin else []
     if not is_absent:
-        message = f"no {noun} `{at.text}`{where} is in sight, but a like one is, which nothing refers to"
+        message = f"no {noun} `{at.text}`{where} is in sight, and this just misses one that is"
         note = reference.effect and f"unless something else makes it, {reference.effect}"
         yield MISSING_OBJECT.warning(at, message, help=help, note=note, also=also, role=reference.role)
         return
@@ -117,9 +117,16 @@ def _just_missed(reference: Reference, world: World) -> Node:
     for other in others:
         its_name = other["metadata"]["name"].text
         uses = Question(mentioned(kind, None if namespace is None else namespace_of(other)), (its_name,))
-        if not (its_name in _ALWAYS_THERE.get(kind, ()) or any(world.ask(uses)) or world.is_in_doubt(uses)):
+        if not (its_name in _ALWAYS_THERE.get(kind, ()) or _is_used(reference, uses, world)):
             return other if world.is_whole() else ABSENT
     return ABSENT
+
+
+def _is_used(reference: Reference, uses: Question, world: World) -> bool:
+    """An account wants both a pod that runs as it and a binding, so neither stands for the other."""
+    is_grant = reference.holder["kind"].text == "ServiceAccount"
+    users = (each for each in world.ask(uses) if reference.kind != "ServiceAccount" or ("roleRef" in each) == is_grant)
+    return any(users) or world.is_in_doubt(uses)
 
 
 def _mend(reference: Reference, twin: Node) -> str:

@@ -262,9 +262,9 @@ def _repeated(manifest: Manifest, first: dict[tuple[ObjectId, str], Node]) -> It
     node = manifest.node
     identity, annotations = ObjectId.of(node), node["metadata"]["annotations"]
     # Hooks of different phases are applied at different times, and may share a name.
-    phase = (
-        annotations["helm.sh/hook"].text or (annotations and syncer_of(manifest.target.catalogue).hook_of(node)) or ""
-    )
+    phase = annotations["helm.sh/hook"].text
+    if annotations and not phase:
+        phase = syncer_of(manifest.target.catalogue).hook_of(node)
     if not identity.name or not identity.kind or (other := first.setdefault((identity, phase), node)) is node:
         return
     name, also = node["metadata"]["name"], [("the first is", other["metadata"]["name"])]
