@@ -37,13 +37,18 @@ def check_behaviour(manifest: Manifest) -> list[Finding]:
 
 def checks_for(manifest: Manifest, scope: str) -> list[Callable[..., Iterable[Finding]]]:
     """Kubernetes' own, and those of each operator that serves the object, or acts on others and is in use here."""
+    return _checks_for(manifest.kind, manifest.target, marks_of(manifest), scope)
+
+
+def marks_of(manifest: Manifest) -> frozenset[str]:
+    """The domains of its labels and annotations, and of its pods'."""
     marks = _marks(manifest.metadata)
     for pod in manifest.pods:
         if "metadata" in pod.template.fields:
             marks |= _marks(pod.template["metadata"])
     if "jobTemplate" in manifest.spec.fields:
         marks |= _marks(manifest.spec["jobTemplate"]["metadata"])
-    return _checks_for(manifest.kind, manifest.target, marks, scope)
+    return marks
 
 
 def _marks(metadata: Node) -> frozenset[str]:

@@ -20,7 +20,13 @@ OFFERS = [
     Offer(("argo-cd",), ("argoproj.io",), _package("argocd"), marks=("argocd.argoproj.io",)),
     Offer(("jobset",), ("jobset.x-k8s.io",), _package("jobset"), is_opt_in=True),
     Offer(("lws",), ("leaderworkerset.x-k8s.io",), _package("lws"), is_opt_in=True),
-    Offer(("volcano",), ("batch.volcano.sh", "scheduling.volcano.sh"), _package("volcano"), is_opt_in=True),
+    Offer(
+        ("volcano",),
+        ("batch.volcano.sh", "scheduling.volcano.sh"),
+        _package("volcano"),
+        ("scheduling.volcano.sh",),
+        is_opt_in=True,
+    ),
     Offer(("spark-operator",), ("sparkoperator.k8s.io",), _package("spark"), is_opt_in=True),
     Offer(("kserve",), ("serving.kserve.io",), _package("kserve"), is_opt_in=True),
 ]
