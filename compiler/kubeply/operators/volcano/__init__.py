@@ -7,6 +7,7 @@ from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.kinds import ANY_NAME, Kind, Role
 from kubeply.language.finish.conveniences import Conveniences
+from kubeply.operators.volcano.checks.queues import QUEUEING
 from kubeply.operators.volcano.merging import NAMING, add_conveniences
 from kubeply.operators.volcano.pods import HABITS, pod_sets
 from kubeply.operators.volcano.syncing import DRIFT, HEALTH, IMMUTABLE
@@ -25,5 +26,5 @@ _TRAITS = Counting(pod_sets), HABITS, Conveniences(add_conveniences), NAMING, IM
 
 OPERATOR = Operator(
     [Kind("batch.volcano.sh", "Job", [_TASK], ("volcano",), is_batch=True, type_name="VolcanoJob", traits=_TRAITS)],
-    traits=[Checks(f"{__name__}.checks")],
+    traits=[Checks(f"{__name__}.checks"), QUEUEING],
 )
