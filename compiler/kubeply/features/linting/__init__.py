@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,8 +15,6 @@ from kubeply.core.diagnostics import CODES, Diagnostic, Finding, Refusal, did_yo
 from kubeply.core.memory import forgetting
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.versions import Version, parse_version
-from kubeply.features.linting import inputs as lint_inputs
-from kubeply.features.linting.inputs import NOT_A_MANIFEST, Sort
 from kubeply.features.linting.surroundings import surroundings, worlds_of
 from kubeply.kube.definitions import Definitions
 from kubeply.kube.manifest import Manifest
@@ -28,6 +25,7 @@ from kubeply.operators import shipped_catalogue
 from kubeply.syntax.files import tidied
 from kubeply.syntax.inputs import Input, read_inputs
 from kubeply.syntax.manifests import documents_in, objects_in
+from kubeply.syntax.sifting import sift
 
 Paths = Sequence[str | os.PathLike[str]]
 _COMMAND_LINE = Origin(Source("kubeply"))
@@ -163,21 +161,13 @@ class _Linter:
         self.below = below
         self.allow = allow
         self.findings: list[Finding] = []  # those that belong to no object
-        self.passed_over: defaultdict[Sort, list[Origin]] = defaultdict(list)
 
     def run(self, inputs: Sequence[Input]) -> Linted:
         diagnostics: list[Diagnostic] = []
-        profiles = lint_inputs.profile_folders(inputs)
-        files: list[list[Manifest]] = []
-        for source, is_named in inputs:
-            if not is_named and source.name.startswith(profiles):
-                self.passed_over[lint_inputs.LAYERS].append(Origin(source))
-            elif objects := self._objects(source, is_named):
-                files.append(self._manifests(objects))
+        files = [self._manifests(objects) for objects in sift(inputs, self.findings).values()]
         has_gaps = any(finding.severity == "error" for finding in self.findings)
         for manifests, world in zip(files, worlds_of(files, self.target, self.below, has_gaps), strict=True):
             diagnostics += self._check(manifests, world)
-        self.findings += (lint_inputs.passed_over(sort, places) for sort, places in self.passed_over.items())
         findings = not_allowed(self.findings, self.allow)
         if not files and not any(finding.severity == "error" for finding in findings):
             where = Origin(inputs[0].source) if len(inputs) == 1 else _COMMAND_LINE
@@ -186,39 +176,6 @@ class _Linter:
                 codes.MISSING_FIELD.error(where, "there is nothing to lint: no object was found", help=help)
             )
         return Linted(collate([*diagnostics, *map(diagnose, findings)]), sum(map(len, files)), len(files))
-
-    def _objects(self, source: Source, is_named: bool) -> list[Node]:
-        faults: list[Finding] = []
-        try:
-            documents = documents_in(source, faults)
-        except Refusal as refusal:
-            if mark := lint_inputs.template_mark(source):
-                self._refuse(lint_inputs.TEMPLATES, mark, is_named, list(refusal.findings))
-            elif is_named or "kind" in source.text or "apiVersion" in source.text:
-                self.findings += refusal.findings
-            else:
-                self.passed_over[lint_inputs.OTHER].append(Origin(source))
-            return []
-        if layers := list(filter(lint_inputs.is_layer, documents)):
-            self._refuse(lint_inputs.LAYERS, layers[0].origin, is_named, [])
-            return []
-        is_garbled = bool(faults) and "apiVersion" in source.text
-        if documents and not (is_named or is_garbled or any(map(lint_inputs.is_meant_as_manifest, documents))):
-            self.passed_over[lint_inputs.OTHER].append(Origin(source))
-            return []
-        self.findings += faults
-        if any(fault.code == codes.YAML_SYNTAX.name and fault.severity == "error" for fault in faults):
-            return []  # it was misread, so any other fault may be a mere symptom
-        return list(objects_in(documents, self.findings))
-
-    def _refuse(self, sort: Sort, place: Origin, is_named: bool, faults: list[Finding]) -> None:
-        what, help = sort
-        if not is_named:
-            self.passed_over[sort].append(place)
-        elif faults:
-            self.findings += (fault._replace(note=f"this file may hold {what}; if so, {help}") for fault in faults)
-        else:
-            self.findings.append(NOT_A_MANIFEST.error(place, f"this file holds {what}", help=help))
 
     def _manifests(self, objects: Sequence[Node]) -> list[Manifest]:
         target = _with_crds(self.target, list(filter(_is_crd, objects)))
