@@ -15,6 +15,8 @@ from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
 
 _KUBERNETES = Checks(f"{__name__}.kubernetes")
+# Those that see the whole cluster.
+ACROSS_OBJECTS = Checks(f"{__name__}.cluster"), Checks(f"{__name__}.placement")
 
 
 def check_manifest(manifest: Manifest) -> list[Finding]:
@@ -75,5 +77,6 @@ def _checks_for(
 
 def load_every_check(catalogue: Catalogue) -> None:
     """After this, `diagnostics.CODES` holds every check's code, a dormant operator's too."""
-    for checks in filter(None, (_KUBERNETES, *(offer.load().trait(Checks) for offer in catalogue.offers))):
+    operators = (offer.load().trait(Checks) for offer in catalogue.offers)
+    for checks in filter(None, (_KUBERNETES, *ACROSS_OBJECTS, *operators)):
         checks.declared  # noqa: B018 (reading it imports them)
