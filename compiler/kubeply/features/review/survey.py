@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler
 from kubeply.build.golden import slot_of
+from kubeply.build.joining import Standing
 from kubeply.build.results import Rendering
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Node
@@ -28,6 +29,7 @@ class Surveyed(NamedTuple):
 
     comparisons: list[Comparison]
     diagnostics: list[Diagnostic]
+    standings: dict[str, Standing]  # by cluster
 
 
 class Survey:
@@ -41,14 +43,16 @@ class Survey:
 
     def of_tasks(self, tasks: Sequence[Task], selection: Selection) -> dict[str, Surveyed]:
         def work(task: Task) -> Staged[Surveyed]:
-            surveyed = Surveyed([], [])
+            surveyed = Surveyed([], [], {})
             for cluster in selection.clusters_for(task):
-                outcome, rendering, diagnostics = yield from self.compiler.pipeline.stages(task, cluster)
+                outcome, rendering, diagnostics = compiled = yield from self.compiler.pipeline.stages(task, cluster)
+                surveyed.standings[cluster.name] = self.compiler.standing(compiled, task, cluster)
                 surveyed.diagnostics.extend(diagnostics)
                 if outcome and rendering:
                     surveyed.comparisons.append(self._of_rendering(outcome, rendering))
             return surveyed
 
+        self.compiler.prepare(selection)
         return self.compiler.for_each(work, tasks, selection)
 
     def _of_rendering(self, outcome: Outcome, rendering: Rendering) -> Comparison:
