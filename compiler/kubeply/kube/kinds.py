@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from kubeply.core.fields import Path, item_segments, parse_field
 from kubeply.core.memory import shared
-from kubeply.core.nodes import ABSENT, Map, Node
+from kubeply.core.nodes import ABSENT, Map, Node, without
 
 PROBES = frozenset(["livenessProbe", "readinessProbe", "startupProbe"])
 # What suits a pod that does the work, and not one that only launches it.
@@ -48,6 +48,7 @@ class Role(NamedTuple):
     shorthand: tuple[str, tuple[str, ...]] | None = None  # a key of `roles.ROLE`, and the native fields that it holds
     starts_as: str = ""  # the role whose template serves for this one too, until it has its own
     pod_spec: tuple[str, ...] | None = None  # from the holder to a bare PodSpec; `template` is then an implied pod
+    pod_keys: frozenset[str] = frozenset()  # where the holder is that PodSpec too, the fields that are the pod's
     shares_holder: bool = False  # its native fields lie among those of the object, or of another role
 
     @property
@@ -181,7 +182,9 @@ def default_container(template: Node) -> str:
 
 
 @shared
-def _round(pod_spec: Node) -> Node:
+def _round(pod_spec: Node, keys: frozenset[str]) -> Node:
+    if keys:
+        pod_spec = without(pod_spec, frozenset(pod_spec.fields.keys() - keys))
     return Map({"spec": pod_spec}, pod_spec.origin) if pod_spec.is_set else ABSENT
 
 
@@ -192,7 +195,7 @@ def _held_pods(manifest: Node, roles: Sequence[Role]) -> Iterator[Pod]:
         holders: Iterable[tuple[int | None, Node]] = enumerate(found.items) if role.list_key else [(None, found)]
         for index, holder in holders:
             if type(holder) is Map:
-                template = holder.at(*inner) if role.pod_spec is None else _round(holder.at(*inner))
+                template = holder.at(*inner) if role.pod_spec is None else _round(holder.at(*inner), role.pod_keys)
                 if role.shares_holder and not template.is_set:
                     continue
                 spec = template["spec"]

@@ -29,14 +29,16 @@ def has_role(kind: Kind, name: str, layers: Iterable[Layer], workload: Node) -> 
 def project_roles(library: Library, catalogue: Catalogue) -> frozenset[str]:
     """Those counted or held anywhere. `ANY_NAME` is among them if an expression gives a name."""
     kinds = {kind: kind.free_role for kind in catalogue.kinds() if kind.free_role}
+    # A faulty WorkloadKind describes nothing, but its roles' names are no further fault.
+    meant = frozenset(name for document in library.workload_kinds for name in document["roles"].fields)
     if not kinds:
-        return frozenset()
+        return meant
     bodies: list[Node] = [section.body for layer in library.layers() for section in layer.sections]
     for reference in (entry for layer in library.tasks.values() for entry in entries(layer.node["from"])):
         with suppress(Refusal):  # reported when the task is compiled
             bodies += (each for found in library.files.manifests_named_by(reference, []).values() for each in found)
     named = (_named_in(body, role) for role in kinds.values() for body in bodies)
-    return frozenset(_in_templates(library, kinds)).union(*named)
+    return meant.union(_in_templates(library, kinds), *named)
 
 
 def _in_templates(library: Library, kinds: Iterable[Kind]) -> Iterator[str]:

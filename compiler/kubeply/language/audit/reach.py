@@ -8,6 +8,7 @@ from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node, Origin
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.unseen import Unseen, unseen_containers
+from kubeply.language.audit.roles import is_misdescribed
 from kubeply.language.merge.objects import Draft
 from kubeply.language.plan import Plan
 from kubeply.language.rules.subjects import Outcome
@@ -26,6 +27,8 @@ _OF_PODS = ("pod", "container", "total")
 def unreached(outcome: Outcome, manifests: Sequence[Manifest]) -> Iterator[Finding]:
     for manifest in manifests:
         if manifest.kind.is_described or not (unseen := unseen_containers(manifest)):
+            continue
+        if is_misdescribed(manifest.kind, outcome.plan.library):
             continue
         draft = next(each.draft for each in outcome.objects if each.manifest is manifest.node)
         if missed := dict(_missed(outcome.plan, draft)):

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
 from kubeply.core.fields import show_field
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.catalogue import Catalogue
-from kubeply.kube.kinds import Role
+from kubeply.kube.kinds import Kind, Role
 from kubeply.language.documents.conditions import Patterns
+from kubeply.language.documents.library import Library
 from kubeply.language.evaluate.patches import Styling, says_something
 from kubeply.language.free_roles import has_role
 from kubeply.language.merge.objects import Draft
@@ -24,6 +25,8 @@ def unknown_roles(patterns: Patterns, catalogue: Catalogue) -> Iterator[Finding]
 
 def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
     """What a Task says of pods that it does not have."""
+    if any(is_misdescribed(plan.catalogue.kind_of(each), plan.library) for each in _starting_objects(plan)):
+        return
     for layer, when, patches, _, _ in plan.applied:
         if not layer.is_own:
             continue
@@ -39,11 +42,23 @@ def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
         for name, styling in patches.roles.items():
             if (role := kind.role(name)) is None:
                 help = did_you_mean(name, kind.role_names, or_list="its roles are") or "use `pod` and `container`"
-                yield codes.UNKNOWN_REFERENCE.error(styling.node, f"a {kind.name} has no role `{name}`", help=help)
+                message = f"{'an' if kind.name.startswith(tuple('AEIO')) else 'a'} {kind.name} has no role `{name}`"
+                yield codes.UNKNOWN_REFERENCE.error(styling.node, message, help=help)
             else:
                 yield from _unreached_role(plan, workload, role, styling)
         if workload.is_typed and patches.spec is not ABSENT:
             yield from _uncounted_in_spec(plan, workload, patches.spec)
+
+
+def _starting_objects(plan: Plan) -> Sequence[Node]:
+    return [plan.base.workload, *plan.base.objects] if plan.library.workload_kinds else ()
+
+
+def is_misdescribed(kind: Kind, library: Library) -> bool:
+    """Whether a WorkloadKind for it has faults, from which all else follows."""
+    targets = (document["for"] for document in library.workload_kinds)
+    named = ((target["group"].text.partition("/")[0], target["kind"].text) for target in targets)
+    return not kind.is_described and (kind.group, kind.name) in named
 
 
 def _without_pods(body: Node, has_workload: bool) -> Iterator[Finding]:

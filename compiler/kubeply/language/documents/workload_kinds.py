@@ -17,6 +17,7 @@ from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.counting import Counting, PodSet, count_of
 from kubeply.kube.kinds import Kind, Role
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.schema import named_type
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.models import Model, Patterns
 from kubeply.language.documents.validation import validate
@@ -125,6 +126,7 @@ def _role_of(name: str, node: Node) -> Role:
         _path(node["key"])[0] if "key" in node else "",
         is_held=True,
         pod_spec=None if "template" in node else inner,
+        pod_keys=frozenset(() if inner or "template" in node else named_type("PodSpec").fields),
     )
 
 

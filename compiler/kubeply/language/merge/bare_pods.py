@@ -8,7 +8,6 @@ from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, with_field, without
 from kubeply.kube.kinds import Kind, Role
-from kubeply.kube.schema import named_type
 from kubeply.kube.target import Target
 from kubeply.language.evaluate.patches import discards, says_something
 from kubeply.language.merge.flattening import Flattening
@@ -27,7 +26,7 @@ def with_implied_pod(holder: Node, role: Role) -> Node:
     for key in pod_spec:
         spec = spec if spec is not holder and discards(spec) and key not in spec.fields else spec[key]
     if not pod_spec:
-        spec = without(holder, frozenset(holder.fields.keys() - named_type("PodSpec").fields.keys())) or ABSENT
+        spec = without(holder, frozenset(holder.fields.keys() - role.pod_keys)) or ABSENT
     if not says_something(spec):
         return holder
     return with_field(holder, role.template, Map({"spec": spec}, spec.origin))
@@ -69,5 +68,5 @@ def _written_back(holder: Node, role: Role, findings: list[Finding]) -> Node:
         findings.append(CANNOT_CARRY.error(node, message, help=help))
     if role.pod_spec:
         return with_field(holder, role.pod_spec, template["spec"])
-    others = without(holder, frozenset(named_type("PodSpec").fields))
+    others = without(holder, role.pod_keys)
     return Map({**others.fields, **template["spec"].fields}, holder.origin)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
@@ -23,7 +24,8 @@ _REPLICATED_JOB = Role(
     waits_for=lambda job: [other["name"].text for other in job["dependsOn"]],
     shorthand=("job", ("template", "spec")),
 )
-_TRAITS = Counting(pod_sets), HABITS, Conveniences(add_conveniences), IMMUTABLE, job_health("Completed")
+_LABELS = NameLabels(("jobset.sigs.k8s.io/jobset-name",))
+_TRAITS = _LABELS, Counting(pod_sets), HABITS, Conveniences(add_conveniences), IMMUTABLE, job_health("Completed")
 
 OPERATOR = Operator(
     [Kind("jobset.x-k8s.io", "JobSet", [_REPLICATED_JOB], ("jobset",), is_batch=True, traits=_TRAITS)],

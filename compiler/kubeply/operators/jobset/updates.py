@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from kubeply.language.merge.updates import Frozen, Immutable, Update
+from kubeply.language.merge.updates import Frozen, Immutable, Update, set_in_both
 
 # What the CRD or the webhook fills in, so that writing it out changes nothing.
 _DEFAULTS: dict[object, Any] = {
@@ -34,8 +34,7 @@ def _differs(update: Update) -> bool:
 
 
 def _differs_in_both(update: Update) -> bool:
-    """A CRD's rule on a change runs only where the field is there before and after."""
-    return len(update.difference.path) > len(update.field) and _differs(update)
+    return set_in_both(update) and _differs(update)
 
 
 def _jobs_differ(update: Update) -> bool:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.kinds import Kind, Role
 from kubeply.operators.lws.pods import COUNTING, HABITS
-from kubeply.operators.lws.syncing import DRIFT, HEALTH, IMMUTABLE
+from kubeply.operators.lws.syncing import DRIFT, HEALTH, IMMUTABLE, ROLLOUT
 
 _GROUP = ("spec", "leaderWorkerTemplate")
 _ROLES = (
     Role("leader", (*_GROUP, "leaderTemplate"), (), "main", is_held=True, is_on_request=True, starts_as="worker"),
     Role("worker", (*_GROUP, "workerTemplate"), (), "main", is_held=True),
 )
-_TRAITS = COUNTING, HABITS, IMMUTABLE, HEALTH, DRIFT
+_LABELS = NameLabels(("leaderworkerset.sigs.k8s.io/name",))
+_TRAITS = _LABELS, COUNTING, HABITS, IMMUTABLE, ROLLOUT, HEALTH, DRIFT
 
 OPERATOR = Operator(
     [Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", _ROLES, ("lws",), traits=_TRAITS)],

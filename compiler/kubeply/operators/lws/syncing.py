@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from kubeply.core.fields import Path
+from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.rollouts import Rollout, any_under
 from kubeply.kube.syncing import CONDITIONS, Drift, Health
 from kubeply.language.merge.updates import Frozen, Immutable, Update
 
@@ -28,6 +31,11 @@ def _regroups(update: Update) -> bool:
     return update.difference.path[len(update.field) :] in ((), ("subGroupSize",))
 
 
+def _replaces_pods(old: Node, new: Node, paths: Sequence[Path]) -> bool:
+    return any(any_under(paths, "spec", key) for key in ("leaderWorkerTemplate", "networkConfig"))
+
+
+ROLLOUT = Rollout(_replaces_pods)
 HEALTH = Health(CONDITIONS + _HEALTH)
 DRIFT = Drift(_rewritten)
 IMMUTABLE = Immutable([Frozen("spec.leaderWorkerTemplate.subGroupPolicy", _regroups, is_by_webhook=True)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
@@ -22,7 +23,8 @@ _TASK = Role(
     name_key="name",
     waits_for=lambda task: [name.text for name in task["dependsOn"]["name"]],
 )
-_TRAITS = Counting(pod_sets), HABITS, Conveniences(add_conveniences), NAMING, IMMUTABLE, HEALTH, DRIFT
+_LABELS = NameLabels(("volcano.sh/job-name",))
+_TRAITS = _LABELS, Counting(pod_sets), HABITS, Conveniences(add_conveniences), NAMING, IMMUTABLE, HEALTH, DRIFT
 
 OPERATOR = Operator(
     [Kind("batch.volcano.sh", "Job", [_TASK], ("volcano",), is_batch=True, type_name="VolcanoJob", traits=_TRAITS)],
