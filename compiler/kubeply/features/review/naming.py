@@ -65,7 +65,7 @@ def _of_pod(path: Path, site: Site, main: str) -> Names:
         return Names(*map(show_field, ((*group, *field), (*role, *field), field, widest)))
     if not role:
         return _only(path)
-    rest = path[len(site.holder) :]
+    rest = site.role.written_path(path[len(site.holder) :])
     every = ("roles", None, *rest)
     return Names(*map(show_field, ((*group, *rest), (*role, *rest), every, every)))
 
