@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from kubeply.build.compiler import Compiler, Progress, diagnosed, find_root, refusals
-from kubeply.build.golden import Golden, departed, drift
 from kubeply.build.report import collate
 from kubeply.build.results import Build, Compilation
+from kubeply.build.upkeep import check_golden, update_golden
 from kubeply.core import codes
 from kubeply.core.diagnostics import KubeplyError, Refusal
 from kubeply.core.nodes import node_of
-from kubeply.core.workers import paused_collector
 from kubeply.language.selection import COMMAND_LINE, several_clusters
 
 if TYPE_CHECKING:
@@ -67,28 +66,16 @@ class Project:
             self._compiler.judge(diagnosed(findings + faults))
         return self._compiler.compile(selection.launching(), findings)
 
-    def build(self, tasks: Sequence[str] = (), *, cluster: str | None = None) -> Build:
-        """Compiles, and brings `golden/` up to date. With any error it writes nothing."""
-        compilation = self.compile(tasks, cluster=cluster)
-        with refusals(compilation.diagnostics), paused_collector():
-            golden = Golden(self.root)
-            changes = golden.changes(compilation.renderings, is_whole=not tasks and cluster is None)
-            golden.apply(changes)
-            return Build(
-                compilation.renderings,
-                compilation.diagnostics,
-                written=tuple(change.path for change in changes if change.new is not None),
-                removed=tuple(change.path for change in changes if change.new is None),
-                departed=tuple(departed(changes, compilation.renderings)),
-            )
+    def build(self, tasks: Sequence[str] = (), *, cluster: str | None = None, tracked: bool = False) -> Build:
+        """Compiles, and brings `golden/` up to date. With any error it writes nothing.
 
-    def check(self, tasks: Sequence[str] = (), *, cluster: str | None = None) -> Compilation:
-        """Compiles, and raises if `golden/` is stale, or has files missing or left over."""
-        compilation = self.compile(tasks, cluster=cluster)
-        with refusals(compilation.diagnostics):
-            if changes := Golden(self.root).changes(compilation.renderings, is_whole=not tasks and cluster is None):
-                raise Refusal(*map(drift, changes))
-        return compilation
+        With `tracked`, it then raises if git does not track a golden file or a source.
+        """
+        return update_golden(self._compiler, self.compile(tasks, cluster=cluster), tasks, cluster, tracked)
+
+    def check(self, tasks: Sequence[str] = (), *, cluster: str | None = None, tracked: bool = False) -> Compilation:
+        """Compiles, and raises if `golden/` is stale, or has files missing or left over. `tracked` is as in `build`."""
+        return check_golden(self._compiler, self.compile(tasks, cluster=cluster), tasks, cluster, tracked)
 
     def explain(
         self, task: str, field: str | None = None, *, cluster: str | None = None, settings: Sequence[str] = ()
@@ -145,6 +132,12 @@ class Project:
         from kubeply.features.review import review
 
         return review(self._compiler, tasks, cluster, against)
+
+    def compare(self, first: str, second: str, tasks: Sequence[str] = ()) -> Review:
+        """How two clusters differ, as the changes that would turn the first into the second."""
+        from kubeply.features.review.clusters import compare
+
+        return compare(self._compiler, first, second, tasks)
 
     def verify(
         self, tasks: Sequence[str] = (), *, cluster: str | None = None, context: str | None = None, timeout: float = 60

@@ -26,6 +26,7 @@ COMMANDS = {
     "rules": "inspecting",
     "lint": "linting",
     "diff": "reviewing",
+    "compare": "reviewing",
     "verify": "live",
     "pull": "live",
     "argocd": "argocd",
@@ -72,6 +73,7 @@ def main() -> None:
     gc.disable()  # a command is short-lived, and makes next to no cycles
     keep_until_exit()
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every package's metadata
+    _stand_in_for_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
@@ -91,6 +93,14 @@ def main() -> None:
     with suppress(OSError):
         sys.stderr.flush()
     os._exit(status)  # freeing a large project's values one by one would only keep the user waiting
+
+
+def _stand_in_for_closed_streams() -> None:
+    """Messages to a closed stderr are dropped. A result that has nowhere to go fails, as it would on a full disk."""
+    if sys.stdout is None:
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    if sys.stderr is None:
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
 
 
 def _run() -> int:

@@ -10,12 +10,13 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
 from kubeply.core.nodes import Map, Node, Origin, Seq, Source
 from kubeply.syntax import decode
-from kubeply.syntax.manifests import manifests_in
+from kubeply.syntax.inputs import Input
+from kubeply.syntax.manifests import manifest_files, manifests_in
+from kubeply.syntax.sifting import sift
 from kubeply.syntax.sources import DISK, Disk, Listed
 
 VENDOR = "vendor"
 _LAYER_ENDINGS = (".yaml", ".yml")
-_MANIFEST_ENDINGS = (*_LAYER_ENDINGS, ".json")
 
 
 def library_of(origin: Origin) -> str:
@@ -37,6 +38,7 @@ class Files:
         self.root = os.path.realpath(root)
         self.source = source
         self._manifests: dict[str, tuple[list[Node], list[Finding]]] = {}
+        self._folders: dict[str, tuple[dict[str, list[Node]], list[Finding]]] = {}
         self._contents: dict[str, bytes] = {}
 
     def path(self, name: str) -> str:
@@ -99,13 +101,25 @@ class Files:
             raise Refusal(fault)
         if folders and self.source.is_folder(paths[0]):
             faults: list[Finding] = []
-            names = self.below(self.inside(paths[0]) or ".", faults, _MANIFEST_ENDINGS, (".",))
+            names = self._manifest_files(self.inside(paths[0]) or ".", faults)
             if faults:
                 raise Refusal(*faults)
             return names
         if globs and not self.source.is_file(paths[0]) and not self.source.is_folder(paths[0]):
             paths = self.source.matching(reference.text, folder) or paths
         return [self._existing(path, reference) for path in paths]
+
+    def _manifest_files(self, top: str, findings: list[Finding]) -> list[str]:
+        def list_folder(folder: str) -> Iterator[tuple[str, bool]]:
+            for entry in self.source.listing(self.path(folder)):
+                name = f"{folder}/{entry.name}".removeprefix("./")
+                is_link = entry.is_link and not entry.name.startswith(".")
+                if is_link and (fault := self._escape(self.path(name), Origin(Source(name)), "this link")):
+                    findings.append(fault._replace(help="copy what it points to"))
+                elif not (entry.is_link and entry.is_folder):
+                    yield entry.name, entry.is_folder
+
+        return list(manifest_files(top, findings, list_folder))
 
     def _existing(self, path: str, reference: Node) -> str:
         if fault := self._escape(path, reference.origin, f"`{reference.text}`"):
@@ -134,7 +148,29 @@ class Files:
 
     def manifests_named_by(self, reference: Node, findings: list[Finding]) -> dict[str, list[Node]]:
         """By file. The path may be a glob or a folder."""
-        return {name: self.manifests(name) for name in self.named_by(reference, globs=True, folders=True)}
+        path = os.path.join(self.path(os.path.dirname(reference.origin.source.name)), reference.text)
+        is_folder = reference.text and "\0" not in reference.text and self.source.is_folder(path)
+        if not is_folder or self._escape(path, reference.origin, ""):
+            return {name: self.manifests(name) for name in self.named_by(reference, globs=True)}
+        if (folder := self.inside(path) or ".") not in self._folders:
+            self._folders[folder] = self._read_folder(folder)
+        manifests, faults = self._folders[folder]
+        if any(fault.severity == "error" for fault in faults):
+            raise Refusal(*faults)
+        findings += faults
+        return manifests
+
+    def _read_folder(self, top: str) -> tuple[dict[str, list[Node]], list[Finding]]:
+        """As `lint` reads one."""
+        faults: list[Finding] = []
+        inputs = []
+        for name in self._manifest_files(top, faults):
+            try:
+                inputs.append(Input(self.text(name, is_data=True), is_named=False))
+            except Refusal as refusal:
+                faults += refusal.findings
+        found = sift(inputs, faults, in_project=True)
+        return {name: list(map(_without_nulls, objects)) for name, objects in found.items()}, faults
 
     def manifests(self, name: str) -> list[Node]:
         """A file of plain manifests, with its `List`s unpacked and its nulls, which say nothing, left out."""
