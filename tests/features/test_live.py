@@ -257,7 +257,7 @@ def test_pull_keeps_inherited_crds_but_not_another_clusters_pull(live, workspace
         (
             "{apiVersion: kubeply/v1, kind: Cluster, metadata: {name: prod}}\n",
             "{apiVersion: kubeply/v1, kind: Cluster, metadata: {name: prod}, "
-            f'"kubernetes": "V", "crds": [{GLOB}]}}\n',
+            f'kubernetes: "V", crds: [{GLOB}]}}\n',
         ),
         (f"{HEAD}crds: _crds/prod/w*.yaml\n", f'{HEAD}kubernetes: "V"\ncrds: _crds/prod/w*.yaml\n'),
     ],

@@ -55,12 +55,18 @@ def pull_command(
     context: Context = None,
     timeout: Timeout = 60,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
+    inventory: Annotated[
+        bool, typer.Option("--inventory", help="Also save its pools, quotas, classes, accounts, claims and queues.")
+    ] = False,
 ) -> None:
     """Save a live cluster's version and CRD schemas into the project."""
     with Reporter(diagnostics) as reporter:
-        pulled = reporter.project(directory).pull(cluster, context=context, timeout=timeout)
+        pulled = reporter.project(directory).pull(cluster, context=context, timeout=timeout, inventory=inventory)
+        reporter.add(pulled.diagnostics)
     for verb, paths in (("wrote", pulled.written), ("removed", pulled.removed)):
         for path in paths:
             print(visible(f"{verb} {path}"))
     source = f", from the context {pulled.context}" if pulled.context else ""
-    print(visible(f"{cluster}: Kubernetes {pulled.kubernetes} and {count(len(pulled.crds), 'CRD')}{source}"))
+    parts = [f"Kubernetes {pulled.kubernetes}", count(len(pulled.crds), "CRD")]
+    parts += [count(len(pulled.pools), "pool"), count(pulled.objects, "other object")] if inventory else []
+    print(visible(f"{cluster}: {', '.join(parts[:-1])} and {parts[-1]}{source}"))

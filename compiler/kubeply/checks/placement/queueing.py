@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from kubeply.checks import marks_of
+from kubeply.checks.cluster.index import Index, Shelf
 from kubeply.core.memory import shared
 
 if TYPE_CHECKING:
@@ -12,8 +14,8 @@ if TYPE_CHECKING:
     from kubeply.checks.placement.admission.applicants import Applicant
     from kubeply.core.diagnostics import Finding
     from kubeply.core.nodes import Node
-    from kubeply.kube.catalogue import Catalogue
     from kubeply.kube.manifest import Manifest
+    from kubeply.kube.target import Target
 
 
 class Steering(NamedTuple):
@@ -40,7 +42,8 @@ class Queued(NamedTuple):
     allowances: Sequence[Allowance] = ()
     together: Sequence[int] | None = None  # how many it admits at once, where that is not the kind's own gang
     steerings: Mapping[int, Sequence[Steering]] | None = None  # by applicant: any one may be chosen
-    is_known: bool = True  # False if it is not in sight, and so may add any toleration
+    is_in_sight: bool = True
+    is_known: bool = True  # False if what it adds to pods is not known, and so may be any toleration
     is_elsewhere: bool = False  # it sends the workload to another cluster
 
 
@@ -51,7 +54,17 @@ class Queueing(NamedTuple):
     admit: Callable[[Manifest, Sequence[Applicant], World], Queued | None]  # None for a workload that it does not hold
 
 
+def queueings(manifest: Manifest, world: World) -> tuple[Queueing, ...]:
+    """An operator is loaded only if the cluster runs it, the object names it, or an inventory may hold its queues."""
+    return _queueings(manifest.target, marks_of(manifest), world.inventory)
+
+
 @shared
-def queueings(catalogue: Catalogue) -> tuple[Queueing, ...]:
-    traits = (catalogue.operator(offer).trait(Queueing) for offer in catalogue.active if offer.marks)
+def _queueings(target: Target, marks: frozenset[str], inventory: Shelf) -> tuple[Queueing, ...]:
+    is_stocked = isinstance(inventory, Index) and bool(inventory.nodes)
+    traits = (
+        target.catalogue.operator(offer).trait(Queueing)
+        for offer in target.catalogue.active
+        if offer.marks and (is_stocked or any(map(target.runs, offer.names)) or not marks.isdisjoint(offer.marks))
+    )
     return tuple(trait for trait in traits if trait)

@@ -16,7 +16,8 @@ RUNTIME_CLASS = "node.k8s.io/RuntimeClass"
 
 @cluster_check()
 def pods_will_run(manifest: Manifest, world: World) -> Iterable[Finding]:
-    if not (manifest.pods or manifest.kind.trait(Counting)) or not _has_something_to_go_by(manifest, world):
+    counting = manifest.kind.trait(Counting)
+    if not (manifest.pods or counting) or not _has_something_to_go_by(manifest, world):
         return ()
     from kubeply.checks.placement.judging.assessment import assess
 
@@ -46,5 +47,5 @@ def _has_something_to_go_by(manifest: Manifest, world: World) -> bool:
         or metadata["labels"]
         or metadata["annotations"]
         or _has_limits(namespace, world)
-        or any(world.all(each.kind) for each in queueings(manifest.target.catalogue))
+        or any(world.all(each.kind) for each in queueings(manifest, world))
     )

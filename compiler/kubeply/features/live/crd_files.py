@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator
-from hashlib import sha256
 from typing import Any
 
-from kubeply.core.nodes import node_of
-from kubeply.syntax.emit import emit, ordered_keys, quote
+from kubeply.syntax.styles import emit_with_anchors
 
 _PROSE = ("description", "title", "example", "externalDocs")
 _SUBSCHEMAS = ("items", "additionalProperties", "not", "allOf", "anyOf", "oneOf")
-# In characters of JSON. An alias for anything shorter saves too little to be worth looking up.
-_WORTH_AN_ANCHOR = 300
 
 
 def crd_text(crd: dict[str, Any]) -> str:
@@ -31,11 +25,8 @@ def crd_text(crd: dict[str, Any]) -> str:
         "metadata": {"name": crd["metadata"]["name"]},
         "spec": {"group": spec["group"], "names": spec["names"], "scope": spec["scope"], "versions": versions},
     }
-    # Which parts need an anchor is known only once all of them have been met.
-    survey = _Writer(set())
-    for _ in survey.lines(manifest, ""):
-        pass
-    return "".join(_Writer(survey.repeated).lines(manifest, ""))
+    # Every command reads these files, and an operator's CRD spells out the same pod many times.
+    return emit_with_anchors(manifest)
 
 
 def _bare(schema: Any) -> Any:
@@ -48,36 +39,3 @@ def _bare(schema: Any) -> Any:
     if "properties" in kept:
         kept["properties"] = {name: _bare(child) for name, child in kept["properties"].items()}
     return kept
-
-
-class _Writer:
-    """Every command reads these files, and an operator's CRD spells out the same pod many times."""
-
-    def __init__(self, anchored: set[str]) -> None:
-        self.anchored = anchored
-        self.seen: set[str] = set()
-        self.repeated: set[str] = set()
-
-    def lines(self, value: dict[str, Any] | list[Any], indent: str) -> Iterator[str]:
-        if isinstance(value, dict):
-            entries = [(f"{indent}{quote(key)}:", value[key]) for key in ordered_keys(tuple(value))]
-        else:
-            entries = [(f"{indent}-", item) for item in value]
-        for lead, child in entries:
-            if not isinstance(child, dict | list) or not child:
-                yield f"{lead} {quote(child)}\n" if isinstance(child, str) else f"{lead} {emit(node_of(child))}"
-                continue
-            text = json.dumps(child, sort_keys=True)
-            # Named after the content, so that a change in one place does not rename every anchor.
-            name = sha256(text.encode()).hexdigest()[:12] if len(text) >= _WORTH_AN_ANCHOR else ""
-            if name and name in self.seen:
-                self.repeated.add(name)
-                yield f"{lead} *{name}\n"
-            else:
-                self.seen.add(name)
-                inner = self.lines(child, indent + "  ")
-                if name in self.anchored:
-                    yield f"{lead} &{name}\n"
-                else:
-                    yield f"{lead}\n" if isinstance(value, dict) else f"{lead} {next(inner).lstrip()}"
-                yield from inner

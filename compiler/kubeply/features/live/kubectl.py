@@ -21,6 +21,7 @@ CLUSTER_ACCESS = Code(
 )
 
 _LONGEST_WAIT = 24 * 3600
+_FORBIDDEN = r'is forbidden: User "|forbidden: User ".*" cannot get path'
 # What kubectl says, what that means, and what to do.
 _CAUSES = (
     (
@@ -34,9 +35,9 @@ _CAUSES = (
         "log in again",
     ),
     (
-        r'is forbidden: User "|forbidden: User ".*" cannot get path',
+        _FORBIDDEN,
         "you have no permission for this on the cluster of the context `{}`",
-        "`verify` needs `get`, `create` and `patch` on the objects, and `pull` needs `list` on CRDs",
+        "`verify` needs `get`, `create` and `patch` on the objects, and `pull` needs `list` on what it saves",
     ),
     (
         r"Unable to connect to the server|connection to the server .* was refused|^(?!Error from server).*dial tcp",
@@ -44,6 +45,10 @@ _CAUSES = (
         "check the network, or name another context with `--context`",
     ),
 )
+
+
+class Forbidden(Refusal):
+    """The user is known to the cluster, and lacks a right."""
 
 
 class Kubectl:
@@ -79,9 +84,20 @@ class Kubectl:
             help = "check the connection, or raise `--timeout`"
             raise _refusal(f"kubectl timed out: no answer came in {self.timeout:g} s", help) from None
 
+    def items(self, resource: str) -> list[Any]:
+        """Every object of a resource, in all namespaces. There are none of one that the cluster does not serve."""
+        done = self.run("get", resource, "--all-namespaces", "--output=json")
+        if done.returncode and "doesn't have a resource type" in done.stderr:
+            return []
+        if not isinstance(items := self._answer(done).get("items"), list):
+            raise _refusal(f"the answer is not a list of `{resource}`", "check the context")
+        return items
+
     def read(self, *arguments: str) -> dict[str, Any]:
         """The JSON object that a command prints."""
-        done = self.run(*arguments)
+        return self._answer(self.run(*arguments))
+
+    def _answer(self, done: subprocess.CompletedProcess[str]) -> dict[str, Any]:
         if done.returncode:
             raise self.failure(done.stderr)
         try:
@@ -104,7 +120,8 @@ class Kubectl:
     def lack_of_access(self, said: str) -> Refusal | None:
         for pattern, message, help in _CAUSES:
             if re.search(pattern, said):
-                return _refusal(message.format(self.context or "in-cluster"), help, said)
+                refusal = _refusal(message.format(self.context or "in-cluster"), help, said)
+                return Forbidden(*refusal.findings) if pattern is _FORBIDDEN else refusal
         return None
 
     def failure(self, said: str) -> Refusal:

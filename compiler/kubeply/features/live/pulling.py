@@ -1,4 +1,4 @@
-"""`pull`: a live cluster's version and CRD schemas, saved into the project."""
+"""`pull`: a live cluster's version, CRD schemas and inventory, saved into the project."""
 
 from __future__ import annotations
 
@@ -6,28 +6,31 @@ import json
 import os
 import posixpath
 import re
-import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from kubeply.build.compiler import Compiler, diagnosed, refusals
 from kubeply.core import codes
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import Diagnostic, Finding, Refusal
 from kubeply.core.nodes import ABSENT, Node, Origin, Source
-from kubeply.core.versions import Version, show_version
+from kubeply.core.versions import show_version
 from kubeply.features.live.crd_files import crd_text
-from kubeply.features.live.editing import Value, with_keys
-from kubeply.features.live.kubectl import CLUSTER_ACCESS, Kubectl
+from kubeply.features.live.inventories import NODES, deployed_on, list_all, resources_to_pull, saved_forms, skipped
+from kubeply.features.live.kubectl import CLUSTER_ACCESS, Forbidden, Kubectl
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
 from kubeply.language.roster import Cluster
 from kubeply.language.selection import COMMAND_LINE
-from kubeply.syntax import read_bytes
+from kubeply.syntax import decode, read_bytes
+from kubeply.syntax.editing import with_values
+from kubeply.syntax.manifests import manifests_in
+from kubeply.syntax.styles import emit_readable
+from kubeply.syntax.writing import write_files
 
-# The `_` keeps these files from being read as layers.
-_PULLED = "profiles/_crds"
+# By the Cluster's key that names them. The `_` keeps these files from being read as layers.
+_FOLDERS = {"crds": "profiles/_crds", "inventory": "profiles/_inventory"}
+_CRDS = "customresourcedefinitions.apiextensions.k8s.io"
 
 
 @dataclass(frozen=True)
@@ -37,53 +40,109 @@ class Pulled:
     crds: tuple[str, ...]  # their names
     written: tuple[str, ...]  # the paths of new and changed files, the Cluster's own among them
     removed: tuple[str, ...]
+    pools: tuple[str, ...] = ()  # the names of those in the inventory, if that was pulled
+    objects: int = 0  # how many other objects were saved there
+    diagnostics: tuple[Diagnostic, ...] = ()  # a warning for each kind that could not be listed
 
 
-def pull(compiler: Compiler, cluster: str, context: str | None, timeout: float) -> Pulled:
+class _Folder:
+    """The files that pulls keep for one key of one Cluster, as they are and as they will be."""
+
+    def __init__(self, root: str, key: str, cluster: Cluster) -> None:
+        self.root = root
+        self.key = key
+        self.path = f"{_FOLDERS[key]}/{cluster.name}"
+        self.old = dict(_pulled_before(root, self.path))
+        self.new = dict(self.old)
+
+    def put(self, name: str, text: str) -> None:
+        """A file with no text is removed."""
+        path = f"{self.path}/{name}.yaml"
+        if not text:
+            self.new.pop(path, None)
+        elif path not in self.old and os.path.lexists(f"{self.root}/{path}"):
+            raise _refusal(path, "is in the way, and is not kubeply's", "move it elsewhere")
+        else:
+            self.new[path] = _header(path) + text.encode()
+
+
+def pull(compiler: Compiler, cluster: str, context: str | None, timeout: float, inventory: bool = False) -> Pulled:
     # Faults elsewhere are no obstacle: they may be the very ones that this mends.
     chosen = compiler.roster.clusters.get(cluster)
     if chosen is None or chosen.layer.is_broken:
         compiler.judge(diagnosed(compiler.select([], cluster)[1]), strict=False)
     assert chosen is not None
+    root, warnings = os.path.realpath(compiler.root), list[Finding]()
     with refusals():
         kubectl = Kubectl(context, timeout)
         version = kubectl.server_version()
-        crds = _crds(kubectl)
-        root, folder = os.path.realpath(compiler.root), f"{_PULLED}/{cluster}"
-        old = dict(_pulled_before(root, folder))
-        new = {(path := f"{folder}/{name}.yaml"): _header(path) + text.encode() for name, text in crds.items()}
-        for path in sorted(new.keys() - old.keys()):
-            if os.path.lexists(f"{root}/{path}"):
-                raise _refusal(path, "is in the way, and is not kubeply's", "move it elsewhere")
-        if values := _keys_to_set(compiler, chosen, version, bool(crds)):
+        folders = [_Folder(root, key, chosen) for key in _FOLDERS if inventory or key == "crds"]
+        crds, saved = None, {}
+        try:
+            crds = _pull_crds(kubectl, folders[0])
+        except Forbidden:
+            if not inventory:
+                raise
+            warnings.append(skipped(_CRDS))
+        if inventory:
+            listed = list_all(kubectl, resources_to_pull(compiler.roster.catalogue, crds), warnings)
+            saved = dict(saved_forms(listed, _pools_in(folders[1]), deployed_on(compiler, chosen)))
+            for resource, objects in saved.items():
+                folders[1].put(resource, emit_readable(objects, always_block={"labels", "metadata"}))
+        old = {path: content for folder in folders for path, content in folder.old.items()}
+        new = {path: content for folder in folders for path, content in folder.new.items()}
+        values: dict[str, Any] = (
+            {} if chosen.target.kubernetes[:2] == version else {"kubernetes": show_version(version)}
+        )
+        values |= (pair for folder in folders for pair in _entries_to_set(compiler, chosen, folder))
+        if values:
             path = chosen.layer.origin.source.name
             old[path] = read_bytes(f"{root}/{path}", path)
             new[path] = _edited(old[path], chosen.layer, values)
         changed = {path: content for path, content in new.items() if content != old.get(path)}
         removed = sorted(old.keys() - new.keys())
-        _replace_all(root, changed | dict.fromkeys(removed), old)
-    return Pulled(kubectl.context or "", show_version(version), tuple(crds), tuple(changed), tuple(removed))
+        write_files(root, {**changed, **dict.fromkeys(removed)})
+    pools = tuple(pool["metadata"]["name"] for pool in saved.pop(NODES, ()))
+    counts = pools, sum(map(len, saved.values())), tuple(diagnosed(warnings))
+    return Pulled(
+        kubectl.context or "", show_version(version), tuple(crds or ()), tuple(changed), tuple(removed), *counts
+    )
 
 
-def _crds(kubectl: Kubectl) -> dict[str, str]:
-    answer: dict[str, Any] = kubectl.read("get", "customresourcedefinitions.apiextensions.k8s.io", "--output=json")
+def _pull_crds(kubectl: Kubectl, folder: _Folder) -> list[str]:
+    answer: dict[str, Any] = kubectl.read("get", _CRDS, "--output=json")
     try:
         texts = {crd["metadata"]["name"]: crd_text(crd) for crd in answer["items"]}
         # The names become those of files.
-        if all(re.fullmatch(r"[a-z0-9][a-z0-9.-]*", name) for name in texts):
-            return dict(sorted(texts.items()))
+        are_plain = all(re.fullmatch(r"[a-z0-9][a-z0-9.-]*", name) for name in texts)
     except (KeyError, TypeError, AttributeError):
-        pass
-    raise Refusal(CLUSTER_ACCESS.error(COMMAND_LINE, "the answer is not a list of CRDs", help="check the context"))
+        are_plain = False
+    if not are_plain:
+        raise Refusal(CLUSTER_ACCESS.error(COMMAND_LINE, "the answer is not a list of CRDs", help="check the context"))
+    folder.new.clear()
+    for name in sorted(texts):
+        folder.put(name, texts[name])
+    return sorted(texts)
+
+
+def _pools_in(folder: _Folder) -> list[Node]:
+    """The pools that were saved before, with whatever their owners have since added."""
+    path, faults = f"{folder.path}/{NODES}.yaml", list[Finding]()
+    pools = manifests_in(decode(folder.old.get(path, b""), path, is_data=True), faults)
+    if errors := [fault for fault in faults if fault.severity == "error"]:
+        raise Refusal(*errors)
+    return pools
 
 
 def _header(path: str) -> bytes:
-    return f"# Pulled by kubeply as {path} from the live cluster. Do not edit.\n".encode()
+    is_of_pools = path.startswith(_FOLDERS["inventory"]) and path.endswith(f"/{NODES}.yaml")
+    advice = "You may raise `max-nodes` and add pools." if is_of_pools else "Do not edit."
+    return f"# Pulled by kubeply as {path} from the live cluster. {advice}\n".encode()
 
 
 def _pulled_before(root: str, folder: str) -> Iterator[tuple[str, bytes]]:
     """A file is kubeply's only if its header names that very path."""
-    for path in (_PULLED, folder):
+    for path in (posixpath.dirname(folder), folder):
         if os.path.islink(f"{root}/{path}"):
             raise _refusal(path, "is a link, and kubeply does not write through links", "move it elsewhere")
     try:
@@ -92,94 +151,50 @@ def _pulled_before(root: str, folder: str) -> Iterator[tuple[str, bytes]]:
         return
     except OSError as error:
         raise _refusal(folder, f"cannot be read: {error.strerror}") from None
-    for path in (f"{folder}/{name}" for name in names if name.endswith(".yaml")):
+    for path in (f"{folder}/{name}" for name in sorted(names) if name.endswith(".yaml")):
         is_plain = os.path.isfile(f"{root}/{path}") and not os.path.islink(f"{root}/{path}")
         if is_plain and (content := read_bytes(f"{root}/{path}", path)).startswith(_header(path).rstrip()):
             yield path, content
 
 
-def _keys_to_set(compiler: Compiler, cluster: Cluster, version: Version, has_crds: bool) -> dict[str, Value]:
-    values: dict[str, Value] = {}
-    if cluster.target.kubernetes[:2] != version:
-        values["kubernetes"] = show_version(version)
+def _entries_to_set(compiler: Compiler, cluster: Cluster, folder: _Folder) -> Iterator[tuple[str, list[str]]]:
+    """The Cluster's key, if it must change to name the folder's files."""
     here = posixpath.dirname(cluster.layer.origin.source.name)
-    own = f"{_PULLED}/{cluster.name}/*.yaml"
+    own, has_files = f"{folder.path}/*.yaml", bool(folder.new)
     paths, listed = [], []
-    for entry in entries(_stated_crds(compiler, cluster.layer)):
+    for entry in entries(_stated(compiler, cluster.layer, folder.key)):
         there = posixpath.dirname(entry.origin.source.name)
         paths.append(path := posixpath.normpath(posixpath.join(there, entry.text)))
         # What was pulled for a Cluster that this one extends describes that cluster.
-        if (path == own and has_crds) or not re.fullmatch(rf"{_PULLED}/[^/]+/\*\.yaml", path):
+        if (path == own and has_files) or not re.fullmatch(rf"{_FOLDERS[folder.key]}/[^/]+/\*\.yaml", path):
             listed.append(entry.text if there == here else posixpath.relpath(path, here))
-    is_whole = len(listed) == len(paths)
     # Whoever has narrowed the glob to some of the files keeps that choice.
-    if has_crds and posixpath.dirname(own) not in map(posixpath.dirname, paths):
-        values["crds"] = [*listed, posixpath.relpath(own, here)]  # of two CRDs for a kind, the later counts
-    elif not is_whole:
-        values["crds"] = listed
-    return values
+    if has_files and folder.path not in (*paths, *map(posixpath.dirname, paths)):
+        yield folder.key, [*listed, posixpath.relpath(own, here)]  # of two CRDs for a kind, the later counts
+    elif len(listed) != len(paths):
+        yield folder.key, listed
 
 
-def _stated_crds(compiler: Compiler, layer: Layer | None) -> Node:
-    """A Cluster's `crds` replace those of the one that it extends."""
+def _stated(compiler: Compiler, layer: Layer | None, key: str) -> Node:
+    """A Cluster's list replaces that of the one that it extends."""
     seen = []
     while layer is not None and layer not in seen:
-        if (stated := layer.node["crds"]) is not ABSENT and not getattr(stated, "is_blank", False):
+        if (stated := layer.node[key]) is not ABSENT and not getattr(stated, "is_blank", False):
             return stated
         seen.append(layer)
         layer = compiler.roster.library.clusters.get(layer.node["extends"].text)
     return ABSENT
 
 
-def _edited(content: bytes, layer: Layer, values: Mapping[str, Value]) -> bytes:
-    if (edited := with_keys(content, layer.node.origin.line, values)) is not None:
+def _edited(content: bytes, layer: Layer, values: Mapping[str, Any]) -> bytes:
+    keyed: dict[tuple[str, ...], Any] = {(key,): value for key, value in values.items()}
+    if (
+        edited := with_values(content, layer.node.origin.line, keyed, after=("crds", "kubernetes", "metadata"))
+    ) is not None:
         return edited
     lines = " and ".join(f"`{key}: {json.dumps(value)}`" for key, value in values.items())
     message = "this Cluster cannot be edited without losing a comment or changing what shares its anchors"
     raise Refusal(codes.FILE_ACCESS.error(layer.origin, message, help=f"write {lines} by hand, and pull again"))
-
-
-def _replace_all(root: str, changes: Mapping[str, bytes | None], old: Mapping[str, bytes]) -> None:
-    """All or nothing: each step that was taken is taken back if a later one fails or is interrupted."""
-    with ExitStack() as undo:
-        for path, content in changes.items():
-            real = os.path.realpath(f"{root}/{path}")  # a Cluster's file may be a link within the project
-            try:
-                for folder in (_PULLED, posixpath.dirname(path)) if path.startswith(_PULLED) else ():
-                    if not os.path.isdir(f"{root}/{folder}"):
-                        os.mkdir(f"{root}/{folder}")
-                        undo.callback(_remove_if_empty, f"{root}/{folder}")
-                undo.callback(_restore, real, old.get(path))
-                _put(real, content)
-            except OSError as error:
-                raise _refusal(path, f"cannot be written: {error.strerror}") from None
-        undo.pop_all()
-
-
-def _put(path: str, content: bytes | None) -> None:
-    if content is None:
-        os.unlink(path)
-        return
-    aside = os.path.join(os.path.dirname(path), f".{os.getpid()}.kubeply-unfinished")
-    try:
-        with open(aside, "wb") as file:
-            file.write(content)
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, aside)
-        os.replace(aside, path)
-    finally:
-        with suppress(OSError):
-            os.unlink(aside)
-
-
-def _restore(path: str, content: bytes | None) -> None:
-    with suppress(OSError):
-        _put(path, content)
-
-
-def _remove_if_empty(folder: str) -> None:
-    with suppress(OSError):
-        os.rmdir(folder)
 
 
 def _refusal(path: str, what: str, help: str = "") -> Refusal:

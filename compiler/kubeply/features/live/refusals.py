@@ -9,7 +9,7 @@ from kubeply.checks.structure.apis import API_VERSION, OPERATOR_MISSING
 from kubeply.checks.structure.keys import PRUNED_FIELD
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.operators import shipped_catalogue
+from kubeply.kube.catalogue import Catalogue
 
 SERVER_REFUSAL = Code(
     "server-refusal",
@@ -37,14 +37,14 @@ def is_about_immutability(said: str) -> bool:
     return bool(re.search("is immutable|may not change fields|updates to .* are forbidden", said))
 
 
-def findings_of(said: str, manifest: Node, stored: Node) -> Iterator[Finding]:
-    """`stored` is the object that the cluster holds, where that is known."""
+def findings_of(said: str, manifest: Node, stored: Node, catalogue: Catalogue, destination: Node) -> Iterator[Finding]:
+    """`stored` is the object that the cluster holds, where that is known. `destination` is the default namespace."""
     if paths := unknown_fields(said):
         for path in paths:
             message = f"the live cluster has no field `{path.rpartition('.')[2]}` here, and would refuse or drop it"
             yield PRUNED_FIELD.error(node_at(manifest, path)[0], message, help=_PULL)
     elif "no matches for kind" in said:
-        code = OPERATOR_MISSING if shipped_catalogue().kind_of(manifest).operators else API_VERSION
+        code = OPERATOR_MISSING if catalogue.kind_of(manifest).operators else API_VERSION
         message = f"the live cluster does not serve `{manifest['kind'].text}` at `{manifest['apiVersion'].text}`"
         yield code.error(manifest["kind"], message, help="install its CRD, or check that this is the right context")
     elif len(causes := re.split(_CAUSE, listed := said.partition(" is invalid: ")[2])) > 1:
@@ -56,7 +56,7 @@ def findings_of(said: str, manifest: Node, stored: Node) -> Iterator[Finding]:
         reason = re.sub(r"^Error from server[^:]*: |^The .*? is invalid: ", "", said)
         reason = re.sub(r'^\S+ "[^"]*" is (?:forbidden|invalid): ', "", reason)
         is_namespace = re.match(r'namespaces "[^"]*" not found', reason)
-        at = manifest["metadata"]["namespace"] if is_namespace else ABSENT
+        at = (manifest["metadata"]["namespace"] or destination) if is_namespace else ABSENT
         named = re.search(r"\b(spec\.(?:[\w.]|\[[^\]]*\])+)", reason)
         node = at or (node_at(manifest, named[1])[0] if named else manifest["metadata"]["name"] or manifest)
         yield SERVER_REFUSAL.error(node, f"the API server refuses this: {_brief(reason)}")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from kubeply.build.compiler import Compiler, diagnosed, refusals
 from kubeply.build.report import diagnose, not_allowed
 from kubeply.build.results import Compilation, Rendering
+from kubeply.checks.cluster.registry import references_of
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Diagnostic, Finding, Refusal
 from kubeply.core.nodes import ABSENT, Node, Source, node_of, with_field
@@ -15,7 +17,9 @@ from kubeply.core.versions import Version, show_version
 from kubeply.features.live.dry_run import Attempt, DryRun, Verb
 from kubeply.features.live.kubectl import Kubectl
 from kubeply.features.live.refusals import findings_of, is_about_immutability, unknown_fields
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import NEWEST_KUBERNETES
+from kubeply.kube.syncing import syncer_of
 from kubeply.kube.target import NEWEST
 from kubeply.language.roster import Cluster
 from kubeply.language.selection import COMMAND_LINE, several_clusters
@@ -37,20 +41,18 @@ SERVER_WARNING = Code(
 )
 UNVERIFIED = Code(
     "unverified",
-    trigger="In `verify`, an object needs a CRD, namespace, account or class that the same manifests would create.",
+    trigger="In `verify`, an object needs a CRD, role, runtime or other object that the same manifests would create.",
     effect="A dry run stores nothing, so the server could not judge the object.",
     fix="Apply what it needs, and verify again.",
     allowable=False,
 )
 
-# How the server says that an object of each kind is missing.
+# How the server says that an object of each kind is missing, where it does not say so in the usual way.
 _MISSING = {
-    "Namespace": r'namespaces "([^"]*)" not found',
-    "ServiceAccount": r'serviceaccount "([^"]*)" not found',
     "PriorityClass": r"no PriorityClass with name (\S+) was found",
-    "RuntimeClass": r'RuntimeClass "([^"]*)" not found',
     "CustomResourceDefinition": r'no matches for kind "([^"]*)"',
 }
+_NOT_FOUND = r'([A-Za-z]+)[\w.-]* "([^"]*)" not found'
 
 
 def verify(
@@ -59,7 +61,7 @@ def verify(
     selection, findings = compiler.select(tasks, cluster)
     if faults := several_clusters(selection):
         compiler.judge(diagnosed(findings + faults))
-    compilation = compiler.compile(selection, findings)
+    compilation = compiler.compile(selection.launching(), findings)
     with refusals(compilation.diagnostics):
         if not compilation.renderings:
             raise Refusal(codes.MISSING_FIELD.error(COMMAND_LINE, "there is nothing to verify: no task yields objects"))
@@ -93,33 +95,33 @@ class _Inquiry:
         self.compiler = compiler
         self.cluster = cluster
         self.dry_run = dry_run
-        self.sync_options = [option.text for option in cluster.argocd["syncPolicy"]["syncOptions"]]
+        self.syncer = syncer_of(cluster.target.catalogue)
+        self.destination = cluster.argocd["destination"]["namespace"]
         self.places: list[tuple[Rendering, int]] = []  # by trial number
         self.trials: list[Attempt] = []
         self.stored: dict[int, object] = {}  # the live objects that cannot be changed as asked
-        self.created: set[tuple[str, str]] = set()
+        self.created: defaultdict[str, set[str]] = defaultdict(set)  # the kinds, by name
         for rendering in renderings:
             for index, manifest in enumerate(parse_documents(Source(rendering.path, rendering.yaml), [])):
+                if self.destination.text and not rendering.is_manual and not manifest["metadata"]["namespace"].text:
+                    # kubectl takes it off again where the kind has no namespace.
+                    manifest = with_field(manifest, ("metadata", "namespace"), self.destination)
                 self.trials.append(Attempt(len(self.places), manifest, self._verb(manifest, rendering)))
                 self.places.append((rendering, index))
                 kind = manifest["kind"].text
                 name = manifest["spec"]["names"]["kind"] if kind == "CustomResourceDefinition" else ABSENT
-                self.created.add((kind, (name or manifest["metadata"]["name"]).text))
+                self.created[(name or manifest["metadata"]["name"]).text].add(kind)
 
     def _verb(self, manifest: Node, rendering: Rendering) -> Verb:
         if not manifest["metadata"]["name"]:
             return Verb.CREATE
         if rendering.is_manual:
             return Verb.APPLY
-        annotations = manifest["metadata"]["annotations"]
-        own = annotations["argocd.argoproj.io/sync-options"].text.split(",")
-        options = dict(option.strip().partition("=")[::2] for option in (*self.sync_options, *own))
-        # Argo CD deletes these before it makes them anew.
-        if "argocd.argoproj.io/hook" in annotations or options.get("Replace") == options.get("Force") == "true":
+        options = self.syncer.options_of(manifest, self.cluster.target.sync_options)
+        # A sync deletes these before it makes them anew.
+        if self.syncer.hook_of(manifest) or {"Replace=true", "Force=true"} <= options:
             return Verb.CREATE
-        return (
-            Verb.APPLY_ON_SERVER if "true" in (options.get("ServerSideApply"), options.get("Replace")) else Verb.APPLY
-        )
+        return Verb.APPLY if options.isdisjoint(("ServerSideApply=true", "Replace=true")) else Verb.APPLY_ON_SERVER
 
     def diagnostics(self) -> Iterator[Diagnostic]:
         pending = self.trials
@@ -132,31 +134,42 @@ class _Inquiry:
                 if not said or (trial.verb is Verb.CREATE and said.endswith("already exists")):
                     continue
                 is_moved = trial.manifest is not self.trials[trial.number].manifest
-                needed = self._needed(said)
+                needed = self._needed(said, trial.manifest)
                 if needed == "Namespace" and not is_moved:
                     # The context's own namespace stands in for the one that is yet to be made.
                     moved = with_field(trial.manifest, ("metadata", "namespace"), ABSENT)
                     again.append(trial._replace(manifest=moved, verb=Verb.CREATE))
                     continue
-                is_judged = bool(unknown_fields(said)) or " is invalid" in said
+                is_judged = bool(unknown_fields(said)) or (" is invalid" in said and not needed)
                 yield from self._report(trial, said, "Namespace" if is_moved and not is_judged else needed)
                 if trial.is_strict and "strict decoding error" in said:
                     again.append(trial._replace(is_strict=False))
             pending = again
 
-    def _needed(self, said: str) -> str:
+    def _needed(self, said: str, manifest: Node) -> str:
         """The kind of what the server misses, if the same sync would make it."""
         for kind, pattern in _MISSING.items():
-            is_automatic = kind == "Namespace" and "CreateNamespace=true" in self.sync_options
-            if (match := re.search(pattern, said)) and (is_automatic or (kind, match[1]) in self.created):
+            if (match := re.search(pattern, said)) and kind in self.created[match[1]]:
                 return kind
+        target = self.cluster.target
+        for word, name in re.findall(_NOT_FOUND, said):
+            if word == "namespaces" and any(option.text == "CreateNamespace=true" for option in target.sync_options):
+                return "Namespace"
+            # Of a missing Role, the server may say that there is no binding of that name.
+            references = references_of(Manifest(manifest, target))
+            named = {each.kind.rpartition("/")[2] for each in references if each.at.text == name}
+            for kind in sorted(self.created[name]):
+                is_said = word.lower() in (kind.lower(), f"{kind.lower()}s", f"{kind.lower()}es")
+                is_its_own = (kind, name) == (manifest["kind"].text, manifest["metadata"]["name"].text)
+                if (is_said and not is_its_own) or (kind in named and word.endswith("bindings")):
+                    return kind
         return ""
 
     def _report(self, trial: Attempt, said: str, needed: str) -> Iterator[Diagnostic]:
         rendering, index = self.places[trial.number]
         task = self.compiler.roster.tasks[rendering.task]
         # Only a compiled manifest knows its source lines.
-        outcome = self.compiler.pipeline.compile(task, self.cluster).outcome
+        outcome = self.compiler.pipeline.outcome(task, self.cluster)
         assert outcome is not None
         manifest = outcome.objects[index].manifest
         if needed:
@@ -165,6 +178,7 @@ class _Inquiry:
             findings = [UNVERIFIED.warning(manifest["metadata"]["name"] or manifest, message, help=help)]
         else:
             stored = node_of(self.stored.get(trial.number))
-            findings = not_allowed(findings_of(said, manifest, stored), {code.text for code in outcome.plan.allowed})
+            refused = findings_of(said, manifest, stored, self.cluster.target.catalogue, self.destination)
+            findings = not_allowed(refused, {code.text for code in outcome.plan.allowed})
         for finding in findings:
             yield diagnose(finding, [manifest], task.origin, f"{rendering.cluster}/{rendering.task}")

@@ -39,12 +39,19 @@ def admit(manifest: Manifest, applicants: Sequence[Applicant], world: World, lab
     local = world.get(LOCAL_QUEUE, name, namespace_of(manifest))
     queue = world.get(CLUSTER_QUEUE, local["spec"]["clusterQueue"].text)
     is_elsewhere = _MULTI_KUEUE in (manifest.spec["managedBy"].text, manifest.spec["runPolicy"]["managedBy"].text)
-    title = f"the LocalQueue {name}" + (f", of the ClusterQueue {local['spec']['clusterQueue'].text}" if local else "")
+    title = f"LocalQueue {name}" + (f", of ClusterQueue {local['spec']['clusterQueue'].text}" if local else "")
     if not label.text and manifest.kind.group not in _JOB_GROUPS:
         return Queued(f"{title}, if Kueue is set up to queue this kind", is_known=False)
     counts = [_at_once(manifest, applicant) for applicant in applicants]
     request = _Request(manifest, applicants, counts, world, label or manifest.name, local, queue)
-    queued = Queued(title, list(request.closures()), together=counts, is_known=False, is_elsewhere=is_elsewhere)
+    queued = Queued(
+        title,
+        list(request.closures()),
+        together=counts,
+        is_in_sight=bool(queue),
+        is_known=False,
+        is_elsewhere=is_elsewhere,
+    )
     if queue:
         checks = (world.get(ADMISSION_CHECK, each.text) for each in admission_checks(queue))
         is_elsewhere |= any(check["spec"]["controllerName"].text == _MULTI_KUEUE for check in checks)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from kubeply.checks.placement.queueing import Queued, Queueing
 from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.inventory import Inventoried
 from kubeply.kube.manifest import Manifest
 
 if TYPE_CHECKING:
@@ -53,4 +54,6 @@ def _admit(manifest: Manifest, applicants: Sequence[Applicant], world: World) ->
     return admit(manifest, applicants, world, label)
 
 
+_SAVED = "localqueues clusterqueues cohorts resourceflavors admissionchecks workloadpriorityclasses topologies"
+INVENTORIED = Inventoried([f"{plural}.{GROUP}" for plural in _SAVED.split()])
 QUEUEING = Queueing(LOCAL_QUEUE, _admit)

@@ -101,7 +101,7 @@ def _assess(manifest: Manifest, sets: Sequence[PodSet], defaults: Defaults, worl
     quotas: list[Quota] = []
     if stated := world.all("ResourceQuota", namespace):
         quotas += quotas_on(applicants, stated, _default_priority(world.all("scheduling.k8s.io/PriorityClass")))
-    verdicts = (each.admit(manifest, applicants, world) for each in queueings(manifest.target.catalogue))
+    verdicts = (each.admit(manifest, applicants, world) for each in queueings(manifest, world))
     queued = [each for each in verdicts if each]
     together = next((each.together for each in queued if each.together), [pods.gang for pods in sets])
     findings = [finding for each in queued for finding in each.findings]

@@ -21,6 +21,7 @@ MAX_NODES = "kubeply.dev/max-nodes"
 LEFT_OUT = "kubeply.dev/per-node-labels"
 TOLERATES_DEVICES = "kubeply.dev/extended-resource-toleration"
 HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
 NODE_NAME = "metadata.name"  # matched as if it were a label; no label's key is spelt so in practice
 
 _MANAGED_CLOUDS = ("cloud.google.com/gke-", "eks.amazonaws.com/", "kubernetes.azure.com/")
@@ -104,7 +105,7 @@ class Fleet:
 
     def around(self, values: frozenset[str]) -> Sequence[Pool]:
         """The pools, with each node that one of these values names set apart, and per-node labels put back."""
-        pools = []
+        pools: list[Pool] = []
         for pool in self.pools:
             named = list(dict.fromkeys(pool.members[value] for value in sorted(values) if value in pool.members))
             pools += (_as_member(pool, node, node["metadata"]["name"].text, 1) for node in named)
@@ -127,12 +128,12 @@ def fold(nodes: Sequence[Node], left_out: Collection[str] = ()) -> list[tuple[li
     for node in nodes:
         own = _per_node_keys(node, left_out)
         groups[own, likeness(node, own)].append(node)
-    if len(groups) > _MANY and not left_out:
+    if len(groups) > _MANY:
         pairs = {(key, value.text) for node in nodes for key, value in node["metadata"]["labels"].fields.items()}
         carriers = Counter(key for node in nodes for key in node["metadata"]["labels"].fields)
         unique = [key for key, count in Counter(key for key, _ in pairs).items() if _MANY < count == carriers[key]]
-        if unique:
-            return fold(nodes, unique)
+        if further := {key for key in unique if key not in left_out and not _is_per_node(key)}:
+            return fold(nodes, {*left_out, *further})
     return [(members, _per_node_keys(members[0], left_out)) for members in groups.values()]
 
 
@@ -242,7 +243,7 @@ def _name_apart(pools: Iterable[Pool]) -> None:
     for pool in pools:
         by_name[pool.name].append(pool)
     for alike in (each for each in by_name.values() if len(each) > 1):
-        zones = [pool.labels.get("topology.kubernetes.io/zone", "") for pool in alike]
+        zones = [pool.labels.get(ZONE, "") for pool in alike]
         are_apart = all(zones) and len(set(zones)) == len(zones)
         for pool, zone in zip(alike, zones, strict=True):
             own = pool.node["metadata"]["name"].text

@@ -13,6 +13,7 @@ from kubeply.checks.placement.judging.wording import show_pair
 from kubeply.checks.placement.queueing import Allowance, Queued, Queueing
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.inventory import Inventoried
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import thousandths
 
@@ -53,7 +54,7 @@ def _admit(manifest: Manifest, applicants: Sequence[Applicant], world: World) ->
     if not is_job and not (named.text and world.all(_QUEUE)):
         return None
     name, at = named.text or "default", named or manifest.name
-    findings = []
+    findings: list[Finding] = []
     if not is_job and name not in _ALWAYS_THERE:
         findings += reference_faults(Reference(_QUEUE, named, None, _WAITS, is_fatal=False), world)
     queue = world.get(_QUEUE, name)
@@ -72,7 +73,7 @@ def _admit(manifest: Manifest, applicants: Sequence[Applicant], world: World) ->
             allowances.append(Allowance(resource, needed, thousandths(cap.text)))
             if needed > thousandths(cap.text):
                 findings.append(_too_large(name, allowances[-1], cap, applicants))
-    return Queued(f"Volcano's Queue {name}", findings, allowances)
+    return Queued(f"Volcano Queue {name}", findings, allowances, is_in_sight=bool(queue))
 
 
 def _closure(name: str, queue: Node, world: World) -> tuple[str, Node] | None:
@@ -113,4 +114,5 @@ def _too_large(name: str, short: Allowance, cap: Node, applicants: Sequence[Appl
     )
 
 
+INVENTORIED = Inventoried(["queues.scheduling.volcano.sh"])
 QUEUEING = Queueing(_QUEUE, _admit)
