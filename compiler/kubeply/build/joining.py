@@ -16,34 +16,37 @@ from kubeply.build.blame import blame
 from kubeply.build.report import not_allowed
 from kubeply.build.worlds import manifests_of
 from kubeply.checks.cluster import World, check_in_world
-from kubeply.checks.cluster.index import Index, Key, Postings, Question, keys_of
+from kubeply.checks.cluster.index import Index, Key, Postings, Question
 from kubeply.checks.cluster.world import GAP
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
 from kubeply.language.rules.subjects import Outcome
 
+_ANYTHING = ((GAP.space, ""),)
+
 
 class Standing(NamedTuple):
     """One task on one cluster, as far as it can be judged without the others."""
 
-    offers: Sequence[Key]  # empty for a manual task, which no other sees
+    offers: Collection[Key]  # empty for a manual task, which no other sees
     asked: Collection[Question] = ()
     diagnostics: Sequence[Diagnostic] = ()
 
 
-def offers_of(manifests: Sequence[Manifest] | None) -> list[Key]:
-    return [(GAP.space, "")] if manifests is None else [key for manifest in manifests for key in keys_of(manifest)]
+def offers_of(outcome: Outcome | None) -> Collection[Key]:
+    manifests = manifests_of(outcome)
+    return _ANYTHING if outcome is None or manifests is None else Index(manifests, outcome.plan.cluster.target).keys
 
 
 def standing_of(outcome: Outcome | None, is_manual: bool, ground: World) -> Standing:
     manifests = manifests_of(outcome)
-    offers = () if is_manual else offers_of(manifests)
     if outcome is None or manifests is None:
-        return Standing(offers)
-    world = World(Index(manifests, outcome.plan.cluster.target), ground)
+        return Standing(() if is_manual else _ANYTHING)
+    index = Index(manifests, outcome.plan.cluster.target)
+    world = World(index, ground)
     diagnostics = _verdicts(outcome, manifests, world)
-    return Standing(offers, tuple(world.asked), diagnostics)
+    return Standing(() if is_manual else tuple(index.keys), tuple(world.asked), diagnostics)
 
 
 def _verdicts(outcome: Outcome, manifests: Sequence[Manifest], world: World) -> Sequence[Diagnostic]:

@@ -7,7 +7,6 @@ from typing import Any
 
 from kubeply.build.joining import Join, Standing, offers_of
 from kubeply.build.pipeline import Pipeline
-from kubeply.build.worlds import manifests_of
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.workers import Staged
 from kubeply.language.documents.layers import Layer
@@ -46,7 +45,7 @@ class Together:
 
         def survey(task: Task) -> Staged[Standing]:
             yield
-            return Standing(offers_of(manifests_of(self.pipeline.outcome(task, self.cluster))))
+            return Standing(offers_of(self.pipeline.outcome(task, self.cluster)))
 
         return self._join({**self.for_each(survey, self._others()), **self.standings})
 

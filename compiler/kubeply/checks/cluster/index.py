@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from kubeply.checks.cluster.misses import Misses
@@ -103,11 +104,6 @@ def _reference_key(reference: Reference) -> Key:
     return mentioned(reference.kind, reference.namespace), reference.at.text
 
 
-def keys_of(manifest: Manifest) -> list[Key]:
-    """Every key under which a `World` finds the object."""
-    return [*_name_keys(manifest.node), *_label_keys(manifest), *_reference_keys(manifest)]
-
-
 class Postings(Generic[_Item]):
     """Items by key, in the order in which they were added."""
 
@@ -158,7 +154,21 @@ class Index:
     def nodes(self) -> Sequence[Node]:
         return list(self._manifests)
 
+    @cached_property
+    def keys(self) -> Collection[Key]:
+        """Every key under which it finds an object."""
+        found: set[Key] = set()
+        for manifest in filter(None, map(self.manifest, self._manifests)):
+            found.update(_name_keys(manifest.node), _label_keys(manifest), map(_reference_key, references_of(manifest)))
+        return found
+
+    @cached_property
+    def spaces(self) -> set[str]:
+        return {space for space, _ in self.keys}
+
     def answer(self, question: Question) -> Iterable[Node]:
+        if "spaces" in self.__dict__ and question.space not in self.spaces:
+            return ()
         sort = question.space[0]
         if (postings := self._postings.get(sort)) is None:
             postings = self._postings[sort] = self._arranged(sort)

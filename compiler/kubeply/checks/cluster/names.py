@@ -48,20 +48,22 @@ def made(kind: str, name: Node, namespace: str | None) -> Reference:
 
 
 @cluster_check()
-def names_are_there(manifest: Manifest, world: World) -> Iterator[Finding]:
-    for reference in references_of(manifest):
-        if not reference.is_optional:
-            yield from reference_faults(reference, world)
+def names_are_there(manifest: Manifest, world: World) -> list[Finding]:
+    return world.recall(_all_faults, tuple([each for each in references_of(manifest) if not each.is_optional]))
 
 
-def reference_faults(reference: Reference, world: World) -> Iterator[Finding]:
+def _all_faults(references: tuple[Reference, ...], world: World) -> list[Finding]:
+    return [finding for reference in references for finding in world.recall(reference_faults, reference)]
+
+
+def reference_faults(reference: Reference, world: World) -> list[Finding]:
     """Whether the object is absent, just missed, or lacks a key."""
     kind, name = reference.kind, reference.at.text
     if found := world.get(kind, name, reference.namespace):
-        if reference.keys:
-            yield from _missing_keys(reference, found)
-    elif name not in _ALWAYS_THERE.get(kind, ()) and not world.is_in_doubt(_exactly(reference)):
-        yield from _absence(reference, world)
+        return list(_missing_keys(reference, found)) if reference.keys else []
+    if name in _ALWAYS_THERE.get(kind, ()) or world.is_in_doubt(_exactly(reference)):
+        return []
+    return list(_absence(reference, world))
 
 
 def _absence(reference: Reference, world: World) -> Iterator[Finding]:

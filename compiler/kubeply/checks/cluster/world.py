@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from kubeply.checks.cluster.index import (
     Index,
@@ -26,6 +27,9 @@ __all__ = ["GAP", "Objects", "World", "namespace_of"]
 
 # What a task offers when it does not compile: it may hold anything, so nothing is known to be absent.
 GAP = Question("?")
+_NOTHING = Index((), Target())
+_Subject = TypeVar("_Subject", bound=Hashable)
+_Result = TypeVar("_Result")
 
 
 class Objects(tuple[Node, ...]):
@@ -65,6 +69,7 @@ class World:
         self.has_gaps: bool = has_gaps or bool(below and below.has_gaps)
         self.asked: set[Question] = set()
         self._all: dict[Question, Objects] = {}
+        self._recalled: dict[object, tuple[Any, set[Question], set[str]]] = {}
 
     @classmethod
     def of(cls, target: Target, objects: Iterable[Node | Manifest] = (), inventory: Iterable[Node] = ()) -> World:
@@ -149,6 +154,20 @@ class World:
         """Lazily, so take no more than is needed."""
         self.asked.add(question)
         return self._answer(question)
+
+    def recall(self, work: Callable[[_Subject, World], _Result], subject: _Subject) -> _Result:
+        """What `work` gives here. It is done once for all the tasks whose own objects have no part in it."""
+        if self.below is None or not isinstance(self.shelf, Index) or self.doubtful or self.has_gaps:
+            return work(subject, self)
+        if (known := self.below._recalled.get((work, subject))) is None:
+            bare = World(_NOTHING, self.below)
+            result: _Result = work(subject, bare)
+            known = self.below._recalled[work, subject] = result, bare.asked, {each.space for each in bare.asked}
+        result, asked, spaces = known
+        if not self.shelf.spaces.isdisjoint(spaces):
+            return work(subject, self)
+        self.asked |= asked
+        return result
 
     def _answer(self, question: Question) -> Iterator[Node]:
         yield from self.shelf.answer(question)
