@@ -11,11 +11,9 @@ from kubeply.kube.target import Target
 
 
 class Flattening(NamedTuple):
-    """A kind's trait. An implied pod stands under `IMPLIED_POD`: at the top, or as a role's `template`."""
+    """A kind's trait. Its one implied pod stands under `IMPLIED_POD`. A kind with roles has `Spreading` instead."""
 
     # Moves what a patch on the whole object says of its pods to the implied ones, where it meets the other layers.
     lift: Callable[[Node], Node]
     # Gives the manifest with its implied pods written out, and the same with them still in it, for rules to judge.
     lower: Callable[[Node, Target, list[Finding]], tuple[Node, Node]]
-    # As `lift`, for the native fields of `roles.ROLE`. It is given the role's name.
-    lift_role: Callable[[Node, str], Node] = lambda native, role: native
