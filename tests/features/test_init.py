@@ -1,4 +1,4 @@
-"""`kubeply init`, and the snapshot test and CI recipe that it writes."""
+"""`kubeply init`, and the snapshot test that it writes."""
 
 import json
 import os
@@ -51,9 +51,10 @@ def test_it_lists_what_it_wrote_and_what_to_do_next(workspace):
     assert "  cd 'new/a demo'\n  kubeply build" in run.stdout
 
 
-def test_the_project_builds_a_job_from_all_its_layers(project):
+def test_the_project_builds_a_cron_job_from_all_its_layers(project):
     (job,) = load_yaml((project.root / "golden/dev/hello.yaml").read_text())
-    (container,) = job["spec"]["template"]["spec"]["containers"]
+    (container,) = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
+    assert job["spec"]["schedule"] == "*/10 * * * *"
     assert (container["image"], container["command"]) == ("busybox:1.36", ["echo", "Hello from dev"])
     assert container["resources"]["limits"] == {"memory": "256Mi"}
 
@@ -110,20 +111,33 @@ def test_the_snapshot_test_notices_a_change(project):
     assert "512Mi" in failed.stdout
 
 
-def test_the_recipe_pushes_a_new_tag_with_its_manifests(repository):
-    recipe = re.findall("(?m)^#   (.+)", (repository.root / "ci/bump-image.sh").read_text())
-    setup = ["git init -q --bare ../origin", "git remote add origin ../origin", "TAG=1.40"]
-    run = shell(repository, "\n".join(setup + recipe))
+def test_the_pin_that_the_overlay_suggests_changes_one_line(repository):
+    (command,) = re.findall("`(kubeply pin .+)`", (repository.root / "profiles/dev-settings.yaml").read_text())
+    run = shell(repository, f"{command} >&2; git diff --numstat")
+    assert run.stdout == "1\t1\tgolden/dev/hello.yaml\n1\t1\tprofiles/dev-settings.yaml\n", run.stderr
+    assert "image: busybox:1.37\n" in (repository.root / "golden/dev/hello.yaml").read_text()
+
+
+def test_a_clone_that_converts_line_ends_still_checks(repository):
+    repository.write("profiles/_run.sh", "#!/bin/sh\necho hi\n")
+    repository.write("profiles/run.yaml", "@Task run\nconfigMaps: {s: {files: [_run.sh]}}\n")
+    script = "kubeply build; git add .; git commit -qm More; git clone -qc core.autocrlf=true . ../clone"
+    run = shell(repository, f"{script}; kubeply check -C ../clone")
     assert run.returncode == 0, run.stderr
-    assert "busybox:1.40" in run.stdout
-    pushed = shell(repository, "git -C ../origin diff --name-only bump-1.40~ bump-1.40; git status --porcelain")
-    assert pushed.stdout.split() == ["golden/dev/hello.yaml", "profiles/images.yaml"]
-    assert "image: busybox:1.40\n" in (repository.root / "golden/dev/hello.yaml").read_text()
 
 
-@pytest.mark.parametrize(
-    ("arguments", "status"), [("busybox 1.36", 0), ("other 1", 1), ("busybox 'a/b&'", 2), ("busybox ::", 1), ("", 2)]
-)
-def test_a_bump_that_fails_or_is_not_needed_changes_nothing(repository, arguments, status):
-    assert shell(repository, f"sh ci/bump-image.sh {arguments}").returncode == status
-    assert shell(repository, "git status --porcelain; git log --format=%s").stdout == "Start\n"
+def test_attributes_that_exist_are_added_to(workspace):
+    workspace.write(".gitattributes", "*.png binary")
+    assert "added to .gitattributes" in workspace.run("init").stdout
+    lines = (workspace.root / ".gitattributes").read_text().split("\n")
+    assert lines[0] == "*.png binary" and "golden/** -text" in lines
+
+
+def test_complete_adds_only_what_a_project_lacks(workspace):
+    workspace.layers("@Task a\ntype: Job\ncontainer: {image: 'a:1'}\n").write("tests/test_golden.py", "mine")
+    before = files_in(workspace.root)
+    assert "--complete" in workspace.run("init").stderr
+    run = Workspace(workspace.root / "profiles").run("init", "--complete")
+    assert run.stdout == "created ../.gitattributes\ncreated ../kubeply.schema.json\n"
+    assert before.items() <= files_in(workspace.root).items()
+    assert workspace.run("init", "--complete").stdout == "this project lacks nothing\n"

@@ -3,38 +3,46 @@
 from __future__ import annotations
 
 import os
-from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from kubeply.build.compiler import refusals
 from kubeply.build.report import failure
 from kubeply.core import codes
 from kubeply.core.nodes import Origin, Source
 from kubeply.features.editor_schema import schema_text
+from kubeply.features.staging import put_in_place
+from kubeply.syntax.files import read_bytes
 
 SCHEMA_FILE = "kubeply.schema.json"
+_ATTRIBUTES = ".gitattributes"
 # Each file here ends in this, so that no tool takes it for part of kubeply itself.
 _SUFFIX = ".in"
 
 
-def init(directory: str | os.PathLike[str] = ".") -> list[str]:
-    """Writes a small project, and returns its files' names. It writes all of them or, raising `KubeplyError`, none."""
+def init(directory: str | os.PathLike[str] = ".", *, complete: bool = False) -> list[str]:
+    """Writes a small project, and returns its files' names. It writes all of them or, raising `KubeplyError`, none.
+
+    With `complete`, a project that exists gets those that it lacks, other than the example's profiles. A
+    `.gitattributes` that exists keeps its lines, and gets those for `golden/` if it has none.
+    """
     root = Path(directory)
-    if os.path.lexists(root / "profiles"):
-        help = "name a new folder, or add to this project with `kubeply import`"
-        raise failure(codes.FILE_ACCESS.error(_place(root / "profiles"), "there is already a project here", help=help))
     contents = _contents()
-    if taken := [root / name for name in contents if os.path.lexists(root / name)]:
+    taken = [name for name in contents if name != _ATTRIBUTES and os.path.lexists(root / name)]
+    if os.path.lexists(root / "profiles"):
+        if not complete:
+            help = "name a new folder, or add the schema and test files to this project with `kubeply init --complete`"
+            message = "there is already a project here"
+            raise failure(codes.FILE_ACCESS.error(_place(root / "profiles"), message, help=help))
+        contents = {name: each for name, each in contents.items() if not name.startswith("profiles/")}
+    if taken and not complete:
         message, help = "this file exists, and `init` overwrites nothing", "move it away, or name a new folder"
-        raise failure(*(codes.FILE_ACCESS.error(_place(path), message, help=help) for path in taken))
-    with ExitStack() as undo:
-        for name, content in contents.items():
-            try:
-                _create(root / name, content, undo)
-            except OSError as error:
-                message = f"this cannot be created: {error.strerror}"
-                raise failure(codes.FILE_ACCESS.error(_place(error.filename or root / name), message)) from None
-        undo.pop_all()
-    return list(contents)
+        raise failure(*(codes.FILE_ACCESS.error(_place(root / name), message, help=help) for name in taken))
+    contents = {name: each for name, each in contents.items() if name not in taken}
+    with refusals():
+        if os.path.lexists(root / _ATTRIBUTES):
+            contents |= _added_to(root / _ATTRIBUTES, contents.pop(_ATTRIBUTES))
+        put_in_place(root, contents, replacing=[_ATTRIBUTES])
+    return sorted(contents)
 
 
 def _contents() -> dict[str, bytes]:
@@ -45,20 +53,13 @@ def _contents() -> dict[str, bytes]:
     return dict(sorted(contents.items()))
 
 
-def _create(path: Path, content: bytes, undo: ExitStack) -> None:
-    for folder in reversed(path.parents):
-        if not folder.is_dir():
-            folder.mkdir()
-            undo.callback(_remove, folder)
-    with path.open("xb") as file:
-        undo.callback(_remove, path)
-        file.write(content)
+def _added_to(attributes: Path, lines: bytes) -> dict[str, bytes]:
+    """Nothing if its owner has already said what to do with `golden/`."""
+    own = read_bytes(str(attributes), _ATTRIBUTES)
+    if b"golden/" in own or attributes.is_symlink():
+        return {}
+    return {_ATTRIBUTES: own + (b"\n" if own and not own.endswith(b"\n") else b"") + lines}
 
 
-def _remove(path: Path) -> None:
-    with suppress(OSError):
-        path.rmdir() if path.is_dir() else path.unlink()
-
-
-def _place(path: str | Path) -> Origin:
+def _place(path: Path) -> Origin:
     return Origin(Source(str(path)))
