@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 
 import pytest
 
@@ -88,7 +89,15 @@ def pod_of(workspace, *settings):
 def test_flytes_settings_reach_the_pods_that_flyte_gave_them(workspace):
     workspace.layers(TASKS).write("flyte.yaml", "plugins:" + PLUGINS.replace("\n", "\n  "))
     run = workspace.run("import", "flyte.yaml")
-    assert (run.stdout, run.faults) == ("wrote profiles/flyte.yaml\n", [])
+    assert run.stdout == "wrote profiles/flyte.yaml\n"
+    assert re.findall(r"warning\[(.+)\]: Flyte's `(.+?)`", run.stderr) == [
+        ("import-differs", key)
+        for key in (
+            *("default-env-vars", "default-env-from-secrets", "interruptible-node-selector-requirement"),
+            *("non-interruptible-node-selector-requirement", "serviceAccount", "startParameters"),
+        )
+    ]
+    assert len(run.faults) == 6
     pod = pod_of(workspace)
     environment = {
         "env": [{"name": "VERSION", "value": "1.10"}, {"name": "TEXT", "value": "${{ x }}"}],
@@ -150,8 +159,9 @@ def test_what_flyte_says_and_a_profile_cannot_is_listed(workspace):
     """
     workspace.write("in.yaml", text)
     codes = {label: "import-differs" if label in "FG" else "not-imported" for label in "ABCDEFGH"}
+    # A template in `default-env-vars` is one difference, and that a task now beats them is another.
     assert workspace.run("import", "in.yaml").faults == [
-        (code, workspace.place(label)) for label, code in codes.items()
+        (codes[label], workspace.place(label)) for label in "ABCDEFGGH"
     ]
     assert workspace.run("import", "in.yaml").status == 1  # the name is taken now
 

@@ -1,6 +1,10 @@
 """Importing harms nothing, writes all or nothing, and says what the project will make of it."""
 
 import json
+import os
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -107,3 +111,42 @@ def test_a_fault_of_the_input_is_kept_and_told(workspace):
     workspace.write("profiles/cluster.yaml", "@Cluster test\n")
     run = workspace.run("import", save(workspace, job(container={"image": "$IMAGE"})))
     assert "`once` does not build yet: `$IMAGE` is not an image reference" in run.stdout
+
+
+KILLED = """
+import os, sys, kubeply
+real, calls = getattr(os, sys.argv[1]), []
+def dying(*arguments):
+    calls.append(arguments)
+    if len(calls) == 2:
+        os.kill(os.getpid(), int(sys.argv[2]))
+    return real(*arguments)
+setattr(os, sys.argv[1], dying)
+kubeply.import_files(["in.yaml"])
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "how", "at_once", "after_the_next_import"),
+    [
+        ("write", signal.SIGKILL, "", "d"),
+        ("rename", signal.SIGTERM, "abc", "abcd"),
+        ("rename", signal.SIGKILL, "a", "abcd"),
+    ],
+)
+def test_a_kill_leaves_no_part_of_an_import(workspace, call, how, at_once, after_the_next_import):
+    def tasks():
+        return "".join(sorted(path.name[0] for path in workspace.root.glob("profiles/tasks/*")))
+
+    (workspace.root / "profiles/tasks").mkdir(parents=True)
+    save(workspace, *(job(name, {"image": f"{name}:1"}) for name in "abc"))
+    assert subprocess.run([sys.executable, "-c", KILLED, call, str(int(how))], cwd=workspace.root).returncode == -how
+    assert tasks() == at_once
+    assert workspace.run("import", save(workspace, job("d"))).status == 0
+    assert tasks() == after_the_next_import
+    assert {path.name for path in workspace.root.iterdir()} == {"in.yaml", "profiles"}
+
+
+def test_a_closed_stdin(workspace):
+    run = workspace.spawn("import", "-", preexec_fn=lambda: os.close(0))
+    assert (run.status, run.faults) == (1, [("file-access", "<stdin>:1")])

@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kubeply.build.compiler import diagnosed
 from kubeply.build.report import collate, has_errors
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
+from kubeply.core.nodes import Origin, Source
 from kubeply.features.importing.bundles import Bundle, bundle
 from kubeply.features.importing.destination import Destination
+from kubeply.features.importing.environments import (
+    cluster_name_faults,
+    environment_files,
+    environment_remarks,
+    tasks_that_follow,
+)
 from kubeply.features.importing.flyte import PROFILE, flyte_profile
-from kubeply.features.importing.inputs import Inputs, read_inputs, settled
+from kubeply.features.importing.inputs import Inputs, PathName, read_files, settled
 from kubeply.features.importing.outlook import remarks
 from kubeply.features.importing.pod_templates import pod_template_files
 from kubeply.features.importing.style import layer_text
 from kubeply.features.importing.tasks import TaskWriter
-from kubeply.features.importing.trial import Trial
-from kubeply.language.importing.losses import IMPORT_DIFFERS
+from kubeply.language.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
+from kubeply.language.selection import COMMAND_LINE
 
-__all__ = ["Imported", "import_files"]
+__all__ = ["Imported", "import_environments", "import_files"]
 
 
 @dataclass(frozen=True)
@@ -43,28 +50,84 @@ def import_files(
     """
     findings: list[Finding] = []
     destination = Destination(root)
-    kinds = destination.kinds
-    inputs = read_inputs([files] if isinstance(files, str | os.PathLike) else files, kinds, with_secrets, findings)
+    paths = _listed(files)
+    inputs = read_files(paths, Inputs(destination.kinds, with_secrets), findings)
+    if not (findings or inputs.manifests or inputs.pod_templates or inputs.plugins or inputs.foreign):
+        findings += _nothing_in(paths, inputs) if paths else ()
     texts = pod_template_files(inputs.pod_templates, destination, findings)
     texts |= _flyte_file(inputs, destination, findings)
     bundles = _bundles(inputs, destination, findings)
-    _judged(findings, inputs)
-    trial = Trial(destination.root, destination.versions(inputs.manifests))
-    texts |= TaskWriter(bundles, destination, trial).files(findings)
-    diagnostics = _judged(findings, inputs)
-    try:
-        destination.write(texts)
-    except Refusal as refusal:
-        _judged([*findings, *refusal.findings], inputs)
-    tasks = {each.name: (each.body or {}).get("type") for each in bundles}
-    return Imported(
-        destination.root, tuple(texts), tasks, diagnostics, tuple(remarks(destination.root, kinds, bundles))
+    _judged(findings, inputs.with_secrets)
+    texts |= TaskWriter(bundles, destination).files(findings)
+    return _written(destination, texts, bundles, findings, inputs.with_secrets)
+
+
+def import_environments(
+    environments: Mapping[str, PathName | Iterable[PathName]],
+    root: PathName | None = None,
+    *,
+    with_secrets: bool = False,
+) -> Imported:
+    """Writes a Cluster and an overlay for each environment, and the Tasks that they share.
+
+    `environments` gives each new Cluster's name with its manifests: files, folders or pipes. Each cluster renders its
+    own input. The other arguments, the result and the errors are those of `import_files`.
+    """
+    destination = Destination(root)
+    findings = list(cluster_name_faults(list(environments), destination))
+    hidden: set[str] = set()
+    manifests = {}
+    for name, files in environments.items():
+        paths, known = _listed(files), len(findings)
+        inputs = read_files(paths, Inputs(destination.kinds, with_secrets, is_environment=True), findings)
+        manifests[name] = inputs.manifests
+        hidden |= inputs.with_secrets
+        if not inputs.manifests and all(each.severity != "error" for each in findings[known:]):
+            findings += _nothing_in(paths, inputs)
+    # What one base gave to every environment is said once.
+    warnings = {each.message: each for each in reversed(findings) if each.severity == "warning"}
+    findings = [each for each in findings if each.severity == "error" or warnings[each.message] is each]
+    _judged(findings, hidden)
+    followers = tasks_that_follow(list(manifests), destination)
+    findings += filter(None, (destination.clash(each, followers) for own in manifests.values() for each in own))
+    _judged(findings, hidden)
+    texts, families = environment_files(manifests, destination, findings) if manifests else ({}, [])
+    imported = _written(destination, texts, families, findings, hidden)
+    return replace(
+        imported, remarks=(*imported.remarks, *environment_remarks(manifests, families, followers, destination))
     )
 
 
-def _judged(findings: Iterable[Finding], inputs: Inputs) -> tuple[Diagnostic, ...]:
+def _listed(files: PathName | Iterable[PathName]) -> list[PathName]:
+    return [files] if isinstance(files, str | os.PathLike) else list(files)
+
+
+def _nothing_in(paths: Sequence[PathName], inputs: Inputs) -> list[Finding]:
+    place = Origin(Source(os.fspath(paths[0]))) if paths else COMMAND_LINE
+    return [NOT_IMPORTED.error(place, "this holds nothing to import", help=inputs.readable)]
+
+
+def _written(
+    destination: Destination,
+    texts: dict[str, str],
+    bundles: Sequence[Bundle],
+    findings: list[Finding],
+    hidden: set[str],
+) -> Imported:
+    diagnostics = _judged(findings, hidden)
+    try:
+        destination.write(texts)
+    except Refusal as refusal:
+        _judged([*findings, *refusal.findings], hidden)
+    tasks = {each.name: (each.body or {}).get("type") for each in bundles}
+    notes = tuple(remarks(destination.root, destination.kinds, bundles))
+    return Imported(destination.root, tuple(texts), tasks, diagnostics, notes)
+
+
+def _judged(findings: Iterable[Finding], hidden: set[str]) -> tuple[Diagnostic, ...]:
+    """No line of the `hidden` files is shown."""
     diagnostics = collate(
-        replace(each, source_line="") if each.file in inputs.with_secrets else each for each in diagnosed(findings)
+        replace(each, source_line="") if each.file in hidden else each for each in diagnosed(findings)
     )
     if has_errors(diagnostics):
         raise KubeplyError(diagnostics)

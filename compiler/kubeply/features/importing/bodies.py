@@ -9,27 +9,23 @@ from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.lifting import common, remainder
 from kubeply.features.importing.style import escaped
-from kubeply.kube.kinds import Kind, Pod, Role
-from kubeply.kube.schema import is_namespaced
-from kubeply.kube.target import Target
+from kubeply.kube.kinds import FlatPods, Kind, Pod, Role
 from kubeply.language.importing import Data, Typing, pruned
-from kubeply.language.merge.flattening import Flattening
 
-_ANY_CLUSTER = Target()
 _FIRST_IN_CONTAINER = ("name", "image", "command", "args")
 
 
 def task_body(bundle: Bundle, kinds: Kinds, has_conveniences: bool) -> Data:
     """With no workload, the task is just its `objects`."""
     workload = bundle.workload
-    body = _objects(workload, bundle.companions)
+    body = _objects(workload, bundle.companions, kinds)
     if workload.is_set:
         kind = kinds.of(workload)
         typing = kinds.typing(kind)
         workload = typing.without_conveniences(workload) if has_conveniences else workload
         if typing.flat_body:
             parts = typing.flat_body(workload)
-        elif kind.trait(Flattening):
+        elif kind.trait(FlatPods) or not kind.roles:
             parts = {"spec": workload["spec"].plain()}
         else:
             parts = _pods(workload, kinds, has_conveniences) | {"spec": _spec(workload, kind)}
@@ -45,12 +41,12 @@ def _fields(node: Node, *left_out: str) -> Data:
     return {key: child.plain() for key, child in node.fields.items() if key not in left_out}
 
 
-def _objects(workload: Node, companions: Sequence[Node]) -> Data:
+def _objects(workload: Node, companions: Sequence[Node], kinds: Kinds) -> Data:
     """A Task's `labels` and `namespace` reach all its objects, so only what they all have can go there."""
     everything = [each for each in (workload, *companions) if each.is_set]
     metadata: Data = {}
     if workload.is_set or len(everything) > 1:
-        spaces = [each["metadata"]["namespace"].text for each in everything if _is_namespaced(each)]
+        spaces = [each["metadata"]["namespace"].text for each in everything if kinds.is_namespaced(each)]
         if spaces and all(spaces) and (workload.is_set or len(set(spaces)) == 1):
             metadata["namespace"] = spaces[0]
         if labels := common([_fields(each["metadata"]["labels"]) for each in everything]):
@@ -58,7 +54,7 @@ def _objects(workload: Node, companions: Sequence[Node]) -> Data:
 
     def own_metadata(manifest: Node) -> Data:
         own = _fields(manifest["metadata"])
-        is_given = _is_namespaced(manifest) and own.get("namespace") == metadata.get("namespace")
+        is_given = kinds.is_namespaced(manifest) and own.get("namespace") == metadata.get("namespace")
         return remainder(own, {key: value for key, value in metadata.items() if key == "labels" or is_given})
 
     objects = [_identity(each, own_metadata(each)) | _fields(each, "metadata") for each in companions]
@@ -69,10 +65,6 @@ def _objects(workload: Node, companions: Sequence[Node]) -> Data:
         if len(rest) > 1:
             objects.insert(0, _identity(workload, rest))
     return {key: value for key, value in (("metadata", metadata), ("objects", objects)) if value}
-
-
-def _is_namespaced(manifest: Node) -> bool:
-    return is_namespaced(manifest["apiVersion"].text, manifest["kind"].text, _ANY_CLUSTER)
 
 
 def _identity(manifest: Node, metadata: Data) -> Data:
@@ -86,11 +78,13 @@ def _spec(workload: Node, kind: Kind) -> Data:
         return {}
     pods = kind.pods_in(workload)
     for role in kind.roles:
-        groups = [pod.group for pod in pods if pod.role == role.name]
-        if role.group_key and groups != sorted(groups):
-            # Groups that `roles` makes go by name, unless `spec` has given them their places.
-            workload = with_field(workload, role.holder, node_of([{role.group_key: name} for name in groups]))
-        elif groups:
+        own = [pod for pod in pods if role.name_key or pod.role == role.name]
+        names = [pod.group or pod.role for pod in own]
+        is_counted = all(any(role.counts_in(pod.holder)) for pod in own) or not role.name_key
+        if role.list_key and (names != sorted(names) or not is_counted):
+            # What `roles` makes needs a count and goes by name, unless `spec` has given it a place.
+            workload = with_field(workload, role.holder, node_of([{role.list_key: name} for name in names]))
+        elif names:
             workload = pruned(workload, role.holder or role.template)
     return _fields(workload["spec"])
 
@@ -99,9 +93,11 @@ def _pods(workload: Node, kinds: Kinds, has_conveniences: bool) -> Data:
     kind = kinds.of(workload)
     typing = kinds.typing(kind)
     roles = {role.name: role for role in kind.roles}
+    if free := kind.free_role:
+        roles = {pod.role: free._replace(name=pod.role) for pod in kind.pods_in(workload)}
     pods = [(roles[pod.role], pod) for pod in kind.pods_in(workload)]
     styles = [_style(pod, role) for role, pod in pods]
-    if not pods or not kind.role_names:
+    if not pods or not (kind.role_names or kind.free_role):
         return styles[0] if styles else {}
     lifted = _lifted([role for role, _ in pods], styles, typing)
     members: dict[Role, dict[str, Data]] = {}
@@ -113,8 +109,8 @@ def _pods(workload: Node, kinds: Kinds, has_conveniences: bool) -> Data:
     written = {
         role.name: _grouped(role, groups, kinds) if role.group_key else groups[""] for role, groups in members.items()
     }
-    # Without conveniences, a role that needs no count is there only if the Task names it.
-    written = {name: own for name, own in written.items() if own or (roles[name].is_optional and not has_conveniences)}
+    needs_naming = {role.name for role in members if role.is_on_request or (role.is_optional and not has_conveniences)}
+    written = {name: own for name, own in written.items() if own or name in needs_naming}
     return lifted | ({"roles": written} if written else {})
 
 
@@ -157,7 +153,10 @@ def _native(workload: Node, pod: Pod, role: Role, has_conveniences: bool) -> Dat
     rest = without(pod.template, frozenset(["metadata", "spec"]))
     if not role.template:
         return _fields(rest)
-    native = _fields(pod.holder, role.group_key, *role.template) | ({role.template[0]: rest.plain()} if rest else {})
+    holder = with_field(pod.holder, role.template, rest) if rest else pruned(pod.holder, role.template)
+    if role.shorthand and (inner := holder.at(*role.shorthand[1])):
+        holder = with_field(pruned(holder, role.shorthand[1]), role.shorthand[:1], inner)
+    native = _fields(holder, role.list_key)
     if has_conveniences and role.has_one_by_default(workload) and native.get("replicas") == 1:
         del native["replicas"]
     return {key: native[key] for key in role.counts if key in native} | native

@@ -8,12 +8,12 @@ from pathlib import PurePath
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node, Source, walk
-from kubeply.features.importing.inputs import STDIN
 from kubeply.features.importing.kinds import Kinds
 from kubeply.kube.kinds import Pod
 from kubeply.kube.objects import ObjectId, label
 from kubeply.language.importing import Data
 from kubeply.language.importing.losses import IMPORT_DIFFERS
+from kubeply.syntax.inputs import STDIN_NAME
 
 
 @dataclass(eq=False)
@@ -32,6 +32,9 @@ class Bundle:
     def manifests(self) -> list[Node]:
         return [self.workload, *self.companions] if self.workload.is_set else self.companions
 
+    def wanted_on(self, cluster: str) -> list[Node]:
+        return self.manifests
+
     @property
     def names(self) -> list[str]:
         """What to call the task, the best first."""
@@ -39,7 +42,12 @@ class Bundle:
         metadata, kind = first["metadata"], first["kind"].text
         if not self.workload.is_set and len(self.companions) > 1:
             file = first.origin.source.name
-            stem = (metadata["namespace"].text or "shared") if file == STDIN else PurePath(file).stem
+            # A pipe is named by its number.
+            stem = (
+                (metadata["namespace"].text or "shared")
+                if file == STDIN_NAME or PurePath(file).stem.isdecimal()
+                else PurePath(file).stem
+            )
             return [f"{stem}-objects"]
         name = metadata["name"].text or metadata["generateName"].text
         return [name, f"{name}-{kind}", f"{name}-{metadata['namespace'].text or kind}"]

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain, count
-from pathlib import Path
 
 from kubeply.build.compiler import Compiler, find_root
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, KubeplyError, Refusal
-from kubeply.core.nodes import Node, Origin, Source, node_of
+from kubeply.core.nodes import Node, Source, node_of
 from kubeply.core.versions import show_version
 from kubeply.features.importing.kinds import Kinds
+from kubeply.features.staging import finish_interrupted, put_in_place
 from kubeply.kube.objects import ObjectId, label
 from kubeply.kube.target import NEWEST
-from kubeply.language.evaluate.templates import Templates
 from kubeply.language.importing import Data
 from kubeply.language.roster import Task
 
@@ -30,10 +29,11 @@ class Destination:
         self.root = os.path.abspath(root if root is not None else os.curdir)
         with suppress(KubeplyError):
             self.root = find_root(root)
+        finish_interrupted(self.root)
         self.compiler = Compiler(self.root)
         self.roster = self.compiler.roster
         self.library = self.roster.library
-        self.kinds = Kinds(self.roster.catalogue, Templates(self.library.files))
+        self.kinds = Kinds(self.roster.catalogue, self.compiler.pipeline.templates)
         self.task_names = {*self.roster.tasks, *self.library.tasks}
         self.profile_names = {*self.library.profiles}
         self.paths: set[str] = set()
@@ -63,6 +63,11 @@ class Destination:
 
     def free_profile_name(self, wish: str) -> str:
         return _first_free([wish], lambda name: self.has_profile(name) or name in ("default", "flyte"))
+
+    def claim_profile_name(self, wish: str) -> str:
+        """For one that shares its file with another document."""
+        self.profile_names.add(name := self.free_profile_name(wish))
+        return name
 
     def claim_task_name(self, wishes: Sequence[str]) -> str:
         name = _first_free(wishes, lambda name: name in self.task_names or name in self.unread_names)
@@ -108,18 +113,18 @@ class Destination:
         if task.file.is_set:
             with suppress(Refusal):
                 stated += self.library.files.manifests(*self.library.files.named_by(task.file))
-        elif made := self.kinds.types.get(task.type.text):
+        elif made := self.kinds.made_by(task.type.text):
             name = document["workloadName"].text or task.name
             metadata = {"name": name, "namespace": document["metadata"]["namespace"]}
-            stated.append(node_of({"apiVersion": f"{made[0]}/", "kind": made[1], "metadata": metadata}))
+            stated.append(node_of({"apiVersion": f"{made.group}/", "kind": made.name, "metadata": metadata}))
         return stated
 
-    def clash(self, manifest: Node) -> Finding | None:
-        """The error for an object that a task of the project gives already."""
+    def clash(self, manifest: Node, among: Collection[str] | None = None) -> Finding | None:
+        """The error for an object that a task of the project, or one of `among`, gives already."""
         namespace = manifest["metadata"]["namespace"].text
         owners = self._objects.get(_anywhere(manifest), {})
         owner = next((task for space, task in owners.items() if space == namespace or not (space and namespace)), None)
-        if owner is None:
+        if owner is None or (among is not None and owner not in among):
             return None
         return codes.DUPLICATE_NAME.error(
             manifest["metadata"],
@@ -129,29 +134,7 @@ class Destination:
         )
 
     def write(self, files: Mapping[str, str]) -> None:
-        """All or nothing. Files are opened only if they are new, so none is ever overwritten."""
-        made: list[Path] = []
-        name = "profiles"
-        try:
-            for name, text in files.items():
-                path = Path(self.root, name)
-                if self.library.files.inside(str(path)) is None:
-                    message = "a link on the way to this file leads out of the project"
-                    raise Refusal(codes.FILE_ACCESS.error(Origin(Source(name)), message))
-                for folder in (each for each in reversed(path.parents) if not each.is_dir()):
-                    folder.mkdir()
-                    made.append(folder)
-                with path.open("xb") as file:
-                    made.append(path)
-                    file.write(text.encode())
-        except BaseException as error:
-            for path in reversed(made):
-                with suppress(OSError):
-                    path.rmdir() if path.is_dir() else path.unlink()
-            if isinstance(error, OSError):
-                message = f"this file cannot be written, so none was: {error.strerror}"
-                raise Refusal(codes.FILE_ACCESS.error(Origin(Source(name)), message)) from None
-            raise
+        put_in_place(self.root, {name: text.encode() for name, text in files.items()})
 
 
 def _anywhere(manifest: Node) -> ObjectId:

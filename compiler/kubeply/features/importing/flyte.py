@@ -11,7 +11,7 @@ from kubeply.core.nodes import Map, Node, Scalar, node_of, walk
 from kubeply.features.importing.style import escaped
 from kubeply.kube.schema import named_type
 from kubeply.language.importing import Data, FlytePlugin
-from kubeply.language.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
+from kubeply.language.importing.losses import NOT_IMPORTED
 from kubeply.language.importing.settings import Settings, as_type, put
 from kubeply.syntax import parse_embedded
 
@@ -26,7 +26,33 @@ _POD_FIELDS = {
     "default-pod-security-context": "securityContext",
     "default-pod-dns-config": "dnsConfig",
 }
-_USED_WHOLE = ("default-affinity", "default-pod-security-context", "default-pod-dns-config", "default-security-context")
+_OVERLAY = "to make it win, move it to one of the Cluster's `overlays`"
+# Each setting that means something else in a Profile: what Flyte does with it, and the help.
+_DIFFERENCES = {
+    **dict.fromkeys(
+        ("default-affinity", "default-pod-security-context", "default-pod-dns-config", "default-security-context"),
+        (
+            "is used only where a task has none, and here the two are merged",
+            "a task can discard it with `$patch: replace`",
+        ),
+    ),
+    **dict.fromkeys(
+        ("default-cpus", "default-memory"),
+        ("gives way to a task's limit, and here it stays the request", "give tasks `requests` beside their `limits`"),
+    ),
+    **dict.fromkeys(
+        ("interruptible-node-selector", "enable-host-networking-pod", "default-env-vars"),
+        ("beats what a task says, and here the task wins", _OVERLAY),
+    ),
+    **dict.fromkeys(
+        ("default-env-from-secrets", "default-env-from-configmaps"),
+        ("comes after a task's `envFrom` and so beats it, and here it comes before", _OVERLAY),
+    ),
+    **dict.fromkeys(
+        ("interruptible-node-selector-requirement", "non-interruptible-node-selector-requirement"),
+        ("holds beside a task's own, and here a task's `In` replaces an `In` on the same key", "add a lock to keep it"),
+    ),
+}
 _INSTEAD = {
     "co-pilot": "it moves Flyte's own inputs and outputs; a sidecar of yours goes in `pod.initContainers`",
     "default-env-vars-from-env": "its values are in Flyte's own environment; write them under `container.env`",
@@ -76,7 +102,7 @@ def flyte_profile(
     for name, node in (field for section in sections for field in section.fields.items()):
         if name not in settings and node:
             findings.append(NOT_IMPORTED.warning(node, f"`plugins.{name}` has no counterpart in a Profile"))
-    _warn_of_differences(k8s)
+    k8s.warn_of(_DIFFERENCES)
     body = _pod_defaults(k8s) | _default_template(k8s, has_template)
     overrides = [*_by_resource(k8s), *_plain_tasks(k8s)]
     overrides += (override for plugin in others for override in plugin.overrides(settings[plugin.name]))
@@ -87,20 +113,6 @@ def flyte_profile(
         body["vars"] = {"interruptible": False}
     k8s.report_the_rest(_INSTEAD)
     return body
-
-
-def _warn_of_differences(k8s: Settings) -> None:
-    for key, (_, node) in k8s.left.items():
-        if key in _USED_WHOLE:
-            message = f"Flyte uses `{key}` only where a task has none, and here the two are merged"
-            k8s.findings.append(
-                IMPORT_DIFFERS.warning(node, message, help="a task can discard it with `$patch: replace`")
-            )
-        elif key in ("default-cpus", "default-memory"):
-            message = f"Flyte's `{key}` gives way to a task's limit, and here it stays the request"
-            k8s.findings.append(
-                IMPORT_DIFFERS.warning(node, message, help="give tasks `requests` beside their `limits`")
-            )
 
 
 def _pod_defaults(k8s: Settings) -> Data:

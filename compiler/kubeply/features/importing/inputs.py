@@ -4,31 +4,32 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal
-from kubeply.core.limits import MAX_BYTES
-from kubeply.core.nodes import Map, Node, Origin, Seq, Source, node_of, with_field
+from kubeply.core.nodes import Map, Node, Origin, Seq
 from kubeply.features.importing.flyte import other_pod_settings, plugin_sections
+from kubeply.features.importing.generators import lost_meanings
 from kubeply.features.importing.kinds import Kinds
-from kubeply.features.importing.live import as_written, type_of, without_generated
-from kubeply.kube.kinds import manifests_in
+from kubeply.features.importing.live import as_written, without_generated
 from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, named_type
 from kubeply.language.finish.scalars import typed
 from kubeply.language.importing import FlytePlugin, ForeignFormat
 from kubeply.language.importing.losses import NOT_IMPORTED, SECRET_DATA
-from kubeply.syntax import decode, parse_documents, read_source
+from kubeply.syntax.inputs import read_inputs
+from kubeply.syntax.manifests import documents_in, objects_in
 
-STDIN = "<stdin>"
+PathName = str | os.PathLike[str]
 
 
 @dataclass
 class Inputs:
     kinds: Kinds
+    keeps_secrets: bool
+    is_environment: bool = False  # so each object is a manifest, even one that could be a layer
     manifests: list[Node] = field(default_factory=list)
     pod_templates: list[Node] = field(default_factory=list)
     foreign: list[tuple[ForeignFormat, Node]] = field(default_factory=list)
@@ -37,7 +38,7 @@ class Inputs:
 
     @property
     def formats(self) -> list[ForeignFormat]:
-        return [each for importer in self.kinds.importers for each in importer.formats]
+        return [] if self.is_environment else [each for one in self.kinds.importers for each in one.formats]
 
     @property
     def flyte_plugins(self) -> list[FlytePlugin]:
@@ -45,64 +46,57 @@ class Inputs:
 
     @property
     def readable(self) -> str:
+        if self.is_environment:
+            return "`--env` reads manifests, such as `kustomize build` or `helm template` prints"
         *most, last = "manifests", "PodTemplates", "Flyte's `plugins` settings", *(each.name for each in self.formats)
         return f"`import` reads {', '.join(most)} and {last}"
 
 
-def read_inputs(
-    files: Iterable[str | os.PathLike[str]], kinds: Kinds, keeps_secrets: bool, findings: list[Finding]
-) -> Inputs:
-    inputs = Inputs(kinds)
-    for name in dict.fromkeys(os.fspath(file) for file in files):
+def read_files(paths: Iterable[PathName], inputs: Inputs, findings: list[Finding]) -> Inputs:
+    for source, is_named in read_inputs(paths, findings):
+        if re.search(r"kind\W+Secret", source.text):
+            inputs.with_secrets.add(source.name)
         try:
-            source = _source(name)
-            if re.search(r"kind\W+Secret", source.text):
-                inputs.with_secrets.add(source.name)
-            documents = parse_documents(source, findings)
+            documents = documents_in(source, findings)
         except Refusal as refusal:
             findings += refusal.findings
             continue
         listed = (item for each in documents for item in (each.items if type(each) is Seq else [each]))
-        strangers = [_sort(document, inputs, findings) for document in manifests_in(map(_with_kinds, listed))]
-        if not strangers:
+        strangers = [_sort(document, inputs, findings) for document in objects_in(listed, findings)]
+        if is_named and not strangers:
             findings.append(NOT_IMPORTED.error(Origin(source), "this holds nothing to import", help=inputs.readable))
-        findings += (each._replace(severity="error") if all(strangers) else each for each in strangers if each)
+        is_useless = is_named and all(strangers)
+        findings += (each._replace(severity="error") if is_useless else each for each in strangers if each)
+    kinds = inputs.kinds
     inputs.pod_templates = [
         settled(as_written(each, kinds, findings), kinds, findings) for each in inputs.pod_templates
     ]
     manifests = without_generated(inputs.manifests, findings)
-    kept = (as_written(each, kinds, findings) for each in manifests if _may_be_copied(each, keeps_secrets, findings))
+    kept = (
+        as_written(each, kinds, findings) for each in manifests if _may_be_copied(each, inputs.keeps_secrets, findings)
+    )
     inputs.manifests = [settled(each, kinds, findings) for each in kept]
+    findings += lost_meanings(inputs.manifests, kinds)
     return inputs
-
-
-def _source(name: str) -> Source:
-    if name == "-":
-        return decode(sys.stdin.buffer.read(MAX_BYTES + 1), STDIN, is_data=True)
-    return read_source(name, name, is_data=True)
-
-
-def _with_kinds(document: Node) -> Node:
-    """In the API's own lists, such as a `PodList`, the items leave their kind unsaid."""
-    kind = document["kind"].text.removesuffix("List")
-    if not kind or kind == document["kind"].text or not document["items"].items:
-        return document
-    from_list = {"apiVersion": document["apiVersion"], "kind": node_of(kind, document.origin)}
-    items = [Map(from_list | dict(item.fields), item.origin) for item in document["items"]]
-    return with_field(document, ["items"], Seq(items, document.origin))
 
 
 def _sort(document: Node, inputs: Inputs, findings: list[Finding]) -> Finding | None:
     """Puts a document among its like, or says why it is of no use."""
     api_version, kind = document["apiVersion"].text, document["kind"].text
     if api_version.startswith("kustomize.config.k8s.io/") or (not kind and {"resources", "bases"} & {*document.fields}):
-        help = "import what it builds: `kustomize build DIR | kubeply import -`"
-        return NOT_IMPORTED.warning(document, "a kustomization is not a manifest", help=help)
+        how = "--env NAME=<(kustomize build DIR)" if inputs.is_environment else "kustomize build DIR | kubeply import -"
+        # An environment's folder without it would be a base or a set of patches, and not the environment.
+        report = NOT_IMPORTED.error if inputs.is_environment else NOT_IMPORTED.warning
+        return report(document, "a kustomization is not a manifest", help=f"import what it builds: `{how}`")
     if api_version.startswith("kubeply/"):
         return NOT_IMPORTED.warning(document, "this is a kubeply document already", help="move it under `profiles/`")
     if foreign := next((each for each in inputs.formats if each.matches(document)), None):
         inputs.foreign.append((foreign, document))
-    elif kind in ("", "ConfigMap") and (sections := plugin_sections(document, inputs.flyte_plugins)):
+    elif (
+        not inputs.is_environment
+        and kind in ("", "ConfigMap")
+        and (sections := plugin_sections(document, inputs.flyte_plugins))
+    ):
         inputs.plugins += sections
         findings += other_pod_settings(document)
         if kind:
@@ -112,7 +106,7 @@ def _sort(document: Node, inputs: Inputs, findings: list[Finding]) -> Finding | 
         return NOT_IMPORTED.warning(document, "this document is nothing that kubeply can import", help=inputs.readable)
     elif not (document["metadata"]["name"].text or document["metadata"]["generateName"].text):
         findings.append(codes.MISSING_FIELD.error(document, f"this {kind} has no name", help="add `metadata.name`"))
-    elif (api_version, kind) == ("v1", "PodTemplate"):
+    elif (api_version, kind) == ("v1", "PodTemplate") and not inputs.is_environment:
         inputs.pod_templates.append(document)
     else:
         inputs.manifests.append(document)
@@ -150,4 +144,4 @@ def settled(manifest: Node, kinds: Kinds, findings: list[Finding]) -> Node:
         return as_type(result, named_type("PodTemplateSpec")) if node in templates else result
 
     templates = [] if kinds.of(manifest).is_described else [pod.template for pod in kinds.pods_of(manifest)]
-    return as_type(rebuilt(manifest), type_of(manifest))
+    return as_type(rebuilt(manifest), kinds.schema_of(manifest))

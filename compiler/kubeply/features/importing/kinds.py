@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
-from contextlib import suppress
-from functools import cached_property
 
-from kubeply.core.diagnostics import Refusal
 from kubeply.core.nodes import Node
 from kubeply.core.versions import show_version
 from kubeply.kube.catalogue import Catalogue
-from kubeply.kube.kinds import BUILT_IN_KINDS, Kind, Pod, group_of
-from kubeply.kube.schema import newest_release
+from kubeply.kube.kinds import BUILT_IN_KINDS, Kind, Pod
+from kubeply.kube.schema import Type, is_namespaced, manifest_type, newest_release
 from kubeply.kube.schema.catalog import api_for
 from kubeply.kube.target import NEWEST, Target
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.importing import Importer, Importing, Typing, pruned
 from kubeply.operators import shipped_catalogue
-from kubeply.syntax import read_source
 
 _NAME_LABEL = "app.kubernetes.io/name"
 
@@ -30,6 +25,7 @@ class Kinds:
         self._own = own
         self._templates = templates
         self._shipped = shipped_catalogue()
+        self.target = Target(catalogue=self._shipped)
         self._typings = dict(_BUILT_IN)
         self.importers: list[Importer] = []
         for operator in self._shipped.operators():
@@ -50,32 +46,36 @@ class Kinds:
     def pods_of(self, manifest: Node) -> tuple[Pod, ...]:
         return self.of(manifest).pods_in(manifest)
 
+    def schema_of(self, manifest: Node) -> Type:
+        return manifest_type(manifest["apiVersion"].text, manifest["kind"].text, self.target)
+
+    def is_namespaced(self, manifest: Node) -> bool:
+        return is_namespaced(manifest["apiVersion"].text, manifest["kind"].text, self.target)
+
+    def why_untyped(self, workload: Node) -> str:
+        """What rules out a type before any is tried."""
+        if not workload.is_set:
+            return ""
+        kind = self.of(workload)
+        if not self.type_of(kind):
+            return f"there is no type `{kind.name}`"
+        return "" if "name" in workload["metadata"] else "a type cannot give `generateName`"
+
     def typing(self, kind: Kind) -> Typing:
         return self._typings.get(kind, Typing())
 
     def type_of(self, kind: Kind) -> str | None:
-        """A type is named after its kind, with a prefix where two groups have a kind of that name."""
-        names = (name for name, made in self.types.items() if made == (kind.group, kind.name))
-        return min((name for name in names if name.endswith(kind.name)), key=len, default=None)
+        return kind.type_name if kind.is_described and kind.type_name in self._templates.paths else None
 
-    @cached_property
-    def types(self) -> dict[str, tuple[str, str]]:
-        """The group and kind of the first object in each template."""
-        found = {}
-        for name, path in sorted(self._templates.paths.items()):
-            with suppress(Refusal):
-                text = read_source(path, name).text
-                stated = [re.search(rf"(?m)^{key}: *[\"']?([\w./-]+)", text) for key in ("apiVersion", "kind")]
-                if stated[0] and stated[1]:
-                    found[name] = group_of(stated[0][1]), stated[1][1]
-        return found
+    def made_by(self, type_name: str) -> Kind | None:
+        return next((kind for kind in self._shipped.kinds() if kind.type_name == type_name), None)
 
     def operators_needed(self, manifests: Iterable[Node]) -> dict[str, str]:
         """Each with its newest known version."""
         needed = set()
         for manifest in manifests:
             if operators := self.of(manifest).operators:
-                api = api_for(manifest["apiVersion"].text, manifest["kind"].text, Target())
+                api = api_for(manifest["apiVersion"].text, manifest["kind"].text, self.target)
                 needed.add(api.owner if api and api.owner in operators else operators[-1])
         return {name: show_version(newest_release(name) or NEWEST) for name in sorted(needed)}
 

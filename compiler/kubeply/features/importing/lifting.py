@@ -30,11 +30,11 @@ def common(bodies: Sequence[Data], divisible: Collection[str] = ()) -> Data:
         elif (key in _DIVISIBLE or key in divisible) and all(isinstance(value, dict) for value in values):
             found |= {key: part} if (part := common(values, divisible)) else {}
         elif key in _GROWING and all(isinstance(value, list) for value in values):
-            found |= {key: start} if (start := _common_start(values)) else {}
+            found |= {key: start} if (start := common_start(values)) else {}
     return found
 
 
-def _common_start(lists: Sequence[list[Any]]) -> list[Any]:
+def common_start(lists: Sequence[list[Any]]) -> list[Any]:
     start = []
     for first, *others in zip(*lists, strict=False):
         if any(other != first for other in others):

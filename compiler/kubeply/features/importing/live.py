@@ -11,11 +11,8 @@ from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field, without
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.server_defaults import without_defaults
 from kubeply.kube.objects import label
-from kubeply.kube.schema import Type, manifest_type
-from kubeply.kube.target import Target
 from kubeply.language.importing.losses import NOT_IMPORTED
 
-_ANY_CLUSTER = Target()
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SIGNS_OF_LIFE = ("uid", "resourceVersion", "creationTimestamp", "managedFields", "selfLink")
 _SERVER_METADATA = frozenset(
@@ -42,10 +39,6 @@ _ADMITTED_TOLERATIONS = [
     {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
     for state in ("not-ready", "unreachable")
 ]
-
-
-def type_of(manifest: Node) -> Type:
-    return manifest_type(manifest["apiVersion"].text, manifest["kind"].text, _ANY_CLUSTER)
 
 
 def is_live(manifest: Node) -> bool:
@@ -104,7 +97,9 @@ def as_written(manifest: Node, kinds: Kinds, findings: list[Finding]) -> Node:
         manifest = _dropping(manifest, (*path, "annotations"), re.compile(_SERVER_ANNOTATIONS).fullmatch)
     if kind.group == "apps" and manifest.at("spec", "template", "spec", "restartPolicy").text == "Always":
         manifest = with_field(manifest, ("spec", "template", "spec", "restartPolicy"), ABSENT)
-    return without_defaults(manifest, type_of(manifest), applied, kinds.server_defaults if "." in kind.group else None)
+    return without_defaults(
+        manifest, kinds.schema_of(manifest), applied, kinds.server_defaults if "." in kind.group else None
+    )
 
 
 def _last_applied(annotation: Node) -> Node:

@@ -10,7 +10,7 @@ from kubeply.core.fields import Path, show_field
 from kubeply.core.nodes import Node, walk
 from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.kinds import Kinds
-from kubeply.features.importing.trial import differences
+from kubeply.features.importing.trial import mismatches
 from kubeply.kube.objects import label
 from kubeply.language.roster import Cluster
 
@@ -44,11 +44,13 @@ def _on_cluster(compiler: Compiler, cluster: Cluster, kinds: Kinds, bundles: Seq
     platform = {layer.origin.source for layer in (*cluster.layers, *compiler.roster.library.defaults.values())}
     fields: set[str] = set()
     files: set[str] = set()
-    for each in (each for each in bundles if each.name in compiler.roster.tasks):
+    for each in (each for each in bundles if each.name in compiler.roster.tasks and each.wanted_on(cluster.name)):
         compiled = compiler.pipeline.compile(compiler.roster.tasks[each.name], cluster)
         if error := next((found for found in compiled.diagnostics if found.severity == "error"), None):
             yield f"`{each.name}` does not build yet: {error.message} ({error.file}:{error.line})"
-        for manifest, path, _, found in differences(each.manifests, compiled) if compiled.outcome else ():
+        for manifest, (_, path, _, found, _) in (
+            mismatches(each.wanted_on(cluster.name), compiled) if compiled.outcome else ()
+        ):
             fields.add(_as_in_a_layer(manifest, path, kinds))
             files.update(node.origin.source.name for node in walk(found) if node.origin.source in platform)
     if fields:

@@ -1,100 +1,87 @@
-"""Compiles layers before they are written, in a temporary project whose clusters have no defaults."""
+"""Compiles layers before they are written, in a project that is only in memory and has no defaults."""
 
 from __future__ import annotations
 
 import os
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path as FilePath
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from kubeply.build.compiler import Compiler, diagnosed
 from kubeply.build.pipeline import Compiled
-from kubeply.core.diagnostics import Diagnostic
-from kubeply.core.fields import Path, item_segments, show_field
-from kubeply.core.nodes import ABSENT, Node, Scalar
-from kubeply.features.importing.style import documents_text
+from kubeply.core.diagnostics import Diagnostic, Refusal
+from kubeply.core.fields import show_field
+from kubeply.core.nodes import ABSENT, Node
+from kubeply.features.importing.bundles import Bundle
 from kubeply.kube.objects import ObjectId, label
-from kubeply.language.documents.models import API_VERSION
-from kubeply.language.importing import Data
+from kubeply.kube.schema import ANY
+from kubeply.language.documents.files import Files
+from kubeply.language.merge.differences import EXACTLY, Difference, differences
+from kubeply.language.merge.table import place_of
+from kubeply.syntax.sources import Memory
 
-
-class Difference(NamedTuple):
-    manifest: Node
-    path: Path
-    wanted: Node
-    found: Node
-
-    def __str__(self) -> str:
-        return f"{label(self.manifest)} {show_field(self.path)}".rstrip()
+# An object, with how what was compiled (`new`) differs from it (`old`).
+Mismatch = tuple[Node, Difference]
+_Task = TypeVar("_Task", bound=Bundle)
 
 
 class Verdict(NamedTuple):
-    differences: list[Difference]
-    errors: list[Diagnostic]
+    mismatches: list[Mismatch]
+    diagnostics: list[Diagnostic]
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [each for each in self.diagnostics if each.severity == "error"]
+
+    @property
+    def first_field(self) -> str:
+        return next((f"{label(each)} {show_field(found.path)}".rstrip() for each, found in self.mismatches), "")
 
 
 class Trial:
-    """`versions` holds `kubernetes` and `operators`, once for each sort of cluster that the project has."""
+    """Of the real project, it has only the types."""
 
-    def __init__(self, root: str, versions: Sequence[Data]) -> None:
-        self.templates = os.path.join(root, "templates")
-        head = {"apiVersion": API_VERSION, "kind": "Cluster"}
-        self.clusters = documents_text(
-            {**head, "metadata": {"name": f"bare-{number}"}, **each} for number, each in enumerate(versions)
-        )
+    def __init__(self, files: Files) -> None:
+        self.root = files.path(".kubeply-trial")
+        self.templates: dict[str, bytes] = {}
+        for name in files.below("templates", [], ("",), (".",)):
+            with suppress(Refusal):
+                self.templates[name] = files.content(name)
 
-    def run(self, files: Mapping[str, str], wanted: Mapping[str, Sequence[Node]]) -> dict[str, Verdict]:
-        """How each task that is `wanted` falls short of its manifests."""
-        if not wanted:
+    def run(self, files: Mapping[str, str], bundles: Collection[_Task]) -> dict[_Task, Verdict]:
+        """How each bundle's task falls short of its manifests, on the Clusters that `files` hold."""
+        if not bundles:
             return {}
-        with TemporaryDirectory(prefix="kubeply-") as folder:
-            for name, text in {**files, "profiles/bare.clusters.yaml": self.clusters}.items():
-                path = FilePath(folder, name)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(text.encode())
-            with suppress(OSError):  # most projects have no types of their own
-                shutil.copytree(self.templates, os.path.join(folder, "templates"), ignore_dangling_symlinks=True)
-            compiler = Compiler(folder)
-            unread = diagnosed(compiler.roster.library.findings)
-            return {name: _verdict(compiler, name, manifests, unread) for name, manifests in wanted.items()}
+        compiler = compiler_with(self.root, self.templates | {name: text.encode() for name, text in files.items()})
+        unread = diagnosed(compiler.roster.library.findings)
+        return {each: _verdict(compiler, each, unread) for each in bundles}
 
 
-def _verdict(compiler: Compiler, name: str, manifests: Sequence[Node], unread: Sequence[Diagnostic]) -> Verdict:
-    task = compiler.roster.tasks.get(name)
+def compiler_with(root: str, unsaved: Mapping[str, bytes]) -> Compiler:
+    top = os.path.realpath(root)
+    return Compiler(top, source=Memory({os.path.join(top, *name.split("/")): each for name, each in unsaved.items()}))
+
+
+def _verdict(compiler: Compiler, bundle: Bundle, unread: Sequence[Diagnostic]) -> Verdict:
+    task = compiler.roster.tasks.get(bundle.name)
     if task is None:
-        return Verdict([Difference(each, (), each, ABSENT) for each in manifests], list(unread))
+        return Verdict([(each, Difference("removed", (), each, ABSENT)) for each in bundle.manifests], list(unread))
     verdict = Verdict([], [each for each in unread if each.file == task.origin.source.name])
     for cluster in compiler.roster.clusters.values():
-        compiled = compiler.pipeline.compile(task, cluster)
-        verdict.differences.extend(differences(manifests, compiled))
-        verdict.errors.extend(each for each in compiled.diagnostics if each.severity == "error")
+        compiled = compiler.pipeline.compile(task, cluster) if task.runs_on(cluster) else Compiled(None, None, [])
+        verdict.mismatches.extend(mismatches(bundle.wanted_on(cluster.name), compiled))
+        verdict.diagnostics.extend(compiled.diagnostics)
     return verdict
 
 
-def differences(manifests: Sequence[Node], compiled: Compiled) -> Iterator[Difference]:
-    found = [each.manifest for each in compiled.outcome.objects] if compiled.outcome else []
+def mismatches(manifests: Sequence[Node], compiled: Compiled) -> Iterator[Mismatch]:
+    found: dict[str, list[Node]] = {}
+    for each in compiled.outcome.objects if compiled.outcome else ():
+        found.setdefault(label(each.manifest), []).append(each.manifest)
     for wanted in manifests:
-        identity = ObjectId.of(wanted)
-        alike = [each for each in found if label(each) == label(wanted)]
+        identity, alike = ObjectId.of(wanted), found.get(label(wanted), [])
         # A cluster may give a namespace to an object that stated none.
         match = next((each for each in alike if ObjectId.of(each) == identity), alike[0] if alike else ABSENT)
-        found = [each for each in found if each is not match]
-        yield from (Difference(wanted, *unequal) for unequal in _unequal(wanted, match, ()))
-    yield from (Difference(each, (), ABSENT, each) for each in found)
-
-
-def _unequal(wanted: Node, found: Node, path: Path) -> Iterator[tuple[Path, Node, Node]]:
-    if type(wanted) is not type(found) or len(wanted.items) != len(found.items):
-        yield path, wanted, found
-    elif type(wanted) is Scalar:
-        if wanted.value != found.value or isinstance(wanted.value, bool) != isinstance(found.value, bool):
-            yield path, wanted, found
-    elif wanted.items:
-        for segment, mine, theirs in zip(item_segments(wanted), wanted.items, found.items, strict=True):
-            yield from _unequal(mine, theirs, (*path, segment))
-    else:
-        for key in {**wanted.fields, **found.fields}:
-            yield from _unequal(wanted[key], found[key], (*path, key))
+        alike[:] = [each for each in alike if each is not match]
+        yield from ((wanted, each) for each in differences(wanted, match, place_of(ANY), EXACTLY))
+    yield from ((each, Difference("added", (), ABSENT, each)) for alike in found.values() for each in alike)

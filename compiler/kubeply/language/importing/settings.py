@@ -24,6 +24,9 @@ class Settings:
                 if node.is_set:
                     self.left[key.lower()] = key, _overlaid(self.left.get(key.lower(), (key, ABSENT))[1], node)
 
+    def peek(self, key: str) -> Node:
+        return self.left.get(key.lower(), (key, ABSENT))[1]
+
     def take(self, key: str) -> Node:
         node = self.left.pop(key.lower(), (key, ABSENT))[1]
         for each in walk(node):
@@ -56,6 +59,13 @@ class Settings:
 
     def inner(self, key: str) -> Settings:
         return Settings(f"{self.path}.{key}", self.several(key, Map), self.findings)
+
+    def warn_of(self, differences: Mapping[str, tuple[str, str]]) -> None:
+        """For each key in lower case, what Flyte does with the setting and a Profile does not, and the help."""
+        for folded, (key, node) in self.left.items():
+            if folded in differences and (node or node.value is False):
+                how, help = differences[folded]
+                self.findings.append(IMPORT_DIFFERS.warning(node, f"Flyte's `{key}` {how}", help=help))
 
     def report_the_rest(self, instead: Mapping[str, str]) -> None:
         """`instead` has the help for some keys, which are in lower case."""

@@ -12,10 +12,23 @@ _INSTEAD = {
     "ipaddress": "Ray finds the pod's address by itself",
     "nodeipaddress": "Ray finds the pod's address by itself",
 }
+_DIFFERENCES = {
+    "serviceaccount": ("beats an execution's, and here a task's wins", "to make it win, move it to an overlay"),
+    "startparameters": (
+        "are used only where a task has none, and here the two are merged",
+        "a task can discard them with `$patch: replace`",
+    ),
+}
+_ALWAYS_SHUTS_DOWN = {
+    "shutdownafterjobfinishes": ("cannot be turned off by a task, and here it can", "add a lock to keep it")
+}
 
 
 def ray_overrides(ray: Settings) -> list[Data]:
+    ray.warn_of(_DIFFERENCES)
     body: Data = {}
+    if ray.peek("shutdownAfterJobFinishes"):
+        ray.warn_of(_ALWAYS_SHUTS_DOWN)
     shutdown, ttl = ray.scalar("shutdownAfterJobFinishes"), ray.scalar("ttlSecondsAfterFinished")
     spec_type = named_type("RayJobSpec")
     shuts_down = as_type(shutdown, spec_type.child("shutdownAfterJobFinishes"))
@@ -37,6 +50,7 @@ def ray_overrides(ray: Settings) -> list[Data]:
     defaults = ray.inner("defaults")
     for role in ("head", "worker"):
         node = defaults.inner(f"{role}Node")
+        node.warn_of(_DIFFERENCES)
         parameters = {key: value for key, value in head.items() if value and role == "head"}
         if statistics.is_set and not statistics:
             parameters["disable-usage-stats"] = "true"
