@@ -1,0 +1,51 @@
+"""`pin`."""
+
+from typing import Annotated
+
+import typer
+
+from kubeply.cli.options import Diagnostics, DiagnosticsFormat, Directory, Jobs, Strict, complete_cluster
+from kubeply.cli.reporting import Reporter
+from kubeply.cli.terminal import count, visible
+
+Images = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[IMAGE:TAG]...", help="Tags or digests. With --from, just the images; by default, all."),
+]
+Into = Annotated[
+    str, typer.Option("--cluster", metavar="NAME", help="Whose overlay to write to.", autocompletion=complete_cluster)
+]
+From = Annotated[
+    str | None,
+    typer.Option(
+        "--from", metavar="CLUSTER", help="Take the tags that this one runs.", autocompletion=complete_cluster
+    ),
+]
+
+
+def pin_command(
+    cluster: Into,
+    images: Images = None,
+    from_cluster: From = None,
+    directory: Directory = None,
+    strict: Strict = False,
+    diagnostics: Diagnostics = DiagnosticsFormat.text,
+    jobs: Jobs = None,
+) -> None:
+    """Write image tags into a cluster's overlay, and build."""
+    if not images and from_cluster is None:
+        raise typer.BadParameter("name an image with its tag, or a cluster with --from", param_hint="IMAGE:TAG")
+    with Reporter(diagnostics) as reporter:
+        project = reporter.project(directory, strict=strict, jobs=jobs)
+        pinned = project.pin(images or (), cluster=cluster, from_cluster=from_cluster)
+        reporter.add(pinned.diagnostics)
+    for image, version in pinned.images.items():
+        change = (
+            f"{', '.join(pinned.changed[image])} → {version}" if image in pinned.changed else f"runs {version} already"
+        )
+        print(visible(f"{cluster}: {image} {change}"))
+    if pinned.file in pinned.written:
+        print(visible(f"wrote {pinned.file}"))
+    for other in pinned.other_clusters:
+        print(f"note: `{other}` changed too, since it stands on that overlay")
+    print(f"golden/: {count(sum(path != pinned.file for path in pinned.written), 'file')} written")

@@ -1,0 +1,264 @@
+"""`pin`: image tags written into a Cluster's own overlay, with no other line of the file changed."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from kubeply.build.compiler import Compiler, diagnosed, refusals
+from kubeply.build.golden import Golden
+from kubeply.build.results import Compilation
+from kubeply.core import codes
+from kubeply.core.diagnostics import Code, Diagnostic, Finding, KubeplyError, Refusal, did_you_mean
+from kubeply.core.images import Image, full_form, parse_image
+from kubeply.core.nodes import Node
+from kubeply.language.clusters import Cluster
+from kubeply.language.documents.conditions import entries
+from kubeply.language.documents.layers import Layer
+from kubeply.language.merge.images import as_written, images_of
+from kubeply.language.selection import COMMAND_LINE
+from kubeply.syntax.editing import with_values
+from kubeply.syntax.sources import Memory
+from kubeply.syntax.writing import taking_turns, write_files
+
+CANNOT_PIN = Code(
+    "cannot-pin",
+    trigger="`pin` has no overlay to write to, no one tag to write, or an image that would not end with its tag.",
+    effect="Nothing is written.",
+    fix="Give the Cluster an overlay of its own, and name each image as the tasks do.",
+    allowable=False,
+)
+
+_REFERENCE = re.compile(r"[^\s@*]+?(:[\w][\w.-]{0,127})?(@[a-z0-9+._-]+:[0-9A-Za-z=_-]{32,})?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Pinned(Compilation):
+    file: str  # the one that holds the overlay
+    images: Mapping[str, str]  # each image that was asked for, with the tag or digest that it now has
+    changed: Mapping[str, tuple[str, ...]]  # those of them that ran with others before, with those
+    written: tuple[str, ...]  # that file, if it was edited, and the golden files that changed
+    other_clusters: tuple[str, ...]  # those whose manifests the edit changed too
+
+
+class _Use(NamedTuple):
+    """One container's image: its repository as the layers name it, and the tag and digest that it ends with."""
+
+    image: Image
+    node: Node
+    task: str
+
+
+def pin(compiler: Compiler, images: Sequence[str], cluster: str, from_cluster: str | None) -> Pinned:
+    with refusals():
+        overlay = _own_overlay(_cluster(compiler, cluster))
+        before = _uses(compiler, cluster)
+        named = _named([images] if isinstance(images, str) else images, needs_version=from_cluster is None)
+        wanted = named if from_cluster is None else _promoted(compiler, named, before, from_cluster)
+        # An image that nobody named, and that runs as it should, needs no line.
+        stated = {key: image for key, image in wanted.items() if named or _others(image, before[key])}
+        file = overlay.origin.source.name
+        old = compiler.roster.library.files.content(file)
+        new = _edited(old, overlay, stated)
+        path = os.path.realpath(os.path.join(compiler.root, file))
+        edited = Compiler(
+            compiler.root, compiler.strict, compiler.jobs, compiler.on_progress, source=Memory({path: new})
+        )
+        selection, findings = edited.select((), None)
+        faults = list(_misses(wanted, _uses(edited, cluster), cluster))
+    try:
+        compilation = edited.compile(selection, findings + faults)
+    except KubeplyError as error:
+        raise KubeplyError(_at_saved_lines(error.diagnostics, file, old, new)) from None
+    other_clusters = _changed_clusters(compiler, compilation, cluster) if new != old else ()
+    with refusals(compilation.diagnostics):
+        written = _write(compiler.root, file, old, new, compilation)
+    changed = {image.repository: _others(image, before.get(key, ())) for key, image in wanted.items()}
+    return Pinned(
+        compilation.renderings,
+        compilation.diagnostics,
+        file=file,
+        images={image.repository: _version(image) for image in wanted.values()},
+        changed={repository: versions for repository, versions in changed.items() if versions},
+        written=written,
+        other_clusters=other_clusters,
+    )
+
+
+def _cluster(compiler: Compiler, name: str) -> Cluster:
+    selection, findings = compiler.select((), name)
+    compiler.judge(diagnosed(findings), strict=False)
+    if len(selection.clusters) != 1:
+        raise Refusal(CANNOT_PIN.error(COMMAND_LINE, f"`{name}` is not one cluster"))
+    return selection.clusters[0]
+
+
+def _own_overlay(cluster: Cluster) -> Layer:
+    """The last that its own document lists, and that is not inherited, a library's or a PodTemplate."""
+    listed = cluster.layer.node["overlays"]
+    names = [each.text for each in entries(listed)]
+    inherited = {each.text for each in cluster.overlay_names if each not in entries(listed)}
+    own = (each for each in reversed(cluster.overlays) if each.name in names and each.name not in inherited)
+    if overlay := next((each for each in own if each.kind == "Profile" and not each.library), None):
+        return overlay
+    name = f"{cluster.name}-settings"
+    help = f"add `{name}` to its `overlays`, and write a Profile of that name, which may be empty"
+    message = f"the Cluster `{cluster.name}` has no overlay of its own"
+    raise Refusal(CANNOT_PIN.error(listed if listed.is_set else cluster.layer.origin, message, help=help))
+
+
+def _uses(compiler: Compiler, cluster: str) -> dict[str, list[_Use]]:
+    """By repository, in full form."""
+    uses: dict[str, list[_Use]] = {}
+    for compiled in compiler.each(compiler.select((), cluster)[0]):
+        if (outcome := compiled.outcome) is None:
+            compiler.judge(compiled.diagnostics, strict=False)
+            continue
+        for node in (image for each in outcome.objects for image in images_of(each.draft)):
+            image = parse_image(node.text)._replace(repository=parse_image(as_written(node).text).repository)
+            uses.setdefault(full_form(image.repository), []).append(_Use(image, node, outcome.plan.task.name))
+    return uses
+
+
+def _named(arguments: Sequence[str], needs_version: bool) -> dict[str, Image]:
+    images: dict[str, Image] = {}
+    for argument in arguments:
+        image = parse_image(argument)
+        found = _REFERENCE.fullmatch(argument)
+        if not found or str(image) != argument or bool(found[1]) != bool(image.tag):
+            help = "write it as `IMAGE:TAG` or `IMAGE@sha256:DIGEST`"
+            raise Refusal(codes.INVALID_VALUE.error(COMMAND_LINE, f"`{argument}` is not an image reference", help=help))
+        if needs_version and not _version(image):
+            help = f"write `{argument}:TAG`, or take another cluster's with `--from CLUSTER`"
+            raise Refusal(CANNOT_PIN.error(COMMAND_LINE, f"`{argument}` has no tag or digest", help=help))
+        if _version(image) and not needs_version:
+            message, help = f"`--from` gives the tag, and so does `{argument}`", f"write only `{image.repository}`"
+            raise Refusal(CANNOT_PIN.error(COMMAND_LINE, message, help=help))
+        if (first := images.setdefault(full_form(image.repository), image))[1:] != image[1:]:
+            raise Refusal(CANNOT_PIN.error(COMMAND_LINE, f"`{first}` and `{image}` are one image", help="name it once"))
+    if needs_version and not images:
+        raise Refusal(
+            CANNOT_PIN.error(COMMAND_LINE, "there is nothing to pin", help="name `IMAGE:TAG`, or use `--from`")
+        )
+    return images
+
+
+def _promoted(
+    compiler: Compiler, named: Mapping[str, Image], here: Mapping[str, Sequence[_Use]], source: str
+) -> dict[str, Image]:
+    there = _uses(compiler, _cluster(compiler, source).name)
+    wanted, faults = {}, []
+    for key in named or sorted(there.keys() & here.keys()):
+        if key not in there:
+            faults.append(_not_run(named[key], there, source))
+            continue
+        first, *others = there[key]
+        if other := next((each for each in others if _settled(each.image)[1:] != _settled(first.image)[1:]), None):
+            message = f"`{source}` runs both `{first.image}` in `{first.task}` and `{other.image}` in `{other.task}`"
+            help = f"pin the one that you mean as `{first.image.repository}:TAG`, or name only the other images"
+            faults.append(CANNOT_PIN.error(other.node, message, help=help, also=[("the first is", first.node)]))
+        wanted[key] = _settled(first.image)._replace(repository=here.get(key, there[key])[0].image.repository)
+    if not wanted and not faults:
+        faults.append(CANNOT_PIN.error(COMMAND_LINE, f"`{source}` runs none of this cluster's images"))
+    if faults:
+        raise Refusal(*faults)
+    return wanted
+
+
+def _settled(image: Image) -> Image:
+    return image if _version(image) else image._replace(tag="latest")
+
+
+def _version(image: Image) -> str:
+    return str(image._replace(repository="")).removeprefix(":")
+
+
+def _runs(wanted: Image, found: Image) -> bool:
+    """A digest alone says nothing of the tag, and a tag alone must not be overruled by a digest."""
+    return found.digest == wanted.digest and wanted.tag in ("", _settled(found).tag)
+
+
+def _others(wanted: Image, uses: Sequence[_Use]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_version(_settled(each.image)) for each in uses if not _runs(wanted, each.image)))
+
+
+def _not_run(image: Image, uses: Mapping[str, Sequence[_Use]], cluster: str) -> Finding:
+    every = [each for own in uses.values() for each in own]
+    renamed = (
+        each for each in every if full_form(parse_image(each.node.text).repository) == full_form(image.repository)
+    )
+    if use := next(renamed, None):
+        help = f"name it as it is before `images` renames it: `{use.image.repository}`"
+    else:
+        help = did_you_mean(image.repository, {each.image.repository for each in every}, or_list="it runs")
+    return CANNOT_PIN.error(COMMAND_LINE, f"no task on `{cluster}` runs `{image.repository}`", help=help)
+
+
+def _misses(wanted: Mapping[str, Image], uses: Mapping[str, Sequence[_Use]], cluster: str) -> Iterator[Finding]:
+    for key, image in wanted.items():
+        if key not in uses:
+            yield _not_run(image, uses, cluster)
+        for use in (each for each in uses.get(key, ()) if not _runs(image, each.image)):
+            message = f"`{use.task}` would still run `{use.image}` on `{cluster}`, since this beats the pin"
+            yield CANNOT_PIN.error(use.node, message, help="change the tag here, or remove it")
+
+
+def _edited(content: bytes, overlay: Layer, images: Mapping[str, Image]) -> bytes:
+    spellings = {full_form(key): key for key in overlay.node["images"].fields}
+    values: dict[tuple[str, ...], str | None] = {}
+    for key, image in images.items():
+        entry = ("images", spellings.get(key, image.repository))
+        values |= {(*entry, "tag"): image.tag} if image.tag else {}
+        values[*entry, "digest"] = image.digest or None
+    edited = with_values(content, overlay.node.origin.line, values, after=("metadata",)) if values else content
+    if edited is None:
+        message = f"`images` in `{overlay.name}` cannot be edited without a change to something else"
+        help = "write it as a plain mapping, with no anchor, alias or expression, or edit it by hand"
+        raise Refusal(CANNOT_PIN.error(overlay.node["images"] or overlay.origin, message, help=help))
+    return edited
+
+
+def _at_saved_lines(diagnostics: Sequence[Diagnostic], file: str, old: bytes, new: bytes) -> Iterator[Diagnostic]:
+    """The edit is not saved, so a line below one that it added is really higher up."""
+    blocks = SequenceMatcher(None, old.splitlines(), new.splitlines(), autojunk=False).get_opcodes()
+    saved = {
+        number + 1: min(was + number - start + 1, max(was_end, 1))
+        for _, was, was_end, start, end in blocks
+        for number in range(start, end)
+    }
+    return (replace(each, line=saved.get(each.line, each.line)) if each.file == file else each for each in diagnostics)
+
+
+def _changed_clusters(before: Compiler, after: Compilation, cluster: str) -> tuple[str, ...]:
+    """By the edit itself, and not by a `golden/` that was stale already."""
+    changed: dict[str, None] = {}
+    for each in (each for each in after.renderings if each.cluster != cluster):
+        if each.cluster not in changed:
+            old = before.pipeline.compile(
+                before.roster.tasks[each.task], before.roster.clusters[each.cluster]
+            ).rendering
+            if old is None or old.yaml != each.yaml:
+                changed[each.cluster] = None
+    return tuple(changed)
+
+
+def _write(root: str, file: str, old: bytes, new: bytes, compilation: Compilation) -> tuple[str, ...]:
+    with taking_turns(root):
+        with open(os.path.join(root, file), "rb") as saved:
+            if saved.read() != old:
+                raise Refusal(
+                    CANNOT_PIN.error(COMMAND_LINE, f"`{file}` has changed since it was read", help="try again")
+                )
+        golden = Golden(root)
+        changes = golden.changes(compilation.renderings, is_whole=True)
+        write_files(root, {file: new} if new != old else {})
+        try:
+            golden.apply(changes)
+        except BaseException:
+            write_files(root, {file: old} if new != old else {})
+            raise
+    return (*([file] if new != old else []), *(each.path for each in changes if each.new is not None))
