@@ -1,0 +1,95 @@
+"""`vendor`: each library's files, copied into `vendor/NAME/`. No other command touches the network."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+
+from kubeply.build.compiler import diagnosed, refusals
+from kubeply.build.report import collate, has_errors
+from kubeply.core import codes
+from kubeply.core.diagnostics import KubeplyError, Refusal, did_you_mean
+from kubeply.core.nodes import Node
+from kubeply.features.staging import finish_interrupted, put_in_place
+from kubeply.features.vendoring.choosing import library_files
+from kubeply.features.vendoring.git import COMMIT, Remote, check_arguments
+from kubeply.language.documents.files import library_of
+from kubeply.language.documents.library import Library
+from kubeply.language.documents.vendored import LIBRARY, RECORD, Declared, record_of, recorded, vendoring_fault
+from kubeply.language.selection import COMMAND_LINE
+
+__all__ = ["Vendored", "vendor"]
+
+
+@dataclass(frozen=True)
+class Vendored:
+    """One library, as `vendor` left it."""
+
+    name: str
+    ref: str
+    commit: str
+    previous: str | None  # the commit that was recorded before
+    is_changed: bool  # whether its folder was written
+
+
+def vendor(root: str, names: Sequence[str], update: bool, timeout: float) -> list[Vendored]:
+    finish_interrupted(root)
+    project = Library(root)
+    results = []
+    files: dict[str, bytes] = {}
+    with refusals():
+        libraries = _chosen(project, [names] if isinstance(names, str) else names)
+        for library in libraries:
+            check_arguments(library)
+        for library in libraries:
+            result, contents = _vendored(library, project, update, timeout)
+            results.append(result)
+            files |= {f"{library.folder}/{name}": content for name, content in contents.items()}
+        if files:
+            put_in_place(root, files, replacing=[each.folder for each in libraries])
+    return results
+
+
+def _chosen(project: Library, names: Sequence[str]) -> list[Declared]:
+    """A fault elsewhere in the project is no reason to stop: the library may be what mends it."""
+    places = ((each, each.at.origin if isinstance(each.at, Node) else each.at) for each in project.findings)
+    own = (each for each, place in places if "Library" in place.source.text and not library_of(place))
+    if has_errors(diagnostics := collate(diagnosed(each for each in own if each.code != LIBRARY.name))):
+        raise KubeplyError(diagnostics)
+    for name in (name for name in names if name not in project.declared):
+        help = did_you_mean(name, project.declared, or_list="use one of") or "declare it with `kind: Library`"
+        raise Refusal(codes.UNKNOWN_REFERENCE.error(COMMAND_LINE, f"there is no Library `{name}`", help=help))
+    return [project.declared[name] for name in sorted(set(names or project.declared))]
+
+
+def _vendored(library: Declared, project: Library, update: bool, timeout: float) -> tuple[Vendored, dict[str, bytes]]:
+    """With the folder's new files, which are none if it stays as it is."""
+    record = recorded(library, project.files) or {}
+    previous = record["commit"] if COMMIT.fullmatch(str(record.get("commit"))) else None
+    is_sound = vendoring_fault(library, project.files) is None
+    if not record and _is_another_tools(library, project):
+        message = f"`{library.folder}/` is in the way: it has neither `{RECORD}` nor `profiles/`"
+        raise Refusal(
+            codes.FILE_ACCESS.error(library.node["metadata"]["name"], message, help="move it, or rename the Library")
+        )
+    is_kept = not update and library.model.model_dump().items() <= record.items()
+    if previous and is_kept and is_sound:
+        return Vendored(library.name, library.model.ref, previous, previous, is_changed=False), {}
+    with TemporaryDirectory(prefix="kubeply-") as folder:
+        home = project.files.path(os.path.dirname(library.node.origin.source.name))
+        remote = Remote(library, folder, home, timeout)
+        commit = remote.fetch(previous if previous and is_kept else library.model.ref)
+        contents = library_files(library, remote, commit)
+    new = record_of(library, commit, contents)
+    is_changed = new != record or not is_sound
+    contents[RECORD] = f"{json.dumps(new, indent=2)}\n".encode()
+    return Vendored(library.name, library.model.ref, commit, previous, is_changed), contents if is_changed else {}
+
+
+def _is_another_tools(library: Declared, project: Library) -> bool:
+    """Go, PHP and Ruby keep a `vendor/` too."""
+    names = {each.name for each in project.files.listing(project.files.path(library.folder))}
+    return bool(names) and names.isdisjoint((RECORD, "profiles", "templates"))
