@@ -14,10 +14,12 @@ from typing import NamedTuple
 import contest
 import fleet
 import growth
+import reloading
+import scaling
 from peers import PEERS
 from profiles import write_project
 
-PARTS = ("peers", "large", "single", "lookup", "growth")
+PARTS = ("peers", "large", "single", "lookup", "growth", "scaling", "memory")
 FACTOR = 10
 # Reading 30,000 files would take longer than all the builds. This step meets every kind, with and without a GPU.
 LARGE_SAMPLE_STEP = 11
@@ -89,6 +91,18 @@ def growth_part(scratch, runs):
         yield Bar(f"{what}, function calls", large.calls / small.calls, 12)
 
 
+def scaling_part(scratch, runs):
+    for number, case in enumerate(scaling.CASES):
+        yield Bar(f"{case.what}, CPU time", scaling.ratio(scratch / str(number), case, runs), case.most)
+
+
+def memory_part(scratch, count):
+    write_project(scratch, fleet.make_tasks(count))
+    one, many = (reloading.peak_mebibytes(scratch, n, count * len(fleet.CLUSTERS)) for n in (1, reloading.LOADS))
+    what = f"{reloading.LOADS} loads of {count:,} tasks in one process against 1, memory ({many:.0f} and {one:.0f} MiB)"
+    return [Bar(what, many / one, 1.2)]
+
+
 def print_table(heading, rows):
     rows = [heading, *rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -135,6 +149,10 @@ def main():
             results.append(single_part(scratch / "single", short_runs, peers))
         if "growth" in parts:
             results.append(({}, list(growth_part(scratch / "growth", short_runs))))
+        if "scaling" in parts:
+            results.append(({}, list(scaling_part(scratch / "scaling", options.runs))))
+        if "memory" in parts:
+            results.append(({}, memory_part(scratch / "memory", options.tasks)))
 
     if costs := {name: cost for each, _ in results for name, cost in each.items()}:
         rows = [(name, f"{wall:.3f}", f"{cpu:.3f}", f"{peak:,.0f}") for name, (wall, cpu, peak) in costs.items()]

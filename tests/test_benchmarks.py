@@ -68,3 +68,16 @@ def test_helm_builds_the_same_fleet(bench, tmp_path):
     program("helm")
     entrants = bench.run.builds(tmp_path, TINY, [peer for peer in bench.peers.PEERS if peer.name == "Helm"])
     assert list(bench.contest.race(entrants, runs=1)) == ["kubeply, 6 tasks", "Helm, 6 tasks"]
+
+
+def test_a_scaling_case_that_says_too_little_gets_no_time(bench, tmp_path):
+    (command,) = bench.scaling.CASES[-1].prepare(tmp_path, 3)
+    assert bench.scaling.cpu_seconds(tmp_path, [command]) > 0
+    with pytest.raises(bench.fleet.WrongOutput, match="did not say"):
+        bench.scaling.cpu_seconds(tmp_path, [command._replace(times=4)])
+
+
+def test_every_load_must_give_the_whole_fleet(bench, built):
+    assert bench.reloading.peak_mebibytes(built.folder, 2, 18) > 0
+    with pytest.raises(bench.fleet.WrongOutput, match="not 19 each"):
+        bench.reloading.peak_mebibytes(built.folder, 2, 19)

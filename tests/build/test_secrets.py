@@ -48,7 +48,7 @@ def test_a_faulty_manifest(workspace, name):
     write(workspace, task("from: _s.yaml", type=None))
     (workspace.root / "profiles/_s.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
     assert_refused_in_silence(workspace, "lint", "profiles/_s.yaml")
-    if "number" not in name:  # a layer's number becomes text
+    if "number" not in name and name != "no space in a line":  # a number becomes text, and a blank key says nothing
         assert_refused_in_silence(workspace, "render")
 
 

@@ -40,7 +40,7 @@ GPU = "{limits: {cpu: 2, memory: 1Gi, nvidia.com/gpu: 1}}"
         ("{name: ray}", "{name: beam}\nworkloadName: ray", {}),
         ("type: RayJob", "type: RayJob\nfolder: team", {"moved": ["RayJob/ray"]}),
         ("type: RayJob", "type: RayJob\nmanual: true", {"pruned": ["RayJob/ray"]}),
-        ("web:1", "web:2", {}),
+        ("web:1", "web:2", {"restart": ["Deployment/web"]}),
         (
             "ServiceAccount, metadata: {name: web}",
             "ServiceAccount, metadata: {name: w}",

@@ -36,7 +36,7 @@ def compare(compiler: Compiler, first: str, second: str, tasks: Sequence[str]) -
         selection, findings = _select(compiler, [tasks] if isinstance(tasks, str) else tasks, first, second)
 
         def work(task: Task) -> Staged[Surveyed]:
-            surveyed, outcomes = Surveyed([], []), {}
+            surveyed, outcomes = Surveyed([], [], {}), {}
             for cluster in selection.clusters_for(task):
                 outcome, _, diagnostics = yield from compiler.pipeline.stages(task, cluster)
                 surveyed.diagnostics.extend(diagnostics)
