@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe
+from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.fields import Path
 from kubeply.core.memory import shared
-from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, with_field
-from kubeply.kube.schema import ANY
-from kubeply.language.documents.conditions import entries
+from kubeply.core.nodes import ABSENT, Node, Scalar, Seq, node_of, with_field
+from kubeply.kube.containers import loose_containers
+from kubeply.kube.syncing import syncer_of
 from kubeply.language.documents.files import Files
-from kubeply.language.documents.validation import unknown_key
+from kubeply.language.finish.config_data import Said, contents_of, merged_config_maps, said_of_config_maps
+from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.pods import DraftPod
-from kubeply.language.merge.strategies import merge
-from kubeply.language.merge.table import place_of
-from kubeply.language.plan import Applied, Plan
+from kubeply.language.plan import Plan
 
 _IN_POD: tuple[Path, ...] = (
     ("spec", "volumes", None, "configMap", "name"),
@@ -30,25 +27,23 @@ _IN_CONTAINER: tuple[Path, ...] = (
 _HASH_LENGTH = 10
 
 
-def merged_config_maps(sections: Sequence[Applied], findings: list[Finding]) -> Node:
-    merged = ABSENT
-    for applied in sections:
-        if (patch := applied.patches.config_maps) is not ABSENT:
-            rules = tuple((rule.path[1:], rule) for rule in applied.merge_rules if rule.path[0] == "configMaps")
-            merged, faults = merge(merged, patch, place_of(ANY, rules))
-            findings += faults
-    return merged
-
-
 def generate_config_maps(plan: Plan, files: Files, findings: list[Finding]) -> dict[str, Node]:
     """Each manifest, without labels or namespace, by the name that pods know it by."""
-    generated = {}
-    for name, node in merged_config_maps(plan.applied, findings).fields.items():
+    for applied in plan.applied:
+        if applied.patches.config_maps is not ABSENT:
+            return dict(_generated(plan, files, findings))
+    return {}
+
+
+def _generated(plan: Plan, files: Files, findings: list[Finding]) -> Iterator[tuple[str, Node]]:
+    said = said_of_config_maps(plan.applied)
+    for name, node in merged_config_maps(said, findings).fields.items():
         try:
-            content, digest = _content(node, files)
+            content, digest, faults = _content(name, node, said, files)
         except Refusal as refusal:
             findings += refusal.findings
             continue
+        findings += faults
         metadata: dict[str, object] = {"name": f"{plan.workload_name.text}-{name}-{digest}"}
         # A job that is still running mounts the ConfigMap that it started with.
         if (
@@ -56,68 +51,48 @@ def generate_config_maps(plan: Plan, files: Files, findings: list[Finding]) -> d
             and plan.catalogue.kind_of(plan.base.workload).is_batch
             and not plan.task.is_manual
         ):
-            metadata["annotations"] = {
-                "argocd.argoproj.io/sync-options": "Prune=false",
-                "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
-            }
+            metadata["annotations"] = dict(syncer_of(plan.catalogue).kept)
         manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, **content.fields}
-        generated[name] = node_of(manifest, node.origin)
-    return generated
+        yield name, node_of(manifest, node.origin)
 
 
 @shared
-def _content(node: Node, files: Files) -> tuple[Node, str]:
+def _content(name: str, node: Node, said: tuple[Said, ...], files: Files) -> tuple[Node, str, Sequence[Finding]]:
     from base64 import b64encode
     from hashlib import sha256
 
-    if faults := list(_faults(node)):
-        raise Refusal(*faults)
-    found = {key: (child.text.encode(errors="replace"), child) for key, child in node["data"].fields.items()}
-    for reference in entries(node["files"]):
-        for name in files.named_by(reference, globs=True):
-            if (key := os.path.basename(name)) in found:
-                message, also = f"this ConfigMap gets `{key}` twice", [("the other is", found[key][1].origin)]
-                raise Refusal(codes.DUPLICATE_KEY.error(reference, message, help="rename one", also=also))
-            found[key] = files.content(name), reference
+    found, faults = contents_of(name, node, said, files)
     parts: dict[str, dict[str, Node]] = {}
     digest = sha256()
-    for key, (content, written) in sorted(found.items()):
+    for key, (content, written, _) in sorted(found.items()):
         digest.update(b"%d:%s%d:%s" % (len(key), key.encode(errors="replace"), len(content), content))
         try:
             part, text = "data", content.decode()
         except UnicodeDecodeError:
             part, text = "binaryData", b64encode(content).decode()
         parts.setdefault(part, {})[key] = Scalar(text, text, written.origin)
-    return node_of(parts, node.origin), digest.hexdigest()[:_HASH_LENGTH]
+    return node_of(parts, node.origin), digest.hexdigest()[:_HASH_LENGTH], faults
 
 
-def _faults(node: Node) -> Iterator[Finding]:
-    if type(node) is not Map:
-        yield codes.WRONG_TYPE.error(node, f"a ConfigMap takes `files` and `data`, not {describe(node)}")
-    for key, child in node.fields.items():
-        if key not in ("files", "data"):
-            yield unknown_key(key, child, ("files", "data"))
-        elif (type(child) is Map) != (key == "data"):
-            wanted = "a mapping" if key == "data" else "a list of paths"
-            yield codes.WRONG_TYPE.error(child, f"`{key}` takes {wanted}, not {describe(child)}")
-    for key, child in node["data"].fields.items():
-        if type(child) is not Scalar:
-            help = "write it as a block of text, after `|`"
-            yield codes.WRONG_TYPE.error(child, f"`{key}` takes text, not {describe(child)}", help=help)
+def follow_loose_renames(draft: Draft, renames: Mapping[str, str]) -> None:
+    """In the containers that the object describes outside its pods."""
+    for place, _ in loose_containers(draft.kind, draft.node):
+        for path in _IN_CONTAINER:
+            draft.node = renamed(draft.node, (*place.path, *path), renames)
 
 
 def follow_renames(pod: DraftPod, renames: Mapping[str, str]) -> None:
     for path in _IN_POD:
-        pod.rest = _renamed(pod.rest, path, renames)
+        pod.rest = renamed(pod.rest, path, renames)
     for containers in (pod.containers, pod.init_containers):
         for path in _IN_CONTAINER:
-            containers[:] = [_renamed(container, path, renames) for container in containers]
+            containers[:] = [renamed(container, path, renames) for container in containers]
 
 
-def _renamed(node: Node, path: Path, renames: Mapping[str, str]) -> Node:
+def renamed(node: Node, path: Path, renames: Mapping[str, str]) -> Node:
     if not path or not node.is_set:
         return node_of(renames[node.text], node.origin) if node.text in renames else node
     if isinstance(key := path[0], str):
-        return with_field(node, [key], _renamed(node[key], path[1:], renames))
-    items = [_renamed(item, path[1:], renames) for item in node.items]
+        return with_field(node, [key], renamed(node[key], path[1:], renames))
+    items = [renamed(item, path[1:], renames) for item in node.items]
     return node if items == list(node.items) else Seq(items, node.origin)

@@ -13,7 +13,8 @@ from kubeply.language.evaluate.patches import removes, says_something
 from kubeply.language.merge.edits import DEFAULTS, HOLDER, POD, WRAPPER, Action, Edit, project
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.pods import DraftPod, edits_for
-from kubeply.language.merge.sites import object_place, template_place
+from kubeply.language.merge.sites import IMPLIED_POD, object_place, template_place
+from kubeply.language.merge.spreading import implied_path
 from kubeply.language.merge.table import Place
 from kubeply.language.plan import Applied
 
@@ -27,7 +28,7 @@ class Write(NamedTuple):
 def pod_at(draft: Draft, path: Path) -> DraftPod | None:
     """The pod whose template or native fields a path leads into."""
     for pod in draft.pods:
-        if pod.site.role.shares_holder and path[: len(pod.site.template)] == pod.site.template:
+        if (pod.site.role.shares_holder or IMPLIED_POD in path) and path[: len(pod.site.template)] == pod.site.template:
             return pod
     # Native fields that several roles share are told of by the role that writes to them.
     for pod in sorted(draft.pods, key=lambda pod: pod.site.role.shares_holder and 1 + (not _styles(pod, path))):
@@ -42,10 +43,10 @@ def _styles(pod: DraftPod, path: Path) -> bool:
     return any(follow(edit.node, inner).is_set for edit in pod.tracks.get(HOLDER, ()) if not edit.is_native)
 
 
-def place_at(draft: Draft, path: Path, applied: Applied) -> Place:
-    """How a section merges at a path."""
+def place_at(draft: Draft, path: Path, applied: Applied | None = None) -> Place:
+    """How a section merges at a path; with none, how the schema alone says to."""
     pod = pod_at(draft, path)
-    root = object_place(draft.type, applied.merge_rules, pod.site if pod else None)
+    root = object_place(draft.type, applied.merge_rules if applied else (), pod.site if pod else None)
     if pod and path[: len(pod.site.template)] == pod.site.template:
         return template_place(root, pod.site).follow(path[len(pod.site.template) :])
     return root.follow(path)
@@ -53,6 +54,7 @@ def place_at(draft: Draft, path: Path, applied: Applied) -> Place:
 
 def writes_to(draft: Draft, path: Path) -> list[Write]:
     """Lowest first."""
+    path = implied_path(draft, path)
     pod = pod_at(draft, path)
     if pod is None:
         return [
@@ -100,7 +102,7 @@ def _container_writes(applied: Applied, edit: Edit, pod: DraftPod, path: Path) -
     is_main = key == "containers" and name == pod.main["name"].text
     name = pod.site.main if is_main else name
     if edit.action is not Action.MERGE:
-        if edit.action is Action.CLEAR_LIST or name in (None, edit.node["name"].text):
+        if edit.action is Action.CLEAR_LIST or (edit.node.fields and name in (None, edit.node["name"].text)):
             yield Write(applied, edit.node, discards=True)
     elif name is None:
         if edit.name.is_set:

@@ -34,7 +34,7 @@ def idle_empty(empty: Node, lower: Node) -> tuple[Finding, ...]:
 
 
 def idle_deletion(deletion: Node, items: Sequence[Node]) -> Finding:
-    """For a `$patch: delete` that matches none of the items. `audit.idle` drops it if another cluster may."""
+    """For a `$patch: delete` that matches none of the items. `audit.deletions` drops it if another cluster may."""
     wanted = list(_scalars(deletion, ()))
     near = [
         found

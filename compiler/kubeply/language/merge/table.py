@@ -135,9 +135,12 @@ class Place:
     def child(self, key: str) -> Place:
         if key not in self.children:
             embedding = embedding_of(self.type, key)
-            pending = tuple((path[1:], rule) for path, rule in self.pending if path[0] in (key, None))
-            self.children[key] = place_of(embedding.type if embedding else self.type.child(key), pending, embedding)
+            type = embedding.type if embedding else self.type.child(key)
+            self.children[key] = place_of(type, self.pending_at(key), embedding)
         return self.children[key]
+
+    def pending_at(self, segment: Segment) -> Pending:
+        return tuple((path[1:], rule) for path, rule in self.pending if path[0] in (segment, None))
 
     def item(self, item: Node) -> Place:
         if not self.pending:
@@ -156,8 +159,7 @@ class Place:
     def below(self, segment: Segment) -> Place:
         if isinstance(segment, str):
             return self.child(segment)
-        pending = tuple((path[1:], rule) for path, rule in self.pending if path[0] in (segment, None))
-        return place_of(self.type.values or ANY, pending)
+        return place_of(self.type.values or ANY, self.pending_at(segment))
 
     def follow(self, path: Path) -> Place:
         place = self

@@ -1,19 +1,46 @@
-"""Locks and constraints, which judge the finished manifests so that no route goes round them."""
+"""Locks, constraints and assertions, which judge the finished manifests so that no route goes round them."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
 from kubeply.core.diagnostics import Finding
+from kubeply.language.documents.rule_syntax import TOTAL, Rule
+from kubeply.language.rules.baselines import Baselines
 from kubeply.language.rules.constraints import check_constraint
-from kubeply.language.rules.locks import Locks
 from kubeply.language.rules.subjects import Outcome
 
+if TYPE_CHECKING:
+    from kubeply.checks.cluster import World
+    from kubeply.kube.manifest import Manifest
 
-def enforce_rules(outcome: Outcome) -> list[Finding]:
+# Gives the cluster as a task with these objects sees it.
+WorldOf = Callable[[Sequence["Manifest"]], "World"]
+
+
+def enforce_rules(outcome: Outcome, world_of: WorldOf | None = None) -> list[Finding]:
+    """Without `world_of`, totals see only the task's own objects."""
     findings: list[Finding] = []
-    locks = Locks(outcome)
+    baselines = Baselines(outcome)
+    on_the_whole = []
     for layer, rule in outcome.plan.rules:
-        if rule.is_lock:
-            findings += locks.check(layer, rule)
+        if not rule.path or rule.path[0] == TOTAL:
+            on_the_whole.append(rule)
+            continue
+        if rule.is_lock and not baselines.is_untouched(layer, rule):
+            from kubeply.language.rules.locks import Lock
+
+            findings += Lock(baselines, layer, rule).faults()
         if rule.is_constraint:
             findings += check_constraint(rule, outcome)
-    return findings
+    return findings + _of_the_whole(on_the_whole, outcome, world_of) if on_the_whole else findings
+
+
+def _of_the_whole(rules: Sequence[Rule], outcome: Outcome, world_of: WorldOf | None) -> list[Finding]:
+    from kubeply.language.rules.policies import assertion_faults, total_faults
+    from kubeply.language.rules.totals import Totals
+
+    totals = Totals(outcome, world_of)
+    judged = ((total_faults if rule.path else assertion_faults)(rule, totals, outcome.plan) for rule in rules)
+    return [fault for faults in judged for fault in faults]

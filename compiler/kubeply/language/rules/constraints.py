@@ -1,8 +1,8 @@
-"""`required`, `forbidden`, `min`, `max`, `oneOf` and `pattern`."""
+"""`required`, `forbidden`, `min`, `max`, `oneOf`, `pattern` and `notPattern`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe, listing
@@ -14,12 +14,15 @@ from kubeply.core.scalars import BOOLEANS, read_bare
 from kubeply.kube.objects import label
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.merge.history import writes_to
+from kubeply.language.rules.stand_ins import ACCOUNT, ACCOUNT_ALIAS, SIDESTEPPED, Part, may_have_stand_ins, stand_ins
 from kubeply.language.rules.subjects import (
     TASK_ROOTS,
     Outcome,
     Subject,
     expand,
     holds_quantities,
+    in_task,
+    loose_subjects,
     subjects_of,
     task_value,
     values_at,
@@ -28,20 +31,22 @@ from kubeply.language.rules.subjects import (
     wrapper_of,
 )
 
-ACCOUNT, ACCOUNT_ALIAS = "serviceAccountName", "serviceAccount"
-
 
 def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
     plan, root = outcome.plan, str(rule.path[0])
     if root in TASK_ROOTS:
-        for path, node, _ in expand(task_value(root, plan, plan.scope, plan.applied), rule.path[1:]):
+        value = task_value(root, plan, plan.scope, plan.applied, has_files=len(rule.path) > 3)
+        for path, node, _ in expand(value, in_task(rule.path)[1:], root):
             yield from _judged(rule, var_at(plan.scope, path) if root == "vars" else node, NOWHERE, rule.field)
         return
     if "wrapper" in rule.path:
         for _, pod in wrapped_pods(rule.path, outcome):
             for node in values_at(wrapper_of(pod), rule.path[rule.path.index("wrapper") + 1 :]):
                 yield from _judged(rule, node, NOWHERE, rule.field)
-    for subject in () if _every_container_passes(rule, outcome) else subjects_of(rule.path, outcome):
+    has_stand_ins = may_have_stand_ins(rule.path)
+    for subject in (
+        () if not has_stand_ins and _every_container_passes(rule, outcome) else subjects_of(rule.path, outcome)
+    ):
         manifest = subject.finished.judged
         if subject.path[-1:] == (ACCOUNT,) or any(_objection(rule, node) for node in values_at(manifest, subject.path)):
             for path, node, _ in expand(manifest, subject.path):
@@ -49,6 +54,54 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
                     node = follow(manifest, (*path[:-1], ACCOUNT_ALIAS)) or node
                 where = node.origin if node.is_set else _remover(subject, path)
                 yield from _judged(rule, node, where, f"{label(manifest)} {show_field(path)}")
+        if has_stand_ins:
+            yield from _of_stand_ins(rule, subject)
+    for subject in loose_subjects(rule.path, outcome):
+        manifest = subject.finished.judged
+        for path, node, _ in expand(manifest, subject.path):
+            if node.is_set:
+                yield from _judged(rule, node, NOWHERE, f"{label(manifest)} {show_field(path)}")
+        yield from _of_stand_ins(rule, subject)
+
+
+def _of_stand_ins(rule: Rule, subject: Subject) -> Iterator[Finding]:
+    """`forbidden` speaks of what is written, unless the other field gives just the same thing."""
+    manifest = subject.finished.judged
+    for part, path, node in stand_ins(manifest, subject.path):
+        field = f"{label(manifest)} {show_field(path)}"
+        is_same_thing = part is Part.SPELLING or (path[-2:-1] == ("limits",) and "/" in str(path[-1]))
+        faults: Iterable[Finding]
+        if rule.is_forbidden:
+            faults = _judged(rule, node, NOWHERE, field) if is_same_thing or part is Part.OVERRIDE else ()
+        elif part is Part.SOURCE and rule.judges_values:
+            message = f"`{rule.field}` has a rule, which cannot judge a value that is read from elsewhere"
+            also, help = [("the rule is", rule.node.origin)], "write the value out, or ask the rule's owner"
+            faults = [SIDESTEPPED.warning(node.origin, message, help=help, note=rule.why, also=also, field=field)]
+        elif not rule.judges_values:
+            continue
+        elif part is Part.SPELLING:
+            faults = _judged(rule, _respelt(node, path, manifest["kind"].text), NOWHERE, field)
+        else:
+            faults = _judged(rule, node, NOWHERE, field)
+        for fault in faults:
+            if fault.code == codes.CONSTRAINT.name:
+                other = f"`{show_field(path[-2:])}`"
+                if "securityContext" in path:
+                    other = "a container's own" if part is Part.OVERRIDE else "the pod's"
+                fault = fault._replace(message=f"{fault.message} ({other} stands in for it)")
+            yield fault._replace(severity="warning", code=SIDESTEPPED.name) if part is Part.OVERRIDE else fault
+
+
+def _respelt(node: Node, path: Path, kind: str) -> Node:
+    """A value of a Secret's or ConfigMap's one mapping, as it would be written in the other."""
+    from base64 import b64decode, b64encode
+
+    is_text = path[0] == "stringData" or (path[0] == "data" and kind == "ConfigMap")
+    try:
+        content = b64encode(node.text.encode(errors="replace")) if is_text else b64decode(node.text)
+    except ValueError:
+        return node
+    return Scalar(text := content.decode(errors="replace"), text, node.origin)
 
 
 def _every_container_passes(rule: Rule, outcome: Outcome) -> bool:
@@ -106,8 +159,12 @@ def _objection(rule: Rule, node: Node) -> tuple[Node, str, str] | None:
                     )
         if rule.one_of and not any(_is_same(value, choice, holds_quantities(rule.path)) for choice in rule.one_of):
             return value, f"cannot be {shown}", f"use one of {listing((choice.text for choice in rule.one_of), 50)}"
-        if rule.pattern and not (type(value) is Scalar and rule.pattern.matches(value.text)):
+        if rule.pattern and not (type(value) is Scalar and rule.pattern.matches(value.text, value)):
             return value, f"cannot be {shown}", f"use a value that matches `{rule.pattern.text}` as a whole"
+        if rule.not_pattern and type(value) is not Scalar:
+            return value, f"must not match `{rule.not_pattern.text}`, but {shown} is no text", "name a value inside it"
+        if rule.not_pattern and rule.not_pattern.matches(value.text, value):
+            return value, f"cannot be {shown}", f"use a value that does not match `{rule.not_pattern.text}`"
     return None
 
 

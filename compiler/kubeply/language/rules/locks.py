@@ -1,38 +1,53 @@
-"""Locks: the same pods are merged again without the higher layers, and the two results compared."""
+"""Locks: a field must be the same in the finished task as in its baseline."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe
-from kubeply.core.fields import Match, Path, follow, item_segments, show_field
-from kubeply.core.memory import shared
-from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, vars_behind
+from kubeply.core.diagnostics import Finding, describe
+from kubeply.core.fields import Match, Path, follow, show_field
+from kubeply.core.images import full_form, parse_image
+from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, node_of, vars_behind
 from kubeply.core.quantity import parse_quantity
-from kubeply.kube.objects import label
+from kubeply.kube.embedded import VERBATIM, Written
+from kubeply.kube.objects import ObjectId, label
+from kubeply.kube.schema import ANY
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.expressions import mentions_of
-from kubeply.language.evaluate.patches import Patches, discards
-from kubeply.language.evaluate.variables import leaves, merge_vars
-from kubeply.language.finish import Finished, finish
+from kubeply.language.evaluate.variables import leaves
+from kubeply.language.finish import Finished
+from kubeply.language.finish.structured import FileText
+from kubeply.language.merge.differences import BY_MEANING, SHUFFLED, Difference, differences, is_void
 from kubeply.language.merge.edits import HOLDER, Action
-from kubeply.language.merge.history import wrapper_writes, writes_to
+from kubeply.language.merge.history import Write, place_at, wrapper_writes, writes_to
+from kubeply.language.merge.images import Rewritten, as_written, images_of
 from kubeply.language.merge.pods import edits_for
 from kubeply.language.merge.sites import STAND_INS, narrowed
-from kubeply.language.merge.task import Stack, merge_again
-from kubeply.language.plan import default_namespace
-from kubeply.language.rules.constraints import ACCOUNT, ACCOUNT_ALIAS
+from kubeply.language.merge.table import Place, place_of
+from kubeply.language.merge.task import _companions, merge_again
+from kubeply.language.rules.baselines import Baselines
+from kubeply.language.rules.stand_ins import (
+    ACCOUNT,
+    ACCOUNT_ALIAS,
+    SIDESTEPPED,
+    Part,
+    may_have_stand_ins,
+    overridden,
+    stand_ins,
+)
 from kubeply.language.rules.subjects import (
     TASK_ROOTS,
     Outcome,
     Subject,
     expand,
     holds_quantities,
+    in_task,
     is_chosen,
-    opened,
+    loose_subjects,
     subjects_of,
     task_value,
     var_at,
@@ -40,103 +55,48 @@ from kubeply.language.rules.subjects import (
     wrapper_of,
 )
 
-# Stands among the keys that a section mentions when it may change any field at all.
-_EVERYTHING = "*"
-# Fields that can change with no mention of their own key, since finishing derives them from others.
-_DERIVED = frozenset(["containers", "initContainers", "metadata", "name", "ports"])
-# Other keys by which a field can be set.
-_RELATED = {
-    "command": ("wrapper",),
-    "args": ("wrapper",),
-    "resources": ("resourcesPerNode",),
-    ACCOUNT: (ACCOUNT_ALIAS,),
-}
-_SAME_WHEN_EMPTY = ("resources", "requests", "limits", "nodeSelector", "labels", "annotations", "securityContext")
+_REORDERED = (SHUFFLED, "reordered")
 
 
-class Locks:
-    def __init__(self, outcome: Outcome) -> None:
-        self.outcome = outcome
-        self.plan = outcome.plan
-        self._ranks = {layer: rank for rank, layer in enumerate(self.plan.layers)}
-        self._stacks: dict[Layer, Stack] = {}
-        self._baselines: dict[tuple[Layer, int], Finished] = {}
+class Lock:
+    """One rule's lock, in one task."""
 
-    def check(self, layer: Layer, rule: Rule) -> Iterator[Finding]:
-        if self._is_untouched(layer, rule):
+    def __init__(self, baselines: Baselines, layer: Layer, rule: Rule) -> None:
+        self.baselines = baselines
+        self.outcome: Outcome = baselines.outcome
+        self.plan = baselines.plan
+        self.layer = layer
+        self.rule = rule
+        self.stack = baselines.stack(layer)
+
+    def faults(self) -> Iterator[Finding]:
+        path = self.rule.path
+        if path[0] in TASK_ROOTS:
+            yield from self._task_field(in_task(path))
+            yield from self._pinned_images(in_task(path)) if path[0] == "images" else ()
             return
-        root = str(rule.path[0])
-        if root in TASK_ROOTS:
-            yield from self._task_field(layer, rule, root)
-            return
-        if "wrapper" in rule.path:
-            yield from self._wrappers(layer, rule)
-        for subject in subjects_of(rule.path, self.outcome):
-            yield from self._subject(layer, rule, subject)
-        if root == "roles":
-            yield from self._deleted_roles(layer, rule)
-        if root == "objects":
-            yield from self._deleted_objects(layer, rule)
+        if path in (("metadata",), ("metadata", "name")):
+            yield from self._task_field(("workloadName",))
+        if "wrapper" in path:
+            yield from self._wrappers()
+        for subject in subjects_of(path, self.outcome):
+            yield from list(self._subject(subject)) or self._main_container(subject)
+            yield from self._stand_ins(subject) if may_have_stand_ins(path) else ()
+        for subject in loose_subjects(path, self.outcome):
+            yield from self._loose_container(subject)
+        if path[0] == "roles":
+            yield from self._deleted_roles()
+        if path[0] == "objects" and not self.outcome.is_partial:
+            yield from self._deleted_objects()
 
-    def _is_untouched(self, layer: Layer, rule: Rule) -> bool:
-        """The usual case, told cheaply: no higher layer sets a var that matters or so much as names the field's key."""
-        keys, rank = _telltale_keys(rule), self._ranks[layer]
-        if (
-            not keys
-            or not self.plan.task.has_conveniences
-            or self._shadowed(layer)
-            or (self.plan.applied and self.plan.applied[-1].merge_rules)
-        ):
-            return False
-        # Companions are styled by other sections than the workload, since `when.type` sees their own kind.
-        if len(self.outcome.objects) > 1 and self._ranks[self.plan.platform[-1]] > rank:
-            return False
-        for applied in reversed(self.plan.applied):
-            if self._ranks[applied.layer] <= rank:
-                break
-            if not keys.isdisjoint(_keys_in(applied.patches)):
-                return False
-        return True
-
-    def _shadowed(self, layer: Layer) -> dict[str, Node]:
-        """The vars of this layer and those below to which a higher layer gives another value."""
-        final = self.plan.variables
-        if final is ABSENT:
-            return {}
-        own = self.plan.merged_vars(self.plan.layers[: self.plan.layers.index(layer) + 1])[0]
-        return {name: node for name, node in own.fields.items() if final[name] is not node}
-
-    def _stack(self, layer: Layer) -> Stack:
-        """This layer and those below, evaluated with their own vars wherever they define them."""
-        if layer not in self._stacks:
-            plan = self.plan
-            layers = plan.layers[: plan.layers.index(layer) + 1]
-            self._stacks[layer] = Stack(layers, plan.scope, [step for step in plan.applied if step.layer in layers])
-            if shadowed := self._shadowed(layer):
-                final, own = plan.variables, Map(shadowed, plan.variables.origin)
-                # The second try keeps what higher layers added inside a mapping, for expressions that need it.
-                for variables in (Map({**final.fields, **shadowed}, final.origin), merge_vars(final, own)):
-                    scope = plan.scope_for(variables)
-                    try:
-                        self._stacks[layer] = Stack(layers, scope, plan.apply(layers, scope, plan.type)[0])
-                    except Refusal:
-                        continue
-                    if not scope.findings:
-                        break
-        return self._stacks[layer]
-
-    def _baseline(self, layer: Layer, finished: Finished) -> Finished:
-        key = layer, id(finished)
-        if key not in self._baselines:
-            stack = self._stack(layer)
-            draft = merge_again(self.plan, stack, finished.draft)
-            self._baselines[key] = finish(draft, self.plan, default_namespace(stack.applied), self.outcome.renames, [])
-        return self._baselines[key]
-
-    def _subject(self, layer: Layer, rule: Rule, subject: Subject) -> Iterator[Finding]:
-        final, baseline = subject.finished.judged, self._baseline(layer, subject.finished).judged
+    def _subject(self, subject: Subject) -> Iterator[Finding]:
+        finished = subject.finished
+        final, baseline = finished.judged, self.baselines.of(self.layer, finished).judged
         for path in _compared_paths(subject.path, final, baseline):
-            was, now = (expand(root, path)[-1].node for root in (baseline, final))
+            olds, now = [each.node for each in expand(baseline, path)], expand(final, path)[-1].node
+            place = place_at(finished.draft, path)
+            # Where a sidecar has taken the main container's place, the baseline has both under its name.
+            was = olds[0] if _is_of_main(self.rule.path, subject) and len(olds) == 2 and "env" not in path else olds[-1]
             if path[-1:] == (ACCOUNT,):
                 alias = (*path[:-1], ACCOUNT_ALIAS)
                 was, old_name = was or follow(baseline, alias), follow(final, alias)
@@ -144,97 +104,202 @@ class Locks:
                     path, now = alias, old_name
             if subject.path[-1:] == (None,) and isinstance(path[-1], int):
                 # An item with no name is the same item wherever it stands in the list.
-                now = next((item for item in follow(final, path[:-1]).items if not _difference(was, item, path)), now)
-            if difference := _difference(was, now, path):
-                path, was, now = difference
-                writes = [
-                    write
-                    for write in writes_to(subject.finished.draft, path)
-                    if self._is_above(write.applied.layer, layer)
-                ]
-                culprit = writes[-1].node.origin if writes else None
-                if culprit and now.origin.source is culprit.source and now.origin.line > culprit.line:
-                    culprit = now.origin  # a later item with the same key
-                yield self._broken(layer, rule, was, now, culprit, f"{label(final)} {show_field(path)}")
+                items = follow(final, path[:-1]).items
+                now = next((item for item in items if not _change(was, item, path, place)), now)
+            if change := _change(was, now, path, place):
+                yield self._in_object(finished, change)
 
-    def _wrappers(self, layer: Layer, rule: Rule) -> Iterator[Finding]:
-        for finished, pod in wrapped_pods(rule.path, self.outcome):
-            was = wrapper_of(self._baseline(layer, finished).draft.pods[finished.draft.pods.index(pod)])
-            if difference := _difference(was, wrapper_of(pod), ()):
-                writes = [
-                    write for write in wrapper_writes(finished.draft, pod) if self._is_above(write.applied.layer, layer)
-                ]
-                yield self._broken(layer, rule, *difference[1:], writes[-1].node.origin if writes else None, rule.field)
+    def _main_container(self, subject: Subject) -> Iterator[Finding]:
+        """The baseline's main container is given its successor's name and place, so a change of those is told apart."""
+        finished, pod = subject.finished, subject.pod
+        field = narrowed(self.rule.path, pod.site) if pod else None
+        covers_name = field in (("pod",), ("pod", "containers")) or _in_main(field) in ((), ("name",))
+        if not pod or not (covers_name or (_in_main(field) is not None and not finished.draft.is_workload)):
+            return
+        for old in self.baselines.of(self.layer, finished, same_pods=False).draft.pods:
+            if old.site.template == pod.site.template and old.main["name"].text != pod.main["name"].text:
+                inner = ("name",) if covers_name else _in_main(field) or ()
+                path = (*pod.site.template, "spec", "containers", Match("name", pod.main["name"].text), *inner)
+                was, now = follow(old.main, inner), follow(pod.main, inner)
+                if was.is_set and (change := _change(was, now, path, place_at(finished.draft, path))):
+                    yield self._in_object(finished, change)
 
-    def _task_field(self, layer: Layer, rule: Rule, root: str) -> Iterator[Finding]:
-        plan, stack = self.plan, self._stack(layer)
+    def _stand_ins(self, subject: Subject) -> Iterator[Finding]:
+        finished = subject.finished
+        final, baseline = finished.judged, self.baselines.of(self.layer, finished).judged
+        for part, path, now in stand_ins(final, subject.path):
+            was = follow(baseline, path)
+            if part is Part.OVERRIDE and not was.is_set:
+                was = follow(baseline, overridden(path))
+            if not (change := _change(was, now, path, place_at(finished.draft, path))):
+                continue
+            broken = self._in_object(finished, change)
+            if part in (Part.SPELLING, Part.SOURCE) or path[-1] == ACCOUNT:
+                yield broken
+            elif was.is_set or part is Part.OVERRIDE or "securityContext" in path:
+                message = f"`{self.rule.field}` is locked, but this decides in its place"
+                yield broken._replace(severity="warning", code=SIDESTEPPED.name, message=message)
+
+    def _loose_container(self, subject: Subject) -> Iterator[Finding]:
+        """It may also state what the lock gives the containers of the pods."""
+        finished, path = subject.finished, subject.path
+        baseline = self.baselines.of(self.layer, finished)
+        rest = self.rule.path[self.rule.path.index("containers") + 2 :]
+        for each in _compared_paths(path, finished.judged, baseline.judged):
+            was, now = (expand(root, each)[-1].node for root in (baseline.judged, finished.judged))
+            place, inner = place_at(finished.draft, each), each[len(path) - len(rest) :]
+            others = [] if was.is_set else [follow(pod.main, inner) for pod in baseline.draft.pods]
+            if (change := _change(was, now, each, place)) and all(_change(old, now, each, place) for old in others):
+                yield self._in_object(finished, change)
+
+    def _wrappers(self) -> Iterator[Finding]:
+        for finished, pod in wrapped_pods(self.rule.path, self.outcome):
+            was = wrapper_of(self.baselines.of(self.layer, finished).draft.pods[finished.draft.pods.index(pod)])
+            if change := _change(was, wrapper_of(pod), (), place_of(ANY)):
+                yield self._broken(change, self._last_above(wrapper_writes(finished.draft, pod)), self.rule.field)
+
+    def _task_field(self, field: Path) -> Iterator[Finding]:
+        plan, stack, root = self.plan, self.stack, str(field[0])
         variables, name = plan.merged_vars(stack.layers)
-        final = task_value(root, plan, plan.scope, plan.applied)
-        baseline = task_value(root, plan, stack.scope, stack.applied)
+        final = task_value(root, plan, plan.scope, plan.applied, has_files=True)
+        baseline = task_value(root, plan, stack.scope, stack.applied, has_files=True)
+        paths = [found.path for found in expand(variables if root == "vars" else baseline, field[1:])]
         if root == "workloadName" and plan.stated_name.is_set:
             baseline = stack.scope.var(name, "workload.name")
         elif root == "allow":
-            own = plan.apply(stack.layers, plan.scope, plan.type)[2]
-            baseline = Seq(own, final.origin) or ABSENT
-        for path, was, _ in expand(variables if root == "vars" else baseline, rule.path[1:]):
-            now = follow(final, path)
+            baseline = Seq(plan.apply(stack.layers, plan.scope, plan.type)[2], final.origin) or ABSENT
+        elif root == "configMaps":
+            paths += [each for path in paths if path[1:] == ("files",) for each in _from_files(baseline, path[0])]
+        for path in paths:
             if root == "vars":
-                was, now = var_at(stack.scope, path) if was.is_set else was, var_at(plan.scope, path)
-            if difference := _difference(was, now, path):
-                yield self._broken(layer, rule, *difference[1:], None, rule.field)
+                was = var_at(stack.scope, path) if follow(variables, path).is_set else ABSENT
+                now = var_at(plan.scope, path)
+            else:
+                was, now = (expand(value, path, root)[-1].node for value in (baseline, final))
+            is_in_file = root == "configMaps" and len(path) > 3
+            if change := _change(was, now, path, place_of(VERBATIM if is_in_file else ANY)):
+                culprit = self._remover(root, change.path) if not change.new.is_set else None
+                yield self._broken(change, culprit, self.rule.field)
 
-    def _deleted_roles(self, layer: Layer, rule: Rule) -> Iterator[Finding]:
+    def _remover(self, root: str, path: Path) -> Origin | None:
+        """The deepest that the highest layer which speaks of a task's field goes towards it."""
+        for applied in reversed(self.plan.applied):
+            if self._is_above(applied.layer) and (node := applied.patches.body[root]) is not ABSENT:
+                steps = (follow(node, path[:depth]) for depth in range(len(path), -1, -1))
+                return next(step for step in steps if step is not ABSENT).origin
+        return None
+
+    def _pinned_images(self, field: Path) -> Iterator[Finding]:
+        """An entry's tag yields to a higher layer that states its own, but not when the entry is locked."""
+        entries = task_value("images", self.plan, self.stack.scope, self.stack.applied)
+        for finished in self.outcome.objects:
+            for image in images_of(finished.draft):
+                written = as_written(image)
+                key = full_form(parse_image(written.text).repository)
+                for part in ("tag", "digest") if field[1:2] in ((), (None,), (key,)) else ():
+                    was, now = entries[key][part], getattr(parse_image(image.text), part)
+                    is_changed = was.is_set and field[2:] in ((), (part,)) and was.text != now
+                    if is_changed and not (isinstance(image.origin, Rewritten) and image.origin.by[-1].text == now):
+                        change = Difference("changed", (), was, node_of(now, written.origin) if now else ABSENT)
+                        yield self._broken(change, written.origin, label(finished.manifest))
+
+    def _deleted_roles(self) -> Iterator[Finding]:
         """A locked count must not be got round by a count of 0, which leaves no role to compare."""
         for final in (each.draft for each in self.outcome.objects if each.draft.is_workload):
-            for pod in merge_again(self.plan, self._stack(layer), final, same_pods=False).pods:
-                role, field = pod.site.role, narrowed(rule.path, pod.site) or ()
+            for pod in merge_again(self.plan, self.stack, final, same_pods=False).pods:
+                role, field = pod.site.role, narrowed(self.rule.path, pod.site) or ()
                 left = [each.site.group for each in final.pods if each.site.role.name == role.name]
-                is_gone = pod.site.group not in left if "groups" in rule.path else not left
-                was = follow(pod.holder, field[1:]) if field[:1] == ("roles",) and role.counts else ABSENT
-                if is_gone and was.is_set and role.is_possible(final.node):
+                is_gone = pod.site.group not in left if "groups" in self.rule.path else not left
+                was = follow(pod.holder, field[1:]) if field[:1] == ("roles",) else ABSENT
+                if is_gone and was.is_set and (role.counts or role.is_held) and role.is_possible(final.node):
                     edits = edits_for(final.steps, pod.site, final.type, None, [])
-                    above = [
-                        edit for step, found in edits if self._is_above(step.applied.layer, layer) for edit in found
-                    ]
+                    above = [edit for step, found in edits if self._is_above(step.applied.layer) for edit in found]
                     causes = [edit.node for edit in above if edit.track == HOLDER or edit.action is Action.CLEAR_ALL]
-                    culprit = (causes[-1].fields.get(role.counts[0], causes[-1])).origin if causes else None
-                    yield self._broken(layer, rule, was, ABSENT, culprit, rule.field)
+                    counts = [count for cause in causes[-1:] for count in role.counts_in(cause)]
+                    culprit = (counts or causes)[-1].origin if causes else None
+                    yield self._broken(Difference("removed", (), was, ABSENT), culprit, self.rule.field)
 
-    def _deleted_objects(self, layer: Layer, rule: Rule) -> Iterator[Finding]:
-        remaining = {label(finished.manifest) for finished in self.outcome.objects}
-        for applied in self._stack(layer).applied:
-            for manifest in applied.patches.objects:
-                if not discards(manifest) and label(manifest) not in remaining and is_chosen(manifest, rule.path[1:2]):
-                    yield self._broken(layer, rule, manifest, ABSENT, None, label(manifest))
+    def _deleted_objects(self) -> Iterator[Finding]:
+        """An object that is deleted, or that the rule's selector no longer chooses, leaves nothing to compare."""
+        selector = self.rule.path[1:2]
+        remaining = Counter(
+            _identity(each.manifest) for each in self.outcome.objects if is_chosen(each.manifest, selector)
+        )
+        for manifest in (each.first for each in _companions(self.plan, self.stack.applied, [])):
+            remaining[_identity(manifest)] -= is_chosen(manifest, selector)
+            if remaining[_identity(manifest)] < 0:
+                culprit = self._remover("objects", ()) or self._remover("patches", ())
+                yield self._broken(Difference("removed", (), manifest, ABSENT), culprit, label(manifest))
 
-    def _is_above(self, other: Layer, layer: Layer) -> bool:
-        return self._ranks[other] > self._ranks[layer]
+    def _is_above(self, other: Layer) -> bool:
+        return self.baselines.ranks[other] > self.baselines.ranks[self.layer]
 
-    def _broken(self, layer: Layer, rule: Rule, was: Node, now: Node, culprit: Origin | None, field: str) -> Finding:
-        culprit = culprit or self._changed_var(layer, was, now) or now.origin
+    def _last_above(self, writes: list[Write]) -> Origin | None:
+        return next((write.node.origin for write in reversed(writes) if self._is_above(write.applied.layer)), None)
+
+    def _in_object(self, finished: Finished, change: Difference) -> Finding:
+        now = change.new
+        culprit = self._last_above(writes_to(finished.draft, change.path))
+        if isinstance(now.origin, Rewritten) or (
+            culprit and now.origin.source is culprit.source and now.origin.line > culprit.line
+        ):
+            culprit = now.origin  # an entry of `images`, or a later item with the same key
+        for name, hashed in self.outcome.renames.items():
+            if now.text == hashed and not culprit:
+                culprit = self._remover("configMaps", (name,))
+        return self._broken(change, culprit, f"{label(finished.judged)} {show_field(change.path)}")
+
+    def _broken(self, change: Difference, culprit: Origin | None, field: str) -> Finding:
+        rule, was, now = self.rule, change.old, change.new
+        culprit = culprit or self._changed_var(was, now) or now.origin
         if culprit.source.is_shipped and not self.plan.task.has_conveniences:
             culprit = self.plan.task.conveniences.origin
-        change = f"it to {describe(now)}" if now.is_set else "it"
         verb = "removes" if not now.is_set else "changes" if was.is_set else "sets"
+        deed = f"{verb} it to {describe(now)}" if now.is_set else f"{verb} it"
         also = [("the lock is", rule.node.origin)]
-        if was.is_set:
+        if change.action in _REORDERED:
+            deed = "changes the order of its items"
+        elif was.is_set:
             also.append((f"the locked value, {describe(was)}, is set", was.origin))
-        message = f"`{rule.field}` is locked, but this {verb} {change}"
-        help = f"remove this, or ask the owner of {layer}"
+        message = f"`{rule.field}` is locked, but this {deed}"
+        help = f"remove this, or ask the owner of {self.layer}"
         return codes.LOCKED.error(culprit, message, note=rule.why, help=help, also=also, field=field)
 
-    def _changed_var(self, layer: Layer, was: Node, now: Node) -> Origin | None:
+    def _changed_var(self, was: Node, now: Node) -> Origin | None:
         """Where a higher layer set a var behind the value or, failing that, behind any `if`."""
-        shadowed = self._shadowed(layer)
+        shadowed = self.baselines.shadowed(self.layer)
         final = {path: node for path, node in leaves(self.plan.variables) if path[0] in shadowed}
         changed = {path: node for path, node in final.items() if follow(Map(shadowed, node.origin), path) is not node}
         behind = {name.split(".")[1] for node in (was, now) for name, _ in vars_behind(node.origin)}
-        tests = (section.when.test for each in self._stack(layer).layers for section in each.sections if section.when)
+        tests = (section.when.test for each in self.stack.layers for section in each.sections if section.when)
         for names in (behind, {mention[0] for test in tests for mention in mentions_of(test) if mention}, shadowed):
             for path, node in changed.items():
                 if path[0] in names:
                     return node.origin
         return None
+
+
+def _identity(manifest: Node) -> tuple[str, str]:
+    return ObjectId.of(manifest).group, label(manifest)
+
+
+def _from_files(config_maps: Node, name: object) -> Iterator[Path]:
+    """A lock on `files` holds what they hold, which a mapping or another folder's file of that name would change."""
+    for key, text in config_maps[str(name)]["data"].fields.items():
+        if isinstance(text.origin, FileText | Written):
+            yield str(name), "data", key
+
+
+def _in_main(field: Path | None) -> Path | None:
+    """The rest of a field that takes in the main container, whatever that is called."""
+    match field:
+        case ("container", *rest) | ("pod", "containers", None | Match("name", "primary"), *rest):
+            return tuple(rest)
+    return None
+
+
+def _is_of_main(field: Path, subject: Subject) -> bool:
+    return subject.pod is not None and _in_main(narrowed(field, subject.pod.site)) is not None
 
 
 def _compared_paths(path: Path, final: Node, baseline: Node) -> list[Path]:
@@ -247,55 +312,16 @@ def _compared_paths(path: Path, final: Node, baseline: Node) -> list[Path]:
     return [whole for start in starts for whole in _compared_paths(start + path[split:], final, baseline)]
 
 
-def _difference(was: Node, now: Node, path: Path) -> tuple[Path, Node, Node] | None:
-    """The first place at which two values differ in meaning."""
-    if was is now:
-        return None
-    was, now = (opened(node, path) if type(node) is Scalar else node for node in (was, now))
-    if type(was) is Scalar or type(now) is Scalar:
-        is_same = was.value == now.value and isinstance(was.value, bool) == isinstance(now.value, bool)
-        if holds_quantities(path) and was.is_set and now.is_set:
-            is_same |= parse_quantity(was.text) == parse_quantity(now.text)
-        return None if is_same else (path, was, now)
-    for key in sorted({*was.fields, *now.fields}):
-        if difference := _difference(was[key], now[key], (*path, key)):
-            return difference
-    longer = now if len(now.items) >= len(was.items) else was
-    pairs = zip_longest(was.items, now.items, fillvalue=ABSENT)
-    for segment, (old, new) in zip(item_segments(longer), pairs, strict=True):
-        if difference := _difference(old, new, (*path, segment)):
-            return difference if isinstance(segment, tuple) else (path, *difference[1:])
-    # An empty list is as good as none. So are these mappings, though not one that is a choice, such as `emptyDir`.
-    may_be_absent = Seq in (type(was), type(now)) or (path and path[-1] in _SAME_WHEN_EMPTY)
-    return None if was.is_set == now.is_set or may_be_absent else (path, was, now)
-
-
-@shared
-def _telltale_keys(rule: Rule) -> frozenset[str]:
-    """Keys, one of which a section must hold to change the field. Empty where there is no such shortcut."""
-    match rule.path:
-        case ("container", "env", Match("name", name), *_) | ("pod", "volumes", Match("name", name), *_):
-            return frozenset([_EVERYTHING, name])
-        case ("pod", "containers", None, str(key), *_) | ("pod" | "container", str(key), *_) if key not in _DERIVED:
-            return frozenset([_EVERYTHING, key, *_RELATED.get(key, ())])
-    return frozenset()
-
-
-@shared
-def _keys_in(patches: Patches) -> frozenset[str]:
-    """Every key in a section, at any depth, and every item's name."""
-    keys: set[str] = set()
-    pending = [patches.body, patches.workload, *patches.objects]
-    for node in pending:
-        if type(node) is Map:
-            keys.update(node.fields)
-            pending += node.fields.values()
-        elif type(node) is Null:
-            keys.add(_EVERYTHING)
-        else:
-            pending += node.items
-            for item in node.items:
-                keys.add(item["name"].text)
-    if "$patch" in keys:
-        keys.add(_EVERYTHING)
-    return frozenset(keys)
+def _change(was: Node, now: Node, path: Path, place: Place) -> Difference | None:
+    """The first difference, with the whole path to it as far as a layer can name that."""
+    key = path[-1] if path and isinstance(path[-1], str) else ""
+    for found in differences(was, now, place, BY_MEANING, key):
+        whole, old, new = (*path, *found.path), found.old, found.new
+        is_same_amount = holds_quantities(whole) and old.text and parse_quantity(old.text) == parse_quantity(new.text)
+        if not is_void(whole, old, new) and not (is_same_amount and parse_quantity(old.text) is not None):
+            named = tuple(takewhile(lambda step: isinstance(step, str | Match), found.path))
+            if found.action not in _REORDERED and Seq in (type(old), type(new)) and not (old.fields or new.fields):
+                pairs = zip_longest(old.items, new.items, fillvalue=ABSENT)
+                old, new = next((pair for pair in pairs if differences(*pair, place_of(ANY))), (old, new))
+            return Difference(found.action, (*path, *named), old, new)
+    return None

@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, Path, Segment, child, follow, item_segments
+from kubeply.core.images import full_form
 from kubeply.core.memory import shared
-from kubeply.core.nodes import ABSENT, Node, Scalar, Seq
-from kubeply.kube.embedded import EMBEDDINGS
+from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
+from kubeply.kube.containers import loose_containers
+from kubeply.kube.embedded import EMBEDDINGS, Written
 from kubeply.kube.schema import ANY, Type, is_namespaced
+from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.expressions import Scope
 from kubeply.language.evaluate.patches import says_something
 from kubeply.language.finish import Finished
-from kubeply.language.finish.config_maps import merged_config_maps
+from kubeply.language.finish.config_data import config_maps_value
+from kubeply.language.finish.structured import format_of
+from kubeply.language.merge.images import _height_of_line as height_of_line
+from kubeply.language.merge.images import entries_value, merged_entries
 from kubeply.language.merge.pods import DraftPod
 from kubeply.language.merge.sites import POD_ROOTS, narrowed, pod_paths
 from kubeply.language.merge.table import Place, place_of
-from kubeply.language.plan import Applied, Plan
+from kubeply.language.plan import Applied, Plan, selected_patches
 
 # Fields that are the task's, and stand in no manifest.
-TASK_ROOTS = ("vars", "workloadName", "folder", "configMaps", "allow")
+TASK_ROOTS = ("vars", "workloadName", "folder", "configMaps", "images", "patches", "allow")
 
 
 class Outcome(NamedTuple):
@@ -31,6 +37,7 @@ class Outcome(NamedTuple):
     plan: Plan
     objects: Sequence[Finished]
     renames: Mapping[str, str]  # of its ConfigMaps
+    is_partial: bool = False  # `objects` holds only a companion, for the rules whose conditions it alone meets
 
 
 class Subject(NamedTuple):
@@ -47,17 +54,43 @@ def subjects_of(field: Path, outcome: Outcome) -> Iterator[Subject]:
         draft, manifest = finished.draft, finished.manifest
         if root in POD_ROOTS:
             for pod in draft.pods:
-                for path in pod_paths(field, pod.site, pod.main["name"].text):
+                main = pod.main["name"].text
+                for path in pod_paths(field if main == pod.site.main else _renamed(field, pod), pod.site, main):
                     if root != "roles" or has_field(draft.type, path):
                         yield Subject(finished, pod, path)
         elif root == "objects":
-            if not draft.is_workload and is_chosen(manifest, field[1:2]):
+            # Which object is the workload is a task's own choice, and so must not take it out of a rule that names it.
+            is_named = not draft.pods or (len(field) > 2 and isinstance(field[1], Match))
+            if (is_named or not draft.is_workload) and is_chosen(manifest, field[1:2]):
                 yield Subject(finished, None, field[2:])
         elif field[:2] == ("metadata", "namespace"):
             if is_namespaced(manifest["apiVersion"].text, draft.kind.name, outcome.plan.cluster.target):
                 yield Subject(finished, None, field)
         elif field[:2] == ("metadata", "labels") or (draft.is_workload and has_field(draft.type, field)):
             yield Subject(finished, None, field)
+
+
+def _renamed(field: Path, pod: DraftPod) -> Path:
+    """A field that names the main container by its first name follows it to its last."""
+    first = Match("name", pod.site.main)
+    if first not in field or any(container["name"].text == first.text for container in pod.containers):
+        return field
+    index = field.index(first)
+    return (
+        (*field[:index], Match("name", "primary"), *field[index + 1 :]) if field[index - 1] == "containers" else field
+    )
+
+
+def loose_subjects(field: Path, outcome: Outcome) -> Iterator[Subject]:
+    """`pod.containers[*]` also takes in the containers that an object describes outside its pods."""
+    if field[0] not in ("pod", "roles") or "containers" not in field:
+        return
+    for finished in outcome.objects:
+        for place, _ in loose_containers(finished.draft.kind, finished.manifest):
+            sites = (pod.site for pod in finished.draft.pods if pod.site.role.name in place.roles)
+            inner = field if field[0] == "pod" else next(filter(None, (narrowed(field, site) for site in sites)), ())
+            if inner[:2] == ("pod", "containers") and inner[2:3] in ((None,), (Match("name", place.name),)):
+                yield Subject(finished, None, (*place.path, *inner[3:]))
 
 
 def is_chosen(manifest: Node, selector: Path) -> bool:
@@ -86,15 +119,39 @@ def last_folder(applied: Sequence[Applied]) -> Node:
     return ABSENT
 
 
-def task_value(root: str, plan: Plan, scope: Scope, applied: Sequence[Applied]) -> Node:
+def in_task(field: Path) -> Path:
+    """A field under one of `TASK_ROOTS`, as `task_value` spells it."""
+    if field[0] == "images" and field[1:] and isinstance(field[1], str):
+        return ("images", full_form(field[1]), *field[2:])
+    return field
+
+
+def task_value(root: str, plan: Plan, scope: Scope, applied: Sequence[Applied], has_files: bool = False) -> Node:
     """The value of one of `TASK_ROOTS`. Vars are left unevaluated until a path has chosen among them."""
     if root == "vars":
         return scope.variables
     if root == "workloadName":
         return scope.var(scope.workload_name, "workload.name")
     if root == "configMaps":
-        return merged_config_maps(applied, [])
+        return config_maps_value(applied, plan.library.files, has_files)
+    if root == "images":
+        origin = next((step.patches.images.origin for step in reversed(applied) if step.patches.images), NOWHERE)
+        return entries_value(merged_entries(applied, plan.layers), origin)
+    if root == "patches":
+        patches = [selector.node for some in selected_patches(applied).values() for selector in some]
+        return Seq(patches, patches[-1].origin) if patches else ABSENT
     return last_folder(applied) if root == "folder" else Seq(plan.allowed, plan.task.origin) or ABSENT
+
+
+def layer_at(origin: Origin, layers: Sequence[Layer]) -> Layer:
+    """The one whose document holds a line."""
+    return layers[height_of_line(origin, layers)]
+
+
+def highest(origins: Iterable[Origin], layers: Sequence[Layer]) -> Origin | None:
+    """The first of those that the highest layer wrote."""
+    written = (origin for origin in origins if not origin.source.is_shipped)
+    return max(written, key=lambda origin: height_of_line(origin, layers), default=None)
 
 
 def var_at(scope: Scope, path: Path) -> Node:
@@ -136,14 +193,17 @@ class Found(NamedTuple):
     parent: Node  # the nearest value above it that exists
 
 
-def expand(root: Node, path: Path) -> list[Found]:
-    """Each value at a path, with `[*]` spelt out. It looks inside documents that are kept in strings."""
+def expand(root: Node, path: Path, under: str = "") -> list[Found]:
+    """Each value at a path, with `[*]` spelt out. It looks inside documents that are kept in strings.
+
+    `under` is the one of `TASK_ROOTS` whose value `root` is, if any.
+    """
     found = [Found((), root, root)]
     for segment in path:
         reached = []
         for trail, node, parent in found:
             parent = node if node.is_set else parent
-            node = opened(node, trail) if type(node) is Scalar else node
+            node = opened(node, trail, under) if type(node) is Scalar else node
             if segment is not None:
                 reached.append(Found((*trail, segment), child(node, segment), parent))
                 reached += [Found((*trail, segment), item, parent) for item in _repeats(node, segment)]
@@ -180,12 +240,15 @@ def _repeats(items: Node, segment: Segment) -> list[Node]:
     return [item for item in items.items if item[segment.key].text == segment.text][1:]
 
 
-def opened(text: Node, path: Path) -> Node:
+def opened(text: Node, path: Path, under: str = "") -> Node:
     """The document inside a string, if its field is one that holds a document."""
-    for embeddings in EMBEDDINGS.values():
-        if path and path[-1] in embeddings:
-            with suppress(Refusal):
-                return embeddings[str(path[-1])].read(text)
+    if isinstance(text.origin, Written):
+        return text.origin.document
+    key = str(path[-1]) if path else ""
+    found = [format_of(key)] if under == "configMaps" and len(path) == 3 else []
+    for embedding in filter(None, (*found, *(embeddings.get(key) for embeddings in EMBEDDINGS.values()))):
+        with suppress(Refusal):
+            return embedding.read(text)
     return text
 
 

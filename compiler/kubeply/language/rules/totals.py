@@ -1,0 +1,156 @@
+"""What all of a task's pods ask for together, at the most."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from kubeply.checks.cluster import World, namespace_of
+from kubeply.core.nodes import Node, walk
+from kubeply.core.quantity import format_quantity
+from kubeply.kube.counting import Counting, PodSet, pod_sets
+from kubeply.kube.kinds import containers_of
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.objects import label
+from kubeply.kube.resources import is_accelerator, pod_requests
+from kubeply.kube.schema.catalog import api_for
+from kubeply.kube.schema.tables import KUBERNETES
+from kubeply.language.documents.rule_syntax import ACCELERATORS, PODS
+from kubeply.language.rules.claims import Claim, claims_of
+from kubeply.language.rules.subjects import Outcome
+
+# The keys under which kinds say how many pods there are. They only choose the line that an error points at.
+_COUNTS = re.compile(r"(?i)replica|parallelism|hosts|nodes$|instances|executors$|^size$")
+# Kinds whose names end so describe pods for others to make.
+_PATTERNS = ("Template", "Runtime", "Class")
+
+
+class Share(NamedTuple):
+    """What one sort of pod, or one claim, adds to a total."""
+
+    name: str
+    pods: float  # 1 for a claim that they share
+    each: int  # in thousandths
+    causes: Sequence[Node]  # the values that decide it
+    unknown: str = ""  # why it cannot be known, where it cannot
+
+
+class Total(NamedTuple):
+    name: str
+    shares: Sequence[Share]
+
+    @property
+    def unknown(self) -> Share | None:
+        return next((share for share in self.shares if share.unknown), None)
+
+    @property
+    def amount(self) -> Fraction:
+        return Fraction(sum(int(share.pods) * share.each for share in self.shares if not share.unknown), 1000)
+
+    def spelt(self, share: Share) -> str:
+        return f"{int(share.pods)} x {self.shown(Fraction(share.each, 1000))}"
+
+    def shown(self, amount: Fraction) -> str:
+        is_bytes = self.name in ("memory", "ephemeral-storage") or self.name.startswith("hugepages-")
+        if is_bytes:
+            return min(format_quantity(amount, binary=True), format_quantity(amount), key=len)
+        return str(amount.numerator if amount.denominator == 1 else float(amount))
+
+
+class Totals:
+    def __init__(self, outcome: Outcome, world_of: Callable[[Sequence[Manifest]], World] | None) -> None:
+        target = outcome.plan.cluster.target
+        self.manifests = [Manifest(finished.manifest, target) for finished in outcome.objects]
+        self._world_of = world_of or partial(World.of, target)
+
+    @cached_property
+    def _world(self) -> World:
+        return self._world_of(self.manifests)
+
+    @cached_property
+    def _sets(self) -> list[tuple[Manifest, PodSet, list[Node]]]:
+        """Each with the values that count it."""
+        found = []
+        own = [manifest.node for manifest in self.manifests]
+        for manifest in self.manifests:
+            if manifest.kind.trait(Counting) or (manifest.pods and not manifest.kind.name.endswith(_PATTERNS)):
+                near = self._world.neighbours(manifest)
+                for pods in pod_sets(manifest, list(dict.fromkeys([*own, *near]))):
+                    holders = (pods.pod.holder, manifest.spec, *(node["spec"] for node in near))
+                    found.append((manifest, pods, [pods.counted_at, *_counts_in(holders)]))
+        return found
+
+    def of(self, name: str) -> Total:
+        shares = [*self._of_pods(name), *self._uncounted()]
+        return Total(name, shares + self.claimed() if name == ACCELERATORS else shares)
+
+    def _of_pods(self, name: str) -> Iterator[Share]:
+        for manifest, pods, counts in self._sets:
+            spec = pods.pod.spec
+            requests = {PODS: 1000} if name == PODS else pod_requests(spec)
+            names = [key for key in requests if key == name or (name == ACCELERATORS and is_accelerator(key))]
+            each = sum(requests[key] for key in names)
+            if pods.unknown or (each and pods.most):
+                holders = [holder["resources"] for holder in (spec, *containers_of(spec))]
+                amounts = [own["requests"][key] or own["limits"][key] for own in holders for key in names]
+                yield _share(manifest, pods, each, [*amounts, *counts])
+
+    def claimed(self) -> list[Share]:
+        """The accelerators that come through DRA. A claim that pods name is theirs to share, and so counts once."""
+        shares: list[Share] = []
+        common: dict[tuple[str, str], Claim] = {}
+        for manifest, pods, counts in self._sets:
+            namespace = namespace_of(manifest)
+            for claim in claims_of(pods.pod.spec, namespace, self._world) if pods.most else ():
+                if claim.is_shared:
+                    common[namespace, claim.name] = claim
+                elif claim.devices or claim.unknown:
+                    share = _share(manifest, pods, claim.devices * 1000, [*claim.causes, *counts])
+                    shares.append(share._replace(unknown=claim.unknown or share.unknown))
+        for claim in common.values():
+            if claim.devices or claim.unknown:
+                shares.append(
+                    Share(f"ResourceClaim/{claim.name}", 1, claim.devices * 1000, claim.causes, claim.unknown)
+                )
+        return shares
+
+    def _uncounted(self) -> Iterator[Share]:
+        for manifest in self.manifests:
+            kind = manifest.kind
+            if not (kind.is_described or manifest.pods or kind.name.endswith(_PATTERNS)) and _may_make_pods(manifest):
+                why = f"kubeply does not know how many pods a {kind.name} makes"
+                yield Share(label(manifest.node), 0, 0, [manifest.node["kind"]], why)
+
+
+def _share(manifest: Manifest, pods: PodSet, each: int, causes: list[Node]) -> Share:
+    pod = pods.pod
+    name = " ".join(dict.fromkeys(filter(None, (label(manifest.node), pod.role, pod.group))))
+    unknown = pods.unknown or (f"{name} has no maximum" if pods.most == math.inf else "")
+    stated = [cause for cause in causes if cause.is_set]
+    return Share(name, pods.most, each, stated or [manifest.node["kind"]], unknown)
+
+
+def _counts_in(holders: Sequence[Node]) -> Iterator[Node]:
+    for holder in holders:
+        for key, node in holder.fields.items():
+            if node.integer is not None and _COUNTS.search(key) and not key.startswith("min"):
+                yield node
+            elif key in ("template", "jobTemplate"):
+                yield node["spec"]["parallelism"]
+
+
+def _may_make_pods(manifest: Manifest) -> bool:
+    """Whether an object of a kind that is not described looks like a workload, or is an unlisted operator's."""
+    api = api_for(manifest.node["apiVersion"].text, manifest.kind.name, manifest.target)
+    if api and api.owner == KUBERNETES:
+        return False
+    catalogue = manifest.target.catalogue
+    if any(manifest.kind.group in offer.groups for offer in catalogue.offers if offer not in catalogue.active):
+        return True
+    return any(
+        "image" in part or part["resources"]["requests"] or part["resources"]["limits"] for part in walk(manifest.spec)
+    )
