@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, Path, follow
-from kubeply.core.nodes import Node, Scalar, with_field
+from kubeply.core.nodes import Node, Origin, Scalar, with_field
+from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.patches import removes, says_something
 from kubeply.language.merge.edits import DEFAULTS, HOLDER, POD, WRAPPER, Action, Edit, project
 from kubeply.language.merge.objects import Draft
@@ -23,6 +24,19 @@ class Write(NamedTuple):
     applied: Applied
     node: Node  # the value written or, where it `discards`, what does so
     discards: bool = False
+
+
+def height_of_line(origin: Origin, layers: Sequence[Layer]) -> int:
+    """The index of the layer whose document holds a line."""
+    if origin.source.is_data:
+        return next((rank for rank, layer in enumerate(layers) if layer.kind == "from"), 0)
+    starts = [
+        (layer.node.origin.line, rank)
+        for rank, layer in enumerate(layers)
+        if layer.sections and layer.kind != "matrix" and layer.node.origin.source is origin.source
+        if layer.node.origin.line <= origin.line
+    ]
+    return max(starts, default=(0, 0))[1]
 
 
 def pod_at(draft: Draft, path: Path) -> DraftPod | None:

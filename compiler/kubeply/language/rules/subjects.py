@@ -20,7 +20,7 @@ from kubeply.language.evaluate.patches import says_something
 from kubeply.language.finish import Finished
 from kubeply.language.finish.config_data import config_maps_value
 from kubeply.language.finish.structured import format_of
-from kubeply.language.merge.images import _height_of_line as height_of_line
+from kubeply.language.merge.history import height_of_line
 from kubeply.language.merge.images import entries_value, merged_entries
 from kubeply.language.merge.pods import DraftPod
 from kubeply.language.merge.sites import POD_ROOTS, narrowed, pod_paths
