@@ -2,14 +2,14 @@
 - id: kubeply-check
   name: kubeply check
   description: Fails if the profiles have errors, or golden/ is not what they compile to.
-  entry: kubeply check
+  entry: kubeply check --tracked
   language: python
   pass_filenames: false
   always_run: true
 - id: kubeply-build
   name: kubeply build
   description: Brings golden/ up to date, for you to add to the commit.
-  entry: kubeply build
+  entry: kubeply build --tracked
   language: python
   pass_filenames: false
   always_run: true

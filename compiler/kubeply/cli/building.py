@@ -11,6 +11,8 @@ from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directo
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import count
 
+Tracked = Annotated[bool, typer.Option("--tracked", help="Fail if git does not track a golden file or a source.")]
+
 
 class ManifestFormat(StrEnum):
     yaml = "yaml"
@@ -21,13 +23,16 @@ def build_command(
     tasks: Tasks = None,
     directory: Directory = None,
     cluster: Cluster = None,
+    tracked: Tracked = False,
     strict: Strict = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
     jobs: Jobs = None,
 ) -> None:
     """Compile, check, and write golden/."""
     with Reporter(diagnostics) as reporter:
-        build = reporter.project(directory, strict=strict, jobs=jobs).build(tasks or (), cluster=cluster)
+        build = reporter.project(directory, strict=strict, jobs=jobs).build(
+            tasks or (), cluster=cluster, tracked=tracked
+        )
         reporter.add(build.diagnostics)
     for its_cluster, identity in build.departed:
         print(f"leaves {its_cluster}: {identity} (Argo CD will mark it for pruning)")
@@ -40,13 +45,16 @@ def check_command(
     tasks: Tasks = None,
     directory: Directory = None,
     cluster: Cluster = None,
+    tracked: Tracked = False,
     strict: Strict = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
     jobs: Jobs = None,
 ) -> None:
     """Compile and check; fail if golden/ is out of date."""
     with Reporter(diagnostics) as reporter:
-        compilation = reporter.project(directory, strict=strict, jobs=jobs).check(tasks or (), cluster=cluster)
+        compilation = reporter.project(directory, strict=strict, jobs=jobs).check(
+            tasks or (), cluster=cluster, tracked=tracked
+        )
         reporter.add(compilation.diagnostics)
     print(f"golden/ is up to date: {count(len(compilation.renderings), 'file')}")
 

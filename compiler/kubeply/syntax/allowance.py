@@ -8,7 +8,7 @@ from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
 from kubeply.core.nodes import Origin, Source
 
 
-class Allowance:
+class SizeAllowance:
     """Sizes are counted as if every alias were written out.
 
     In plain manifests the limits hold for each document, and for each item of a `List`. What aliases add is limited

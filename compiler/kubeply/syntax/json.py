@@ -11,7 +11,7 @@ from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.nodes import Map, Node, Null, Origin, Scalar, Seq, Source
 from kubeply.core.scalars import read_bare
-from kubeply.syntax.allowance import Allowance, too_deep
+from kubeply.syntax.allowance import SizeAllowance, too_deep
 
 _Token = tuple[str, Origin]
 # The text is known to be JSON, so commas and colons say nothing.
@@ -22,7 +22,7 @@ def parse_json(source: Source, findings: list[Finding]) -> list[Node] | None:
     """The values of a JSON stream, or None if the text is not one."""
     if not _is_json(source.text):
         return None
-    return _Builder(source, findings).documents()
+    return _JsonBuilder(source, findings).documents()
 
 
 def _is_json(text: str) -> bool:
@@ -37,7 +37,7 @@ def _is_json(text: str) -> bool:
     return end == len(text)
 
 
-class _Builder(Allowance):
+class _JsonBuilder(SizeAllowance):
     def __init__(self, source: Source, findings: list[Finding]) -> None:
         super().__init__(source)
         self.findings = findings

@@ -64,7 +64,7 @@ class _Sifter:
             self._refuse(_LAYERS, layers[0].origin, is_named, [])
             return []
         is_garbled = bool(faults) and "apiVersion" in source.text
-        if documents and not (is_named or is_garbled or any(map(_is_meant_as_manifest, documents))):
+        if documents and not (is_named or is_garbled or any(map(is_meant_as_manifest, documents))):
             self.passed_over[_OTHER].append(Origin(source))
             return []
         self.findings += faults
@@ -86,7 +86,7 @@ def _is_layer(document: Node) -> bool:
     return document["apiVersion"].text.startswith("kubeply/")
 
 
-def _is_meant_as_manifest(document: Node) -> bool:
+def is_meant_as_manifest(document: Node) -> bool:
     """Whether it is an object, even a faulty one, and not a chart's values or some tool's settings."""
     keys = {key.lower() for key in document.fields} & {"apiversion", "kind", "metadata", "spec"}
     return len(keys) >= 2 and not document["apiVersion"].text.startswith("kustomize.config.k8s.io/")

@@ -14,7 +14,7 @@ from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source
 from kubeply.core.scalars import NULLS, read_bare
-from kubeply.syntax.allowance import Allowance, too_deep
+from kubeply.syntax.allowance import SizeAllowance, too_deep
 from kubeply.syntax.events import PARSE_ERRORS, Piece, pieces_of, with_events
 from kubeply.syntax.hints import collection_as_key, explain_syntax_error, suspicious
 
@@ -72,7 +72,7 @@ def _is_plain_list(event: Any) -> bool:
     return type(event) is events.SequenceStartEvent and event.anchor is None and not event.ctag
 
 
-class _Builder(Allowance):
+class _Builder(SizeAllowance):
     def __init__(self, source: Source, locate: Locate | None) -> None:
         super().__init__(source)
         self.locate: Locate = locate or partial(Origin, source)

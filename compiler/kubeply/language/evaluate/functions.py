@@ -21,7 +21,7 @@ from kubeply.language.evaluate.operands import (
     Fault,
     Items,
     Rounded,
-    Spelt,
+    SpeltNumber,
     collected,
     go_through,
     text_of,
@@ -51,14 +51,16 @@ def exact(value: Any) -> Fraction | int:
     if isinstance(value, bool) or not isinstance(value, int | float):
         help = "join text with `~`; read a number from text with `| int` or `| float`, or from `8Gi` with `| quantity`"
         raise Fault(f"{what(value)} cannot be used in arithmetic", help if isinstance(value, str) else "")
-    if isinstance(value, Spelt) and re.match(r"[-+]?0[0-9]", value.text):
+    if isinstance(value, SpeltNumber) and re.match(r"[-+]?0[0-9]", value.text):
         raise Fault(f"`{value.text}` could be octal or decimal", "remove the leading zero, or use `| int` for decimal")
     if isinstance(value, int):
         return int(value)
     RUNNING.get().labour(_FRACTION_WORK)
     if isinstance(value, Rounded):
         return value.exactly
-    is_long = isinstance(value, Spelt) and abs(value) >= _LARGEST_WITH_FRACTION and re.fullmatch(_DECIMAL, value.text)
+    is_long = (
+        isinstance(value, SpeltNumber) and abs(value) >= _LARGEST_WITH_FRACTION and re.fullmatch(_DECIMAL, value.text)
+    )
     return Fraction(text_of(value) if is_long else repr(float(value)))
 
 
@@ -167,7 +169,7 @@ def _float(value: Any) -> Number:
     text = _text(value).strip()
     if re.fullmatch(_DECIMAL, text):
         return _number(Fraction(text))
-    if isinstance(value, Spelt):
+    if isinstance(value, SpeltNumber):
         return _number(exact(value))
     raise Fault(f"{what(value)} is not a number")
 

@@ -75,7 +75,7 @@ class Evaluation:
 RUNNING: ContextVar[Evaluation] = ContextVar("running")
 
 
-class Spelt:
+class SpeltNumber:
     """A number that prints as it was written, and also equals that spelling."""
 
     text: str
@@ -90,11 +90,11 @@ class Spelt:
         return super().__hash__()
 
 
-class _SpeltInt(Spelt, int):
+class _SpeltInt(SpeltNumber, int):
     pass
 
 
-class _SpeltFloat(Spelt, float):
+class _SpeltFloat(SpeltNumber, float):
     pass
 
 
@@ -226,7 +226,7 @@ def text_of(value: Any) -> str:
     """A value as it prints inside a longer string."""
     if isinstance(value, str):
         return value
-    if isinstance(value, Spelt):
+    if isinstance(value, SpeltNumber):
         return value.text
     if isinstance(value, Rounded):
         return f"{Context(prec=120).divide(*value.exactly.as_integer_ratio()):.6f}".rstrip("0").rstrip(".")
