@@ -41,7 +41,7 @@ _NOT_IN_SPEC = _CONTAINER_LISTS | {"metadata"}
 
 class Action(Enum):
     MERGE = auto()
-    DELETE = auto()  # the containers of one list that match
+    DELETE = auto()  # the containers of one list that match; an empty list matches none
     CLEAR_LIST = auto()
     CLEAR_ALL = auto()
     CLEAR_NATIVE = auto()  # a list round the pod was replaced, which leaves what `pod` and `container` said
@@ -279,6 +279,7 @@ class _Editor:
                 self.findings.append(codes.WRONG_TYPE.error(items, f"`{key}` takes a list, not {describe(items)}"))
             elif items.is_set and not items.items:
                 self.add(Action.MERGE, POD, node_of({"spec": {key: items}}, items.origin), self.place)
+                self.add(Action.DELETE, (key, ""), items, place)
             self._items(key, items, has_stand_ins)
 
     def _items(self, key: str, items: Node, has_stand_ins: bool) -> None:

@@ -24,6 +24,7 @@ from kubeply.language.merge.edits import (
     native_edits,
     styling_edits,
 )
+from kubeply.language.merge.idle import idle_deletion, idle_empty
 from kubeply.language.merge.orderings import spelling
 from kubeply.language.merge.sites import Site, object_place
 from kubeply.language.merge.strategies import is_deleted_by, merge
@@ -150,6 +151,14 @@ def _cleared(tracks: dict[Track, list[Edit]], cause: Edit, findings: list[Findin
             return [] if is_deleted_by(cause.node, container, cause.place) else edits
         return []
 
+    if cause.action is Action.DELETE:
+        listed = {track: edits for track, edits in tracks.items() if track[0] == cause.track[0]}
+        names = [node_of({"name": name}, edits[0].node.origin) for (_, name), edits in listed.items()]
+        if type(cause.node) is Seq:
+            findings += idle_empty(cause.node, names[-1]) if names[cause.track[0] == "containers" :] else ()
+            return tracks
+        if all(survivors(track, edits) for track, edits in listed.items()):
+            findings.append(idle_deletion(cause.node, names))
     if cause.action is Action.CLEAR_LIST and not cause.node.is_set and cause.place.type.form == "list":
         lost = [edit.name for track, edits in tracks.items() if track[0] == cause.track[0] for edit in edits]
         if lost:
@@ -248,6 +257,8 @@ def _wrappers(edits: list[Edit], findings: list[Finding]) -> list[Node]:
     for edit in edits:
         if discards(edit.node) or (edit.node.is_set and edit.place.replaces):
             wrappers.clear()
+        elif wrappers and edit.node.is_set and not edit.node.items:
+            findings += idle_empty(edit.node, next(iter(wrappers.values())))
         words = [word for word in edit.node.items if not is_replace_marker(word)]
         for word in words:
             if type(word) is not Scalar:
