@@ -28,7 +28,7 @@ def task_body(bundle: Bundle, kinds: Kinds, has_conveniences: bool) -> Data:
         elif kind.trait(FlatPods) or not kind.roles:
             parts = {"spec": workload["spec"].plain()}
         else:
-            parts = _pods(workload, kinds, has_conveniences) | {"spec": _spec(workload, kind)}
+            parts = _pods(workload, kinds, has_conveniences) | {"spec": _spec(workload, kind, typing)}
         body |= {"type": kinds.type_of(kind), **{key: part for key, part in parts.items() if part}}
         if not has_conveniences:
             body["conveniences"] = False
@@ -72,7 +72,7 @@ def _identity(manifest: Node, metadata: Data) -> Data:
     return {"apiVersion": manifest["apiVersion"].text, "kind": manifest["kind"].text, "metadata": name | metadata}
 
 
-def _spec(workload: Node, kind: Kind) -> Data:
+def _spec(workload: Node, kind: Kind, typing: Typing) -> Data:
     """The workload's own `spec`, less what `pod`, `container` and `roles` say."""
     if kind.name == "Pod":
         return {}
@@ -81,7 +81,7 @@ def _spec(workload: Node, kind: Kind) -> Data:
         own = [pod for pod in pods if role.name_key or pod.role == role.name]
         names = [pod.group or pod.role for pod in own]
         is_counted = all(any(role.counts_in(pod.holder)) for pod in own) or not role.name_key
-        if role.list_key and (names != sorted(names) or not is_counted):
+        if role.list_key and (names != sorted(names) or not is_counted or typing.lists_its_roles(workload)):
             # What `roles` makes needs a count and goes by name, unless `spec` has given it a place.
             workload = with_field(workload, role.holder, node_of([{role.list_key: name} for name in names]))
         elif names:

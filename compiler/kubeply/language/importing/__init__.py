@@ -40,6 +40,8 @@ class Typing(NamedTuple):
     role_fields: Callable[[Data, Pod, bool], Data] = lambda fields, pod, has_conveniences: fields
     # Whether a field of the main container stays with each role, although they agree on it.
     stays_with_roles: Callable[[str, Any], bool] = lambda key, value: False
+    # Whether `spec` must list freely named roles, even where `roles` would put them in the same order.
+    lists_its_roles: Callable[[Node], bool] = lambda workload: False
     # For a kind that holds no pod template: its `container`, `pod`, `roles` and `spec`. By default, only `spec`.
     flat_body: Callable[[Node], Data] | None = None
 
