@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kubeply.features.argocd import health_checks as health_checks
     from kubeply.features.editor_schema import editor_schema as editor_schema
     from kubeply.features.explaining import Explanation as Explanation
+    from kubeply.features.fitting import Fit as Fit
     from kubeply.features.importing import Imported as Imported
     from kubeply.features.importing import import_files as import_files
     from kubeply.features.linting import lint as lint
@@ -32,6 +33,7 @@ _MODULES = {
     "Compilation": "build.results",
     "Diagnostic": "core.diagnostics",
     "Explanation": "features.explaining",
+    "Fit": "features.fitting",
     "Imported": "features.importing",
     "KubeplyError": "core.diagnostics",
     "ObjectId": "kube.objects",

@@ -18,6 +18,7 @@ from kubeply.language.selection import COMMAND_LINE, several_clusters
 if TYPE_CHECKING:
     from kubeply.features.argocd import Applications
     from kubeply.features.explaining import Explanation
+    from kubeply.features.fitting import Fit
     from kubeply.features.listing import Entry, ParamValue, RuleInForce
     from kubeply.features.live import Pulled
     from kubeply.features.review import Review
@@ -93,6 +94,12 @@ class Project:
                 explanations.append(explain(compiled.outcome, field, collate(compiled.diagnostics)))
         return explanations
 
+    def fit(self, tasks: Sequence[str] = (), *, cluster: str | None = None, settings: Sequence[str] = ()) -> list[Fit]:
+        """Where each task's pods can run, with their quotas and queues. It works despite failed checks."""
+        from kubeply.features.fitting import fit
+
+        return fit(self._compiler, tasks, cluster, settings)
+
     def entries(self, tasks: Sequence[str] = (), *, cluster: str | None = None, uses: str | None = None) -> list[Entry]:
         """Each task on each of its clusters, with its layers in order. With `uses`, those that stand on a Profile."""
         from kubeply.features.listing import entry_of, stands_on
@@ -147,11 +154,11 @@ class Project:
 
         return verify(self._compiler, tasks, cluster, context, timeout)
 
-    def pull(self, cluster: str, *, context: str | None = None, timeout: float = 60) -> Pulled:
-        """Saves a live cluster's version and CRD schemas into the project."""
+    def pull(self, cluster: str, *, context: str | None = None, timeout: float = 60, inventory: bool = False) -> Pulled:
+        """Saves a live cluster's version and CRD schemas into the project, and its inventory if asked."""
         from kubeply.features.live import pull
 
-        return pull(self._compiler, cluster, context, timeout)
+        return pull(self._compiler, cluster, context, timeout, inventory)
 
     def applications(self, repository: str, *, cluster: str | None = None) -> Applications:
         """An Argo CD Application for each folder of `golden/`."""

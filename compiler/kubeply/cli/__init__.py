@@ -21,6 +21,7 @@ COMMANDS = {
     "check": "building",
     "render": "building",
     "explain": "inspecting",
+    "fit": "fitting",
     "list": "inspecting",
     "params": "inspecting",
     "rules": "inspecting",
