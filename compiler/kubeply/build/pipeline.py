@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kubeply.build.blame import blame
 from kubeply.build.golden import golden_header, golden_path
+from kubeply.build.holdings import Holdings
 from kubeply.build.report import has_errors, not_allowed, without_echoes
 from kubeply.build.results import Rendering
 from kubeply.build.worlds import Worlds
@@ -76,6 +77,7 @@ class Pipeline:
         self.library = roster.library
         self.templates = Templates(self.library.files, self.library.vendored)
         self.audit = Audit(roster, self.templates)
+        self.holdings = Holdings(roster, self.templates, self.plan)
         self.worlds = Worlds(roster, self.plan, self.outcome)
 
     def plan(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
@@ -88,7 +90,7 @@ class Pipeline:
 
     def plan_vars(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
         """Only as far as its layers and vars."""
-        plan = Plan(task, cluster, self.library, self.templates)
+        plan = Plan(task, cluster, self.library, self.templates, self.holdings.find)
         plan.settle_layers(settings)
         plan.settle_vars()
         return plan

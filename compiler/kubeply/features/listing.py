@@ -120,12 +120,15 @@ def built_in_rules() -> list[tuple[str, str]]:
         if (own := operator.trait(Embeddings))
         for each in own.by_type.items()
     )
+    groups = {
+        role.holder[-1]: role.list_key for kind in shipped_catalogue().kinds() for role in kind.roles if role.list_key
+    }
     documents = [f"{owner}.{key}" for owner, fields in embeddings for key in fields]
     return [
         ("a mapping", Strategy.BY_KEY.value),
         ("a scalar", Strategy.HIGHER_WINS.value),
         *((", ".join(names), rule) for rule, names in sorted(found.items())),
-        ("workerGroupSpecs", f"{Strategy.BY_ITEM.value} by `groupName`"),
+        *((name, f"{Strategy.BY_ITEM.value} by `{key}`") for name, key in groups.items()),
         (", ".join(documents), Strategy.DOCUMENT.value),
         ("any other list, such as command and args", Strategy.REPLACE.value),
         (f"alternatives in {', '.join(CHOICES)}", "the higher choice removes the lower one"),

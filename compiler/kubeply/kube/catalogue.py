@@ -68,7 +68,7 @@ class Catalogue:
         """Every described kind. Operators are loaded as they are reached, so stop early where that will do."""
         yield from self._own
         for operator in self.operators():
-            yield from operator.kinds
+            yield from (kind for kind in operator.kinds if kind.is_described)
 
     def kind(self, group: str, name: str) -> Kind:
         """One that is not described has no roles."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, with_field
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.kinds import group_of
+from kubeply.language.consulting import Consulted
 from kubeply.language.documents.conditions import When, entries
 from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.documents.library import Library
@@ -58,12 +59,20 @@ class Plan:
     `scope.findings` holds faults that still let the merge go on; others raise `Refusal`.
     """
 
-    def __init__(self, task: Task, cluster: Cluster, library: Library, templates: Templates) -> None:
+    def __init__(
+        self,
+        task: Task,
+        cluster: Cluster,
+        library: Library,
+        templates: Templates,
+        consult: Callable[[Plan, Consulted], Node],
+    ) -> None:
         self.task = task
         self.cluster = cluster
         self.catalogue = cluster.target.catalogue
         self.library = library
         self.templates = templates
+        self.consult = consult  # finds another object of the cluster
         self.template: Template | None = None
         self.namespace: Node | None = None
         self.params: Mapping[str, Param] = {}

@@ -10,6 +10,7 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar
 from kubeply.kube.schema import Type, is_namespaced
 from kubeply.kube.target import Target
+from kubeply.language.consulting import Consulting
 from kubeply.language.finish.config_maps import follow_renames
 from kubeply.language.finish.conveniences import add_conveniences
 from kubeply.language.finish.scalars import typed
@@ -37,6 +38,9 @@ def finish(draft: Draft, plan: Plan, namespace: Node, renames: Mapping[str, str]
             follow_renames(pod, renames)
     _type_parts(draft, findings)
     manifest = _identified(draft.assembled(), draft.identity, name, namespace, target)
+    consulting = draft.kind.trait(Consulting)
+    if consulting and (wanted := consulting.wanted(manifest)) and (other := plan.consult(plan, wanted)):
+        manifest = consulting.heed(manifest, other)
     if flattening := draft.flattening:
         return Finished(draft, *flattening.lower(manifest, target, findings))
     return Finished(draft, manifest, manifest)
