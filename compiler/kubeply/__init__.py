@@ -15,12 +15,15 @@ if TYPE_CHECKING:
     from kubeply.features.explaining import Explanation as Explanation
     from kubeply.features.fitting import Fit as Fit
     from kubeply.features.importing import Imported as Imported
+    from kubeply.features.importing import import_environments as import_environments
     from kubeply.features.importing import import_files as import_files
     from kubeply.features.linting import lint as lint
     from kubeply.features.linting import lint_paths as lint_paths
     from kubeply.features.live import Pulled as Pulled
+    from kubeply.features.pinning import Pinned as Pinned
     from kubeply.features.review import Review as Review
     from kubeply.features.starter import init as init
+    from kubeply.features.vendoring import Vendored as Vendored
     from kubeply.kube.objects import ObjectId as ObjectId
     from kubeply.project import Project as Project
 
@@ -37,12 +40,15 @@ _MODULES = {
     "Imported": "features.importing",
     "KubeplyError": "core.diagnostics",
     "ObjectId": "kube.objects",
+    "Pinned": "features.pinning",
     "Project": "project",
     "Pulled": "features.live",
     "Rendering": "build.results",
     "Review": "features.review",
+    "Vendored": "features.vendoring",
     "editor_schema": "features.editor_schema",
     "health_checks": "features.argocd",
+    "import_environments": "features.importing",
     "import_files": "features.importing",
     "init": "features.starter",
     "lint": "features.linting",

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from kubeply.features.fitting import Fit
     from kubeply.features.listing import Entry, ParamValue, RuleInForce
     from kubeply.features.live import Pulled
+    from kubeply.features.pinning import Pinned
     from kubeply.features.review import Review
+    from kubeply.features.vendoring import Vendored
 
 
 class Project:
@@ -159,6 +161,26 @@ class Project:
         from kubeply.features.live import pull
 
         return pull(self._compiler, cluster, context, timeout, inventory)
+
+    def pin(self, images: Sequence[str] = (), *, cluster: str, from_cluster: str | None = None) -> Pinned:
+        """Writes each IMAGE:TAG, or the tags that `from_cluster` runs, into the cluster's own overlay, and builds."""
+        from kubeply.features.pinning import pin
+
+        pinned = pin(self._compiler, images, cluster, from_cluster)
+        self._read_again()
+        return pinned
+
+    def vendor(self, names: Sequence[str] = (), *, update: bool = False, timeout: float = 120) -> list[Vendored]:
+        """Copies libraries into `vendor/`, through the user's own `git`. With any error it changes nothing."""
+        from kubeply.features.vendoring import vendor
+
+        libraries = vendor(self.root, names, update, timeout)
+        self._read_again()
+        return libraries
+
+    def _read_again(self) -> None:
+        old = self._compiler
+        self._compiler = Compiler(self.root, old.strict, old.jobs, old.on_progress)
 
     def applications(self, repository: str, *, cluster: str | None = None) -> Applications:
         """An Argo CD Application for each folder of `golden/`."""

@@ -28,6 +28,8 @@ COMMANDS = {
     "lint": "linting",
     "diff": "reviewing",
     "compare": "reviewing",
+    "pin": "pinning",
+    "vendor": "vendoring",
     "verify": "live",
     "pull": "live",
     "argocd": "argocd",
