@@ -4,6 +4,7 @@ kind: Cluster
 metadata: {name: dev}
 kubernetes: "1.34"
 operators: {kuberay: 1.5.2, training-operator: 1.9.4, trainer: 2.1.0}
+crds: ../platform/_crds/evalruns.yaml
 argocd:
   project: ml-dev
   destination: {name: dev}

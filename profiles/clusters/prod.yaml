@@ -3,7 +3,7 @@ apiVersion: kubeply/v1
 kind: Cluster
 metadata: {name: prod}
 kubernetes: "1.33"
-operators: {kuberay: 1.4.2, training-operator: 1.9.3, kueue: 0.13.4}
+operators: {kuberay: 1.4.2, training-operator: 1.9.3, kueue: 0.13.4, jobset: 0.12.0, lws: 0.10.0}
 argocd:
   project: ml-prod
   destination: {name: prod}
@@ -12,7 +12,7 @@ vars:
   bucket: s3://example-ml-prod
 overrides:
   # Batch work waits in its namespace's queue until there is quota for all its pods.
-  - when: {type: [Job, RayJob, PyTorchJob, TFJob, XGBoostJob, JAXJob]}
+  - when: {type: [Job, RayJob, PyTorchJob, TFJob, XGBoostJob, JAXJob, JobSet]}
     metadata:
       labels: {kueue.x-k8s.io/queue-name: batch}
 rules:

@@ -42,3 +42,28 @@ container:
 spec:
   runtimeRef: {name: torch-distributed}
   trainer: {numNodes: 2}
+---
+# A JobSet's roles take any name. The data is staged first, and then two nodes train together.
+apiVersion: kubeply/v1
+kind: Task
+metadata: {name: pretrain-vlm}
+type: JobSet
+clusters: [prod]
+uses: [vision, shared-memory]
+spec:
+  failurePolicy: {maxRestarts: 3} # if one rank fails, all start again
+roles:
+  stage:
+    replicas: 1
+    container:
+      command: [python, -m, vision.stage_data]
+  worker:
+    dependsOn: [{name: stage, status: Complete}]
+    job: {parallelism: 2, backoffLimit: 0}
+    container:
+      command: [torchrun, --nnodes=2, --nproc-per-node=8, -m, vision.vlm]
+      env:
+        - {name: PET_MASTER_ADDR, value: "${{ workload.name }}-worker-0-0.${{ workload.name }}"}
+        - name: PET_NODE_RANK
+          valueFrom: {fieldRef: {fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']"}}
+      resources: {limits: {cpu: 64, memory: 512Gi, nvidia.com/gpu: 8}}

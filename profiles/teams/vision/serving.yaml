@@ -19,3 +19,31 @@ roles:
     replicas: 2
     container:
       resources: {limits: {cpu: 4, memory: 16Gi, nvidia.com/gpu: 1}}
+---
+# A model too large for one node. Each replica is a group of two hosts, and only its leader answers requests.
+apiVersion: kubeply/v1
+kind: Task
+metadata: {name: serve-vlm}
+type: LeaderWorkerSet
+clusters: [prod]
+uses: [vision, shared-memory]
+spec:
+  replicas: 1
+  leaderWorkerTemplate: {size: 2} # the leader is one of the two
+container:
+  command: [python, -m, vision.serve_vlm, "--leader=$(LWS_LEADER_ADDRESS)", "--rank=$(LWS_WORKER_INDEX)"]
+  resources: {limits: {cpu: 32, memory: 256Gi, nvidia.com/gpu: 4}}
+roles:
+  leader:
+    pod:
+      metadata: {labels: {example.com/serves: vlm}}
+    container:
+      ports: [{name: http, containerPort: 8000}]
+      readinessProbe: {httpGet: {path: /health, port: http}}
+objects:
+  - apiVersion: v1
+    kind: Service
+    metadata: {name: vlm} # the operator takes the workload's own name for its headless Service
+    spec:
+      selector: {example.com/serves: vlm}
+      ports: [{port: 80, targetPort: http}]
