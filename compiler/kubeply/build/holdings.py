@@ -1,0 +1,69 @@
+"""Finds an object that a task's own manifest depends on. The answer is the same however the command was narrowed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+
+from kubeply.core.diagnostics import Refusal
+from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.objects import ObjectId
+from kubeply.language.clusters import Cluster
+from kubeply.language.consulting import Consulted
+from kubeply.language.evaluate.templates import Templates
+from kubeply.language.finish import finish
+from kubeply.language.merge.task import merge_task
+from kubeply.language.plan import Plan, default_namespace
+from kubeply.language.roster import Roster, Task
+
+
+class Holdings:
+    """`plan` may raise `Refusal`. What is consulted must be of a kind that consults nothing itself."""
+
+    def __init__(self, roster: Roster, templates: Templates, plan: Callable[[Task, Cluster], Plan]) -> None:
+        self._roster = roster
+        self._templates = templates
+        self._plan = plan
+        self._held: dict[tuple[str, str], dict[Consulted, Node]] = {}
+
+    def find(self, plan: Plan, wanted: Consulted) -> Node:
+        """In the task itself, then in the cluster's synced tasks, then in its inventory."""
+        cluster, kind = plan.cluster, wanted.kind
+        if (cluster.name, kind) not in self._held:
+            inventory = (each for each in cluster.inventory if each["kind"].text == kind)
+            self._held[cluster.name, kind] = _by_name([*inventory, *self._synced(cluster, kind)])
+        return _by_name(_made(plan, kind)).get(wanted) or self._held[cluster.name, kind].get(wanted, ABSENT)
+
+    def _synced(self, cluster: Cluster, kind: str) -> Iterator[Node]:
+        library = self._roster.library
+        holders = {
+            layer for layer in library.layers() for each in layer.sections if _may_hold(each.body["objects"], kind)
+        }
+        is_inherited = any(layer.kind != "Task" or layer.name in self._roster.extended for layer in holders)
+        for task in self._roster.tasks.values():
+            may_hold = is_inherited or task.layer in holders or task.file.is_set or self._templates.is_own(task.type)
+            if may_hold and not task.is_manual and task.runs_on(cluster):
+                with suppress(Refusal, RecursionError):
+                    yield from _made(self._plan(task, cluster), kind)
+
+
+def _may_hold(objects: Node, kind: str) -> bool:
+    """An expression may give anything."""
+    texts = [objects.text, *(text for each in objects.items for text in (each.text, each["kind"].text))]
+    return any(text == kind or "${{" in text for text in texts)
+
+
+def _made(plan: Plan, kind: str) -> list[Node]:
+    patches = [plan.base.workload, *(each for step in plan.applied for each in step.patches.objects)]
+    if not any(each["kind"].text == kind for each in patches):
+        return []
+    drafts = (draft for draft in merge_task(plan, []) if draft.kind.name == kind)
+    return [finish(draft, plan, default_namespace(plan.applied), {}, []).manifest for draft in drafts]
+
+
+def _by_name(manifests: Iterable[Node]) -> dict[Consulted, Node]:
+    found = {}
+    for manifest in manifests:
+        group, kind, namespace, name = ObjectId.of(manifest)
+        found[Consulted(group, kind, name, namespace)] = found[Consulted(group, kind, name, None)] = manifest
+    return found
