@@ -17,6 +17,7 @@ from kubeply.language.finish.scalars import typed
 from kubeply.language.finish.wrappers import apply_wrappers
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.sites import Site, template_place
+from kubeply.language.merge.spreading import Spreading, spread_roles, without_implied_pods
 from kubeply.language.merge.table import place_of
 from kubeply.language.plan import Plan
 
@@ -36,11 +37,15 @@ def finish(draft: Draft, plan: Plan, namespace: Node, renames: Mapping[str, str]
             apply_wrappers(pod, draft.kind, target, findings)
         if renames:
             follow_renames(pod, renames)
+    if spreading := draft.kind.trait(Spreading):
+        spread_roles(draft, spreading, renames, findings)
     _type_parts(draft, findings)
     manifest = _identified(draft.assembled(), draft.identity, name, namespace, target)
     consulting = draft.kind.trait(Consulting)
     if consulting and (wanted := consulting.wanted(manifest)) and (other := plan.consult(plan, wanted)):
         manifest = consulting.heed(manifest, other)
+    if spreading:
+        return Finished(draft, *without_implied_pods(draft, spreading, manifest))
     if flattening := draft.flattening:
         return Finished(draft, *flattening.lower(manifest, target, findings))
     return Finished(draft, manifest, manifest)

@@ -23,6 +23,7 @@ from kubeply.language.merge.flattening import Flattening
 from kubeply.language.merge.images import merged_entries, rewrite_images
 from kubeply.language.merge.objects import Draft, merge_object
 from kubeply.language.merge.pods import Step
+from kubeply.language.merge.spreading import Spreading, lift_roles
 from kubeply.language.merge.strategies import null_list
 from kubeply.language.plan import Applied, Plan, selected_patches
 
@@ -99,7 +100,9 @@ def merge_again(plan: Plan, stack: Stack, like: Draft, same_pods: bool = True) -
 
 
 def _lift_pods(draft: Draft) -> None:
-    if flattening := draft.kind.trait(Flattening):
+    if spreading := draft.kind.trait(Spreading):
+        lift_roles(draft, spreading)
+    elif flattening := draft.kind.trait(Flattening):
         draft.steps = [
             step if step.native is None else step._replace(native=flattening.lift(step.native)) for step in draft.steps
         ]
