@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from kubeply.build.compiler import Compiler, Progress, diagnosed, find_root, refusals
@@ -93,7 +94,8 @@ class Project:
             if compiled.outcome is None:
                 raise KubeplyError(collate(compiled.diagnostics))
             with refusals():
-                explanations.append(explain(compiled.outcome, field, collate(compiled.diagnostics)))
+                world_of = partial(self._compiler.pipeline.worlds.of, compiled.outcome.plan.cluster)
+                explanations.append(explain(compiled.outcome, field, collate(compiled.diagnostics), world_of))
         return explanations
 
     def fit(self, tasks: Sequence[str] = (), *, cluster: str | None = None, settings: Sequence[str] = ()) -> list[Fit]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from kubeply.build.blame import blame
@@ -18,6 +19,7 @@ from kubeply.core.nodes import with_field
 from kubeply.core.workers import Staged, in_step
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
+from kubeply.language.audit.deletions import without_useful_deletions
 from kubeply.language.audit.idle import repositories_of, void_namespace
 from kubeply.language.audit.layers import Audit
 from kubeply.language.audit.reach import unreached
@@ -152,7 +154,9 @@ class Work:
         found = self.findings + self.verdicts
         found = found if self.is_whole else [finding for finding in found if finding.code in _INDEPENDENT]
         found = [*self.layer_faults, *found, *self.plan.scope.findings]
-        return not_allowed(found, {code.text for code in self.plan.allowed}) if found else found
+        if not found:
+            return found
+        return not_allowed(without_useful_deletions(found, self.plan), {code.text for code in self.plan.allowed})
 
 
 def plan_layers(work: Work) -> None:
@@ -201,10 +205,10 @@ def judge_rules(work: Work) -> None:
     if work.outcome:
         work.verdicts += unreached(work.outcome, work.manifests)
     if work.outcome and work.plan.rules:
-        work.verdicts += enforce_rules(work.outcome)
+        work.verdicts += enforce_rules(work.outcome, partial(work.pipeline.worlds.of, work.cluster))
     for finished in work.outcome.objects if work.outcome else ():
         if work.outcome and not finished.draft.is_workload and (plan := work.plan.as_companion(finished.manifest)):
-            work.verdicts += enforce_rules(work.outcome._replace(plan=plan, objects=[finished]))
+            work.verdicts += enforce_rules(work.outcome._replace(plan=plan, objects=[finished], is_partial=True))
 
 
 # Writing comes before judging because it meters the task, and nothing should walk one that is too large.

@@ -19,7 +19,7 @@ from kubeply.cli.terminal import Painter
 if TYPE_CHECKING:
     from kubeply.features.explaining import Answer
 
-_VERDICT_COLOURS = {"wins": "green", "merged": "green", "removes": "red"}
+_VERDICT_COLOURS = {"wins": "green", "merged": "green", "wraps": "green", "removes": "red", "no effect": "yellow"}
 _WIDEST_VALUE = 100
 _WIDEST_MANIFEST_LINE = 64
 

@@ -11,7 +11,7 @@ from kubeply.core.nodes import ABSENT, Map, Node, Scalar
 from kubeply.kube.schema import Type, is_namespaced
 from kubeply.kube.target import Target
 from kubeply.language.consulting import Consulting
-from kubeply.language.finish.config_maps import follow_renames
+from kubeply.language.finish.config_maps import follow_loose_renames, follow_renames
 from kubeply.language.finish.conveniences import add_conveniences
 from kubeply.language.finish.scalars import typed
 from kubeply.language.finish.wrappers import apply_wrappers
@@ -39,6 +39,8 @@ def finish(draft: Draft, plan: Plan, namespace: Node, renames: Mapping[str, str]
             follow_renames(pod, renames)
     if spreading := draft.kind.trait(Spreading):
         spread_roles(draft, spreading, renames, findings)
+    if renames:
+        follow_loose_renames(draft, renames)
     _type_parts(draft, findings)
     manifest = _identified(draft.assembled(), draft.identity, name, namespace, target)
     consulting = draft.kind.trait(Consulting)

@@ -11,6 +11,7 @@ from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behi
 from kubeply.kube.containers import loose_containers
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.patches import discards, removes, says_something
+from kubeply.language.merge.history import height_of_line
 from kubeply.language.merge.objects import Draft
 from kubeply.language.plan import Applied
 
@@ -148,7 +149,7 @@ def _image(text: str, top: Node, written: Node, used: tuple[Node, ...]) -> Node:
 
 def _height(origin: Origin, layers: Sequence[Layer]) -> int:
     """That of the highest layer that set the image, or a var in it."""
-    heights = [_height_of_line(origin, layers)]
+    heights = [height_of_line(origin, layers)]
     for name, value in vars_behind(origin):
         axis = name.split(".")[1]
         matrices = (
@@ -156,17 +157,5 @@ def _height(origin: Origin, layers: Sequence[Layer]) -> int:
             for rank, layer in enumerate(layers)
             if layer.kind == "matrix" and layer.node["vars"][axis].origin.same_place(value.origin)
         )
-        heights.append(next(matrices, None) or _height_of_line(value.origin, layers))
+        heights.append(next(matrices, None) or height_of_line(value.origin, layers))
     return max(heights)
-
-
-def _height_of_line(origin: Origin, layers: Sequence[Layer]) -> int:
-    if origin.source.is_data:
-        return next((rank for rank, layer in enumerate(layers) if layer.kind == "from"), 0)
-    starts = [
-        (layer.node.origin.line, rank)
-        for rank, layer in enumerate(layers)
-        if layer.sections and layer.kind != "matrix" and layer.node.origin.source is origin.source
-        if layer.node.origin.line <= origin.line
-    ]
-    return max(starts, default=(0, 0))[1]

@@ -20,6 +20,7 @@ from kubeply.language.evaluate.expressions import Scope
 from kubeply.language.evaluate.patches import discards, removes
 from kubeply.language.evaluate.selectors import Selector, without_metadata
 from kubeply.language.merge.flattening import Flattening
+from kubeply.language.merge.idle import idle_deletion, idle_empty
 from kubeply.language.merge.images import merged_entries, rewrite_images
 from kubeply.language.merge.objects import Draft, merge_object
 from kubeply.language.merge.pods import Step
@@ -97,6 +98,11 @@ def merge_again(plan: Plan, stack: Stack, like: Draft, same_pods: bool = True) -
     if images := merged_entries(stack.applied, stack.layers):
         rewrite_images(draft, images, stack.layers)
     return draft
+
+
+def companions_of(plan: Plan, stack: Stack) -> list[Node]:
+    """The companions that these layers alone would leave, each as it was first written."""
+    return [companion.first for companion in _companions(plan, stack.applied, [])]
 
 
 def _lift_pods(draft: Draft) -> None:
@@ -251,6 +257,8 @@ def _companions(plan: Plan, applied: Sequence[Applied], findings: list[Finding])
             if found and not step.patches.object_list.is_set:
                 findings.append(null_list(step.patches.object_list, next(iter(found.values()))[0].first))
             found.clear()
+        elif found and step.patches.object_list.is_set and not step.patches.object_list.items:
+            findings += idle_empty(step.patches.object_list, next(iter(found.values()))[0].first)
         for patch in step.patches.objects:
             if fault := _identity_fault(patch):
                 findings.append(fault)
@@ -258,7 +266,8 @@ def _companions(plan: Plan, applied: Sequence[Applied], findings: list[Finding])
                 if removes(patch):
                     findings.append(_deleted_workload(patch))
             elif removes(patch):
-                found.pop(_key(patch), None)
+                if found.pop(_key(patch), None) is None:
+                    findings.append(idle_deletion(patch, [same[0].first for same in found.values()]))
             else:
                 _add(found.setdefault(_key(patch), []), index, patch, findings)
     return [companion for same_name in found.values() for companion in same_name]
