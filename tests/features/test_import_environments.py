@@ -117,10 +117,23 @@ def test_one_name_in_two_namespaces_and_objects_without_one(workspace):
     imported(workspace, dev=objects("dev"), prod=objects("prod"))
 
 
+def test_a_second_namespace_that_most_share(workspace):
+    def objects(name, second):
+        return [
+            web(name),
+            service("web", {"app": "web"}, namespace=name),
+            service("metrics", {"a": "b"}, namespace=second),
+        ]
+
+    run = imported(workspace, dev=objects("dev", "ops"), qa=objects("qa", "ops"), prod=objects("prod", "prod-ops"))
+    assert run.stdout.endswith("web.yaml\nimported 1 task, 1 of them typed\n")
+
+
 def test_a_folder_and_a_project_that_has_clusters(workspace):
     workspace.layers("@Task mine\ntype: Job\ncontainer: {image: 'a:1'}\n")
     (workspace.root / "in").mkdir()
     save(workspace, web("dev"), name="in/web.yaml")
+    workspace.write("in/kustomization.yaml", "resources: [web.yaml]\n")
     result = kubeply.import_environments({"dev": workspace.root / "in"}, workspace.root)
     assert result.tasks == {"web": "Deployment"}
     assert any("also get `mine`" in remark for remark in result.remarks)

@@ -55,7 +55,8 @@ class _Use(NamedTuple):
 
 def pin(compiler: Compiler, images: Sequence[str], cluster: str, from_cluster: str | None) -> Pinned:
     with refusals():
-        overlay = _own_overlay(_cluster(compiler, cluster))
+        chosen = _cluster(compiler, cluster)
+        cluster, overlay = chosen.name, _own_overlay(chosen)
         before = _uses(compiler, cluster)
         named = _named([images] if isinstance(images, str) else images, needs_version=from_cluster is None)
         wanted = named if from_cluster is None else _promoted(compiler, named, before, from_cluster)

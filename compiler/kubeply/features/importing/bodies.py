@@ -81,7 +81,10 @@ def _spec(workload: Node, kind: Kind, typing: Typing) -> Data:
         own = [pod for pod in pods if role.name_key or pod.role == role.name]
         names = [pod.group or pod.role for pod in own]
         is_counted = all(any(role.counts_in(pod.holder)) for pod in own) or not role.name_key
-        if role.list_key and (names != sorted(names) or not is_counted or typing.lists_its_roles(workload)):
+        is_in_order = names == sorted(names) and all(
+            other < pod.role for pod in own for other in role.waits_for(pod.holder)
+        )
+        if role.list_key and (not (is_in_order and is_counted) or typing.lists_its_roles(workload)):
             # What `roles` makes needs a count and goes by name, unless `spec` has given it a place.
             workload = with_field(workload, role.holder, node_of([{role.list_key: name} for name in names]))
         elif names:

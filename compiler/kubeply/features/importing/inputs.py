@@ -86,7 +86,9 @@ def _sort(document: Node, inputs: Inputs, findings: list[Finding]) -> Finding | 
     if api_version.startswith("kustomize.config.k8s.io/") or (not kind and {"resources", "bases"} & {*document.fields}):
         how = "--env NAME=<(kustomize build DIR)" if inputs.is_environment else "kustomize build DIR | kubeply import -"
         # An environment's folder without it would be a base or a set of patches, and not the environment.
-        report = NOT_IMPORTED.error if inputs.is_environment else NOT_IMPORTED.warning
+        report = (
+            NOT_IMPORTED.error if inputs.is_environment and not _only_lists_files(document) else NOT_IMPORTED.warning
+        )
         return report(document, "a kustomization is not a manifest", help=f"import what it builds: `{how}`")
     if api_version.startswith("kubeply/"):
         return NOT_IMPORTED.warning(document, "this is a kubeply document already", help="move it under `profiles/`")
@@ -111,6 +113,11 @@ def _sort(document: Node, inputs: Inputs, findings: list[Finding]) -> Finding | 
     else:
         inputs.manifests.append(document)
     return None
+
+
+def _only_lists_files(kustomization: Node) -> bool:
+    own = (re.fullmatch(r"(?!.*(\.\.|:)).+\.(ya?ml|json)", each.text) for each in kustomization["resources"])
+    return kustomization.fields.keys() <= {"apiVersion", "kind", "metadata", "resources"} and all(own)
 
 
 def _may_be_copied(manifest: Node, keeps_secrets: bool, findings: list[Finding]) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from kubeply.features.importing.lifting import common_start
@@ -48,7 +49,7 @@ def split(values: Values, place: Place) -> Split:
     if all(isinstance(value, dict) for value in values.values()):
         if place.discriminator and len({value.get(place.discriminator) for value in values.values()}) > 1:
             return Split(None, dict(values))
-        return _by_key(values, lambda key, children: split(children, place.child(key)))
+        return _by_key(values, partial(_field, place))
     if all(isinstance(value, list) and value for value in values.values()):
         if place.strategy is Strategy.BY_ITEM:
             return _by_item(values, place)
@@ -58,6 +59,13 @@ def split(values: Values, place: Place) -> Split:
     if can_be_overridden and all(value != [] and not isinstance(value, dict) for value in values.values()):
         return _by_majority(values)
     return Split(None, dict(values))
+
+
+def _field(place: Place, key: str, values: Values) -> Split:
+    # A patch that states another namespace than its object's is taken for a slip.
+    if (place.type.name, key) == ("ObjectMeta", "namespace") and len(set(map(_spelt, values.values()))) > 1:
+        return Split(None, dict(values))
+    return split(values, place.child(key))
 
 
 def _spelt(value: Any) -> str:
