@@ -9,6 +9,7 @@ from kubeply.kube.counting import Counting
 from kubeply.kube.kinds import ANY_NAME, Kind, Role
 from kubeply.kube.syncing import job_health
 from kubeply.language.finish.conveniences import Conveniences
+from kubeply.language.importing import Importing
 from kubeply.operators.jobset.conveniences import add_conveniences
 from kubeply.operators.jobset.pods import HABITS, pod_sets
 from kubeply.operators.jobset.updates import IMMUTABLE
@@ -29,5 +30,5 @@ _TRAITS = _LABELS, Counting(pod_sets), HABITS, Conveniences(add_conveniences), I
 
 OPERATOR = Operator(
     [Kind("jobset.x-k8s.io", "JobSet", [_REPLICATED_JOB], ("jobset",), is_batch=True, traits=_TRAITS)],
-    traits=[Checks(f"{__name__}.checks")],
+    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing")],
 )

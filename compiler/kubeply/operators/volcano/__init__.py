@@ -8,6 +8,7 @@ from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.kinds import ANY_NAME, Kind, Role
 from kubeply.language.finish.conveniences import Conveniences
+from kubeply.language.importing import Importing
 from kubeply.operators.volcano.checks.queues import INVENTORIED, QUEUEING
 from kubeply.operators.volcano.merging import NAMING, add_conveniences
 from kubeply.operators.volcano.pods import HABITS, pod_sets
@@ -28,5 +29,5 @@ _TRAITS = _LABELS, Counting(pod_sets), HABITS, Conveniences(add_conveniences), N
 
 OPERATOR = Operator(
     [Kind("batch.volcano.sh", "Job", [_TASK], ("volcano",), is_batch=True, type_name="VolcanoJob", traits=_TRAITS)],
-    traits=[Checks(f"{__name__}.checks"), QUEUEING, INVENTORIED],
+    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing"), QUEUEING, INVENTORIED],
 )
