@@ -22,8 +22,10 @@ def crds_of(operators, shared):
     # Both MPIJob CRDs have one name, so the later operator's replaces the other. Kueue only reads a label.
     by_name = {}
     for name in sorted(operators.keys() - {"kueue"}, key=lambda name: name == "mpi-operator"):
-        by_name |= {path.name: path for path in (shared / "data/crds" / f"{name}-{operators[name]}").iterdir()}
-    return sorted(by_name.values())
+        folders = (shared / top / f"{name}-{operators[name]}" for top in ("data/crds", "data/kinds/crds"))
+        folder = next(folder for folder in folders if folder.is_dir())
+        by_name |= {path.name: path for path in folder.iterdir()}
+    return sorted([*by_name.values(), *(ROOT / "profiles/platform/_crds").iterdir()])
 
 
 def test_every_golden_file_belongs_to_a_cluster():

@@ -129,6 +129,11 @@ def test_completions_follow_unless_stated_or_declined(workspace):
     cases(
         {
             "no count": [job_set("roles:", "  a: {replicas: 1}", "  b: {pod: {hostIPC: true}} # !unused-role")],
+            "renamed": [job_set("roles: {a: {replicas: 1, name: b}} # !invalid-value")],
+            "no mapping": [job_set("roles: {a: {replicas: 1, job: 3}} # !wrong-type")],
+            "no list": [job_set("spec: {replicatedJobs: 3} # !wrong-type")],
+            "on the way to a pod": [job_set("roles: {a: {replicas: 1, template: {spec: 3}}} # !wrong-type")],
+            "on the way to a role": [task("spec: {leaderWorkerTemplate: 3} # !wrong-type", type="LeaderWorkerSet")],
             "none left": [job_set("roles: {a: {replicas: 0}} # !replicas-zero")],
             "InOrder": [
                 job_set(

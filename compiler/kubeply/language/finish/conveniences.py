@@ -28,7 +28,9 @@ def add_conveniences(draft: Draft, name: Node, findings: list[Finding]) -> None:
     elif draft.has_conveniences and (convenience := _BY_KIND.get((kind.group, kind.name))):
         convenience(draft, name)
     if draft.is_typed and kind.roles and kind.roles[0].counts and not draft.pods:
-        findings.append(_without_roles(draft))
+        first = kind.roles[0]
+        if not (first.is_held and first.list_key and draft.node.at(*first.holder)):  # a list with faults of its own
+            findings.append(_without_roles(draft))
 
 
 def _without_roles(draft: Draft) -> Finding:

@@ -203,6 +203,9 @@ class _Editor:
             self.holder(_without(native, frozenset([key])))
             # The pod lies inside these fields, but `job: null` is not meant to discard it.
             path, fields = role.shorthand[1], native[key]
+            if fields.is_set and type(fields) is not Map:
+                self.findings.append(codes.WRONG_TYPE.error(fields, f"`{key}` takes a mapping, not {describe(fields)}"))
+                return
             rest = _with(ABSENT, path, _with(fields, role.template[len(path) :], ABSENT))
             self.add(Action.MERGE, HOLDER, rest, self.root.follow(self.site.holder))
             self.template(fields.at(*role.template[len(path) :]))

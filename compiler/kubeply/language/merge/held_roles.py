@@ -5,14 +5,14 @@ Such roles may take any name, start as another's, or be those that a WorkloadKin
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.fields import Path, follow
 from kubeply.core.memory import interned
-from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field
+from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.kinds import Kind, Role, default_container, main_container
 from kubeply.kube.schema import ANY, Type, named_type
@@ -34,8 +34,23 @@ def held_pods(draft: Draft, base: Node, findings: list[Finding]) -> list[DraftPo
     shaper = _Shaper(draft, base, findings)
     pods: list[DraftPod] = []
     for role in draft.kind.roles:
+        findings += _in_the_way(draft.node, role.holder)
         pods += shaper.items(role) if role.list_key else shaper.single(role)
+    for pod in pods:
+        site = pod.site
+        findings += _in_the_way(pod.holder, site.role.pod_spec or site.role.template)
+        name = site.group or site.role.name
+        if site.role.list_key and (stated := pod.holder[site.role.list_key]).text != name:
+            message = f"layers and rules know this as `{name}`, so it cannot be renamed here"
+            findings.append(codes.INVALID_VALUE.error(stated, message, help="remove this, and rename it under `roles`"))
     return pods
+
+
+def _in_the_way(node: Node, path: Sequence[str]) -> Iterator[Finding]:
+    """A value that leads to a pod and is no mapping. Putting the pod in its place would hide it from the checks."""
+    for key in path[:-1]:
+        if (node := node[key]).is_set and type(node) is not Map:
+            yield codes.WRONG_TYPE.error(node, f"`{key}` takes a mapping, not {describe(node)}")
 
 
 def is_made_by_roles(pod: DraftPod) -> bool:
@@ -115,7 +130,8 @@ class _Shaper:
         listed = draft.node.at(*role.holder)
         written = [item[key].text for item in listed.items]
         if (listed.is_set and type(listed) is not Seq) or "" in written or len(set(written)) < len(written):
-            if draft.kind.document.is_set:  # otherwise the schema and the operator's checks refuse them
+            # Otherwise the merge, the schema or the operator's checks refuse them.
+            if draft.kind.document.is_set or (draft.is_typed and type(listed) is not Seq):
                 self.findings.append(_indistinct(listed, role))
             return []
         if role.name_key:
@@ -128,19 +144,25 @@ class _Shaper:
             faults: list[Finding] = []
             pod = self.shaped(*((role._replace(name=name), "") if role.name_key else (role, name)), faults)
             if name in written and not is_made_by_roles(pod):
+                _name(pod, name, listed)
                 held.append(pod)
             elif self._is_counted(pod, general) and not (role.name_key and _ends_at_zero(pod)):
                 made.append(pod)
-                pod.holder = with_field(pod.holder, [key], node_of(name, named[name].node.origin))
+                _name(pod, name, named[name].node)
             else:
                 continue
             self.findings += faults
         if not held and not made and any(map(role.counts_in, general)):
             made = [pod] if self._is_counted(pod := self.shaped(role, role.name, self.findings)) else []
-            pod.holder = with_field(pod.holder, [key], node_of(role.name, pod.holder.origin))
+            _name(pod, role.name, pod.holder)
         if written and not held and not made:
             draft.node = with_field(draft.node, role.holder, ABSENT)
         return held + (_in_order(made) if role.name_key else made)
+
+
+def _name(pod: DraftPod, name: str, written: Node) -> None:
+    if (key := pod.site.role.list_key) not in pod.holder:
+        pod.holder = with_field(pod.holder, [key], node_of(name, written.origin))
 
 
 def _ends_at_zero(pod: DraftPod) -> bool:
@@ -160,8 +182,8 @@ def _in_order(pods: list[DraftPod]) -> list[DraftPod]:
 def _indistinct(listed: Node, role: Role) -> Finding:
     key, note = role.list_key, "layers and rules reach none of these pods until they can tell them apart"
     if type(listed) is not Seq:
-        message = f"`{role.holder[-1]}` is described as a list, but is {describe(listed)}"
-        return codes.WRONG_TYPE.error(listed, message, help="write a list, or drop `key` from the WorkloadKind")
+        message = f"`{role.holder[-1]}` takes a list, not {describe(listed)}"
+        return codes.WRONG_TYPE.error(listed, message)
     if (item := listed.named("", key)) is not ABSENT:
         return codes.MISSING_FIELD.error(item, f"this item has no `{key}`", note=note, help="add it", lacks=[key])
     item = next(item for item in listed if listed.named(item[key].text, key) is not item)
