@@ -7,7 +7,7 @@ own height. After the merge the pod is spread over the native fields again.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 from kubeply.core import codes
@@ -20,7 +20,7 @@ from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.language.evaluate.patches import Patches, patches_of, removes
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.pods import DraftPod, Step, fill_pod, shape_pod
-from kubeply.language.merge.sites import IMPLIED_POD, site_of
+from kubeply.language.merge.sites import IMPLIED_POD, STAND_INS, site_of
 
 # A role's pod as the patches so far leave it, for a patch whose meaning depends on that.
 Below = Callable[[Role], DraftPod]
@@ -41,11 +41,16 @@ class Spreading(NamedTuple):
     locate: Callable[[Draft, Path], Path | None]
     # What a patch says of all its roles at once, as a patch on their implied pods. It yields to what names a role.
     lift_general: Callable[[Node, Kind], Node] = lambda patch, kind: ABSENT
+    # Those of a merged object's fields that decide how its pods are built, and that a lock on a pod must not hold.
+    outline: Callable[[Draft], Node] = lambda draft: ABSENT
+    own_template: str = ""  # a native field that holds a real pod template, which `pod` and `container` leave alone
 
 
-def lift_roles(draft: Draft, spreading: Spreading) -> None:
+def lift_roles(draft: Draft, spreading: Spreading, like: Draft | None = None) -> None:
     """Rewrites the steps so that only patches on the whole object speak natively, and only of what is no pod's."""
     kind, lifted = draft.kind, list[Step]()
+    if like and (outline := spreading.outline(like)).is_set:
+        lifted.append(Step(like.steps[0].applied, outline))
     draft.type = _with_implied_pods(draft.type, kind)
     roles = tuple(role for role in _named_roles(kind) if _is_wanted(role, draft.steps))
 
@@ -160,6 +165,15 @@ def _with_type(type: Type, path: Sequence[str], inner: Type) -> Type:
         return inner
     fields = {**type.fields, path[0]: _with_type(type.child(path[0]), path[1:], inner)}
     return Type("mapping", type.name, fields=fields, values=ANY if type is ANY else type.values)
+
+
+def change_own_templates(draft: Draft, change: Callable[[Node], Node]) -> None:
+    """Changes each container that lies in a role's real template."""
+    spreading = draft.kind.trait(Spreading)
+    if spreading and spreading.own_template:
+        for pod, key in product(draft.pods, STAND_INS):
+            if (containers := pod.holder.at(*(path := (spreading.own_template, "spec", key)))).items:
+                pod.holder = with_field(pod.holder, path, Seq(list(map(change, containers)), containers.origin))
 
 
 def spread_roles(draft: Draft, spreading: Spreading, renames: Mapping[str, str], findings: list[Finding]) -> None:
