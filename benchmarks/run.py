@@ -14,12 +14,13 @@ from typing import NamedTuple
 import contest
 import fleet
 import growth
+import inventory
 import reloading
 import scaling
 from peers import PEERS
 from profiles import write_project
 
-PARTS = ("peers", "large", "single", "lookup", "growth", "scaling", "memory")
+PARTS = ("peers", "large", "single", "lookup", "growth", "inventory", "scaling", "memory")
 FACTOR = 10
 # Reading 30,000 files would take longer than all the builds. This step meets every kind, with and without a GPU.
 LARGE_SAMPLE_STEP = 11
@@ -147,6 +148,9 @@ def main():
             results.append(fleet_parts(scratch / "fleet", parts, options.tasks, options.runs, peers))
         if "single" in parts:
             results.append(single_part(scratch / "single", short_runs, peers))
+        if "inventory" in parts:
+            costs, ratios = inventory.measure(scratch / "inventory", options.tasks, FACTOR, options.runs)
+            results.append((costs, [Bar(*ratio) for ratio in ratios]))
         if "growth" in parts:
             results.append(({}, list(growth_part(scratch / "growth", short_runs))))
         if "scaling" in parts:
