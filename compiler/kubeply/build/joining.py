@@ -7,7 +7,7 @@ tasks that asked something which another task answers.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -95,7 +95,11 @@ class Join:
 
     @cached_property
     def world(self) -> World:
-        return World(self, self._ground, has_gaps=GAP.space in self._every_posting.spaces)
+        return World(self, self._ground, has_gaps=GAP.space in self.spaces)
+
+    @property
+    def spaces(self) -> Set[str]:
+        return self._every_posting.spaces.keys()
 
     def answer(self, question: Question) -> Iterator[Node]:
         seen = set()

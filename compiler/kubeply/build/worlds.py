@@ -7,9 +7,11 @@ from functools import cached_property
 
 from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
+from kubeply.checks.cluster.registry import lately
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.target import Target
 from kubeply.language.plan import Plan
 from kubeply.language.roster import Cluster, Roster, Task
 from kubeply.language.rules.subjects import Outcome
@@ -60,4 +62,9 @@ def manifests_of(outcome: Outcome | None) -> list[Manifest] | None:
     if outcome is None or outcome.plan.scope.findings or outcome.plan.task.layer.is_broken:
         return None
     target, is_manual = outcome.plan.cluster.target, outcome.plan.task.is_manual
-    return [Manifest(finished.manifest, target, is_manual=is_manual) for finished in outcome.objects]
+    return [manifest_of(finished.manifest, target, is_manual) for finished in outcome.objects]
+
+
+@lately
+def manifest_of(node: Node, target: Target, is_manual: bool) -> Manifest:
+    return Manifest(node, target, is_manual=is_manual)

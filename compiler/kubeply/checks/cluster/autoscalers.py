@@ -9,7 +9,7 @@ from kubeply.checks.cluster.index import kind_name
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Code, Finding, did_you_mean
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.kinds import Pod, containers_of, group_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import label
@@ -63,7 +63,7 @@ def target_can_be_scaled(manifest: Manifest, world: World) -> Iterator[Finding]:
             message = f"`{label(other)}` also scales `{label(found)}`, and the two work against each other"
             help = "keep one, and give it the metrics of both"
             yield AUTOSCALER.warning(target["name"], message, help=help, also=[("it is", other["metadata"]["name"])])
-    elif found := next(filter(None, (world.get(each, name, namespace) for each in _SCALABLE)), None):
+    elif found := next(filter(None, (world.get(each, name, namespace) for each in _SCALABLE)), ABSENT):
         stated = f"{target['apiVersion'].text or 'apps/v1'} {target['kind'].text or 'Deployment'}"
         yield AUTOSCALER.warning(
             target["kind"] or target,

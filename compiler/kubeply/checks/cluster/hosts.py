@@ -9,7 +9,6 @@ from kubeply.checks.cluster.index import pod_labels
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
 from kubeply.kube.counting import count_of, scaled
 from kubeply.kube.kinds import containers_of
@@ -62,10 +61,9 @@ def hosts_resolve(manifest: Manifest, world: World) -> Iterator[Finding]:
                         yield from _host_faults(node, match, namespace_of(manifest), world)
 
 
-@shared
 def _with_hosts(items: Node) -> list[Node]:
-    values = (item.fields.get("value", item) for item in items.items)
-    return [value for value in values if _NUMBERED.search(value.text)]
+    values = [item.fields.get("value", item) for item in items.items]
+    return [value for value in values if "." in value.text and "-" in value.text and _NUMBERED.search(value.text)]
 
 
 def _host_faults(node: Node, match: re.Match[str], namespace: str, world: World) -> Iterator[Finding]:

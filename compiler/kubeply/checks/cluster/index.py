@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from kubeply.checks.cluster.misses import Misses
-from kubeply.checks.cluster.registry import Reference, references_of
+from kubeply.checks.cluster.registry import Reference, lately, references_of
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Kind, Pod
@@ -61,12 +61,15 @@ def _name_keys(node: Node) -> tuple[Key, Key]:
     return (named(kind, None), name), (named(kind, metadata["namespace"].text), name)
 
 
+@lately
 def _label_keys(manifest: Manifest) -> list[Key]:
     of, pairs = "", [f"{key}={manifest.name.text}" for key in _name_labels(manifest.kind)]
     for pod in manifest.pods:
         pairs += label_pairs(pod.template["metadata"]["labels"])
     if manifest.kind.name == "Service" and not manifest.kind.group:
         of, pairs = "Service", [*label_pairs(manifest.metadata["labels"])]
+    if not pairs:
+        return []
     spaces = labelled(namespace_of(manifest), of), labelled(None, of)
     return [(space, pair) for pair in dict.fromkeys(pairs) for space in spaces]
 
@@ -134,6 +137,10 @@ class Postings(Generic[_Item]):
 class Shelf(Protocol):
     """Some of a cluster's objects."""
 
+    @property
+    def spaces(self) -> Set[str]:
+        """Those in which it has any key."""
+
     def answer(self, question: Question) -> Iterable[Node]: ...
 
     def manifest(self, node: Node) -> Manifest | None:
@@ -167,8 +174,6 @@ class Index:
         return {space for space, _ in self.keys}
 
     def answer(self, question: Question) -> Iterable[Node]:
-        if "spaces" in self.__dict__ and question.space not in self.spaces:
-            return ()
         sort = question.space[0]
         if (postings := self._postings.get(sort)) is None:
             postings = self._postings[sort] = self._arranged(sort)

@@ -12,7 +12,7 @@ _PORT_FLAG = re.compile(r"(?<![\w-])--port[= ]+[\"']?(\d{1,5})\b")
 
 
 def command_line(container: Node) -> str:
-    return " ".join([word.text for key in ("command", "args") for word in container[key].items])
+    return " ".join([word.text for word in (*container["command"].items, *container["args"].items)])
 
 
 def flagged_ports(container: Node) -> list[str]:
@@ -20,11 +20,13 @@ def flagged_ports(container: Node) -> list[str]:
 
 
 def declared_ports(container: Node) -> list[str]:
-    return [port["containerPort"].text for port in container["ports"] if port["containerPort"]]
+    return [port["containerPort"].text for port in container["ports"].items if port["containerPort"]]
 
 
 def probed_ports(container: Node) -> list[Node]:
     """Those that are given as numbers, of the pod's own address."""
+    if PROBES.isdisjoint(container.fields):
+        return []
     actions = (container[probe][key] for probe in sorted(PROBES) for key in ("httpGet", "tcpSocket", "grpc"))
     return [action["port"] for action in actions if action["port"].integer and not action["host"]]
 

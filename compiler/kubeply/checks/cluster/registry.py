@@ -17,10 +17,16 @@ if TYPE_CHECKING:
     from kubeply.checks.cluster.world import World
 
 Kinds = Sequence[str] | Callable[[Kind], bool]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _Check = TypeVar("_Check", bound="Callable[[Manifest, World], Iterable[Finding]]")
 _Reader = TypeVar("_Reader", bound="Callable[[Manifest], Iterable[Reference]]")
 
 PACKAGES = Checks("kubeply.checks.cluster"), Checks("kubeply.checks.placement")
+
+
+def lately(function: _Function) -> _Function:
+    """As `shared`, for what one task needs several times and no other ever will, so that its objects can be freed."""
+    return shared(function, 128)
 
 
 class Reference(NamedTuple):
@@ -68,6 +74,6 @@ def _general(kind: Kind, scope: str) -> list[Callable[..., Iterable[Any]]]:
     return [each.run for each in declared if each.scope == scope and each.is_for(kind, is_own_group=False)]
 
 
-@shared
+@lately
 def references_of(manifest: Manifest) -> list[Reference]:
     return [each for read in declared_for(manifest, "references") for each in read(manifest) if each.at.text]

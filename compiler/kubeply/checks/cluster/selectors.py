@@ -83,10 +83,11 @@ def selector_matches(manifest: Manifest, world: World) -> Iterator[Finding]:
     of = "Service" if kind_name(manifest.node) == SERVICE_MONITOR else ""
     spaces = [labelled(namespace, of) for namespace in watched_namespaces(manifest)]
     for question in (_having(space, wanted) for space in spaces):
-        if any(wanted.items() <= each.labels.items() for each in _found(world, [question], of)):
-            return
         if world.is_in_doubt(question):
             return
+        for each in _found(world, [question], of):
+            if wanted.items() <= each.labels.items():
+                return
     near = (Question(space, near=f"{key}={value}") for space in spaces for key, value in wanted.items())
     fewer = (_having(space, wanted, key) for space in spaces for key in wanted if len(wanted) > 1)
     candidates = [(each, _differing(wanted, each.labels)) for each in _found(world, chain(near, fewer), of)]
@@ -121,7 +122,7 @@ def _may_be_added(key: str, candidate: Labelled) -> bool:
     kind = candidate.owner.kind
     if key in candidate.labels or not candidate.owner.pods:
         return False
-    if not kind.is_described or kind.trait(FlatPods):
+    if not kind.is_described or kind.trait(FlatPods) is not None:
         return True
     return "/" in key if "." in kind.group else key in _ADDED or (".kubernetes.io/" in key and key[:4] != "app.")
 
@@ -131,6 +132,8 @@ def _is_meant(manifest: Manifest, wanted: Mapping[str, str], key: str, candidate
     is_near = value is not None and just_misses(wanted[key], value)
     if len(wanted) == 1 and not is_near and not _misspelt_key(key, wanted[key], candidate):
         return False
+    if value is not None and not is_near and candidate.owner.kind.is_batch:
+        return False  # a chart's hook, say
     # Pods that have one already are another component, or a database's that mark their own leader as they run.
     if value is not None or candidate.owner.kind.name == "StatefulSet":
         return not any(selecting(world, kind_name(manifest.node), candidate.labels, namespace_of(manifest)))

@@ -66,7 +66,7 @@ _SIDE_PATHS = ("healthz", "readyz", "livez")
 def servers_can_start(manifest: Manifest, world: World) -> Iterator[Finding]:
     for pod in manifest.pods:
         for container in pod.spec["containers"].items:
-            line = _line(container["command"], container["args"])
+            line = command_line(container)
             server = _server(line, "" if container["command"] else container["image"].text)
             if not PROBES.isdisjoint(container.fields) and not habits_of(manifest.kind).added_ports:
                 yield from _probe_ports(pod, container, server)
@@ -74,11 +74,6 @@ def servers_can_start(manifest: Manifest, world: World) -> Iterator[Finding]:
                 yield from _server_faults(manifest, pod, container, server, world)
             if server or "parallel" in line:
                 yield from parallelism_faults(manifest, pod, container)
-
-
-@shared
-def _line(command: Node, args: Node) -> str:
-    return " ".join([word.text for word in (*command.items, *args.items)])
 
 
 @shared

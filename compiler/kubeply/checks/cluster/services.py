@@ -71,15 +71,16 @@ def _named_port(target: Node, selected: Selected, effect: str) -> Iterator[Findi
 
 
 def _signs(pod: Pod) -> set[str]:
-    containers = containers_of(pod.spec)
-    stated = (port for each in containers for port in (*declared_ports(each), *flagged_ports(each)))
-    return {*stated, *(port.text for each in containers for port in probed_ports(each))}
+    signs: set[str] = set()
+    for each in containers_of(pod.spec):
+        signs.update(declared_ports(each), flagged_ports(each), [port.text for port in probed_ports(each)])
+    return signs
 
 
 def _numbered_ports(selector: Node, targets: Sequence[Node], selected: Selected) -> Iterator[Finding]:
     numbers = [target for target in targets if target.integer]
     signs = [_signs(pod) for _, pod in selected]
-    for target in numbers:
+    for target in numbers if any(signs) else ():
         serving = [each for each, its in zip(selected, signs, strict=True) if _may_serve(each[1], its, target.text)]
         if not serving:
             yield from _wrong_number(target, targets, selected, set().union(*signs))

@@ -43,10 +43,14 @@ def claims_can_be_shared(manifest: Manifest, world: World) -> Iterator[Finding]:
     if not manifest.pods or not manifest.kind.is_described:
         return
     for name in dict.fromkeys(each.at.text for each in references_of(manifest) if each.kind == CLAIM):
-        claim = world.get(CLAIM, name, namespace_of(manifest))
+        claim = world.recall(_claim, (name, namespace_of(manifest)))
         modes = {mode.text for mode in claim["spec"]["accessModes"].items}
         if modes in ({_ONE_NODE}, {_ONE_POD}) and (uses := _uses(manifest, name, world)):
             yield from islice(_conflicts(uses, claim, modes.pop(), world), 1)
+
+
+def _claim(place: tuple[str, str], world: World) -> Node:
+    return world.get(CLAIM, *place)
 
 
 def _uses(manifest: Manifest, name: str, world: World) -> list[_Use]:

@@ -17,6 +17,7 @@ from kubeply.checks.cluster.index import (
     pod_labels,
 )
 from kubeply.checks.cluster.registry import references_of
+from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.kinds import Pod
 from kubeply.kube.labels import labels_of, selects
@@ -65,7 +66,8 @@ class World:
         self.doubtful = doubtful
         self.shelf = shelf
         self.below = below
-        self.inventory: Shelf = below.inventory if below else shelf
+        self._lowest: World = below._lowest if below else self
+        self.inventory: Shelf = self._lowest.shelf
         self.has_gaps: bool = has_gaps or bool(below and below.has_gaps)
         self.asked: set[Question] = set()
         self._all: dict[Question, Objects] = {}
@@ -85,17 +87,16 @@ class World:
 
     def get(self, kind: str, name: str, namespace: str | None = None) -> Node:
         """The object, or `ABSENT`."""
-        return next(self.ask(Question(named(kind, namespace), (name,))), ABSENT) if name else ABSENT
+        found = self._settled(_by_name(kind, namespace, name)) if name else _NONE
+        return found[0] if found else ABSENT
 
     def all(self, kind: str, namespace: str | None = None) -> Objects:
         """It is the very same tuple for all the tasks that add no object of this kind."""
-        question = Question(named(kind, namespace))
-        self.asked.add(question)
-        return self._every(question)
+        return self._settled(_by_name(kind, namespace))
 
     def is_complete(self, kind: str, namespace: str | None = None) -> bool:
         """Whether the inventory has an object of this kind here, and so is taken to have them all."""
-        if not any(True for _ in self.inventory.answer(Question(named(kind, namespace)))):
+        if not self._lowest._every(_by_name(kind, namespace)):
             return False
         return kind == "Node" or self.is_whole()
 
@@ -110,7 +111,8 @@ class World:
 
     def prepare(self) -> None:
         """Arranges the objects now, so that processes that are forked later share the work."""
-        self._every(Question(named("Namespace", None)))
+        self._every(_by_name("Namespace", None))
+        self._every(_by_name("Node", None))
 
     def is_deployed(self, node: Node) -> bool:
         """Whether the object is a task's or the input's, and not the inventory's."""
@@ -157,7 +159,7 @@ class World:
 
     def recall(self, work: Callable[[_Subject, World], _Result], subject: _Subject) -> _Result:
         """What `work` gives here. It is done once for all the tasks whose own objects have no part in it."""
-        if self.below is None or not isinstance(self.shelf, Index) or self.doubtful or self.has_gaps:
+        if self.below is None or self.doubtful or self.has_gaps:
             return work(subject, self)
         if (known := self.below._recalled.get((work, subject))) is None:
             bare = World(_NOTHING, self.below)
@@ -170,16 +172,27 @@ class World:
         return result
 
     def _answer(self, question: Question) -> Iterator[Node]:
-        yield from self.shelf.answer(question)
-        if self.below:
-            for node in self.below._answer(question):
-                if not self._hides(node):
+        world: World | None = self
+        above: list[World] = []
+        while world:
+            for node in world.shelf.answer(question):
+                if not any(each._hides(node) for each in above):
                     yield node
+            above.append(world)
+            world = world.below
 
     def _hides(self, node: Node) -> bool:
         name = node["metadata"]["name"].text
         same = Question(named(kind_name(node), namespace_of(node)), (name,))
         return bool(name) and any(True for _ in self.shelf.answer(same))
+
+    def _settled(self, question: Question) -> Objects:
+        self.asked.add(question)
+        # Most questions are of kinds that a task has none of, and were answered for the task before it.
+        if self.below and question.space not in self.shelf.spaces:
+            found = self.below._all.get(question)
+            return self.below._every(question) if found is None else found
+        return self._every(question)
 
     def _every(self, question: Question) -> Objects:
         if (found := self._all.get(question)) is None:
@@ -189,6 +202,11 @@ class World:
                 found = self.below._every(question) if self.below else _NONE
             self._all[question] = found
         return found
+
+
+@shared
+def _by_name(kind: str, namespace: str | None, *name: str) -> Question:
+    return Question(named(kind, namespace), name)
 
 
 def _once(nodes: Iterable[Node]) -> Iterator[Node]:
