@@ -4,7 +4,7 @@ apiVersion: kubeply/v1
 kind: Cluster
 metadata: {name: onprem}
 kubernetes: "1.31"
-operators: {kuberay: 1.2.2, training-operator: 1.7.0, mpi-operator: 0.6.0}
+operators: {kuberay: 1.2.2, training-operator: 1.7.0, mpi-operator: 0.6.0, volcano: 1.15.1}
 argocd:
   project: ml-prod
   destination: {server: "https://onprem.example.com:6443"}

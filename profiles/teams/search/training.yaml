@@ -31,3 +31,20 @@ container:
   command: [python, -m, search.clicks]
 roles:
   worker: {replicas: 3}
+---
+# The racks have no Kueue. Volcano starts these four pods together, or none of them.
+apiVersion: kubeply/v1
+kind: Task
+metadata: {name: distill-ranker}
+type: VolcanoJob
+clusters: [onprem]
+uses: [search]
+spec:
+  plugins: {pytorch: []} # sets MASTER_ADDR, RANK and WORLD_SIZE
+container:
+  command: [python, -m, search.distill]
+roles:
+  master:
+    replicas: 1
+    policies: [{event: TaskCompleted, action: CompleteJob}]
+  worker: {replicas: 3}
