@@ -13,6 +13,7 @@ from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.patches import discards, removes, says_something
 from kubeply.language.merge.history import height_of_line
 from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.spreading import change_own_templates
 from kubeply.language.plan import Applied
 
 
@@ -93,6 +94,7 @@ def change_images(draft: Draft, change: Callable[[Node], Node]) -> None:
 
     for place, _ in loose_containers(draft.kind, draft.node):
         draft.node = changed(draft.node, *place.path, "image")
+    change_own_templates(draft, lambda container: changed(container, "image"))
     for pod in draft.pods:
         for containers in (pod.containers, pod.init_containers):
             containers[:] = [changed(container, "image") for container in containers]

@@ -93,7 +93,7 @@ def merge_again(plan: Plan, stack: Stack, like: Draft, same_pods: bool = True) -
         same = [each for each in _companions(plan, stack.applied, []) if _key(each.first) == _key(like.identity)]
         patches = next((each.patches for each in same if each.first is like.identity), same[0].patches if same else {})
         draft = _companion(plan, stack, _Companion(like.identity, patches))
-    _lift_pods(draft)
+    _lift_pods(draft, like)
     merge_object(draft, [], like if same_pods else None)
     if images := merged_entries(stack.applied, stack.layers):
         rewrite_images(draft, images, stack.layers)
@@ -105,9 +105,9 @@ def companions_of(plan: Plan, stack: Stack) -> list[Node]:
     return [companion.first for companion in _companions(plan, stack.applied, [])]
 
 
-def _lift_pods(draft: Draft) -> None:
+def _lift_pods(draft: Draft, like: Draft | None = None) -> None:
     if spreading := draft.kind.trait(Spreading):
-        lift_roles(draft, spreading)
+        lift_roles(draft, spreading, like)
     elif flattening := draft.kind.trait(Flattening):
         draft.steps = [
             step if step.native is None else step._replace(native=flattening.lift(step.native)) for step in draft.steps
