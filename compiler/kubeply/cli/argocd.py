@@ -32,7 +32,7 @@ def apps(
 
 @argocd_command.command()
 def health(directory: Directory = None) -> None:
-    """Print health checks for the Ray and Kubeflow kinds, as a patch for argocd-cm."""
+    """Print health checks for the kinds that Argo CD has none for, as a patch for argocd-cm."""
     from kubeply.features.argocd import health_checks
 
     print("# A patch. Applying it would drop the other settings, so use:")

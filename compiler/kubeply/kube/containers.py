@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kubeply.core.nodes import Map, Node
-from kubeply.kube.kinds import Kind
+from kubeply.core.nodes import Map, Node, Seq, with_field
+from kubeply.kube.kinds import Kind, Pod
 
 
 class LooseContainer(NamedTuple):
@@ -27,3 +27,12 @@ def loose_containers(kind: Kind, manifest: Node) -> list[tuple[LooseContainer, N
     """Those that this object has."""
     trait = kind.trait(LooseContainers)
     return [(each, node) for each in (trait.places if trait else ()) if type(node := manifest.at(*each.path)) is Map]
+
+
+def with_containers(pod: Pod, containers: Sequence[Node] = (), init_containers: Sequence[Node] = ()) -> Pod:
+    """The pod once an operator has added these after its own."""
+    spec = pod.spec
+    for key, added in (("containers", containers), ("initContainers", init_containers)):
+        if added:
+            spec = with_field(spec, [key], Seq([*spec[key].items, *added], (spec[key] or spec).origin))
+    return pod._replace(template=with_field(pod.template, ["spec"], spec), spec=spec)

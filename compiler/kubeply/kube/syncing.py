@@ -38,6 +38,13 @@ class Drift(NamedTuple):
     entries: Callable[[Manifest], Iterable[dict[str, Any]]]
 
 
+class Rewriting(NamedTuple):
+    """The trait of a kind whose operator writes the whole object back, and so respells it."""
+
+    applies: Callable[[Manifest], bool]
+    dropped: Callable[[Manifest], Iterable[tuple[tuple[str, ...], Node]]]  # zero values, each with its keys from `spec`
+
+
 # Gives a script `conditions`, `last` and `is(NAME)`.
 CONDITIONS = """\
 local conditions, last = {}, {}

@@ -5,30 +5,29 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
 from kubeply.build.compiler import Compiler, diagnosed
-from kubeply.build.report import diagnose
+from kubeply.build.report import diagnose, not_allowed
 from kubeply.build.results import Rendering
 from kubeply.checks import check_manifest
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding
-from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, node_of
+from kubeply.core.nodes import Node, node_of
 from kubeply.features.argocd.drift import ignored_differences
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema.catalog import is_cluster_scoped
 from kubeply.kube.target import Target
+from kubeply.language.documents.models import ArgoCDModel
 from kubeply.language.roster import Cluster
 from kubeply.language.selection import COMMAND_LINE
 from kubeply.operators import shipped_catalogue
+from kubeply.operators.argocd.application import application, option_faults
 from kubeply.syntax.emit import emit_documents
 
-# Pruning would kill a job whose task was renamed or moved, and self-healing would rerun one that someone deleted.
-# Applying only what differs keeps an unrelated commit from resetting what an autoscaler or a queue has written.
-_SYNC_POLICY = {"automated": {"prune": False, "selfHeal": False}, "syncOptions": ["ApplyOutOfSyncOnly=true"]}
 # Argo CD may put the name in a label.
 _LONGEST_NAME = 63
 # Each installation of Argo CD means another cluster by these.
@@ -53,7 +52,7 @@ def applications(compiler: Compiler, repository: str, cluster: str | None = None
         message = f"the Cluster `{cluster}` has no `argocd` key" if cluster else "no Cluster has an `argocd` key"
         help = "add `argocd: {destination: {name: NAME}}`, with the cluster's name in Argo CD"
         findings.append(codes.MISSING_FIELD.error(selection.clusters[0].layer.origin, message, help=help))
-    findings += (fault for each in synced for fault in _destination_faults(each.argocd["destination"]))
+    findings += (fault for each in synced for fault in _settings_faults(each))
     tasks = [task for task in selection.tasks if not task.is_manual]
     compilation = compiler.compile(selection._replace(tasks=tasks, clusters=synced), findings)
 
@@ -67,7 +66,7 @@ def applications(compiler: Compiler, repository: str, cluster: str | None = None
     prefix, clusters, manifests = _path_in_repository(compiler.root), compiler.roster.clusters, []
     for folder, renderings in sorted(folders.items()):
         owner = clusters[renderings[0].cluster]
-        name = _name(owner.name, "".join(folder.split("/")[2:]), clusters)
+        name = _name(owner, "".join(folder.split("/")[2:]), clusters.values())
         node = _application(name, repository, prefix + folder, owner, renderings)
         faults = check_manifest(Manifest(node, Target(assumes_operators=True, catalogue=shipped_catalogue())))
         diagnostics += (diagnose(fault, fallback=owner.argocd.origin) for fault in faults)
@@ -76,42 +75,49 @@ def applications(compiler: Compiler, repository: str, cluster: str | None = None
 
 
 def _application(name: str, repository: str, path: str, cluster: Cluster, renderings: Sequence[Rendering]) -> Node:
-    stated, destination = cluster.argocd, cluster.argocd["destination"]
+    """Each value is the validated one, placed at the line that gave it."""
+    settings, stated = _settings(cluster), cluster.argocd
     key, where = _destination(cluster)
+    namespace = settings.destination and settings.destination.namespace
     spec: dict[str, Any] = {
-        "project": _text(stated["project"], "default"),
+        "project": _placed(settings.project or "default", stated["project"]),
         "source": {
             "repoURL": repository,
-            "targetRevision": _text(stated["targetRevision"], "HEAD"),
+            "targetRevision": _placed(settings.target_revision or "HEAD", stated["targetRevision"]),
             "path": path,
             # Stating the type keeps a task called `kustomization` from changing it.
             "directory": {"include": "*.yaml"},
         },
-        "destination": {key: where, "namespace": _text(destination["namespace"], _namespace(renderings))},
-        "syncPolicy": _merged(node_of(_SYNC_POLICY, stated.origin), stated["syncPolicy"]),
+        "destination": {
+            key: where,
+            "namespace": _placed(namespace or _namespace(renderings), stated["destination"]["namespace"]),
+        },
     }
-    if ignored := ignored_differences(renderings, cluster.target):
+    own = stated["ignoreDifferences"].items
+    found = (
+        entry for entry in ignored_differences(renderings, cluster.target) if all(entry != each.plain() for each in own)
+    )
+    if ignored := [*found, *own]:
         spec["ignoreDifferences"] = ignored
-    # With no finalizer, deleting or renaming an Application leaves its jobs running.
-    metadata = {
-        "name": name,
-        "namespace": _text(stated["namespace"], "argocd"),
-        "annotations": {"argocd.argoproj.io/manifest-generate-paths": "."},
-    }
-    manifest = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": metadata, "spec": spec}
-    return node_of(manifest, stated.origin)
+    metadata: dict[str, Any] = {"name": name, "namespace": _placed(settings.namespace or "argocd", stated["namespace"])}
+    for part, values in (("labels", settings.labels), ("annotations", settings.annotations)):
+        metadata[part] = {each: _placed(value, stated[part][each]) for each, value in values.items()}
+    return application(metadata, spec, stated, cluster.target)
 
 
-def _text(node: Node, default: str) -> Node | str:
-    """As it was spelt, so that the revision `1.10` stays that."""
-    return node_of(node.text, node.origin) if node.text else default
+def _settings(cluster: Cluster) -> ArgoCDModel:
+    return cluster.argocd_settings or ArgoCDModel.model_validate({})
+
+
+def _placed(value: str | None, stated: Node) -> Node | str | None:
+    return node_of(value, stated.origin) if stated.is_set else value
 
 
 def _destination(cluster: Cluster) -> tuple[str, str]:
-    destination = cluster.argocd["destination"]
-    if server := destination["server"].text:
-        return "server", server
-    return "name", destination["name"].text or cluster.name
+    destination = _settings(cluster).destination
+    if destination and destination.server:
+        return "server", destination.server
+    return "name", (destination and destination.name) or cluster.name
 
 
 def _namespace(renderings: Sequence[Rendering]) -> str:
@@ -123,30 +129,16 @@ def _namespace(renderings: Sequence[Rendering]) -> str:
     return min((each.namespace for each in objects if each.namespace), default="default")
 
 
-def _merged(lower: Node, higher: Node, key: str = "") -> Node:
-    if not higher.is_set:
-        return lower
-    if key == "syncOptions" and type(higher) is Seq:
-        restated = {option.text.partition("=")[0] for option in higher}
-        return Seq([*(each for each in lower if each.text.partition("=")[0] not in restated), *higher], higher.origin)
-    if type(higher) is not Map:
-        return higher
-    fields = dict(lower.fields)
-    for name, child in higher.fields.items():
-        if child.is_set:
-            fields[name] = _merged(fields.get(name, ABSENT), child, name)
-        elif isinstance(child, Null) and not child.is_blank:
-            fields.pop(name, None)
-    return Map(fields, higher.origin)
-
-
-def _name(cluster: str, folder: str, clusters: Collection[str]) -> str:
-    """CLUSTER-FOLDER, with a hash where that is no valid name or could be another cluster's."""
-    name = f"{cluster}-{folder}" if folder else cluster
-    is_contested = any(len(other) > len(cluster) and f"{name}-".startswith(f"{other}-") for other in clusters)
+def _name(cluster: Cluster, folder: str, clusters: Iterable[Cluster]) -> str:
+    """PREFIXCLUSTER-FOLDER, with a hash where that is no valid name or could be another cluster's."""
+    prefix = _settings(cluster).name_prefix
+    stem = prefix + cluster.name
+    name = f"{stem}-{folder}" if folder else stem
+    others = (_settings(other).name_prefix + other.name for other in clusters if other is not cluster)
+    is_contested = any(len(other) >= len(stem) and f"{name}-".startswith(f"{other}-") for other in others)
     if len(name) <= _LONGEST_NAME and re.fullmatch("[a-z0-9-]*[a-z0-9]", name) and not is_contested:
         return name
-    digest = sha256(f"{cluster}/{folder}".encode()).hexdigest()[:8]
+    digest = sha256("/".join([*filter(None, [prefix]), cluster.name, folder]).encode()).hexdigest()[:8]
     return f"{re.sub('[._]', '-', name)[: _LONGEST_NAME - len(digest) - 1].rstrip('-')}-{digest}"
 
 
@@ -169,7 +161,14 @@ def _repository_faults(repository: str) -> Iterator[Finding]:
         yield codes.INVALID_VALUE.error(COMMAND_LINE, message, help="leave it out, and give it to `argocd repo add`")
 
 
-def _destination_faults(destination: Node) -> Iterator[Finding]:
+def _settings_faults(cluster: Cluster) -> Iterator[Finding]:
+    yield from not_allowed(option_faults(cluster.target.sync_options), _allowed(cluster))
+    if not re.fullmatch("(?:[a-z0-9][-a-z0-9]*)?", _settings(cluster).name_prefix):
+        help = "use lower-case letters, digits and `-`, as in `vision-`"
+        yield codes.INVALID_VALUE.error(
+            cluster.argocd["namePrefix"], "this cannot begin an Application's name", help=help
+        )
+    destination = cluster.argocd["destination"]
     if destination["name"].text and destination["server"].text:
         yield codes.INVALID_VALUE.error(
             destination["server"],
@@ -177,6 +176,10 @@ def _destination_faults(destination: Node) -> Iterator[Finding]:
             also=[("the name is", destination["name"])],
             help="keep one; `null` removes one that comes through `extends`",
         )
+
+
+def _allowed(cluster: Cluster) -> set[str]:
+    return {code.text for layer in cluster.layers for code in layer.sections[0].allow}
 
 
 def _shared_destinations(clusters: Sequence[Cluster], renderings: Sequence[Rendering]) -> Iterator[Finding]:

@@ -15,6 +15,7 @@ from kubeply.core.diagnostics import Finding, KubeplyError, did_you_mean, listin
 from kubeply.core.fields import BadField, parse_field, show_field
 from kubeply.core.nodes import Origin, Source
 from kubeply.language.selection import Selection, several_clusters
+from kubeply.operators.argocd.application import plugin
 
 VARIABLE = "ARGOCD_APP_PARAMETERS"
 _PLACE = Origin(Source("plugin.parameters"))
@@ -38,12 +39,8 @@ def plugin_config() -> dict[str, Any]:
         {"name": name, "title": name.capitalize(), "tooltip": tooltip, "collectionType": form}
         for name, (form, tooltip) in _PARAMETERS.items()
     ]
-    return {
-        "apiVersion": "argoproj.io/v1alpha1",
-        "kind": "ConfigManagementPlugin",
-        "metadata": {"name": "kubeply"},
-        "spec": {"generate": {"command": ["kubeply", "argocd", "generate"]}, "parameters": {"static": announced}},
-    }
+    command = ["kubeply", "argocd", "generate"]
+    return plugin("kubeply", {"generate": {"command": command}, "parameters": {"static": announced}})
 
 
 def generate(root: str | None, parameters: str) -> Compilation:

@@ -9,14 +9,7 @@ from kubeply.core.memory import shared
 from kubeply.language.merge.history import pod_at
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.sites import Site
-
-_IN_TRAINER = {"image": "image", "command": "command", "args": "args", "env": "env", "resourcesPerNode": "resources"}
-# How many steps lead from a TrainJob to the pod in each of its override fields, and what that pod then lacks.
-_OVERRIDES: dict[object, tuple[int, Path]] = {
-    "podSpecOverrides": (3, ("spec",)),
-    "podTemplateOverrides": (3, ()),
-    "runtimePatches": (11, ()),
-}
+from kubeply.language.merge.updates import PodPaths
 
 
 class Names(NamedTuple):
@@ -41,8 +34,8 @@ def names_of(draft: Draft, path: Path, config_map: str = "") -> Names:
     if path[:2] == ("metadata", "name"):
         return _of_object(("workloadName",))
     names = None
-    if draft.kind.implied_main:
-        names = _of_train_job(path, draft.kind.implied_main)
+    if paths := draft.kind.trait(PodPaths):
+        names = _of_implied_pod(paths.in_pod(path), draft.kind.implied_main)
     elif path[0] == "spec" and (pod := pod_at(draft, path)):
         names = _of_pod(path, pod.site, pod.main["name"].text)
         if len(draft.pods) == 1 and not names.in_any_pod.startswith("roles"):
@@ -79,13 +72,7 @@ def _in_template(path: Path, main: str) -> tuple[Path, Path]:
 
 
 @shared
-def _of_train_job(path: Path, main: str) -> Names | None:
-    inner: Path = ()
-    if path[:2] == ("spec", "trainer") and path[2:] and path[2] in _IN_TRAINER:
-        inner = ("spec", "containers", Match("name", main), _IN_TRAINER[str(path[2])], *path[3:])
-    elif path[1:] and path[1] in _OVERRIDES and "targetJobs" not in path:
-        steps, lacking = _OVERRIDES[path[1]]
-        inner = (*lacking, *path[steps:]) if path[steps:] else ()
+def _of_implied_pod(inner: Path, main: str) -> Names | None:
     if not inner:
         return None
     field, widest = map(show_field, _in_template(inner, main))

@@ -1,4 +1,4 @@
-"""How a kind states the updates that a cluster refuses."""
+"""How a kind states what an update changes, and the updates that a cluster refuses."""
 
 from __future__ import annotations
 
@@ -35,6 +35,12 @@ class Immutable(NamedTuple):
     """A kind's trait."""
 
     fields: Sequence[Frozen]
+
+
+class PodPaths(NamedTuple):
+    """The trait of a kind that has one implied pod, so that a change to it is named as layers would write it."""
+
+    in_pod: Callable[[Path], Path]  # from a path in the object to the same in the pod's template, or to nothing
 
 
 def set_in_both(update: Update) -> bool:

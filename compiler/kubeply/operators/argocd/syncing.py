@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
+from kubeply.kube.target import Target
 
 ARGOCD_TOO_LARGE = Code(
     "argocd-too-large",
@@ -37,6 +38,12 @@ def options_of(manifest: Node, of_cluster: Sequence[Node]) -> frozenset[str]:
     if "ServerSideApply=false" in options:
         options.discard("ServerSideApply=true")
     return frozenset(options)
+
+
+def dropped_switches(policy: Node, target: Target) -> list[str]:
+    """Up to 3.3 Argo CD writes an Application back without these keys of `automated`, where they are false."""
+    keys = ("prune", "selfHeal", "allowEmpty") if target.version("argo-cd") < (3, 4) else ()
+    return [key for key in keys if policy["automated"][key].value is False]
 
 
 def folder_faults(settings: Node, folder: str, size: int) -> Iterator[Finding]:

@@ -5,22 +5,62 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kubeply.checks.habits import PodHabits
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import Node, node_of
+from kubeply.kube.containers import with_containers
 from kubeply.kube.counting import PodSet, count_of
-from kubeply.kube.kinds import Pod
+from kubeply.kube.kinds import Pod, main_container
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import accelerators
 
 _LEADERS = ("master", "chief", "launcher")
+_BOUNDS = ("minReplicas", "maxReplicas")
+_WAITS_FOR_MASTER = {
+    "name": "init-pytorch",
+    "resources": {"requests": {"cpu": "50m", "memory": "10Mi"}, "limits": {"cpu": "100m", "memory": "20Mi"}},
+}
+_KUBECTL_SIZE = {"cpu": "100m", "memory": "512Mi", "ephemeral-storage": "5Gi"}
+_BRINGS_KUBECTL = {"name": "kubectl-delivery", "resources": {"requests": _KUBECTL_SIZE, "limits": _KUBECTL_SIZE}}
 
 
 def pod_sets(job: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
-    for pod in job.pods:
-        least = most = count_of(pod.holder["replicas"], 1)
-        if pod.role == "worker":
-            most = count_of(job.spec["elasticPolicy"]["maxReplicas"], most)
-            least = count_of(job.spec["elasticPolicy"]["minReplicas"], most)
-        yield PodSet(pod, least, most, bool(job.spec["runPolicy"]["suspend"]), gang=least)
+    pods, policy = _pods_in_any_case(job), job.spec["elasticPolicy"]
+    for pod in pods:
+        counted_at = pod.holder["replicas"]
+        least = most = count_of(counted_at, int(job.kind.name != "MPIJob" or pod.role != "worker"))
+        # The operator copies a lone bound to the other.
+        if pod.role == "worker" and (bounds := [policy[key] for key in _BOUNDS if key in policy]):
+            counted_at, least, most = bounds[0], count_of(bounds[0], least), count_of(bounds[-1], most)
+        helpers = _init_containers(job, pod, pods)
+        yield PodSet(
+            with_containers(pod, init_containers=helpers),
+            least,
+            most,
+            bool(job.spec["runPolicy"]["suspend"]),
+            gang=least,
+            added={each["name"].text: "" for each in helpers},
+            counted_at=counted_at,
+        )
+
+
+def _pods_in_any_case(job: Manifest) -> list[Pod]:
+    """training-operator takes `worker` for `Worker`."""
+    first = job.kind.roles[0]
+    pods = []
+    for key, holder in job.node.at(*first.holder[:-1]).fields.items():
+        if holder.fields:
+            template, path = holder["template"], (*first.holder[:-1], key, "template")
+            spec = template["spec"]
+            pods.append(Pod(key.lower(), "", path, holder, template, spec, main_container(spec, first.main)))
+    order = [role.name for role in job.kind.roles]
+    return sorted(pods, key=lambda pod: order.index(pod.role) if pod.role in order else len(order))
+
+
+def _init_containers(job: Manifest, pod: Pod, pods: Sequence[Pod]) -> list[Node]:
+    if job.kind.name == "PyTorchJob" and pod.role == "worker" and any(other.role == "master" for other in pods):
+        return [node_of(_WAITS_FOR_MASTER, pod.holder.origin)]
+    if pod.role == "launcher" and job.node["apiVersion"].text == "kubeflow.org/v1":
+        return [node_of(_BRINGS_KUBECTL, pod.holder.origin)]
+    return []
 
 
 def _is_distributed(job: Manifest) -> bool:

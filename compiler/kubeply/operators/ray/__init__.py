@@ -11,14 +11,17 @@ from kubeply.kube.containers import LooseContainer, LooseContainers
 from kubeply.kube.counting import Counting
 from kubeply.kube.embedded import Embeddings
 from kubeply.kube.kinds import SIZE_KEYS, Kind, Role, always
+from kubeply.kube.syncing import Rewriting
 from kubeply.language.finish.conveniences import Conveniences
 from kubeply.language.finish.wrappers import Wrapping
 from kubeply.language.importing import Importing
+from kubeply.language.merge.differences import Comparing
 from kubeply.language.merge.updates import Frozen, Immutable, by_crd
 from kubeply.operators.ray import syncing
 from kubeply.operators.ray.conveniences import add_conveniences
 from kubeply.operators.ray.embedded import EMBEDDINGS
-from kubeply.operators.ray.pods import HABITS, pod_sets
+from kubeply.operators.ray.pods import AUTOSCALER, COLLECTOR, HABITS, pod_sets, scheduled_pod_sets
+from kubeply.operators.ray.rewriting import dropped_values, is_written_back
 from kubeply.operators.ray.wrappers import wrap_ray_start
 
 
@@ -48,14 +51,19 @@ def _added_containers(*cluster: str) -> LooseContainers:
     collector = (*cluster, "historyServerOptions", "collectorOptions")
     return LooseContainers(
         [
-            LooseContainer((*cluster, "autoscalerOptions"), "autoscaler", ("head",)),
-            LooseContainer(collector, "ray-history-collector", ("head", "worker")),
+            LooseContainer((*cluster, "autoscalerOptions"), AUTOSCALER, ("head",)),
+            LooseContainer(collector, COLLECTOR, ("head", "worker")),
         ]
     )
 
 
+_COUNTING = Counting(pod_sets, without_surge="set `upgradeStrategy.type: None`, and replace the cluster by hand")
+_COMPARING = Comparing(unordered=frozenset(["workerGroupSpecs", "applications", "deployments"]))
+_SYNCING = syncing.DRIFT, Rewriting(is_written_back, dropped_values)
+
+
 def _kind(name: str, roles: tuple[Role, ...], *traits: object, is_batch: bool = False) -> Kind:
-    common = Counting(pod_sets), HABITS, Conveniences(add_conveniences), Wrapping(wrap_ray_start)
+    common = _COUNTING, _COMPARING, *_SYNCING, HABITS, Conveniences(add_conveniences), Wrapping(wrap_ray_start)
     added = _added_containers(*roles[0].holder[:-1])
     return Kind("ray.io", name, roles, ("kuberay",), is_batch=is_batch, traits=(*common, added, *traits))
 
@@ -70,9 +78,22 @@ _SUBMITTER = Role(
     is_optional=True,
 )
 
+# It has no roles, so layers reach all its pods alike. Those are checked as the pods of the RayJob that it makes.
+_CRON_JOB = Kind(
+    "ray.io",
+    "RayCronJob",
+    is_described=False,
+    traits=[
+        Counting(scheduled_pod_sets),
+        HABITS._replace(is_partial=True),
+        _COMPARING,
+        _added_containers("spec", "jobTemplate", "rayClusterSpec"),
+    ],
+)
+
 OPERATOR = Operator(
     [
-        _kind("RayCluster", _nodes("spec"), _frozen("spec"), syncing.CLUSTER_HEALTH, syncing.CLUSTER_DRIFT),
+        _kind("RayCluster", _nodes("spec"), _frozen("spec"), syncing.CLUSTER_HEALTH),
         _kind(
             "RayService",
             _nodes("spec", "rayClusterConfig"),
@@ -86,6 +107,7 @@ OPERATOR = Operator(
             syncing.JOB_HEALTH,
             is_batch=True,
         ),
+        _CRON_JOB,
     ],
     traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing"), Embeddings(EMBEDDINGS)],
 )

@@ -12,6 +12,7 @@ from kubeply.kube.resources import accelerators
 from kubeply.language.finish.conveniences import NEVER, defaulted
 from kubeply.language.merge.objects import CONVENIENCE, Draft
 from kubeply.language.merge.pods import DraftPod
+from kubeply.operators.ray.pods import SUBMITTER_SIZE
 
 RAY_HEAD_ACCELERATOR = Code(
     "ray-head-accelerator",
@@ -23,9 +24,7 @@ RAY_HEAD_ACCELERATOR = Code(
 
 _TRUE = node_of(True, CONVENIENCE)
 _EMPTY = node_of({}, CONVENIENCE)
-_SUBMITTER_SIZE = node_of(
-    {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}, CONVENIENCE
-)
+_SUBMITTER_SIZE = node_of(SUBMITTER_SIZE, CONVENIENCE)
 # Each of Ray's ports: its name, its number, and the start parameter that moves it.
 _RAY_PORTS = (
     ("gcs-server", 6379, "port"),

@@ -1,4 +1,4 @@
-"""The health of Ray objects, and what the autoscaler writes into them."""
+"""The health of Ray objects, and what KubeRay and the autoscaler write into them."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.syncing import CONDITIONS, Drift, Health
+from kubeply.operators.ray.rewriting import ignored_zeros
 
 _RAY_JOB = """\
 local stage, job = status.jobDeploymentStatus or "", status.jobStatus or ""
@@ -72,14 +73,15 @@ return health("Progressing", ready.message or stage, "Waiting for KubeRay")
 _GROUPS = "select(.spec.enableInTreeAutoscaling and .spec.workerGroupSpecs) | .spec.workerGroupSpecs[]"
 
 
-def _autoscaled(cluster: Manifest) -> Iterator[dict[str, Any]]:
-    if cluster.spec["enableInTreeAutoscaling"]:
+def _written(ray: Manifest) -> Iterator[dict[str, Any]]:
+    # Under a RayJob or a RayService the autoscaler edits a RayCluster that Argo CD does not track.
+    if ray.kind.name == "RayCluster" and ray.spec["enableInTreeAutoscaling"]:
         expressions = [f"{_GROUPS}.replicas", f"{_GROUPS}.scaleStrategy"]
         yield {"group": "ray.io", "kind": "RayCluster", "jqPathExpressions": expressions}
+    yield from ignored_zeros(ray)
 
 
 JOB_HEALTH = Health(_RAY_JOB)
 CLUSTER_HEALTH = Health(CONDITIONS + _RAY_CLUSTER)
 SERVICE_HEALTH = Health(CONDITIONS + _RAY_SERVICE)
-# Under a RayJob or a RayService the autoscaler edits a RayCluster that Argo CD does not track.
-CLUSTER_DRIFT = Drift(_autoscaled)
+DRIFT = Drift(_written)

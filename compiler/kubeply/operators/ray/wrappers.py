@@ -11,7 +11,8 @@ from kubeply.kube.target import Target
 from kubeply.language.merge.pods import DraftPod
 
 # `eval` keeps the quoting of the generated command, which a bare variable would lose.
-_RAY_START = 'ulimit -n 65536; eval "exec $KUBERAY_GEN_RAY_START_CMD"'
+_RAY_START = 'eval "exec $KUBERAY_GEN_RAY_START_CMD"'
+OPEN_FILES = "RAY_START_ULIMIT_OPEN_FILES"
 
 
 def wrap_ray_start(pod: DraftPod, words: Sequence[Node], target: Target, findings: list[Finding]) -> bool:
@@ -23,7 +24,9 @@ def wrap_ray_start(pod: DraftPod, words: Sequence[Node], target: Target, finding
         # KubeRay itself gave up the login shell in 1.4.
         shell = ["/bin/bash", "-c" if target.version("kuberay") >= (1, 4) else "-lc", "--"]
         pod.set_on_main("command", node_of([*words, *shell], origin))
-        pod.set_on_main("args", node_of([_RAY_START], origin))
+        is_stated = target.version("kuberay") >= (1, 7) and pod.main["env"].named(OPEN_FILES)
+        most_files = f"${{{OPEN_FILES}:-65536}}" if is_stated else "65536"
+        pod.set_on_main("args", node_of([f"ulimit -n {most_files}; {_RAY_START}"], origin))
         annotation = ("metadata", "annotations", "ray.io/overwrite-container-cmd")
         pod.rest = with_field(pod.rest, annotation, node_of("true", origin))
     return True

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-
+from kubeply.checks.habits import PodHabits
 from kubeply.checks.registry import Checks
-from kubeply.core.nodes import ABSENT, Node, node_of
 from kubeply.kube.catalogue import Operator
-from kubeply.kube.counting import Counting, PodSet, count_of
-from kubeply.kube.kinds import Kind, Pod
-from kubeply.kube.manifest import Manifest
+from kubeply.kube.containers import LooseContainer, LooseContainers
+from kubeply.kube.counting import Counting
+from kubeply.kube.kinds import Kind
 from kubeply.kube.syncing import job_health
+from kubeply.language.consulting import Consulting
 from kubeply.language.importing import Importing
+from kubeply.language.merge.differences import Comparing
 from kubeply.language.merge.flattening import Flattening
-from kubeply.language.merge.updates import Frozen, Immutable, Update, by_crd, set_in_both
-from kubeply.operators.trainer.pod import lift_pod, lower_pod
+from kubeply.language.merge.updates import Frozen, Immutable, PodPaths, Update, by_crd, set_in_both
+from kubeply.operators.trainer.counting import pod_sets
+from kubeply.operators.trainer.overrides import OVERRIDE_FIELDS
+from kubeply.operators.trainer.pod import lift_pod, lower_pod, path_in_pod, with_runtime
+from kubeply.operators.trainer.runtimes import GROUP, NODE, RUNTIME_KINDS, runtime_named_by
 
 _PATCHED_POD = "spec.runtimePatches[*].trainingRuntimeSpec.template.spec.replicatedJobs[*].template.spec.template.spec"
 _PATCHED = ("containers", "imagePullSecrets", "initContainers", "securityContext", "serviceAccountName", "volumes")
@@ -22,14 +25,6 @@ _PATCHED = ("containers", "imagePullSecrets", "initContainers", "securityContext
 
 def _is_under_way(update: Update) -> bool:
     return not update.old["spec"]["suspend"] and not update.new["spec"]["suspend"]
-
-
-def _pod_sets(job: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
-    trainer = job.spec["trainer"]
-    spec = node_of({"containers": [{"name": "node", "resources": trainer["resourcesPerNode"]}]}, trainer.origin)
-    nodes = count_of(trainer["numNodes"], 1)
-    pod = Pod("", "", (), ABSENT, node_of({"spec": spec}), spec, spec["containers"].first)
-    yield PodSet(pod, nodes, nodes, bool(job.spec["suspend"]), gang=nodes)
 
 
 _IMMUTABLE = Immutable(
@@ -44,9 +39,24 @@ _IMMUTABLE = Immutable(
         Frozen("spec.runtimePatches", _is_under_way, ("trainer", (2, 2)), is_by_webhook=True),
     ]
 )
-_TRAITS = Flattening(lift_pod, lower_pod), Counting(_pod_sets), _IMMUTABLE, job_health("Complete")
+_INITIALIZERS = [LooseContainer(("spec", "initializer", key), f"{key}-initializer") for key in ("dataset", "model")]
+_TRAITS = (
+    Flattening(lift_pod, lower_pod),
+    Consulting(runtime_named_by, with_runtime),
+    PodPaths(path_in_pod),
+    Comparing(wrapping=frozenset([*OVERRIDE_FIELDS, "replicatedJobs"])),
+    LooseContainers(_INITIALIZERS),
+    Counting(pod_sets),
+    _IMMUTABLE,
+    job_health("Complete"),
+)
+# A runtime has no roles, so layers reach all its pods alike. None of them runs until a TrainJob names it.
+_OF_RUNTIMES = Counting(lambda runtime, neighbours: ()), PodHabits(is_partial=True)
 
 OPERATOR = Operator(
-    [Kind("trainer.kubeflow.org", "TrainJob", (), ("trainer",), is_batch=True, implied_main="node", traits=_TRAITS)],
+    [
+        Kind(GROUP, "TrainJob", (), ("trainer",), is_batch=True, implied_main=NODE, traits=_TRAITS),
+        *(Kind(GROUP, name, is_described=False, traits=_OF_RUNTIMES) for name in RUNTIME_KINDS),
+    ],
     traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing")],
 )

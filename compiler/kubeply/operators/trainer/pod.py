@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
 
 from kubeply.core.diagnostics import Code, Finding, listing
+from kubeply.core.fields import Match, Path
 from kubeply.core.memory import shared
-from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
+from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, node_of, walk, with_field, without
 from kubeply.core.versions import Version, show_version
+from kubeply.kube.kinds import containers_of
 from kubeply.kube.schema import named_type
 from kubeply.kube.target import Target
 from kubeply.language.evaluate.patches import discards
@@ -16,6 +17,8 @@ from kubeply.language.merge.objects import CONVENIENCE
 from kubeply.language.merge.sites import IMPLIED_POD
 from kubeply.language.merge.strategies import merge
 from kubeply.language.merge.table import place_of
+from kubeply.operators.trainer.overrides import MANAGER, OVERRIDE_FIELDS, override_field, read_entry, write_entries
+from kubeply.operators.trainer.runtimes import NODE, assumed_runtime, pod_of, training_jobs
 
 TRAINJOB_CANNOT_CARRY = Code(
     "trainjob-cannot-carry",
@@ -25,8 +28,6 @@ TRAINJOB_CANNOT_CARRY = Code(
     versions="Trainer 2.0 to 2.3",
 )
 
-_NODE = "node"
-_MANAGER = "kubeply.dev/compiler"
 _IN_TRAINER = {"image": "image", "command": "command", "args": "args", "env": "env", "resources": "resourcesPerNode"}
 # What the override field can carry, each with the first Trainer version that can.
 _IN_POD: dict[str, Version] = {
@@ -37,36 +38,42 @@ _IN_POD: dict[str, Version] = {
 }
 _IN_METADATA: dict[str, Version] = {"labels": (2, 1), "annotations": (2, 1)}
 _IN_CONTAINER: dict[str, Version] = {"name": (2, 0), "env": (2, 0), "volumeMounts": (2, 0), "securityContext": (2, 2)}
-_OVERRIDE_FIELDS = ("podSpecOverrides", "podTemplateOverrides", "runtimePatches")
 # Keeps the place, among other entries, of the one that became the implied pod.
-_ITS_PLACE = node_of({"manager": _MANAGER, IMPLIED_POD: True}, CONVENIENCE)
+_ITS_PLACE = node_of({"manager": MANAGER, IMPLIED_POD: True}, CONVENIENCE)
+# Keys that an object has only until it is lowered: what its own entry gave `node` alone, and the runtime that it names.
+_FOR_NODE = "(node)"
+_RUNTIME = "(runtime)"
+# How many steps lead from a TrainJob to the pod in each of its override fields, and what that pod then lacks.
+_STEPS: dict[object, tuple[int, Path]] = {
+    "podSpecOverrides": (3, ("spec",)),
+    "podTemplateOverrides": (3, ()),
+    "runtimePatches": (11, ()),
+}
 
 
-class _Override(NamedTuple):
-    """An entry of an override field, as it bears on the trainer's pod."""
+def path_in_pod(path: Path) -> Path:
+    """Where a field of a TrainJob lies in the implied pod, if it does."""
+    if path[:2] == ("spec", "trainer") and path[2:]:
+        keys = (key for key, field in _IN_TRAINER.items() if field == path[2])
+        return next((("spec", "containers", Match("name", NODE), key, *path[3:]) for key in keys), ())
+    if path[1:] and path[1] in _STEPS and "targetJobs" not in path:
+        steps, lacking = _STEPS[path[1]]
+        return (*lacking, *path[steps:]) if path[steps:] else ()
+    return ()
 
-    template: Node
-    is_only_that: bool  # it says nothing else, so that it can be rebuilt from the pod
+
+def with_runtime(manifest: Node, runtime: Node) -> Node:
+    return with_field(manifest, [_RUNTIME], runtime)
 
 
-def _read_override(field: str, entry: Node) -> _Override:
+def _only_for_node(field: str, entry: Node) -> Node:
+    """The template of an entry that says nothing else, so that it can be rebuilt from the pod."""
+    overrides = read_entry(field, entry)
+    if [each.job.text for each in overrides] != [NODE] or not (template := overrides[0].template).is_set:
+        return ABSENT
     if field == "runtimePatches":
-        job = entry.at("trainingRuntimeSpec", "template", "spec", "replicatedJobs").named(_NODE)
-        template = job.at("template", "spec", "template")
-        return _Override(template, template.is_set and _written(field, template).plain() == entry.plain())
-    targets = [target["name"].text for target in entry["targetJobs"].items]
-    rest = without(entry, frozenset(["targetJobs"]))
-    template = rest if field == "podTemplateOverrides" else Map({"spec": rest}, rest.origin)
-    return _Override(template if _NODE in targets else ABSENT, targets == [_NODE] and bool(rest))
-
-
-def _written(field: str, template: Node) -> Node:
-    if field == "runtimePatches":
-        job = {"name": _NODE, "template": {"spec": {"template": template}}}
-        runtime = {"template": {"spec": {"replicatedJobs": [job]}}}
-        return node_of({"manager": _MANAGER, "trainingRuntimeSpec": runtime}, CONVENIENCE)
-    body = template if field == "podTemplateOverrides" else template["spec"]
-    return node_of({"targetJobs": [{"name": _NODE}], **body.fields}, CONVENIENCE)
+        return template if write_entries(field, {NODE: template})[0].plain() == entry.plain() else ABSENT
+    return template if len(entry.fields) > 1 else ABSENT
 
 
 @shared
@@ -74,10 +81,11 @@ def lift_pod(patch: Node) -> Node:
     """Moves what a native patch says of the trainer's pod to the implied one, where it meets the other layers."""
     spec, trainer = patch["spec"], patch["spec"]["trainer"]
     template = ABSENT
-    for field in _OVERRIDE_FIELDS:
-        own = next((entry for entry in spec[field].items if _read_override(field, entry).is_only_that), None)
+    for field in OVERRIDE_FIELDS:
+        own = next((entry for entry in spec[field].items if _only_for_node(field, entry).is_set), None)
         if own and not template.is_set:
-            template = _read_override(field, own).template
+            template = _only_for_node(field, own)
+            patch = with_field(patch, [_FOR_NODE], template)
             entries = [_ITS_PLACE if entry is own else entry for entry in spec[field].items]
             patch = with_field(patch, ("spec", field), Seq(entries, spec[field].origin) if entries[1:] else ABSENT)
     main = {key: trainer[field] for key, field in _IN_TRAINER.items() if field in trainer.fields}
@@ -85,8 +93,8 @@ def lift_pod(patch: Node) -> Node:
         main["$patch"] = node_of("replace", node.origin)
     if main:
         containers = template["spec"]["containers"]
-        joined = node_of({"name": _NODE, **containers.named(_NODE).fields, **main}, trainer.origin)
-        others = [container for container in containers.items if container["name"].text != _NODE]
+        joined = node_of({"name": NODE, **containers.named(NODE).fields, **main}, trainer.origin)
+        others = [container for container in containers.items if container["name"].text != NODE]
         template = with_field(template, ("spec", "containers"), Seq([joined, *others], trainer.origin))
         patch = with_field(patch, ("spec", "trainer"), without(trainer, frozenset(_IN_TRAINER.values())))
     return with_field(patch, [IMPLIED_POD], template)
@@ -96,9 +104,11 @@ def lower_pod(manifest: Node, target: Target, findings: list[Finding]) -> tuple[
     """The manifest with its implied pod written out; and with that pod in it, as other overrides leave it."""
     version = target.version("trainer")
     implied = manifest[IMPLIED_POD]
-    manifest = with_field(manifest, [IMPLIED_POD], ABSENT)
+    for_node = manifest[_FOR_NODE]
+    jobs = training_jobs(manifest[_RUNTIME]) or training_jobs(assumed_runtime(manifest))
+    manifest = without(manifest, frozenset([IMPLIED_POD, _FOR_NODE, _RUNTIME]))
     spec = implied["spec"]
-    main = spec["containers"].named(_NODE)
+    main = spec["containers"].named(NODE)
     for key, field in _IN_TRAINER.items():
         if key in main:
             manifest = with_field(manifest, ("spec", "trainer", field), main[key])
@@ -109,13 +119,13 @@ def lower_pod(manifest: Node, target: Target, findings: list[Finding]) -> tuple[
     template = with_field(implied, ["spec"], spec if spec.fields else ABSENT)
     faults = list(_uncarried(template, version))
     findings += faults
-    field = _OVERRIDE_FIELDS[0 if version < (2, 1) else 1 if version < (2, 2) else 2]
-    own = [_written(field, template)] if template.fields and not faults else []
-    for each in _OVERRIDE_FIELDS:
+    field = override_field(version)
+    own = write_entries(field, _by_job(template, jobs, for_node)) if template.fields and not faults else []
+    for each in OVERRIDE_FIELDS:
         stated = manifest["spec"][each]
         entries = [entry for entry in stated.items if IMPLIED_POD not in entry]
-        for entry in entries:
-            if (extra := _read_override(each, entry).template).is_set:
+        for job, extra in (override for entry in entries for override in read_entry(each, entry)):
+            if extra.is_set and any(job.text == each_job["name"].text for each_job in jobs):
                 implied = merge(implied, extra, place_of(named_type("PodTemplateSpec")))[0]
         if each == field:
             index = next((index for index, entry in enumerate(stated.items) if IMPLIED_POD in entry), 0)
@@ -124,6 +134,41 @@ def lower_pod(manifest: Node, target: Target, findings: list[Finding]) -> tuple[
             origin = stated.origin if stated.is_set else template.origin
             manifest = with_field(manifest, ("spec", each), Seq(entries, origin) if entries else ABSENT)
     return manifest, with_field(manifest, [IMPLIED_POD], implied)
+
+
+def _by_job(template: Node, jobs: Sequence[Node], for_node: Node) -> dict[str, Node]:
+    """Each training job gets the pod, less what a native entry gave `node` alone, and less other jobs' containers."""
+    if len(jobs) == 1 and jobs[0]["name"].text == NODE:
+        return {NODE: template}
+    of_layers = _less(template, {each.origin for each in walk(for_node)}) if for_node else template
+    held = {job["name"].text: {each["name"].text for each in containers_of(pod_of(job)["spec"])} for job in jobs}
+    anywhere = set().union(*held.values())
+    templates = {
+        name: _without_containers(template if name == NODE else of_layers, anywhere - held[name]) for name in held
+    }
+    if for_node:
+        templates.setdefault(NODE, template)
+    return {name: each for name, each in templates.items() if each}
+
+
+def _less(node: Node, written: Collection[Origin]) -> Node:
+    """Without the values that were written at these places. An item that keeps anything keeps its name."""
+    if node.items:
+        kept = [(item, rest) for item in node.items if (rest := _less(item, written)).is_set]
+        items = [item if "name" not in item else with_field(rest, ["name"], item["name"]) for item, rest in kept]
+        return Seq(items, node.origin) if items else ABSENT
+    if node.fields:
+        fields = {key: rest for key, child in node.fields.items() if (rest := _less(child, written)).is_set}
+        return Map(fields, node.origin) if fields else ABSENT
+    return ABSENT if node.origin in written else node
+
+
+def _without_containers(template: Node, names: Collection[str]) -> Node:
+    for key in ("containers", "initContainers"):
+        listed = template["spec"][key]
+        if len(kept := [each for each in listed if each["name"].text not in names]) < len(listed.items):
+            template = with_field(template, ("spec", key), Seq(kept, listed.origin) if kept else ABSENT)
+    return template if template["spec"] else without(template, frozenset(["spec"]))
 
 
 def _uncarried(template: Node, version: Version) -> Iterator[Finding]:

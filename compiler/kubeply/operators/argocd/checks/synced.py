@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from kubeply.checks.registry import check
-from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest
+from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node, walk
-from kubeply.core.quantity import canonical_quantity
-from kubeply.kube.kinds import containers_of
 from kubeply.kube.manifest import Manifest
-from kubeply.operators.argocd.syncing import ARGOCD_TOO_LARGE, folder_faults
+from kubeply.operators.argocd.checks.annotations import annotation_faults
+from kubeply.operators.argocd.checks.drift import drift_faults
+from kubeply.operators.argocd.syncing import ARGOCD_TOO_LARGE, PREFIX, listed, options_of
 
 ARGOCD_TTL = Code(
     "argocd-ttl",
@@ -40,46 +39,24 @@ ARGOCD_SKIP_MARKER = Code(
     trigger="A value holds the text with which a file tells Argo CD to skip it.",
     effect="Argo CD searches the file's bytes, skips all its objects without a word, and prunes them.",
     fix="Reword the value, or break the marker up.",
-    versions="Argo CD, all",
-)
-ARGOCD_DRIFT = Code(
-    "argocd-drift",
-    trigger="A synced object states what a controller rewrites: autoscaled `replicas`, a queued `suspend`, a quantity.",
-    effect="The Application stays out of sync, and each sync undoes the controller's work.",
-    fix="Remove the field. Write quantities as the API server does, as `build` always will.",
-    versions="Argo CD, all",
-)
-ARGOCD_ANNOTATION = Code(
-    "argocd-annotation",
-    trigger="A hook, delete policy, wave or sync option is one that Argo CD does not know, or has no effect there.",
-    effect="Argo CD passes over it without a word, so the object is synced at another time, or not at all.",
-    fix="Correct the spelling. Letter case matters.",
-    versions="Argo CD, all",
+    versions="Argo CD 3.1 and later",
 )
 
-_PREFIX = "argocd.argoproj.io/"
-_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _SKIP_MARKER = "+argocd:skip-file-rendering"
 _MOST_BYTES = 256 * 1024
-_CHOICES = {
-    "hook": "PreSync Sync PostSync SyncFail Skip PreDelete PostDelete",
-    "hook-delete-policy": "BeforeHookCreation HookSucceeded HookFailed",
-}
-_OPTIONS = (
-    "Prune=false Prune=confirm Delete=false Delete=confirm Validate=false SkipDryRunOnMissingResource=true "
-    "PruneLast=true Replace=true Replace=false Force=true ServerSideApply=true ServerSideApply=false"
-)
 
 
 @check()
 def synced(manifest: Manifest) -> Iterator[Finding]:
     annotations = manifest.metadata["annotations"]
-    own = {key.removeprefix(_PREFIX): node for key, node in annotations.fields.items() if key.startswith(_PREFIX)}
+    own = {key.removeprefix(PREFIX): node for key, node in annotations.fields.items() if key.startswith(PREFIX)}
     if manifest.is_manual or not (own or manifest.target.has_argocd or "argo-cd" in manifest.target.operators):
         return
     is_hook = "hook" in own or "helm.sh/hook" in annotations
-    options = _listed(annotations[f"{_PREFIX}sync-options"])
-    yield from _annotations(own, is_hook)
+    options = (
+        options_of(manifest.node, manifest.target.sync_options) if own or manifest.target.sync_options else frozenset()
+    )
+    yield from annotation_faults(own, is_hook)
     yield from _ttl(manifest, is_hook)
     yield from _bytes(manifest, options)
     if is_hook:
@@ -88,43 +65,13 @@ def synced(manifest: Manifest) -> Iterator[Finding]:
         message = "Argo CD cannot apply an object that has `generateName` and no `name`"
         yield ARGOCD_GENERATE_NAME.error(prefix, message, help="give it a `name`, or mark the Task `manual: true`")
     if "Replace=true" in options and "Force=true" not in options and manifest.kind.name in ("Job", "Pod"):
+        stated = (annotations[f"{PREFIX}sync-options"], *manifest.target.sync_options)
         yield ARGOCD_REPLACE.error(
-            own["sync-options"],
+            next(each for each in stated if "Replace=true" in listed(each)),
             f"`Replace=true` in Argo CD's `sync-options` cannot replace a {manifest.kind.name} without `Force=true`",
-            help="give each run a new name; or add `Force=true`, which deletes a running job on each sync",
+            help="give each run a new name; or add `Force=true` to its own, which deletes a running job on each sync",
         )
-    yield from _drift(manifest)
-
-
-def _listed(node: Node) -> list[str]:
-    return [word for part in node.text.split(",") if (word := part.strip())]
-
-
-def _annotations(own: dict[str, Node], is_hook: bool) -> Iterator[Finding]:
-    for key, node in own.items():
-        if key in _CHOICES:
-            choices = _CHOICES[key].split()
-            for word in _listed(node):
-                if word not in choices:
-                    help = did_you_mean(word, choices, or_list="use one of")
-                    yield ARGOCD_ANNOTATION.error(node, f"Argo CD knows no `{key}` called `{word}`", help=help)
-        if key == "hook-delete-policy" and not is_hook:
-            message = f"Argo CD reads `{key}` only on a hook"
-            yield ARGOCD_ANNOTATION.warning(node, message, help=f"add `{_PREFIX}hook`, or remove this")
-        elif key == "sync-wave" and node.text and not re.fullmatch("[-+]?[0-9]+", node.text):
-            message = "Argo CD takes a `sync-wave` that is no whole number for 0"
-            yield ARGOCD_ANNOTATION.error(node, message, help='write one such as `"1"`')
-        elif key == "sync-options":
-            for word in _listed(node):
-                # Each release brings options, so only another spelling of a known one counts.
-                guess = nearest(word, _OPTIONS.split()) if word not in _OPTIONS.split() else None
-                if guess and _letters(guess) in (_letters(word), _letters(word) + "true"):
-                    message = f"Argo CD does not read `{word}` in `sync-options`"
-                    yield ARGOCD_ANNOTATION.error(node, message, help=f"did you mean `{guess}`?")
-
-
-def _letters(text: str) -> str:
-    return re.sub("[^a-z]", "", text.lower())
+    yield from drift_faults(manifest)
 
 
 def _ttl(manifest: Manifest, is_hook: bool) -> Iterator[Finding]:
@@ -148,7 +95,7 @@ def _ttl(manifest: Manifest, is_hook: bool) -> Iterator[Finding]:
         yield ARGOCD_TTL.warning(ttl, message, help=help)
     elif ttl.integer == 0 and manifest.target.operators.get("argo-cd", ()) < (3, 0):
         message = "`ttlSecondsAfterFinished: 0` deletes the hook before Argo CD 2 sees it end, and the sync hangs"
-        yield ARGOCD_TTL.warning(ttl, message, help=f"remove it, and set `{_PREFIX}hook-delete-policy: HookSucceeded`")
+        yield ARGOCD_TTL.warning(ttl, message, help=f"remove it, and set `{PREFIX}hook-delete-policy: HookSucceeded`")
 
 
 @shared
@@ -169,9 +116,9 @@ def _weigh(node: Node) -> tuple[int, bool]:
     return size, has_marker
 
 
-def _bytes(manifest: Manifest, options: list[str]) -> Iterator[Finding]:
+def _bytes(manifest: Manifest, options: frozenset[str]) -> Iterator[Finding]:
     most, has_marker = _weigh(manifest.node)
-    if has_marker:
+    if has_marker and manifest.target.version("argo-cd") >= (3, 1):
         for node in walk(manifest.node):
             if _SKIP_MARKER in node.text or any(_SKIP_MARKER in key for key in node.fields):
                 message = f"Argo CD skips the whole file that holds `{_SKIP_MARKER}`, even inside a value"
@@ -187,43 +134,5 @@ def _bytes(manifest: Manifest, options: list[str]) -> Iterator[Finding]:
         yield (ARGOCD_TOO_LARGE.error if size > _MOST_BYTES else ARGOCD_TOO_LARGE.warning)(
             max(walk(manifest.node), key=lambda node: len(node.text)),
             f"Argo CD copies this object's {size // 1024} KiB into its `annotations`, which hold at most 256 KiB",
-            help=f"add the annotation `{_PREFIX}sync-options: ServerSideApply=true`",
+            help=f"add the annotation `{PREFIX}sync-options: ServerSideApply=true`",
         )
-
-
-def _drift(manifest: Manifest) -> Iterator[Finding]:
-    spec = manifest.spec
-    if manifest.metadata["labels"][_QUEUE_LABEL] and (suspend := spec["suspend"] or spec["runPolicy"]["suspend"]):
-        message = "Kueue clears `suspend` to start the job, and Argo CD then sets it again"
-        yield ARGOCD_DRIFT.warning(suspend, message, help="remove it; Kueue suspends the job by itself")
-    # Under a RayJob or a RayService the autoscaler edits a cluster that Argo CD does not track.
-    if manifest.kind.name == "RayCluster" and (autoscaling := spec["enableInTreeAutoscaling"]):
-        for group in spec["workerGroupSpecs"]:
-            if "replicas" in group and group["minReplicas"].text != (group["maxReplicas"].text or None):
-                yield ARGOCD_DRIFT.warning(
-                    group["replicas"],
-                    "the autoscaler writes `replicas`, and each sync by Argo CD puts this value back",
-                    help="remove it; `minReplicas` sets the smallest size",
-                    also=[("autoscaling is turned on", autoscaling)],
-                )
-    if manifest.kind.name == "RayJob":
-        for pod in manifest.pods:
-            for container in containers_of(pod.spec):
-                yield from _respelt_quantities(container["resources"])
-
-
-@shared
-def _respelt_quantities(resources: Node) -> tuple[Finding, ...]:
-    return tuple(
-        ARGOCD_DRIFT.warning(
-            amount,
-            f"KubeRay writes this `{name}` back in another form, which Argo CD shows as a difference for ever",
-            help=f'write `"{canonical}"`',
-        )
-        for side in ("requests", "limits")
-        for name, amount in resources[side].fields.items()
-        if (canonical := canonical_quantity(amount.text)) and canonical != amount.value
-    )
-
-
-folder_fits = folder_faults

@@ -31,6 +31,27 @@ MPI_SLOTS = Code(
     fix="Set `slotsPerWorker` to the processes of one worker, and give GPUs to the workers alone.",
     versions="mpi-operator and training-operator, all",
 )
+MPI_LAUNCHER_ACCOUNT = Code(
+    "mpi-launcher-account",
+    trigger="The launcher of a `v1` MPIJob mounts no token, or names an account that the operator overwrites.",
+    effect="It cannot `kubectl exec` into its workers, or runs without the identity that it was given.",
+    fix="Let the launcher mount its token. Its own `serviceAccountName` needs training-operator 1.8.",
+    versions="training-operator, all",
+)
+
+
+@job_check(["MPIJob"])
+def launcher_account(job: Job) -> Iterator[Finding]:
+    """The account needs no rights of its own: the operator binds it to a Role that lets it reach the workers."""
+    launcher = job.roles.get("Launcher")
+    if job.is_mpi_operator or not launcher:
+        return
+    if "Worker" in job.roles and (token := launcher.pod["automountServiceAccountToken"]).value is False:
+        message = "without `automountServiceAccountToken`, the launcher cannot `kubectl exec` into its workers"
+        yield MPI_LAUNCHER_ACCOUNT.warning(token, message, help="set it to true for the launcher", role="launcher")
+    if (account := launcher.pod["serviceAccountName"]) and job.version < (1, 8):
+        message = "before 1.8 training-operator overwrites the launcher's `serviceAccountName`"
+        yield MPI_LAUNCHER_ACCOUNT.warning(account, message, help="upgrade it, or remove this", role="launcher")
 
 
 @job_check(["MPIJob"])

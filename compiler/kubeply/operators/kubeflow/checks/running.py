@@ -15,7 +15,8 @@ from kubeply.operators.kubeflow.checks.roles import KUBEFLOW_ROLE
 
 KUBEFLOW_RESTART = Code(
     "kubeflow-restart",
-    trigger="A pod's `restartPolicy` differs from its role's, or the role that ends the job restarts `Always`.",
+    trigger="A pod's `restartPolicy` differs from its role's, the role that ends the job restarts `Always`, or an MPI "
+    "launcher restarts on `ExitCode`.",
     effect="The operator overwrites the pod's policy with the role's, or the job never finishes.",
     fix="Set `restartPolicy` on the role, beside `replicas`, to `Never` or `OnFailure`.",
     versions="training-operator and mpi-operator, all",
@@ -75,6 +76,9 @@ def restart_policies(job: Job) -> Iterator[Finding]:
         if policy == "Always" and _decides_the_end(job, replica):
             message = f"with `restartPolicy: Always` on `{replica.key}`, the job never finishes"
             yield KUBEFLOW_RESTART.error(stated, message, help="write `OnFailure` or `Never`")
+        elif policy == "ExitCode" and replica.role == "Launcher":
+            message = "training-operator never makes an MPI launcher again, so with `ExitCode` a failed job just hangs"
+            yield KUBEFLOW_RESTART.warning(stated, message, help="write `OnFailure`, or `Never`")
         of_pod = replica.pod["restartPolicy"]
         if of_pod.text and of_pod.text != (policy if policy != "ExitCode" else "Never"):
             yield KUBEFLOW_RESTART.error(
@@ -92,8 +96,8 @@ def retries(job: Job) -> Iterator[Finding]:
     if job.is_mpi_operator:
         return
     if limit.is_set:
-        if limit and job.replicas and all(replica.node["restartPolicy"].text == "Never" for replica in job.replicas):
-            message = "`backoffLimit` counts restarts, and every role has `restartPolicy: Never`"
+        if limit and job.replicas and all(_policy(job, replica) == "Never" for replica in job.replicas):
+            message = "`backoffLimit` counts restarts, and every role's `restartPolicy` is `Never`"
             yield KUBEFLOW_RETRIES.warning(limit, message, help="use `OnFailure`, or remove the limit")
     elif not job.run_policy["activeDeadlineSeconds"]:
         for replica in job.replicas:

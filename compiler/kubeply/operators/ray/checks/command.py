@@ -10,7 +10,8 @@ from kubeply.core.codes import RAY_START_COMMAND
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Pod
-from kubeply.operators.ray.checks.model import Ray, ray_check
+from kubeply.operators.ray.checks.model import RAY_IGNORED_FIELD, Ray, ray_check
+from kubeply.operators.ray.wrappers import OPEN_FILES
 
 _OVERWRITE = "ray.io/overwrite-container-cmd"
 _GENERATED = "KUBERAY_GEN_RAY_START_CMD"
@@ -41,6 +42,14 @@ def start_commands(ray: Ray) -> Iterator[Finding]:
             yield from of_role(pod.role, _own_command(pod, opt_out))
         elif command := command_node(pod.main):
             yield from of_role(pod.role, _joined_command(pod, command))
+
+
+@ray_check()
+def open_files(ray: Ray) -> Iterator[Finding]:
+    for pod in ray.pods if ray.version < (1, 7) else ():
+        if (variable := pod.main["env"].named(OPEN_FILES)) and OPEN_FILES not in " ".join(command_words(pod.main)):
+            message = f"before 1.7 KubeRay does not read `{OPEN_FILES}`, and sets the limit to 65536"
+            yield RAY_IGNORED_FIELD.warning(variable, message, help="upgrade KubeRay, or remove it", role=pod.role)
 
 
 def _own_command(pod: Pod, opt_out: Node) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import gpu_count
+from kubeply.operators.ray.pods import cluster_of
 
 RAY_INVALID_SPEC = Code(
     "ray-invalid-spec",
@@ -30,8 +31,8 @@ RAY_IGNORED_FIELD = Code(
 )
 RAY_FEATURE_GATE = Code(
     "ray-feature-gate",
-    trigger="A field needs a feature gate that the cluster's KubeRay has off by default.",
-    effect="Unless the gate was turned on, KubeRay refuses the object and nothing runs.",
+    trigger="A field or a kind needs a feature gate that the cluster's KubeRay has off by default.",
+    effect="Unless the gate was turned on, KubeRay refuses the object or passes over it, or over that field.",
     fix="Turn the gate on in the operator, and add this code to the Cluster's `allow`; or remove the field.",
     versions="KubeRay 1.3 and later",
 )
@@ -43,7 +44,6 @@ RAY_UNSCHEDULABLE = Code(
     versions="KubeRay, all",
 )
 
-_CLUSTER_KEYS = {"RayJob": "rayClusterSpec", "RayService": "rayClusterConfig"}
 _NO_POD = Pod("head", "", (), ABSENT, ABSENT, ABSENT, ABSENT)
 
 
@@ -57,7 +57,7 @@ class Ray:
         self.kind = manifest.kind.name
         self.spec = manifest.spec
         self.version = manifest.target.version("kuberay")
-        self.cluster = self.spec[_CLUSTER_KEYS[self.kind]] if self.kind in _CLUSTER_KEYS else self.spec
+        self.cluster = cluster_of(manifest)
         self.head = self.submitter = _NO_POD
         self.workers: list[Pod] = []
         for pod in manifest.pods:

@@ -6,22 +6,14 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.common import WORKLOAD_NAME, is_true, name_faults, not_one_of
-from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
 from kubeply.core.versions import parse_version
-from kubeply.kube.manifest import Manifest
-from kubeply.operators.ray.checks.model import Ray, gated, ray_check, refused
+from kubeply.operators.ray.checks.model import Ray, ray_check, refused
 
 _MANAGERS = ("ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue")
 _LABEL_NAME = r"[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?"
 _LABEL_KEY = rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_LABEL_NAME}"
-_TLS_VARIABLES = ("RAY_USE_TLS", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT")
-_ALPHA_GATES = {
-    "networkPolicy": "RayClusterNetworkPolicy",
-    "tlsOptions": "RayClusterMTLS",
-    "historyServerOptions": "RayClusterHistoryServer",
-}
 
 
 @ray_check()
@@ -33,14 +25,6 @@ def name(ray: Ray) -> Iterator[Finding]:
         report = WORKLOAD_NAME.error if length > 63 else WORKLOAD_NAME.warning
         message = f"this `name` has {length} characters, so the cluster's name may not fit in its pods' labels"
         yield report(ray.manifest.name, message, help=f"keep it to {longest}")
-
-
-@check(["ray.io/RayCronJob"])
-def cron_job(manifest: Manifest) -> Iterator[Finding]:
-    if manifest.target.version("kuberay") >= (1, 7):
-        yield from name_faults(manifest, 36, "KubeRay names each RayJob after it")
-        if "TZ" in (schedule := manifest.spec["schedule"]).text:
-            yield refused(schedule, "a time zone in `schedule`", "set `timeZone` instead")
 
 
 @ray_check()
@@ -78,27 +62,10 @@ def fault_tolerance(ray: Ray) -> Iterator[Finding]:
     for key, node in older_ways.items():
         if node:
             yield refused(node, f"`{key}` together with `gcsFaultToleranceOptions`", "say it there alone", options)
-    if ray.version >= (1, 7):
-        yield from _backend(options)
 
 
 def _redis_variables(env: Node) -> dict[str, Node]:
     return {name: item for item in env.items if "REDIS_" in (name := item["name"].text)}
-
-
-def _backend(options: Node) -> Iterator[Finding]:
-    backend, storage = options["backend"], options["storage"]
-    if backend.text != "rocksdb":
-        if storage.is_set:
-            yield refused(storage, "`storage` unless `backend` is `rocksdb`", "remove it")
-        return
-    yield gated(backend, "`backend: rocksdb`", "GCSFaultToleranceEmbeddedStorage")
-    for key in ("redisAddress", "redisUsername", "redisPassword", "externalStorageNamespace"):
-        if options[key]:
-            yield refused(options[key], f"`{key}` with `backend: rocksdb`", "remove it", backend)
-    for key in ("size", "storageClassName", "accessModes"):
-        if storage[key] and storage["claimName"]:
-            yield refused(storage[key], f"`{key}` together with `claimName`", "remove it", storage["claimName"])
 
 
 @ray_check()
@@ -139,28 +106,3 @@ def authentication(ray: Ray) -> Iterator[Finding]:
         yield refused(secret, "`secretName` together with `enableK8sTokenAuth`", "remove one", kubernetes)
     elif ray_version < (2, 55):
         yield refused(kubernetes, "`enableK8sTokenAuth` unless `rayVersion` is 2.55.0 or later", help, stated)
-
-
-@ray_check()
-def alpha_features(ray: Ray) -> Iterator[Finding]:
-    cluster = ray.cluster
-    if ray.version < (1, 7) or cluster.fields.keys().isdisjoint(_ALPHA_GATES):
-        return
-    yield from (gated(cluster[key], f"`{key}`", gate) for key, gate in _ALPHA_GATES.items() if key in cluster)
-    history = cluster["historyServerOptions"]
-    if history.is_set and not history["collectorOptions"]["image"]:
-        yield refused(
-            history, "`historyServerOptions` without `collectorOptions.image`", "set it", lacks=["collectorOptions"]
-        )
-    if (tls := cluster["tlsOptions"])["enabled"]:
-        for env in (*(pod.main["env"] for pod in ray.pods), cluster["autoscalerOptions"]["env"]):
-            for name in _TLS_VARIABLES:
-                if variable := env.named(name):
-                    yield refused(variable, f"`{name}` together with `tlsOptions`", "remove it", tls)
-    policy = cluster["networkPolicy"]
-    unrestricted = {"DenyAllEgress": "ingressRules", "DenyAllIngress": "egressRules"}.get(policy["mode"].text)
-    for part in (policy["head"], policy["worker"], *policy["workerGroups"]):
-        if unrestricted and part[unrestricted]:
-            yield refused(part[unrestricted], f"`{unrestricted}` in this `mode`", "remove them", policy["mode"])
-        if (group := part["groupName"]) and all(pod.group != group.text for pod in ray.workers):
-            yield refused(group, "a `groupName` in `networkPolicy` that no worker group has", "correct it")

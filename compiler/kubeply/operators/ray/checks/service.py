@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from kubeply.checks.common import not_one_of
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.nodes import Map, Node, Seq
-from kubeply.operators.ray.checks.model import RAY_IGNORED_FIELD, Ray, below, ray_check, refused, too_many_gpus
+from kubeply.operators.ray.checks.model import RAY_IGNORED_FIELD, Ray, below, gated, ray_check, refused, too_many_gpus
 from kubeply.operators.ray.checks.runtime_env import embedded, misspelt_keys, runtime_env_faults
 
 RAY_SERVE_CONFIG = Code(
@@ -140,6 +140,9 @@ def upgrades(service: Ray) -> Iterator[Finding]:
 
 
 def _incremental(service: Ray, strategy: Node) -> Iterator[Finding]:
+    if service.version < (1, 7):
+        finding = gated(strategy["type"], "an incremental upgrade", "RayServiceIncrementalUpgrade")
+        yield finding._replace(note="without the gate, KubeRay starts no new cluster for an upgrade at all")
     if not service.autoscaling:
         yield refused(strategy["type"], "an incremental upgrade without `enableInTreeAutoscaling`", "turn it on")
     options = strategy["clusterUpgradeOptions"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from kubeply.checks.common import command_words, misplaced_main
@@ -9,7 +10,7 @@ from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import ABSENT
 from kubeply.kube.resources import accelerators
 from kubeply.operators.ray.checks.command import wrapper_help
-from kubeply.operators.ray.checks.model import Ray, ray_check
+from kubeply.operators.ray.checks.model import RAY_IGNORED_FIELD, Ray, ray_check
 
 RAY_SUBMITTER_COMMAND = Code(
     "ray-submitter-command",
@@ -39,6 +40,16 @@ RAY_DEFAULT_SUBMITTER = Code(
     fix="Add a `submitterPodTemplate` with the same settings. Typed tasks get one by themselves.",
     versions="KubeRay, all",
 )
+
+# What a program does cannot be seen from here, but its name may say that it submits.
+_SUBMITTING_PROGRAM = r"(?:^|\s)(?!-)\S*submit"
+_AS_FLAGS = {
+    "runtimeEnvYAML": "--runtime-env-json",
+    "metadata": "--metadata-json",
+    "entrypointNumCpus": "--entrypoint-num-cpus",
+    "entrypointNumGpus": "--entrypoint-num-gpus",
+    "entrypointResources": "--entrypoint-resources",
+}
 
 
 @ray_check(["RayJob"], role="submitter")
@@ -79,7 +90,11 @@ def _command(job: Ray) -> Iterator[Finding]:
     words = command_words(container)
     text = " ".join(words)
     job_id = job.spec["jobId"].text
-    if ("RAY_JOB_SUBMISSION_ID" in text and job.version >= (1, 1)) or (job_id and job_id in text and "submit" in text):
+    if job.version >= (1, 1) and any(word.text == "/submitter" for word in container["command"]):
+        yield from _light_submitter(job, words[words.index("/submitter") + 1 :])
+    elif ("RAY_JOB_SUBMISSION_ID" in text and job.version >= (1, 1)) or (
+        job_id and job_id in text and "submit" in text
+    ):
         if "--no-wait" in text and "--follow" not in text and " -f" not in text and job.version >= (1, 5):
             yield RAY_SUBMITTER_COMMAND.error(
                 container["command"],
@@ -92,6 +107,12 @@ def _command(job: Ray) -> Iterator[Finding]:
             "this `command` submits the job under an id that KubeRay does not follow",
             help='pass `--submission-id "$RAY_JOB_SUBMISSION_ID"` (from KubeRay 1.1), or remove it and use `wrapper`',
         )
+    elif job.version >= (1, 1) and re.search(_SUBMITTING_PROGRAM, text[:4096]):
+        yield RAY_SUBMITTER_COMMAND.warning(
+            container["command"],
+            "KubeRay submits nothing beside this `command`, which must itself submit under `RAY_JOB_SUBMISSION_ID`",
+            help="if it does, add `ray-submitter-command` to `allow`",
+        )
     else:
         yield RAY_SUBMITTER_COMMAND.error(
             container["command"],
@@ -99,6 +120,19 @@ def _command(job: Ray) -> Iterator[Finding]:
             note="KubeRay writes `ray job submit` only into a container that has no command",
             help=wrapper_help([item.text for item in container["command"].items]),
         )
+
+
+def _light_submitter(job: Ray, arguments: list[str]) -> Iterator[Finding]:
+    """KubeRay's own small program. It takes the address and the id from the environment, and the rest as arguments."""
+    if arguments[-1:] in ([], ["--"]):
+        message = "KubeRay's `/submitter` runs what its arguments say, and here it has none"
+        help = "add `args: [--, python, train.py]`; it does not read `entrypoint`"
+        yield RAY_SUBMITTER_COMMAND.error(job.submitter.main["command"], message, help=help)
+        return
+    for key, flag in _AS_FLAGS.items():
+        if job.spec[key] and not any(word.startswith(flag) for word in arguments):
+            message = f"`{key}` has no effect, since the submitter has a `command` of its own"
+            yield RAY_IGNORED_FIELD.warning(job.spec[key], message, help=f"pass it to `/submitter` as `{flag}`")
 
 
 def _default_submitter(job: Ray) -> Iterator[Finding]:

@@ -9,8 +9,8 @@ from kubeply.checks.common import name_faults, not_one_of, whole_number
 from kubeply.checks.registry import check
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
+from kubeply.operators.trainer.overrides import overrides_in
 
 TRAINJOB_NO_TRAINER = Code(
     "trainjob-no-trainer",
@@ -24,16 +24,9 @@ TRAINJOB_ENV = Code(
     trigger="A TrainJob sets a variable that Trainer reserves, or sets `env` on its own containers in an override.",
     effect="Trainer's webhook refuses the job.",
     fix="Remove the reserved variable, and put the others in `spec.trainer.env`.",
-    versions="Trainer, all; MPI's variables from 2.3",
+    versions="Trainer, all; XGBoost's variables from 2.2, and MPI's from 2.3",
 )
 
-_TORCH = ("PET_NNODES", "PET_NPROC_PER_NODE", "PET_NODE_RANK", "PET_MASTER_ADDR", "PET_MASTER_PORT")
-_MPI = (
-    "OMPI_MCA_orte_default_hostfile",
-    "OMPI_MCA_plm_rsh_args",
-    "OMPI_MCA_orte_keep_fqdn_hostnames",
-    "OMPI_MCA_orte_set_default_slots",
-)
 _OWN_ENV = {"node": "trainer", "dataset-initializer": "initializer.dataset", "model-initializer": "initializer.model"}
 
 
@@ -48,11 +41,6 @@ def trainer(job: Manifest) -> Iterator[Finding]:
         yield codes.REPLICAS_ZERO.error(nodes, "with `numNodes` below 1, nothing is trained", help="raise it")
     if version < (2, 2) and whole_number(settings["numProcPerNode"].text) is None:
         yield from not_one_of(settings, "numProcPerNode", ("auto", "cpu", "gpu"))
-    for variable in settings["env"]:
-        name = variable["name"].text
-        if name in _TORCH or (name in _MPI and version >= (2, 3)):
-            help = "remove it; `numNodes` and `numProcPerNode` set the counts"
-            yield TRAINJOB_ENV.error(variable, f"Trainer sets `{name}` itself, and refuses it in `env`", help=help)
 
 
 @check(["TrainJob"])
@@ -63,8 +51,8 @@ def name(job: Manifest) -> Iterator[Finding]:
 
 @check(["TrainJob"])
 def overrides(job: Manifest) -> Iterator[Finding]:
-    for pod in _overridden_pods(job.spec):
-        for container in pod["containers"]:
+    for override in overrides_in(job.spec):
+        for container in override.template["spec"]["containers"]:
             name = container["name"].text
             if container["env"] and name in _OWN_ENV:
                 message = f"Trainer refuses `env` for the container `{name}` in an override"
@@ -74,11 +62,3 @@ def overrides(job: Manifest) -> Iterator[Finding]:
             if (manager := patch["manager"]).text and not re.fullmatch(r"[a-z0-9][-a-z0-9.]*/\S+", manager.text):
                 message = "Trainer refuses a `manager` that is not a domain and a path"
                 yield codes.INVALID_VALUE.error(manager, message, help="write one such as `example.com/platform`")
-
-
-def _overridden_pods(spec: Node) -> Iterator[Node]:
-    yield from spec["podSpecOverrides"]
-    yield from (override["spec"] for override in spec["podTemplateOverrides"])
-    for patch in spec["runtimePatches"]:
-        for job in patch.at("trainingRuntimeSpec", "template", "spec", "replicatedJobs"):
-            yield job.at("template", "spec", "template", "spec")

@@ -1,0 +1,38 @@
+"""Objects that another one holds the template of, such as the job of a scheduled one."""
+
+from __future__ import annotations
+
+from copy import copy
+
+from kubeply.checks.registry import Checks
+from kubeply.core.diagnostics import Finding
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node, node_of
+from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.target import Target
+
+
+def embedded_manifest(outer: Manifest, api_version: str, kind: str, spec: Node) -> Manifest:
+    """The object that an operator makes from `spec`. It has no name yet, and is never synced."""
+    metadata = {key: node for key, node in outer.metadata.fields.items() if key == "namespace"}
+    node = node_of({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}, spec.origin)
+    return Manifest(node, _with_every_operator(outer.target), is_manual=True)
+
+
+def operator_faults(manifest: Manifest) -> list[Finding]:
+    """What its own operator's checks find, without Kubernetes' checks on its pods."""
+    operators = manifest.target.catalogue.operators_of(manifest.kind.group)
+    declared = (each for operator in operators if (checks := operator.trait(Checks)) for each in checks.declared)
+    own = (each.run for each in declared if each.scope == "object" and each.is_for(manifest.kind, is_own_group=True))
+    return [finding for run in own for finding in run(manifest)]
+
+
+@shared
+def _with_every_operator(target: Target) -> Target:
+    """An operator that builds on another needs that one to be installed, whether or not a Cluster lists it."""
+    if not target.catalogue.dormant:
+        return target
+    widened = copy(target)
+    widened.catalogue = Catalogue(target.catalogue.offers)
+    return widened

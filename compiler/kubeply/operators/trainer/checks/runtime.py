@@ -1,0 +1,110 @@
+"""What Trainer does with a TrainingRuntime, which holds the template of a JobSet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kubeply.checks.embedded import embedded_manifest, operator_faults
+from kubeply.checks.registry import check
+from kubeply.core.diagnostics import Code, Finding, did_you_mean
+from kubeply.core.nodes import Node, Seq, with_field, without
+from kubeply.kube.manifest import Manifest
+from kubeply.operators.trainer.runtimes import (
+    GROUP,
+    NODE,
+    POLICIES,
+    RUNTIME_KINDS,
+    STEP_LABEL,
+    jobs_of,
+    pod_of,
+    step_of,
+)
+
+TRAINING_RUNTIME = Code(
+    "training-runtime",
+    trigger="A runtime labels no job as the trainer, has a labelled job that Trainer refuses, or sets what Trainer "
+    "overwrites.",
+    effect="The runtime is refused, or a TrainJob's image, command and resources reach no pod.",
+    fix=f"Label the training job's `template` with `{STEP_LABEL}: trainer`, and name its container `node`.",
+    versions="Trainer, all",
+)
+
+_KINDS = [f"{GROUP}/{kind}" for kind in RUNTIME_KINDS]
+_CONTAINERS = {"trainer": NODE, "dataset-initializer": "dataset-initializer", "model-initializer": "model-initializer"}
+
+
+@check(_KINDS)
+def steps(runtime: Manifest) -> Iterator[Finding]:
+    jobs = jobs_of(runtime.node)
+    for job in jobs:
+        if (step := step_of(job)).text in _CONTAINERS:
+            yield from _labelled(job, step, runtime.spec["mlPolicy"])
+    if not jobs.items or any(step_of(job).text == "trainer" for job in jobs):
+        return
+    message = "no job of this runtime is labelled as the trainer, so a TrainJob's `trainer` reaches no pod"
+    help = f"put `{STEP_LABEL}: trainer` in the labels of the job's own `template`"
+    strays = (label for job in jobs if (label := pod_of(job).at("metadata", "labels", STEP_LABEL)).text == "trainer")
+    slips = (step for job in jobs if (step := step_of(job)).text and step.text not in _CONTAINERS)
+    if slip := next(slips, None):
+        yield TRAINING_RUNTIME.warning(slip, message, help=did_you_mean(slip.text, _CONTAINERS) or help)
+    else:
+        yield TRAINING_RUNTIME.warning(next(strays, jobs), message, help=help)
+
+
+def _labelled(job: Node, step: Node, policy: Node) -> Iterator[Finding]:
+    also, wanted = [("the label is", step)], _CONTAINERS[step.text]
+    if job["replicas"].integer not in (None, 1):
+        help = "remove it; `mlPolicy.numNodes` counts the trainer's pods"
+        yield TRAINING_RUNTIME.error(
+            job["replicas"], "Trainer refuses a labelled job with `replicas` other than 1", help=help, also=also
+        )
+    containers = pod_of(job)["spec"]["containers"]
+    if containers.items and not containers.named(wanted):
+        message = f"Trainer refuses a job labelled `{step.text}` that has no container named `{wanted}`"
+        yield TRAINING_RUNTIME.error(containers.first["name"] or containers, message, help="rename it", also=also)
+    for key in ("parallelism", "completions") if step.text == "trainer" and policy.is_set else ():
+        if (count := job["template"]["spec"][key]).integer not in (None, policy["numNodes"].integer or 1):
+            message = f"Trainer overwrites the trainer's `{key}` with the number of nodes"
+            yield TRAINING_RUNTIME.warning(count, message, help="set `mlPolicy.numNodes` instead")
+
+
+@check(_KINDS)
+def policy(runtime: Manifest) -> Iterator[Finding]:
+    stated = runtime.spec["mlPolicy"]
+    if len(chosen := [key for key in POLICIES if key in stated]) > 1:
+        message, also = (
+            f"`mlPolicy` cannot have both `{chosen[0]}` and `{chosen[1]}`",
+            [("the other is", stated[chosen[0]])],
+        )
+        yield TRAINING_RUNTIME.error(stated[chosen[1]], message, help="keep one", also=also)
+    if (elastic := stated["torch"]["elasticPolicy"]).is_set and runtime.target.version("trainer") < (2, 2):
+        if "numNodes" in stated:
+            message, also = "Trainer refuses `elasticPolicy` beside `numNodes`", [("that is", stated["numNodes"])]
+            yield TRAINING_RUNTIME.error(
+                elastic, message, help="remove `elasticPolicy`, which nothing reads", also=also
+            )
+        else:
+            yield TRAINING_RUNTIME.warning(elastic, "Trainer does not read `elasticPolicy`", help="set `numNodes`")
+    if suspend := runtime.spec["template"]["spec"]["suspend"]:
+        message = "Trainer overwrites this `suspend` with the TrainJob's"
+        yield TRAINING_RUNTIME.warning(suspend, message, help="set it on the TrainJob")
+
+
+@check(_KINDS)
+def job_set(runtime: Manifest) -> Iterator[Finding]:
+    """A TrainJob completes the pods, so only JobSet's own rules can be judged here."""
+    jobs = jobs_of(runtime.node)
+    if jobs.items:
+        spec = with_field(
+            runtime.spec["template"]["spec"], ["replicatedJobs"], Seq([*map(_as_built, jobs)], jobs.origin)
+        )
+        yield from operator_faults(embedded_manifest(runtime, "jobset.x-k8s.io/v1alpha2", "JobSet", spec))
+
+
+def _as_built(job: Node) -> Node:
+    """Trainer makes each job's `completions` follow its `parallelism`."""
+    spec = job["template"]["spec"]
+    if not spec.fields:
+        return job
+    spec = without(spec, frozenset(["completions"]))
+    return with_field(job, ("template", "spec"), with_field(spec, ["completions"], spec["parallelism"]))
