@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.registry import Checks
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
@@ -37,7 +38,7 @@ def _job(name: str, specs: str, main: str, keys: dict[str, dict[str, Any]], *tra
     """`keys` are the roles as the operator spells them, each with how it differs from a plain one."""
     roles = [Role(key.lower(), ("spec", specs, key), ("template",), main, ("replicas",), **keys[key]) for key in keys]
     operators = ("mpi-operator", "training-operator") if name == "MPIJob" else ("training-operator",)
-    common = Counting(pod_sets), HABITS, job_health("Succeeded")
+    common = NameLabels(("training.kubeflow.org/job-name",)), Counting(pod_sets), HABITS, job_health("Succeeded")
     return Kind("kubeflow.org", name, roles, operators, is_batch=True, traits=(*common, *traits))
 
 

@@ -2,5 +2,8 @@
 
 from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
+from kubeply.kube.syncing import Drift
+from kubeply.operators.kueue.queueing import INVENTORIED, QUEUEING
+from kubeply.operators.kueue.syncing import written_by_kueue
 
-OPERATOR = Operator(traits=[Checks(f"{__name__}.checks")])
+OPERATOR = Operator(traits=[Checks(f"{__name__}.checks"), Drift(written_by_kueue), QUEUEING, INVENTORIED])

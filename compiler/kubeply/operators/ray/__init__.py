@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.registry import Checks
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
@@ -11,6 +12,7 @@ from kubeply.kube.containers import LooseContainer, LooseContainers
 from kubeply.kube.counting import Counting
 from kubeply.kube.embedded import Embeddings
 from kubeply.kube.kinds import SIZE_KEYS, Kind, Role, always
+from kubeply.kube.rollouts import Rollout
 from kubeply.kube.syncing import Rewriting
 from kubeply.language.finish.conveniences import Conveniences
 from kubeply.language.finish.wrappers import Wrapping
@@ -22,6 +24,7 @@ from kubeply.operators.ray.conveniences import add_conveniences
 from kubeply.operators.ray.embedded import EMBEDDINGS
 from kubeply.operators.ray.pods import AUTOSCALER, COLLECTOR, HABITS, pod_sets, scheduled_pod_sets
 from kubeply.operators.ray.rewriting import dropped_values, is_written_back
+from kubeply.operators.ray.services import SERVICES, replaces_cluster
 from kubeply.operators.ray.wrappers import wrap_ray_start
 
 
@@ -63,7 +66,15 @@ _SYNCING = syncing.DRIFT, Rewriting(is_written_back, dropped_values)
 
 
 def _kind(name: str, roles: tuple[Role, ...], *traits: object, is_batch: bool = False) -> Kind:
-    common = _COUNTING, _COMPARING, *_SYNCING, HABITS, Conveniences(add_conveniences), Wrapping(wrap_ray_start)
+    common = (
+        SERVICES,
+        _COUNTING,
+        _COMPARING,
+        *_SYNCING,
+        HABITS,
+        Conveniences(add_conveniences),
+        Wrapping(wrap_ray_start),
+    )
     added = _added_containers(*roles[0].holder[:-1])
     return Kind("ray.io", name, roles, ("kuberay",), is_batch=is_batch, traits=(*common, added, *traits))
 
@@ -93,12 +104,20 @@ _CRON_JOB = Kind(
 
 OPERATOR = Operator(
     [
-        _kind("RayCluster", _nodes("spec"), _frozen("spec"), syncing.CLUSTER_HEALTH),
+        _kind(
+            "RayCluster",
+            _nodes("spec"),
+            _frozen("spec"),
+            syncing.CLUSTER_HEALTH,
+            Rollout(replaces_cluster),
+            NameLabels(("ray.io/cluster",)),
+        ),
         _kind(
             "RayService",
             _nodes("spec", "rayClusterConfig"),
             _frozen("spec.rayClusterConfig", *by_crd("kuberay", (1, 6), "spec.managedBy")),
             syncing.SERVICE_HEALTH,
+            Rollout(replaces_cluster),
         ),
         _kind(
             "RayJob",

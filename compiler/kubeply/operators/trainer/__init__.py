@@ -7,6 +7,7 @@ from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.containers import LooseContainer, LooseContainers
 from kubeply.kube.counting import Counting
+from kubeply.kube.inventory import Inventoried
 from kubeply.kube.kinds import Kind
 from kubeply.kube.syncing import job_health
 from kubeply.language.consulting import Consulting
@@ -58,5 +59,9 @@ OPERATOR = Operator(
         Kind(GROUP, "TrainJob", (), ("trainer",), is_batch=True, implied_main=NODE, traits=_TRAITS),
         *(Kind(GROUP, name, is_described=False, traits=_OF_RUNTIMES) for name in RUNTIME_KINDS),
     ],
-    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing")],
+    traits=[
+        Checks(f"{__name__}.checks"),
+        Importing(f"{__name__}.importing"),
+        Inventoried([f"{kind.lower()}s.{GROUP}" for kind in RUNTIME_KINDS]),
+    ],
 )

@@ -84,7 +84,7 @@ def _ttl(manifest: Manifest, is_hook: bool) -> Iterator[Finding]:
                 yield ARGOCD_TTL.warning(
                     node, "`DeleteSelf` deletes the job, and Argo CD then runs it again", help=help
                 )
-    if (kind.group, kind.name) == ("batch", "Job") or kind.group == "jobset.x-k8s.io":
+    if (kind.group, kind.name) == ("batch", "Job") or kind.group in ("jobset.x-k8s.io", "batch.volcano.sh"):
         ttl = spec["ttlSecondsAfterFinished"]
     elif kind.group == "kubeflow.org":
         ttl = spec["runPolicy"]["ttlSecondsAfterFinished"]

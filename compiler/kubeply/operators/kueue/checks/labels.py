@@ -4,78 +4,150 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
-from kubeply.checks.common import is_true
+from kubeply.checks.common import is_true, whole_number
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
 from kubeply.core.versions import Version, show_version
+from kubeply.kube.counting import pod_sets
 from kubeply.kube.manifest import Manifest
+from kubeply.operators.kueue.integrations import POD, QUEUE_LABEL, Integration, integration_of, queue_of
 
 KUEUE_REFUSED = Code(
     "kueue-refused",
-    trigger="A queue's name is malformed, or a queued Ray cluster autoscales, outlives its job or has unfit groups.",
+    trigger="A queue's name is malformed, or a queued workload autoscales, outlives its job or has unfit groups.",
     effect="Kueue's webhook refuses the object.",
     fix="Change the field that the message names, or remove the queue's label.",
     versions="Kueue 0.4 and later",
 )
 KUEUE_BYPASSED = Code(
     "kueue-bypassed",
-    trigger="The queue's label is where Kueue does not read it, or Kueue cannot hold this kind back in these versions.",
+    trigger="The queue's label is where Kueue does not read it, or these versions do not queue this kind by default.",
     effect="The workload starts at once, outside the queue and its quota.",
     fix="Put `kueue.x-k8s.io/queue-name` in the workload's own `metadata.labels`, or upgrade as the message says.",
     versions="Kueue 0.4 and later",
 )
 
-QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-_QUEUED_SINCE: dict[str, Version] = {"RayCluster": (0, 6), "TrainJob": (0, 14), "RayService": (0, 17)}
 _ELASTIC_SINCE: dict[str, Version] = {"RayCluster": (0, 14), "RayJob": (0, 16), "RayService": (0, 17)}
+_TIME_LIMIT = "kueue.x-k8s.io/max-exec-time-seconds"
+# Kinds whose label goes nowhere. Any other that Kueue does not know may have a controller that makes it known.
+_UNHEEDED = {
+    "RayCronJob": "a RayCronJob does not pass it on to its RayJobs",
+    "MPIJob": "Kueue queues only mpi-operator's MPIJob, `kubeflow.org/v2beta1`",
+    "DaemonSet": "Kueue does not queue a DaemonSet",
+    "ReplicaSet": "Kueue does not queue a ReplicaSet",
+}
 
 
-@check(lambda kind: kind.is_batch or (kind.group == "ray.io" and kind.is_described))
+@check()
 def queue(manifest: Manifest) -> Iterator[Finding]:
-    is_cron = manifest.kind.name == "CronJob"
-    own = manifest.metadata["labels"][QUEUE_LABEL]
-    label = manifest.spec.at("jobTemplate", "metadata", "labels", QUEUE_LABEL) if is_cron else own
+    label, integration = queue_of(manifest), integration_of(manifest)
     if not label.text:
-        place = "spec.jobTemplate.metadata.labels" if is_cron else "metadata.labels"
-        for pod in manifest.pods:
-            if (stray := pod.template["metadata"]["labels"][QUEUE_LABEL]).text:
+        if integration or manifest.kind.is_batch:
+            yield from _misplaced(manifest)
+    elif integration is None:
+        if why := _UNHEEDED.get(manifest.kind.name):
+            yield KUEUE_BYPASSED.warning(label, f"`{QUEUE_LABEL}` has no effect here: {why}", help="remove it")
+    else:
+        yield from _label_faults(manifest, label)
+        if needed := _upgrade_needed(manifest, integration):
+            message = f"`{QUEUE_LABEL}` cannot hold back a {manifest.kind.name} before {needed}"
+            yield KUEUE_BYPASSED.error(label, message, help="upgrade, or remove the label")
+            return
+        yield from _turned_off(manifest, label, integration)
+        if own_rules := _BY_GROUP.get(manifest.kind.group):
+            yield from own_rules(manifest, label)
+
+
+def _misplaced(manifest: Manifest) -> Iterator[Finding]:
+    place = "spec.jobTemplate.metadata.labels" if manifest.kind.name == "CronJob" else "metadata.labels"
+    for pod in manifest.pods:
+        labels = pod.template["metadata"]["labels"]
+        if not (stray := labels[QUEUE_LABEL]).text or "kueue.x-k8s.io/pod-group-name" in labels:
+            continue
+        help, is_served = f"move it to `{place}`", manifest.kind.name in ("Deployment", "StatefulSet")
+        if not POD.is_default(manifest.target.version("kueue")):
+            if manifest.kind.is_batch or manifest.kind.group == "ray.io":
                 message = f"Kueue queues a job by its own `{QUEUE_LABEL}` label, not by its pods'"
-                yield KUEUE_BYPASSED.error(stray, message, help=f"move it to `{place}`")
-        if own.text:
-            message = f"a CronJob does not pass `{QUEUE_LABEL}` on to its Jobs"
-            yield KUEUE_BYPASSED.warning(own, message, help=f"set it in `{place}`")
-        return
+                yield KUEUE_BYPASSED.error(stray, message, help=help, role=pod.role)
+            else:
+                yield from _turned_off(manifest, stray, POD)
+        elif not is_served and sum(pods.most for pods in pod_sets(manifest)) > 1:
+            message = f"with `{QUEUE_LABEL}` on its pods, Kueue admits them one by one, and may start only some"
+            yield KUEUE_BYPASSED.warning(stray, message, help=help, role=pod.role)
+    if (own := manifest.metadata["labels"][QUEUE_LABEL]).text:
+        message = f"a CronJob does not pass `{QUEUE_LABEL}` on to its Jobs"
+        yield KUEUE_BYPASSED.warning(own, message, help=f"set it in `{place}`")
+
+
+def _label_faults(manifest: Manifest, label: Node) -> Iterator[Finding]:
     if not re.fullmatch(r"[a-z0-9]+(?:(?:-+|\.)[a-z0-9]+)*", label.text):
         message = f"`{QUEUE_LABEL}` must name a LocalQueue"
         yield KUEUE_REFUSED.error(label, message, help="use lower-case letters, digits, `-` and `.`")
-    if needed := _upgrade_needed(manifest):
-        message = f"`{QUEUE_LABEL}` cannot hold back a {manifest.kind.name} before {needed}"
-        yield KUEUE_BYPASSED.error(label, message, help="upgrade, or remove the label")
-    elif manifest.kind.group == "ray.io":
-        yield from _ray(manifest, label)
+    limit = manifest.metadata["labels"][_TIME_LIMIT]
+    if limit.is_set and not whole_number(limit.text) and manifest.target.version("kueue") >= (0, 9):
+        yield _refused(
+            limit, f"a `{_TIME_LIMIT}` that is no positive whole number", 'write one such as `"3600"`', label
+        )
 
 
-def _upgrade_needed(manifest: Manifest) -> str:
-    kind, version = manifest.kind, manifest.target.version
-    if version("kueue") < _QUEUED_SINCE.get(kind.name, ()):
-        return f"Kueue {show_version(_QUEUED_SINCE[kind.name])}"
-    if kind.name == "RayCluster" and version("kuberay") < (1, 1):
+def _upgrade_needed(manifest: Manifest, integration: Integration) -> str:
+    version = manifest.target.version
+    if version("kueue") < integration.since:
+        return f"Kueue {show_version(integration.since)}"
+    if manifest.kind.name == "RayCluster" and version("kuberay") < (1, 1):
         return "KubeRay 1.1, which brought `suspend`"
     if manifest.node["apiVersion"].text == "kubeflow.org/v1" and version("training-operator") < (1, 7):
         return "training-operator 1.7, which brought `suspend`"
     return ""
 
 
+def _turned_off(manifest: Manifest, label: Node, integration: Integration) -> Iterator[Finding]:
+    """Where the version is not stated, only what every release has off."""
+    target = manifest.target
+    version = target.version("kueue")
+    if not integration.is_default(version) and (target.runs("kueue") or integration.on_from > version):
+        what = "pods" if integration is POD else f"a {manifest.kind.name}"
+        yield KUEUE_BYPASSED.warning(
+            label,
+            f"this version of Kueue does not queue {what} by default, so `{QUEUE_LABEL}` may have no effect",
+            help="add the kind to `integrations.frameworks` in Kueue's configuration, and then this code to `allow`",
+        )
+
+
+def _refused(at: Node, what: str, help: str, label: Node) -> Finding:
+    also = [("the queue is named", label)] if at is not label else []
+    return KUEUE_REFUSED.error(at, f"Kueue refuses {what}", help=help, also=also)
+
+
+def _most_pod_sets(version: Version) -> int:
+    return 18 if version >= (0, 19) else 10 if version >= (0, 18) else 8
+
+
+def _is_elastic(manifest: Manifest) -> bool:
+    return is_true(manifest.metadata["annotations"]["kueue.x-k8s.io/elastic-job"])
+
+
+def _job_set(manifest: Manifest, label: Node) -> Iterator[Finding]:
+    jobs, most = manifest.spec["replicatedJobs"].items, _most_pod_sets(manifest.target.version("kueue"))
+    if len(jobs) > most:
+        yield _refused(jobs[most], f"more than {most} `replicatedJobs` here", "join some of them", label)
+
+
+def _spark(manifest: Manifest, label: Node) -> Iterator[Finding]:
+    mode, scaling = manifest.spec["mode"], manifest.spec["dynamicAllocation"]["enabled"]
+    if mode.text not in ("", "cluster"):
+        yield _refused(mode, "a `mode` other than `cluster`", "write `cluster`", label)
+    if scaling and not _is_elastic(manifest):
+        yield _refused(scaling, "`dynamicAllocation` in a job that is not elastic", "give it fixed `instances`", label)
+
+
 def _ray(manifest: Manifest, label: Node) -> Iterator[Finding]:
     kind, spec, version = manifest.kind.name, manifest.spec, manifest.target.version("kueue")
     cluster = spec if kind == "RayCluster" else spec["rayClusterSpec"] or spec["rayClusterConfig"]
-
-    def refused(at: Node, what: str, help: str) -> Finding:
-        also = [("the queue is named", label)] if at is not label else []
-        return KUEUE_REFUSED.error(at, f"Kueue refuses {what}", help=help, also=also)
-
+    refused = partial(_refused, label=label)
     if selector := spec["clusterSelector"]:
         if version >= (0, 15) and not cluster:
             message = "Kueue passes over a RayJob that has a `clusterSelector`"
@@ -89,15 +161,18 @@ def _ray(manifest: Manifest, label: Node) -> Iterator[Finding]:
     if autoscaling := cluster["enableInTreeAutoscaling"]:
         if version < _ELASTIC_SINCE[kind]:
             yield refused(autoscaling, "`enableInTreeAutoscaling` in this version", "give each group fixed `replicas`")
-        elif not is_true(manifest.metadata["annotations"]["kueue.x-k8s.io/elastic-job"]):
+        elif not _is_elastic(manifest):
             help = 'add the annotation `kueue.x-k8s.io/elastic-job: "true"`, or give each group fixed `replicas`'
             yield refused(autoscaling, "`enableInTreeAutoscaling` in a job that is not elastic", help)
     # Each group is a pod set, and so are the head and the submitter.
     has_submitter = kind == "RayJob" and spec["submissionMode"].text in ("", "K8sJobMode")
-    most = (17 if version >= (0, 19) else 9 if version >= (0, 18) else 7) - has_submitter
+    most = _most_pod_sets(version) - 1 - has_submitter
     groups = cluster["workerGroupSpecs"]
     if len(groups.items) > most:
         yield refused(groups.items[most], f"more than {most} `workerGroupSpecs` here", "join some groups")
     for group in groups:
         if (name := group["groupName"]).text == "head" or (has_submitter and name.text == "submitter"):
             yield refused(name, f"the `groupName` `{name.text}`, which it gives to another pod set", "rename the group")
+
+
+_BY_GROUP = {"ray.io": _ray, "jobset.x-k8s.io": _job_set, "sparkoperator.k8s.io": _spark}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kubeply.checks.cluster import Reference, World, cluster_check, namespace_of, references
+from kubeply.checks.cluster.names import made
 from kubeply.checks.cluster.rights import Right, rights_faults
 from kubeply.core.diagnostics import Finding
 from kubeply.kube.manifest import Manifest
@@ -33,9 +34,10 @@ def named_objects(manifest: Manifest) -> Iterator[Reference]:
                 if source := options[credential]["valueFrom"][key]:
                     effect, is_optional = "the head's container is never created", bool(source["optional"])
                     yield Reference(kind, source["name"], namespace, effect, True, is_optional, (source["key"],))
-        storage, pending = options["storage"], "the head stays Pending"
-        yield Reference("PersistentVolumeClaim", storage["claimName"], namespace, pending)
-        yield Reference("storage.k8s.io/StorageClass", storage["storageClassName"], None, pending)
+        yield Reference("PersistentVolumeClaim", options["storage"]["claimName"], namespace, "the head stays Pending")
+    for own in (cluster["headGroupSpec"]["headService"], ray.spec["serveService"]):
+        if own:
+            yield made("Service", own["metadata"]["name"], namespace)
 
 
 @cluster_check(["RayCluster"])
