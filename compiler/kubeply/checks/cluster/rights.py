@@ -15,7 +15,7 @@ from kubeply.kube.manifest import Manifest
 
 MISSING_RIGHTS = Code(
     "missing-rights",
-    trigger="A pod that must call the API server, such as Spark's driver or Ray's autoscaler, runs as an account whose "
+    trigger="A pod that must call the API server, such as Spark's driver, runs as an account whose "
     "bindings do not let it.",
     effect="The pod starts, and then fails with `Forbidden`.",
     fix="Bind the account to a Role that grants what the message lists, or name an account that has it.",

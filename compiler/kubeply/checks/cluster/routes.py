@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.cluster.names import made
+from kubeply.checks.cluster.misses import is_slip, stems
+from kubeply.checks.cluster.names import MAKER, MISSING_OBJECT, made
 from kubeply.checks.cluster.registry import Reference, cluster_check, references, references_of
 from kubeply.checks.cluster.services import SERVICE_PORT
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.objects import label
+from kubeply.kube.services import MadeServices
 
 _GATEWAY_API = "gateway.networking.k8s.io"
 _GATEWAY = f"{_GATEWAY_API}/Gateway"
@@ -84,6 +87,26 @@ def backends_have_the_port(manifest: Manifest, world: World) -> Iterator[Finding
     for reference in references_of(manifest):
         if reference.kind in ("Service", _GATEWAY) and (found := world.get(*_identity(reference))):
             yield from (_service_port if reference.kind == "Service" else _listener)(reference, found)
+        elif reference.kind == "Service":
+            yield from _made_by_operator(reference, world)
+
+
+def _made_by_operator(reference: Reference, world: World) -> Iterator[Finding]:
+    name = reference.at.text
+    for stem in stems(name):
+        for maker in map(world.manifest, world.referrers(MAKER, stem, reference.namespace)):
+            trait = maker.kind.trait(MadeServices)
+            if not trait or not (services := {each["metadata"]["name"].text: each for each in trait.of(maker)}):
+                continue
+            if name in services:
+                yield from _service_port(reference, services[name])
+            elif (
+                any(name == stem + suffix or is_slip(name, stem + suffix) for suffix in trait.suffixes)
+                and world.is_whole()
+            ):
+                message = f"the operator makes no Service `{name}` for `{label(maker.node)}`"
+                help = f"it makes {listing(services)}"
+                yield MISSING_OBJECT.warning(reference.at, message, help=help, note=reference.effect)
 
 
 def _identity(reference: Reference) -> tuple[str, str, str | None]:
