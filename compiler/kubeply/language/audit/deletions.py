@@ -35,7 +35,7 @@ def _is_idle(finding: Finding, plan: Plan) -> bool:
 
 @shared
 def _words_in(node: Node) -> frozenset[str]:
-    return frozenset(_words(node))
+    return frozenset(() if removes(node) else _words(node))
 
 
 def _words(node: Node) -> Iterator[str]:

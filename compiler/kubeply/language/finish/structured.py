@@ -41,7 +41,7 @@ def _read(text: Node) -> Node:
     else:
         document = _as_json(text) or parse_embedded(text)
     if document.is_set and type(document) is not Map:
-        message = f"this file holds {describe(document)}, so a mapping cannot be merged into it"
+        message = f"this file holds {describe(document)}, and no mapping whose keys can be reached"
         raise Refusal(codes.WRONG_TYPE.error(text, message, help="replace it whole, with text"))
     return document
 
@@ -50,7 +50,7 @@ def _only_document(source: Source) -> Node:
     findings: list[Finding] = []
     documents = documents_in(source, findings)
     if documents[1:]:
-        findings.append(codes.YAML_SYNTAX.error(documents[1], "a mapping cannot be merged into several documents"))
+        findings.append(codes.YAML_SYNTAX.error(documents[1], "this file holds several documents, and not one mapping"))
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise Refusal(*errors)
     return documents[0] if documents else ABSENT

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from kubeply.core.diagnostics import Finding
 from kubeply.language.documents.rule_syntax import TOTAL, Rule
 from kubeply.language.rules.baselines import Baselines
-from kubeply.language.rules.constraints import check_constraint
+from kubeply.language.rules.constraints import check_constraint, unreadable_files
 from kubeply.language.rules.subjects import Outcome
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ def enforce_rules(outcome: Outcome, world_of: WorldOf | None = None) -> list[Fin
         if not rule.path or rule.path[0] == TOTAL:
             on_the_whole.append(rule)
             continue
+        if rule.path[0] == "configMaps" and rule.path[4:] and (rule.is_lock or rule.is_constraint):
+            findings += unreadable_files(rule, outcome.plan)
         if rule.is_lock and not baselines.is_untouched(layer, rule):
             from kubeply.language.rules.locks import Lock
 

@@ -6,7 +6,7 @@ from copy import copy
 from functools import cached_property
 
 from kubeply.core.diagnostics import Refusal
-from kubeply.core.fields import Match
+from kubeply.core.fields import Match, follow
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Null, with_field
 from kubeply.kube.kinds import DEFAULT_CONTAINER, FlatPods
@@ -17,6 +17,7 @@ from kubeply.language.evaluate.variables import merge_vars
 from kubeply.language.finish import Finished, finish
 from kubeply.language.finish.config_maps import generate_config_maps
 from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.pods import DraftPod
 from kubeply.language.merge.task import Stack, merge_again, merge_generated
 from kubeply.language.plan import default_namespace
 from kubeply.language.rules.stand_ins import ACCOUNT, ACCOUNT_ALIAS
@@ -110,12 +111,7 @@ class Baselines:
             stack = self.stack(layer)
             draft = self._generated(stack, final) or merge_again(self.plan, stack, final.draft, same_pods)
             for pod in draft.pods if same_pods else ():
-                # The main container has taken the name of the one that replaced it, which so needs no other match.
-                name = pod.main["name"].text
-                if ("containers", name) not in pod.tracks:
-                    main = pod.main
-                    pod.containers = [each for each in pod.containers if each is main or each["name"].text != name]
-                    pod.main_index = pod.containers.index(main)
+                _restore_containers(pod, draft)
             # A ConfigMap that only a higher layer makes must not capture a reference that the lock holds.
             made = {name for step in stack.applied for name in step.patches.config_maps.fields}
             renames = {name: hashed for name, hashed in self.outcome.renames.items() if name in made}
@@ -131,6 +127,21 @@ class Baselines:
             if manifest := generate_config_maps(plan, plan.library.files, []).get(name):
                 return merge_generated(plan, with_field(manifest, ("metadata", "name"), hashed), name, [])
         return None
+
+
+def _restore_containers(pod: DraftPod, draft: Draft) -> None:
+    """A baseline gets the final pod's containers, but must keep its own order, with the ones that it lacked last."""
+    main = pod.main
+    if ("containers", name := main["name"].text) not in pod.tracks:
+        # The main container has taken the name of the one that replaced it, which so needs no other match.
+        pod.containers = [each for each in pod.containers if each is main or each["name"].text != name]
+    written = follow(draft.node, pod.site.template)["spec"]["containers"]
+    first = pod.first if draft.is_workload else [each["name"].text for each in written]
+    for key, containers in (("containers", pod.containers), ("initContainers", pod.init_containers)):
+        own = dict.fromkeys([*(first if key == "containers" else ()), *(its for at, its in pod.tracks if at == key)])
+        ranks = {each: rank for rank, each in enumerate(own)}
+        containers.sort(key=lambda each: ranks.get(pod.site.main if each is main else each["name"].text, len(ranks)))
+    pod.main_index = pod.containers.index(main)
 
 
 @shared

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, describe, listing
+from kubeply.core.diagnostics import Finding, Refusal, describe, listing
 from kubeply.core.fields import Path, follow, show_field
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
@@ -13,7 +13,9 @@ from kubeply.core.quantity import parse_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
 from kubeply.kube.objects import label
 from kubeply.language.documents.rule_syntax import Rule
+from kubeply.language.finish.structured import format_of
 from kubeply.language.merge.history import writes_to
+from kubeply.language.plan import Plan
 from kubeply.language.rules.stand_ins import ACCOUNT, ACCOUNT_ALIAS, SIDESTEPPED, Part, may_have_stand_ins, stand_ins
 from kubeply.language.rules.subjects import (
     TASK_ROOTS,
@@ -62,6 +64,20 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
             if node.is_set:
                 yield from _judged(rule, node, NOWHERE, f"{label(manifest)} {show_field(path)}")
         yield from _of_stand_ins(rule, subject)
+
+
+def unreadable_files(rule: Rule, plan: Plan) -> Iterator[Finding]:
+    """A rule that reaches inside a file must not pass because the file cannot be read."""
+    value = task_value("configMaps", plan, plan.scope, plan.applied, has_files=True)
+    for path, text, _ in expand(value, rule.path[1:4]):
+        if type(text) is Scalar and (embedding := format_of(path[-1])):
+            try:
+                embedding.document_of(text)
+            except Refusal as refusal:
+                fault = refusal.findings[0]
+                message = f"`{rule.field}` has a rule, which cannot be judged: {fault.message}"
+                also, help = [("the rule is", rule.node.origin)], "make the file one mapping, in plain YAML or JSON"
+                yield codes.CONSTRAINT.error(fault.at, message, help=help, note=rule.why, also=also, field=rule.field)
 
 
 def _of_stand_ins(rule: Rule, subject: Subject) -> Iterator[Finding]:

@@ -28,7 +28,7 @@ from kubeply.language.merge.images import Rewritten, as_written, images_of
 from kubeply.language.merge.pods import edits_for
 from kubeply.language.merge.sites import STAND_INS, narrowed
 from kubeply.language.merge.table import Place, place_of
-from kubeply.language.merge.task import _companions, merge_again
+from kubeply.language.merge.task import companions_of, merge_again
 from kubeply.language.rules.baselines import Baselines
 from kubeply.language.rules.stand_ins import (
     ACCOUNT,
@@ -91,12 +91,16 @@ class Lock:
 
     def _subject(self, subject: Subject) -> Iterator[Finding]:
         finished = subject.finished
-        final, baseline = finished.judged, self.baselines.of(self.layer, finished).judged
+        old = self.baselines.of(self.layer, finished)
+        final, baseline = finished.judged, old.judged
         for path in _compared_paths(subject.path, final, baseline):
-            olds, now = [each.node for each in expand(baseline, path)], expand(final, path)[-1].node
+            was, now = (expand(root, path)[-1].node for root in (baseline, final))
             place = place_at(finished.draft, path)
-            # Where a sidecar has taken the main container's place, the baseline has both under its name.
-            was = olds[0] if _is_of_main(self.rule.path, subject) and len(olds) == 2 and "env" not in path else olds[-1]
+            if (pod := subject.pod) and _in_main(narrowed(self.rule.path, pod.site)) is not None:
+                # Where a sidecar has taken the main container's place, the baseline has both under its name.
+                main = (*pod.site.template, "spec", "containers", Match("name", pod.main["name"].text))
+                if path[: len(main)] == main and len(expand(baseline, main)) > 1:
+                    was = expand(old.draft.pods[finished.draft.pods.index(pod)].main, path[len(main) :])[-1].node
             if path[-1:] == (ACCOUNT,):
                 alias = (*path[:-1], ACCOUNT_ALIAS)
                 was, old_name = was or follow(baseline, alias), follow(final, alias)
@@ -165,7 +169,8 @@ class Lock:
         baseline = task_value(root, plan, stack.scope, stack.applied, has_files=True)
         paths = [found.path for found in expand(variables if root == "vars" else baseline, field[1:])]
         if root == "workloadName" and plan.stated_name.is_set:
-            baseline = stack.scope.var(name, "workload.name")
+            first = plan.base.workload["metadata"]["name"] if plan.task.file.is_set else ABSENT
+            baseline = stack.scope.var(name, "workload.name") or first or node_of(plan.task.name, plan.task.origin)
         elif root == "allow":
             baseline = Seq(plan.apply(stack.layers, plan.scope, plan.type)[2], final.origin) or ABSENT
         elif root == "configMaps":
@@ -225,7 +230,7 @@ class Lock:
         remaining = Counter(
             _identity(each.manifest) for each in self.outcome.objects if is_chosen(each.manifest, selector)
         )
-        for manifest in (each.first for each in _companions(self.plan, self.stack.applied, [])):
+        for manifest in companions_of(self.plan, self.stack):
             remaining[_identity(manifest)] -= is_chosen(manifest, selector)
             if remaining[_identity(manifest)] < 0:
                 culprit = self._remover("objects", ()) or self._remover("patches", ())
@@ -296,10 +301,6 @@ def _in_main(field: Path | None) -> Path | None:
         case ("container", *rest) | ("pod", "containers", None | Match("name", "primary"), *rest):
             return tuple(rest)
     return None
-
-
-def _is_of_main(field: Path, subject: Subject) -> bool:
-    return subject.pod is not None and _in_main(narrowed(field, subject.pod.site)) is not None
 
 
 def _compared_paths(path: Path, final: Node, baseline: Node) -> list[Path]:

@@ -87,7 +87,7 @@ def _cause(total: Total, plan: Plan) -> Origin:
 
 
 def cause_of(nodes: Sequence[Node], plan: Plan) -> Origin:
-    origins = [each.origin for node in nodes for each in (node, *(value for _, value in vars_behind(node.origin)))]
+    origins = [each.origin for node in nodes for each in (*(value for _, value in vars_behind(node.origin)), node)]
     return highest(origins, plan.layers) or plan.task.origin
 
 
