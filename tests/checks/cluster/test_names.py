@@ -160,3 +160,12 @@ def test_an_object_that_files_define_differently_counts_only_within_each(workspa
         "in/c.yaml", stream([obj("Secret", "hub", data={"third": "eA=="}), {**user, "metadata": {"name": "c"}}])
     )
     assert [(code, place[:9]) for code, place in workspace.run("lint", "in").faults] == [("missing-key", "in/c.yaml")]
+
+
+def test_a_binding_that_takes_a_cluster_role_for_a_role():
+    def binding(kind):
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": "reader"}
+        return obj("RoleBinding", "b", "ml", roleRef=role)
+
+    assert said(obj("ClusterRole", "reader"), binding("ClusterRole")) == []
+    assert said(obj("ClusterRole", "reader"), binding("Role")) == ['warning missing-object: "kind": "Role"']

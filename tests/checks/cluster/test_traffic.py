@@ -130,3 +130,9 @@ def test_a_stateful_sets_service_must_select_its_pods():
     database = workload("db", kind="StatefulSet", serviceName="peers")
     assert said(database, service("peers", {"app": "db"}, clusterIP="None")) == []
     assert said(database, service("peers", {"app": "cache"})) == ['warning pod-host: "serviceName": "peers"']
+
+
+def test_a_service_monitor_that_goes_by_the_pods_labels():
+    ports, watching = [{"name": "http", "port": 80}], monitor({"app": "web"}, "http")
+    assert said(workload(), service(ports=ports), watching) == ['warning selects-nothing: "matchLabels": {']
+    assert said(workload(), service(ports=ports, labels={"app": "web"}), watching) == []

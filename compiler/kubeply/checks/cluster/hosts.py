@@ -27,7 +27,7 @@ _NUMBERED = re.compile(r"-\d+\.[a-z]")
 _HOST = re.compile(
     r"(?<![\w.$)}-])([a-z][-a-z0-9]{0,62})-(\d{1,9})\.([a-z][-a-z0-9]{0,62})(?:\.([-a-z0-9]+))?(?![-\w$({])"
 )
-_IS_A_FILE = ("yaml", "yml", "json", "txt", "log", "sh", "py", "conf", "cfg", "pem", "crt", "key", "bin", "pt", "db")
+_IS_A_FILE = ("yaml", "yml", "json", "txt", "log", "sh", "py", "conf", "cfg", "pem", "crt", "key", "bin", "pt")
 
 
 @references(["StatefulSet"])

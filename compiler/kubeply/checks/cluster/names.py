@@ -29,7 +29,7 @@ MISSING_KEY = Code(
 )
 
 # What Kubernetes makes by itself.
-_ALWAYS_THERE = {
+ALWAYS_THERE = {
     "ServiceAccount": ("default",),
     "ConfigMap": ("kube-root-ca.crt",),
     "Namespace": ("default", "kube-system", "kube-public", "kube-node-lease"),
@@ -49,7 +49,17 @@ def made(kind: str, name: Node, namespace: str | None) -> Reference:
 
 @cluster_check()
 def names_are_there(manifest: Manifest, world: World) -> list[Finding]:
-    return world.recall(_all_faults, tuple([each for each in references_of(manifest) if not each.is_optional]))
+    findings: list[Finding] = []
+    beyond: list[Reference] = []  # of kinds that the task has none of, so that many tasks share the verdict
+    own = world.shelf.spaces
+    for reference in references_of(manifest):
+        if reference.is_optional:
+            continue
+        if named(reference.kind, None) in own:
+            findings += reference_faults(reference, world)
+        else:
+            beyond.append(reference)
+    return findings + world.recall(_all_faults, tuple(beyond))
 
 
 def _all_faults(references: tuple[Reference, ...], world: World) -> list[Finding]:
@@ -60,8 +70,9 @@ def reference_faults(reference: Reference, world: World) -> list[Finding]:
     """Whether the object is absent, just missed, or lacks a key."""
     kind, name = reference.kind, reference.at.text
     if found := world.get(kind, name, reference.namespace):
-        return list(_missing_keys(reference, found)) if reference.keys else []
-    if name in _ALWAYS_THERE.get(kind, ()) or world.is_in_doubt(_exactly(reference)):
+        faults = list(_missing_keys(reference, found)) if reference.keys else []
+        return [] if faults and any(world.referrers(f"made {kind}", name, reference.namespace)) else faults
+    if name in ALWAYS_THERE.get(kind, ()) or world.is_in_doubt(_exactly(reference)):
         return []
     return list(_absence(reference, world))
 
@@ -119,7 +130,7 @@ def _just_missed(reference: Reference, world: World) -> Node:
     for other in others:
         its_name = other["metadata"]["name"].text
         uses = Question(mentioned(kind, None if namespace is None else namespace_of(other)), (its_name,))
-        if not (its_name in _ALWAYS_THERE.get(kind, ()) or _is_used(reference, uses, world)):
+        if not (its_name in ALWAYS_THERE.get(kind, ()) or _is_used(reference, uses, world)):
             return other if world.is_whole() else ABSENT
     return ABSENT
 

@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from kubeply.checks.cluster.index import namespace_of
 from kubeply.checks.cluster.names import MAKER, made
-from kubeply.checks.cluster.pod_references import CLAIM, STORAGE_CLASS, is_custom
+from kubeply.checks.cluster.pod_references import CLAIM, STORAGE_CLASS, has_namespace, is_custom
 from kubeply.checks.cluster.registry import Reference, references
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node, node_of
 from kubeply.kube.kinds import Kind
 from kubeply.kube.manifest import Manifest
-from kubeply.kube.schema import is_namespaced
 
 _UNBOUND = "the claim is never bound"
 # Custom resources that make no object that another might name, or whose makings are listed below.
@@ -23,7 +22,7 @@ _GROUPS_THAT_MAKE_NOTHING = ("gateway.networking.k8s.io", "cert-manager.io", "ex
 @references()
 def own_namespace(manifest: Manifest) -> Sequence[Reference]:
     name = manifest.metadata["namespace"]
-    if not name.text or not is_namespaced(manifest.node["apiVersion"].text, manifest.kind.name, manifest.target):
+    if not name.text or not has_namespace(manifest):
         return ()
     return _namespace(name, any(option.text == "CreateNamespace=true" for option in manifest.target.sync_options))
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from kubeply.checks.cluster.index import namespace_of
 from kubeply.checks.cluster.registry import Reference, references
 from kubeply.checks.habits import habits_of
+from kubeply.core.diagnostics import Refusal
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Kind, containers_of
@@ -28,6 +29,13 @@ def is_custom(kind: Kind) -> bool:
     return "." in kind.group and (not kind.group.endswith(".k8s.io") or kind.group.startswith("gateway."))
 
 
+def has_namespace(manifest: Manifest) -> bool:
+    try:
+        return is_namespaced(manifest.node["apiVersion"].text, manifest.kind.name, manifest.target)
+    except Refusal:  # its CRD cannot be read, which the schema check reports
+        return True
+
+
 @references()
 def named_by_pods(manifest: Manifest) -> Sequence[Reference]:
     kind, namespace = manifest.kind, namespace_of(manifest)
@@ -40,7 +48,7 @@ def named_by_pods(manifest: Manifest) -> Sequence[Reference]:
         outside: list[Reference] = []
         _collect(manifest.spec, namespace, {pod.spec for pod in manifest.pods}, outside)
         found += (each for each in outside if each.at not in seen)
-        if found and not is_namespaced(manifest.node["apiVersion"].text, kind.name, manifest.target):
+        if found and not has_namespace(manifest):
             # Its pods run in the namespace of whatever uses it.
             return [each._replace(is_fatal=False) for each in found if each.namespace is None]
     if found and (not kind.is_described or kind.name == "PodTemplate" or habits_of(kind).is_partial):

@@ -7,7 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from kubeply.checks.cluster.index import Question, mentioned, named
-from kubeply.checks.cluster.registry import Reference, references
+from kubeply.checks.cluster.names import ALWAYS_THERE, MISSING_OBJECT
+from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
@@ -23,6 +24,7 @@ MISSING_RIGHTS = Code(
 
 _RBAC = "rbac.authorization.k8s.io"
 _BINDINGS = (f"{_RBAC}/RoleBinding", f"{_RBAC}/ClusterRoleBinding")
+_CLUSTER_ROLE = f"{_RBAC}/ClusterRole"
 _READING = ("get", "list", "watch")
 _MOST_BINDINGS = 50
 
@@ -50,6 +52,25 @@ def bound_names(manifest: Manifest) -> Iterator[Reference]:
             yield Reference("ServiceAccount", subject["name"], where, effect, is_fatal=False, holder=subject)
         else:
             yield Reference(subject["kind"].text, subject["name"], None, is_optional=True)
+
+
+@cluster_check(_BINDINGS)
+def role_is_of_that_kind(manifest: Manifest, world: World) -> Iterator[Finding]:
+    role, namespace = manifest.node["roleRef"], namespace_of(manifest)
+    places = {"Role": namespace, "ClusterRole": None}
+    kind, name = role["kind"].text, role["name"].text
+    if kind not in places or world.get(f"{_RBAC}/{kind}", name, places[kind]) or name in ALWAYS_THERE[_CLUSTER_ROLE]:
+        return
+    (other,) = places.keys() - {kind}
+    found = world.get(f"{_RBAC}/{other}", name, places[other])
+    if found and not any(world.referrers(f"{_RBAC}/{other}", name, places[other])) and world.is_whole():
+        is_possible = manifest.kind.name == "RoleBinding"
+        yield MISSING_OBJECT.warning(
+            role["kind"],
+            f"no {kind} `{name}` is in sight, but a {other} of that name is, which nothing binds",
+            help=f"write `kind: {other}`" if is_possible else "make that a ClusterRole, or this a RoleBinding",
+            also=[(f"the {other} is", found["metadata"]["name"])],
+        )
 
 
 def rights_faults(

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from kubeply.checks.cluster.index import Question, kind_name, labelled, pod_labels
-from kubeply.checks.cluster.misses import just_misses
+from kubeply.checks.cluster.misses import is_slip, just_misses
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Code, Finding
@@ -97,6 +97,23 @@ def selector_matches(manifest: Manifest, world: World) -> Iterator[Finding]:
         if len(keys) == 1 and _is_meant(manifest, wanted, keys[0], each, world):
             yield _missed(manifest, selector, keys[0], each, of or "pod")
             return
+    if of:
+        yield from _names_the_pods(manifest, selector, world)
+
+
+def _names_the_pods(monitor: Manifest, selector: Node, world: World) -> Iterator[Finding]:
+    """A ServiceMonitor goes by a Service's own labels, which are easily taken for those that the Service selects by."""
+    wanted = labels_of(selector)
+    for namespace in watched_namespaces(monitor):
+        for owner, pod in islice(world.pods(wanted, namespace), 1):
+            for service in islice(selecting(world, "Service", pod_labels(owner, pod), namespace_of(owner)), 1):
+                yield SELECTS_NOTHING.warning(
+                    selector,
+                    f"this ServiceMonitor selects no Service in sight: `{label(service)}` lacks these labels",
+                    help="its pods have them; add them to the Service's `metadata.labels`",
+                    also=[("the Service is", service["metadata"]["name"])],
+                )
+                return
 
 
 def _having(space: str, wanted: Mapping[str, str], but: str = "") -> Question:
@@ -129,6 +146,8 @@ def _may_be_added(key: str, candidate: Labelled) -> bool:
 
 def _is_meant(manifest: Manifest, wanted: Mapping[str, str], key: str, candidate: Labelled, world: World) -> bool:
     value = candidate.labels.get(key)
+    if value is not None and is_slip(wanted[key], value):
+        return True
     is_near = value is not None and just_misses(wanted[key], value)
     if len(wanted) == 1 and not is_near and not _misspelt_key(key, wanted[key], candidate):
         return False
