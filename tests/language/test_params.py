@@ -9,7 +9,8 @@ import kubeply
 
 def project(workspace, declared, task=""):
     return workspace.layers(
-        f'@Profile p\nparams:\n  x: {declared}\ncontainer: {{image: "a:1", args: ["${{{{ vars.x | tojson }}}}"]}}\n---\n'
+        f"@Profile p\nparams:\n  x: {declared}\n"
+        'container: {image: "a:1", args: ["${{ vars.x | tojson }}"]}\n---\n'
         f"@Task t\ntype: Pod\nuses: [p]\n{task}"
     )
 
@@ -107,7 +108,8 @@ def test_a_faulty_declaration(workspace, line, code):
 
 def test_a_misspelt_param_is_one_error(workspace):
     workspace.layers(
-        '@Profile p\nparams: {nodes: {type: integer, default: 1, max: 4}}\nspec: {parallelism: "${{ vars.nodes }}"}\n---\n'
+        "@Profile p\nparams: {nodes: {type: integer, default: 1, max: 4}}\n"
+        'spec: {parallelism: "${{ vars.nodes }}"}\n---\n'
         '@Task t\ntype: Job\nuses: [p]\ncontainer: {image: "a:1"}\nvars: {node: 2} # here\n'
     )
     run = workspace.run("render")
@@ -121,7 +123,7 @@ pod: {priorityClassName: gpu}
 ---
 @Profile h100
 uses: [gpu]
-metadata2
+folder: big
 pod: {nodeSelector: {pool: h100}}
 overrides: [{when: {cluster: test}, pod: {nodeSelector: {zone: a}}}]
 rules: [{field: pod.nodeSelector.pool, locked: true}]
@@ -132,7 +134,7 @@ pod: {nodeSelector: {pool: l4}}
 @Task t
 type: PyTorchJob
 container: {image: "a:1"}
-""".replace("metadata2", "folder: big")
+"""
 
 
 def pods(workspace, *settings):

@@ -98,7 +98,8 @@ def test_a_patch_that_matches_nothing_elsewhere(workspace):
 def test_many_files_with_many_workloads(workspace, source):
     workspace.write("profiles/up/a.yaml", deployment("a"))
     workspace.write("profiles/up/more/b.yml", deployment("b"))
-    task = f"@Task t\nfrom: {source} # here\nimages: {{b: {{tag: 2}}}}\npatches: [{{kind: Deployment, spec: {{replicas: 4}}}}]\n"
+    task = f"@Task t\nfrom: {source} # here\nimages: {{b: {{tag: 2}}}}\n"
+    task += "patches: [{kind: Deployment, spec: {replicas: 4}}]\n"
     a, b = (each["spec"] for each in workspace.layers(task).run("render", "--strict").manifests)
     assert (a["replicas"], b["replicas"], b["template"]["spec"]["containers"][0]["image"]) == (4, 4, "b:2")
     workspace.layers(task + "spec: {replicas: 2}\n")
@@ -132,7 +133,8 @@ def test_a_workload_name_with_no_workload(workspace):
 
 def test_objects_that_state_different_namespaces(workspace):
     workspace.layers(
-        f"@Profile p\nobjects: [{config_map('c', 'a')}]\n---\n@Task t\nuses: [p]\nobjects: [{config_map('c', 'b')}] # here\n"
+        f"@Profile p\nobjects: [{config_map('c', 'a')}]\n---\n"
+        f"@Task t\nuses: [p]\nobjects: [{config_map('c', 'b')}] # here\n"
     )
     run = workspace.run("render")
     assert run.faults == [("namespace-moved", workspace.place("here"))]

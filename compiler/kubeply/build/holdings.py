@@ -31,10 +31,10 @@ class Holdings:
         cluster, kind = plan.cluster, wanted.kind
         if (cluster.name, kind) not in self._held:
             inventory = (each for each in cluster.inventory if each["kind"].text == kind)
-            self._held[cluster.name, kind] = _by_name([*inventory, *self._synced(cluster, kind)])
+            self._held[cluster.name, kind] = _by_name([*inventory, *self.synced(cluster, kind)])
         return _by_name(_made(plan, kind)).get(wanted) or self._held[cluster.name, kind].get(wanted, ABSENT)
 
-    def _synced(self, cluster: Cluster, kind: str) -> Iterator[Node]:
+    def synced(self, cluster: Cluster, kind: str) -> Iterator[Node]:
         library = self._roster.library
         holders = {
             layer for layer in library.layers() for each in layer.sections if _may_hold(each.body["objects"], kind)

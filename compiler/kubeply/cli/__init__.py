@@ -36,6 +36,7 @@ COMMANDS = {
     "init": "starting",
     "import": "importing",
     "schema": "starting",
+    "lsp": "editing",
 }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from itertools import product
 from math import prod
 
@@ -61,18 +61,23 @@ class Task:
 
 
 class Roster:
-    def __init__(self, library: Library, offers: Sequence[Offer]) -> None:
+    def __init__(self, library: Library, offers: Sequence[Offer], like: Roster | None = None) -> None:
+        """One `like` another differs from it only in its Tasks, and shares its clusters."""
         self.library = library
-        self.findings: list[Finding] = []
         own = {name: layer for name, layer in sorted(library.clusters.items()) if not layer.library}
         stated = (own_key(lineage_of(layer, library.clusters), "operators").fields for layer in own.values())
-        self.catalogue = Catalogue(offers, {name for each in stated for name in each if each[name].is_set})
-        self.catalogue.free_roles = partial(project_roles, library, self.catalogue)
-        if library.workload_kinds:
+        listed = {name for each in stated for name in each if each[name].is_set}
+        self.catalogue: Catalogue = like.catalogue if like else Catalogue(offers, listed)
+        self.catalogue.free_roles = cache(partial(project_roles, library, self.catalogue))
+        self._kind_faults: list[Finding] = like._kind_faults if like else []
+        if library.workload_kinds and not like:
             from kubeply.language.documents.workload_kinds import describe_kinds  # most projects have none
 
-            self.findings += describe_kinds(library.workload_kinds, self.catalogue)
-        self.clusters = {name: Cluster(layer, library, self.catalogue) for name, layer in own.items()}
+            self._kind_faults += describe_kinds(library.workload_kinds, self.catalogue)
+        self.findings = list(self._kind_faults)
+        self.clusters: dict[str, Cluster] = (
+            like.clusters if like else {name: Cluster(layer, library, self.catalogue) for name, layer in own.items()}
+        )
         self.tags = frozenset(tag for cluster in self.clusters.values() for tag in cluster.tags)
         # A fault in a file belongs to no cluster, so any of them may accept it.
         allowed = {code for cluster in self.clusters.values() for code in cluster.allowed}

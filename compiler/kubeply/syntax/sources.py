@@ -6,8 +6,9 @@ import glob
 import os
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from kubeply.core.diagnostics import Refusal
 from kubeply.syntax.files import read_bytes
 
 
@@ -28,6 +29,10 @@ class Disk:
                 for entry in entries
             )
 
+    def real(self, path: str) -> str:
+        """With its links resolved."""
+        return os.path.realpath(path)
+
     def is_file(self, path: str) -> bool:
         return os.path.isfile(path)
 
@@ -44,35 +49,44 @@ class Disk:
         return read_bytes(path, name)
 
 
+DISK = Disk()
+
+
 class Memory(Disk):
     """Files that are not saved, such as an editor's, in front of those that are. `contents` go by real path."""
 
-    def __init__(self, contents: Mapping[str, bytes]) -> None:
+    def __init__(self, contents: Mapping[str, bytes], saved: Disk = DISK) -> None:
         self.contents = contents
+        self.saved = saved
+
+    def real(self, path: str) -> str:
+        return self.saved.real(path)
 
     def _below(self, folder: str) -> list[str]:
-        start = os.path.realpath(folder) + os.sep
+        start = self.real(folder) + os.sep
         return [path.removeprefix(start) for path in self.contents if path.startswith(start)]
 
     def listing(self, folder: str) -> list[Listed]:
         own = {name.partition(os.sep)[0]: os.sep in name for name in self._below(folder)}
-        saved = {each.name: each for each in super().listing(folder)} if os.path.isdir(folder) or not own else {}
+        saved = (
+            {each.name: each for each in self.saved.listing(folder)} if self.saved.is_folder(folder) or not own else {}
+        )
         return sorted(({name: Listed(name, is_folder) for name, is_folder in own.items()} | saved).values())
 
     def is_file(self, path: str) -> bool:
-        return os.path.realpath(path) in self.contents or super().is_file(path)
+        return self.real(path) in self.contents or self.saved.is_file(path)
 
     def is_folder(self, path: str) -> bool:
-        return bool(self._below(path)) or super().is_folder(path)
+        return bool(self._below(path)) or self.saved.is_folder(path)
 
     def matching(self, pattern: str, folder: str) -> list[str]:
         wanted = os.path.normpath(os.path.join(glob.escape(folder), pattern)).split(os.sep)
         own = (path for path in self.contents if _fits(path.split(os.sep), wanted))
-        return sorted({*own, *map(os.path.normpath, super().matching(pattern, folder))})
+        return sorted({*own, *map(os.path.normpath, self.saved.matching(pattern, folder))})
 
     def read(self, path: str, name: str) -> bytes:
-        content = self.contents.get(os.path.realpath(path))
-        return super().read(path, name) if content is None else content
+        content = self.contents.get(self.real(path))
+        return self.saved.read(path, name) if content is None else content
 
 
 def _fits(parts: Sequence[str], pattern: Sequence[str]) -> bool:
@@ -83,4 +97,49 @@ def _fits(parts: Sequence[str], pattern: Sequence[str]) -> bool:
     return fnmatchcase(parts[0], pattern[0]) and _fits(parts[1:], pattern[1:])
 
 
-DISK = Disk()
+class Snapshot(Disk):
+    """Gives each answer of another source again, so that all who ask see one moment, until it is told to `refresh`."""
+
+    def __init__(self, source: Disk) -> None:
+        self.source = source
+        self._answers: dict[tuple[str, ...], Any] = {}
+
+    def refresh(self) -> list[tuple[str, ...]]:
+        """Asks everything again. Gives the questions whose answers changed, each as a method's name and arguments."""
+        old, self._answers = self._answers, {question: self._fresh(question) for question in self._answers}
+        return [question for question, answer in old.items() if _differ(answer, self._answers[question])]
+
+    def _fresh(self, question: tuple[str, ...]) -> Any:
+        try:
+            return getattr(self.source, question[0])(*question[1:])
+        except (OSError, Refusal) as error:
+            return error
+
+    def _ask(self, *question: str) -> Any:
+        if (answer := self._answers.get(question)) is None:
+            answer = self._answers[question] = self._fresh(question)
+        if isinstance(answer, Exception):
+            raise answer.with_traceback(None)
+        return answer
+
+    def real(self, path: str) -> str:
+        return str(self._ask("real", path))
+
+    def listing(self, folder: str) -> list[Listed]:
+        return list(self._ask("listing", folder))
+
+    def is_file(self, path: str) -> bool:
+        return bool(self._ask("is_file", path))
+
+    def is_folder(self, path: str) -> bool:
+        return bool(self._ask("is_folder", path))
+
+    def matching(self, pattern: str, folder: str) -> list[str]:
+        return list(self._ask("matching", pattern, folder))
+
+    def read(self, path: str, name: str) -> bytes:
+        return bytes(self._ask("read", path, name))
+
+
+def _differ(old: object, new: object) -> bool:
+    return str(old) != str(new) if isinstance(old, Exception) and isinstance(new, Exception) else old != new

@@ -9,7 +9,6 @@ from kubeply.checks import load_every_check
 from kubeply.checks.structure import unknown_fields
 from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, Finding, describe, did_you_mean, nearest
-from kubeply.core.memory import shared
 from kubeply.core.nodes import Node, without
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.schema import NEWEST_KUBERNETES, known_kinds, named_type
@@ -31,12 +30,16 @@ class Audit:
         self.roster = roster
         self.catalogue = roster.catalogue
         self.templates = templates
+        self._faults: dict[Layer, list[Finding]] = {}
 
-    @shared
     def layer(self, layer: Layer) -> list[Finding]:
         """The faults that a layer has whichever task it reaches."""
-        faults = [fault for section in layer.sections for fault in self._section(layer, section)]
-        return [*faults, *overrides_that_lose(layer, self.roster)] if layer.sections[1:] else faults
+        if (faults := self._faults.get(layer)) is None:
+            faults = self._faults[layer] = [
+                fault for section in layer.sections for fault in self._section(layer, section)
+            ]
+            faults += overrides_that_lose(layer, self.roster) if layer.sections[1:] else ()
+        return faults
 
     def plan(self, plan: Plan) -> Iterator[Finding]:
         """The faults in the layers of one task on one cluster."""
@@ -105,7 +108,7 @@ class Audit:
                     )
 
     @cached_property
-    def _knows_every_field(self) -> bool:
+    def knows_every_field(self) -> bool:
         """False where a cluster is newer than kubeply's schema, or a layer accepts unknown fields."""
         versions = (cluster.target.kubernetes for cluster in self.roster.clusters.values())
         sections = (section for layer in self.roster.library.layers() for section in layer.sections)
@@ -114,7 +117,7 @@ class Audit:
 
     def unreached(self, layer: Layer) -> Iterator[Finding]:
         """Misspelt fields, found without a task so that a profile is sound before anything uses it."""
-        if not self._knows_every_field:
+        if not self.knows_every_field:
             return
         pod, container = named_type("PodSpec"), named_type("Container")
         for section in layer.sections:

@@ -39,6 +39,7 @@ class Files:
         self.source = source
         self._manifests: dict[str, tuple[list[Node], list[Finding]]] = {}
         self._folders: dict[str, tuple[dict[str, list[Node]], list[Finding]]] = {}
+        self.data_names: set[str] = set()  # the files that were read as something other than layers
         self._contents: dict[str, bytes] = {}
 
     def path(self, name: str) -> str:
@@ -68,7 +69,7 @@ class Files:
                     findings.append(fault._replace(help="copy what it points to"))
                 elif not entry.is_folder:
                     yield name
-                elif (real := os.path.realpath(self.path(name))) not in seen:
+                elif (real := self.source.real(self.path(name))) not in seen:
                     seen.add(real)
                     yield from walk(name)
 
@@ -76,7 +77,7 @@ class Files:
 
     def inside(self, path: str) -> str | None:
         """The name of a path once links are resolved, or None if it is outside the project."""
-        real = os.path.realpath(path)
+        real = self.source.real(path)
         if os.path.commonpath([real, self.root]) != self.root:
             return None
         return os.path.relpath(real, self.root).replace(os.sep, "/")
@@ -140,10 +141,13 @@ class Files:
 
     def content(self, name: str) -> bytes:
         if name not in self._contents:
+            self.data_names.add(name)
             self._contents[name] = self.source.read(self.path(name), name)
         return self._contents[name]
 
     def text(self, name: str, *, is_data: bool = False) -> Source:
+        if is_data:
+            self.data_names.add(name)
         return decode(self.source.read(self.path(name), name), name, is_data=is_data)
 
     def manifests_named_by(self, reference: Node, findings: list[Finding]) -> dict[str, list[Node]]:

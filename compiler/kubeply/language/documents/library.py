@@ -49,13 +49,13 @@ class Library:
         self.workload_kinds: list[Node] = []
         self.declared: dict[str, Declared] = {}  # the Library documents
         self.vendored: list[str] = []  # the names of those that were read
-        self._lost: list[str] = []
-        self._unread: set[str] = set()
+        self.lost: list[str] = []  # the text of the files that could not be read whole
+        self.unread: set[str] = set()  # the names of the libraries that could not be
         self._read_folder("profiles")
         for library in list(self.declared.values()):
             if fault := vendoring_fault(library, self.files):
                 self.findings.append(fault)
-                self._unread.add(library.name)
+                self.unread.add(library.name)
                 continue
             self.vendored.append(library.name)
             if self.files.source.is_folder(self.files.path(f"{library.folder}/profiles")):
@@ -111,7 +111,7 @@ class Library:
         if layers or not is_named:
             self.findings += file.faults
         if not is_named and file.lost_text:
-            self._lost.append(file.lost_text.lower())
+            self.lost.append(file.lost_text.lower())
             self.findings += map(not_a_document, file.strangers)
         for layer in layers:
             if layer.name:
@@ -125,13 +125,13 @@ class Library:
     def _declare(self, node: Node) -> None:
         name = node["metadata"]["name"]
         if (library := read_declared(node, self.findings)) is None:
-            self._unread.add(name.text)
+            self.unread.add(name.text)
         elif needer := library_of(node.origin):
             if library.name not in self.declared:
                 help = f"copy this document into the project's `profiles/`, and run `kubeply vendor {library.name}`"
                 message = f"the library `{needer}` needs `{library.name}`, which the project does not declare"
                 self.findings.append(LIBRARY.error(name, message, help=help))
-                self._unread.add(library.name)
+                self.unread.add(library.name)
         elif (first := self.declared.setdefault(library.name, library)) is not library:
             message, also = f"there is already a Library named `{name.text}`", [("the first is", first.node)]
             self.findings.append(codes.DUPLICATE_NAME.error(name, message, help="rename one", also=also))
@@ -157,7 +157,7 @@ class Library:
     def may_be_lost(self, name: str) -> bool:
         """Whether a name may belong to a document that could not be read, so that its absence is no new fault."""
         library, slash, bare = name.rpartition("/")
-        return (bool(slash) and library in self._unread) or any(bare.lower() in text for text in self._lost)
+        return (bool(slash) and library in self.unread) or any(bare.lower() in text for text in self.lost)
 
     def find(self, reference: Node, index: dict[str, Layer], what: str) -> Layer:
         """The document that a name refers to. A fault that was already reported raises an empty `Refusal`."""

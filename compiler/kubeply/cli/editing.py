@@ -1,0 +1,72 @@
+"""`lsp`, and `build --watch`."""
+
+import gc
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kubeply.cli.options import DiagnosticsFormat
+from kubeply.cli.reporting import Reporter
+from kubeply.cli.terminal import count
+
+if TYPE_CHECKING:
+    from kubeply.build.results import Build
+
+
+def lsp_command(
+    stdio: Annotated[bool, typer.Option("--stdio", help="The only way that it talks. Some editors pass it.")] = True,
+) -> None:
+    """Run the language server, for an editor."""
+    if find_spec("pygls") is None:
+        print("kubeply: error: the language server needs the extra `lsp`", file=sys.stderr)
+        print("  help: in a clone of kubeply, run `pip install '.[lsp]'`, which installs kubeply[lsp]", file=sys.stderr)
+        raise typer.Exit(1)
+    from kubeply.features.lsp import serve
+
+    gc.enable()  # it lives long
+    serve()
+
+
+def build_on_each_save(
+    tasks: Sequence[str],
+    directory: Path | None,
+    cluster: str | None,
+    tracked: bool,
+    strict: bool,
+    diagnostics: DiagnosticsFormat,
+    show: "Callable[[Build], None]",
+) -> None:
+    from kubeply.build.compiler import find_root
+    from kubeply.build.incremental import Engine
+    from kubeply.build.upkeep import update_golden
+    from kubeply.core.diagnostics import KubeplyError
+    from kubeply.core.workers import in_step
+    from kubeply.features.watching import saves
+
+    with Reporter(diagnostics):
+        root = find_root(directory)
+    gc.enable()
+    engine = None
+    with suppress(KeyboardInterrupt):
+        for _ in saves(root):
+            if engine and not engine.refresh(disk=True):
+                continue
+            engine = engine or Engine(root, tasks, cluster, strict=strict)
+            build = None
+            with Reporter(diagnostics) as reporter:
+                reporter.root = root
+                try:
+                    build = update_golden(engine.compiler, in_step([engine.build()])[0], tasks, cluster, tracked)
+                    reporter.add(build.diagnostics)
+                except KubeplyError as error:
+                    reporter.add(error.diagnostics)
+            if build:
+                show(build)
+            else:
+                print("golden/ is left as it was")
+            print(f"{count(len(engine.compiled), 'task')} compiled; watching, until Ctrl-C", flush=True)
