@@ -202,7 +202,7 @@ class _Request:
                     help="change what the pod selects" if first.at.is_set else "add the toleration to the pod itself",
                     also=[
                         ("that flavor is", first.flavor),
-                        *((f"{each.words}; it is", each.flavor) for each in others[:3]),
+                        *((f"{each.words}, as described", each.flavor) for each in others[:3]),
                     ],
                     role=applicant.pod.role,
                 )

@@ -117,7 +117,7 @@ def _in_pod(metadata: Node, spec: Node, standard: Standard) -> Iterator[Breach]:
     for volume in spec["volumes"].items:
         for sort, source in volume.fields.items():
             if source.is_set and (sort == "hostPath" or (standard.is_restricted and sort not in _RESTRICTED_VOLUMES)):
-                yield source, f"a volume of the sort `{sort}`"
+                yield source, f"`{sort}` volumes"
     for key, value in metadata["annotations"].fields.items():
         if key.startswith(_APP_ARMOR) and not (
             value.text in ("", "runtime/default") or value.text[:10] == "localhost/"

@@ -28,9 +28,10 @@ def _words(obstacle: Obstacle, pool: Pool, room: Room) -> str:
         if sort is Sort.TOPOLOGY:
             return f"has no label {what.key}, which the pod's spread or affinity goes by"
         if what.key == NODE_NAME:
-            return f"is not a node that the pod names ({what})"
+            return f"is {'ruled out' if what.operator == 'NotIn' else 'not chosen'} by the pod's node name"
         if what.key in pool.labels:
-            return f"has {what.key}={pool.labels[what.key]}, and the pod wants {what}"
+            wanted = f"not {' or '.join(what.values)}" if what.operator == "In" else f"and the pod wants {what}"
+            return f"has {what.key}={pool.labels[what.key]}, {wanted}"
         if offered := pool.requirements.get(what.key):
             return f"makes nodes with {Requirement.of(offered[0])}, and the pod wants {what}"
         return f"has no label {what.key}" + (f", and the pod wants {what}" if what.values else "")
@@ -55,7 +56,7 @@ def unschedulable(applicant: Applicant, room: Room) -> Finding:
     elif isinstance(what, Requirement):
         at, help = what.at, _selector_help(what, room)
         if _is_everywhere(obstacle, room):
-            cause, also, others = f"none has `{what}`" if what.values else f"none meets `{what}`", [], []
+            cause, also, others = f"none has `{what}`" if what.operator == "In" else f"none meets `{what}`", [], []
         if not any(node is at for node in walk(applicant.spec)):  # a class, a flavor or a volume asks for it
             also.insert(0, (f"`{what}` is asked for", at))
             at = applicant.spec["runtimeClassName"] or _what_sends_it_there(applicant, room)
@@ -67,7 +68,7 @@ def unschedulable(applicant: Applicant, room: Room) -> Finding:
         if obstacle.sort is Sort.DEVICE:
             known = {name for place in room.places for name in place.pool.allocatable if "/" in name}
             help = "select a pool that has it" if what in known else did_you_mean(what, known, or_list="the pools have")
-    also += ((f"`{each.pool.name}` {reason(each, room)}; it is", each.pool.node) for each in others[:_MOST_NOTES])
+    also += ((f"`{each.pool.name}` {reason(each, room)}, as described", each.pool.node) for each in others[:_MOST_NOTES])
     message = f"no pool can take {the_pod(applicant.pod)}: {cause}"
     help = help or "if the cluster has a pool for it, add that to the inventory"
     return UNSCHEDULABLE.error(at, message, help=help, note=note, also=also, role=applicant.pod.role)
