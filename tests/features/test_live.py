@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+import time
 
 import pytest
 
@@ -181,6 +182,55 @@ def test_what_needs_a_crd_or_an_account_of_the_same_manifests_is_not_refused(liv
     assert (run.status, [code for code, _ in run.faults]) == (0, ["unverified"] * 2)
 
 
+def test_a_new_role_with_its_binding_for_a_user_whose_rights_end_at_the_namespace(live, workspace, tmp_path_factory):
+    for command in (
+        "create role keeper --verb=get,list,create,patch --resource=roles,rolebindings,pods",
+        "create rolebinding keeper --role=keeper --user=keeper",
+    ):
+        live.server.kubectl(*command.split()).check_returncode()
+    rbac = "apiVersion: rbac.authorization.k8s.io/v1"
+    task = f"""@Task rights
+objects:
+  - {{{rbac}, kind: Role, metadata: {{name: reader}}, rules: [{{apiGroups: [""], resources: [pods], verbs: [get]}}]}}
+  - {rbac}
+    kind: RoleBinding
+    metadata: {{name: readers}} # BINDING
+    roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: Role, name: NAMED}}
+    subjects: [{{kind: User, name: someone}}]
+"""
+    config = live.as_user(tmp_path_factory.mktemp("user"), **{"as": "keeper"})
+    for name, status, code in (("reader", 0, "unverified"), ("another", 1, "server-refusal")):
+        run = live.verify(workspace, task.replace("NAMED", name), KUBECONFIG=config)
+        assert (run.status, run.faults) == (status, [(code, workspace.place("BINDING"))])
+
+
+def test_what_an_admission_rule_misses_among_the_same_manifests_is_not_refused(live, workspace):
+    """The words are those in which Trainer's webhook refuses a TrainJob whose runtime is not there."""
+    words = 'spec.RuntimeRef: Invalid value: "new": Widget.example.com "new" not found: it must be created before'
+    rule = {"apiGroups": ["example.com"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["widgets"]}
+    test = {"expression": "object.metadata.name != 'needy'", "message": words}
+    for kind, spec in (
+        ("ValidatingAdmissionPolicy", {"matchConstraints": {"resourceRules": [rule]}, "validations": [test]}),
+        ("ValidatingAdmissionPolicyBinding", {"policyName": "needy", "validationActions": ["Deny"]}),
+    ):
+        head = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "needy"}}
+        live.server.kubectl("create", "-f-", input=json.dumps(head | {"spec": spec})).check_returncode()
+    deadline = time.monotonic() + 60
+    while not (run := live.verify(workspace, widget("needy", ["size: 1"]))).faults:  # a policy takes a moment to act
+        assert time.monotonic() < deadline
+    assert [code for code, _ in run.faults] == ["server-refusal"]
+    run = live.verify(workspace, widget("needy", ["size: 1"]), widget("new", ["size: 1"]))
+    assert (run.status, [code for code, _ in run.faults]) == (0, ["unverified"])
+
+
+def test_an_object_with_no_namespace_goes_where_argo_cd_would_send_it(live, workspace):
+    tasks = f"@Task sent\n{JOB}", "@Task wide\nobjects: [{apiVersion: v1, kind: Namespace, metadata: {name: wide}}]\n"
+    cluster = "argocd:\n  destination:\n    name: prod\n    namespace: {} # DESTINATION\n"
+    assert live.verify(workspace, *tasks, cluster=cluster.format("kube-public")).faults == []
+    run = live.verify(workspace, *tasks, cluster=cluster.format("nowhere"))
+    assert run.faults == [("server-refusal", workspace.place("DESTINATION"))]
+
+
 def test_the_servers_warnings_are_passed_on(live, workspace):
     run = live.verify(workspace, f"@Task a\n{JOB}pod: {{nodeSelector: {{beta.kubernetes.io/os: linux}}}}\n")
     assert run.status == 0
@@ -256,8 +306,7 @@ def test_pull_keeps_inherited_crds_but_not_another_clusters_pull(live, workspace
         ),
         (
             "{apiVersion: kubeply/v1, kind: Cluster, metadata: {name: prod}}\n",
-            "{apiVersion: kubeply/v1, kind: Cluster, metadata: {name: prod}, "
-            f'kubernetes: "V", crds: [{GLOB}]}}\n',
+            f'{{apiVersion: kubeply/v1, kind: Cluster, metadata: {{name: prod}}, kubernetes: "V", crds: [{GLOB}]}}\n',
         ),
         (f"{HEAD}crds: _crds/prod/w*.yaml\n", f'{HEAD}kubernetes: "V"\ncrds: _crds/prod/w*.yaml\n'),
     ],

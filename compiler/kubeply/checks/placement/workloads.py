@@ -6,18 +6,19 @@ from collections.abc import Iterable
 
 from kubeply.checks.cluster import World, cluster_check, namespace_of
 from kubeply.checks.placement.queueing import queueings
+from kubeply.checks.placement.setting import setting_of
 from kubeply.core.diagnostics import Finding
 from kubeply.kube.counting import Counting
 from kubeply.kube.manifest import Manifest
-
-NODE_POOL = "karpenter.sh/NodePool"
-RUNTIME_CLASS = "node.k8s.io/RuntimeClass"
 
 
 @cluster_check()
 def pods_will_run(manifest: Manifest, world: World) -> Iterable[Finding]:
     counting = manifest.kind.trait(Counting)
-    if not (manifest.pods or counting) or not _has_something_to_go_by(manifest, world):
+    if not (manifest.pods or counting):
+        return ()
+    is_bare = setting_of(namespace_of(manifest), world).is_bare
+    if is_bare and not any(world.all(each.kind) for each in queueings(manifest, world)):
         return ()
     from kubeply.checks.placement.judging.assessment import assess
 
@@ -26,26 +27,9 @@ def pods_will_run(manifest: Manifest, world: World) -> Iterable[Finding]:
 
 @cluster_check()
 def object_is_within_limits(manifest: Manifest, world: World) -> Iterable[Finding]:
-    if not _has_limits(namespace_of(manifest), world):
+    setting = setting_of(namespace_of(manifest), world)
+    if not (setting.quotas or setting.ranges):
         return ()
     from kubeply.checks.placement.admission.objects import object_faults
 
-    return object_faults(manifest, world)
-
-
-def _has_limits(namespace: str, world: World) -> bool:
-    return bool(world.all("ResourceQuota", namespace) or world.all("LimitRange", namespace))
-
-
-def _has_something_to_go_by(manifest: Manifest, world: World) -> bool:
-    namespace = namespace_of(manifest)
-    metadata = world.get("Namespace", namespace)["metadata"]
-    return bool(
-        world.all("Node")
-        or world.all(NODE_POOL)
-        or world.all(RUNTIME_CLASS)
-        or metadata["labels"]
-        or metadata["annotations"]
-        or _has_limits(namespace, world)
-        or any(world.all(each.kind) for each in queueings(manifest, world))
-    )
+    return object_faults(manifest, setting)

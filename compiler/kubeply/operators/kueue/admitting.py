@@ -18,6 +18,7 @@ from kubeply.kube.labels import labels_of, selects
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.kueue.cohorts import cohort_of, hierarchy_of, quotas_of
 from kubeply.operators.kueue.flavors import MOST_CHOICES, Claim, best_choice, holds, objection_to
+from kubeply.operators.kueue.integrations import is_queued_by_default
 from kubeply.operators.kueue.queueing import (
     ADMISSION_CHECK,
     CLUSTER_QUEUE,
@@ -30,8 +31,6 @@ from kubeply.operators.kueue.queueing import (
 
 _MULTI_KUEUE = f"{GROUP}/multikueue"
 _NAME_LABEL = "kubernetes.io/metadata.name"
-# Kueue's default set-up queues these whole. Whether a `default` queue takes any other kind is a matter of its settings.
-_JOB_GROUPS = ("batch", "kubeflow.org", "trainer.kubeflow.org", "ray.io", "jobset.x-k8s.io")
 
 
 def admit(manifest: Manifest, applicants: Sequence[Applicant], world: World, label: Node) -> Queued | None:
@@ -40,7 +39,7 @@ def admit(manifest: Manifest, applicants: Sequence[Applicant], world: World, lab
     queue = world.get(CLUSTER_QUEUE, local["spec"]["clusterQueue"].text)
     is_elsewhere = _MULTI_KUEUE in (manifest.spec["managedBy"].text, manifest.spec["runPolicy"]["managedBy"].text)
     title = f"LocalQueue {name}" + (f", of ClusterQueue {local['spec']['clusterQueue'].text}" if local else "")
-    if not label.text and manifest.kind.group not in _JOB_GROUPS:
+    if not label.text and not is_queued_by_default(manifest):
         return Queued(f"{title}, if Kueue is set up to queue this kind", is_known=False)
     counts = [_at_once(manifest, applicant) for applicant in applicants]
     request = _Request(manifest, applicants, counts, world, label or manifest.name, local, queue)

@@ -9,6 +9,7 @@ from kubeply.checks.placement.queueing import Queued, Queueing
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.inventory import Inventoried
 from kubeply.kube.manifest import Manifest
+from kubeply.operators.kueue.integrations import QUEUE_LABEL, queue_of
 
 if TYPE_CHECKING:
     from kubeply.checks.cluster import World
@@ -19,7 +20,6 @@ LOCAL_QUEUE = f"{GROUP}/LocalQueue"
 CLUSTER_QUEUE = f"{GROUP}/ClusterQueue"
 FLAVOR = f"{GROUP}/ResourceFlavor"
 ADMISSION_CHECK = f"{GROUP}/AdmissionCheck"
-_LABEL = f"{GROUP}/queue-name"
 
 
 def queued_metadata(manifest: Manifest) -> Node:
@@ -32,9 +32,9 @@ def queue_label(manifest: Manifest) -> Node:
     """A service's pods may also be queued one by one, by a label of their own."""
     if not manifest.pods and not manifest.kind.is_batch:
         return ABSENT
-    label = queued_metadata(manifest)["labels"][_LABEL]
+    label = queue_of(manifest)
     if not label.is_set and manifest.kind.group == "apps" and manifest.pods:
-        return manifest.pods[0].template["metadata"]["labels"][_LABEL]
+        return manifest.pods[0].template["metadata"]["labels"][QUEUE_LABEL]
     return label
 
 

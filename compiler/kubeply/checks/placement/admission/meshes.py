@@ -69,7 +69,7 @@ class Injection(NamedTuple):
 
 def injection_into(pod: Pod, namespace: Node) -> Injection | None:
     own, its = pod.template["metadata"], namespace["metadata"]
-    if pod.spec["hostNetwork"]:
+    if pod.spec["hostNetwork"] or not (its or own):
         return None
     found = None
     mode = its["labels"]["istio-injection"]

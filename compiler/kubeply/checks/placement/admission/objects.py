@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.cluster import World, namespace_of
 from kubeply.checks.placement.admission.limit_ranges import broken_bounds, items_of
 from kubeply.checks.placement.codes import LIMIT_RANGE, RESOURCE_QUOTA, ROLLOUT_HAS_NO_ROOM
 from kubeply.checks.placement.judging.wording import show_pair
+from kubeply.checks.placement.setting import Setting
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
@@ -21,9 +21,9 @@ _COUNTED_BY_NAME = ("Service", "Secret", "ConfigMap", "ReplicationController")
 Use = tuple[str, int, Node]
 
 
-def object_faults(manifest: Manifest, world: World) -> Iterator[Finding]:
-    namespace, claims = namespace_of(manifest), list(_claims(manifest))
-    for title, item in items_of(world.all("LimitRange", namespace), "PersistentVolumeClaim") if claims else ():
+def object_faults(manifest: Manifest, setting: Setting) -> Iterator[Finding]:
+    claims = list(_claims(manifest))
+    for title, item in items_of(setting.ranges, "PersistentVolumeClaim") if claims else ():
         for claim, _ in claims:
             if (size := claim["resources"]["requests"]["storage"]).text:
                 asked = {"storage": thousandths(size.text)}
@@ -31,7 +31,7 @@ def object_faults(manifest: Manifest, world: World) -> Iterator[Finding]:
                     side = "below the least" if bound is item["min"][name] else "above the most"
                     message = f"this claim's {size.text} is {side} that {title} allows, {bound.text}"
                     yield LIMIT_RANGE.error(size, message, help="change its size", also=[("the bound is set", bound)])
-    for quota in world.all("ResourceQuota", namespace):
+    for quota in setting.quotas:
         if not quota["spec"]["scopes"] and not quota["spec"]["scopeSelector"]:
             yield from _over_quota(manifest, claims, quota)
 

@@ -21,7 +21,7 @@ from kubeply.checks.placement.nodes.matching import Sort
 from kubeply.checks.placement.nodes.pools import fleet_of
 from kubeply.checks.placement.nodes.room import Room, ceiling_of
 from kubeply.checks.placement.queueing import Queued, queueings
-from kubeply.checks.placement.workloads import NODE_POOL, RUNTIME_CLASS
+from kubeply.checks.placement.setting import RUNTIME_CLASS, Setting, setting_of
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.kube.counting import Counting, PodSet, pod_sets, share_of
@@ -48,10 +48,10 @@ def assess(manifest: Manifest, world: World) -> Assessment:
     ]
     if not sets:
         return Assessment((), (), (), (), (), ())
-    possible = possible_defaults(world.all("LimitRange", namespace_of(manifest)))
-    tried = [(_assess(manifest, sets, defaults, world), defaults) for defaults in possible]
+    setting = setting_of(namespace_of(manifest), world)
+    tried = [(_assess(manifest, sets, each, setting, world), each) for each in possible_defaults(setting.ranges)]
     plain, defaults = min(tried, key=lambda each: len(each[0].findings))
-    assessment = _with_meshes(plain, manifest, sets, defaults, world)
+    assessment = _with_meshes(plain, manifest, sets, defaults, setting, world)
     if manifest.kind.is_described:
         return assessment
     note = f"kubeply does not know what the operator of a {manifest.kind.name} adds to its pods"
@@ -63,11 +63,10 @@ def _likely(finding: Finding, why: str) -> Finding:
 
 
 def _with_meshes(
-    plain: Assessment, manifest: Manifest, sets: Sequence[PodSet], defaults: Defaults, world: World
+    plain: Assessment, manifest: Manifest, sets: Sequence[PodSet], defaults: Defaults, setting: Setting, world: World
 ) -> Assessment:
     """What goes wrong only once a mesh has added its containers depends on how that is set up."""
-    namespace = world.get("Namespace", namespace_of(manifest))
-    injections = [injection_into(pods.pod, namespace) for pods in sets]
+    injections = [injection_into(pods.pod, setting.namespace) for pods in sets]
     if not (first := next(filter(None, injections), None)):
         return plain
 
@@ -76,7 +75,7 @@ def _with_meshes(
 
     pairs = list(zip(sets, injections, strict=True))
     meshed = _assess(
-        manifest, [injected(pods, its, has_daemon) if its else pods for pods, its in pairs], defaults, world
+        manifest, [injected(pods, its, has_daemon) if its else pods for pods, its in pairs], defaults, setting, world
     )
     known = {(finding.code, finding.role) for finding in plain.findings}
     note = f"this is with the containers that {first.mesh.name} injects, as it does by default"
@@ -88,8 +87,9 @@ def _with_meshes(
     return meshed._replace(findings=findings)
 
 
-def _assess(manifest: Manifest, sets: Sequence[PodSet], defaults: Defaults, world: World) -> Assessment:
-    namespace = namespace_of(manifest)
+def _assess(
+    manifest: Manifest, sets: Sequence[PodSet], defaults: Defaults, setting: Setting, world: World
+) -> Assessment:
     applicants = [
         Applicant.of(
             pods,
@@ -99,16 +99,16 @@ def _assess(manifest: Manifest, sets: Sequence[PodSet], defaults: Defaults, worl
         for pods in sets
     ]
     quotas: list[Quota] = []
-    if stated := world.all("ResourceQuota", namespace):
-        quotas += quotas_on(applicants, stated, _default_priority(world.all("scheduling.k8s.io/PriorityClass")))
+    if setting.quotas:
+        quotas += quotas_on(applicants, setting.quotas, _default_priority(world.all("scheduling.k8s.io/PriorityClass")))
     verdicts = (each.admit(manifest, applicants, world) for each in queueings(manifest, world))
     queued = [each for each in verdicts if each]
     together = next((each.together for each in queued if each.together), [pods.gang for pods in sets])
     findings = [finding for each in queued for finding in each.findings]
     if any(each.is_elsewhere for each in queued):
         return Assessment(applicants, together, (), (), queued, findings)
-    rooms, unplaced = _placed(manifest, applicants, queued, world)
-    refusals = [*_refusals(manifest, applicants, quotas, world), *unplaced]
+    rooms, unplaced = _placed(manifest, applicants, queued, setting, world)
+    refusals = [*_refusals(manifest, applicants, quotas, setting), *unplaced]
     if not refusals and not findings and not any(pods.unknown for pods in sets):
         if manifest.kind.name != "DaemonSet":
             findings += Crowd(manifest, applicants, rooms, quotas).faults(together)
@@ -125,16 +125,14 @@ def _default_priority(classes: Objects) -> str:
 
 
 def _refusals(
-    manifest: Manifest, applicants: Sequence[Applicant], quotas: Sequence[Quota], world: World
+    manifest: Manifest, applicants: Sequence[Applicant], quotas: Sequence[Quota], setting: Setting
 ) -> Iterator[Finding]:
-    namespace = namespace_of(manifest)
-    ranges = world.all("LimitRange", namespace)
-    standard = enforced_in(world.get("Namespace", namespace), manifest.target.kubernetes)
+    standard = enforced_in(setting.namespace, manifest.target.kubernetes)
     for applicant in applicants:
         if applicant.runtime:
             yield from runtime_class_faults(applicant)
-        if ranges:
-            yield from limit_range_faults(applicant, ranges)
+        if setting.ranges:
+            yield from limit_range_faults(applicant, setting.ranges)
         if standard:
             yield from pod_security_faults(applicant, standard)
     for quota in quotas:
@@ -142,26 +140,25 @@ def _refusals(
 
 
 def _placed(
-    manifest: Manifest, applicants: Sequence[Applicant], queued: Sequence[Queued], world: World
+    manifest: Manifest, applicants: Sequence[Applicant], queued: Sequence[Queued], setting: Setting, world: World
 ) -> tuple[list[Room], list[Finding]]:
-    knows_nodes = world.is_complete("Node")
-    if not knows_nodes and not world.is_complete(NODE_POOL):
+    if not setting.knows_pools:
         return [], []
-    fleet = fleet_of(world.all("Node"), world.all(NODE_POOL))
+    fleet = fleet_of(setting.nodes, setting.node_pools)
     is_known = all(each.is_known for each in queued)
     steerings = next((each.steerings for each in queued if each.steerings), {})
     rooms, findings = [], []
     for index, applicant in enumerate(applicants):
-        room = room_of(applicant, fleet, world, namespace_of(manifest), steerings.get(index, ()) if is_known else None)
+        room = room_of(applicant, fleet, setting, world, steerings.get(index, ()) if is_known else None)
         rooms.append(room)
-        if room.open or (applicant.runtime and any(runtime_class_faults(applicant))):
+        if room.has_nodes(1) or (applicant.runtime and any(runtime_class_faults(applicant))):
             continue
         finding = unschedulable(applicant, room)
         if manifest.kind.name == "DaemonSet":
             # One that is for nodes that this cluster lacks makes no pods, and is often meant to.
             if max(each.sort for each in room.nearest()[0].obstacles) < Sort.SELECTOR:
                 findings.append(finding._replace(severity="warning"))
-        elif knows_nodes:
+        elif setting.knows_nodes:
             findings.append(finding)
         else:
             findings.append(_likely(finding, "the inventory has NodePools but no Node, so there may be other pools"))

@@ -65,6 +65,9 @@ class Crowd(NamedTuple):
 
     def _of_nodes(self, counts: Sequence[int], is_update: bool) -> Shortfall | None:
         members = [each for each in zip(self.applicants, self.rooms, counts, strict=False) if each[2]]
+        total = sum(counts)
+        if all(_goes_anywhere(each) and room.has_nodes(total) for each, room, _ in members):
+            return None  # every pod can have a node to itself
         help = f"use fewer or smaller pods; if a pool can grow, say how far in its `{MAX_NODES}`"
         for applicant, room, count in members:
             ceiling = ceiling_of(applicant.pod, room, namespace_of(self.manifest), is_update=is_update)
@@ -91,6 +94,12 @@ class Crowd(NamedTuple):
                     help = "use fewer or smaller pods, or raise the quota"
                     return Shortfall(words, applicant, [("the quota is set", cap.at)], help)
         return None
+
+
+def _goes_anywhere(applicant: Applicant) -> bool:
+    """Whether where its siblings are is nothing to it."""
+    affinity = applicant.spec["affinity"]
+    return not (affinity["podAffinity"] or affinity["podAntiAffinity"] or applicant.spec["topologySpreadConstraints"])
 
 
 def _pools(rooms: Sequence[Room]) -> str:

@@ -6,12 +6,13 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from kubeply.checks.cluster import Objects, World
+from kubeply.checks.cluster import World
 from kubeply.checks.placement.admission.applicants import Applicant
 from kubeply.checks.placement.nodes.matching import REQUIRED, Wishes, matches
 from kubeply.checks.placement.nodes.pools import Fleet
 from kubeply.checks.placement.nodes.room import Room, footprint_of, room_for, spread_constraints
 from kubeply.checks.placement.queueing import Steering
+from kubeply.checks.placement.setting import Setting
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node, node_of
 from kubeply.kube.resources import is_extended, is_part_of_a_gpu
@@ -21,17 +22,18 @@ _DEVICE_CLASS = "resource.k8s.io/DeviceClass"
 
 
 def room_of(
-    applicant: Applicant, fleet: Fleet, world: World, namespace: str, steerings: Sequence[Steering] | None
+    applicant: Applicant, fleet: Fleet, setting: Setting, world: World, steerings: Sequence[Steering] | None
 ) -> Room:
     """`steerings` is None where a queue that is not in sight may add anything."""
     spec, scheduling = applicant.spec, applicant.runtime["scheduling"]
-    annotations = world.get("Namespace", namespace)["metadata"]["annotations"]
+    annotations = setting.namespace["metadata"]["annotations"]
+    namespace, affinity = setting.name, spec["affinity"]
     requests = {name: amount for name, amount in applicant.sizes.requests.items() if _is_counted(name, fleet, world)}
-    terms = [*spec["affinity"]["podAffinity"][REQUIRED].items, *spread_constraints(spec)]
+    terms = [*affinity["podAffinity"][REQUIRED].items, *spread_constraints(spec)]
     has_unseen_class = bool(spec["runtimeClassName"]) and not applicant.runtime
     own = Wishes(
         (spec["nodeSelector"], scheduling["nodeSelector"]),
-        (spec["affinity"]["nodeAffinity"][REQUIRED], *_volume_affinities(spec, world, namespace)),
+        (affinity["nodeAffinity"][REQUIRED], *_volume_affinities(spec, world, namespace)),
         (spec["tolerations"], scheduling["tolerations"], _parsed(annotations[_DEFAULT_TOLERATIONS])),
         () if spec["nodeName"] else tuple(term["topologyKey"] for term in terms),
         spec["nodeName"],
@@ -49,14 +51,12 @@ def _is_counted(name: str, fleet: Fleet, world: World) -> bool:
     """Some resources are met by a scheduler's extension or by a DRA driver, and no Node lists them."""
     if "/" not in name:
         return True
-    if name.startswith("deviceclass.resource.kubernetes.io/") or name in _served_by_drivers(world.all(_DEVICE_CLASS)):
-        return False
-    return name in fleet.resources or not is_part_of_a_gpu(name)
+    return not world.recall(_is_served_by_a_driver, name) and (name in fleet.resources or not is_part_of_a_gpu(name))
 
 
-@shared
-def _served_by_drivers(classes: Objects) -> frozenset[str]:
-    return frozenset(each["spec"]["extendedResourceName"].text for each in classes)
+def _is_served_by_a_driver(name: str, world: World) -> bool:
+    named = (each["spec"]["extendedResourceName"].text for each in world.all(_DEVICE_CLASS))
+    return name.startswith("deviceclass.resource.kubernetes.io/") or name in named
 
 
 def _volume_affinities(spec: Node, world: World, namespace: str) -> Iterator[Node]:

@@ -68,7 +68,9 @@ def unschedulable(applicant: Applicant, room: Room) -> Finding:
         if obstacle.sort is Sort.DEVICE:
             known = {name for place in room.places for name in place.pool.allocatable if "/" in name}
             help = "select a pool that has it" if what in known else did_you_mean(what, known, or_list="the pools have")
-    also += ((f"`{each.pool.name}` {reason(each, room)}, as described", each.pool.node) for each in others[:_MOST_NOTES])
+    also += (
+        (f"`{each.pool.name}` {reason(each, room)}, as described", each.pool.node) for each in others[:_MOST_NOTES]
+    )
     message = f"no pool can take {the_pod(applicant.pod)}: {cause}"
     help = help or "if the cluster has a pool for it, add that to the inventory"
     return UNSCHEDULABLE.error(at, message, help=help, note=note, also=also, role=applicant.pod.role)

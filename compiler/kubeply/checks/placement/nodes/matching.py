@@ -81,6 +81,8 @@ class Matches:
     def __init__(self, pools: Sequence[Pool], obstacles: Sequence[Sequence[Obstacle]]) -> None:
         self.pools = pools
         self.obstacles = obstacles
+        suitable = (pool for pool, its in zip(pools, obstacles, strict=True) if not its)
+        self.suitable = sorted(suitable, key=lambda pool: (-len(pool.allocatable), -pool.has("cpu")))  # largest first
 
 
 @shared

@@ -21,10 +21,7 @@ def fits_together(gang: Gang) -> bool:
     *others, last = sorted(gang, key=lambda each: each[1])
     if not others:
         return last[1] <= last[0].seats
-    # Where every pod can have a node to itself, there is nothing to work out.
     total = sum(count for _, count in gang)
-    if all(sum(place.pool.count for place in room.open if not place.pool.is_unsized) >= total for room, _ in gang):
-        return True
     if any(_is_short(gang, room) for room, _ in gang):
         return False
     if total - last[1] > _MOST_PLACED:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from kubeply.checks.placement.nodes.matching import REQUIRED, Matches, Obstacle, Sort, distance
@@ -39,15 +40,37 @@ class Room:
     """Every pool, for one sort of pod. Rooms hash by identity."""
 
     def __init__(self, matches: Matches, footprint: Footprint) -> None:
+        self.matches = matches
         self.footprint = footprint
-        self.places = []
-        for pool, obstacles in zip(matches.pools, matches.obstacles, strict=True):
-            if short := [name for name, amount in footprint if amount > supply(pool, name)]:
+
+    def has_nodes(self, count: int) -> bool:
+        """Whether so many nodes can each take one such pod. Most workloads are settled by this, with no `places`."""
+        left: float = count
+        for pool in self.matches.suitable:
+            if all(amount <= supply(pool, name) for name, amount in self.footprint):
+                # The limits of a pool that makes nodes to fit are for all of them together.
+                left -= (count == 1) if pool.is_unsized else pool.count
+                if left <= 0:
+                    return True
+        return False
+
+    @cached_property
+    def places(self) -> list[Place]:
+        places = []
+        for pool, obstacles in zip(self.matches.pools, self.matches.obstacles, strict=True):
+            if short := [name for name, amount in self.footprint if amount > supply(pool, name)]:
                 sorts = (Sort.DEVICE if is_extended(name) and not pool.has(name) else Sort.SIZE for name in short)
                 obstacles = [*obstacles, *map(Obstacle, sorts, short)]
-            self.places.append(Place(pool, obstacles, 0 if obstacles else how_many(footprint, pool)))
-        self.open = [place for place in self.places if place.per_node]
-        self.seats = sum(place.seats for place in self.open)
+            places.append(Place(pool, obstacles, 0 if obstacles else how_many(self.footprint, pool)))
+        return places
+
+    @cached_property
+    def open(self) -> list[Place]:
+        return [place for place in self.places if place.per_node]
+
+    @cached_property
+    def seats(self) -> float:
+        return sum(place.seats for place in self.open)
 
     def nearest(self) -> list[Place]:
         """The pools that cannot take the pod, from the one that comes nearest."""

@@ -1,0 +1,36 @@
+"""What a cluster holds for the pods of one namespace. It is looked up once for all the tasks there."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kubeply.checks.cluster import Objects, World
+from kubeply.core.nodes import Node
+
+NODE_POOL = "karpenter.sh/NodePool"
+RUNTIME_CLASS = "node.k8s.io/RuntimeClass"
+
+
+class Setting(NamedTuple):
+    name: str  # the namespace's
+    namespace: Node  # its object, if that is in sight
+    ranges: Objects
+    quotas: Objects
+    nodes: Objects
+    node_pools: Objects
+    knows_nodes: bool  # the inventory has them all
+    knows_pools: bool  # it has either every Node or every NodePool
+    is_bare: bool  # there is nothing here to judge a pod against
+
+
+def setting_of(namespace: str, world: World) -> Setting:
+    return world.recall(_look_up, namespace)
+
+
+def _look_up(name: str, world: World) -> Setting:
+    namespace = world.get("Namespace", name)
+    found = world.all("LimitRange", name), world.all("ResourceQuota", name), world.all("Node"), world.all(NODE_POOL)
+    knows_nodes = world.is_complete("Node")
+    is_marked = namespace["metadata"]["labels"] or namespace["metadata"]["annotations"]
+    is_bare = not (any(found) or is_marked or world.all(RUNTIME_CLASS))
+    return Setting(name, namespace, *found, knows_nodes, knows_nodes or world.is_complete(NODE_POOL), is_bare)
