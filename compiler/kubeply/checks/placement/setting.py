@@ -20,6 +20,7 @@ class Setting(NamedTuple):
     node_pools: Objects
     knows_nodes: bool  # the inventory has them all
     knows_pools: bool  # it has either every Node or every NodePool
+    knows_volumes: bool  # some PersistentVolume is in sight, and may tie a pod to its nodes
     is_bare: bool  # there is nothing here to judge a pod against
 
 
@@ -33,4 +34,6 @@ def _look_up(name: str, world: World) -> Setting:
     knows_nodes = world.is_complete("Node")
     is_marked = namespace["metadata"]["labels"] or namespace["metadata"]["annotations"]
     is_bare = not (any(found) or is_marked or world.all(RUNTIME_CLASS))
-    return Setting(name, namespace, *found, knows_nodes, knows_nodes or world.is_complete(NODE_POOL), is_bare)
+    knows_pools = knows_nodes or world.is_complete(NODE_POOL)
+    knows_volumes = knows_pools and bool(world.all("PersistentVolume"))
+    return Setting(name, namespace, *found, knows_nodes, knows_pools, knows_volumes, is_bare)

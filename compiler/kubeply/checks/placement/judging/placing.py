@@ -30,10 +30,11 @@ def room_of(
     namespace, affinity = setting.name, spec["affinity"]
     requests = {name: amount for name, amount in applicant.sizes.requests.items() if _is_counted(name, fleet, world)}
     terms = [*affinity["podAffinity"][REQUIRED].items, *spread_constraints(spec)]
+    volumes = _volume_affinities(spec, world, namespace) if setting.knows_volumes else ()
     has_unseen_class = bool(spec["runtimeClassName"]) and not applicant.runtime
     own = Wishes(
         (spec["nodeSelector"], scheduling["nodeSelector"]),
-        (affinity["nodeAffinity"][REQUIRED], *_volume_affinities(spec, world, namespace)),
+        (affinity["nodeAffinity"][REQUIRED], *volumes),
         (spec["tolerations"], scheduling["tolerations"], _parsed(annotations[_DEFAULT_TOLERATIONS])),
         () if spec["nodeName"] else tuple(term["topologyKey"] for term in terms),
         spec["nodeName"],

@@ -42,17 +42,19 @@ class Room:
     def __init__(self, matches: Matches, footprint: Footprint) -> None:
         self.matches = matches
         self.footprint = footprint
+        self._unseen = iter(matches.suitable)
+        self._nodes_found: float = 0
+        self._has_unsized = False
 
     def has_nodes(self, count: int) -> bool:
         """Whether so many nodes can each take one such pod. Most workloads are settled by this, with no `places`."""
-        left: float = count
-        for pool in self.matches.suitable:
+        while self._nodes_found < count and (pool := next(self._unseen, None)):
             if all(amount <= supply(pool, name) for name, amount in self.footprint):
-                # The limits of a pool that makes nodes to fit are for all of them together.
-                left -= (count == 1) if pool.is_unsized else pool.count
-                if left <= 0:
-                    return True
-        return False
+                if pool.is_unsized:  # its limits are for all its nodes together, so it vouches for one pod only
+                    self._has_unsized = True
+                else:
+                    self._nodes_found += pool.count
+        return self._nodes_found >= count or (count == 1 and self._has_unsized)
 
     @cached_property
     def places(self) -> list[Place]:
