@@ -11,7 +11,8 @@ argocd:
 uses: [platform]
 vars:
   bucket: s3://example-ml-onprem
-  registry: mirror.example.com # the racks cannot reach the main registry
+images:
+  registry.example.com/*: {name: mirror.example.com/*} # the racks cannot reach the main registry
 overrides:
   - when: {resource: nvidia.com/gpu}
     container:

@@ -8,6 +8,7 @@ argocd:
   project: ml-prod
   destination: {name: prod}
 uses: [platform]
+overlays: [prod-settings]
 vars:
   bucket: s3://example-ml-prod
 overrides:
@@ -22,3 +23,14 @@ rules:
   - field: container.resources.limits.memory
     required: true
     why: Nodes are shared.
+  - field: total.accelerators
+    max: 64
+    why: One job may take eight nodes.
+---
+# An overlay lies above the Tasks, so what is particular to prod is said here and not in each of them.
+apiVersion: kubeply/v1
+kind: Profile
+metadata: {name: prod-settings}
+overrides:
+  - when: {task: ranker-api}
+    spec: {replicas: 3}

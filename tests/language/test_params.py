@@ -1,6 +1,8 @@
 """`params`, and `uses` on a role or group."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -172,3 +174,23 @@ def test_a_profile_that_a_role_uses_can_then_be_used_whole(workspace):
 )
 def test_a_faulty_uses_on_a_role(workspace, text, code):
     assert workspace.layers(PROFILES + text + "\n").run("render").faults == [(code, workspace.place("here"))]
+
+
+@pytest.mark.parametrize(
+    ("slip", "said"),
+    [
+        ("nodes: 40", ["`nodes`", "from 1 to 4"]),
+        ("nodes: two", ["`nodes`", "a whole number from 1 to 4"]),
+        ("node: 2", ["`nodes`", "from 1 to 4"]),
+        ("nodes: 2, precision: fp16", ["`precision`", "`bf16`, `fp8`"]),
+        ("nodes: 2, model: vlm 7b", ["`model`", "matches"]),
+    ],
+)
+def test_each_likely_slip_in_the_example_is_one_error(workspace, slip, said):
+    shutil.copytree(Path(__file__).parents[2] / "profiles", workspace.root / "profiles")
+    task = workspace.root / "profiles/teams/vision/finetuning.yaml"
+    assert len(task.read_text().splitlines()) <= 10
+    task.write_text(task.read_text().replace("nodes: 2, gpus: 4}", slip + ", gpus: 4} # here"))
+    run = workspace.run("build")
+    assert run.faults == [("param", workspace.place("here"))]
+    assert all(words in run.stderr for words in said)

@@ -24,8 +24,6 @@ objects:
       selector: {app.kubernetes.io/name: "${{ workload.name }}"}
       ports: [{name: http, port: 80, targetPort: http}]
 overrides:
-  - when: {cluster: prod}
-    spec: {replicas: 3}
   - when: {cluster: dev}
     container:
       env: [{name: LOG_LEVEL, value: debug}]
