@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from typing import Any
 
@@ -19,10 +18,8 @@ _RESERVE = 1.0
 
 
 class Pattern:
-    def __init__(self, text: Any, compiled: Any = None, *, is_whole: bool, origin: Origin = NOWHERE) -> None:
-        if isinstance(text, re.Pattern):
-            text, compiled = text.pattern, _compile(text.pattern, is_go=False)
-        self.text: str = text
+    def __init__(self, text: str, compiled: Any, *, is_whole: bool, origin: Origin = NOWHERE) -> None:
+        self.text = text
         self._origin = origin
         self._match = compiled.fullmatch if is_whole else compiled.search
         self._reserve = _RESERVE
