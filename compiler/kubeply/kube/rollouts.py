@@ -15,6 +15,7 @@ class Rollout(NamedTuple):
     """A kind's trait. It is given the old object, the new one, and the paths at which they differ."""
 
     restarts: Callable[[Node, Node, Sequence[Path]], bool]
+    message: str = ""  # what happens, where that is more than a restart
 
 
 def restarts(kind: Kind, old: Node, new: Node, paths: Sequence[Path]) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubeply.core.nodes import Node
 from kubeply.features.review.immutable import refusal_of
 from kubeply.kube.kinds import Kind
-from kubeply.kube.rollouts import restarts
+from kubeply.kube.rollouts import Rollout, restarts
 from kubeply.kube.syncing import syncer_of
 from kubeply.kube.target import Target
 from kubeply.language.finish import Finished
@@ -58,7 +58,8 @@ def dangers_of(old: Node, finished: Finished, found: Sequence[Difference], targe
         dangers.append(Danger("no-rerun", "a job that has already started will not rerun with these edits", help))
     if not dangers and restarts(kind, old, new, [each.path for each in found if not _is_default(each)]):
         though = ", though only a list's order changes" if all(each.action == SHUFFLED for each in found) else ""
-        dangers.append(Danger("restart", f"the running pods of these will restart{though}", ""))
+        message = (rollout := kind.trait(Rollout)) and rollout.message
+        dangers.append(Danger("restart", (message or "the running pods of these will restart") + though, ""))
     return dangers
 
 
@@ -72,7 +73,7 @@ def _is_default(difference: Difference) -> bool:
 def _runs_once(manifest: Node, kind: Kind) -> bool:
     if kind.name == "Pod":
         return manifest["spec"]["restartPolicy"].text in ("Never", "OnFailure")
-    return kind.is_batch and kind.name != "CronJob"
+    return kind.is_batch and kind.name != "CronJob" and not kind.trait(Rollout)
 
 
 def _is_suspended(manifest: Node) -> bool:
