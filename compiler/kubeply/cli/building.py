@@ -3,7 +3,7 @@
 import json
 import sys
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,9 @@ from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import count
 
 Tracked = Annotated[bool, typer.Option("--tracked", help="Fail if git does not track a golden file or a source.")]
+
+if TYPE_CHECKING:
+    from kubeply.build.results import Build
 
 
 class ManifestFormat(StrEnum):
@@ -24,16 +27,26 @@ def build_command(
     directory: Directory = None,
     cluster: Cluster = None,
     tracked: Tracked = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Build again after each save, until Ctrl-C.")] = False,
     strict: Strict = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
     jobs: Jobs = None,
 ) -> None:
     """Compile, check, and write golden/."""
+    if watch:
+        from kubeply.cli.editing import build_on_each_save
+
+        build_on_each_save(tasks or (), directory, cluster, tracked, strict, diagnostics, _show_build)
+        return
     with Reporter(diagnostics) as reporter:
         build = reporter.project(directory, strict=strict, jobs=jobs).build(
             tasks or (), cluster=cluster, tracked=tracked
         )
         reporter.add(build.diagnostics)
+    _show_build(build)
+
+
+def _show_build(build: "Build") -> None:
     for its_cluster, identity in build.departed:
         print(f"leaves {its_cluster}: {identity} (Argo CD will mark it for pruning)")
     counts = {"written": len(build.written), "unchanged": len(build.renderings) - len(build.written)}
