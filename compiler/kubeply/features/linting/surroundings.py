@@ -14,12 +14,12 @@ from kubeply.checks.cluster.inventory import inventory_faults
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.nodes import Node, Origin, Source
-from kubeply.features.linting.inputs import is_meant_as_manifest
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.target import Target
 from kubeply.syntax.inputs import read_inputs
 from kubeply.syntax.manifests import documents_in, objects_in
+from kubeply.syntax.sifting import is_meant_as_manifest
 
 
 def surroundings(target: Target, paths: Iterable[str | os.PathLike[str]], project: World | None = None) -> World:
