@@ -67,3 +67,16 @@ def test_a_pattern_that_runs_out_of_time_is_an_error_and_spoils_no_other_value()
 def test_a_rules_pattern_has_one_dialect_and_a_limit(workspace, pattern, value, codes):
     rule = f"rules: [{{field: container.workingDir, pattern: '{pattern}'}}]"
     assert error_codes(write(workspace, task(rule, f"container: {{workingDir: '{value}'}}"))) == codes
+
+
+def test_a_real_server_agrees_on_every_pattern(apiserver, tmp_path):
+    definition = crd("")
+    schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    schema["properties"] = {f"w{number}": {"type": "string", "pattern": each[0]} for number, each in enumerate(GO)}
+    (tmp_path / "crd.json").write_text(json.dumps(definition))
+    apiserver.use_crds(tmp_path / "crd.json")
+    head = {"apiVersion": "a.example.com/v1", "kind": "Tag", "metadata": {"name": "t"}}
+    for number, (pattern, good, bad) in enumerate(GO):
+        bodies = ({**head, f"w{number}": word} for word in good + bad)
+        statuses = [apiserver.request("POST", "/apis/a.example.com/v1/tags?dryRun=All", body)[0] for body in bodies]
+        assert statuses == [201] * len(good) + [422] * len(bad), pattern
