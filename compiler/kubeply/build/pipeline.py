@@ -15,6 +15,7 @@ from kubeply.build.worlds import Worlds
 from kubeply.checks import check_behaviour, check_structure
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, Refusal
+from kubeply.core.memory import weakly
 from kubeply.core.nodes import with_field
 from kubeply.core.workers import Staged, in_step
 from kubeply.kube.manifest import Manifest
@@ -79,8 +80,8 @@ class Pipeline:
         self.library = roster.library
         self.templates = Templates(self.library.files, self.library.vendored)
         self.audit = Audit(roster, self.templates)
-        self.holdings = Holdings(roster, self.templates, self.plan)
-        self.worlds = Worlds(roster, self.plan, self.outcome)
+        self.holdings = Holdings(roster, self.templates, weakly(self.plan))
+        self.worlds = Worlds(roster, weakly(self.plan), weakly(self.outcome))
 
     def plan(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
         plan = self.plan_vars(task, cluster, settings)

@@ -29,6 +29,12 @@ def interned(function: _Function) -> _Function:
     return shared(function, None)
 
 
+def weakly(method: _Function) -> _Function:
+    """An owner's method, for a part of that owner to call. A cycle would keep a whole project in memory."""
+    reference: Any = weakref.WeakMethod(method)
+    return cast(_Function, lambda *arguments: reference()(*arguments))
+
+
 def forget() -> None:
     for clear in _CLEARERS:
         clear()

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache, cached_property, partial, reduce
+from functools import cache, cached_property, reduce
 from itertools import product
 from math import prod
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, Finding, Refusal, describe
 from kubeply.core.limits import MAX_MATRIX_TASKS
+from kubeply.core.memory import weakly
 from kubeply.core.nodes import ABSENT, Map, Node
 from kubeply.kube.catalogue import Catalogue, Offer
 from kubeply.language.clusters import Cluster as Cluster
@@ -68,7 +69,7 @@ class Roster:
         stated = (own_key(lineage_of(layer, library.clusters), "operators").fields for layer in own.values())
         listed = {name for each in stated for name in each if each[name].is_set}
         self.catalogue: Catalogue = like.catalogue if like else Catalogue(offers, listed)
-        self.catalogue.free_roles = cache(partial(project_roles, library, self.catalogue))
+        self.catalogue.free_roles = cache(weakly(self._free_roles))
         self._kind_faults: list[Finding] = like._kind_faults if like else []
         if library.workload_kinds and not like:
             from kubeply.language.documents.workload_kinds import describe_kinds  # most projects have none
@@ -95,6 +96,9 @@ class Roster:
             except Refusal as refusal:
                 self.findings += refusal.findings
         self.tasks = dict(sorted(tasks.items()))
+
+    def _free_roles(self) -> frozenset[str]:
+        return project_roles(self.library, self.catalogue)
 
     @cached_property
     def overlay_layers(self) -> frozenset[Layer]:

@@ -78,9 +78,14 @@ class Layer:
         self.is_own = kind in ("Task", "--set")  # it speaks for one task, and so must make sense for that task
         self.is_broken = is_broken  # it has a fault that makes what stands on it not worth compiling
         self.own_merge_rules: tuple[Rule, ...] = ()  # unlike `rules`, these hold for this layer alone
-        self.whole = self  # the document, where this is only the part of it that a role uses, or the rest
+        self.part_of: Layer | None = None  # the document, where this is only the part that a role uses, or the rest
         self.parts: dict[Path | None, Layer] = {}
         self.reach = ""  # the role or group to which it is narrowed
+
+    @property
+    def whole(self) -> Layer:
+        """Not an attribute, since a layer that held itself would outlive its project."""
+        return self.part_of or self
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}" + (f" for {self.reach}" if self.reach else "")

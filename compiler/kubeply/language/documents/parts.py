@@ -54,5 +54,5 @@ def _styles(rule: Rule) -> bool:
 def _part(layer: Layer, key: Path | None, change: Callable[[Section], Section]) -> Layer:
     if key not in layer.parts:
         part = layer.parts[key] = Layer(layer.kind, layer.name, layer.node, [*map(change, layer.sections)], layer.model)
-        part.whole = layer
+        part.part_of = layer
     return layer.parts[key]
