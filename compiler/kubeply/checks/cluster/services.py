@@ -13,7 +13,7 @@ from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.checks.habits import habits_of
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, listing
 from kubeply.core.nodes import Node
-from kubeply.kube.kinds import FlatPods, Pod, containers_of
+from kubeply.kube.kinds import PROBES, FlatPods, Pod, containers_of
 from kubeply.kube.labels import labels_of, selects
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import label
@@ -26,6 +26,7 @@ SERVICE_PORT = Code(
     fix="Use the port that the message lists, or narrow the selector.",
 )
 
+_SHOW_PORTS = PROBES | {"ports"}
 Selected = Sequence[tuple[Manifest, Pod]]
 
 
@@ -73,13 +74,15 @@ def _named_port(target: Node, selected: Selected, effect: str) -> Iterator[Findi
 def _signs(pod: Pod) -> set[str]:
     signs: set[str] = set()
     for each in containers_of(pod.spec):
-        signs.update(declared_ports(each), flagged_ports(each), [port.text for port in probed_ports(each)])
+        signs.update(flagged_ports(each))
+        if not _SHOW_PORTS.isdisjoint(each.fields):
+            signs.update(declared_ports(each), [port.text for port in probed_ports(each)])
     return signs
 
 
 def _numbered_ports(selector: Node, targets: Sequence[Node], selected: Selected) -> Iterator[Finding]:
     numbers = [target for target in targets if target.integer]
-    signs = [_signs(pod) for _, pod in selected]
+    signs = [_signs(pod) for _, pod in selected] if numbers else []
     for target in numbers if any(signs) else ():
         serving = [each for each, its in zip(selected, signs, strict=True) if _may_serve(each[1], its, target.text)]
         if not serving:

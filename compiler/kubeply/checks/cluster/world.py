@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 from kubeply.checks.cluster.index import (
@@ -148,9 +149,7 @@ class World:
 
     def neighbours(self, manifest: Manifest) -> Sequence[Node]:
         """What `pod_sets` needs: the autoscalers that name the object, and the objects that it names."""
-        found = [*self.referrers(kind_name(manifest.node), manifest.name.text, namespace_of(manifest))]
-        found += (self.get(each.kind, each.at.text, each.namespace) for each in references_of(manifest))
-        return [node for node in dict.fromkeys(found) if node.is_set]
+        return _Neighbours(manifest, self)
 
     def ask(self, question: Question) -> Iterator[Node]:
         """Lazily, so take no more than is needed."""
@@ -202,6 +201,27 @@ class World:
                 found = self.below._every(question) if self.below else _NONE
             self._all[question] = found
         return found
+
+
+class _Neighbours(Sequence[Node]):
+    """Looked up only if the kind's count reads them, which few do."""
+
+    def __init__(self, manifest: Manifest, world: World) -> None:
+        self._manifest = manifest
+        self._world = world
+
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        manifest, world = self._manifest, self._world
+        found = [*world.referrers(kind_name(manifest.node), manifest.name.text, namespace_of(manifest))]
+        found += (world.get(each.kind, each.at.text, each.namespace) for each in references_of(manifest))
+        return [node for node in dict.fromkeys(found) if node.is_set]
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._nodes[index]
 
 
 @shared
