@@ -116,7 +116,8 @@ class Kind(HasTraits):
         self.is_described = is_described  # False where the catalogue knows no more than its name
         self.document = document  # the WorkloadKind, where the project describes it
         self.type_name = type_name or name  # what `type` and `when.type` call it
-        self.role_names = [role.name for role in roles if role.name not in ("", ANY_NAME) and not role.is_legacy]
+        named = (role.name for role in roles if role.name not in ("", ANY_NAME) and not role.is_legacy)
+        self.role_names = list(dict.fromkeys(named))  # several sorts of pod may answer to one name
         self.free_role = next((role for role in roles if role.name == ANY_NAME), None)
 
     def role(self, name: str) -> Role | None:

@@ -9,7 +9,7 @@ from kubeply.core.fields import Match, Path, follow
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.core.quantity import parse_quantity
-from kubeply.kube.kinds import Kind, Role, main_container
+from kubeply.kube.kinds import Kind, Role, default_container, main_container
 from kubeply.kube.schema import Type
 from kubeply.language.merge.bare_pods import bare_pods
 from kubeply.language.merge.edits import HOLDER
@@ -123,7 +123,9 @@ def _first(base: Node, site: Site) -> tuple[str, ...]:
 
 @shared
 def _site(base: Node, role: Role, group: str) -> Site:
-    main = main_container(follow(base, site_of(role, group, role.main).template)["spec"], role.main)
+    template = follow(base, site_of(role, group, role.main).template)
+    default = default_container(template) if IMPLIED_POD in role.template else ""
+    main = main_container(template["spec"], role.main, default)
     return site_of(role, group, main["name"].text if main.is_set else role.main)
 
 
