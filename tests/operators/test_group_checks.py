@@ -216,3 +216,7 @@ def test_garbage_in_any_field(workspace):
         run = workspace.run("render")
         assert run.status == 0 or run.faults
     assert len(codes) > 15
+
+
+def test_volcano_s_checks_leave_kubernetes_own_job_alone():
+    assert said(workload("batch/v1", "Job", template=pod(restartPolicy="Never")), {}, VERSIONS) == ""

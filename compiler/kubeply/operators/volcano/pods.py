@@ -12,6 +12,8 @@ from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import accelerators
 
+# With its group: these checks are also loaded for Kubernetes' own Jobs, which Volcano may queue.
+JOBS = ["batch.volcano.sh/Job"]
 _ENDINGS = ("CompleteJob", "TerminateJob", "AbortJob")
 
 

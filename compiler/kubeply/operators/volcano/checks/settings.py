@@ -11,7 +11,7 @@ from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
 from kubeply.core.nodes import ABSENT, Map, Node
 from kubeply.kube.manifest import Manifest
-from kubeply.operators.volcano.pods import events_of, task_names
+from kubeply.operators.volcano.pods import JOBS, events_of, task_names
 
 VOLCANO_POLICY = Code(
     "volcano-policy",
@@ -37,7 +37,7 @@ _ACTIONS = (
 )
 
 
-@check(kinds=["Job"])
+@check(kinds=JOBS)
 def policies_hold(job: Manifest) -> Iterator[Finding]:
     for holder in (job.spec, *job.spec["tasks"]):
         seen: dict[str, Node] = {}
@@ -79,7 +79,7 @@ def _option(arguments: Node, name: str) -> tuple[Node, str]:
     return found
 
 
-@check(kinds=["Job"])
+@check(kinds=JOBS)
 def plugins_can_work(job: Manifest) -> Iterator[Finding]:
     plugins, names = job.spec["plugins"], task_names(job)
     for name, arguments in plugins.fields.items():
@@ -95,7 +95,7 @@ def plugins_can_work(job: Manifest) -> Iterator[Finding]:
                 yield report(word or arguments, message, note=note, help=f"name one, as in `--master={names[0]}`")
 
 
-@cluster_check(["Job"])
+@cluster_check(JOBS)
 def services_can_reach_it(job: Manifest, world: World) -> Iterator[Finding]:
     plugins = job.spec["plugins"]
     name = next((name for name in _WITH_SERVICE if name in plugins.fields), "")
@@ -117,7 +117,7 @@ def services_can_reach_it(job: Manifest, world: World) -> Iterator[Finding]:
                 return
 
 
-@check(kinds=["Job"])
+@check(kinds=JOBS)
 def volumes_are_whole(job: Manifest) -> Iterator[Finding]:
     volumes = job.spec["volumes"]
     yield from unique(volumes, "mountPath", "volumes")
@@ -131,7 +131,7 @@ def volumes_are_whole(job: Manifest) -> Iterator[Finding]:
                 yield from unique([volume, mount], "mountPath", "mounts")
 
 
-@references(["Job"])
+@references(JOBS)
 def named_objects(job: Manifest) -> Iterator[Reference]:
     yield Reference("scheduling.k8s.io/PriorityClass", job.spec["priorityClassName"], None, "its pods are refused")
     for volume in job.spec["volumes"]:

@@ -15,7 +15,7 @@ from kubeply.core.quantity import parse_quantity
 from kubeply.kube.counting import count_of
 from kubeply.kube.kinds import Pod, containers_of
 from kubeply.kube.manifest import Manifest
-from kubeply.operators.volcano.pods import ends_with, replicas_of, task_names
+from kubeply.operators.volcano.pods import JOBS, ends_with, replicas_of, task_names
 
 VOLCANO_COUNT = Code(
     "volcano-count",
@@ -40,7 +40,7 @@ VOLCANO_IGNORED = Code(
 )
 
 
-@check(kinds=["Job"])
+@check(kinds=JOBS)
 def counts_agree(job: Manifest) -> Iterator[Finding]:
     tasks = job.spec["tasks"]
     yield from required(job.spec, "tasks")
@@ -77,7 +77,7 @@ def _partitions(task: Node) -> Iterator[Finding]:
             yield VOLCANO_COUNT.error(task[key], message, help="make them agree", also=[("the policy is", policy)])
 
 
-@check(kinds=["Job"])
+@check(kinds=JOBS)
 def names_fit(job: Manifest) -> Iterator[Finding]:
     """The webhook tests each pod's name with its task's place in the list, and the controller with its own index."""
     tasks, names = job.spec["tasks"], task_names(job)
@@ -89,7 +89,7 @@ def names_fit(job: Manifest) -> Iterator[Finding]:
     yield from name_faults(job, 63 - len(longest), why, any_form=not has_service)
 
 
-@check(kinds=["Job"])
+@check(kinds=JOBS)
 def tasks_can_start(job: Manifest) -> Iterator[Finding]:
     waits = {name: task["dependsOn"]["name"] for name, task in zip(task_names(job), job.spec["tasks"], strict=True)}
     for name in (name for names in waits.values() for name in names if name.text not in waits):
@@ -103,7 +103,7 @@ def tasks_can_start(job: Manifest) -> Iterator[Finding]:
         yield VOLCANO_ORDER.error(waits[ring[0]], message, help="remove one `dependsOn`")
 
 
-@check(kinds=["Job"])
+@check(kinds=JOBS)
 def pods_can_run(job: Manifest) -> Iterator[Finding]:
     scheduler = job.spec["schedulerName"].text or "volcano"
     for pod in job.pods:
@@ -122,7 +122,7 @@ def _whole_cpus(pod: Pod, policy: Node) -> Iterator[Finding]:
             yield CONFLICTING_FIELDS.error(cpu or policy, message, help="set its `resources.requests.cpu` to 1 or more")
 
 
-@check(kinds=["Job"])
+@check(kinds=JOBS)
 def job_can_complete(job: Manifest) -> Iterator[Finding]:
     """A pod that says `Always` is taken to mean it."""
     ending = [pod for pod in job.pods if pod.spec["restartPolicy"].text in ("Never", "OnFailure")]
