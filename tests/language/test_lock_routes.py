@@ -367,3 +367,76 @@ def test_rules_and_renames_reach_a_container_outside_a_pod(workspace):
     assert ray["spec"]["autoscalerOptions"]["envFrom"][0]["configMapRef"]["name"] == config_map["metadata"]["name"]
     assert error_codes(workspace, "spec.autoscalerOptions.image=ray:latest") == ["constraint"]
     assert error_codes(workspace, "spec.autoscalerOptions.securityContext.privileged=true") == ["locked"]
+
+
+MORE = 'kubernetes: "1.34"\noperators: {jobset: 0.12.0, lws: 0.10.0, volcano: 1.15.1, trainer: 2.2.1}'
+# The type and what its Task says, the locked field and what the Cluster says, and settings that break the lock
+OF_KINDS = {
+    "a JobSet's parallelism": (
+        "JobSet",
+        "roles: {b: {replicas: 1}}",
+        "roles.a.job.parallelism",
+        "roles: {a: {job: {parallelism: 2}}}",
+        ["roles.a.job.parallelism=3", "roles.a.replicas=0", "spec.replicatedJobs[name=a].template.spec.parallelism=3"],
+    ),
+    "a VolcanoJob's count": (
+        "VolcanoJob",
+        "roles: {b: {replicas: 1}}",
+        "roles.a.replicas",
+        "roles: {a: {replicas: 2}}",
+        ["roles.a.replicas=0", "roles.a=null", "spec.tasks[name=a].replicas=3"],
+    ),
+    "a leader of its own": (
+        "LeaderWorkerSet",
+        "",
+        "container.securityContext",
+        f"container: {{{SAFE}}}",
+        [
+            "roles.leader.container.securityContext=null",
+            "roles.leader.pod.containers=[{$patch: replace}, {name: app, image: a}]",
+            "roles.worker.pod.containers=[{$patch: replace}, {name: app, image: a}]",
+        ],
+    ),
+    "a TrainJob's trainer": (
+        "TrainJob",
+        "spec: {runtimeRef: {name: torch}}",
+        "container.resources",
+        "container: {resources: {limits: {cpu: 1}}}",
+        [
+            "spec.trainer.resourcesPerNode.limits.cpu=2",
+            "patches=[{kind: TrainJob, spec: {trainer: {$patch: replace}}}]",
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize(("type", "own", "field", "line", "breaking"), cases(OF_KINDS))
+def test_a_lock_holds_in_each_sort_of_kind(workspace, type, own, field, line, breaking):
+    write(workspace, cluster(line, lock(field), versions=MORE), task(own, type=type))
+    assert error_codes(workspace) == []
+    assert [setting for setting in breaking if "locked" not in error_codes(workspace, setting)] == []
+
+
+def test_a_lock_holds_a_companion_against_an_overlay(workspace):
+    pod = f"objects: [{{{POD}, spec: {{containers: [{{name: c, image: c}}]}}}}]"
+    top = profile("top", "overrides: [{when: {type: Pod}, pod: {hostPID: true}}]")
+    write(workspace, cluster("overlays: [top]", lock("pod.hostPID")), top, task(pod))
+    assert error_codes(workspace) == ["locked"]
+
+
+def test_a_lock_holds_the_param_behind_its_value(workspace):
+    lines = "params: {user: {default: a}}", "pod: {serviceAccountName: '${{ vars.user }}'}"
+    write(workspace, cluster(*lines, lock("pod.serviceAccountName")), task())
+    assert error_codes(workspace, "vars.user=a") == []
+    assert error_codes(workspace, "vars.user=b") == error_codes(workspace, "params.user.default=b") == ["locked"]
+
+
+def test_allow_cannot_take_pods_out_of_a_rule_s_sight(workspace):
+    pod = "template: {spec: {hostPID: %s, containers: [{name: a, image: a}]}}"
+    groups = ", ".join([f"{{groupName: a, replicas: 1, {pod % 'true'}}}"] * 2)
+    ray = manifest(
+        "ray.io/v1", "RayCluster", "r", f"spec: {{headGroupSpec: {{{pod % 'false'}}}, workerGroupSpecs: [{groups}]}}"
+    )
+    own = task("from: _r.yaml", "allow: [ray-group-name]", type=None)
+    write(workspace, cluster("rules: [{field: pod.hostPID, oneOf: [false]}]"), own, {"profiles/_r.yaml": ray})
+    assert error_codes(workspace) == ["constraint"]

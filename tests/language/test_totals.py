@@ -324,3 +324,19 @@ def test_an_assertion_on_a_total_that_cannot_be_known_fails(workspace):
 )
 def test_a_rule_that_means_nothing_is_refused(workspace, rule, code, help):
     assert help in refused(workspace, task(f"rules: [{rule}] # !{code}"))
+
+
+@pytest.mark.parametrize("size", ["9", "'9'"])
+def test_a_described_kind_is_counted(workspace, size):
+    roles = "roles: {worker: {at: spec.workers, template: template, count: size}}"
+    described = manifest("kubeply/v1", "WorkloadKind", "farm", "for: {group: acme.example.com, kind: Farm}", roles)
+    workers = f"spec: {{workers: {{size: {size}, template: {{spec: {{containers: [{{name: c, image: c}}]}}}}}}}}"
+    files = {"profiles/_a.yaml": manifest("acme.example.com/v1", "Farm", "f", workers)}
+    write(workspace, described, task("from: _a.yaml", "rules: [{field: total.pods, max: 8}]", type=None), files)
+    assert error_codes(workspace) == ["constraint"]
+
+
+def test_a_train_job_whose_size_is_its_unseen_runtime_s_fails_a_cap(workspace):
+    versions = "operators: {trainer: 2.2.1}"
+    write(workspace, cluster(CAP, versions=versions), task("spec: {runtimeRef: {name: big}}", type="TrainJob"))
+    assert "cannot be known" in workspace.run("render").stderr

@@ -32,6 +32,8 @@ _ADDING = (Strategy.BY_ITEM, Strategy.UNION, Strategy.CROSS, Strategy.APPEND)
 @shared
 def merge(lower: Node, higher: Node, place: Place) -> Merged:
     """The result holds no nulls or directives, and is `ABSENT` where the field is gone."""
+    # Many merges are onto nothing, where `strategy_override` would only come back with an empty value.
+    lower = _EMPTY.get(type(higher), lower) if lower is ABSENT else lower
     return _MERGER.value_strategy(place, lower, higher)  # type: ignore[no-any-return]
 
 
@@ -143,7 +145,8 @@ def _merge_keys(place: Place, lower: Node, higher: Node) -> Merged:
     if place.twins and fields:
         _leave_twins(fields, higher, place)
     for key, child in patch.items():
-        # Most values are scalars, and a trip through the merger for each would only learn that the higher one wins.
+        # A trip through the merger for each scalar only learns that the higher one wins. With it, deepmerge would add
+        # more than 5% to the calls that the benchmark's fleet makes.
         if type(child) is Scalar and (key not in fields or not place.child(key).embedding):
             fields[key] = child
             continue

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from kubeply.core.diagnostics import Finding
 from kubeply.language.documents.rule_syntax import TOTAL, Rule
 from kubeply.language.rules.baselines import Baselines
-from kubeply.language.rules.constraints import check_constraint, unreadable_files
+from kubeply.language.rules.constraints import check_constraint, unjudged_pods, unreadable_files
 from kubeply.language.rules.subjects import Outcome
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ WorldOf = Callable[[Sequence["Manifest"]], "World"]
 
 def enforce_rules(outcome: Outcome, world_of: WorldOf | None = None) -> list[Finding]:
     """Without `world_of`, totals see only the task's own objects."""
-    findings: list[Finding] = []
+    findings = list(unjudged_pods(outcome))
     baselines = Baselines(outcome)
     on_the_whole = []
     for layer, rule in outcome.plan.rules:

@@ -11,10 +11,12 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
 from kubeply.core.quantity import parse_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
+from kubeply.kube.kinds import FlatPods
 from kubeply.kube.objects import label
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.finish.structured import format_of
 from kubeply.language.merge.history import writes_to
+from kubeply.language.merge.sites import POD_ROOTS
 from kubeply.language.plan import Plan
 from kubeply.language.rules.stand_ins import ACCOUNT, ACCOUNT_ALIAS, SIDESTEPPED, Part, may_have_stand_ins, stand_ins
 from kubeply.language.rules.subjects import (
@@ -64,6 +66,25 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
             if node.is_set:
                 yield from _judged(rule, node, NOWHERE, f"{label(manifest)} {show_field(path)}")
         yield from _of_stand_ins(rule, subject)
+
+
+def unjudged_pods(outcome: Outcome) -> Iterator[Finding]:
+    """Layers and rules skip groups that cannot be told apart. A check refuses those, but `allow` can lift a check."""
+    for draft, manifest, _ in outcome.objects:
+        if draft.kind.roles and (outcome.plan.allowed or draft.kind.document.is_set) and not draft.kind.trait(FlatPods):
+            rules = (rule for _, rule in outcome.plan.rules if rule.is_lock or rule.is_constraint)
+            rule = next((rule for rule in rules if rule.path[0] in POD_ROOTS), None)
+            for role in draft.kind.roles:
+                items = manifest.at(*role.holder)
+                if (
+                    rule
+                    and role.list_key
+                    and items.items
+                    and all(pod.site.role.holder != role.holder for pod in draft.pods)
+                ):
+                    message = f"`{rule.field}` has a rule, which cannot judge pods that cannot be told apart"
+                    also, help = [("the rule is", rule.node.origin)], f"give each item a `{role.list_key}` of its own"
+                    yield codes.CONSTRAINT.error(items, message, help=help, note=rule.why, also=also)
 
 
 def unreadable_files(rule: Rule, plan: Plan) -> Iterator[Finding]:
