@@ -188,9 +188,7 @@ def _stated(compiler: Compiler, layer: Layer | None, key: str) -> Node:
 
 def _edited(content: bytes, layer: Layer, values: Mapping[str, Any]) -> bytes:
     keyed: dict[tuple[str, ...], Any] = {(key,): value for key, value in values.items()}
-    if (
-        edited := with_values(content, layer.node.origin.line, keyed, after=("crds", "kubernetes", "metadata"))
-    ) is not None:
+    if (edited := with_values(content, layer.node.origin.line, keyed, after=("kubernetes", "metadata"))) is not None:
         return edited
     lines = " and ".join(f"`{key}: {json.dumps(value)}`" for key, value in values.items())
     message = "this Cluster cannot be edited without losing a comment or changing what shares its anchors"
