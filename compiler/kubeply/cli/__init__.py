@@ -8,6 +8,7 @@ import os
 import sys
 from contextlib import suppress
 from importlib import import_module
+from types import ModuleType
 from typing import Annotated
 
 import typer
@@ -76,7 +77,7 @@ def make_app(first_argument: str = "") -> typer.Typer:
 def main() -> None:
     gc.disable()  # a command is short-lived, and makes next to no cycles
     keep_until_exit()
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every package's metadata
+    _spare_pydantic_its_plugins()
     _stand_in_for_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -105,6 +106,12 @@ def _stand_in_for_closed_streams() -> None:
         sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
     if sys.stderr is None:
         sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+
+
+def _spare_pydantic_its_plugins() -> None:
+    """It has a variable for this, but heeds it only after imports that take 5% of a small build."""
+    loader = sys.modules["pydantic.plugin._loader"] = ModuleType("pydantic.plugin._loader")
+    vars(loader)["get_plugins"] = tuple
 
 
 def _run() -> int:

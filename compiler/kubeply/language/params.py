@@ -13,8 +13,8 @@ from kubeply.core.scalars import BOOLEANS, read_bare
 from kubeply.language.documents.layers import Section
 from kubeply.language.documents.params import Declaration
 from kubeply.language.documents.rule_syntax import Rule
+from kubeply.language.evaluate.basics import Mention
 from kubeply.language.evaluate.expressions import Scope, is_dynamic
-from kubeply.language.evaluate.sandbox import Mention
 from kubeply.language.roster import Task
 
 PARAM = Code(

@@ -21,8 +21,8 @@ from kubeply.language.documents import models
 from kubeply.language.documents.conditions import Patterns
 from kubeply.language.documents.layers import IDENTITY, KINDS, MODELS
 from kubeply.language.documents.rule_syntax import RuleModel
+from kubeply.language.evaluate.basics import NAMES
 from kubeply.language.evaluate.functions import FILTERS
-from kubeply.language.evaluate.sandbox import NAMES
 from kubeply.language.params import params_of
 
 _STYLING = ("pod", "container", "wrapper", "uses")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 from kubeply.core import codes
@@ -12,7 +13,7 @@ from kubeply.core.limits import MAX_BYTES
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, VarUse, node_of
 from kubeply.core.scalars import read_bare
-from kubeply.language.evaluate import sandbox
+from kubeply.language.evaluate.basics import FAULTS, NAMES, Mention, as_fault
 from kubeply.language.evaluate.markers import Interpolation, Piece
 from kubeply.language.evaluate.operands import (
     RUNNING,
@@ -24,11 +25,10 @@ from kubeply.language.evaluate.operands import (
     too_large,
     within_limits,
 )
-from kubeply.language.evaluate.sandbox import Mention
 
 _OPENING = re.compile(r"\$?\$\{\{")
 _TOKEN = re.compile(r"""[{}]|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?""", re.DOTALL)
-_DOTTED_NAME = re.compile(rf"\s*((?:{'|'.join(sandbox.NAMES)})(?:\.[A-Za-z_]\w*)+)\s*", re.ASCII)
+_DOTTED_NAME = re.compile(rf"\s*((?:{'|'.join(NAMES)})(?:\.[A-Za-z_]\w*)+)\s*", re.ASCII)
 # What all of one task's expressions may produce. Overridden values count, so it is more than a task may hold.
 _MOST_CHARACTERS = 8 * MAX_BYTES
 
@@ -39,20 +39,31 @@ class Expression:
         dotted = _DOTTED_NAME.fullmatch(source)
         self.path = dotted[1].split(".") if dotted else []
         self.is_json = source.rstrip().endswith("tojson") and not dotted  # so meant to be read as YAML
+        self._source = source
         if dotted:
             self.mentions = frozenset([tuple(self.path[1:])] if self.path[0] == "vars" else [])
         else:
-            tree = sandbox.parse_expression(source)
-            self.mentions = frozenset(sandbox.mentions_in(tree))
-            self.template = sandbox.compile_tree(tree, sandbox.Guards())
+            self.mentions = self._compiled[0]
+
+    @cached_property
+    def _compiled(self) -> tuple[frozenset[Mention], Callable[[Mapping[str, Any]], Any]]:
+        from kubeply.language.evaluate import sandbox
+
+        with sandbox.parsing():
+            tree = sandbox.parse_expression(self._source)
+            mentions = frozenset(sandbox.mentions_in(tree))
+            return mentions, partial(sandbox.run_expression, sandbox.compile_tree(tree, sandbox.Guards()))
 
     def __call__(self, scope: Scope) -> Any:
-        if not self.path:
-            return sandbox.run_expression(self.template, scope.names)
-        value: Any = scope.name(self.path[0])
-        for key in self.path[1:]:
-            value = sandbox.look_up(value, key)
-        return value
+        if self.path:
+            value: Any = scope.name(self.path[0])
+            for key in self.path[1:]:
+                if type(value) is not Fields or key not in value.node.fields:
+                    break  # the sandbox words the fault
+                value = value[key]
+            else:
+                return value
+        return self._compiled[1](scope.names)
 
 
 @shared
@@ -105,7 +116,7 @@ def mentions_of(node: Node) -> frozenset[Mention]:
         return frozenset().union(*map(mentions_of, node.fields.values() or node.items))
     try:
         return frozenset().union(*(part.mentions for part in split_text(node.text) if not isinstance(part, str)))
-    except sandbox.FAULTS:
+    except FAULTS:
         return frozenset([()])  # an expression that does not parse may have meant any var
 
 
@@ -173,7 +184,7 @@ class Scope:
 
     @property
     def names(self) -> dict[str, Any]:
-        return {root: self.name(root) for root in sandbox.NAMES} | {
+        return {root: self.name(root) for root in NAMES} | {
             root: Fields(node, root, self._read) for root, node in self._others.items()
         }
 
@@ -223,8 +234,8 @@ class Scope:
             self._characters += len(result.text)
             if len(result.text) > MAX_BYTES or self._characters > _MOST_CHARACTERS:
                 raise too_large()
-        except sandbox.FAULTS as error:
-            self.report(sandbox.as_fault(error), node.origin, evaluation.reads)
+        except FAULTS as error:
+            self.report(as_fault(error), node.origin, evaluation.reads)
             raise AlreadyReported from None
         finally:
             RUNNING.reset(token)

@@ -9,8 +9,6 @@ from decimal import Context
 from fractions import Fraction
 from typing import Any, overload
 
-from jinja2 import Undefined
-
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code
 from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_LOOP_TURNS, MAX_NODES
@@ -30,6 +28,12 @@ class Fault(Exception):
         super().__init__(message)
         self.help = help
         self.code = code
+
+
+class NotDefined:
+    """Stands for a name that is not defined. To make text of it raises the fault."""
+
+    __slots__ = ()
 
 
 def too_large() -> Fault:
@@ -240,7 +244,7 @@ def text_of(value: Any) -> str:
 
 def what(value: Any) -> str:
     """A value as a message names it. One that is undefined raises its own fault instead."""
-    if isinstance(value, Undefined):
+    if isinstance(value, NotDefined):
         str(value)
     if isinstance(value, str):
         return f"the text `{value[:40]}`"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, nodes
@@ -11,15 +12,16 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from kubeply.core import codes
 from kubeply.core.diagnostics import did_you_mean
 from kubeply.core.nodes import NOWHERE, Scalar
 from kubeply.language.evaluate import functions
+from kubeply.language.evaluate.basics import NAMES, Mention
 from kubeply.language.evaluate.operands import (
     ITEM_WORK,
     RUNNING,
     Fault,
     Fields,
+    NotDefined,
     collected,
     go_through,
     text_of,
@@ -27,16 +29,12 @@ from kubeply.language.evaluate.operands import (
     what,
 )
 
-NAMES = ("vars", "cluster", "task", "workload")
-# What a var path that is mentioned looks like: `vars.model.size` is ("model", "size").
-Mention = tuple[str, ...]
-
 _LOOP_FIELDS = ("index", "index0", "first", "last", "length")
 _STATEMENTS = (nodes.Template, nodes.Output, nodes.If, nodes.For, nodes.Assign)
 _VERBS = {"Macro": "macro", "AssignBlock": "set` with `endset", "FilterBlock": "filter", "FromImport": "from"}
 
 
-class _Missing(StrictUndefined):
+class _Missing(StrictUndefined, NotDefined):
     """An undefined name. Only `default` and `is defined` can look at it without a fault."""
 
     __slots__ = ()
@@ -255,28 +253,15 @@ def mentions_in(node: nodes.Node, below: Mention = ()) -> Iterator[Mention]:
                 yield from mentions_in(child)
 
 
-def as_fault(error: Exception) -> Fault:
-    """Whatever parsing or running raised, in the user's terms."""
-    if isinstance(error, Fault):
-        return error
-    if isinstance(error, TemplateSyntaxError):
-        return Fault(str(error.message).replace("end of template", "the end").removesuffix("."))
-    if isinstance(error, RecursionError | MemoryError | OverflowError | SyntaxError):
-        return Fault("this is nested too deeply, or is too large", code=codes.LIMIT)
-    if "not supported between" in str(error):
-        return Fault("only two numbers, or two texts, can be put in order", "read a number from text with `| int`")
-    return Fault("an operator or filter here was given values that it cannot work with")
+class SyntaxFault(Fault):
+    def __init__(self, error: TemplateSyntaxError) -> None:
+        super().__init__(str(error.message).replace("end of template", "the end").removesuffix("."))
+        self.line = error.lineno
 
 
-# What Python raises for a wrong operand or argument, beside what kubeply raises on purpose.
-FAULTS = (
-    Fault,
-    TemplateSyntaxError,
-    TypeError,
-    ValueError,
-    LookupError,
-    ArithmeticError,
-    RecursionError,
-    MemoryError,
-    SyntaxError,
-)
+@contextmanager
+def parsing() -> Iterator[None]:
+    try:
+        yield
+    except TemplateSyntaxError as error:
+        raise SyntaxFault(error) from None

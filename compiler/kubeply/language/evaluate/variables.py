@@ -10,9 +10,9 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Seq
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import Rule
+from kubeply.language.evaluate.basics import Mention
 from kubeply.language.evaluate.expressions import mentions_of
 from kubeply.language.evaluate.patches import directive, discards, is_replace_marker, says_something
-from kubeply.language.evaluate.sandbox import Mention
 
 # The var paths whose lists a rule says to add to, each with the rule.
 Growing = tuple[tuple[Mention, Rule], ...]
