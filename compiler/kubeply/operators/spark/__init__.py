@@ -1,5 +1,59 @@
-"""The Spark operator."""
+"""Kubeflow's Spark operator."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kubeply.checks.cluster.index import NameLabels
+from kubeply.checks.habits import PodHabits
+from kubeply.checks.registry import Checks
+from kubeply.core.fields import Path
+from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
+from kubeply.kube.counting import Counting
+from kubeply.kube.kinds import FlatPods, Kind
+from kubeply.kube.rollouts import Rollout
+from kubeply.kube.syncing import Health
+from kubeply.language.finish.wrappers import Wrapping
+from kubeply.language.importing import Importing
+from kubeply.language.merge.spreading import Spreading
+from kubeply.operators.spark.fields import GROUP, ROLES
+from kubeply.operators.spark.lifting import lift, lift_general, outline
+from kubeply.operators.spark.pods import NAME_LABELS, build, pod_sets, pods_in
+from kubeply.operators.spark.spreading import locate, refuse_wrapper, spread
 
-OPERATOR = Operator()
+# Argo CD ships a check for SparkApplication, and none for this.
+_SCHEDULE_HEALTH = Health("""\
+if status.scheduleState == "FailedValidation" then return health("Degraded", status.reason, "FailedValidation") end
+if obj.spec ~= nil and obj.spec.suspend then return health("Suspended", nil, "Suspended") end
+if status.scheduleState == "Scheduled" then return health("Healthy", nil, "Scheduled") end
+return health("Progressing", nil, "Not scheduled yet")
+""")
+
+
+def _reruns(old: Node, new: Node, paths: Sequence[Path]) -> bool:
+    edited = {path[1:2] for path in paths if path[0] == "spec"} - {("suspend",), ("timeToLiveSeconds",)}
+    return bool(edited) and not old["spec"]["suspend"]
+
+
+_RERUN = Rollout(_reruns, "the operator will kill any run of these and submit it again, even one that has completed")
+_NEXT_RUN = Rollout(lambda old, new, paths: False)  # a schedule's edits wait for its next run
+_TRAITS = (
+    Spreading(lift, spread, build, locate, lift_general, outline, "template"),
+    FlatPods(pods_in),
+    Counting(pod_sets),
+    Wrapping(refuse_wrapper),
+    # The operator goes by the driver's own container, so a sidecar holds nothing up.
+    PodHabits(is_partial=True, decides_success=lambda manifest, pod: False),
+)
+
+
+def _kind(name: str, *traits: object) -> Kind:
+    labels = NameLabels((NAME_LABELS[name],))
+    return Kind(GROUP, name, ROLES[name], ("spark-operator",), is_batch=True, traits=(*_TRAITS, labels, *traits))
+
+
+OPERATOR = Operator(
+    [_kind("SparkApplication", _RERUN), _kind("ScheduledSparkApplication", _SCHEDULE_HEALTH, _NEXT_RUN)],
+    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing")],
+)

@@ -1,0 +1,1 @@
+"""What the Spark operator and `spark-submit` refuse or pass over."""
