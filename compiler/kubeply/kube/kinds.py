@@ -222,12 +222,3 @@ def _discovered_pods(node: Node, path: Path) -> Iterator[Pod]:
 def containers_of(pod_spec: Node) -> list[Node]:
     """Init containers too."""
     return [*pod_spec["containers"].items, *pod_spec["initContainers"].items]
-
-
-def manifests_in(documents: Iterable[Node]) -> Iterator[Node]:
-    """The documents, with each `List` replaced by its items."""
-    for document in documents:
-        if document["kind"].text.endswith("List") and "items" in document.fields:
-            yield from manifests_in(document["items"].items)
-        else:
-            yield document
