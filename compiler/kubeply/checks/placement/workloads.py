@@ -17,9 +17,14 @@ def pods_will_run(manifest: Manifest, world: World) -> Iterable[Finding]:
     counting = manifest.kind.trait(Counting)
     if not (manifest.pods or counting):
         return ()
-    is_bare = setting_of(namespace_of(manifest), world).is_bare
-    if is_bare and not any(world.all(each.kind) for each in queueings(manifest, world)):
-        return ()
+    setting = setting_of(namespace_of(manifest), world)
+    if not any(world.all(each.kind) for each in queueings(manifest, world)):
+        if setting.is_bare:
+            return ()
+        from kubeply.checks.placement.screening import has_ample_room
+
+        if has_ample_room(manifest, setting, world):
+            return ()
     from kubeply.checks.placement.judging.assessment import assess
 
     return assess(manifest, world).findings

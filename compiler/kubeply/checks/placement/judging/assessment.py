@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections import UserList
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from kubeply.checks.cluster import Objects, World, namespace_of
@@ -26,7 +24,6 @@ from kubeply.checks.placement.queueing import Queued, queueings
 from kubeply.checks.placement.setting import RUNTIME_CLASS, Setting, setting_of
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
-from kubeply.core.nodes import Node
 from kubeply.kube.counting import Counting, PodSet, pod_sets, share_of
 from kubeply.kube.manifest import Manifest
 
@@ -42,23 +39,11 @@ class Assessment(NamedTuple):
     findings: Sequence[Finding]
 
 
-class _Neighbours(UserList[Node]):
-    """Looked up only if the kind's count reads them, which few do."""
-
-    def __init__(self, manifest: Manifest, world: World) -> None:
-        self.manifest = manifest
-        self.world = world
-
-    @cached_property
-    def data(self) -> list[Node]:  # type: ignore[override]
-        return list(self.world.neighbours(self.manifest))
-
-
 def assess(manifest: Manifest, world: World) -> Assessment:
     is_partial = habits_of(manifest.kind).is_partial and not manifest.kind.trait(Counting)
     sets = [
         pods._replace(is_partial=True) if is_partial else pods
-        for pods in pod_sets(manifest, _Neighbours(manifest, world))
+        for pods in pod_sets(manifest, world.neighbours(manifest))
         if pods.most and pods.pod.spec["containers"].items
     ]
     if not sets:

@@ -1,0 +1,53 @@
+"""Most workloads are far from any limit. This says so quickly, and leaves every doubt to the full assessment."""
+
+from __future__ import annotations
+
+from kubeply.checks.cluster import World
+from kubeply.checks.placement.admission.meshes import injection_into
+from kubeply.checks.placement.nodes.matching import Wishes, matches
+from kubeply.checks.placement.nodes.pools import Fleet, Pool, fleet_of
+from kubeply.checks.placement.setting import Setting
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node
+from kubeply.kube.counting import pod_sets
+from kubeply.kube.kinds import containers_of
+from kubeply.kube.manifest import Manifest
+from kubeply.kube.resources import requests_of
+
+# A pod with any of these has more to it than a selector, tolerations and its containers' sizes.
+_INTRICATE = frozenset(
+    ["affinity", "hostNetwork", "nodeName", "overhead", "resources", "runtimeClassName", "topologySpreadConstraints"]
+)
+
+
+def has_ample_room(manifest: Manifest, setting: Setting, world: World) -> bool:
+    """Whether nothing bounds the namespace, and each sort of pod has a pool with a node for all the pods."""
+    marks = setting.namespace["metadata"]
+    if setting.ranges or setting.quotas or setting.knows_volumes or marks["labels"] or marks["annotations"]:
+        return False
+    if not setting.knows_nodes or manifest.kind.name == "DaemonSet":
+        return False
+    sets = pod_sets(manifest, world.neighbours(manifest))
+    nodes = sum([max(each.least + each.surge, each.gang, 1) for each in sets])
+    fleet = fleet_of(setting.nodes, setting.node_pools)
+    for pod in [each.pod for each in sets]:
+        if not _INTRICATE.isdisjoint(pod.spec.fields) or injection_into(pod, setting.namespace):
+            return False
+        most = {"pods": 1000}  # all its containers at once, which is no less than the scheduler counts
+        for container in containers_of(pod.spec):
+            if any("hostPort" in port.fields for port in container["ports"].items):
+                return False
+            for name, amount in requests_of(container["resources"]).items():
+                most[name] = most.get(name, 0) + max(amount, 0)
+        for pool in _suitable(fleet, pod.spec["nodeSelector"], pod.spec["tolerations"]):
+            if pool.count >= nodes and not [name for name in most if most[name] > pool.allocatable.get(name, 0)]:
+                break
+        else:
+            return False
+    return True
+
+
+@shared
+def _suitable(fleet: Fleet, selector: Node, tolerations: Node) -> list[Pool]:
+    suitable = matches(fleet, (Wishes((selector,), (), (tolerations,)),)).suitable
+    return [pool for pool in suitable if not pool.is_unsized]
