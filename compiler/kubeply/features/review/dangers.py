@@ -58,7 +58,7 @@ def dangers_of(old: Node, finished: Finished, found: Sequence[Difference], targe
         dangers.append(Danger("no-rerun", "a job that has already started will not rerun with these edits", help))
     if not dangers and restarts(kind, old, new, [each.path for each in found if not _is_default(each)]):
         though = ", though only a list's order changes" if all(each.action == SHUFFLED for each in found) else ""
-        message = (rollout := kind.trait(Rollout)) and rollout.message
+        message = rollout.message if (rollout := kind.trait(Rollout)) else ""
         dangers.append(Danger("restart", (message or "the running pods of these will restart") + though, ""))
     return dangers
 
