@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler, diagnosed, refusals
-from kubeply.build.golden import Golden
+from kubeply.build.golden import Extent, Golden
 from kubeply.build.results import Compilation
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Diagnostic, Finding, KubeplyError, Refusal, did_you_mean
@@ -255,7 +255,7 @@ def _write(root: str, file: str, old: bytes, new: bytes, compilation: Compilatio
                     CANNOT_PIN.error(COMMAND_LINE, f"`{file}` has changed since it was read", help="try again")
                 )
         golden = Golden(root)
-        changes = golden.changes(compilation.renderings, is_whole=True)
+        changes = golden.changes(compilation.renderings, Extent())
         write_files(root, {file: new} if new != old else {})
         try:
             golden.apply(changes)
