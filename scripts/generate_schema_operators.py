@@ -76,6 +76,8 @@ FILLED_IN = {
     "kserve": ["HTTPGetAction.port", "TCPSocketAction.port"],
     "lws": ["NetworkConfig.subdomainPolicy"],
 }
+# Their mutating webhooks write each quantity back as text, before the CRD's schema sees a number such as `0.1`.
+RESPELLING = ["kserve"]
 
 
 def read_releases(folders):
@@ -187,7 +189,8 @@ class Generator:
             types[type_id] = {key: changes({release: seen[release].get(key) for release in ordered}) for key in keys}
         embeds = {release: self.pod_api(release) for release in self.releases if self.embedded[release]}
         filled = {"filled in": FILLED_IN[self.operator]} if self.operator in FILLED_IN else {}
-        return {"operator": self.operator, "embeds": embeds, **filled, "types": types}
+        respells = {"respells quantities": True} if self.operator in RESPELLING else {}
+        return {"operator": self.operator, "embeds": embeds, **filled, **respells, "types": types}
 
     def pod_api(self, release):
         """The Kubernetes version whose types the release's CRDs spell out."""

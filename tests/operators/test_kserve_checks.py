@@ -130,6 +130,15 @@ def test_against_the_clusters_runtimes_and_claims(workspace, changes, expected):
     assert linted(workspace, SERVICE, changes, inventory=[RUNTIME, CLAIM]) == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"), [("churn-predictor", ""), ("churn-transformer", "warning missing-object name")]
+)
+def test_an_ingress_names_a_components_service(workspace, name, expected):
+    backend = {"service": {"name": name, "port": {"number": 80}}}
+    ingress = SERVICE | {"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "spec": {"defaultBackend": backend}}
+    assert linted(workspace, SERVICE, {}, ingress) == expected
+
+
 def test_a_storage_container_brings_a_scheme(workspace):
     container = RUNTIME | {
         "kind": "ClusterStorageContainer",

@@ -73,6 +73,11 @@ def is_filled_in(operator: str, type_name: str, key: str) -> bool:
     return f"{type_name}.{key}" in table(operator).get("filled in", ())
 
 
+def respells_quantities(operator: str) -> bool:
+    """Whether its webhook makes text of a quantity such as `0.1`, which a CRD would refuse."""
+    return "respells quantities" in table(operator)
+
+
 def holds_partial_pods(group: str) -> bool:
     """Whether the pod templates in this group's objects are only parts, which something else completes."""
     return group in table("scopes")["partial pods"]

@@ -9,19 +9,30 @@ from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.habits import PodHabits
 from kubeply.checks.registry import Checks
 from kubeply.core.fields import Path
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import Node, node_of
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.inventory import Inventoried
 from kubeply.kube.kinds import FlatPods, Kind
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.rollouts import Rollout
+from kubeply.kube.services import MadeServices
 from kubeply.kube.syncing import Drift
 from kubeply.language.importing import Importing
 from kubeply.language.merge.spreading import Spreading
 from kubeply.language.merge.updates import Frozen, Immutable, Update, set_in_both
 from kubeply.operators.kserve.counting import pod_sets
-from kubeply.operators.kserve.fields import GROUP, MODE, NAME_LABEL, OLD_MODES, ROLES, mode_of, storage_uri
+from kubeply.operators.kserve.fields import (
+    GROUP,
+    MODE,
+    NAME_LABEL,
+    OLD_MODES,
+    ROLES,
+    components_of,
+    mode_of,
+    service_suffix,
+    storage_uri,
+)
 from kubeply.operators.kserve.pods import build, pods_in
 from kubeply.operators.kserve.spreading import lift, locate, outline, spread
 
@@ -52,6 +63,12 @@ def _replaces_pods(old: Node, new: Node, paths: Sequence[Path]) -> bool:
     return is_relabelled or any(path[0] not in _SCALING for path in of_components)
 
 
+def _services(service: Manifest) -> list[Node]:
+    """Their ports depend on the deployment mode, and are left unjudged."""
+    names = [service.name.text + service_suffix(role, holder) for role, holder in components_of(service.node)]
+    return [node_of({"metadata": {"name": name}}, service.name.origin) for name in names]
+
+
 def _respelt_mode(service: Manifest) -> Iterator[dict[str, Any]]:
     """The webhook writes a mode's new name over its old one. The mode cannot change, so ignoring it hides nothing."""
     if service.metadata["annotations"][MODE].text in OLD_MODES:
@@ -73,6 +90,7 @@ _TRAITS = (
     # A runtime may bring the image and `/dev/shm`. Pods that have none are checked for both in `checks/pods.py`.
     PodHabits(is_partial=True, mounts_shared_memory=True),
     _IMMUTABLE,
+    MadeServices(_services, ("-predictor", "-transformer", "-explainer")),
     NameLabels((NAME_LABEL,)),
     Rollout(_replaces_pods),
     Drift(_respelt_mode),

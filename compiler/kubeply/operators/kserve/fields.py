@@ -86,3 +86,8 @@ def components_of(manifest: Node) -> list[tuple[Role, Node]]:
     found = [(role, manifest.at(*role.holder)) for role in ROLES if role not in (WORKER, CANARY)]
     found += ((CANARY, canary["predictor"]) for canary in manifest["spec"]["canary"])
     return [(role, holder) for role, holder in found if type(holder) is Map]
+
+
+def service_suffix(role: Role, component: Node) -> str:
+    """What follows the object's name in that of a component's Service."""
+    return f"-{component['name'].text}-{role.name}" if component["name"].text else f"-{role.name}"

@@ -22,6 +22,7 @@ from kubeply.operators.kserve.fields import (
     inlined_keys,
     mode_of,
     model_of,
+    service_suffix,
     storage_uri,
 )
 
@@ -45,11 +46,7 @@ KINDS = ["InferenceService"]
 
 @check(KINDS)
 def name_fits(service: Manifest) -> Iterator[Finding]:
-    suffixes = [
-        f"-{holder['name'].text}-{role.name}" if holder["name"].text else f"-{role.name}"
-        for role, holder in components_of(service.node)
-    ]
-    suffix = max(suffixes, key=len, default="")
+    suffix = max((service_suffix(*each) for each in components_of(service.node)), key=len, default="")
     if faults := list(name_faults(service, 63 - len(suffix), f"KServe names a Service `NAME{suffix}`")):
         yield from faults
     elif len(host := f"{service.name.text}{suffix}-{service.metadata['namespace'].text}".rstrip("-")) > 63:
