@@ -11,7 +11,7 @@ from kubeply.build.golden import golden_header, golden_path
 from kubeply.build.holdings import Holdings
 from kubeply.build.report import has_errors, not_allowed, without_echoes
 from kubeply.build.results import Rendering
-from kubeply.build.worlds import Worlds
+from kubeply.build.worlds import Worlds, manifest_of
 from kubeply.checks import check_behaviour, check_structure
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, Refusal
@@ -184,7 +184,7 @@ def write_yaml(work: Work) -> None:
 def check_schemas(work: Work) -> None:
     # Of a job with no role left, `replicas-zero` has said all there is to say.
     work.manifests = [
-        Manifest(node, work.cluster.target, is_manual=work.task.is_manual)
+        manifest_of(node, work.cluster.target, work.task.is_manual)
         for draft, node, _ in (work.outcome.objects if work.outcome else ())
         if draft.pods or not (draft.is_typed and draft.kind.roles and draft.kind.roles[0].counts)
     ]
