@@ -3,7 +3,7 @@ apiVersion: kubeply/v1
 kind: Cluster
 metadata: {name: dev}
 kubernetes: "1.34"
-operators: {kuberay: 1.5.2, training-operator: 1.9.4, trainer: 2.1.0}
+operators: {kuberay: 1.5.2, training-operator: 1.9.4, trainer: 2.1.0, spark-operator: 2.5.2, kserve: 0.20.0}
 crds: ../platform/_crds/evalruns.yaml
 argocd:
   project: ml-dev
