@@ -66,7 +66,7 @@ def node_pool(requirements=(), taints=(), **spec):
         (pod(8, initContainers=[container(1, name="proxy", restartPolicy="Always")]), f"{NEVER} cpu ... needs 9"),
         (pod(1, resources={"limits": {"cpu": "9"}}), None),
         (pod(1, resources={"requests": {"cpu": "9"}}), f"{NEVER} cpu ... needs 9"),
-        (pod(gpus=1), f"{NEVER} {GPU} ... has the taint {GPU}:NoSchedule"),
+        (pod(gpus=1), f"{NEVER} {GPU} ... a toleration for the taint {GPU}:NoSchedule"),
         (pod(gpus=8, tolerations=ANY_GPU), None),
         (pod(gpus=9, tolerations=ANY_GPU), f"{NEVER} {GPU} ... has 8 of {GPU}"),
         (pod(gpus=1, tolerations=[ANY_GPU[0] | {"effect": "NoExecute"}]), f"{NEVER} {GPU} ... taint"),
@@ -293,3 +293,7 @@ def test_work_grows_with_pools_and_is_shared_between_workloads(workspace, monkey
     pods = [pod() | {"metadata": {"name": f"p{index}"}} for index in range(10)]
     expect(said(workspace, pods, nodes))
     assert len(calls) == 3
+
+
+def test_every_taint_that_is_in_the_way_is_named(workspace):
+    expect(said(workspace, pod(), node("a", taints=["first", "second"])), f"{NEVER} ... first:NoSchedule and second:")

@@ -70,7 +70,7 @@ def _workload(fit: "Fit", workload: "WorkloadFit", paint: Painter) -> Iterator[s
     yield from (f"  {paint('because ' + reason.replace('`', ''), colour)}" for reason in workload.reasons)
     together = sum(role.together for role in workload.roles)
     for role in workload.roles:
-        yield f"  {paint(role.name or 'pods', 'cyan', bold=True)}: {paint(_demand(role))}"
+        yield f"  {paint(role.name, 'cyan', bold=True)}{': ' if role.name else ''}{paint(_demand(role))}"
         yield from _table([_pool(pool) for pool in role.pools], paint)
         if role.held_back and role.room is not None:
             yield paint(f"    at most {role.room:,} at once: {role.held_back.replace('`', '')}")

@@ -174,12 +174,13 @@ def _quotas(manifest: Manifest, found: Assessment) -> Iterator[QuotaFit]:
         allowances = []
         for cap in quota.caps:
             needed = max(quota.needed(cap, counts), *(cap.use(each.sizes) for each in quota.applicants.values()))
-            allowances.append(Allowance(cap.key, needed, cap.most))
-        yield QuotaFit(quota.name, _limits(allowances))
+            allowances += [Allowance(cap.key, needed, cap.most)] if needed else []
+        if allowances:
+            yield QuotaFit(quota.name, _limits(allowances))
 
 
 def _limits(allowances: Sequence[Allowance]) -> tuple[LimitFit, ...]:
     return tuple(
-        LimitFit(f"{name} on {part}" if part else name, *show_pair(name, needed, most), needed <= most)
+        LimitFit(f"{name} ({part})" if part else name, *show_pair(name, needed, most), needed <= most)
         for name, needed, most, part in allowances
     )

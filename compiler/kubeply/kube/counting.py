@@ -33,6 +33,7 @@ class PodSet(NamedTuple):
     added: Mapping[str, str] = MappingProxyType({})
     surge: int = 0  # how many more than `least` an update must have running before it stops any
     counted_at: Node = ABSENT  # the value to change for fewer, where that is not the role's `replicas`
+    gang_at: Node = ABSENT  # the value to change for a smaller gang, where that is not `counted_at`
 
 
 class Counting(NamedTuple):

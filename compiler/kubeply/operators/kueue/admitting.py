@@ -16,6 +16,7 @@ from kubeply.core.nodes import Node
 from kubeply.kube.counting import count_of
 from kubeply.kube.labels import labels_of, selects
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.resources import is_part_of_a_gpu
 from kubeply.operators.kueue.cohorts import cohort_of, hierarchy_of, quotas_of
 from kubeply.operators.kueue.flavors import MOST_CHOICES, Claim, best_choice, holds, objection_to
 from kubeply.operators.kueue.integrations import is_queued_by_default
@@ -172,7 +173,10 @@ class _Request:
         groups = self.queue["spec"]["resourceGroups"]
         covered = {name.text for group in groups for name in group["coveredResources"]}
         for applicant in self.applicants:
-            if others := sorted(applicant.sizes.requests.keys() - covered):
+            # Shares of a GPU are all but always renamed or left out by Kueue's settings.
+            if others := sorted(
+                name for name in applicant.sizes.requests.keys() - covered if not is_part_of_a_gpu(name)
+            ):
                 yield QUEUE_NEVER_ADMITS.warning(
                     applicant.place_of("requests", others[0]),
                     f"{the_pod(applicant.pod)} requests {listing(others)}, for which {self.title} has no quota",
@@ -212,10 +216,11 @@ class _Request:
         role = max(reversed(claims), key=lambda claim: claim.amounts.get(short.resource, 0)).role
         applicant = self.applicants[role]
         needed, most = show_pair(short.resource, short.needed, short.most)
-        is_many = self.counts[role] > 1 and applicant.counted_at.is_set
+        counted_at = applicant.sized_at(self.counts[role])
+        is_many = self.counts[role] > 1 and counted_at.is_set
         borrowing = ", with all that it may borrow" * bool(cohort_of(self.queue))
         return QUEUE_NEVER_ADMITS.warning(
-            applicant.counted_at if is_many else applicant.place_of("requests", short.resource),
+            counted_at if is_many else applicant.place_of("requests", short.resource),
             f"this workload needs {needed} of `{short.resource}` at once, and {self.title} has {most} "
             f"in its flavor `{short.part}`{borrowing}",
             help="use fewer or smaller pods, or another queue",

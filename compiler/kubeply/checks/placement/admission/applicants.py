@@ -39,6 +39,11 @@ class Applicant(NamedTuple):
         """The value to change for fewer of these pods, if there is one."""
         return self.pods.counted_at if self.pods.counted_at.is_set else self.pod.holder["replicas"]
 
+    def sized_at(self, count: int) -> Node:
+        """The value to change for fewer than this many at once."""
+        is_gang = self.pods.gang_at.is_set and count == self.pods.gang
+        return self.pods.gang_at if is_gang else self.counted_at
+
     def place_of(self, side: str, name: str) -> Node:
         """The value to change for less of a resource or, if the pod states none, where one would go."""
         found = self.sizes.largest("limits" if side == "limits" else "requests", name)

@@ -44,7 +44,7 @@ class Crowd(NamedTuple):
         is_rolled_out = manifest.kind.group == "apps"
         if sum(gang) > 1 and (short := self._shortfall(gang)):
             message = f"{counted(sum(gang), 'pod')} must start together, but {short.words}"
-            at = short.applicant.counted_at or manifest.name
+            at = short.applicant.sized_at(gang[self.applicants.index(short.applicant)]) or manifest.name
             yield GANG_DOES_NOT_FIT.warning(at, message, help=short.help, also=short.also)
         elif is_rolled_out and sum(least) > 1 and (short := self._shortfall(least)):
             message = f"this needs {counted(sum(least), 'pod')} at once, but {short.words}"

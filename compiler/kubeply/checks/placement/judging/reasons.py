@@ -17,13 +17,16 @@ _MOST_NOTES = 3
 def reason(place: Place, room: Room) -> str:
     """The weightiest of a pool's obstacles, and any others of the same sort."""
     weightiest = max(each.sort for each in place.obstacles)
-    return "; ".join(_words(each, place.pool, room) for each in place.obstacles if each.sort == weightiest)
+    alike = [each for each in place.obstacles if each.sort == weightiest]
+    if weightiest is Sort.TAINT and len(alike) > 1:
+        return f"needs tolerations for the taints {' and '.join(str(each.what) for each in alike)}"
+    return "; ".join(_words(each, place.pool, room) for each in alike)
 
 
 def _words(obstacle: Obstacle, pool: Pool, room: Room) -> str:
     sort, what = obstacle
     if isinstance(what, Taint):
-        return f"has the taint {what}, which the pod does not tolerate"
+        return f"needs a toleration for the taint {what}"
     if isinstance(what, Requirement):
         if sort is Sort.TOPOLOGY:
             return f"has no label {what.key}, which the pod's spread or affinity goes by"
@@ -48,7 +51,7 @@ def unschedulable(applicant: Applicant, room: Room) -> Finding:
     first, *others = room.nearest()
     obstacle = max(first.obstacles, key=lambda each: (each.sort, _is_everywhere(each, room)))
     pool, what, note = first.pool, obstacle.what, ""
-    cause = f"the nearest, `{pool.name}`, {_words(obstacle, pool, room)}"
+    cause = f"the nearest, `{pool.name}`, {reason(first, room)}"
     also: list[tuple[str, Node | Origin]] = [(f"`{pool.name}` is described", pool.node)]
     if isinstance(what, Taint):
         at = _what_sends_it_there(applicant, room)
