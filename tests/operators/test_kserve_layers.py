@@ -95,6 +95,12 @@ def test_discarding_the_containers_leaves_the_model(workspace):
     assert (predictor["model"]["args"], "containers" in predictor) == (["--a"], False)
 
 
+@pytest.mark.parametrize("field", ["container.args", "spec.predictor.model.args", "roles.predictor.model.args"])
+def test_a_merge_rule_holds_by_any_name(workspace, field):
+    project(workspace, STOCK, f"container: {{args: [--a]}}\nrules: [{{field: {field}, merge: append}}]")
+    assert rendered(workspace, "spec.predictor.model.args=[--b]")["predictor"]["model"]["args"] == ["--a", "--b"]
+
+
 def test_what_it_cannot_carry(workspace):
     project(workspace, STOCK)
     assert refusals(workspace, "pod.metadata.finalizers=[a/b]") == ["cannot-carry"]

@@ -139,6 +139,14 @@ def test_native_fields_and_styling_meet_at_their_heights(workspace):
     assert "coreLimit" not in rendered(workspace, "spec.driver.coreLimit=null")["driver"]
 
 
+def test_a_merge_rule_on_a_native_field_holds(workspace):
+    below = (
+        "pod: {tolerations: [{key: a, operator: Exists}]}\nrules: [{field: spec.driver.tolerations, merge: replace}]"
+    )
+    spec = rendered(project(workspace, APP, below), "pod.tolerations=[{key: b, operator: Exists}]")
+    assert [[each["key"] for each in spec[role]["tolerations"]] for role in ROLES] == [["b"], ["a", "b"]]
+
+
 def test_gpu_is_the_containers_device(workspace):
     below = "overrides: [{when: {resource: nvidia.com/gpu}, pod: {tolerations: [{key: gpu, operator: Exists}]}}]"
     project(workspace, f"{APP}\nroles: {{executor: {{gpu: {{name: nvidia.com/gpu, quantity: 1}}}}}}", below)

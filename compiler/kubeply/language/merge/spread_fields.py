@@ -76,3 +76,11 @@ def place_in(pod: DraftPod, rest: Path, of_pod: Table, of_main: Table) -> Path |
             *rest[1:],
         )
     return (*pod.site.template, *of_pod[str(rest[0])], *rest[1:]) if rest and rest[0] in of_pod else None
+
+
+def styled_as(rest: Path, of_pod: Table, of_main: Table) -> Path | None:
+    """A path that starts with a native key, as it is written under `pod` or `container`."""
+    if rest and (key := str(rest[0])) in of_main:
+        return ("container", *of_main[key], *rest[1:])
+    inner = of_pod.get(str(rest[0])) if rest else None
+    return ("pod", *inner[inner[0] == "spec" :], *rest[1:]) if inner else None

@@ -17,6 +17,8 @@ from kubeply.core.memory import interned, shared
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
 from kubeply.kube.kinds import Kind, Role
 from kubeply.kube.schema import ANY, Type, named_type
+from kubeply.language.documents.parts import moved
+from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.patches import Patches, patches_of, removes
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.pods import DraftPod, Step, fill_pod, shape_pod
@@ -39,6 +41,8 @@ class Spreading(NamedTuple):
     build: Callable[[Node, Role, str], Node]
     # Where a field of the manifest lies in an implied pod, if it does.
     locate: Callable[[Draft, Path], Path | None]
+    # A path among a role's native fields, as `pod` or `container` would name it, if they can.
+    as_styling: Callable[[Role, Path], Path | None]
     # What a patch says of all its roles at once, as a patch on their implied pods. It yields to what names a role.
     lift_general: Callable[[Node, Kind], Node] = lambda patch, kind: ABSENT
     # Those of a merged object's fields that decide how its pods are built, and that a lock on a pod must not hold.
@@ -62,6 +66,9 @@ def lift_roles(draft: Draft, spreading: Spreading, like: Draft | None = None) ->
     for _, section in groupby(draft.steps, lambda step: id(step.applied)):
         steps = list(section)
         applied = steps[0].applied
+        if applied.merge_rules:
+            applied = applied._replace(merge_rules=_with_pod_rules(applied.merge_rules, kind, spreading))
+            steps = [step._replace(applied=applied) for step in steps]
         of_roles: list[Step] = []
         for step in (step for step in steps if step.native is None):
             general, *specific = _parted(step, roles)
@@ -78,6 +85,19 @@ def lift_roles(draft: Draft, spreading: Spreading, like: Draft | None = None) ->
     if draft.is_workload:
         for role in kind.roles:
             draft.identity = _with_containers(draft, role)
+
+
+@shared
+def _with_pod_rules(rules: tuple[Rule, ...], kind: Kind, spreading: Spreading) -> tuple[Rule, ...]:
+    """A merge rule on a native field holds for its counterpart in the implied pod, where the field is merged."""
+    found = []
+    for rule in rules:
+        found.append(rule)
+        for role in _named_roles(kind):
+            for start in (role.holder, ("roles", role.name), ("roles", None), ("roles", "*")):
+                if rule.path[: len(start)] == start and (path := spreading.as_styling(role, rule.path[len(start) :])):
+                    found.append(moved(rule, ("roles", role.name, *path)))
+    return tuple(found)
 
 
 def _named_roles(kind: Kind) -> Iterator[Role]:

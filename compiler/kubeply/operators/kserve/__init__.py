@@ -34,7 +34,7 @@ from kubeply.operators.kserve.fields import (
     storage_uri,
 )
 from kubeply.operators.kserve.pods import build, pods_in
-from kubeply.operators.kserve.spreading import lift, locate, outline, spread
+from kubeply.operators.kserve.spreading import as_styling, lift, locate, outline, spread
 
 _SCALING = (
     "autoScaling",
@@ -84,7 +84,7 @@ _IMMUTABLE = Immutable(
 )
 # Argo CD ships a health check for this kind.
 _TRAITS = (
-    Spreading(lift, spread, build, locate, outline=outline),
+    Spreading(lift, spread, build, locate, as_styling, outline=outline),
     FlatPods(pods_in),
     Counting(pod_sets),
     # A runtime may bring the image and `/dev/shm`. Pods that have none are checked for both in `checks/pods.py`.

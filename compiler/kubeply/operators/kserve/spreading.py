@@ -15,7 +15,15 @@ from kubeply.language.merge.bare_pods import CANNOT_CARRY
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.pods import DraftPod
 from kubeply.language.merge.sites import IMPLIED_POD
-from kubeply.language.merge.spread_fields import as_written, beside_main, gathered, place_in, scattered, uncarried
+from kubeply.language.merge.spread_fields import (
+    as_written,
+    beside_main,
+    gathered,
+    place_in,
+    scattered,
+    styled_as,
+    uncarried,
+)
 from kubeply.language.merge.spreading import Below
 from kubeply.operators.kserve.fields import CANARY, IN_MAIN, IN_POD, MAIN, PREDICTOR, WORKER, inlined_key, inlined_keys
 
@@ -149,6 +157,10 @@ def _with_canary(manifest: Node, pod: DraftPod) -> Node:
             canary = with_field(canary, ["predictor"], Map(stated, written.origin))
         items.append(canary)
     return with_field(manifest, ("spec", "canary"), Seq(items, canaries.origin) if items else canaries)
+
+
+def as_styling(role: Role, rest: Path) -> Path | None:
+    return styled_as(rest[1:], {}, IN_MAIN) if rest and rest[0] in inlined_keys(role) else styled_as(rest, IN_POD, {})
 
 
 def locate(draft: Draft, path: Path) -> Path | None:

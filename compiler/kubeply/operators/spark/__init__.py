@@ -20,7 +20,7 @@ from kubeply.language.merge.spreading import Spreading
 from kubeply.operators.spark.fields import GROUP, ROLES
 from kubeply.operators.spark.lifting import lift, lift_general, outline
 from kubeply.operators.spark.pods import NAME_LABELS, build, pod_sets, pods_in
-from kubeply.operators.spark.spreading import locate, refuse_wrapper, spread
+from kubeply.operators.spark.spreading import as_styling, locate, refuse_wrapper, spread
 
 # Argo CD ships a check for SparkApplication, and none for this.
 _SCHEDULE_HEALTH = Health("""\
@@ -39,7 +39,7 @@ def _reruns(old: Node, new: Node, paths: Sequence[Path]) -> bool:
 _RERUN = Rollout(_reruns, "the operator will kill any run of these and submit it again, even one that has completed")
 _NEXT_RUN = Rollout(lambda old, new, paths: False)  # a schedule's edits wait for its next run
 _TRAITS = (
-    Spreading(lift, spread, build, locate, lift_general, outline, "template"),
+    Spreading(lift, spread, build, locate, as_styling, lift_general, outline, "template"),
     FlatPods(pods_in),
     Counting(pod_sets),
     Wrapping(refuse_wrapper),

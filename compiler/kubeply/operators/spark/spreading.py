@@ -9,6 +9,7 @@ from kubeply.core.diagnostics import Finding
 from kubeply.core.fields import Path
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
 from kubeply.core.quantity import parse_quantity
+from kubeply.kube.kinds import Role
 from kubeply.kube.schema import named_type
 from kubeply.kube.target import Target
 from kubeply.language.finish.config_maps import follow_renames, renamed
@@ -16,7 +17,7 @@ from kubeply.language.merge.bare_pods import CANNOT_CARRY
 from kubeply.language.merge.objects import CONVENIENCE, Draft
 from kubeply.language.merge.orderings import spelling
 from kubeply.language.merge.pods import DraftPod, fold
-from kubeply.language.merge.spread_fields import as_written, place_in, scattered, uncarried
+from kubeply.language.merge.spread_fields import as_written, place_in, scattered, styled_as, uncarried
 from kubeply.operators.spark.fields import IN_BOTH_MAINS, IN_BOTH_PODS, IN_MAIN, IN_POD, is_device, is_heeded
 
 _TCP = node_of("TCP", CONVENIENCE)
@@ -212,6 +213,10 @@ def refuse_wrapper(pod: DraftPod, words: Sequence[Node], target: Target, finding
         CANNOT_CARRY.error(pod.wrappers[-1].origin, message, note="Spark writes the command itself", help=help)
     )
     return True
+
+
+def as_styling(role: Role, rest: Path) -> Path | None:
+    return styled_as(rest, IN_POD, IN_MAIN)
 
 
 def locate(draft: Draft, path: Path) -> Path | None:
