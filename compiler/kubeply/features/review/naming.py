@@ -9,6 +9,7 @@ from kubeply.core.memory import shared
 from kubeply.language.merge.history import pod_at
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.sites import Site
+from kubeply.language.merge.spreading import implied_path
 from kubeply.language.merge.updates import PodPaths
 
 
@@ -37,7 +38,9 @@ def names_of(draft: Draft, path: Path, config_map: str = "") -> Names:
     if paths := draft.kind.trait(PodPaths):
         names = _of_implied_pod(paths.in_pod(path), draft.kind.implied_main)
     elif path[0] == "spec" and (pod := pod_at(draft, path)):
-        names = _of_pod(path, pod.site, pod.main["name"].text)
+        inner = implied_path(draft, path)
+        pod = pod_at(draft, inner) or pod
+        names = _of_pod(inner, pod.site, pod.main["name"].text)
         if len(draft.pods) == 1 and not names.in_any_pod.startswith("roles"):
             names = Names(names.in_any_pod, names.in_any_pod, *names[2:])
     if draft.is_workload:

@@ -84,17 +84,20 @@ def _ttl(manifest: Manifest, is_hook: bool) -> Iterator[Finding]:
                 yield ARGOCD_TTL.warning(
                     node, "`DeleteSelf` deletes the job, and Argo CD then runs it again", help=help
                 )
-    if (kind.group, kind.name) == ("batch", "Job") or kind.group in ("jobset.x-k8s.io", "batch.volcano.sh"):
+    key = "timeToLiveSeconds" if kind.name == "SparkApplication" else "ttlSecondsAfterFinished"
+    if kind.name == "SparkApplication" and kind.is_described:
+        ttl = spec[key]
+    elif (kind.group, kind.name) == ("batch", "Job") or kind.group in ("jobset.x-k8s.io", "batch.volcano.sh"):
         ttl = spec["ttlSecondsAfterFinished"]
     elif kind.group == "kubeflow.org":
         ttl = spec["runPolicy"]["ttlSecondsAfterFinished"]
     else:
         return
     if ttl.is_set and not is_hook:
-        message = "`ttlSecondsAfterFinished` deletes the job, and Argo CD then finds it missing and runs it again"
+        message = f"`{key}` deletes the job, and Argo CD then finds it missing and runs it again"
         yield ARGOCD_TTL.warning(ttl, message, help=help)
     elif ttl.integer == 0 and manifest.target.operators.get("argo-cd", ()) < (3, 0):
-        message = "`ttlSecondsAfterFinished: 0` deletes the hook before Argo CD 2 sees it end, and the sync hangs"
+        message = f"`{key}: 0` deletes the hook before Argo CD 2 sees it end, and the sync hangs"
         yield ARGOCD_TTL.warning(ttl, message, help=f"remove it, and set `{PREFIX}hook-delete-policy: HookSucceeded`")
 
 
