@@ -242,7 +242,7 @@ SERVICE_ROWS = [
     (
         {"spec upgradeStrategy type": "NewClusterWithIncrementalUpgrade"},
         "1.5",
-        f"{REFUSED} upgradeStrategy, {REFUSED} type",
+        f"{REFUSED} upgradeStrategy, warning ray-feature-gate type, {REFUSED} type",
     ),
 ]
 

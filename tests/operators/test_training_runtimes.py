@@ -177,3 +177,11 @@ def beside(held, changes, version):
 def test_resources_replace_those_of_the_runtime_before_2_3(version, expected):
     held = changed(TORCH, {f"{POD} spec containers 0": container("node", resources={"limits": GPU})})
     assert beside(held, {"spec trainer resourcesPerNode limits cpu": "4"}, version) == expected
+
+
+def test_layers_join_the_patch_of_a_manifest_that_kubeply_wrote(workspace):
+    workspace.write("profiles/_job.yaml", project(workspace, name="deepspeed-distributed").run("render").stdout)
+    task = "@Task tune\nfrom: _job.yaml\npod: {serviceAccountName: a}"
+    made = workspace.layers(f"@Cluster prod\noperators: {{trainer: 2.2.1}}\n---\n{task}").run("render").manifests
+    pod = {"nodeSelector": {"pool": "a"}, "serviceAccountName": "a"}
+    assert patched(made) == [("node", pod), ("launcher", pod)]

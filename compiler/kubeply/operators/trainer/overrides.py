@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from kubeply.core.nodes import Map, Node, node_of, without
+from kubeply.core.nodes import Map, Node, Seq, node_of, with_field, without
 from kubeply.core.versions import Version
+from kubeply.kube.schema import named_type
 from kubeply.language.merge.objects import CONVENIENCE
+from kubeply.language.merge.strategies import merge
+from kubeply.language.merge.table import place_of
 from kubeply.operators.trainer.runtimes import pod_of
 
 OVERRIDE_FIELDS = ("podSpecOverrides", "podTemplateOverrides", "runtimePatches")
@@ -48,3 +51,15 @@ def write_entries(field: str, templates: Mapping[str, Node]) -> list[Node]:
         body = template if field == "podTemplateOverrides" else template["spec"]
         entries.append(node_of({"targetJobs": targets, **body.fields}, CONVENIENCE))
     return entries
+
+
+def joined_patches(lower: Node, higher: Node) -> Node:
+    """Two entries of `runtimePatches` as one."""
+    path = ("trainingRuntimeSpec", "template", "spec", "replicatedJobs")
+    jobs = {job["name"].text: job for job in lower.at(*path)}
+    for job in higher.at(*path):
+        if below := jobs.get(job["name"].text):
+            pod = merge(pod_of(below), pod_of(job), place_of(named_type("PodTemplateSpec")))[0]
+            job = with_field(job, ("template", "spec", "template"), pod)
+        jobs[job["name"].text] = job
+    return with_field(higher, path, Seq([*jobs.values()], higher.origin))

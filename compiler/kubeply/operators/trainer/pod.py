@@ -17,7 +17,14 @@ from kubeply.language.merge.objects import CONVENIENCE
 from kubeply.language.merge.sites import IMPLIED_POD
 from kubeply.language.merge.strategies import merge
 from kubeply.language.merge.table import place_of
-from kubeply.operators.trainer.overrides import MANAGER, OVERRIDE_FIELDS, override_field, read_entry, write_entries
+from kubeply.operators.trainer.overrides import (
+    MANAGER,
+    OVERRIDE_FIELDS,
+    joined_patches,
+    override_field,
+    read_entry,
+    write_entries,
+)
 from kubeply.operators.trainer.runtimes import NODE, assumed_runtime, pod_of, training_jobs
 
 TRAINJOB_CANNOT_CARRY = Code(
@@ -129,7 +136,11 @@ def lower_pod(manifest: Node, target: Target, findings: list[Finding]) -> tuple[
                 implied = merge(implied, extra, place_of(named_type("PodTemplateSpec")))[0]
         if each == field:
             index = next((index for index, entry in enumerate(stated.items) if IMPLIED_POD in entry), 0)
-            entries[index:index] = own
+            # A manager has one patch, and an imported manifest may hold ours already.
+            if own and (same := next((entry for entry in entries if entry["manager"].text == MANAGER), None)):
+                entries[entries.index(same)] = joined_patches(own[0], same)
+            else:
+                entries[index:index] = own
         if entries != list(stated.items):
             origin = stated.origin if stated.is_set else template.origin
             manifest = with_field(manifest, ("spec", each), Seq(entries, origin) if entries else ABSENT)
