@@ -369,7 +369,8 @@ def test_rules_and_renames_reach_a_container_outside_a_pod(workspace):
     assert error_codes(workspace, "spec.autoscalerOptions.securityContext.privileged=true") == ["locked"]
 
 
-MORE = 'kubernetes: "1.34"\noperators: {jobset: 0.12.0, lws: 0.10.0, volcano: 1.15.1, trainer: 2.2.1}'
+MORE = 'kubernetes: "1.34"\noperators: {jobset: 0.12.0, lws: 0.10.0, volcano: 1.15.1, trainer: 2.2.1, %s}'
+MORE %= "spark-operator: 2.5.2, kserve: 0.20.0"
 # The type and what its Task says, the locked field and what the Cluster says, and settings that break the lock
 OF_KINDS = {
     "a JobSet's parallelism": (
@@ -396,6 +397,20 @@ OF_KINDS = {
             "roles.leader.pod.containers=[{$patch: replace}, {name: app, image: a}]",
             "roles.worker.pod.containers=[{$patch: replace}, {name: app, image: a}]",
         ],
+    ),
+    "Spark's native fields": (
+        "SparkApplication",
+        "spec: {type: Python, sparkVersion: 4.0.0, mainApplicationFile: 'local:///a.py'}",
+        "container.image",
+        "",
+        ["spec.image=b", "spec.executor.image=b", "roles.driver.image=b", "images.app.tag=2"],
+    ),
+    "KServe's inlined container": (
+        "InferenceService",
+        "spec: {predictor: {model: {modelFormat: {name: sklearn}, storageUri: 's3://a'}}}",
+        "container.securityContext",
+        f"container: {{{SAFE}}}",
+        ["spec.predictor.model.securityContext.runAsNonRoot=false", "roles.predictor.model.securityContext=null"],
     ),
     "a TrainJob's trainer": (
         "TrainJob",

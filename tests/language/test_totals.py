@@ -35,13 +35,15 @@ class Workload:
     def count(self, pods, cpu=0, gpus=0):
         self.total.update({"pods": pods, "cpu": pods * cpu, "accelerators": pods * gpus, GPU: pods * gpus})
 
-    def pods(self, count, is_simple=False):
-        """The styling of this many pods."""
+    def pods(self, count, is_simple=False, default_cpu=None):
+        """The styling of this many pods. An operator's `default_cpu` is requested before a limit can stand in."""
         rng = self.rng
         cpu, gpus = rng.randint(1, 8), rng.choice([0, 1, 8])
         resources = {"limits": {"cpu": cpu, "memory": "8Gi"} | ({GPU: gpus} if gpus else {})}
         if rng.random() < 0.5:
             resources["requests"] = {"cpu": (cpu := rng.randint(1, cpu))}
+        else:
+            cpu = default_cpu or cpu
         styling = {"container": {"image": "app:1", "resources": resources}}
         if not is_simple and rng.random() < 0.5:
             side, init = Fraction(rng.randint(1, 4), 4), rng.randint(1, 12)
@@ -125,7 +127,7 @@ class Workload:
         if self.rng.random() < 0.5:
             count += self.number()
             spec["dynamicAllocation"] = {"enabled": True, "maxExecutors": count}
-        roles = {"driver": self.pods(1, True), "executor": executor | self.pods(count, True)}
+        roles = {"driver": self.pods(1, True, 1), "executor": executor | self.pods(count, True, 1)}
         for role in roles.values():
             del role["container"]["resources"]["limits"]["memory"]
         spec = spec if type == "SparkApplication" else {"schedule": "@daily", "template": spec}
@@ -134,7 +136,7 @@ class Workload:
     def inference_service(self, type):
         least = self.number()
         most = least + self.number()
-        return {"roles": {"predictor": {"minReplicas": least, "maxReplicas": most} | self.pods(most, True)}}
+        return {"roles": {"predictor": {"minReplicas": least, "maxReplicas": most} | self.pods(most, True, 1)}}
 
 
 ROLES = {

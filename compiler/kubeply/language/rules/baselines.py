@@ -69,7 +69,8 @@ class Baselines:
     def _is_ordinary(self) -> bool:
         """Where pods are flattened, other keys set their fields. In an unknown kind, a list round one is replaced."""
         for draft, manifest, judged in self.outcome.objects:
-            if judged is not manifest or draft.kind.trait(FlatPods) or (draft.pods and not draft.kind.is_described):
+            is_flat = draft.kind.trait(FlatPods) is not None
+            if judged is not manifest or is_flat or (draft.pods and not draft.kind.is_described):
                 return False
         return self.plan.task.has_conveniences
 
