@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from itertools import compress, islice, product
 
 from kubeply.checks.cluster import World, namespace_of
 from kubeply.checks.common import whole_number
@@ -19,7 +19,7 @@ from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import is_part_of_a_gpu
 from kubeply.operators.kueue.cohorts import cohort_of, hierarchy_of, quotas_of
 from kubeply.operators.kueue.flavors import MOST_CHOICES, Claim, best_choice, holds, objection_to
-from kubeply.operators.kueue.integrations import is_queued_by_default
+from kubeply.operators.kueue.integrations import integration_of, is_queued_by_default
 from kubeply.operators.kueue.queueing import (
     ADMISSION_CHECK,
     CLUSTER_QUEUE,
@@ -56,9 +56,10 @@ def admit(manifest: Manifest, applicants: Sequence[Applicant], world: World, lab
         checks = (world.get(ADMISSION_CHECK, each.text) for each in admission_checks(queue))
         is_elsewhere |= any(check["spec"]["controllerName"].text == _MULTI_KUEUE for check in checks)
         queued = request.with_flavors(queued._replace(is_elsewhere=is_elsewhere))
-    if label.text:
+    if label.text and integration_of(manifest):
         return queued
     note = "a workload with no queue of its own goes to its namespace's LocalQueue `default`"
+    note = "this holds if Kueue is set up to queue this kind or its pods" if label.text else note
     return queued._replace(findings=[each._replace(severity="warning", note=note) for each in queued.findings])
 
 
@@ -172,7 +173,7 @@ class _Request:
     def _uncovered(self) -> Iterator[Finding]:
         groups = self.queue["spec"]["resourceGroups"]
         covered = {name.text for group in groups for name in group["coveredResources"]}
-        for applicant in self.applicants:
+        for applicant in compress(self.applicants, self.counts):
             # Shares of a GPU are all but always renamed or left out by Kueue's settings.
             if others := sorted(
                 name for name in applicant.sizes.requests.keys() - covered if not is_part_of_a_gpu(name)
@@ -196,6 +197,9 @@ class _Request:
             objections = [objection_to(self.world.get(FLAVOR, name), applicant) for name in names]
             if suited := [name for name, objection in zip(names, objections, strict=True) if not objection]:
                 yield Claim(role, amounts, suited)
+                continue
+            if not count:  # the workload is admitted without these pods, which may get any flavor later
+                yield Claim(role, amounts, names)
                 continue
             first, *others = sorted(filter(None, objections), key=lambda each: each.at.is_set)
             findings.append(

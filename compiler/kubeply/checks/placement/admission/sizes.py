@@ -53,9 +53,9 @@ class Sizes:
         self.requests = {name: amount for name, amount in self.without_overhead["requests"].items() if amount > 0}
         self.limits = dict(self.without_overhead["limits"])
         for name, amount in amounts_in(overhead).items():
-            self.requests[name] = self.requests.get(name, 0) + amount
-            if self.limits.get(name):
-                self.limits[name] += amount
+            if amount > 0:
+                self.requests[name] = self.requests.get(name, 0) + amount
+                self.limits[name] = self.limits[name] + amount if self.limits.get(name) else 0
 
     def is_own(self, index: int, node: Node) -> bool:
         """Whether that container states this value itself."""
