@@ -86,7 +86,7 @@ def _workers(ray: Manifest, pod: Pod) -> PodSet:
         bool(group["suspend"]),
         gang=min(fewest, least) * hosts,
         added=added | {"wait-gcs-ready": ""},
-        gang_at=group["minReplicas"],
+        gang_at=group["minReplicas"] if group["minReplicas"].integer == fewest else ABSENT,
         counted_at=group["replicas"] if group["replicas"].integer == least else group["minReplicas"],
     )
 
