@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kubeply.checks.registry import VALUE_CHECKS
+from kubeply.checks.structure import crd_codes as crd_codes  # `allow` must know them before any CRD is met
 from kubeply.checks.structure.apis import check_identity, check_served
 from kubeply.checks.structure.keys import link_key, pruned_field, stray_key
 from kubeply.checks.structure.scalars import check_list_size, check_scalar, wrong_type
@@ -41,6 +42,13 @@ def check_structure(manifest: Manifest) -> list[Finding]:
             if pod.path and pod.template.is_set and _type_at(shape.type, pod.path).name != template.name:
                 findings += _check(pod.template, loose_shape(template, shape), target)
     return findings
+
+
+def check_as(node: Node, type_name: str, manifest: Manifest) -> Sequence[Finding]:
+    """A part of the manifest that its CRD leaves open, as one of Kubernetes' own types."""
+    target = _versions_of(manifest.target)
+    holder = object_shape(manifest.node["apiVersion"].text, manifest.node["kind"].text, target)
+    return _check(node, loose_shape(named_type(type_name), holder), target)
 
 
 def _type_at(type: Type, path: Path) -> Type:
@@ -92,7 +100,7 @@ def _check(node: Node, shape: Shape, target: Target) -> Sequence[Finding]:
         if inner is not None and type(child.value) is not inner.plain:
             findings += _check(child, inner, target)
     for key in shape.required:
-        if key not in fields or not fields[key].is_set:
+        if key not in fields or not (fields[key].is_set or shape.takes_null(key)):
             findings += _missing(key, node, shape)
     for check in VALUE_CHECKS.get(shape.name, ()):
         findings += check(node, target)
@@ -125,7 +133,7 @@ def _missing(key: str, node: Node, shape: Shape) -> Iterator[Finding]:
 
 
 def _check_null(key: str, null: Node, shape: Shape) -> Iterator[Finding]:
-    if not shape.scope.is_custom or key not in shape.type.fields or key in shape.required:
+    if not shape.scope.is_custom or key not in shape.type.fields or key in shape.required or shape.takes_null(key):
         return
     form = shape.type.fields[key].form
     if form in ("list", "mapping"):
@@ -147,7 +155,7 @@ def _check_list(node: Node, shape: Shape, target: Target) -> list[Finding]:
     for item in node.items:
         if type(item) is Null:
             # Kubernetes' own kinds read a null item as an empty one.
-            if shape.scope.is_custom or inner.required:
+            if (shape.scope.is_custom or inner.required) and not (inner.crd and inner.crd.takes_null):
                 findings.append(wrong_type(item, inner.form))
         elif type(item.value) is not inner.plain:
             findings += _check(item, inner, target)

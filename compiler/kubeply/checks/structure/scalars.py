@@ -14,6 +14,7 @@ from kubeply.core.patterns import crd_pattern
 from kubeply.core.quantity import parse_quantity, suggest_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
 from kubeply.kube.schema import Type
+from kubeply.kube.schema.model import LIMITS
 from kubeply.kube.schema.shapes import Shape
 
 _EXPECTED = {
@@ -31,14 +32,14 @@ _BASE64 = r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"
 
 def check_scalar(node: Node, shape: Shape) -> tuple[Finding, ...]:
     for rule, knows_every_value in shape.rules:
-        if not _has_form(node, rule.form):
+        if not has_form(node, rule.form):
             return (wrong_type(node, rule.form),)
         for finding in _check_limits(node, rule, knows_every_value, shape):
             return (finding,)
     return ()
 
 
-def _has_form(node: Node, form: str) -> bool:
+def has_form(node: Node, form: str) -> bool:
     value = node.value
     if isinstance(value, str):
         return form in ("string", "int-or-string") or (form == "quantity" and parse_quantity(value.strip()) is not None)
@@ -83,11 +84,8 @@ def _check_limits(node: Node, rule: Type, knows_every_value: bool, shape: Shape)
     value, limits = node.value, rule.limits
     # Kubernetes' own types cannot tell an empty string from an absent one.
     is_unset = value == "" and rule is not shape.crd and shape.is_native
-    if knows_every_value and isinstance(limits.get("enum"), list) and value not in limits["enum"] and not is_unset:
-        choices = [str(choice) for choice in limits["enum"] if choice not in ("", None)]
-        guess = nearest(node.text, choices)
-        message = f"{describe(node)} is not one of {listing(choices)}"
-        yield codes.INVALID_VALUE.error(node, message, help=f"did you mean `{guess}`?" if guess else "")
+    if knows_every_value and not is_unset:
+        yield from _check_choice(node, limits)
     if isinstance(value, str):
         yield from _check_text(node, value, rule)
     elif rule.form == "quantity":
@@ -96,6 +94,27 @@ def _check_limits(node: Node, rule: Type, knows_every_value: bool, shape: Shape)
             yield codes.WRONG_TYPE.error(node, message, help=f'quote it: `"{node.text}"`')
     elif value is not None and not isinstance(value, bool):
         yield from _check_number(node, value, rule, shape.is_native)
+
+
+def check_limits(node: Node, schema: Node) -> Iterator[Finding]:
+    """Against the `LIMITS` of an OpenAPI schema that need not state a type."""
+    value, limits = node.value, {keyword: schema[keyword].plain() for keyword in LIMITS if keyword in schema}
+    if type(node) is Seq:
+        yield from check_size(node, len(node.items), limits, "Items", "items")
+    elif value is not None:
+        yield from _check_choice(node, limits)
+        if isinstance(value, str):
+            yield from _check_text(node, value, Type("string", limits=limits))
+        elif not isinstance(value, bool):
+            yield from _check_number(node, value, Type("number", limits=limits), is_native=False)
+
+
+def _check_choice(node: Node, limits: Mapping[str, Any]) -> Iterator[Finding]:
+    if isinstance(limits.get("enum"), list) and node.value not in limits["enum"]:
+        choices = [str(choice) for choice in limits["enum"] if choice not in ("", None)]
+        guess = nearest(node.text, choices)
+        message = f"{describe(node)} is not one of {listing(choices)}"
+        yield codes.INVALID_VALUE.error(node, message, help=f"did you mean `{guess}`?" if guess else "")
 
 
 def _check_number(node: Node, number: float, rule: Type, is_native: bool) -> Iterator[Finding]:
@@ -117,7 +136,7 @@ def _check_text(node: Node, text: str, rule: Type) -> Iterator[Finding]:
         yield codes.INVALID_VALUE.error(node, "this must be base64, and is not", help=help)
     if not rule.limits:
         return
-    yield from _check_size(node, len(text), rule.limits, "Length", "characters")
+    yield from check_size(node, len(text), rule.limits, "Length", "characters")
     pattern = crd_pattern(str(rule.limits["pattern"])) if "pattern" in rule.limits else None
     try:
         if pattern and not pattern.matches(text, node):
@@ -128,10 +147,10 @@ def _check_text(node: Node, text: str, rule: Type) -> Iterator[Finding]:
 
 def check_list_size(node: Node, shape: Shape) -> list[Finding]:
     limits = shape.rules[0][0].limits
-    return list(_check_size(node, len(node.items), limits, "Items", "items")) if limits else []
+    return list(check_size(node, len(node.items), limits, "Items", "items")) if limits else []
 
 
-def _check_size(node: Node, size: int, limits: Mapping[str, Any], keyword: str, unit: str) -> Iterator[Finding]:
+def check_size(node: Node, size: int, limits: Mapping[str, Any], keyword: str, unit: str) -> Iterator[Finding]:
     least, most = _bound(limits, f"min{keyword}"), _bound(limits, f"max{keyword}")
     if least is not None and size < least:
         yield _outside(node, f"at least {least} {unit.removesuffix('s' * (least == 1))} long", str(size))

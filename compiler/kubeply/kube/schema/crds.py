@@ -36,6 +36,7 @@ class Crd(NamedTuple):
 
     is_namespaced: bool
     schemas: dict[str, Node]  # by served version
+    with_status: frozenset[str]  # the versions whose `status` is a subresource, and so is dropped from a manifest
 
 
 class _ByKind(NamedTuple):
@@ -57,7 +58,8 @@ def _of_group(definitions: Definitions, group: str) -> dict[str, Crd]:
         spec = crd["spec"]
         served = (version for version in spec["versions"] if version["served"].value is not False)
         schemas = {version["name"].text: version["schema"]["openAPIV3Schema"] for version in served}
-        found[spec["names"]["kind"].text] = Crd(spec["scope"].text != "Cluster", schemas)
+        with_status = frozenset(each["name"].text for each in spec["versions"] if "status" in each["subresources"])
+        found[spec["names"]["kind"].text] = Crd(spec["scope"].text != "Cluster", schemas, with_status)
     return found
 
 
@@ -78,7 +80,14 @@ def _object_type(schema: Node) -> Type:
     return Type("mapping", fields=fields, values=ANY if body is ANY else body.values, history=history)
 
 
-def type_of_schema(schema: Node) -> Type:
+def type_of_schema(schema: Node, *, is_item: bool = False) -> Type:
+    type = _type_of_value(schema)
+    if type is not ANY:
+        type.takes_null = schema["nullable"].value is True or (is_item and "default" in schema)
+    return type
+
+
+def _type_of_value(schema: Node) -> Type:
     form = schema["type"].text
     limits = {keyword: schema[keyword].plain() for keyword in LIMITS if keyword in schema}
     if schema["x-kubernetes-int-or-string"]:
@@ -88,7 +97,7 @@ def type_of_schema(schema: Node) -> Type:
         return _mapping_type(schema)
     if form == "array":
         keys = tuple(key.text for key in schema["x-kubernetes-list-map-keys"])
-        return Type("list", values=type_of_schema(schema["items"]), keys=keys, limits=limits)
+        return Type("list", values=type_of_schema(schema["items"], is_item=True), keys=keys, limits=limits)
     if form in ("string", "integer", "number", "boolean"):
         return Type(cast(Form, form), format=schema["format"].text, limits=limits)
     return ANY

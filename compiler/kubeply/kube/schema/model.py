@@ -54,6 +54,7 @@ class Type:
         limits: Mapping[str, Any] = MappingProxyType({}),
         history: Mapping[str, History] = MappingProxyType({}),
         owner: str = "",
+        takes_null: bool = False,
     ) -> None:
         self.form = form
         self.name = name  # a mapping's short name, such as `PodSpec` or `WorkerGroupSpec`
@@ -65,6 +66,7 @@ class Type:
         self.limits = limits  # by the keywords in `LIMITS`
         self.history = history  # of each field that is required or has changed
         self.owner = owner  # whose versions `history` counts in: `kubernetes` or an operator
+        self.takes_null = takes_null  # by a CRD's `nullable`, or as an item that has a default
 
     def __repr__(self) -> str:
         return f"<Type {self.name or self.form}>"

@@ -126,6 +126,9 @@ class Shape:
         operator = self.scope.operator
         return tuple(key for key in required if not (operator and is_filled_in(operator.owner, self.name, key)))
 
+    def takes_null(self, key: str) -> bool:
+        return self.crd is not None and self.crd.child(key).takes_null
+
     def field(self, key: str) -> Shape:
         """The shape of one of `type.fields`, whether the cluster keeps it or not."""
         union = child = self.type.fields[key]

@@ -1,0 +1,233 @@
+"""The functions that Kubernetes adds to CEL.
+
+The library takes no new types, so a URL, address, quantity, version or format is text in one canonical spelling.
+The API server has checked a rule's types, so no rule can tell the difference.
+"""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from itertools import islice, pairwise
+from typing import Any
+from urllib.parse import parse_qs, quote, urlsplit
+
+from kubeply.core.quantity import parse_quantity
+from kubeply.kube.formats import DNS_LABEL, format_named, is_request_uri
+
+# Marks an error that Kubernetes' own function raises too.
+REFUSED = "refused: "
+
+
+def _refusal(text: str, wanted: str) -> ValueError:
+    return ValueError(f"{REFUSED}`{text[:80]}` is not {wanted}")
+
+
+def _succeeds(function: Callable[..., object]) -> Callable[..., bool]:
+    def test(*arguments: object) -> bool:
+        try:
+            function(*arguments)
+        except ValueError:
+            return False
+        return True
+
+    return test
+
+
+def _extreme(choose: Callable[[list[Any]], object], items: list[Any]) -> object:
+    if not items:
+        raise ValueError(f"{REFUSED}it asks for the least or greatest item of an empty list")
+    return choose(items)
+
+
+def _find_all(text: str, pattern: str, most: int = -1) -> list[str]:
+    import regex  # type: ignore[import-untyped]
+
+    from kubeply.core.pattern_syntax import translate
+
+    found: list[Any] = []
+    for match in regex.finditer(translate(pattern, is_go=True), text, regex.VERSION0):
+        # Go passes over an empty match that touches the one before.
+        if match[0] or not found or found[-1].end() != match.start():
+            found.append(match)
+    return [match[0] for match in islice(found, most if most >= 0 else None)]
+
+
+def _url(text: str) -> str:
+    if not is_request_uri(text):
+        raise _refusal(text, "a URL")
+    return text
+
+
+def _host(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def _host_and_port(url: str) -> tuple[str, str]:
+    name, colon, port = _host(url).rpartition(":")
+    if not colon or "]" in port:
+        name, port = _host(url), ""
+    return name.strip("[]"), port
+
+
+def _ip(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    try:
+        address = ipaddress.ip_address(text)
+    except ValueError:
+        raise _refusal(text, "an IP address") from None
+    if "%" in text or getattr(address, "ipv4_mapped", None):
+        raise _refusal(text, "a plain IP address")
+    return address
+
+
+def _cidr(text: str) -> Any:
+    address, _, bits = text.partition("/")
+    if not re.fullmatch("0|[1-9][0-9]{0,2}", bits) or int(bits) > _ip(address).max_prefixlen:
+        raise _refusal(text, "a range of addresses")
+    return ipaddress.ip_interface(text)
+
+
+def _holds_range(outer: str, inner: str) -> bool:
+    wide, narrow = _cidr(outer).network, _cidr(inner).network
+    return bool(wide.version == narrow.version and narrow.subnet_of(wide))
+
+
+def _is_link_local_multicast(text: str) -> bool:
+    packed = _ip(text).packed
+    return packed[:3] == b"\xe0\0\0" if len(packed) == 4 else packed[0] == 0xFF and packed[1] & 0xF == 2
+
+
+def _is_global_unicast(text: str) -> bool:
+    ip = _ip(text)
+    return not (ip.is_unspecified or ip.is_loopback or ip.is_multicast or ip.is_link_local or text == "255.255.255.255")
+
+
+def _quantity(text: str) -> str:
+    amount = parse_quantity(text)
+    if amount is None:
+        raise _refusal(text, "a quantity")
+    return str(amount)
+
+
+def _integer(quantity: str) -> int:
+    amount = Fraction(quantity)
+    if amount.denominator != 1 or abs(amount) >= 2**63:
+        raise _refusal(f"{float(amount):g}", "a whole number of 64 bits")
+    return amount.numerator
+
+
+_NUMBER = "(0|[1-9][0-9]*)"
+_STAGE = "(?:0|[1-9][0-9]*|[0-9]*[-A-Za-z][-A-Za-z0-9]*)"
+_SEMVER = rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-({_STAGE}(?:\.{_STAGE})*))?(?:\+[-A-Za-z0-9]+(?:\.[-A-Za-z0-9]+)*)?"
+
+
+def _semver(text: str, mends: bool = False) -> str:
+    if mends:
+        parts = [re.sub("^0+(?=[0-9])", "", part) for part in text.removeprefix("v").split(".", 2)]
+        text = ".".join([*parts, "0", "0"][:3])
+    if not re.fullmatch(_SEMVER, text):
+        raise _refusal(text, "a semantic version")
+    return "v" + text.partition("+")[0]
+
+
+def _rank(text: str) -> Any:
+    """Of a quantity or a version."""
+    if not text.startswith("v"):
+        return Fraction(text)
+    release, _, stage = text[1:].partition("-")
+    stages = [(0, int(part)) if part.isdigit() else (1, part) for part in stage.split(".")]
+    return *map(int, release.split(".")), not stage, stages
+
+
+def _compare(left: str, right: str) -> int:
+    return int(_rank(left) > _rank(right)) - int(_rank(left) < _rank(right))
+
+
+_SUBDOMAIN = rf"{DNS_LABEL}(?:\.{DNS_LABEL})*"
+_WORD = "[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_NAMES = {
+    "dns1123Label": rf"(?=.{{1,63}}\Z){DNS_LABEL}",
+    "dns1123Subdomain": rf"(?=.{{1,253}}\Z){_SUBDOMAIN}",
+    "dns1035Label": rf"(?=[a-z].{{0,62}}\Z){DNS_LABEL}",
+}
+_PATTERNS = _NAMES | {
+    "qualifiedName": rf"(?:(?=[^/]{{1,253}}/){_SUBDOMAIN}/)?{_WORD}",
+    "labelValue": f"(?:{_WORD})?",
+    "byte": "(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{4})",
+}
+_FORMATS = [*_PATTERNS, *(f"{name}Prefix" for name in _NAMES), "uri", "uuid", "date", "datetime"]
+
+
+def _validate(name: str, text: str) -> list[list[str]]:
+    if name.endswith("Prefix"):
+        name, text = name.removesuffix("Prefix"), re.sub(r".-\Z", "a", text)
+    known = format_named(name)
+    is_valid = known.accepts(text) if known else re.fullmatch(_PATTERNS[name], text)
+    return [] if is_valid else [[f"must be a valid {name}"]]
+
+
+# By name and parameters. A method's name starts with a dot, and its first parameter is what it is called on.
+FUNCTIONS: dict[str, Callable[..., object]] = {
+    ".isSorted list": lambda items: all(first <= second for first, second in pairwise(items)),
+    ".sum list": lambda items: sum(items[1:], items[0]) if items else 0,
+    ".min list": partial(_extreme, min),
+    ".max list": partial(_extreme, max),
+    ".firstPlaceOf list any": lambda items, item: items.index(item) if item in items else -1,
+    ".lastPlaceOf list any": lambda items, item: max((n for n, each in enumerate(items) if each == item), default=-1),
+    ".firstPlaceOf string string": str.find,
+    ".firstPlaceOf string string int": str.find,
+    ".lastPlaceOf string string": str.rfind,
+    ".lastPlaceOf string string int": lambda text, part, start: text.rfind(part, 0, start + len(part)),
+    ".find string string": lambda text, pattern: "".join(_find_all(text, pattern, 1)),
+    ".findAll string string": _find_all,
+    ".findAll string string int": _find_all,
+    "url string": _url,
+    "isURL string": is_request_uri,
+    ".getScheme string": lambda url: urlsplit(url).scheme,
+    ".getHost string": _host,
+    ".getHostname string": lambda url: _host_and_port(url)[0],
+    ".getPort string": lambda url: _host_and_port(url)[1],
+    ".getEscapedPath string": lambda url: re.sub("^[^/].*", "", quote(urlsplit(url).path, "/%!$&'()*+,;=:@[]")),
+    ".getQuery string": lambda url: parse_qs(urlsplit(url).query, keep_blank_values=True),
+    "ip string": lambda text: str(_ip(text)),
+    "isIP string": _succeeds(_ip),
+    "ip.isCanonical string": lambda text: str(_ip(text)) == text,
+    ".family string": lambda ip: _ip(ip).version,
+    ".isUnspecified string": lambda ip: _ip(ip).is_unspecified,
+    ".isLoopback string": lambda ip: _ip(ip).is_loopback,
+    ".isLinkLocalUnicast string": lambda ip: _ip(ip).is_link_local,
+    ".isLinkLocalMulticast string": _is_link_local_multicast,
+    ".isGlobalUnicast string": _is_global_unicast,
+    "cidr string": lambda text: str(_cidr(text)),
+    "isCIDR string": _succeeds(_cidr),
+    ".containsIP string string": lambda cidr, ip: _ip(ip) in _cidr(cidr).network,
+    ".containsCIDR string string": _holds_range,
+    ".ip string": lambda cidr: str(_cidr(cidr).ip),
+    ".masked string": lambda cidr: str(_cidr(cidr).network),
+    ".prefixLength string": lambda cidr: _cidr(cidr).network.prefixlen,
+    "quantity string": _quantity,
+    "isQuantity string": _succeeds(_quantity),
+    "sign string": lambda quantity: _compare(quantity, "0"),
+    ".sign string": lambda quantity: _compare(quantity, "0"),
+    ".isInteger string": _succeeds(_integer),
+    ".asInteger string": _integer,
+    ".asApproximateFloat string": lambda quantity: float(Fraction(quantity)),
+    ".add string any": lambda quantity, other: str(Fraction(quantity) + Fraction(other)),
+    ".sub string any": lambda quantity, other: str(Fraction(quantity) - Fraction(other)),
+    ".compareTo string string": _compare,
+    ".isGreaterThan string string": lambda left, right: _compare(left, right) > 0,
+    ".isLessThan string string": lambda left, right: _compare(left, right) < 0,
+    "semver string": _semver,
+    "semver string bool": _semver,
+    "isSemver string": _succeeds(_semver),
+    "isSemver string bool": _succeeds(_semver),
+    ".major string": lambda version: _rank(version)[0],
+    ".minor string": lambda version: _rank(version)[1],
+    ".patch string": lambda version: _rank(version)[2],
+    "format.named string": lambda name: [name] if name in _FORMATS else [],
+    ".validate string string": _validate,
+    **{f"format.{name}": partial(str, name) for name in _FORMATS},
+}
