@@ -105,7 +105,6 @@ check_fields(
     startupProbe=_succeeds_once,
     readinessProbe=_kills_nothing,
     resizePolicy=lambda policies, key: unique(policies, "resourceName", "resize policies"),
-    restartPolicy=one_of("Always", "OnFailure", "Never"),
 )
 
 

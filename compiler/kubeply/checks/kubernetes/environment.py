@@ -80,7 +80,8 @@ def variable_is_valid(variable: Node, target: Target) -> Sequence[Finding]:
 
 @check_value("EnvVarSource")
 def variable_has_one_source(source: Node, target: Target) -> Iterator[Finding]:
-    yield from exactly_one(source, _SOURCES, "source")
+    # A server that lacks `fileKeyRef` drops it, which the schema check reports.
+    yield from exactly_one(source, _SOURCES if target.kubernetes >= (1, 35) else _SOURCES[:-1], "source")
     yield from field_path(source["fieldRef"]["fieldPath"], _ENV_PATHS)
 
 

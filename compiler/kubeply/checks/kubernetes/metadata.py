@@ -11,6 +11,7 @@ from kubeply.checks.kubernetes.requirements import (
     INVALID_NAME,
     LABEL_KEY,
     LABEL_VALUE,
+    PATH_SEGMENT,
     SUBDOMAIN,
     TOO_LARGE,
     Form,
@@ -28,18 +29,17 @@ from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import NEWEST, Target
 
 _MAX_ANNOTATIONS = 256 * 1024
-_PATH_SEGMENT = Form(INVALID_NAME, r"(?!\.\.?\Z)[^/%]+", 10_000, "leave out `/` and `%`")
-_BUILT_IN_FINALIZER = Form(
+BUILT_IN_FINALIZER = Form(
     INVALID_NAME, r"(?s).*/.*|kubernetes|orphan|foregroundDeletion", 10_000, "start it with a domain: `example.com/`"
 )
 _NAME_FORMS = {
     ("", "Namespace"): DNS_LABEL,
     ("", "Service"): DNS_LABEL,
     ("apps", "StatefulSet"): DNS_LABEL,
-    ("", "Event"): _PATH_SEGMENT,
-    ("networking.k8s.io", "IPAddress"): _PATH_SEGMENT,
-    ("coordination.k8s.io", "LeaseCandidate"): _PATH_SEGMENT,
-    ("storage.k8s.io", "CSIDriver"): _PATH_SEGMENT,
+    ("", "Event"): PATH_SEGMENT,
+    ("networking.k8s.io", "IPAddress"): PATH_SEGMENT,
+    ("coordination.k8s.io", "LeaseCandidate"): PATH_SEGMENT,
+    ("storage.k8s.io", "CSIDriver"): PATH_SEGMENT,
 }
 _FREELY_NAMED_GROUPS = (
     "rbac.authorization.k8s.io",
@@ -56,14 +56,14 @@ def name_suits_kind(manifest: Manifest) -> Iterator[Finding]:
     kind, name, prefix = manifest.kind, manifest.name, manifest.metadata["generateName"]
     form = _NAME_FORMS.get((kind.group, kind.name), SUBDOMAIN)
     if kind.group.endswith(_FREELY_NAMED_GROUPS):
-        form = _PATH_SEGMENT
+        form = PATH_SEGMENT
     if type(name.value) is str and name.text and not form.accepts(name.text):
         yield form.refuse(name, name.text, f"{kind.name} name")
     # The server adds random letters, so a prefix may end in a dash.
     if prefix.text and not form.accepts(prefix.text[:-1] + "a" if prefix.text[1:].endswith("-") else prefix.text):
         yield form.refuse(prefix, prefix.text, "`generateName`")
     if "finalizers" in manifest.metadata.fields and "." not in kind.group:
-        yield from each(_BUILT_IN_FINALIZER)(manifest.metadata["finalizers"], "finalizers")
+        yield from each(BUILT_IN_FINALIZER)(manifest.metadata["finalizers"], "finalizers")
     yield from _namespace(manifest.metadata["namespace"])
 
 
@@ -72,15 +72,14 @@ def _namespace(node: Node) -> Sequence[Finding]:
     return DNS_LABEL(node, "namespace")
 
 
-@check(kinds=["Service"])
-def service_name_starts_with_letter(service: Manifest) -> Iterator[Finding]:
-    if service.name.text[:1].isdigit():
-        version = service.target.kubernetes
+def service_name_starts_with_letter(name: Node, target: Target) -> Iterator[Finding]:
+    if name.text[:1].isdigit() and DNS_LABEL.accepts(name.text):
+        version = target.kubernetes
         message = "a Service's name cannot start with a digit before Kubernetes 1.36"
         if version < (1, 36):
-            yield INVALID_NAME.error(service.name, message, help="start it with a letter")
+            yield INVALID_NAME.error(name, message, help="start it with a letter")
         elif version == NEWEST:
-            yield INVALID_NAME.warning(service.name, message, help="start it with a letter, or state the version")
+            yield INVALID_NAME.warning(name, message, help="start it with a letter, or state the version")
 
 
 @shared

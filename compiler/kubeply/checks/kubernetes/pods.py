@@ -179,9 +179,11 @@ def _lifecycle_suits_pod(pod: Node, container: Node, target: Target) -> Iterator
             message = "before Kubernetes 1.35, only an init container has a `restartPolicy` of its own"
             help = "move the policy to the pod or, for a sidecar, move the container to `initContainers`"
             yield RESTART_POLICY.error(policy, message, help=help)
-        elif policy.text in ("Never", "OnFailure"):
+        elif policy.text != "Always":
             message = "before Kubernetes 1.35, an init container's `restartPolicy` can only be `Always`"
             yield RESTART_POLICY.error(policy, message, help="remove it")
+    else:
+        yield from one_of("Always", "OnFailure", "Never")(policy, "restartPolicy")
     grace = pod["terminationGracePeriodSeconds"].integer
     grace = _DEFAULT_GRACE if grace is None else grace
     for hook in container["lifecycle"].fields.values():

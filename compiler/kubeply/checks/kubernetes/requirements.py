@@ -102,6 +102,7 @@ LABEL_KEY = Form(
     f"use up to 63 letters, digits, `-`, `_` and `.`, {_ENDS}, perhaps after a prefix such as `example.com/`",
 )
 DATA_KEY = Form(INVALID_NAME, r"(?!\.\.|\.$)[-._a-zA-Z0-9]+", 253, "use letters, digits, `-`, `_` and `.`")
+PATH_SEGMENT = Form(INVALID_NAME, r"(?!\.\.?\Z)[^/%]+", 10_000, "leave out `/` and `%`")
 PORT_NAME = Form(
     INVALID_NAME,
     r"(?=.*[a-z])[a-z0-9]+(?:-[a-z0-9]+)*",
@@ -195,6 +196,13 @@ def is_ip_address(text: str) -> bool:
 def ip_address(node: Node, key: str) -> Iterator[Finding]:
     if type(node.value) is str and not is_ip_address(node.text):
         yield INVALID_VALUE.error(node, f"{describe(node)} is not an IP address", help="write one like `10.0.0.1`")
+
+
+def address_range(node: Node, key: str) -> Iterator[Finding]:
+    address, _, bits = node.text.partition("/")
+    most = 128 if ":" in address else 32
+    if type(node.value) is str and not (is_ip_address(address) and bits in map(str, range(most + 1))):
+        yield INVALID_VALUE.error(node, f"{describe(node)} is not an address range", help="write one like `10.0.0.0/8`")
 
 
 def check_fields(*type_names: str, needs: Sequence[str] = (), **rules: Rule) -> None:

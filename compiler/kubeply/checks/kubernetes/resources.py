@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from kubeply.checks.kubernetes.requirements import LABEL_KEY, quoted, unique
@@ -97,16 +97,23 @@ def size_in_bytes(node: Node, key: str) -> Iterator[Finding]:
         yield SUSPICIOUS_AMOUNT.warning(node, f"`{key}: {node.text}` {message}", help=help)
 
 
-def _is_extended(name: str) -> bool:
+def is_extended(name: str) -> bool:
     return "/" in name and "kubernetes.io/" not in name
+
+
+def container_resource(name: str, at: Node) -> Sequence[Finding]:
+    is_special = name.startswith("hugepages-") or "/" in name
+    if name in _STANDARD or (is_special and LABEL_KEY.accepts(name) and not name.startswith("requests.")):
+        return ()
+    help = did_you_mean(name, _STANDARD) or "name a device with its vendor's domain, as in `nvidia.com/gpu`"
+    return (INVALID_VALUE.error(at, f"{quoted(name)} is not a resource that a container can ask for", help=help),)
 
 
 def _special_resource(resources: Node, name: str, node: Node) -> Iterator[Finding]:
     amount = amount_of(node)
     is_huge = name.startswith("hugepages-")
-    if not LABEL_KEY.accepts(name) or not (is_huge or "/" in name) or name.startswith("requests."):
-        help = did_you_mean(name, _STANDARD) or "name a device with its vendor's domain, as in `nvidia.com/gpu`"
-        yield INVALID_VALUE.error(node, f"{quoted(name)} is not a resource that a container can ask for", help=help)
+    if refusal := container_resource(name, node):
+        yield from refusal
     elif amount is None:
         return
     elif amount < 0:
@@ -117,7 +124,7 @@ def _special_resource(resources: Node, name: str, node: Node) -> Iterator[Findin
             yield EXTENDED_RESOURCE.error(node, f"`{node.text}` is not a whole number of pages of `{name}`")
         if not any(key in resources[part] for part in ("requests", "limits") for key in ("cpu", "memory")):
             yield MISSING_FIELD.error(node, "huge pages need `cpu` or `memory` beside them", help="set `memory`")
-    elif _is_extended(name) and amount.denominator != 1:
+    elif is_extended(name) and amount.denominator != 1:
         help = "ask for a whole number: sharing a device is set up on the node"
         yield EXTENDED_RESOURCE.error(node, f"`{name}` cannot be split, so `{node.text}` is refused", help=help)
     elif device := _device_meant(name):
@@ -132,7 +139,7 @@ def _device_meant(name: str) -> str | None:
 
 def _request_fits_limit(name: str, request: Node, limit: Node) -> Iterator[Finding]:
     asked, allowed = amount_of(request), amount_of(limit)
-    is_exact = _is_extended(name) or name.startswith("hugepages-")
+    is_exact = is_extended(name) or name.startswith("hugepages-")
     if asked is None:
         return
     if is_exact and not limit.is_set:

@@ -1,53 +1,33 @@
-"""Services."""
+"""The fields of a Service, which custom resources hold too."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.kubernetes.containers import port_key
 from kubeply.checks.kubernetes.metadata import labels
 from kubeply.checks.kubernetes.requirements import (
-    CONFLICTING_FIELDS,
     DNS_LABEL,
-    DUPLICATE_ITEM,
-    INVALID_NAME,
+    FILLED,
     LABEL_KEY,
     PORT_NUMBER,
-    SUBDOMAIN,
-    Form,
+    address_range,
     between,
     check_fields,
     each,
     filled,
     ip_address,
-    is_ip_address,
     one_of,
-    only_with,
     port_or_name,
-    required,
-    unique,
     unless_zero,
 )
-from kubeply.checks.registry import check
-from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
-from kubeply.core.diagnostics import Finding, describe
-from kubeply.core.nodes import Node
-from kubeply.kube.manifest import Manifest
-
-_HOST_NAME = Form(INVALID_NAME, SUBDOMAIN.pattern + r"\.?", 254, "write a host name, with no scheme or port")
-_BALANCER_KEYS = (
-    "loadBalancerClass",
-    "loadBalancerSourceRanges",
-    "allocateLoadBalancerNodePorts",
-    "healthCheckNodePort",
-)
+from kubeply.core.codes import INVALID_VALUE
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Node, node_of
 
 
-def _address_range(node: Node, key: str) -> Iterator[Finding]:
-    address, _, bits = node.text.strip().partition("/")
-    most = 128 if ":" in address else 32
-    if type(node.value) is str and not (is_ip_address(address) and bits in map(str, range(most + 1))):
-        yield INVALID_VALUE.error(node, f"{describe(node)} is not an address range", help="write one like `10.0.0.0/8`")
+def padded_range(node: Node, key: str) -> Iterator[Finding]:
+    """A load balancer's ranges may have spaces round them."""
+    return address_range(node_of(node.text.strip(), node.origin) if node.text != node.text.strip() else node, key)
 
 
 def _node_port(node: Node, key: str) -> Iterator[Finding]:
@@ -60,9 +40,14 @@ def _node_port(node: Node, key: str) -> Iterator[Finding]:
 check_fields(
     "ServiceSpec",
     selector=labels,
-    loadBalancerSourceRanges=each(_address_range),
+    loadBalancerSourceRanges=each(padded_range),
     trafficDistribution=one_of("PreferClose", "PreferSameZone", "PreferSameNode"),
     externalIPs=each(ip_address),
+    loadBalancerClass=filled(LABEL_KEY),
+    internalTrafficPolicy=FILLED,
+    ipFamilyPolicy=FILLED,
+    ipFamilies=each(FILLED, most=2),
+    healthCheckNodePort=unless_zero(_node_port),
     clusterIP=lambda node, key: () if node.text in ("", "None") else ip_address(node, key),
 )
 check_fields(
@@ -74,43 +59,3 @@ check_fields(
     appProtocol=filled(LABEL_KEY),
 )
 check_fields("ClientIPConfig", timeoutSeconds=between(1, 86400))
-
-
-@check(kinds=["Service"])
-def service_suits_its_type(service: Manifest) -> Iterator[Finding]:
-    spec = service.spec
-    exposure, address = spec["type"].text or "ClusterIP", spec["clusterIP"]
-    is_headless = address.text == "None" or spec["clusterIPs"].first.text == "None"
-    if exposure == "ExternalName":
-        yield from required(spec, "externalName", "with `type: ExternalName`")
-        yield from _HOST_NAME(spec["externalName"], "externalName")
-    elif not is_headless and not spec["ports"]:
-        help = "set `ports`, or `clusterIP: None` for a headless Service"
-        yield MISSING_FIELD.error(spec if spec.is_set else service.node, "this Service has no `ports`", help=help)
-    if address and (exposure == "ExternalName" or (is_headless and exposure in ("NodePort", "LoadBalancer"))):
-        yield only_with(spec, "clusterIP", "type: ClusterIP", spec["type"])
-    if exposure != "LoadBalancer":
-        for key in _BALANCER_KEYS:
-            if spec[key] or spec[key].value is False:
-                yield only_with(spec, key, "type: LoadBalancer", spec["type"])
-    if exposure in ("ClusterIP", "ExternalName") and spec["externalTrafficPolicy"] and not spec["externalIPs"]:
-        yield only_with(spec, "externalTrafficPolicy", "type: NodePort", spec["type"])
-    if exposure == "ClusterIP":
-        yield from (
-            only_with(port, "nodePort", "type: NodePort", spec["type"]) for port in spec["ports"] if port["nodePort"]
-        )
-    yield from _ports_differ(spec["ports"])
-
-
-def _ports_differ(ports: Node) -> Iterator[Finding]:
-    yield from unique(ports, "name", "ports")
-    first: dict[tuple[str, str], Node] = {}
-    for port in ports:
-        if len(ports.items) > 1 and not port["name"].text:
-            yield CONFLICTING_FIELDS.error(port, "a Service with several ports needs a `name` on each", help="name it")
-        for key in ("port", "nodePort"):
-            identity = key, port_key(port, key)
-            if port[key] and identity in first:
-                also = [("the first is", first[identity])]
-                yield DUPLICATE_ITEM.error(port[key], f"two ports have the `{key}` {identity[1]}", also=also)
-            first.setdefault(identity, port)

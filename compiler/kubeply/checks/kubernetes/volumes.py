@@ -33,6 +33,8 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import Map, Node
 from kubeply.kube.target import Target
 
+DRIVER_NAME = Form(INVALID_VALUE, f"(?i){SUBDOMAIN.pattern}", 63, SUBDOMAIN.help)
+_COMMON_SOURCES = ("emptyDir", "configMap", "secret", "persistentVolumeClaim", "projected", "downwardAPI", "hostPath")
 _ABSOLUTE_PATH = Form(INVALID_VALUE, r"(?s)/.*", MAX_INT32, "start it with `/`")
 # The kubelet keeps its own files, whose names start with two dots, beside these.
 _FILE_PATH = Form(INVALID_VALUE, RELATIVE_PATH.pattern.replace("[^/]", r"(?!\.\.)[^/]"), MAX_INT32, RELATIVE_PATH.help)
@@ -55,11 +57,25 @@ def _medium(node: Node, key: str) -> Iterator[Finding]:
         yield from one_of("Memory", "HugePages")(node, key)
 
 
+def _named_secret(node: Node, key: str) -> Iterator[Finding]:
+    yield from required(node, "name")
+    yield from SUBDOMAIN(node["name"], "name")
+
+
+def access_modes(node: Node, key: str) -> Iterator[Finding]:
+    modes = {mode.text: mode for mode in node}
+    if "" in modes:
+        yield from FILLED(modes[""], key)
+    elif "ReadWriteOncePod" in modes and len(modes) > 1:
+        message = "`ReadWriteOncePod` goes with no other access mode"
+        yield CONFLICTING_FIELDS.error(modes["ReadWriteOncePod"], message, help="keep one")
+
+
 check_fields("Volume", name=filled(DNS_LABEL))
 check_fields("EmptyDirVolumeSource", sizeLimit=size_in_bytes, medium=_medium)
 check_fields("HostPathVolumeSource", path=filled(PATH_WITHOUT_PARENT))
 check_fields("NFSVolumeSource", server=FILLED, path=filled(_ABSOLUTE_PATH))
-check_fields("CSIVolumeSource", driver=filled(Form(INVALID_VALUE, f"(?i){SUBDOMAIN.pattern}", 63, SUBDOMAIN.help)))
+check_fields("CSIVolumeSource", driver=filled(DRIVER_NAME), nodePublishSecretRef=_named_secret)
 check_fields("PersistentVolumeClaimVolumeSource", claimName=filled(reference))
 check_fields("SecretVolumeSource", needs=["secretName"], secretName=reference, defaultMode=_file_mode)
 check_fields(
@@ -85,7 +101,12 @@ check_fields(
     recursiveReadOnly=one_of("Disabled", "IfPossible", "Enabled"),
 )
 check_fields(
-    "PersistentVolumeClaimSpec", needs=["accessModes"], storageClassName=SUBDOMAIN, volumeAttributesClassName=SUBDOMAIN
+    "PersistentVolumeClaimSpec",
+    needs=["accessModes"],
+    accessModes=access_modes,
+    volumeMode=FILLED,
+    storageClassName=SUBDOMAIN,
+    volumeAttributesClassName=SUBDOMAIN,
 )
 
 
@@ -95,6 +116,11 @@ def volume_has_one_source(volume: Node, target: Target) -> Iterator[Finding]:
     sources = [key for key, child in volume.fields.items() if type(child) is Map]
     if len(sources) > 1:
         yield clash(volume, sources[1], sources[0])
+    elif sources and sources[0] not in _COMMON_SOURCES:
+        from kubeply.checks.apis.volume_sources import SOURCES  # few pods have one
+
+        if rule := SOURCES.get(sources[0]):
+            yield from rule(volume[sources[0]], sources[0])
 
 
 @check_value("ProjectedVolumeSource")
@@ -146,10 +172,29 @@ def claim_is_complete(claim: Node, target: Target) -> Iterator[Finding]:
     elif amount_of(storage) == 0:
         yield INVALID_VALUE.error(storage, "`storage` must be above 0")
     yield from size_in_bytes(storage, "storage")
-    modes = {mode.text: mode for mode in claim["accessModes"]}
-    if "ReadWriteOncePod" in modes and len(modes) > 1:
-        message = "`ReadWriteOncePod` goes with no other access mode"
-        yield CONFLICTING_FIELDS.error(modes["ReadWriteOncePod"], message, help="keep one")
+    if "dataSource" in claim or "dataSourceRef" in claim:
+        yield from _data_sources_agree(claim)
+
+
+def _identity(source: Node) -> list[str]:
+    return [source[key].text for key in ("apiGroup", "kind", "name")]
+
+
+def _data_sources_agree(claim: Node) -> Iterator[Finding]:
+    old, new = claim["dataSource"], claim["dataSourceRef"]
+    source = new if new.is_set else old
+    group, kind = source["apiGroup"], source["kind"]
+    # Alone, a `dataSource` that is neither of these is dropped unread.
+    is_known = (group.text, kind.text) in (("", "PersistentVolumeClaim"), ("snapshot.storage.k8s.io", "VolumeSnapshot"))
+    if new.is_set or is_known:
+        yield from (*FILLED(source["name"], "name"), *FILLED(kind, "kind"), *SUBDOMAIN(group, "apiGroup"))
+        if kind.text and not group.text and not is_known:
+            yield from required(source, "apiGroup", "for any kind but `PersistentVolumeClaim`")
+    elif kind.text:
+        message = "`dataSource` takes only a claim or a VolumeSnapshot, so this is dropped and the volume starts empty"
+        yield INVALID_VALUE.warning(old, message, help="correct its `kind` and `apiGroup`, or use `dataSourceRef`")
+    if old.is_set and new.is_set and _identity(old) != _identity(new):
+        yield clash(claim, "dataSource", "dataSourceRef")._replace(message="`dataSource` differs from `dataSourceRef`")
 
 
 @check_value("PersistentVolumeClaimTemplate")

@@ -72,6 +72,10 @@ def workload_keeps_its_pods(workload: Manifest) -> Iterator[Finding]:
     if type(selector) is Map and not selector["matchLabels"] and not selector["matchExpressions"]:
         yield SELECTOR_MISMATCH.error(selector, "this selector selects every pod", help="set `matchLabels`")
     yield from selector_matches(selector, template)
+    yield from pods_keep_running(template, kind)
+
+
+def pods_keep_running(template: Node, kind: str) -> Iterator[Finding]:
     policy, deadline = template["spec"]["restartPolicy"], template["spec"]["activeDeadlineSeconds"]
     if policy.text in ("Never", "OnFailure"):
         message = f"a {kind}'s pods must have `restartPolicy: Always`"
@@ -104,13 +108,13 @@ def stateful_set_name_fits(stateful_set: Manifest) -> Iterator[Finding]:
     return name_fits(stateful_set, 52, "each pod gets a label of the name and 11 more characters, which may have 63")
 
 
-def _count_or_percent(node: Node, key: str) -> Iterator[Finding]:
+def count_or_percent(node: Node, key: str) -> Iterator[Finding]:
     yield from NOT_NEGATIVE(node, key)
     if type(node.value) is str:
         if not re.fullmatch("[0-9]{1,18}%", node.text):
             help = "write a number without quotes, or a percentage such as `25%`"
             yield INVALID_VALUE.error(node, f"`{key}` cannot be {describe(node)}", help=help)
-        elif key == "maxUnavailable" and int(node.text[:-1]) > 100:
+        elif key != "maxSurge" and int(node.text[:-1]) > 100:
             yield INVALID_VALUE.error(node, f"`{key}` cannot be above 100%")
 
 
@@ -128,8 +132,8 @@ check_fields(
     "RollingUpdateDeployment",
     "RollingUpdateDaemonSet",
     "RollingUpdateStatefulSetStrategy",
-    maxSurge=_count_or_percent,
-    maxUnavailable=_count_or_percent,
+    maxSurge=count_or_percent,
+    maxUnavailable=count_or_percent,
     partition=NOT_NEGATIVE,
 )
 check_fields("StatefulSetOrdinals", start=NOT_NEGATIVE)

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.metadata import byte_count
-from kubeply.checks.kubernetes.requirements import DATA_KEY, DUPLICATE_ITEM, TOO_LARGE
+from kubeply.checks.kubernetes.requirements import DATA_KEY, DUPLICATE_ITEM, FILLED, TOO_LARGE
 from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding
@@ -15,6 +15,7 @@ from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
 
 _MAX_SIZE = 1024 * 1024
+_ACCOUNT = "kubernetes.io/service-account.name"
 _KEYS_BY_TYPE = {
     "kubernetes.io/tls": ("tls.crt", "tls.key"),
     "kubernetes.io/dockerconfigjson": (".dockerconfigjson",),
@@ -59,9 +60,13 @@ def secret_suits_its_type(secret: Manifest) -> Iterator[Finding]:
         [*encoded.fields, *plain.fields]
     ):
         yield MISSING_FIELD.error(purpose, "a Secret of this type needs `username` or `password`", help="add one")
+    if purpose.text == "kubernetes.io/service-account-token" and not secret.metadata["annotations"][_ACCOUNT]:
+        yield MISSING_FIELD.error(purpose, f"a Secret of this type needs the annotation `{_ACCOUNT}`", help="add it")
     for key in _KEYS_BY_TYPE.get(purpose.text, ()):
         if key not in encoded.fields and key not in plain.fields:
             yield MISSING_FIELD.error(purpose, f"a Secret of this type needs the key `{key}`", help="add it")
+        elif key == "ssh-privatekey":
+            yield from FILLED(plain[key] if key in plain.fields else encoded[key], key)
         elif key.startswith(".docker"):
             content = plain[key].text if key in plain.fields else _decoded(encoded[key].text)
             if content is not None and not _is_json_object(content):
