@@ -167,7 +167,7 @@ def definition_can_be_served(definition: Manifest) -> Iterator[Finding]:
 
 
 _API_SERVICE = mapping(
-    needs=["version"],
+    needs=["group", "version"],
     group=SUBDOMAIN,
     version=LETTER_LABEL,
     groupPriorityMinimum=between(1, 20000),
