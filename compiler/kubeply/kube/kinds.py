@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 from kubeply.core.fields import Path, item_segments, parse_field
 from kubeply.core.memory import shared
@@ -79,14 +79,15 @@ def _count_paths(role: Role) -> list[tuple[str, ...]]:
     return [tuple(map(str, path)) for path in dict.fromkeys([*written, *map(role.native_path, written)])]
 
 
+class _TraitFinder(Protocol):
+    def __call__(self, wanted: type[_Trait], /) -> _Trait | None: ...
+
+
 class HasTraits:
     """A trait is a record that one layer defines and asks for by its class, such as `Counting` or `Health`."""
 
     def __init__(self, traits: Iterable[object]) -> None:
-        self._traits = {type(trait): trait for trait in traits}
-
-    def trait(self, wanted: type[_Trait]) -> _Trait | None:
-        return cast("_Trait | None", self._traits.get(wanted))
+        self.trait = cast(_TraitFinder, {type(trait): trait for trait in traits}.get)
 
 
 class Kind(HasTraits):
@@ -116,6 +117,7 @@ class Kind(HasTraits):
         self.is_described = is_described  # False where the catalogue knows no more than its name
         self.document = document  # the WorkloadKind, where the project describes it
         self.type_name = type_name or name  # what `type` and `when.type` call it
+        self._named = {role.name: role for role in reversed(roles) if not role.is_legacy}
         named = (role.name for role in roles if role.name not in ("", ANY_NAME) and not role.is_legacy)
         self.role_names = list(dict.fromkeys(named))  # several sorts of pod may answer to one name
         self.free_role = next((role for role in roles if role.name == ANY_NAME), None)
@@ -124,7 +126,7 @@ class Kind(HasTraits):
         """The role that layers mean by this name."""
         if self.free_role:
             return self.free_role._replace(name=name)
-        return next((role for role in self.roles if role.name == name and not role.is_legacy), None)
+        return self._named.get(name)
 
     def pods_in(self, manifest: Node) -> tuple[Pod, ...]:
         if not self.is_described:

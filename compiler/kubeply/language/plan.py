@@ -53,6 +53,17 @@ def _base_layer(kind: str, name: Node) -> Layer:
     return Layer(kind, ", ".join(each.text for each in entries(name)), name, ())
 
 
+@shared
+def _names_namespace(key: str) -> bool:
+    """Of a key in `Library.defaults`."""
+    return bool(key.rpartition("/")[2])
+
+
+@shared
+def _tests_namespace(layer: Layer) -> bool:
+    return any(section.when and section.when.namespace for section in layer.sections)
+
+
 class Plan:
     """The `settle_` methods are called in the order in which they stand, and none depends on a later one.
 
@@ -80,9 +91,9 @@ class Plan:
 
     def settle_layers(self, settings: Sequence[Layer]) -> None:
         stacker = Stacker(self.library, self.cluster.layers)
-        own = stacker.add(self.task.tops)
-        self.overlays = stacker.add_overlays(self.cluster.overlays, self.cluster.overlay_names)
-        self._above = [*own, *self.overlays, *stacker.add(settings)]
+        own, overlays = stacker.add(self.task.tops), self.cluster.overlays
+        self.overlays = stacker.add_overlays(overlays, self.cluster.overlay_names) if overlays else []
+        self._above = own + self.overlays + (stacker.add(settings) if settings else [])
         self.layers = [*self.cluster.layers, *self._above]
         self.base = self._plain_manifests() if self.task.file.is_set else _NO_BASE
         self.type = self.task.type.text
@@ -127,10 +138,7 @@ class Plan:
         middle = [_base_layer("from", self.task.file)] if self.task.file.is_set else []
         below = self.cluster.layers
         self.layers = [*lowest, *below, *middle, *self._above]
-        depends = any(key.rpartition("/")[2] for key in self.library.defaults) or any(
-            section.when and section.when.namespace for layer in self.layers for section in layer.sections[1:]
-        )
-        if depends:
+        if any(map(_names_namespace, self.library.defaults)) or any(map(_tests_namespace, self.layers)):
             applied = self.apply(self.layers, self.scope, self.type)[0]
             self.namespace = self._stated_namespace(applied) or default_namespace(applied)
             if self.namespace.text and (own := self.cluster.defaults(self.namespace.text)):

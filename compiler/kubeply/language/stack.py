@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal
@@ -24,7 +24,7 @@ def stack_layers(library: Library, tops: Iterable[Layer], below: Sequence[Layer]
 class Stacker:
     def __init__(self, library: Library, below: Sequence[Layer]) -> None:
         self.library = library
-        self.placed = {layer: rank for rank, layer in enumerate(below)}
+        self.placed = dict(zip(below, count()))
         self.findings: list[Finding] = []
         self.has_failed = False
 

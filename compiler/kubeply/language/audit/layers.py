@@ -41,26 +41,29 @@ class Audit:
             faults += overrides_that_lose(layer, self.roster) if layer.sections[1:] else ()
         return faults
 
-    def plan(self, plan: Plan) -> Iterator[Finding]:
+    def plan(self, plan: Plan) -> list[Finding]:
         """The faults in the layers of one task on one cluster."""
-        for faults in filter(None, [self.layer(layer.whole) for layer in plan.layers]):
-            yield from faults
-        yield from plan.findings
-        yield from idle_edits(plan)
+        faults: list[Finding] = []
+        for layer in plan.layers:
+            if layer.sections:
+                faults += self.layer(layer.whole)
+        faults += plan.findings
+        faults += idle_edits(plan)
         for applied in plan.applied:
-            yield from applied.patches.findings
+            faults += applied.patches.findings
         if plan.variables.is_set:
-            yield from self.variables(plan)
+            faults += self.variables(plan)
         if (folder := last_folder(plan.applied)).is_set:
             is_name = NAME.fullmatch(folder.text)
             if not is_name or folder.text.endswith(".yaml"):
                 help = "drop the `.yaml`, which could clash with a task's file" if is_name else NAME_HELP
-                yield codes.INVALID_VALUE.error(folder, f"{describe(folder)} cannot be a `folder`", help=help)
+                faults.append(codes.INVALID_VALUE.error(folder, f"{describe(folder)} cannot be a `folder`", help=help))
         if not plan.base.workload.is_set and plan.task.name not in self.roster.extended and not plan.base.objects:
             bodies = (section.body for layer in plan.layers for section in layer.sections)
             if not any(key in body for body in bodies for key in ("objects", "configMaps", "pod", "container")):
                 help = "add a `type`, a `from` or `objects`"
-                yield codes.MISSING_FIELD.warning(plan.task.origin, "this task yields nothing", help=help)
+                faults.append(codes.MISSING_FIELD.warning(plan.task.origin, "this task yields nothing", help=help))
+        return faults
 
     def clusters_of(self, task: Task) -> Iterator[Finding]:
         if (patterns := task.tags or task.clusters) and not task.layer.is_broken:

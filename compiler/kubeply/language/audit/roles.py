@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
@@ -25,7 +25,7 @@ def unknown_roles(patterns: Patterns, catalogue: Catalogue) -> Iterator[Finding]
 
 def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
     """What a Task says of pods that it does not have."""
-    if any(is_misdescribed(plan.catalogue.kind_of(each), plan.library) for each in _starting_objects(plan)):
+    if plan.library.workload_kinds and _has_misdescribed(plan):
         return
     for layer, when, patches, _, _ in plan.applied:
         if not layer.is_own:
@@ -39,19 +39,21 @@ def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
             known = [name for name in named if has_role(kind, name, plan.layers, plan.base.workload)]
             names = {*kind.role_names, *known, *(pod.site.role.name for pod in workload.pods if kind.free_role)}
             yield from when.role.unmatched(f"{kind.type_name} role", names)
+        present = {pod.site.role.name for pod in workload.pods} if patches.roles else ()
         for name, styling in patches.roles.items():
             if (role := kind.role(name)) is None:
                 help = did_you_mean(name, kind.role_names, or_list="its roles are") or "use `pod` and `container`"
                 message = f"{'an' if kind.name.startswith(tuple('AEIO')) else 'a'} {kind.name} has no role `{name}`"
                 yield codes.UNKNOWN_REFERENCE.error(styling.node, message, help=help)
-            else:
+            elif styling.groups or name not in present:
                 yield from _unreached_role(plan, workload, role, styling)
         if workload.is_typed and patches.spec is not ABSENT:
             yield from _uncounted_in_spec(plan, workload, patches.spec)
 
 
-def _starting_objects(plan: Plan) -> Sequence[Node]:
-    return [plan.base.workload, *plan.base.objects] if plan.library.workload_kinds else ()
+def _has_misdescribed(plan: Plan) -> bool:
+    kinds = map(plan.catalogue.kind_of, (plan.base.workload, *plan.base.objects))
+    return any(is_misdescribed(kind, plan.library) for kind in kinds)
 
 
 def is_misdescribed(kind: Kind, library: Library) -> bool:
@@ -91,7 +93,6 @@ def _unreached_role(plan: Plan, workload: Draft, role: Role, styling: Styling) -
 
 
 def _uncounted_in_spec(plan: Plan, workload: Draft, patch: Node) -> Iterator[Finding]:
-    present = {(pod.site.role.name, pod.site.group) for pod in workload.pods}
     for role in workload.kind.roles:
         if (
             role.counts
@@ -99,6 +100,7 @@ def _uncounted_in_spec(plan: Plan, workload: Draft, patch: Node) -> Iterator[Fin
             and (found := patch.at(*role.holder)).is_set
             and role.is_possible(workload.node)
         ):
+            present = {(pod.site.role.name, pod.site.group) for pod in workload.pods}
             for holder in found.items if role.group_key else [found]:
                 group = holder[role.group_key].text
                 is_styling = bool(holder.fields) and "$patch" not in holder and (group or not role.group_key)

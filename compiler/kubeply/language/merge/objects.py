@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kubeply.core.diagnostics import Finding
-from kubeply.core.fields import Match, Path, follow
+from kubeply.core.fields import Match, Path, child, follow
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.core.quantity import parse_quantity
@@ -76,10 +76,9 @@ def _placed(node: Node, path: Path, value: Node) -> Node:
     """A copy with `value` at the path. What leads there is made if need be, as when a lock leaves out `from`."""
     if not path:
         return value
-    step, old = path[0], follow(node, path[:1])
-    if isinstance(step, str):
-        return with_field(node, [step], _placed(old, path[1:], value))
-    items = list(node.items)
+    if isinstance(step := path[0], str):
+        return with_field(node, [step], _placed(node[step], path[1:], value) if len(path) > 1 else value)
+    items, old = list(node.items), child(node, step)
     if old is ABSENT:
         old = node_of({step.key: step.text} if isinstance(step, Match) else {})
         items += [*[node_of({})] * (step - len(items) if isinstance(step, int) else 0), old]

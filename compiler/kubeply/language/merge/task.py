@@ -10,9 +10,10 @@ from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.fields import Match
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node
-from kubeply.kube.kinds import group_of
+from kubeply.kube.kinds import Kind, group_of
 from kubeply.kube.objects import label
-from kubeply.kube.schema import is_namespaced, manifest_type
+from kubeply.kube.schema import Type, is_namespaced, manifest_type
+from kubeply.kube.target import Target
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.parts import moved
 from kubeply.language.documents.rule_syntax import Rule
@@ -53,7 +54,8 @@ def merge_task(plan: Plan, findings: list[Finding]) -> list[Draft]:
     """The workload, if there is one, and then the companions."""
     stack = Stack(plan.layers, plan.scope, plan.applied)
     drafts = [_workload(plan, stack, findings)] if plan.base.workload.is_set else []
-    drafts += [_companion(plan, stack, companion) for companion in _companions(plan, plan.applied, findings)]
+    for companion in _companions(plan, plan.applied, findings):
+        drafts.append(_companion(plan, stack, companion))
     images = merged_entries(stack.applied, stack.layers)
     for draft in drafts:
         _lift_pods(draft)
@@ -115,21 +117,21 @@ def _lift_pods(draft: Draft, like: Draft | None = None) -> None:
 
 
 def _draft(plan: Plan, steps: list[Step], identity: Node, is_workload: bool) -> Draft:
-    api_version = identity["apiVersion"]
+    api_version = ""
     for _, native, _ in steps:
-        if native is not None and "apiVersion" in native.fields and native["apiVersion"].text:
-            api_version = native["apiVersion"]
-    type = manifest_type(api_version.text, identity["kind"].text, plan.cluster.target)
+        if native is not None and "apiVersion" in native.fields:
+            api_version = native["apiVersion"].text or api_version
     if not is_workload and any(step.applied.merge_rules for step in steps):
         steps = [step._replace(applied=_with_chosen_rules(step.applied, identity)) for step in steps]
-    return Draft(
-        steps,
-        identity,
-        plan.catalogue.kind_of(identity),
-        type,
-        is_workload=is_workload,
-        is_typed=is_workload and plan.template is not None,
-    )
+    kind, type = _kind_and_type(identity, api_version, plan.cluster.target)
+    is_typed = is_workload and plan.template is not None
+    return Draft(steps, identity, kind, type, is_workload=is_workload, is_typed=is_typed)
+
+
+@shared
+def _kind_and_type(identity: Node, api_version: str, target: Target) -> tuple[Kind, Type]:
+    type = manifest_type(api_version or identity["apiVersion"].text, identity["kind"].text, target)
+    return target.catalogue.kind_of(identity), type
 
 
 def _with_chosen_rules(applied: Applied, manifest: Node) -> Applied:
@@ -250,6 +252,8 @@ def _companions(plan: Plan, applied: Sequence[Applied], findings: list[Finding])
     found: dict[tuple[str, str, str], list[_Companion]] = {}
     selectors = selected_patches(applied)
     for index, step in enumerate(applied):
+        if not (found or step.patches.objects):
+            continue
         for selector in (each for each in selectors.get(index, ()) if removes(each.body)):
             for key in [key for key, same in found.items() if selector.selects(same[0].first, [key[2]])]:
                 del found[key]
