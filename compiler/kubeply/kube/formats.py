@@ -83,7 +83,8 @@ def _is_hostname(text: str) -> bool:
         return False
     if any(len(label.encode(errors="replace")) > 63 for label in text.split(".")):
         return False
-    # Any letter will do, and so will a symbol, though not in the last label.
+    # Any letter will do, and so will a symbol, though not in the last label. A lone label has a dash only in
+    # second place, which is the server's own oddity.
     classes = {"L": "a", "S": "0"}
     plain = "".join(classes.get(unicodedata.category(character)[0], character) for character in text)
     return re.fullmatch(r"[a0-9]-?[a0-9]*|(?:[a0-9](?:[-a0-9]*[a0-9])?\.)+a{2,}", plain) is not None
@@ -125,12 +126,13 @@ def _uuid(version: str = "[0-9a-f]", variant: str = "[0-9a-f]") -> Callable[[str
     return _matching(f"(?i)H{{8}}-?H{{4}}-?{version}H{{3}}-?{variant}H{{3}}-?H{{12}}".replace("H", "[0-9a-f]"))
 
 
-DNS_LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_BASE64 = "(?:H{4})*(?:H{2}==|H{3}=|H{4})".replace("H", "[A-Za-z0-9+/]")
 _MAC = r"(?i)H{2}([-:])H{2}(?:\1H{2}){4}(?:(?:\1H{2}){2}|(?:\1H{2}){14})?|H{4}(?:\.H{4}){2}(?:\.H{4}|(?:\.H{4}){7})?"
 _MAC += "|H{12}|H{16}|H{40}"
 _BYTE = r"\s*(?:0|[1-9]\d?|1\d\d|2[0-4]\d|25[0-5])\s*"
 _FORMATS = {
     "bsonobjectid": Format("24 hexadecimal digits", _matching("[0-9a-fA-F]{24}")),
+    "byte": Format("base64, on one line", _matching(_BASE64)),
     "cidr": Format("a range of addresses, such as `10.0.0.0/8`", _is_cidr),
     "creditcard": Format("a card number", _is_card),
     "date": Format("a date, such as `2030-01-31`", _is_date),
@@ -144,8 +146,6 @@ _FORMATS = {
     "isbn": Format("an ISBN", lambda text: _is_isbn(text, 10, 13)),
     "isbn10": Format("an ISBN of 10 digits", lambda text: _is_isbn(text, 10)),
     "isbn13": Format("an ISBN of 13 digits", lambda text: _is_isbn(text, 13)),
-    "k8slongname": Format("a DNS name in lower case", _matching(rf"(?=.{{1,253}}\Z){DNS_LABEL}(?:\.{DNS_LABEL})*")),
-    "k8sshortname": Format("a DNS label in lower case", _matching(rf"(?=.{{1,63}}\Z){DNS_LABEL}")),
     "mac": Format("a MAC address", _matching(_MAC.replace("H", "[0-9a-f]"))),
     "rgbcolor": Format("a colour, such as `rgb(255,136,0)`", _matching(rf"rgb\({_BYTE},{_BYTE},{_BYTE}\)")),
     "ssn": Format("a social security number", _matching(r"\d{3}[- ]\d\d[- ]\d{4}")),

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kubeply.checks.crds.keywords import check_fully, check_keywords
 from kubeply.checks.crds.lists import repeated_items
-from kubeply.checks.crds.rules import Rule, broken_rules
 from kubeply.checks.crds.schemas import Schema, root_schema, stored
 from kubeply.checks.kubernetes.requirements import DUPLICATE_ITEM
 from kubeply.checks.structure import check_as
@@ -15,11 +14,13 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, walk, with_field
-from kubeply.core.versions import Version
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import Type, manifest_type
 from kubeply.kube.schema.catalog import api_for, is_filled_in
 from kubeply.kube.schema.crds import crds_of
+
+if TYPE_CHECKING:
+    from kubeply.checks.crds.rules import Rule
 
 # After one of these, the value is not what the user meant, and what a rule makes of it is beside the point.
 _MALFORMED = codes.WRONG_TYPE.name, codes.MISSING_FIELD.name, codes.UNKNOWN_FIELD.name, codes.INVALID_VALUE.name
@@ -39,7 +40,7 @@ def check_against_crd(
     crd = crds_of(manifest.target).get((group, manifest.node["kind"].text))
     if crd is None or version not in crd.schemas:
         return []
-    node, schema, kubernetes = manifest.node, root_schema(crd.schemas[version]), manifest.target.kubernetes
+    node, schema = manifest.node, root_schema(crd.schemas[version])
     if version in crd.with_status:
         node = with_field(node, ["status"], ABSENT)
     if not manifest.name and (prefix := manifest.metadata["generateName"]):
@@ -47,8 +48,8 @@ def check_against_crd(
         node = with_field(node, ["metadata", "name"], Scalar(made, made, prefix.origin))
     findings = []
     if metadata := schema.properties.get("metadata"):
-        findings += check_fully(node["metadata"], metadata, kubernetes)
-    faults, resources = _check(node, schema, kubernetes)
+        findings += check_fully(node["metadata"], metadata)
+    faults, resources = _check(node, schema)
     for resource in resources:
         findings += _check_embedded(resource, manifest)
     if faults:
@@ -57,21 +58,23 @@ def check_against_crd(
 
 
 @shared
-def _check(node: Node, schema: Schema, kubernetes: Version) -> tuple[Sequence[_Fault], Sequence[Node]]:
+def _check(node: Node, schema: Schema) -> tuple[Sequence[_Fault], Sequence[Node]]:
     """The faults in a value, and the objects that it embeds."""
     faults: list[_Fault] = []
     resources = [node] if schema.is_resource and not schema.is_root and type(node) is Map else []
     children = [(child, schema.child(key)) for key, child in node.fields.items()]
     for child, inner in children or [(item, schema.values) for item in node.items]:
         if inner and inner.has_work and child.is_set and not (schema.is_root and child is node["metadata"]):
-            its_faults, its_resources = _check(child, inner, kubernetes)
+            its_faults, its_resources = _check(child, inner)
             faults += its_faults
             resources += its_resources
     if schema.has_keywords:
-        faults += (_Fault(finding, node) for finding in check_keywords(stored(node, schema), schema, kubernetes))
+        faults += (_Fault(finding, node) for finding in check_keywords(stored(node, schema), schema))
     if schema.is_unordered and type(node) is Seq:
         faults += (_Fault(finding, ABSENT) for finding in repeated_items(node, schema))
     if schema.has_rules:
+        from kubeply.checks.crds.rules import broken_rules
+
         faults += (_Fault(finding, node, rule) for rule, finding in broken_rules(node, schema))
     return faults, resources
 

@@ -12,18 +12,14 @@ from kubeply.checks.structure.scalars import check_limits, check_size, has_form,
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe, listing
 from kubeply.core.nodes import Map, Node, Seq
-from kubeply.core.versions import Version
 from kubeply.kube.formats import format_named
 
-_NAME_FORMATS_SINCE = (1, 34)
 
-
-def check_keywords(node: Node, schema: Schema, kubernetes: Version) -> Iterator[Finding]:
+def check_keywords(node: Node, schema: Schema) -> Iterator[Finding]:
     """Those on this value itself, which must be as it is stored."""
     value, written = node.value, schema.node
     if isinstance(value, str):
-        name = written["format"].text
-        form = format_named(name) if kubernetes >= _NAME_FORMATS_SINCE or not name.startswith("k8s") else None
+        form = format_named(written["format"].text)
         if form and not form.accepts(value):
             yield codes.INVALID_VALUE.error(node, f"this must be {form.wanted}, but is {describe(node)}")
     elif value is None:
@@ -36,7 +32,7 @@ def check_keywords(node: Node, schema: Schema, kubernetes: Version) -> Iterator[
     elif isinstance(step := written["multipleOf"].value, int | float) and not _is_multiple(value, step):
         yield codes.INVALID_VALUE.error(node, f"this must be a multiple of {step}, but is {describe(node)}")
     for keyword, branches in schema.branches.items():
-        yield from _check_branches(node, keyword, branches, kubernetes)
+        yield from _check_branches(node, keyword, branches)
 
 
 def _is_multiple(number: float, step: float) -> bool:
@@ -48,7 +44,7 @@ def _is_multiple(number: float, step: float) -> bool:
     return not math.isfinite(times) or math.isclose(times, round(times))
 
 
-def check_fully(node: Node, schema: Schema, kubernetes: Version) -> Iterator[Finding]:
+def check_fully(node: Node, schema: Schema) -> Iterator[Finding]:
     """Every keyword, here and below, for a schema that the check of structure never sees."""
     written = schema.node
     if not node.is_set:
@@ -58,21 +54,21 @@ def check_fully(node: Node, schema: Schema, kubernetes: Version) -> Iterator[Fin
         yield wrong_type(node, form)
         return
     yield from check_limits(node, written)
-    yield from check_keywords(node, schema, kubernetes)
+    yield from check_keywords(node, schema)
     if type(node) is Map:
         for key in written["required"]:
             if key.text not in node.fields:
                 yield codes.MISSING_FIELD.error(node, f"`{key.text}` must be set", lacks=[key.text])
         for name, child in node.fields.items():
             if inner := schema.child(name):
-                yield from check_fully(child, inner, kubernetes)
+                yield from check_fully(child, inner)
     elif type(node) is Seq and schema.values:
         for item in node.items:
-            yield from check_fully(item, schema.values, kubernetes)
+            yield from check_fully(item, schema.values)
 
 
-def _check_branches(node: Node, keyword: str, branches: list[Schema], kubernetes: Version) -> Iterator[Finding]:
-    faults = [list(check_fully(node, branch, kubernetes)) for branch in branches]
+def _check_branches(node: Node, keyword: str, branches: list[Schema]) -> Iterator[Finding]:
+    faults = [list(check_fully(node, branch)) for branch in branches]
     # A pattern that ran out of time leaves its branch undecided.
     if undecided := [fault for each in faults for fault in each if fault.code == codes.LIMIT.name]:
         yield from undecided

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
-from kubeply.checks.crds.schemas import Schema, stored
+from kubeply.checks.crds.schemas import Schema, or_default, stored
 from kubeply.checks.kubernetes.requirements import DUPLICATE_ITEM
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import Map, Node, Seq
@@ -30,7 +30,7 @@ def identity(node: Node) -> Hashable:
 def _repeats_in_set(node: Node, schema: Schema) -> Iterator[Finding]:
     first: dict[Hashable, Node] = {}
     for item in node.items:
-        value = identity(stored(item, schema))
+        value = identity(stored(or_default(item, schema), schema))
         if value in first:
             message = f"{'this item' if item.value is None else describe(item)} is in the list twice"
             also = [("the first is", first[value])]

@@ -130,7 +130,7 @@ def _fields_read(rule: Rule, node: Node) -> Iterator[tuple[str, Node]]:
                 break
             field = field[key]
             path.append(key)
-        if path:
+        if path and path[0] not in ("apiVersion", "kind"):
             yield ".".join(path), field
 
 

@@ -71,7 +71,7 @@ def root_schema(node: Node) -> Schema:
 def stored(node: Node, schema: Schema) -> Node:
     """With defaults filled in, and without the nulls and unknown fields that the server drops."""
     if type(node) is Seq and (inner := schema.values):
-        return Seq([stored(_or_default(item, inner), inner) for item in node.items], node.origin)
+        return Seq([stored(or_default(item, inner), inner) for item in node.items], node.origin)
     if type(node) is not Map:
         return node
     keeps_others = schema.node["x-kubernetes-preserve-unknown-fields"] or schema.node["additionalProperties"]
@@ -82,13 +82,13 @@ def stored(node: Node, schema: Schema) -> Node:
             if keeps_others or (schema.is_resource and key in IDENTITY):
                 fields[key] = node[key]
             continue
-        child = _or_default(node[key], inner, node)
+        child = or_default(node[key], inner, node)
         if child.is_set or (child is not ABSENT and inner.node["nullable"]):
             fields[key] = stored(child, inner)
     return Map(fields, node.origin)
 
 
-def _or_default(node: Node, schema: Schema, holder: Node = ABSENT) -> Node:
+def or_default(node: Node, schema: Schema, holder: Node = ABSENT) -> Node:
     if node.is_set or "default" not in schema.node or (node is not ABSENT and schema.node["nullable"]):
         return node
     return node_of(schema.node["default"].plain(), (holder if node is ABSENT else node).origin)

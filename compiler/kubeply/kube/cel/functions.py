@@ -16,7 +16,7 @@ from typing import Any
 from urllib.parse import parse_qs, quote, urlsplit
 
 from kubeply.core.quantity import parse_quantity
-from kubeply.kube.formats import DNS_LABEL, format_named, is_request_uri
+from kubeply.kube.formats import format_named, is_request_uri
 
 # Marks an error that Kubernetes' own function raises too.
 REFUSED = "refused: "
@@ -106,7 +106,8 @@ def _is_global_unicast(text: str) -> bool:
 
 
 def _quantity(text: str) -> str:
-    amount = parse_quantity(text)
+    # Kubernetes reads a sign, a point or a suffix with no digits as zero.
+    amount = 0 if text and re.fullmatch(r"[-+]?\.?(?:[KMGT]i|[numkMGTPE])?", text) else parse_quantity(text)
     if amount is None:
         raise _refusal(text, "a quantity")
     return str(amount)
@@ -146,19 +147,19 @@ def _compare(left: str, right: str) -> int:
     return int(_rank(left) > _rank(right)) - int(_rank(left) < _rank(right))
 
 
-_SUBDOMAIN = rf"{DNS_LABEL}(?:\.{DNS_LABEL})*"
+_LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_SUBDOMAIN = rf"{_LABEL}(?:\.{_LABEL})*"
 _WORD = "[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _NAMES = {
-    "dns1123Label": rf"(?=.{{1,63}}\Z){DNS_LABEL}",
+    "dns1123Label": rf"(?=.{{1,63}}\Z){_LABEL}",
     "dns1123Subdomain": rf"(?=.{{1,253}}\Z){_SUBDOMAIN}",
-    "dns1035Label": rf"(?=[a-z].{{0,62}}\Z){DNS_LABEL}",
+    "dns1035Label": rf"(?=[a-z].{{0,62}}\Z){_LABEL}",
 }
 _PATTERNS = _NAMES | {
     "qualifiedName": rf"(?:(?=[^/]{{1,253}}/){_SUBDOMAIN}/)?{_WORD}",
     "labelValue": f"(?:{_WORD})?",
-    "byte": "(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{4})",
 }
-_FORMATS = [*_PATTERNS, *(f"{name}Prefix" for name in _NAMES), "uri", "uuid", "date", "datetime"]
+_FORMATS = [*_PATTERNS, *(f"{name}Prefix" for name in _NAMES), "byte", "uri", "uuid", "date", "datetime"]
 
 
 def _validate(name: str, text: str) -> list[list[str]]:
