@@ -46,7 +46,7 @@ def check_against_crd(
     if not manifest.name and (prefix := manifest.metadata["generateName"]):
         made = prefix.text[:58] + "xxxxx"
         node = with_field(node, ["metadata", "name"], Scalar(made, made, prefix.origin))
-    findings = []
+    findings: list[Finding] = []
     if metadata := schema.properties.get("metadata"):
         findings += check_fully(node["metadata"], metadata)
     faults, resources = _check(node, schema)
@@ -54,14 +54,15 @@ def check_against_crd(
         findings += _check_embedded(resource, manifest)
     if faults:
         findings += _worth_reporting(faults, manifest, known, others)
-    return [finding for finding in findings if finding not in known]
+    repeats = set(known) if findings else ()
+    return [finding for finding in findings if finding not in repeats]
 
 
 @shared
 def _check(node: Node, schema: Schema) -> tuple[Sequence[_Fault], Sequence[Node]]:
     """The faults in a value, and the objects that it embeds."""
     faults: list[_Fault] = []
-    resources = [node] if schema.is_resource and not schema.is_root and type(node) is Map else []
+    resources: list[Node] = [node] if schema.is_resource and not schema.is_root and type(node) is Map else []
     children = [(child, schema.child(key)) for key, child in node.fields.items()]
     for child, inner in children or [(item, schema.values) for item in node.items]:
         if inner and inner.has_work and child.is_set and not (schema.is_root and child is node["metadata"]):

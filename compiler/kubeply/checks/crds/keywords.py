@@ -110,10 +110,10 @@ def _fits_none(node: Node, branches: list[Schema], faults: list[list[Finding]]) 
     places = {found[0].at for found in faults}
     at = places.pop() if len(places) == 1 else node
     reasons = dict.fromkeys(_named(found[0], node, at) for found in faults)
-    message = "this fits none of the forms that the CRD allows"
-    return codes.INVALID_VALUE.error(at, message, help="mend one of these: " + "; or ".join(reasons))
+    return codes.INVALID_VALUE.error(at, "this fits none of the forms that the CRD allows", note="; or ".join(reasons))
 
 
 def _named(fault: Finding, holder: Node, at: object) -> str:
     key = next((key for key, child in holder.fields.items() if child is fault.at is not at), None)
-    return f"in `{key}`, {fault.message}" if key else fault.message
+    reason = fault.note or fault.message  # a note holds the reasons of branches within this one
+    return f"in `{key}`, {reason}" if key else reason

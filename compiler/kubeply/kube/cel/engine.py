@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from itertools import product
 from typing import Any
 
-from cel_expr_python import cel
+from cel_expr_python import cel  # type: ignore[import-untyped]
 
 from kubeply.kube.cel.functions import FUNCTIONS, REFUSED
 from kubeply.kube.cel.process import TOO_COSTLY, Outcome, Spelt
