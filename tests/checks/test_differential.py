@@ -4,11 +4,13 @@ import json
 import os
 import re
 from collections import Counter
+from functools import cache
 
 import pytest
 from ruamel.yaml import YAML
 
 import kubeply
+from support import api_faults
 from support.kubernetes_faults import CLEAN, FAULTS
 from support.mutations import mutants, valid_workloads
 
@@ -33,6 +35,12 @@ def version(apiserver):
     return apiserver.request("GET", "/version")[1]["gitVersion"]
 
 
+@cache
+def served(apiserver, api):
+    resources = apiserver.request("GET", f"/{api}")[1]["resources"]
+    return {each["kind"]: each for each in resources if "/" not in each["name"]}
+
+
 def dry_run(apiserver, data):
     """The status and the message. There is no status where the server's own validation crashes."""
     metadata = data.get("metadata")
@@ -40,7 +48,9 @@ def dry_run(apiserver, data):
     if not isinstance(namespace, str) or not re.fullmatch("[-a-z0-9]+", namespace):
         namespace = "default"
     api = "api/v1" if data["apiVersion"] == "v1" else f"apis/{data['apiVersion']}"
-    path = f"/{api}/namespaces/{namespace}/{data['kind'].lower()}s?dryRun=All&fieldValidation=Strict"
+    resource = served(apiserver, api)[data["kind"]]
+    scope = f"/namespaces/{namespace}" if resource["namespaced"] else ""
+    path = f"/{api}{scope}/{resource['name']}?dryRun=All&fieldValidation=Strict"
     try:
         status, answer = apiserver.request("POST", path, data)
     except ConnectionError:
@@ -85,3 +95,11 @@ def test_the_server_refuses_just_the_listed_faults_that_are_said_to_be_refused(a
     expected = {fault.manifest: fault.is_refused for fault in FAULTS} | dict.fromkeys(CLEAN, False)
     answers = {text: dry_run(apiserver, load(text)) for text in expected}
     assert [(text[:300], *answers[text]) for text in expected if (answers[text][0] != CREATED) != expected[text]] == []
+
+
+def test_the_server_refuses_the_faults_of_other_kinds_and_takes_their_twins(apiserver, version):
+    if not version.startswith("v1.34."):
+        pytest.skip(f"the listed faults are those of Kubernetes 1.34, and the server is {version}")
+    valid = [*api_faults.VALID.values(), *(change.data for change in api_faults.HARMLESS)]
+    assert [answer for data in valid if (answer := dry_run(apiserver, data))[0] != CREATED] == []
+    assert [fault for fault in api_faults.FAULTS if dry_run(apiserver, fault.data)[0] != INVALID] == []
