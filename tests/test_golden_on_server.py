@@ -11,6 +11,7 @@ CLUSTERS = {
     document["metadata"]["name"]: document["operators"]
     for path in sorted((ROOT / "profiles/clusters").glob("*.yaml"))
     for document in load_yaml(path.read_text())
+    if document["kind"] == "Cluster"
 }
 
 
