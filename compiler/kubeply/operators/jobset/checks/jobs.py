@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from kubeply.checks.common import name_faults
 from kubeply.checks.kubernetes.jobs import job_can_run
-from kubeply.checks.kubernetes.requirements import DNS_LABEL, INVALID_NAME, NOT_NEGATIVE, Form, unique
+from kubeply.checks.kubernetes.requirements import DNS_LABEL, NOT_NEGATIVE, Form, unique
 from kubeply.checks.registry import check
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
@@ -30,9 +30,17 @@ JOBSET_IGNORED = Code(
     fix="Remove it, and set the JobSet's own `suspend` or `network.subdomain`.",
     versions="JobSet, all",
 )
+JOBSET_NAME = Code(
+    "jobset-name",
+    trigger="The name of a replicated job, of its group or of the subdomain has the wrong characters, or is too long.",
+    effect="The CRD takes any text, but the webhook would refuse the JobSet, or no Job could be made.",
+    fix="Rename it in the form that the message gives.",
+    versions="JobSet, all",
+)
 
+_ROLE_NAME = Form(JOBSET_NAME, DNS_LABEL.pattern, DNS_LABEL.most, DNS_LABEL.help)
 _SERVICE_NAME = Form(
-    INVALID_NAME, "[a-z]([-a-z0-9]*[a-z0-9])?", 63, "use lower-case letters, digits and `-`, from a letter"
+    JOBSET_NAME, "[a-z]([-a-z0-9]*[a-z0-9])?", 63, "use lower-case letters, digits and `-`, from a letter"
 )
 _INDEXED, _ON_FAILURE = node_of("Indexed"), node_of("OnFailure")
 
@@ -105,7 +113,7 @@ def _overwritten(job_set: Manifest, pod: Pod) -> Iterator[Finding]:
 def names_fit(job_set: Manifest) -> Iterator[Finding]:
     suffixes = []
     for pod in job_set.pods:
-        yield from DNS_LABEL(pod.holder["name"], "name")
+        yield from _ROLE_NAME(pod.holder["name"], "name")
         if "groupName" in pod.holder:
             yield from _SERVICE_NAME(pod.holder["groupName"], "groupName")
         suffix, spec = f"-{pod.role}-{max(count_of(pod.holder['replicas'], 1) - 1, 0)}", job_spec(pod)

@@ -21,6 +21,13 @@ LWS_SIZE = Code(
     fix="Set `size` to the number of pods in a group, the leader included, and make `subGroupSize` divide it.",
     versions="LeaderWorkerSet, all",
 )
+LWS_ROLLOUT = Code(
+    "lws-rollout",
+    trigger="`maxUnavailable` or `maxSurge` is negative or no percentage up to 100, or both come to 0.",
+    effect="The webhook would refuse the LeaderWorkerSet.",
+    fix="Write a number or a percentage, and let one of the two come to at least 1.",
+    versions="LeaderWorkerSet, all",
+)
 
 _SUBGROUP_TOPOLOGY = "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology"
 _HASH = 10
@@ -62,13 +69,17 @@ def sizes_agree(lws: Manifest) -> Iterator[Finding]:
 @check(kinds=["LeaderWorkerSet"])
 def rollout_can_move(lws: Manifest) -> Iterator[Finding]:
     limits, groups = lws.spec["rolloutStrategy"]["rollingUpdateConfiguration"], count_of(lws.spec["replicas"], 1)
-    faults = [fault for key, node in limits.fields.items() for fault in NOT_NEGATIVE(node, key)]
+    faults = [
+        fault._replace(code=LWS_ROLLOUT.name)
+        for key, node in limits.fields.items()
+        for fault in NOT_NEGATIVE(node, key)
+    ]
     for key in ("maxUnavailable", "maxSurge"):
         if type(limits[key].value) is str and not re.fullmatch("0*([0-9]{1,2}|100)%", limits[key].text):
             message = f"`{key}` is a number or a percentage up to 100, not {describe(limits[key])}"
-            faults.append(codes.INVALID_VALUE.error(limits[key], message, help="write one like `1` or `25%`"))
+            faults.append(LWS_ROLLOUT.error(limits[key], message, help="write one like `1` or `25%`"))
     yield from faults
     if groups and not faults and rollout_limits(lws, groups) == (0, 0):
         message = "`maxUnavailable` and `maxSurge` both come to 0, so no update could start"
         note = f"a percentage of {groups} groups is rounded down" if "%" in limits["maxUnavailable"].text else ""
-        yield CONFLICTING_FIELDS.error(limits["maxUnavailable"], message, note=note, help="set one of them to 1")
+        yield LWS_ROLLOUT.error(limits["maxUnavailable"], message, note=note, help="set one of them to 1")
