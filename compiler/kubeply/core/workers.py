@@ -11,7 +11,9 @@ import struct
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import NoReturn, TypeVar
+from typing import NoReturn, TypeVar, cast
+
+from kubeply.core.memory import make_room
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -21,7 +23,7 @@ Staged = Generator[None, None, _Result]
 # Fewer jobs than this for each process do not repay starting it.
 _JOBS_PER_PROCESS = 60
 _MOST_PROCESSES = 16  # a container may see far more cores than it may use
-_BATCH = 16
+_BATCH = 24
 _MOST_BATCHES = 512  # their numbers must fit in a pipe's buffer
 _NUMBER = struct.Struct("I")
 
@@ -44,15 +46,28 @@ def paused_collector() -> Iterator[None]:
 
 def in_step(works: Sequence[Staged[_Result]]) -> list[_Result]:
     """Takes all the works through one stage before the next. Its code then stays in the processor's caches."""
+    make_room(len(works))
+    all_of_them = side_by_side(works)
+    try:
+        while True:
+            next(all_of_them)
+    except StopIteration as done:
+        return cast("list[_Result]", done.value)
+
+
+def side_by_side(works: Sequence[Staged[_Result]]) -> Staged[list[_Result]]:
+    """The works as one, each of whose stages is a stage of them all."""
     results: dict[int, _Result] = {}
-    while len(results) < len(works):
+    while True:
         for number, work in enumerate(works):
             if number not in results:
                 try:
                     next(work)
                 except StopIteration as done:
                     results[number] = done.value
-    return [results[number] for number in range(len(works))]
+        if len(results) == len(works):
+            return [results[number] for number in range(len(works))]
+        yield
 
 
 def process_count(jobs: int, wanted: int | None) -> int:
