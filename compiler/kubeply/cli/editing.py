@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kubeply import __version__
 from kubeply.cli.options import DiagnosticsFormat
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import count
@@ -29,7 +30,7 @@ def lsp_command(
     from kubeply.features.lsp import serve
 
     gc.enable()  # it lives long
-    serve()
+    serve(__version__)
 
 
 def build_on_each_save(

@@ -11,7 +11,6 @@ from lsprotocol import types
 from pygls import uris
 from pygls.lsp.server import LanguageServer
 
-from kubeply import __version__
 from kubeply.core.diagnostics import Diagnostic, Refusal
 from kubeply.features.lsp import completion, names
 from kubeply.features.lsp.context import plans_on
@@ -25,7 +24,7 @@ _MOST_TASKS = 20
 
 class Server(LanguageServer):
     def __init__(self) -> None:
-        super().__init__("kubeply", __version__, text_document_sync_kind=types.TextDocumentSyncKind.Full)
+        super().__init__("kubeply", "", text_document_sync_kind=types.TextDocumentSyncKind.Full)
         self.projects: dict[str, OpenProject] = {}
         self.open_uris: dict[str, str] = {}  # by real path, as the editor spells them
         self.shown: dict[OpenProject, dict[str, list[types.Diagnostic]]] = {}
@@ -267,6 +266,7 @@ def _code_actions(server: Server, params: types.CodeActionParams) -> list[types.
     return list({action.title: action for action in actions}.values())
 
 
-def serve() -> None:
+def serve(version: str) -> None:
+    SERVER.version = version
     # pygls closes the stream that it writes to.
     SERVER.start_io(stdout=os.fdopen(os.dup(sys.stdout.fileno()), "wb"))

@@ -35,6 +35,7 @@ def _pod_sets(lws: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
             most * each,
             gang=each if most else 0,
             surge=each if least and may_add and not may_stop else 0,
+            gang_at=lws.spec["leaderWorkerTemplate"]["size"],
             counted_at=lws.spec["replicas"] if least > 1 else lws.spec["leaderWorkerTemplate"]["size"],
         )
 
