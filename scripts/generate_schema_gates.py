@@ -62,6 +62,10 @@ GATES = {field: (gate, on_from) for gate, (on_from, fields) in _GATES.items() fo
 # OpenAPI calls these required, but the server fills them in, or takes the empty value.
 UNENFORCED = {
     "CSIDriver.spec",
+    "CustomResourceDefinitionVersion.served",
+    "CustomResourceDefinitionVersion.storage",
+    "DeviceClass.spec",
+    "EndpointSlice.endpoints",
     "HTTPHeader.value",
     "ISCSIPersistentVolumeSource.lun",
     "ISCSIVolumeSource.lun",
@@ -72,10 +76,14 @@ UNENFORCED = {
     "PodFailurePolicyRule.onPodConditions",
     "PreferredSchedulingTerm.preference",
     "PriorityClass.value",
+    "ResourceClaim.spec",
+    "ResourceClaimTemplate.spec",
+    "ResourceClaimTemplateSpec.spec",
     "RoleRef.apiGroup",
     "SleepAction.seconds",
     "StatefulSetSpec.serviceName",
     "Sysctl.value",
+    "TokenRequest.audience",
 }
 
 # Values that an enum gained after the newest real server, each with its minor version.
