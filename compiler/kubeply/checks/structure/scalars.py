@@ -14,6 +14,7 @@ from kubeply.core.patterns import crd_pattern
 from kubeply.core.quantity import parse_quantity, suggest_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
 from kubeply.kube.schema import Type
+from kubeply.kube.schema.catalog import respells_quantities
 from kubeply.kube.schema.model import LIMITS
 from kubeply.kube.schema.shapes import Shape
 
@@ -89,7 +90,9 @@ def _check_limits(node: Node, rule: Type, knows_every_value: bool, shape: Shape)
     if isinstance(value, str):
         yield from _check_text(node, value, rule)
     elif rule.form == "quantity":
-        if isinstance(value, float) and value != int(value) and (shape.crd or shape.scope.operator):
+        operator = shape.scope.operator
+        is_strict = not respells_quantities(operator.owner) if operator else bool(shape.crd)
+        if isinstance(value, float) and value != int(value) and is_strict:
             message = f"a custom resource takes a quantity as text or a whole number, but this is {describe(node)}"
             yield codes.WRONG_TYPE.error(node, message, help=f'quote it: `"{node.text}"`')
     elif value is not None and not isinstance(value, bool):
