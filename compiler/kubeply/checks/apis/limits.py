@@ -137,21 +137,24 @@ def quota_counts_what_it_can(quota: Manifest) -> Iterator[Finding]:
             yield CONFLICTING_FIELDS.error(operator, f"the scope `{scope}` takes only `operator: Exists`")
         else:
             yield from values_suit_operator(test, quota.target)
-    for scopes in (spec["scopes"].items, [test["scopeName"] for test in tests]):
-        yield from _scopes_suit(scopes, spec["hard"])
+    lists = spec["scopes"].items, [test["scopeName"] for test in tests]
+    opposed = [finding for scopes in lists for finding in _opposites(scopes)]
+    yield from opposed or _uncounted([*lists[0], *lists[1]], spec["hard"])
 
 
-def _scopes_suit(scopes: Sequence[Node], hard: Node) -> Iterator[Finding]:
-    named = {scope.text: scope for scope in scopes if scope.text in _IN_SCOPE}
-    for text, scope in named.items():
-        if opposite := named.get(f"Not{text}"):
+def _opposites(scopes: Sequence[Node]) -> Iterator[Finding]:
+    named = {scope.text: scope for scope in scopes}
+    for text in ("BestEffort", "Terminating"):
+        if text in named and (opposite := named.get(f"Not{text}")):
+            also = [("the other is", named[text])]
             message = f"no pod is both `{text}` and `Not{text}`"
-            yield CONFLICTING_FIELDS.error(opposite, message, help="make two quotas", also=[("the other is", scope)])
-            return
+            yield CONFLICTING_FIELDS.error(opposite, message, help="make two quotas", also=also)
+
+
+def _uncounted(scopes: Sequence[Node], hard: Node) -> Iterator[Finding]:
+    named = {scope.text: scope for scope in scopes if scope.text in _IN_SCOPE}
     for name, node in hard.fields.items():
-        if "/" not in name and _is_resource(name, _IN_QUOTAS):
-            for scope in [scope for text, scope in named.items() if name not in _IN_SCOPE[text]][:1]:
-                message = f"a quota with the scope `{scope.text}` cannot count `{name}`"
-                yield CONFLICTING_FIELDS.error(
-                    node, message, help="move it to a quota of its own", also=[("the scope is", scope)]
-                )
+        scope = next((scope for text, scope in named.items() if name not in _IN_SCOPE[text]), None)
+        if scope and "/" not in name and _is_resource(name, _IN_QUOTAS):
+            message, help = f"a quota with the scope `{scope.text}` cannot count `{name}`", "give it a quota of its own"
+            yield CONFLICTING_FIELDS.error(node, message, help=help, also=[("the scope is", scope)])
