@@ -22,7 +22,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
 from kubeply.core.memory import forget_with
 from kubeply.core.nodes import Origin
-from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, run_all
+from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, run_all, side_by_side
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.syncing import syncer_of
@@ -117,8 +117,9 @@ class Compiler:
     def task_result(self, task: Task, selection: Selection) -> Staged[TaskResult]:
         """One task on its clusters. It holds good until the task's files, or its clusters' ground, change."""
         result = TaskResult([], [], {}, set())
-        for cluster in selection.clusters_for(task):
-            compiled = yield from self.pipeline.stages(task, cluster, selection.settings)
+        clusters = selection.clusters_for(task)
+        works = [self.pipeline.stages(task, cluster, selection.settings) for cluster in clusters]
+        for cluster, compiled in zip(clusters, (yield from side_by_side(works)), strict=True):
             result.renderings.extend([compiled.rendering] if compiled.rendering else [])
             result.diagnostics.extend(compiled.diagnostics)
             result.standings[cluster.name] = self.standing(compiled, task, cluster)
