@@ -273,7 +273,7 @@ class Plan:
         """What is meant for other pods may need vars that this task has no reason to define."""
         body: Node = section.body
         when = section.when
-        if not section.has_expressions:
+        if not (section.has_expressions and is_dynamic(body)):
             return body, ()
         if when and (when.role or when.resource):
             apart = self.scope_for(scope.variables)

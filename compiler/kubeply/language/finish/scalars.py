@@ -31,7 +31,8 @@ def typed(node: Node, type_: Type) -> Typed:
         for item in node.items:
             if type(item.value) is not str or inner.form != "string":
                 item, faults = _scalar(item, inner, "") if type(item) is Scalar else typed(item, inner)
-                findings += faults
+                if faults:
+                    findings += faults
             items.append(item)
         return (node if items == node.items else Seq(items, node.origin)), findings
     changed = {}

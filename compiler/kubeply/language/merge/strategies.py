@@ -6,6 +6,7 @@ Where deepmerge passes the path of keys so far, these pass its `Place`, which sa
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from itertools import count, repeat
 from typing import Any
 
 from deepmerge.merger import Merger
@@ -26,14 +27,21 @@ Merged = tuple[Node, tuple[Finding, ...]]
 Tried = Merged | object  # or `STRATEGY_END`, from a strategy that leaves the values to the next
 
 _EMPTY: dict[type, Node] = {Map: Map({}, NOWHERE), Seq: Seq((), NOWHERE)}
-_ADDING = (Strategy.BY_ITEM, Strategy.UNION, Strategy.CROSS, Strategy.APPEND)
+_ONLY_SCALARS = frozenset([Scalar])
+_MATCHING = (Strategy.BY_ITEM, Strategy.UNION)
+_ADDING = (*_MATCHING, Strategy.CROSS, Strategy.APPEND)
 
 
 @shared
 def merge(lower: Node, higher: Node, place: Place) -> Merged:
     """The result holds no nulls or directives, and is `ABSENT` where the field is gone."""
     # Many merges are onto nothing, where `strategy_override` would only come back with an empty value.
-    lower = _EMPTY.get(type(higher), lower) if lower is ABSENT else lower
+    if lower is ABSENT:
+        lower = _EMPTY.get(type(higher), lower)
+    # Three merges in four are of two mappings with no directive. To have deepmerge find that out each time would add
+    # a quarter to the cost of merging.
+    if type(higher) is Map and type(lower) is Map and "$patch" not in higher.fields:
+        return _merge_keys(place, lower, higher)
     return _MERGER.value_strategy(place, lower, higher)  # type: ignore[no-any-return]
 
 
@@ -97,7 +105,7 @@ class ListStrategies(StrategyList):
 
     @staticmethod
     def strategy_by_item(merger: Merger, place: Place, lower: Node, higher: Node) -> Tried:
-        if place.strategy is not Strategy.BY_ITEM and place.strategy is not Strategy.UNION:
+        if place.strategy not in _MATCHING:
             return STRATEGY_END
         kept, added, findings = _edited(lower, higher, place)
         return _list_of(_merge_items(kept, added, place, findings), higher, findings)
@@ -141,9 +149,9 @@ def _merge_keys(place: Place, lower: Node, higher: Node) -> Merged:
         lower = _EMPTY[Map]
     patch = higher.fields
     findings: tuple[Finding, ...] = ()
-    fields = _surviving(lower, higher, place) if place.choices or place.discriminator else {**lower.fields}
-    if place.twins and fields:
-        _leave_twins(fields, higher, place)
+    fields = {**lower.fields}
+    if fields and place.has_rivals:
+        _drop_rivals(fields, higher, place)
     for key, child in patch.items():
         # A trip through the merger for each scalar only learns that the higher one wins. With it, deepmerge would add
         # more than 5% to the calls that the benchmark's fleet makes.
@@ -152,16 +160,17 @@ def _merge_keys(place: Place, lower: Node, higher: Node) -> Merged:
             continue
         below = fields.get(key, ABSENT)
         merged, faults = merge(below, child, place.children.get(key) or place.child(key))
-        findings += faults
+        if faults:
+            findings += faults
         if merged is not ABSENT:
             fields[key] = merged
-            if below.fields and key in CLEARED_BY_HABIT and type(child) is Map and not child.fields and merged.fields:
+            if key in CLEARED_BY_HABIT and below.fields and type(child) is Map and not child.fields and merged.fields:
                 findings += idle_empty(child, below)
         elif key in place.choices and child.fields and not removes(child):
             fields[key] = Map({}, child.origin)  # `emptyDir: {medium: null}` still chooses an emptyDir
         elif fields.pop(key, None) is None and removes(child):
             findings += idle_removal(key, child, lower, place.type)
-    if patch and not fields and (not lower.fields or not place.type.fields):
+    if not fields and patch and (not lower.fields or not place.type.fields):
         is_kept = lower.is_set and lower is not _EMPTY[Map] and (not lower.fields or place.type is VERBATIM)
         return (ABSENT if not is_kept else Map({}, higher.origin) if lower.fields else lower), findings
     return (higher if fields == patch else Map(fields, higher.origin)), findings
@@ -172,20 +181,15 @@ def bad_directive(node: Node) -> Finding:
     return codes.INVALID_VALUE.error(node["$patch"], message, help="write `replace` or `delete`")
 
 
-def _surviving(lower: Node, higher: Node, place: Place) -> dict[str, Node]:
-    """The lower fields that the higher mapping's choices leave standing."""
-    if not lower.fields:
-        return {}
+def _drop_rivals(fields: dict[str, Node], higher: Node, place: Place) -> None:
+    """Takes out the lower fields that cannot stand beside the higher mapping's."""
     if (key := place.discriminator) and key in higher:
-        was = lower[key].text or place.defaults.get(key)
+        was = fields.get(key, ABSENT).text or place.defaults.get(key)
         if was and was != higher[key].text:
-            return {}
-    if place.choices and (chosen := {key for key in place.choices.intersection(higher.fields) if key in higher}):
-        return {key: child for key, child in lower.fields.items() if key in chosen or key not in place.choices}
-    return dict(lower.fields)
-
-
-def _leave_twins(fields: dict[str, Node], higher: Node, place: Place) -> None:
+            fields.clear()
+    if place.choices and (chosen := place.choices.intersection(filter(higher.__contains__, higher.fields))):
+        for key in place.choices - chosen:
+            fields.pop(key, None)
     for key, twin in place.twins.items():
         if key in higher and (below := fields.get(twin)) is not None:
             if type(below) is Map and (rest := without(below, frozenset(higher[key].fields))).fields:
@@ -236,7 +240,10 @@ def _keeps_null(item: Node, place: Place, findings: list[Finding]) -> bool:
 
 def _cleaned(item: Node, place: Place, findings: list[Finding]) -> Node:
     """An item with nothing below it."""
-    if type(item) is Scalar or not item.is_set:
+    if type(item) is Map:
+        if "$patch" not in item.fields and _ONLY_SCALARS.issuperset(map(type, item.fields.values())):
+            return item
+    elif type(item) is not Seq:
         return item
     merged, faults = merge(ABSENT, item, place.item(item))
     findings += faults
@@ -263,13 +270,13 @@ def _identity(item: Node, place: Place) -> Hashable:
     keys = place.keys if place.strategy is Strategy.BY_ITEM else EQUAL_BY.get(inner.type.name)
     if not keys:
         return spelling(item)
-    values = tuple(item[key].text or inner.defaults.get(key) for key in keys)
+    values = tuple([item[key].text or inner.defaults.get(key) for key in keys])
     return None if values[0] is None or type(item) is not Map else values
 
 
 def _merge_items(lower: Sequence[Node], higher: list[Node], place: Place, findings: list[Finding]) -> list[Node]:
     items = list(lower)
-    below = {_identity(item, place): index for index, item in enumerate(items)} if items else {}
+    below = dict(zip(map(_identity, items, repeat(place)), count()))
     written: dict[Hashable, tuple[int, Node]] = {}
     for item in higher:
         identity = _identity(item, place)

@@ -119,6 +119,7 @@ class Place:
         choice = CHOICES.get(type.name)
         self.choices = choice.keys_in(type) if choice else frozenset()
         self.twins: Mapping[str, str] = TWINS.get(type.name, {})
+        self.has_rivals = bool(self.discriminator or self.choices or self.twins)
         self.keeps_null = type is VERBATIM and not embedding
         self.children: dict[str, Place] = {}
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from copy import copy
-from functools import cached_property
+from itertools import count
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, follow
 from kubeply.core.memory import shared
-from kubeply.core.nodes import ABSENT, Map, Node, Null, with_field
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Scalar, with_field
 from kubeply.kube.kinds import DEFAULT_CONTAINER, FlatPods
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import Rule
@@ -25,6 +25,7 @@ from kubeply.language.rules.subjects import Outcome
 
 # Stands among the keys that a section mentions when it may change any field at all.
 _EVERYTHING = "*"
+_ANY_KEY = frozenset([_EVERYTHING])
 # Fields that can change with no mention of their own key, since finishing derives them from others.
 _DERIVED = frozenset(["containers", "initContainers", "metadata", "name", "ports"])
 # Other keys by which a field can be set.
@@ -44,39 +45,38 @@ class Baselines:
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
         self.plan = outcome.plan
-        self.ranks = {layer: rank for rank, layer in enumerate(self.plan.layers)}
+        self.ranks = dict(zip(self.plan.layers, count()))
+        self._keys_above: dict[Layer, frozenset[str]] = {}
         self._stacks: dict[Layer, Stack] = {}
         self._finished: dict[tuple[Layer, Draft, bool], Finished] = {}
 
     def is_untouched(self, layer: Layer, rule: Rule) -> bool:
         """The usual case, told cheaply: no higher layer sets a var that matters or so much as names the field's key."""
-        keys, rank = _telltale_keys(rule), self.ranks[layer]
-        if not keys or not self._is_ordinary or self.shadowed(layer):
-            return False
-        if self._has_other_pods:
-            # Companions are styled by other sections than the workload, since `when.type` sees their own kind.
-            if self.ranks[self.plan.platform[-1]] > rank:
-                return False
-            keys |= {"containers"}  # which may give a companion another main container
-        for applied in reversed(self.plan.applied):
-            if self.ranks[applied.layer] <= rank:
-                break
-            if applied.merge_rules or not keys.isdisjoint(_keys_in(applied.patches)):
-                return False
-        return True
+        if (above := self._keys_above.get(layer)) is None:
+            above = self._keys_above[layer] = self._named_above(layer)
+        keys = _telltale_keys(rule)
+        return keys.isdisjoint(above) if keys else False
 
-    @cached_property
-    def _is_ordinary(self) -> bool:
-        """Where pods are flattened, other keys set their fields. In an unknown kind, a list round one is replaced."""
+    def _named_above(self, layer: Layer) -> frozenset[str]:
+        """The keys that higher layers hold. `_EVERYTHING` is among them wherever that is not enough to go by."""
+        plan, rank, has_other_pods = self.plan, self.ranks[layer], False
         for draft, manifest, judged in self.outcome.objects:
+            # Where pods are flattened, other keys set their fields. In an unknown kind, a list round one is replaced.
             is_flat = draft.kind.trait(FlatPods) is not None
             if judged is not manifest or is_flat or (draft.pods and not draft.kind.is_described):
-                return False
-        return self.plan.task.has_conveniences
-
-    @cached_property
-    def _has_other_pods(self) -> bool:
-        return any(each.draft.pods and not each.draft.is_workload for each in self.outcome.objects)
+                return _ANY_KEY
+            if draft.pods and not draft.is_workload:
+                has_other_pods = True
+        # Companions are styled by other sections than the workload, since `when.type` sees their own kind.
+        if not plan.task.has_conveniences or (has_other_pods and self.ranks[plan.platform[-1]] > rank):
+            return _ANY_KEY
+        keys = _ANY_KEY if self.shadowed(layer) else frozenset()
+        for applied in reversed(plan.applied):
+            if self.ranks[applied.layer] <= rank:
+                break
+            keys |= _ANY_KEY if applied.merge_rules else _keys_in(applied.patches)
+        # `containers` may give a companion another main container.
+        return _ANY_KEY if has_other_pods and "containers" in keys else keys
 
     def shadowed(self, layer: Layer) -> dict[str, Node]:
         """The vars of this layer and those below to which a higher layer gives another value."""
@@ -162,6 +162,8 @@ def _keys_in(patches: Patches) -> frozenset[str]:
     keys: set[str] = set()
     pending = [patches.body, patches.workload, *patches.objects]
     for node in pending:
+        if type(node) is Scalar:
+            continue
         if type(node) is Map:
             keys.update(node.fields)
             pending += node.fields.values()
