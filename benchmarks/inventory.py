@@ -46,6 +46,15 @@ def _node(number, stands_for):
     )
 
 
+def pooled_nodes():
+    """Each pool as one Node with `max-nodes`, as `pull --inventory` writes it."""
+    return "---\n".join(_node(number, NODES // POOLS) for number in range(POOLS))
+
+
+def _listed_nodes():
+    return "---\n".join(_node(number, 1) for number in range(NODES))
+
+
 def _service(name):
     spec = {"selector": {"study": name}, "ports": [{"port": PORT}]}
     return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
@@ -57,10 +66,8 @@ def _amend(path, **keys):
 
 
 def write_served_project(root, tasks, is_folded):
-    """Folded, each pool is one Node with `max-nodes`, as `pull --inventory` writes it. Otherwise all are listed."""
     write_project(root, tasks)
-    nodes = (_node(number, NODES // POOLS if is_folded else 1) for number in range(POOLS if is_folded else NODES))
-    write_text(root / "profiles/_nodes.yaml", "---\n".join(nodes))
+    write_text(root / "profiles/_nodes.yaml", pooled_nodes() if is_folded else _listed_nodes())
     for name in fleet.CLUSTERS:
         _amend(root / f"profiles/clusters/{name}.yaml", inventory=["../_nodes.yaml"])
     for task in tasks:
