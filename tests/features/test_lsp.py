@@ -234,3 +234,12 @@ def test_in_neovim_with_the_manuals_own_lines(tmp_path):
     for words in ("typed: uses: [gpuu]", "fault: unknown-reference", "fixed: uses: [gpu]", "container.image = web:9"):
         assert words in said
     assert "jumped: gpu.yaml metadata: {name: gpu}" in said
+
+
+def test_the_readme_shows_a_real_hover():
+    editor, file = Editor(ROOT.resolve()), "profiles/teams/search/training.yaml"
+    try:
+        text = editor.type(file).at("hover", file, "vars.workers")["contents"]["value"]
+    finally:
+        editor.close()
+    assert text.replace("```\n\n```text\n", "") in (ROOT / "README.md").read_text()
