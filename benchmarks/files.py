@@ -1,5 +1,6 @@
 """Reading and writing YAML and JSON, with none of the code that is being measured."""
 
+import hashlib
 import json
 
 from ruamel.yaml import YAML
@@ -23,6 +24,15 @@ def write_yaml(path, value):
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as stream:
         _YAML.dump(value, stream)
+
+
+def parse_yaml(text):
+    return _YAML.load(text)
+
+
+def digest(paths):
+    """Of the files' names and bytes."""
+    return hashlib.sha256(b"\0".join(bytes(path) + b"\0" + path.read_bytes() for path in sorted(paths))).digest()
 
 
 def read_manifests(paths):

@@ -80,9 +80,8 @@ def build(label, folder, tasks, is_folded=True):
     write_served_project(folder, tasks, is_folded)
 
     def verify(_):
-        count, last = sum(1 for _ in folder.glob("golden/*/*")), tasks[-1]
-        if count != len(tasks) * len(fleet.CLUSTERS):
-            raise fleet.WrongOutput(f"{count} files, not {len(tasks) * len(fleet.CLUSTERS)}")
+        contest.verify_count(folder, tasks)
+        last = tasks[-1]
         kinds = [each["kind"] for each in read_manifests([folder / f"golden/{fleet.CLUSTERS[0]}/{last.name}.yaml"])]
         if kinds != [last.kind, "Service"]:
             raise fleet.WrongOutput(f"{last.name} has {kinds}, not a {last.kind} and a Service")
@@ -92,11 +91,11 @@ def build(label, folder, tasks, is_folded=True):
             if sign not in done.stderr:
                 raise fleet.WrongOutput(f"`--set {setting}` drew no diagnostic")
 
-    return contest.Entrant(label, folder, [[*contest.KUBEPLY, "build", "--strict"]], verify)
+    return contest.Entrant(label, folder, [contest.BUILD], verify)
 
 
 def measure(scratch, count, factor, runs):
-    """The costs by label, and each ratio as its name, its value and the most that it may be."""
+    """The costs by label, and each ratio as its name, its value in each round, and the most that it may be."""
     tasks = fleet.make_tasks(count)
     write_project(scratch / "plain", tasks)
     plain = contest.build(f"kubeply, {count:,} tasks, no inventory", scratch / "plain", tasks, every=11)
@@ -104,10 +103,10 @@ def measure(scratch, count, factor, runs):
     listed = build(f"{count:,} tasks with Services, {NODES:,} nodes one by one", scratch / "listed", tasks, False)
     more = fleet.make_tasks(count * factor)
     large = build(f"{len(more):,} tasks with Services, {NODES:,} nodes as {POOLS} pools", scratch / "large", more)
-    costs = contest.race([plain, folded, listed, large], runs)
+    costs = contest.race([plain, folded, listed, large._replace(runs_once=True)], runs)
 
     def ratio(entrant, base, what, most):
-        return f"{entrant.label}, against {what}", costs[entrant.label].seconds / costs[base.label].seconds, most
+        return f"{entrant.label}, against {what}", contest.ratios(costs[entrant.label], costs[base.label]), most
 
     return costs, [
         ratio(folded, plain, "neither", 1.5),
