@@ -19,6 +19,7 @@ from kubeply.checks.cluster import World, check_in_world
 from kubeply.checks.cluster.index import Index, Key, Postings, Question
 from kubeply.checks.cluster.world import GAP
 from kubeply.core.diagnostics import Diagnostic
+from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
 from kubeply.language.rules.subjects import Outcome
@@ -30,7 +31,7 @@ class Standing(NamedTuple):
     """One task on one cluster, as far as it can be judged without the others."""
 
     offers: Collection[Key]  # empty for a manual task, which no other sees
-    asked: Collection[Question] = ()
+    asked: frozenset[Question] = frozenset()
     diagnostics: Sequence[Diagnostic] = ()
 
 
@@ -46,7 +47,13 @@ def standing_of(outcome: Outcome | None, is_manual: bool, ground: World) -> Stan
     index = Index(manifests, outcome.plan.cluster.target)
     world = World(index, ground)
     diagnostics = _verdicts(outcome, manifests, world)
-    return Standing(() if is_manual else tuple(index.keys), tuple(world.asked), diagnostics)
+    return Standing(() if is_manual else tuple(index.keys), _same(frozenset(world.asked)), diagnostics)
+
+
+@shared
+def _same(asked: frozenset[Question]) -> frozenset[Question]:
+    """Many tasks ask just the same. As one object, that is sent from a worker once, and answered once."""
+    return asked
 
 
 def _verdicts(outcome: Outcome, manifests: Sequence[Manifest], world: World) -> Sequence[Diagnostic]:
@@ -79,14 +86,12 @@ class Join:
 
     def unsettled(self) -> list[str]:
         """The tasks to which another gives an answer that they did not have."""
-        questions = {question for standing in self.standings.values() for question in standing.asked}
+        sets = {standing.asked for standing in self.standings.values()}
+        questions = set().union(*sets)
         postings = self._postings({question.space for question in questions})
         answerers = {question: found for question in questions if (found := _two(postings.answer(question)))}
-        return [
-            name
-            for name, standing in self.standings.items()
-            if any(answerers[question] != [name] for question in standing.asked if question in answerers)
-        ]
+        answering = {asked: {name for each in asked for name in answerers.get(each, ())} for asked in sets}
+        return [name for name, standing in self.standings.items() if answering[standing.asked] - {name}]
 
     def judge(self, name: str) -> Sequence[Diagnostic]:
         """A task's verdicts in the whole cluster, in place of those of its `Standing`."""

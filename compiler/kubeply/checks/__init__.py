@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from kubeply.checks import structure
 from kubeply.checks.registry import Checks
@@ -16,7 +17,7 @@ from kubeply.kube.target import Target
 
 _KUBERNETES = Checks(f"{__name__}.kubernetes")
 # Those that see the whole cluster.
-ACROSS_OBJECTS = Checks(f"{__name__}.cluster"), Checks(f"{__name__}.placement")
+ACROSS_OBJECTS = Checks(f"{__name__}.cluster"), Checks(f"{__name__}.placement.workloads")
 
 
 def check_manifest(manifest: Manifest) -> list[Finding]:
@@ -25,7 +26,7 @@ def check_manifest(manifest: Manifest) -> list[Finding]:
 
 def check_structure(manifest: Manifest) -> list[Finding]:
     """Against the schema, with the checks on single values."""
-    _checks_for(manifest.kind, manifest.target, frozenset(), "object")  # loading them declares those too
+    checks_for(manifest.kind, manifest.target, frozenset(), "object")  # loading them declares those too
     findings = structure.check_structure(manifest)
     if manifest.target.crds:
         from kubeply.checks.crds import check_against_crd
@@ -37,16 +38,12 @@ def check_structure(manifest: Manifest) -> list[Finding]:
 def check_behaviour(manifest: Manifest) -> list[Finding]:
     """The checks on the object as a whole."""
     findings: list[Finding] = []
-    for check in checks_for(manifest, "object"):
+    for check in checks_for(manifest.kind, manifest.target, marks_of(manifest), "object"):
         findings += check(manifest)
     return findings
 
 
-def checks_for(manifest: Manifest, scope: str) -> list[Callable[..., Iterable[Finding]]]:
-    """Kubernetes' own, and those of each operator that serves the object, or acts on others and is in use here."""
-    return _checks_for(manifest.kind, manifest.target, marks_of(manifest), scope)
-
-
+@partial(shared, most=128)
 def marks_of(manifest: Manifest) -> frozenset[str]:
     """The domains of its labels and annotations, and of its pods'."""
     marks = _marks(manifest.metadata)
@@ -68,9 +65,8 @@ def _domains(*mappings: Node) -> frozenset[str]:
 
 
 @shared
-def _checks_for(
-    kind: Kind, target: Target, marks: frozenset[str], scope: str
-) -> list[Callable[..., Iterable[Finding]]]:
+def checks_for(kind: Kind, target: Target, marks: frozenset[str], scope: str) -> list[Callable[..., Iterable[Finding]]]:
+    """Kubernetes' own, and those of each operator that serves the kind, or acts on others and is in use here."""
     declared = [each for each in _KUBERNETES.declared if each.is_for(kind, is_own_group=False)]
     for offer in target.catalogue.active:
         is_own = kind.group in offer.groups

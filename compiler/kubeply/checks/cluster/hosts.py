@@ -9,7 +9,8 @@ from kubeply.checks.cluster.index import pod_labels
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.nodes import Node
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.counting import count_of, scaled
 from kubeply.kube.kinds import containers_of
 from kubeply.kube.labels import labels_of
@@ -24,9 +25,7 @@ POD_HOST = Code(
 )
 
 _NUMBERED = re.compile(r"-\d+\.[a-z]")
-_HOST = re.compile(
-    r"(?<![\w.$)}-])([a-z][-a-z0-9]{0,62})-(\d{1,9})\.([a-z][-a-z0-9]{0,62})(?:\.([-a-z0-9]+))?(?![-\w$({])"
-)
+_HOST = r"(?<![\w.$)}-])([a-z][-a-z0-9]{0,62})-(\d{1,9})\.([a-z][-a-z0-9]{0,62})(?:\.([-a-z0-9]+))?(?![-\w$({])"
 _IS_A_FILE = ("yaml", "yml", "json", "txt", "log", "sh", "py", "conf", "cfg", "pem", "crt", "key", "bin", "pt")
 
 
@@ -56,14 +55,15 @@ def hosts_resolve(manifest: Manifest, world: World) -> Iterator[Finding]:
     for pod in manifest.pods:
         for container in containers_of(pod.spec):
             for key in ("env", "command", "args"):
-                for node in _with_hosts(container.fields[key]) if key in container.fields else ():
-                    for match in _HOST.finditer(node.text):
+                for item in filter(_may_name_a_host, container.fields.get(key, ABSENT).items):
+                    node = item.fields.get("value", item)
+                    for match in re.finditer(_HOST, node.text):
                         yield from _host_faults(node, match, namespace_of(manifest), world)
 
 
-def _with_hosts(items: Node) -> list[Node]:
-    values = [item.fields.get("value", item) for item in items.items]
-    return [value for value in values if "." in value.text and "-" in value.text and _NUMBERED.search(value.text)]
+@shared
+def _may_name_a_host(item: Node) -> bool:
+    return bool(_NUMBERED.search(item.fields.get("value", item).text))
 
 
 def _host_faults(node: Node, match: re.Match[str], namespace: str, world: World) -> Iterator[Finding]:

@@ -5,18 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from kubeply.core.nodes import Node, walk
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Node, walk
 from kubeply.kube.kinds import PROBES
 
-_PORT_FLAG = re.compile(r"(?<![\w-])--port[= ]+[\"']?(\d{1,5})\b")
+_PORT_FLAG = r"(?<![\w-])--port[= ]+[\"']?(\d{1,5})\b"
 
 
 def command_line(container: Node) -> str:
-    return " ".join([word.text for word in (*container["command"].items, *container["args"].items)])
+    return _joined(container.fields.get("command", ABSENT), container.fields.get("args", ABSENT))
+
+
+@shared
+def _joined(command: Node, args: Node) -> str:
+    return " ".join([word.text for word in (*command.items, *args.items)])
 
 
 def flagged_ports(container: Node) -> list[str]:
-    return _PORT_FLAG.findall(command_line(container))
+    line = command_line(container)
+    return re.findall(_PORT_FLAG, line) if "--port" in line else []
 
 
 def declared_ports(container: Node) -> list[str]:

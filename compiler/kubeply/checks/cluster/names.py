@@ -11,6 +11,7 @@ from kubeply.checks.cluster.misses import stems
 from kubeply.checks.cluster.registry import Reference, cluster_check, references_of
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Code, Finding, did_you_mean
+from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.manifest import Manifest
 
@@ -49,17 +50,19 @@ def made(kind: str, name: Node, namespace: str | None) -> Reference:
 
 @cluster_check()
 def names_are_there(manifest: Manifest, world: World) -> list[Finding]:
-    findings: list[Finding] = []
-    beyond: list[Reference] = []  # of kinds that the task has none of, so that many tasks share the verdict
+    needed = tuple([each for each in references_of(manifest) if not each.is_optional])
+    if not needed:
+        return []
     own = world.shelf.spaces
-    for reference in references_of(manifest):
-        if reference.is_optional:
-            continue
-        if named(reference.kind, None) in own:
-            findings += reference_faults(reference, world)
-        else:
-            beyond.append(reference)
-    return findings + world.recall(_all_faults, tuple(beyond))
+    if own.isdisjoint(_spaces_of(needed)):  # the task has no object of these kinds, so many tasks share the verdict
+        return world.recall(_all_faults, needed)
+    near = [fault for each in needed if named(each.kind, None) in own for fault in reference_faults(each, world)]
+    return near + world.recall(_all_faults, tuple([each for each in needed if named(each.kind, None) not in own]))
+
+
+@shared
+def _spaces_of(references: tuple[Reference, ...]) -> set[str]:
+    return {named(each.kind, None) for each in references}
 
 
 def _all_faults(references: tuple[Reference, ...], world: World) -> list[Finding]:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kubeply.checks.cluster.index import namespace_of
 from kubeply.checks.cluster.registry import Reference, references
 from kubeply.checks.habits import habits_of
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.memory import shared
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node
 from kubeply.kube.kinds import Kind, containers_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import is_namespaced
+from kubeply.kube.target import Target
 
 CLAIM = "PersistentVolumeClaim"
 STORAGE_CLASS = "storage.k8s.io/StorageClass"
@@ -23,31 +24,41 @@ _CLASSES = {"priorityClassName": "scheduling.k8s.io/PriorityClass", "runtimeClas
 _KEY_SOURCES = {"secretKeyRef": "Secret", "configMapKeyRef": "ConfigMap"}
 _WHOLE_SOURCES = {"secretRef": "Secret", "configMapRef": "ConfigMap"}
 _DEVICE_CLAIMS = {"resourceClaimName": "ResourceClaim", "resourceClaimTemplateName": "ResourceClaimTemplate"}
+# All that `_of_parts` sees of a pod's own fields.
+_NAMING = ("serviceAccountName", "serviceAccount", *_CLASSES, "imagePullSecrets", "resourceClaims", "volumes")
 
 
+@shared
 def is_custom(kind: Kind) -> bool:
     return "." in kind.group and (not kind.group.endswith(".k8s.io") or kind.group.startswith("gateway."))
 
 
 def has_namespace(manifest: Manifest) -> bool:
+    return _is_namespaced(manifest.node["apiVersion"].text, manifest.kind.name, manifest.target)
+
+
+@shared
+def _is_namespaced(api_version: str, kind: str, target: Target) -> bool:
     try:
-        return is_namespaced(manifest.node["apiVersion"].text, manifest.kind.name, manifest.target)
+        return is_namespaced(api_version, kind, target)
     except Refusal:  # its CRD cannot be read, which the schema check reports
         return True
 
 
 @references()
 def named_by_pods(manifest: Manifest) -> Sequence[Reference]:
-    kind, namespace = manifest.kind, namespace_of(manifest)
+    kind, pods, namespace = manifest.kind, manifest.pods, namespace_of(manifest)
     found: list[Reference] = []
-    for pod in manifest.pods:
-        own = _of_pod(pod.spec, namespace, habits_of(kind).claim_templates(manifest))
-        found += own if len(manifest.pods) == 1 else _in_role(own, pod.role)
+    if pods:
+        claim_templates = habits_of(kind).claim_templates(manifest)
+        for pod in pods:
+            found += _of_pod(pod.spec, namespace, claim_templates, pod.role if len(pods) > 1 else "")
     if is_custom(kind):
-        seen = {each.at for each in found}
         outside: list[Reference] = []
-        _collect(manifest.spec, namespace, {pod.spec for pod in manifest.pods}, outside)
-        found += (each for each in outside if each.at not in seen)
+        _collect([manifest.spec], namespace, {pod.spec for pod in pods}, outside)
+        if outside:
+            seen = {each.at for each in found}
+            found += (each for each in outside if each.at not in seen)
         if found and not has_namespace(manifest):
             # Its pods run in the namespace of whatever uses it.
             return [each._replace(is_fatal=False) for each in found if each.namespace is None]
@@ -61,24 +72,38 @@ def _is_pattern(reference: Reference) -> bool:
     return any("{" in node.text or "$" in node.text for node in (reference.at, *reference.keys))
 
 
-def _in_role(found: Sequence[Reference], role: str) -> list[Reference]:
-    return [_with_role(each, role) for each in found]
+def _of_pod(spec: Node, namespace: str, claim_templates: Node, role: str) -> list[Reference]:
+    """Hardly two pods are the same, but the parts of them that name other objects mostly are."""
+    mounts: list[Node] = []
+    sources: list[Node] = []
+    for container in containers_of(spec):
+        fields = container.fields
+        mounts += fields.get("volumeMounts", ABSENT), fields.get("volumeDevices", ABSENT)
+        sources += _sources_of(container)
+    return _of_parts(
+        tuple(map(spec.fields.get, _NAMING)), tuple(mounts), tuple(sources), claim_templates, namespace, role
+    )
+
+
+@shared
+def _of_parts(
+    values: tuple[Node | None, ...],
+    mounts: tuple[Node, ...],
+    sources: tuple[Node, ...],
+    claim_templates: Node,
+    namespace: str,
+    role: str,
+) -> list[Reference]:
+    spec = Map({key: value for key, value in zip(_NAMING, values, strict=True) if value is not None}, NOWHERE)
+    found = [*_of_settings(spec, namespace), *_of_volumes(spec["volumes"], namespace, claim_templates, *mounts)]
+    for source in sources:
+        found += _of_source(source, namespace)
+    return [_with_role(each, role) for each in found] if role else found
 
 
 @shared
 def _with_role(reference: Reference, role: str) -> Reference:
     return reference._replace(role=role)
-
-
-def _of_pod(spec: Node, namespace: str, claim_templates: Node) -> list[Reference]:
-    fields, containers = spec.fields, containers_of(spec)
-    found = [*_of_settings(spec, namespace)]
-    if "volumes" in fields:
-        mounts = (container[key] for container in containers for key in ("volumeMounts", "volumeDevices"))
-        found += _of_volumes(fields["volumes"], namespace, claim_templates, *mounts)
-    for container in containers:
-        found += _of_environment(container, namespace)
-    return found
 
 
 def _of_settings(spec: Node, namespace: str) -> Iterator[Reference]:
@@ -106,14 +131,10 @@ def _pull_secrets(secrets: Node, namespace: str) -> list[Reference]:
     return [Reference("Secret", each["name"], namespace, effect, is_fatal=False) for each in secrets]
 
 
-def _of_environment(container: Node, namespace: str) -> list[Reference]:
-    found: list[Reference] = []
-    for variable in container["env"].items:
-        if "valueFrom" in variable.fields:
-            found += _of_source(variable.fields["valueFrom"], namespace)
-    for source in container["envFrom"].items:
-        found += _of_source(source, namespace)
-    return found
+def _sources_of(container: Node) -> list[Node]:
+    fields = container.fields
+    sources = [each.fields["valueFrom"] for each in fields.get("env", ABSENT).items if "valueFrom" in each.fields]
+    return [*sources, *fields["envFrom"].items] if "envFrom" in fields else sources
 
 
 @shared
@@ -156,22 +177,24 @@ def _of_volume(volume: Node, namespace: str) -> Iterator[Reference]:
                 yield _data(kind, holder["secretName"] or holder["name"], holder, namespace, keys)
 
 
-def _collect(node: Node, namespace: str, pod_specs: set[Node], found: list[Reference]) -> None:
+def _collect(nodes: Iterable[Node], namespace: str, pod_specs: set[Node], found: list[Reference]) -> None:
     """Outside the pods that kubeply can see, a field that is spelt as a pod's is taken to mean the same."""
-    if node in pod_specs:
-        return
-    fields = node.fields
-    if not _TELLING.isdisjoint(fields):
-        where = node["namespace"].text or namespace
-        found += _of_environment(node, where)
-        found += _of_settings(node, where)
-        found += (each for volume in node["volumes"] for each in _of_volume(volume, where))
-        found += (each._replace(is_optional=True) for each in _of_source(node, where))
-        found.append(Reference("Secret", node["secretName"], where, is_optional=True))
-        found.append(Reference(STORAGE_CLASS, node["storageClassName"], None, "the claim is never bound"))
-    for child in fields.values() or node.items:
-        if child.value is None:
-            _collect(child, namespace, pod_specs, found)
+    for node in nodes:
+        if node.value is None and node not in pod_specs:
+            if not _TELLING.isdisjoint(node.fields):
+                found += _of_lookalike(node, node["namespace"].text or namespace)
+            _collect(node.fields.values() or node.items, namespace, pod_specs, found)
+
+
+def _of_lookalike(node: Node, namespace: str) -> Iterator[Reference]:
+    for source in _sources_of(node):
+        yield from _of_source(source, namespace)
+    yield from _of_settings(node, namespace)
+    for volume in node["volumes"]:
+        yield from _of_volume(volume, namespace)
+    yield from (each._replace(is_optional=True) for each in _of_source(node, namespace))
+    yield Reference("Secret", node["secretName"], namespace, is_optional=True)
+    yield Reference(STORAGE_CLASS, node["storageClassName"], None, "the claim is never bound")
 
 
 _TELLING = frozenset(

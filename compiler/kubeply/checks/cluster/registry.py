@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from kubeply.checks import checks_for
-from kubeply.checks.registry import DECLARED, Checks, Declared
+from kubeply.checks import ACROSS_OBJECTS, checks_for, marks_of
+from kubeply.checks.registry import DECLARED, Declared
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.kinds import Kind
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.target import Target
 
 if TYPE_CHECKING:
     from kubeply.checks.cluster.world import World
@@ -20,8 +21,6 @@ Kinds = Sequence[str] | Callable[[Kind], bool]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Check = TypeVar("_Check", bound="Callable[[Manifest, World], Iterable[Finding]]")
 _Reader = TypeVar("_Reader", bound="Callable[[Manifest], Iterable[Reference]]")
-
-PACKAGES = Checks("kubeply.checks.cluster"), Checks("kubeply.checks.placement")
 
 
 def lately(function: _Function) -> _Function:
@@ -65,13 +64,14 @@ def references(kinds: Kinds = ()) -> Callable[[_Reader], _Reader]:
 
 
 def declared_for(manifest: Manifest, scope: str) -> list[Callable[..., Iterable[Any]]]:
-    return _general(manifest.kind, scope) + checks_for(manifest, scope)
+    return _declared(manifest.kind, manifest.target, marks_of(manifest), scope)
 
 
 @shared
-def _general(kind: Kind, scope: str) -> list[Callable[..., Iterable[Any]]]:
-    declared = (each for package in PACKAGES for each in package.declared)
-    return [each.run for each in declared if each.scope == scope and each.is_for(kind, is_own_group=False)]
+def _declared(kind: Kind, target: Target, marks: frozenset[str], scope: str) -> list[Callable[..., Iterable[Any]]]:
+    declared = (each for package in ACROSS_OBJECTS for each in package.declared)
+    general = [each.run for each in declared if each.scope == scope and each.is_for(kind, is_own_group=False)]
+    return general + checks_for(kind, target, marks, scope)
 
 
 @lately

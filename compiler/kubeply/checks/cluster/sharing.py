@@ -42,15 +42,22 @@ class _Use(NamedTuple):
 def claims_can_be_shared(manifest: Manifest, world: World) -> Iterator[Finding]:
     if not manifest.pods or not manifest.kind.is_described:
         return
-    for name in dict.fromkeys(each.at.text for each in references_of(manifest) if each.kind == CLAIM):
-        claim = world.recall(_claim, (name, namespace_of(manifest)))
+    names = tuple([each.at.text for each in references_of(manifest) if each.kind == CLAIM])
+    for name, claim, mode in world.recall(_exclusive, (names, namespace_of(manifest))) if names else ():
+        if uses := _uses(manifest, name, world):
+            yield from islice(_conflicts(uses, claim, mode, world), 1)
+
+
+def _exclusive(place: tuple[tuple[str, ...], str], world: World) -> list[tuple[str, Node, str]]:
+    """Of a namespace's claims with these names, those that have one holder at a time, each with its mode."""
+    names, namespace = place
+    found = []
+    for name in dict.fromkeys(names):
+        claim = world.get(CLAIM, name, namespace)
         modes = {mode.text for mode in claim["spec"]["accessModes"].items}
-        if modes in ({_ONE_NODE}, {_ONE_POD}) and (uses := _uses(manifest, name, world)):
-            yield from islice(_conflicts(uses, claim, modes.pop(), world), 1)
-
-
-def _claim(place: tuple[str, str], world: World) -> Node:
-    return world.get(CLAIM, *place)
+        if modes in ({_ONE_NODE}, {_ONE_POD}):
+            found.append((name, claim, modes.pop()))
+    return found
 
 
 def _uses(manifest: Manifest, name: str, world: World) -> list[_Use]:

@@ -30,21 +30,36 @@ def has_ample_room(manifest: Manifest, setting: Setting, world: World) -> bool:
     sets = pod_sets(manifest, world.neighbours(manifest))
     nodes = sum([max(each.least + each.surge, each.gang, 1) for each in sets])
     fleet = fleet_of(setting.nodes, setting.node_pools)
-    for pod in [each.pod for each in sets]:
-        if not _INTRICATE.isdisjoint(pod.spec.fields) or injection_into(pod, setting.namespace):
+    for each in sets:
+        spec = each.pod.spec
+        if not _INTRICATE.isdisjoint(spec.fields) or injection_into(each.pod, setting.namespace):
             return False
-        most = {"pods": 1000}  # all its containers at once, which is no less than the scheduler counts
-        for container in containers_of(pod.spec):
-            if any("hostPort" in port.fields for port in container["ports"].items):
+        sizes = []
+        for container in containers_of(spec):
+            if "ports" in container.fields and any("hostPort" in port.fields for port in container["ports"].items):
                 return False
-            for name, amount in requests_of(container["resources"]).items():
-                most[name] = most.get(name, 0) + max(amount, 0)
-        for pool in _suitable(fleet, pod.spec["nodeSelector"], pod.spec["tolerations"]):
-            if pool.count >= nodes and not [name for name in most if most[name] > pool.allocatable.get(name, 0)]:
-                break
-        else:
+            sizes.append(container["resources"])
+        if _largest_pool(fleet, spec["nodeSelector"], spec["tolerations"], _most(*sizes)) < nodes:
             return False
     return True
+
+
+@shared
+def _most(*sizes: Node) -> tuple[tuple[str, int], ...]:
+    """What a pod's containers ask for all at once, which is no less than the scheduler counts."""
+    most = {"pods": 1000}
+    for resources in sizes:
+        for name, amount in requests_of(resources).items():
+            most[name] = most.get(name, 0) + max(amount, 0)
+    return tuple(most.items())
+
+
+@shared
+def _largest_pool(fleet: Fleet, selector: Node, tolerations: Node, most: tuple[tuple[str, int], ...]) -> float:
+    """How many nodes it has, of the pools that take such a pod."""
+    pools = _suitable(fleet, selector, tolerations)
+    roomy = (pool for pool in pools if all(amount <= pool.allocatable.get(name, 0) for name, amount in most))
+    return max((pool.count for pool in roomy), default=0)
 
 
 @shared
