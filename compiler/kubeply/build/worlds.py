@@ -7,7 +7,7 @@ from functools import cached_property
 
 from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
-from kubeply.checks.cluster.registry import lately
+from kubeply.checks.registry import lately
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest

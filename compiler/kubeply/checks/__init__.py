@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import partial
 
 from kubeply.checks import structure
-from kubeply.checks.registry import Checks
+from kubeply.checks.registry import Checks, lately
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
@@ -43,7 +42,7 @@ def check_behaviour(manifest: Manifest) -> list[Finding]:
     return findings
 
 
-@partial(shared, most=128)
+@lately
 def marks_of(manifest: Manifest) -> frozenset[str]:
     """The domains of its labels and annotations, and of its pods'."""
     marks = _marks(manifest.metadata)

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from kubeply.checks.cluster.misses import Misses
-from kubeply.checks.cluster.registry import Reference, lately, references_of
+from kubeply.checks.cluster.registry import Reference, references_of
+from kubeply.checks.registry import lately
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Kind, Pod
@@ -46,8 +47,12 @@ def mentioned(kind: str, namespace: str | None) -> str:
 
 def kind_name(node: Node) -> str:
     """`Service`, or `apps/Deployment`."""
-    group = node["apiVersion"].text.rpartition("/")[0]
-    return f"{group}/{node['kind'].text}" if group else node["kind"].text
+    return _kind_name(node["apiVersion"].text, node["kind"].text)
+
+
+def _kind_name(api_version: str, kind: str) -> str:
+    group = api_version.rpartition("/")[0]
+    return f"{group}/{kind}" if group else kind
 
 
 def namespace_of(manifest: Manifest | Node) -> str:
@@ -56,22 +61,37 @@ def namespace_of(manifest: Manifest | Node) -> str:
 
 
 def _name_keys(node: Node) -> tuple[Key, Key]:
-    kind, metadata = kind_name(node), node["metadata"]
+    metadata = node["metadata"]
+    anywhere, here = _name_spaces(node["apiVersion"].text, node["kind"].text, metadata["namespace"].text)
     name = metadata["name"].text
-    return (named(kind, None), name), (named(kind, metadata["namespace"].text), name)
+    return (anywhere, name), (here, name)
+
+
+@shared
+def _name_spaces(api_version: str, kind: str, namespace: str) -> tuple[str, str]:
+    kind = _kind_name(api_version, kind)
+    return named(kind, None), named(kind, namespace)
 
 
 @lately
 def _label_keys(manifest: Manifest) -> list[Key]:
-    of, pairs = "", [f"{key}={manifest.name.text}" for key in _name_labels(manifest.kind)]
-    for pod in manifest.pods:
-        pairs += label_pairs(pod.template["metadata"]["labels"])
     if manifest.kind.name == "Service" and not manifest.kind.group:
-        of, pairs = "Service", [*label_pairs(manifest.metadata["labels"])]
-    if not pairs:
-        return []
-    spaces = labelled(namespace_of(manifest), of), labelled(None, of)
-    return [(space, pair) for pair in dict.fromkeys(pairs) for space in spaces]
+        return _keys_of_pairs(namespace_of(manifest), "Service", *label_pairs(manifest.metadata["labels"]))
+    pairs = [f"{key}={manifest.name.text}" for key in _name_labels(manifest.kind)]
+    for pod in manifest.pods:
+        if "metadata" in pod.template.fields:
+            pairs += label_pairs(pod.template["metadata"]["labels"])
+    return _keys_of_pairs(namespace_of(manifest), "", *pairs)
+
+
+def _keys_of_pairs(namespace: str, of: str, *pairs: str) -> list[Key]:
+    spaces = _label_spaces(namespace, of)
+    return [(space, pair) for pair in dict.fromkeys(pairs) for space in spaces] if pairs else []
+
+
+@shared
+def _label_spaces(namespace: str, of: str) -> tuple[str, str]:
+    return labelled(namespace, of), labelled(None, of)
 
 
 class NameLabels(NamedTuple):
@@ -152,9 +172,12 @@ class Index:
 
     def __init__(self, objects: Iterable[Node | Manifest], target: Target) -> None:
         self.target = target
-        self._manifests: dict[Node, Manifest | None] = dict(
-            (each.node, each) if isinstance(each, Manifest) else (each, None) for each in objects
-        )
+        self._manifests: dict[Node, Manifest | None] = {}
+        for each in objects:
+            if isinstance(each, Manifest):
+                self._manifests[each.node] = each
+            else:
+                self._manifests[each] = None
         self._postings: dict[str, Postings[Node]] = {}
 
     @property

@@ -12,6 +12,7 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import Node, node_of
 from kubeply.kube.kinds import Kind
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.target import Target
 
 _UNBOUND = "the claim is never bound"
 # Custom resources that make no object that another might name, or whose makings are listed below.
@@ -22,13 +23,12 @@ _GROUPS_THAT_MAKE_NOTHING = ("gateway.networking.k8s.io", "cert-manager.io", "ex
 @references()
 def own_namespace(manifest: Manifest) -> Sequence[Reference]:
     name = manifest.metadata["namespace"]
-    if not name.text or not has_namespace(manifest):
-        return ()
-    return _namespace(name, any(option.text == "CreateNamespace=true" for option in manifest.target.sync_options))
+    return _namespace(name, manifest.target) if name.text and has_namespace(manifest) else ()
 
 
 @shared
-def _namespace(name: Node, is_made: bool) -> list[Reference]:
+def _namespace(name: Node, target: Target) -> list[Reference]:
+    is_made = any(option.text == "CreateNamespace=true" for option in target.sync_options)
     return [Reference("Namespace", name, None, "the API server refuses the object", is_optional=is_made)]
 
 

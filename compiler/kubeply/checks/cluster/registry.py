@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from kubeply.checks import ACROSS_OBJECTS, checks_for, marks_of
-from kubeply.checks.registry import DECLARED, Declared
+from kubeply.checks.registry import DECLARED, Declared, lately
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node
@@ -18,14 +18,8 @@ if TYPE_CHECKING:
     from kubeply.checks.cluster.world import World
 
 Kinds = Sequence[str] | Callable[[Kind], bool]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _Check = TypeVar("_Check", bound="Callable[[Manifest, World], Iterable[Finding]]")
 _Reader = TypeVar("_Reader", bound="Callable[[Manifest], Iterable[Reference]]")
-
-
-def lately(function: _Function) -> _Function:
-    """As `shared`, for what one task needs several times and no other ever will, so that its objects can be freed."""
-    return shared(function, 128)
 
 
 class Reference(NamedTuple):

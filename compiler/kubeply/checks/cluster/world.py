@@ -171,14 +171,11 @@ class World:
         return result
 
     def _answer(self, question: Question) -> Iterator[Node]:
-        world: World | None = self
-        above: list[World] = []
-        while world:
-            for node in world.shelf.answer(question):
-                if not any(each._hides(node) for each in above):
+        yield from self.shelf.answer(question)
+        if self.below:
+            for node in self.below._answer(question):
+                if not self._hides(node):
                     yield node
-            above.append(world)
-            world = world.below
 
     def _hides(self, node: Node) -> bool:
         name = node["metadata"]["name"].text

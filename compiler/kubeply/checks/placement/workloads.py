@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from kubeply.checks.cluster import World, cluster_check, namespace_of
-from kubeply.checks.placement.queueing import queueings
-from kubeply.checks.placement.setting import setting_of
+from kubeply.checks.placement import codes as codes  # `allow` must know them before any is reported
+from kubeply.checks.placement.queueing import Queueing, queueings
+from kubeply.checks.placement.setting import Setting, setting_of
 from kubeply.core.diagnostics import Finding
+from kubeply.core.memory import shared
 from kubeply.kube.counting import Counting
 from kubeply.kube.manifest import Manifest
 
@@ -18,16 +20,23 @@ def pods_will_run(manifest: Manifest, world: World) -> Iterable[Finding]:
     if not (manifest.pods or counting):
         return ()
     setting = setting_of(namespace_of(manifest), world)
-    if not any(world.all(each.kind) for each in queueings(manifest, world)):
-        if setting.is_bare:
-            return ()
-        from kubeply.checks.placement.screening import has_ample_room
-
-        if has_ample_room(manifest, setting, world):
+    if not world.recall(_has_queues, queueings(manifest, world)):
+        if setting.is_bare or _screening()(manifest, setting, world):
             return ()
     from kubeply.checks.placement.judging.assessment import assess
 
     return assess(manifest, world).findings
+
+
+def _has_queues(sorts: tuple[Queueing, ...], world: World) -> bool:
+    return any(world.all(each.kind) for each in sorts)
+
+
+@shared
+def _screening() -> Callable[[Manifest, Setting, World], bool]:
+    from kubeply.checks.placement.screening import has_ample_room
+
+    return has_ample_room
 
 
 @cluster_check()
