@@ -55,3 +55,12 @@ def test_the_default_account_is_pointed_to_one_that_may():
     assert faults([], "") == []
     (fault,) = faults([binding("ClusterRole", "edit")], "")
     assert "`driver`" in fault.help
+
+
+def test_the_pods_that_run_as_an_account_are_not_asked_for():
+    """A build compiles again every task that answers a question, and a whole fleet may run as one account."""
+    pod = obj("Pod", "other", "ml", spec={"serviceAccountName": "driver", "containers": [{"name": "main"}]})
+    world = World.of(Target(), map(node_of, [ACCOUNT, role("get", "create"), binding(), pod]))
+    assert not list(rights_faults(world, node_of("driver"), "driver", "ml", NEEDS, "the driver"))
+    answers = {node["kind"].text for question in list(world.asked) for node in world.ask(question)}
+    assert answers == {"Role", "RoleBinding"}

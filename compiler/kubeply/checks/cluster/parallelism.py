@@ -26,16 +26,16 @@ GPU_PARALLELISM = Code(
 _WHOLE_GPUS = ("nvidia.com/gpu", "amd.com/gpu")
 _VALUE = r"[= ]+[\"']?([^\s\"']+)"
 _SIZES = [
-    re.compile(rf"(?<![\w-])({spellings}){_VALUE}")
+    rf"(?<![\w-])({spellings}){_VALUE}"
     for spellings in (
         r"--tensor[-_]parallel[-_]size|--tp[-_]size|--?tp|--num-shard",
         r"--pipeline[-_]parallel[-_]size|--pp[-_]size|--?pp",
     )
 ]
 # With these, the GPUs of other pods count too.
-_ACROSS_PODS = re.compile(r"--nnodes|backend[= ]+ray|\bray (start|job)|multi-node|--headless|mpirun|torchrun|deepspeed")
+_ACROSS_PODS = r"--nnodes|backend[= ]+ray|\bray (start|job)|multi-node|--headless|mpirun|torchrun|deepspeed"
 # With these, there may be a use for more GPUs than the sizes come to.
-_MORE_USES = re.compile(r"data[-_]parallel|-dp\b|context[-_]parallel|--config|--specul|CUDA_VISIBLE_DEVICES|&\s|\$")
+_MORE_USES = r"data[-_]parallel|-dp\b|context[-_]parallel|--config|--specul|CUDA_VISIBLE_DEVICES|&\s|\$"
 
 
 class _Size(NamedTuple):
@@ -50,11 +50,11 @@ def parallelism_faults(manifest: Manifest, pod: Pod, container: Node) -> Iterato
     if not name or not (sizes := _sizes(line, container)) or not (own := whole_number(asked[name].text)):
         return
     needed, gpus, whose = prod(size.number for size in sizes), own, "this container has"
-    is_alone = "." not in manifest.kind.group and not _ACROSS_PODS.search(line)
+    is_alone = "." not in manifest.kind.group and not re.search(_ACROSS_PODS, line)
     if not is_alone:
         sets = pod_sets(manifest)
         if any(each.unknown for each in sets) or not any(each.gang > 1 or len(sets) > 1 for each in sets):
-            if _ACROSS_PODS.search(line) or not manifest.kind.is_described:
+            if re.search(_ACROSS_PODS, line) or not manifest.kind.is_described:
                 return
         elif manifest.kind.is_batch or all(each.gang for each in sets):
             gpus = sum(max(each.gang, 1) * _gpus(each.pod, name) for each in sets)
@@ -68,7 +68,7 @@ def parallelism_faults(manifest: Manifest, pod: Pod, container: Node) -> Iterato
         message = f"{stated} needs {needed} GPUs, and {whose} {gpus}"
         help = f"ask for {needed} of `{name}` in all, or lower `{sizes[0].flag}`"
         yield GPU_PARALLELISM.warning(word, message, help=help, also=also, role=pod.role)
-    elif needed < own and is_alone and not _MORE_USES.search(line):
+    elif needed < own and is_alone and not re.search(_MORE_USES, line):
         message = f"{stated} uses only {needed} of this container's {own} GPUs"
         help = f"ask for {needed} of `{name}`, or raise `{sizes[0].flag}`"
         yield GPU_PARALLELISM.warning(word, message, help=help, also=also, role=pod.role)
@@ -83,7 +83,7 @@ def _sizes(line: str, container: Node) -> list[_Size]:
     """Empty unless every size that is given is known."""
     sizes = []
     for pattern in _SIZES:
-        found = pattern.findall(line)
+        found = re.findall(pattern, line)
         if found and not any(" " in word.text for key in ("command", "args") for word in container[key]):
             found = found[-1:]  # the last of a repeated flag wins, but a script may start several servers
         numbers = {_number(text, container) for _, text in found}

@@ -25,6 +25,8 @@ MISSING_RIGHTS = Code(
 _RBAC = "rbac.authorization.k8s.io"
 _BINDINGS = (f"{_RBAC}/RoleBinding", f"{_RBAC}/ClusterRoleBinding")
 _CLUSTER_ROLE = f"{_RBAC}/ClusterRole"
+# Bindings are found by this, apart from all the pods that run as the account, whose tasks would be compiled again.
+_BOUND_ACCOUNT = "bound ServiceAccount"
 _READING = ("get", "list", "watch")
 _MOST_BINDINGS = 50
 
@@ -50,6 +52,7 @@ def bound_names(manifest: Manifest) -> Iterator[Reference]:
         if subject["kind"].text == "ServiceAccount":
             where = subject["namespace"].text or namespace
             yield Reference("ServiceAccount", subject["name"], where, effect, is_fatal=False, holder=subject)
+            yield Reference(_BOUND_ACCOUNT, subject["name"], where, is_optional=True)
         else:
             yield Reference(subject["kind"].text, subject["name"], None, is_optional=True)
 
@@ -99,7 +102,7 @@ def rights_faults(
 
 
 def _bindings_of(world: World, account: str, namespace: str) -> list[Node]:
-    found = [*world.referrers("ServiceAccount", account, namespace)]
+    found = [*world.referrers(_BOUND_ACCOUNT, account, namespace)]
     found += world.referrers("User", f"system:serviceaccount:{namespace}:{account}")
     for group in ("system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{namespace}"):
         found += world.referrers("Group", group)

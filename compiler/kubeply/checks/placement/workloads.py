@@ -20,9 +20,9 @@ def pods_will_run(manifest: Manifest, world: World) -> Iterable[Finding]:
     if not (manifest.pods or counting):
         return ()
     setting = setting_of(namespace_of(manifest), world)
-    if not world.recall(_has_queues, queueings(manifest, world)):
-        if setting.is_bare or _screening()(manifest, setting, world):
-            return ()
+    has_queues = world.recall(_has_queues, queueings(manifest, world))
+    if not has_queues and (setting.is_bare or _screening()(manifest, setting, world)):
+        return ()
     from kubeply.checks.placement.judging.assessment import assess
 
     return assess(manifest, world).findings
