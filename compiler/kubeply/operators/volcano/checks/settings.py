@@ -6,10 +6,12 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.cluster import Reference, World, cluster_check, namespace_of, references
+from kubeply.checks.cluster.selectors import selecting
 from kubeply.checks.kubernetes.requirements import SUBDOMAIN, exactly_one, unique
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
 from kubeply.core.nodes import ABSENT, Map, Node
+from kubeply.kube.labels import labels_of
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.volcano.pods import JOBS, events_of, task_names
 
@@ -103,11 +105,10 @@ def services_can_reach_it(job: Manifest, world: World) -> Iterator[Finding]:
     if not name or (word.is_set and value.lower() not in ("false", "f", "0")):
         return
     own = {"volcano.sh/job-name": job.name.text, "volcano.sh/job-namespace": job.metadata["namespace"].text}
-    for service in world.all("Service", namespace_of(job.node)):
-        wanted = {key: node.text for key, node in service["spec"]["selector"].fields.items()}
-        for pod in job.pods if wanted and service["spec"]["clusterIP"].text != "None" else ():
-            labels = {key: node.text for key, node in pod.template["metadata"]["labels"].fields.items()}
-            if wanted.items() <= (labels | own | {"volcano.sh/task-spec": pod.role}).items():
+    for pod in job.pods:
+        labels = {**labels_of(pod.template["metadata"]["labels"]), **own, "volcano.sh/task-spec": pod.role}
+        for service in selecting(world, "Service", labels, namespace_of(job)):
+            if service["spec"]["clusterIP"].text != "None":
                 yield VOLCANO_PLUGIN.warning(
                     plugins[name],
                     f"`{name}` brings a NetworkPolicy that admits only this job's pods, but a Service leads to them",
