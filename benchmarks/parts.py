@@ -15,7 +15,7 @@ from profiles import write_project
 from report import Bar
 
 # These are judged against the full build, and so take turns with it.
-FLEET_PARTS = ("peers", "one-core", "large", "lookup", "mixed", "editor")
+FLEET_PARTS = ("peers", "one-core", "large", "lookup", "mixed", "mixed-large", "editor")
 FACTOR = 10
 # Reading 30,000 files would take longer than all the builds. These steps meet every type, with and without a GPU.
 SAMPLE_STEP = 11
@@ -45,21 +45,17 @@ def _peak(what, rounds, most):
     return Bar(f"{what}, largest process", [max(cost.mebibytes for cost in rounds)], most, "MiB")
 
 
-def _mixed_builds(scratch, count):
-    usual = mixed_output.build(label("kubeply, mixed", count), scratch / "mixed", count)
-    more = count * FACTOR
-    large = mixed_output.build(label("kubeply, mixed", more), scratch / "more", more, LARGE_MIXED_SAMPLE_STEP)
-    return [usual, large._replace(runs_once=True)]
+def _mixed_build(scratch, count, every=1):
+    return mixed_output.build(label("kubeply, mixed", count), scratch / f"mixed-{count}", count, every)
 
 
-def _mixed_bars(costs, count, plain, usual, large):
+def _mixed_bars(costs, count, plain, usual):
     """The fleets are compared by the byte that they write, since a ConfigMap and a RayJob are each one object."""
     plain_size, size = (sum(path.stat().st_size for path in contest.written(each.folder)) for each in (plain, usual))
     for measure, noun in (("seconds", "time"), ("cpu_seconds", "CPU time")):
         what = f"mixed against plain, {noun} for each byte written ({size / 1e6:.1f} and {plain_size / 1e6:.1f} MB)"
         yield Bar(what, ratios(costs[usual.label], costs[plain.label], measure, plain_size / size), 1.5)
     yield _peak(f"{count:,} mixed tasks", costs[usual.label], 150)
-    yield Bar(f"{count * FACTOR:,} mixed tasks against {count:,}", ratios(costs[large.label], costs[usual.label]), 12)
 
 
 def _editor_bars(folder, count, build_costs):
@@ -74,7 +70,9 @@ def _editor_bars(folder, count, build_costs):
 def fleet_parts(scratch, parts, count, runs, peers):
     full, *rivals = builds(scratch, count, peers if parts & {"peers", "one-core"} else ())
     large = builds(scratch, count * FACTOR, every=SAMPLE_STEP) if "large" in parts else []
-    mixed = _mixed_builds(scratch, count) if "mixed" in parts else []
+    mixed = [_mixed_build(scratch, count)] if parts & {"mixed", "mixed-large"} else []
+    if "mixed-large" in parts:
+        mixed.append(_mixed_build(scratch, count * FACTOR, LARGE_MIXED_SAMPLE_STEP)._replace(runs_once=True))
     lookups = [
         command(f"kubeply `{command.__name__}`, 1 task of {count:,}", full.folder, fleet.make_tasks(1)[0])
         for command in ((contest.render, contest.explain) if "lookup" in parts else ())
@@ -103,9 +101,12 @@ def fleet_parts(scratch, parts, count, runs, peers):
     for each in lookups:
         what = f"{each.label.removeprefix('kubeply ')}, against the full build"
         bars.append(Bar(what, ratios(costs[each.label], own), 0.5))
-    if mixed:
+    if "mixed" in parts:
         contest.verify_workers_agree(mixed[0])
-        bars += _mixed_bars(costs, count, full, *mixed)
+        bars += _mixed_bars(costs, count, full, mixed[0])
+    if "mixed-large" in parts:
+        usual, more = (costs[each.label] for each in mixed)
+        bars.append(Bar(f"{count * FACTOR:,} mixed tasks against {count:,}", ratios(more, usual), 12))
     if "editor" in parts:
         bars += _editor_bars(full.folder, count, own)
     return costs, bars
