@@ -101,7 +101,7 @@ def test_what_a_version_lacks_is_refused(subject, versions, code, words):
         (train_job(trainer={"numProcPerNode": "auto"}), {"trainer": "2.1.0"}),
         (manifest("kubeflow.org/v1", "Notebook", anything=1), {}),
         (manifest("argoproj.io/v1alpha1", "ApplicationSet", anything=1), {}),
-        (manifest("batch.volcano.sh/v1alpha1", "Job", anything=1), {}),
+        (manifest("batch.example.com/v1alpha1", "Job", anything=1), {}),
         (manifest("scheduling.x-k8s.io/v1alpha1", "PodGroup", minMember=1), {}),
     ],
 )

@@ -321,6 +321,6 @@ def test_an_objects_final_version_types_its_fields(workspace):
         head = f"apiVersion: autoscaling/{version}, kind: HorizontalPodAutoscaler, metadata: {{name: s}}"
         return f"objects: [{{{head}, spec: {spec}}}]"
 
-    low = cluster(scaler("v1", "{maxReplicas: 2, scaleTargetRef: {kind: Deployment, name: a}}"))
+    low = cluster(scaler("v1", "{maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}}"))
     own = task(scaler("v2", "{behavior: {scaleUp: {stabilizationWindowSeconds: '3'}}}"), type=None)
     assert render(workspace, low, own)["s.spec.behavior.scaleUp.stabilizationWindowSeconds"] == 3

@@ -342,3 +342,14 @@ def test_a_train_job_whose_size_is_its_unseen_runtime_s_fails_a_cap(workspace):
     versions = "operators: {trainer: 2.2.1}"
     write(workspace, cluster(CAP, versions=versions), task("spec: {runtimeRef: {name: big}}", type="TrainJob"))
     assert "cannot be known" in workspace.run("render").stderr
+
+
+def test_a_count_is_shown_at_the_autoscaler_that_gives_it(workspace):
+    spec = "{maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: job}}"
+    scaler = (
+        f"objects: [{{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {{name: s}}, spec: {spec}}}]"
+    )
+    size = "pod: {containers: [{name: main, resources: {requests: {cpu: 1}}}]}"
+    write(workspace, task(size, scaler, "rules: [{field: total.cpu, max: 4}]", type="Deployment"))
+    line = (workspace.root / "profiles/p.yaml").read_text().split("\n").index(scaler) + 1
+    assert f"counts as 5 x 1, at profiles/p.yaml:{line}\n" in workspace.run("render").stderr

@@ -28,3 +28,24 @@ objects:
     metadata: {name: spark-driver}
     roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: spark-driver}
     subjects: [{kind: ServiceAccount, name: ml-runner, namespace: search}]
+---
+# The same application, each night.
+apiVersion: kubeply/v1
+kind: Task
+metadata: {name: refresh-features}
+type: ScheduledSparkApplication
+clusters: [dev]
+uses: [search]
+container:
+  resources: {limits: {memory: null}}
+spec:
+  schedule: 0 2 * * *
+  concurrencyPolicy: Forbid
+  template:
+    type: Python
+    sparkVersion: 4.0.0
+    mainApplicationFile: local:///app/search/features.py
+    arguments: [--since=yesterday]
+roles:
+  driver: {cores: 1, memory: 2g}
+  executor: {instances: 2, cores: 2, memory: 5g}

@@ -93,7 +93,9 @@ def cause_of(nodes: Sequence[Node], plan: Plan) -> Origin:
 
 def _parts(total: Total, plan: Plan) -> Iterator[tuple[str, Origin]]:
     for share in total.shares[:_MOST_SHOWN]:
-        yield f"{share.name} counts as {total.spelt(share)},", cause_of(share.causes, plan)
+        # The count may stand far from the pod, as in an autoscaler.
+        counts = [cause for cause in share.causes if cause.integer == share.pods > 1]
+        yield f"{share.name} counts as {total.spelt(share)},", cause_of(counts or share.causes, plan)
 
 
 class _Asked(Mapping[str, Node]):
