@@ -31,6 +31,8 @@ def loose_containers(kind: Kind, manifest: Node) -> list[tuple[LooseContainer, N
 
 def with_containers(pod: Pod, containers: Sequence[Node] = (), init_containers: Sequence[Node] = ()) -> Pod:
     """The pod once an operator has added these after its own."""
+    if not (containers or init_containers):
+        return pod
     spec = pod.spec
     for key, added in (("containers", containers), ("initContainers", init_containers)):
         if added:

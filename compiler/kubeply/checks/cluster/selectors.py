@@ -11,6 +11,7 @@ from kubeply.checks.cluster.misses import is_slip, just_misses
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.memory import shared
 from kubeply.core.nodes import Node, node_of
 from kubeply.kube.kinds import FlatPods
 from kubeply.kube.labels import labels_of
@@ -60,10 +61,16 @@ def watched_namespaces(manifest: Manifest) -> list[str | None]:
 @references(["Service", BUDGET, POD_MONITOR, SERVICE_MONITOR, _POLICY])
 def selector_mark(manifest: Manifest) -> Iterator[Reference]:
     """One of its selector's pairs, by which `selecting` finds the object. A long value is seldom shared."""
-    if wanted := labels_of(selector_of(manifest.node)):
-        key = max(wanted, key=lambda key: (len(wanted[key]), key))
+    if (selector := selector_of(manifest.node)).fields:
         kind = f"selector of {kind_name(manifest.node)}"
-        yield Reference(kind, node_of(f"{key}={wanted[key]}"), namespace_of(manifest), is_optional=True)
+        yield Reference(kind, _longest_pair(selector), namespace_of(manifest), is_optional=True)
+
+
+@shared
+def _longest_pair(selector: Node) -> Node:
+    wanted = labels_of(selector)
+    key = max(wanted, key=lambda key: (len(wanted[key]), key))
+    return node_of(f"{key}={wanted[key]}")
 
 
 def selecting(world: World, kind: str, labels: Mapping[str, str], namespace: str) -> Iterator[Node]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from kubeply.checks.cluster import World
 from kubeply.checks.placement.admission.meshes import injection_into
 from kubeply.checks.placement.nodes.matching import Wishes, matches
@@ -39,27 +41,26 @@ def has_ample_room(manifest: Manifest, setting: Setting, world: World) -> bool:
             if "ports" in container.fields and any("hostPort" in port.fields for port in container["ports"].items):
                 return False
             sizes.append(container["resources"])
-        if _largest_pool(fleet, spec["nodeSelector"], spec["tolerations"], _most(*sizes)) < nodes:
+        if not _has_pool(_suitable(fleet, spec["nodeSelector"], spec["tolerations"]), nodes, _most(*sizes)):
             return False
     return True
 
 
+def _has_pool(pools: list[Pool], nodes: int, most: Mapping[str, int]) -> bool:
+    for pool in pools:
+        if pool.count >= nodes and not [name for name in most if most[name] > pool.allocatable.get(name, 0)]:
+            return True
+    return False
+
+
 @shared
-def _most(*sizes: Node) -> tuple[tuple[str, int], ...]:
+def _most(*sizes: Node) -> Mapping[str, int]:
     """What a pod's containers ask for all at once, which is no less than the scheduler counts."""
     most = {"pods": 1000}
     for resources in sizes:
         for name, amount in requests_of(resources).items():
             most[name] = most.get(name, 0) + max(amount, 0)
-    return tuple(most.items())
-
-
-@shared
-def _largest_pool(fleet: Fleet, selector: Node, tolerations: Node, most: tuple[tuple[str, int], ...]) -> float:
-    """How many nodes it has, of the pools that take such a pod."""
-    pools = _suitable(fleet, selector, tolerations)
-    roomy = (pool for pool in pools if all(amount <= pool.allocatable.get(name, 0) for name, amount in most))
-    return max((pool.count for pool in roomy), default=0)
+    return most
 
 
 @shared

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kubeply.checks.habits import PodHabits
-from kubeply.core.nodes import Node, node_of
+from kubeply.core.memory import shared
+from kubeply.core.nodes import Node, Origin, node_of
 from kubeply.kube.containers import with_containers
 from kubeply.kube.counting import PodSet, count_of
 from kubeply.kube.kinds import Pod, main_container
@@ -57,10 +58,15 @@ def _pods_in_any_case(job: Manifest) -> list[Pod]:
 
 def _init_containers(job: Manifest, pod: Pod, pods: Sequence[Pod]) -> list[Node]:
     if job.kind.name == "PyTorchJob" and pod.role == "worker" and any(other.role == "master" for other in pods):
-        return [node_of(_WAITS_FOR_MASTER, pod.holder.origin)]
+        return [_master_waiter(pod.holder.origin)]
     if pod.role == "launcher" and job.node["apiVersion"].text == "kubeflow.org/v1":
         return [node_of(_BRINGS_KUBECTL, pod.holder.origin)]
     return []
+
+
+@shared
+def _master_waiter(origin: Origin) -> Node:
+    return node_of(_WAITS_FOR_MASTER, origin)
 
 
 def _is_distributed(job: Manifest) -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from kubeply.checks.embedded import embedded_manifest
 from kubeply.checks.habits import PodHabits
-from kubeply.core.nodes import ABSENT, Node, node_of
+from kubeply.core.memory import shared
+from kubeply.core.nodes import ABSENT, Node, Origin, node_of
 from kubeply.kube.containers import with_containers
 from kubeply.kube.counting import LARGEST_COUNT, PodSet, count_of
 from kubeply.kube.kinds import Pod
@@ -40,7 +41,9 @@ def pod_sets(ray: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
     for pod in () if ray.spec["clusterSelector"] else ray.pods:
         if pod.role != "submitter":
             pods = _head(ray, pod) if pod.role == "head" else _workers(ray, pod)
-            yield pods._replace(is_suspended=is_suspended or pods.is_suspended, surge=pods.least * doubles)
+            if is_suspended or doubles:
+                pods = pods._replace(is_suspended=is_suspended or pods.is_suspended, surge=pods.least * doubles)
+            yield pods
     if ray.kind.name == "RayJob" and ray.spec["submissionMode"].text in ("", "K8sJobMode"):
         yield _submitter(ray)._replace(is_suspended=is_suspended)
 
@@ -78,7 +81,9 @@ def _workers(ray: Manifest, pod: Pod) -> PodSet:
         if ray.kind.name == "RayJob" or "minReplicas" not in group:
             fewest = least
     containers, added = _collector(cluster)
-    waiter = {"name": "wait-gcs-ready", "resources": _WAITER_SIZE} | _stated(pod.main, _COPIED_TO_WAITER)
+    waiter = {"name": "wait-gcs-ready", "resources": _waiter_size(pod.main.origin)} | _stated(
+        pod.main, _COPIED_TO_WAITER
+    )
     return PodSet(
         with_containers(pod, containers, [node_of(waiter, pod.main.origin)]),
         least * hosts,
@@ -89,6 +94,11 @@ def _workers(ray: Manifest, pod: Pod) -> PodSet:
         gang_at=group["minReplicas"] if group["minReplicas"].integer == fewest else ABSENT,
         counted_at=group["replicas"] if group["replicas"].integer == least else group["minReplicas"],
     )
+
+
+@shared
+def _waiter_size(origin: Origin) -> Node:
+    return node_of(_WAITER_SIZE, origin)
 
 
 def _submitter(job: Manifest) -> PodSet:
