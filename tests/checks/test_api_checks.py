@@ -99,7 +99,10 @@ def test_only_the_rules_of_the_kinds_at_hand_are_loaded():
     script = "import kubeply, sys; kubeply.lint(sys.argv[1]); print(*sys.modules)"
     role = json.dumps(VALID["Role/reader"])
     modules = subprocess.run([sys.executable, "-c", script, role], capture_output=True, text=True, check=True).stdout
-    assert {name.rpartition(".")[2] for name in modules.split() if ".checks.apis." in name} == {"rbac", "rules"}
+    assert {name.rpartition(".")[2] for name in modules.split() if ".checks.kubernetes.apis." in name} == {
+        "rbac",
+        "rules",
+    }
 
 
 def test_garbage_gets_diagnostics_and_never_an_exception():

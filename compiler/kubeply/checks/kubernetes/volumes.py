@@ -117,7 +117,7 @@ def volume_has_one_source(volume: Node, target: Target) -> Iterator[Finding]:
     if len(sources) > 1:
         yield clash(volume, sources[1], sources[0])
     elif sources and sources[0] not in _COMMON_SOURCES:
-        from kubeply.checks.apis.volume_sources import SOURCES  # few pods have one
+        from kubeply.checks.kubernetes.apis.volume_sources import SOURCES  # few pods have one
 
         if rule := SOURCES.get(sources[0]):
             yield from rule(volume[sources[0]], sources[0])

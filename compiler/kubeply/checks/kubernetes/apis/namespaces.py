@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from kubeply.checks.apis.rules import mapping
+from kubeply.checks.kubernetes.apis.rules import mapping
 from kubeply.checks.kubernetes.metadata import BUILT_IN_FINALIZER
 from kubeply.checks.kubernetes.requirements import LABEL_KEY, NOT_NEGATIVE, POSITIVE, Form, each, filled
 from kubeply.checks.registry import check

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.apis.addresses import network_of, reachable_address, strictly_written
-from kubeply.checks.apis.rules import all_of, any_among, distinct_by, keyed, mapping
+from kubeply.checks.kubernetes.apis.addresses import network_of, reachable_address, strictly_written
+from kubeply.checks.kubernetes.apis.rules import all_of, any_among, distinct_by, keyed, mapping
 from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.apis.expressions import expression
-from kubeply.checks.apis.rules import KIND_NAME, LETTER_LABEL, all_of, keyed, mapping, needed
-from kubeply.checks.apis.webhooks import CLIENT, REVIEW_VERSIONS
+from kubeply.checks.kubernetes.apis.expressions import expression
+from kubeply.checks.kubernetes.apis.rules import KIND_NAME, LETTER_LABEL, all_of, keyed, mapping, needed
+from kubeply.checks.kubernetes.apis.webhooks import CLIENT, REVIEW_VERSIONS
 from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,
     FILLED,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.apis.rules import distinct_by, mapping
+from kubeply.checks.kubernetes.apis.rules import distinct_by, mapping
 from kubeply.checks.kubernetes.metadata import labels
 from kubeply.checks.kubernetes.requirements import DNS_LABEL, FILLED, INVALID_NAME, filled
 from kubeply.checks.kubernetes.resources import resources_are_consistent

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from kubeply.checks.apis.addresses import network_of, strictly_written
-from kubeply.checks.apis.rules import any_among, mapping, one_among
+from kubeply.checks.kubernetes.apis.addresses import network_of, strictly_written
+from kubeply.checks.kubernetes.apis.rules import any_among, mapping, one_among
 from kubeply.checks.kubernetes.metadata import service_name_starts_with_letter
 from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.apis.addresses import network_of, reachable_address, strictly_written
-from kubeply.checks.apis.rules import DISTINCT
+from kubeply.checks.kubernetes.apis.addresses import network_of, reachable_address, strictly_written
+from kubeply.checks.kubernetes.apis.rules import DISTINCT
 from kubeply.checks.kubernetes.containers import port_key
 from kubeply.checks.kubernetes.metadata import service_name_starts_with_letter
 from kubeply.checks.kubernetes.requirements import (

@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.apis.rules import amount_not_negative, any_among, chosen_by, mapping, one_among, positive_amount
+from kubeply.checks.kubernetes.apis.rules import (
+    amount_not_negative,
+    any_among,
+    chosen_by,
+    mapping,
+    one_among,
+    positive_amount,
+)
 from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,

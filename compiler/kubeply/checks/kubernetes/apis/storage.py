@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Hashable, Iterable, Iterator
 
-from kubeply.checks.apis.rules import (
+from kubeply.checks.kubernetes.apis.rules import (
     DISTINCT,
     all_of,
     distinct_by,
@@ -15,7 +15,7 @@ from kubeply.checks.apis.rules import (
     one_among,
     positive_amount,
 )
-from kubeply.checks.apis.volume_sources import SOURCES
+from kubeply.checks.kubernetes.apis.volume_sources import SOURCES
 from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from kubeply.checks.registry import Checks
+from kubeply.checks.registry import Checks, check
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.kube.kinds import Kind
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.schema.catalog import find_api
 
 # By API group, or by group and kind.
 _MODULES = {
@@ -39,7 +40,16 @@ _MODULES = {
 
 
 @shared
-def checks_of(kind: Kind) -> list[Callable[[Manifest], Iterable[Finding]]]:
+def _checks_of(kind: Kind) -> list[Callable[[Manifest], Iterable[Finding]]]:
     module = _MODULES.get(kind.group or f"/{kind.name}")
     declared = Checks(f"{__name__}.{module}").declared if module else []
     return [each.run for each in declared if each.is_for(kind, is_own_group=False)]
+
+
+@check(kinds=lambda kind: bool(_checks_of(kind)))
+def object_follows_its_api(manifest: Manifest) -> Iterator[Finding]:
+    api = find_api(manifest.node["apiVersion"].text, manifest.kind.name)
+    # A version that the cluster lacks has been reported, and may have other fields altogether.
+    if api and api.type_id and api.is_in(manifest.target.kubernetes):
+        for run in _checks_of(manifest.kind):
+            yield from run(manifest)

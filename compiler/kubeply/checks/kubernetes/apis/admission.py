@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from kubeply.checks.apis.expressions import expression
-from kubeply.checks.apis.rules import (
+from kubeply.checks.kubernetes.apis.expressions import expression
+from kubeply.checks.kubernetes.apis.rules import (
     DISTINCT,
     FILLED_ITEMS,
     KIND_NAME,
@@ -18,7 +18,7 @@ from kubeply.checks.apis.rules import (
     one_among,
     wildcard_alone,
 )
-from kubeply.checks.apis.webhooks import CLIENT, REVIEW_VERSIONS
+from kubeply.checks.kubernetes.apis.webhooks import CLIENT, REVIEW_VERSIONS
 from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,
     DUPLICATE_ITEM,

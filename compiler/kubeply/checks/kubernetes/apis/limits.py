@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from kubeply.checks.apis.rules import FILLED_ITEMS, amount_not_negative, mapping
+from kubeply.checks.kubernetes.apis.rules import FILLED_ITEMS, amount_not_negative, mapping
 from kubeply.checks.kubernetes.metadata import values_suit_operator
 from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.apis.rules import mapping, one_among
+from kubeply.checks.kubernetes.apis.rules import mapping, one_among
 from kubeply.checks.kubernetes.requirements import (
     DNS_LABEL,
     FILLED,

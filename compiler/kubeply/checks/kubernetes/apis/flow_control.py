@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from kubeply.checks.apis.rules import SOME_OR_ALL, all_of, any_among, chosen_by, mapping, needed, wildcard_alone
+from kubeply.checks.kubernetes.apis.rules import (
+    SOME_OR_ALL,
+    all_of,
+    any_among,
+    chosen_by,
+    mapping,
+    needed,
+    wildcard_alone,
+)
 from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from kubeply.checks.apis.expressions import expression
-from kubeply.checks.apis.rules import DISTINCT, all_of, any_among, keyed, mapping, one_among
+from kubeply.checks.kubernetes.apis.expressions import expression
+from kubeply.checks.kubernetes.apis.rules import DISTINCT, all_of, any_among, keyed, mapping, one_among
 from kubeply.checks.kubernetes.requirements import (
     DNS_LABEL,
     INVALID_NAME,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.apis.rules import mapping, needed
+from kubeply.checks.kubernetes.apis.rules import mapping, needed
 from kubeply.checks.kubernetes.requirements import (
     FILLED,
     PATH_SEGMENT,
