@@ -31,8 +31,8 @@ from kubeply.language.documents.settings import Launch
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.finish import Finished, finish
 from kubeply.language.finish.config_maps import generate_config_maps
-from kubeply.language.merge.objects import Draft
-from kubeply.language.merge.task import merge_generated, merge_task
+from kubeply.language.merge.objects import Draft, shape_object
+from kubeply.language.merge.task import drafts_of, fill_drafts, merge_generated
 from kubeply.language.plan import Plan, default_namespace
 from kubeply.language.roster import Cluster, Roster, Task
 from kubeply.language.rules import enforce_rules
@@ -84,11 +84,16 @@ class Pipeline:
         self.worlds = Worlds(roster, weakly(self.plan), weakly(self.outcome))
 
     def plan(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
+        plan = self.plan_layers(task, cluster, settings)
+        plan.settle_overrides()
+        return plan
+
+    def plan_layers(self, task: Task, cluster: Cluster, settings: Sequence[Layer]) -> Plan:
+        """Only as far as its template and namespace, so with every layer in its place."""
         plan = self.plan_vars(task, cluster, settings)
         plan.settle_params(is_launch=isinstance(settings, Launch))
         plan.settle_template()
         plan.settle_namespace()
-        plan.settle_overrides()
         return plan
 
     def plan_vars(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
@@ -161,13 +166,26 @@ class Work:
 
 
 def plan_layers(work: Work) -> None:
-    work.plan = work.pipeline.plan(work.task, work.cluster, work.settings)
+    work.plan = work.pipeline.plan_layers(work.task, work.cluster, work.settings)
+
+
+def evaluate_layers(work: Work) -> None:
+    work.plan.settle_overrides()
     work.layer_faults += work.pipeline.audit.plan(work.plan)
     work.is_whole = not work.plan.scope.findings
 
 
-def merge_objects(work: Work) -> None:
-    work.drafts = merge_task(work.plan, work.findings)
+def sort_patches(work: Work) -> None:
+    work.drafts = drafts_of(work.plan, work.findings)
+
+
+def shape_objects(work: Work) -> None:
+    for draft in work.drafts:
+        shape_object(draft, work.findings)
+
+
+def merge_pods(work: Work) -> None:
+    fill_drafts(work.plan, work.drafts, work.findings)
     work.findings += role_faults(work.plan, work.drafts[0] if work.plan.base.workload.is_set else None)
 
 
@@ -213,7 +231,18 @@ def judge_rules(work: Work) -> None:
 
 
 # Writing comes before judging because it meters the task, and nothing should walk one that is too large.
-STAGES = (plan_layers, merge_objects, finish_objects, write_yaml, check_schemas, check_objects, judge_rules)
+STAGES = (
+    plan_layers,
+    evaluate_layers,
+    sort_patches,
+    shape_objects,
+    merge_pods,
+    finish_objects,
+    write_yaml,
+    check_schemas,
+    check_objects,
+    judge_rules,
+)
 
 
 def _finished(plan: Plan, drafts: list[Draft], files: Files, findings: list[Finding]) -> Outcome:

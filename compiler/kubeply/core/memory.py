@@ -18,7 +18,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _is_exiting = False
 _CLEARERS: list[Callable[[], None]] = []
 _GROWING: list[Any] = []
-_FULL = 2000  # results of one function
+_FULL = 1000  # results of one function
 _JOBS_BETWEEN_LOOKS = 16
 _jobs_since_look = 0
 

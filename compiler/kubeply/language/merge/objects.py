@@ -88,6 +88,12 @@ def _placed(node: Node, path: Path, value: Node) -> Node:
 
 def merge_object(draft: Draft, findings: list[Finding], like: Draft | None = None) -> None:
     """Fills in the draft. One `like` another has that one's pods and containers, whatever its own steps say."""
+    shape_object(draft, findings, like)
+    fill_pods(draft, findings, like)
+
+
+def shape_object(draft: Draft, findings: list[Finding], like: Draft | None = None) -> None:
+    """Merges the object's own fields, and settles which pods it has."""
     if draft.kind.document.is_set and (bare := draft.flattening):
         draft.steps = [step._replace(native=step.native and bare.lift(step.native)) for step in draft.steps]
     for applied, native, _ in draft.steps:
@@ -110,9 +116,12 @@ def merge_object(draft: Draft, findings: list[Finding], like: Draft | None = Non
             main = follow(base, found.path)["spec"]["containers"].first or found.main
             draft.pods.append(_shaped(draft, site_of(NO_ROLE, "", main["name"].text, found.path), findings))
     for index, pod in enumerate(draft.pods):
-        model = like.pods[index] if like else None
-        pod.first = (model or pod).first or _first(base, pod.site)
-        fill_pod(pod, draft.steps, draft.type, pod.first, findings, model)
+        pod.first = (like.pods[index] if like else pod).first or _first(base, pod.site)
+
+
+def fill_pods(draft: Draft, findings: list[Finding], like: Draft | None = None) -> None:
+    for index, pod in enumerate(draft.pods):
+        fill_pod(pod, draft.steps, draft.type, pod.first, findings, like.pods[index] if like else None)
 
 
 @shared

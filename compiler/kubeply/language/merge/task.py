@@ -23,7 +23,7 @@ from kubeply.language.evaluate.selectors import Selector, without_metadata
 from kubeply.language.merge.flattening import Flattening
 from kubeply.language.merge.idle import idle_deletion, idle_empty
 from kubeply.language.merge.images import merged_entries, rewrite_images
-from kubeply.language.merge.objects import Draft, merge_object
+from kubeply.language.merge.objects import Draft, fill_pods, merge_object, shape_object
 from kubeply.language.merge.pods import Step
 from kubeply.language.merge.spreading import Spreading, lift_roles
 from kubeply.language.merge.strategies import null_list
@@ -51,18 +51,30 @@ class _Companion(NamedTuple):
 
 
 def merge_task(plan: Plan, findings: list[Finding]) -> list[Draft]:
-    """The workload, if there is one, and then the companions."""
+    drafts = drafts_of(plan, findings)
+    for draft in drafts:
+        shape_object(draft, findings)
+    fill_drafts(plan, drafts, findings)
+    return drafts
+
+
+def drafts_of(plan: Plan, findings: list[Finding]) -> list[Draft]:
+    """The workload, if there is one, and then the companions, each with the steps that reach it."""
     stack = Stack(plan.layers, plan.scope, plan.applied)
     drafts = [_workload(plan, stack, findings)] if plan.base.workload.is_set else []
     for companion in _companions(plan, plan.applied, findings):
         drafts.append(_companion(plan, stack, companion))
-    images = merged_entries(stack.applied, stack.layers)
     for draft in drafts:
         _lift_pods(draft)
-        merge_object(draft, findings)
-        if images:
-            rewrite_images(draft, images, stack.layers)
     return drafts
+
+
+def fill_drafts(plan: Plan, drafts: Sequence[Draft], findings: list[Finding]) -> None:
+    images = merged_entries(plan.applied, plan.layers)
+    for draft in drafts:
+        fill_pods(draft, findings)
+        if images:
+            rewrite_images(draft, images, plan.layers)
 
 
 def merge_generated(plan: Plan, manifest: Node, name: str, findings: list[Finding]) -> Draft:
