@@ -26,9 +26,8 @@ class Pattern:
 
     def matches(self, text: str, at: Node | Origin | None = None) -> bool:
         """Raises `Refusal`, about the value `at`, if the time runs out before the answer is known."""
-        allowed, start = _PER_MATCH + _PER_CHARACTER * len(text), time.process_time()
         try:
-            return self._match(text, timeout=allowed + self._reserve) is not None
+            return self._matches(text)
         except (TimeoutError, MemoryError):
             message = f"the pattern `{self.text}` takes too long on this value, so it cannot be checked"
             help = "rewrite the pattern so that text can match it in only one way: `a+`, not `(a+)+`"
@@ -36,6 +35,12 @@ class Pattern:
             raise Refusal(
                 codes.LIMIT.error(self._origin if at is None else at, message, help=help, also=also)
             ) from None
+
+    @shared  # reading the clock costs more than most matches do
+    def _matches(self, text: str) -> bool:
+        allowed, start = _PER_MATCH + _PER_CHARACTER * len(text), time.process_time()
+        try:
+            return self._match(text, timeout=allowed + self._reserve) is not None
         finally:
             self._reserve = max(0.0, self._reserve - max(0.0, time.process_time() - start - allowed))
 

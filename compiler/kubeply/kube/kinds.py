@@ -211,12 +211,14 @@ def _held_pods(manifest: Node, roles: Sequence[Role]) -> Iterator[Pod]:
 def _discovered_pods(node: Node, path: Path) -> Iterator[Pod]:
     """In a kind that kubeply does not know, a pod is a `spec` with `containers` under a key that ends in template."""
     for key, child in node.fields.items():
+        if not (child.fields or child.items):
+            continue
         spec = child["spec"]
         if key.endswith(("template", "Template")) and spec["containers"].items:
             yield Pod("", "", (*path, key), ABSENT, child, spec, spec["containers"].first)
         else:
             yield from _discovered_pods(child, (*path, key))
-    if node.items:
+    if node.items and any(item.fields or item.items for item in node.items):
         for segment, item in zip(item_segments(node), node.items, strict=True):
             yield from _discovered_pods(item, (*path, segment))
 

@@ -84,6 +84,7 @@ class Param:
         """The value with its type. One that cannot take it is left as it is."""
         return _read(node, self.type)
 
+    @shared
     def objection(self, value: Node) -> Node | None:
         """The value, or the item of it, that it does not take."""
         wanted = {"list": Seq, "mapping": Map}.get(self.type, Scalar)
@@ -139,6 +140,11 @@ def _typed(node: Node, type_: str) -> Node | None:
     )
 
 
+@shared
+def params_in(sections: tuple[Section, ...]) -> Mapping[str, Param]:
+    return params_of([each for section in sections for each in section.params])
+
+
 def params_of(declarations: Sequence[Declaration]) -> Mapping[str, Param]:
     by_name: dict[str, list[Declaration]] = {}
     for each in declarations:
@@ -149,8 +155,8 @@ def params_of(declarations: Sequence[Declaration]) -> Mapping[str, Param]:
 def with_types(variables: Node, params: Mapping[str, Param]) -> Node:
     """Those that hold an expression get their type when it is evaluated."""
     for name, param in params.items():
-        if not is_dynamic(variables[name]):
-            variables = with_field(variables, [name], param.read(variables[name]))
+        if not is_dynamic(stated := variables[name]) and (value := param.read(stated)) is not stated:
+            variables = with_field(variables, [name], value)
     return variables
 
 

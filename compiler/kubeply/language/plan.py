@@ -32,7 +32,7 @@ from kubeply.language.evaluate.selectors import Selector
 from kubeply.language.evaluate.templates import Template, Templates
 from kubeply.language.evaluate.variables import Growing, growing_of, layer_mentions, merge_vars
 from kubeply.language.free_roles import has_role
-from kubeply.language.params import Param, param_faults, params_of, with_examples, with_types
+from kubeply.language.params import Param, param_faults, params_in, with_examples, with_types
 from kubeply.language.plain import plain_manifests, plain_workload
 from kubeply.language.roster import Cluster, Task
 from kubeply.language.stack import Stacker
@@ -103,8 +103,8 @@ class Plan:
             self.type = self.type_of(self.base.workload)
 
     def settle_vars(self) -> None:
-        if declared := [each for section in self.sections_of(self.layers) for each in section.params]:
-            self.params = params_of(declared)
+        if declaring := [section for section in self.sections_of(self.layers) if section.params]:
+            self.params = params_in(tuple(declaring))
         self.variables, self.stated_name = self.merged_vars(self.layers)
         self.scope = self.scope_for(self.variables)
 

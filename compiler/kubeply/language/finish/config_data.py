@@ -34,6 +34,7 @@ SCRIPT_UNFIT = Code(
 
 # What one section says of `configMaps`, and how it merges.
 Said = tuple[Node, Place]
+_projected = shared(project)
 _MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 
 
@@ -105,11 +106,17 @@ def files_in(merged: Node, files: Files) -> dict[str, Entry]:
     """Raises `Refusal`."""
     of_files: dict[str, Entry] = {}
     for reference in entries(merged["files"]):
-        for file in files.named_by(reference, globs=True):
+        for file in _named_by(reference, files):
             if (key := os.path.basename(file)) in of_files:
                 raise _twice(key, reference, of_files[key].node)
             of_files[key] = Entry(files.content(file), reference, file)
     return of_files
+
+
+@shared
+def _named_by(reference: Node, files: Files) -> Sequence[str]:
+    """Raises `Refusal`."""
+    return files.named_by(reference, globs=True)
 
 
 def _of_text(text: Node, file: str = "") -> Entry:
@@ -120,7 +127,7 @@ def writes_of(name: str, key: str, said: Sequence[Said]) -> dict[int, Node]:
     """What still counts of all that the layers said of one key, by the index of each section."""
     writes: dict[int, Node] = {}
     for index, (patch, place) in enumerate(said):
-        node, discard, replaced = project(patch, (name, "data", key), place)
+        node, discard, replaced = _projected(patch, (name, "data", key), place)
         if discard is not None or replaced is not None:
             writes.clear()
         if says_something(node):
@@ -133,11 +140,12 @@ def height_of(file: str, name: str, said: Sequence[Said], files: Files) -> int:
     for index, (patch, _) in enumerate(said):
         for reference in entries(patch[name]["files"]):
             with suppress(Refusal):
-                if file in files.named_by(reference, globs=True):
+                if file in _named_by(reference, files):
                     return index
     return -1
 
 
+@shared
 def place_of_file(name: str, key: str, place: Place) -> Place:
     return place_of(VERBATIM, place.follow((name, "data")).pending_at(key), format_of(key))
 

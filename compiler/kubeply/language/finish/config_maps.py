@@ -85,14 +85,24 @@ def follow_renames(pod: DraftPod, renames: Mapping[str, str]) -> None:
     for path in _IN_POD:
         pod.rest = renamed(pod.rest, path, renames)
     for containers in (pod.containers, pod.init_containers):
-        for path in _IN_CONTAINER:
-            containers[:] = [renamed(container, path, renames) for container in containers]
+        for index in range(len(containers)):
+            for path in _IN_CONTAINER:
+                containers[index] = renamed(containers[index], path, renames)
 
 
 def renamed(node: Node, path: Path, renames: Mapping[str, str]) -> Node:
-    if not path or not node.is_set:
+    if not path:
         return node_of(renames[node.text], node.origin) if node.text in renames else node
     if isinstance(key := path[0], str):
-        return with_field(node, [key], renamed(node[key], path[1:], renames))
-    items = [renamed(item, path[1:], renames) for item in node.items]
-    return node if items == list(node.items) else Seq(items, node.origin)
+        return with_field(node, [key], renamed(node[key], path[1:], renames)) if key in node.fields else node
+    if _names_at(node, path).isdisjoint(renames):
+        return node
+    return Seq([renamed(item, path[1:], renames) for item in node.items], node.origin)
+
+
+@shared
+def _names_at(node: Node, path: Path) -> frozenset[str]:
+    if not path:
+        return frozenset([node.text])
+    children = [node[key]] if isinstance(key := path[0], str) else node.items
+    return frozenset().union(*[_names_at(child, path[1:]) for child in children if child.is_set])

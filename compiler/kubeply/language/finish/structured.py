@@ -101,6 +101,7 @@ def emit_spelt(node: Node) -> str:
     return emit(_for_yaml(node))
 
 
+@shared
 def _for_yaml(node: Node, key: str = "") -> Node:
     if type(node) is Map:
         fields = {key: _for_yaml(child, key) for key, child in sorted(node.fields.items())}
