@@ -187,7 +187,7 @@ def _drop_rivals(fields: dict[str, Node], higher: Node, place: Place) -> None:
         was = fields.get(key, ABSENT).text or place.defaults.get(key)
         if was and was != higher[key].text:
             fields.clear()
-    if place.choices and (chosen := place.choices.intersection(filter(higher.__contains__, higher.fields))):
+    if place.choices and (chosen := {key for key in higher.fields if key in place.choices and key in higher}):
         for key in place.choices - chosen:
             fields.pop(key, None)
     for key, twin in place.twins.items():
