@@ -222,7 +222,7 @@ HARMLESS = [
             "true",
             "device.driver.matches(r'^gpu\\.') // a comment, with ' in it\n&& !false",
             "device.capacity['a.com'].memory.compareTo(quantity('4Gi')) >= -0x1",
-            "{'a': [1u, 2u,], }.all(key, size(key) < 3 ? .5 < 1e3 : type(1) != string)",
+            "[1u, 2u,].all(number, number < 3u ? .5 < 1e3 : 'a' in {'a': 1, })",
             "device.attributes['a.com'].?model.orValue('''it's''') != \"\\\"\"",
         ]
     ),
