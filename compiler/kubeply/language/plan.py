@@ -64,6 +64,11 @@ def _tests_namespace(layer: Layer) -> bool:
     return any(section.when and section.when.namespace for section in layer.sections)
 
 
+@shared
+def _tests_type(layer: Layer) -> bool:
+    return any(section.when and section.when.type for section in layer.sections)
+
+
 class Plan:
     """The `settle_` methods are called in the order in which they stand, and none depends on a later one.
 
@@ -294,7 +299,14 @@ class Plan:
     def for_companion(self, layers: Sequence[Layer], scope: Scope, kind: str) -> list[Applied]:
         """What styles a companion's pods: the platform's layers, with `when.type` seeing its own kind."""
         applied = self.apply([layer for layer in layers if layer in self.platform], scope, kind)[0]
-        return [step for step in applied if not (step.when and step.when.task and step.layer in self.overlays)]
+        return list(filter(self.reaches_companions, applied))
+
+    def reaches_companions(self, step: Applied) -> bool:
+        return step.layer in self.platform and not (step.when and step.when.task and step.layer in self.overlays)
+
+    def is_alike_for_companions(self, applied: Sequence[Applied]) -> bool:
+        """Whether `for_companion` would only give some of these again."""
+        return not any(map(_tests_type, self.platform)) and not any(step.merge_rules for step in applied)
 
     def as_companion(self, manifest: Node) -> Plan | None:
         """The plan with the rules whose conditions a companion meets and the workload does not, if there are any."""

@@ -227,20 +227,28 @@ def _workload(plan: Plan, stack: Stack, findings: list[Finding]) -> Draft:
 
 def _companion(plan: Plan, stack: Stack, companion: _Companion) -> Draft:
     """A companion takes labels from every layer, but `pod` and `container` from the platform's alone."""
-    rank = {layer: index for index, layer in enumerate(stack.layers)}
     steps = []
     first, selectors = companion.first, selected_patches(stack.applied)
+    is_styled, is_alike = first["kind"].text != "PodTemplate", plan.is_alike_for_companions(stack.applied)
     for index, applied in enumerate(stack.applied):
         if applied.patches.labels is not ABSENT:
             steps.append(Step(applied, applied.patches.labels))
+        if is_styled and is_alike and applied.patches.styles_pods and plan.reaches_companions(applied):
+            steps.append(Step(applied, None, True))
         for selector in selectors.get(index, ()):
             if selector.selects(first, [_key(first)[2]]) and not removes(selector.body):
                 steps.append(Step(applied, _body_for(selector, first, plan)))
         if index in companion.patches:
             steps.append(Step(applied, companion.patches[index]))
-    if companion.first["kind"].text != "PodTemplate":
+    if is_styled and not is_alike:
         styles = plan.for_companion(stack.layers, stack.scope, plan.type_of(first))
         steps += [Step(applied, None, True) for applied in styles if applied.patches.styles_pods]
+        steps = _in_order(steps, stack.layers)
+    return _draft(plan, steps, first, is_workload=False)
+
+
+def _in_order(steps: Iterable[Step], layers: Sequence[Layer]) -> list[Step]:
+    rank = {layer: index for index, layer in enumerate(layers)}
 
     def order(step: Step) -> tuple[int, int, int]:
         layer, when = step.applied.layer, step.applied.when
@@ -251,7 +259,7 @@ def _companion(plan: Plan, stack: Stack, companion: _Companion) -> Draft:
             1 if step.native is None else 0 if step.native is step.applied.patches.labels else 2,
         )
 
-    return _draft(plan, sorted(steps, key=order), companion.first, is_workload=False)
+    return sorted(steps, key=order)
 
 
 def _key(manifest: Node) -> tuple[str, str, str]:
