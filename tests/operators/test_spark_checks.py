@@ -92,10 +92,15 @@ def rbac(kind, **body):
 
 
 @pytest.mark.parametrize(
-    ("verbs", "expected"), [(["*"], ""), (["get", "list"], "warning missing-rights serviceAccount")]
+    ("resources", "verbs", "expected"),
+    [
+        (["pods", "configmaps"], ["*"], ""),
+        (["pods", "configmaps"], ["get", "list"], "warning missing-rights serviceAccount"),
+        (["pods"], ["*"], "warning missing-rights serviceAccount"),
+    ],
 )
-def test_the_driver_must_be_able_to_make_pods(workspace, verbs, expected):
-    role = rbac("Role", rules=[{"apiGroups": [""], "resources": ["pods"], "verbs": verbs}])
+def test_the_driver_must_be_able_to_make_pods(workspace, resources, verbs, expected):
+    role = rbac("Role", rules=[{"apiGroups": [""], "resources": resources, "verbs": verbs}])
     binding = rbac(
         "RoleBinding",
         roleRef={"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "driver"},

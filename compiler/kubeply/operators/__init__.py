@@ -18,6 +18,7 @@ OFFERS = [
     Offer(("trainer",), ("trainer.kubeflow.org",), _package("trainer")),
     Offer(("kueue",), ("kueue.x-k8s.io",), _package("kueue"), marks=("kueue.x-k8s.io",)),
     Offer(("argo-cd",), ("argoproj.io",), _package("argocd"), marks=("argocd.argoproj.io",)),
+    Offer((), ("argoproj.io",), _package("workflows")),
     Offer(("jobset",), ("jobset.x-k8s.io",), _package("jobset"), is_opt_in=True),
     Offer(("lws",), ("leaderworkerset.x-k8s.io",), _package("lws"), is_opt_in=True),
     Offer(

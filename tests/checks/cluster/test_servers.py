@@ -103,3 +103,27 @@ def test_a_group_of_pods_pools_its_gpus(size, is_wrong):
 )
 def test_variables_that_no_shell_reads(container, is_wrong):
     assert codes(server(**container)) == ["warning unexpanded-variable"] * is_wrong
+
+
+@pytest.mark.parametrize(
+    ("container", "gpus", "is_wrong"),
+    [
+        ({"command": ["torchrun", "--nproc_per_node=4", "a.py"]}, 1, True),
+        ({"command": ["sh", "-c", "torchrun --nproc-per-node 4 a.py"]}, 2, True),
+        ({"command": ["torchrun", "--nproc_per_node=4", "a.py"]}, 4, False),
+        ({"command": ["torchrun", "--nproc_per_node=gpu", "a.py"]}, 1, False),
+        ({"command": ["torchrun", "--nproc_per_node=4", "a.py", "--backend=gloo"]}, 1, False),
+        ({"image": "a/text-generation-inference:3", "env": [{"name": "NUM_SHARD", "value": "4"}]}, 1, True),
+        ({"image": "a/text-generation-inference:3", "env": [{"name": "NUM_SHARD", "value": "4"}]}, 4, False),
+    ],
+)
+def test_more_processes_than_gpus(container, gpus, is_wrong):
+    assert codes(server(gpus, **container)) == ["warning gpu-parallelism"] * is_wrong
+
+
+def test_a_server_that_listens_only_to_itself():
+    ports = [{"containerPort": 8000}]
+    assert codes(server(command=[*VLLM, "--host", "127.0.0.1"], ports=ports)) == ["warning loopback-only"]
+    assert codes(server(command=[*VLLM, "--host", "0.0.0.0"], ports=ports)) == []
+    proxy = {"initContainers": [{"name": "proxy", "image": "p:1", "restartPolicy": "Always"}]}
+    assert codes(server(command=[*VLLM, "--host", "127.0.0.1"], ports=ports, pod=proxy)) == []

@@ -1,10 +1,11 @@
-"""The host names that a StatefulSet gives its pods: `NAME-0.SERVICE`."""
+"""The host names that a StatefulSet or an indexed Job gives its pods: `NAME-0.SERVICE`."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 
+from kubeply.checks.cluster.addresses import address_faults, may_hold_an_address
 from kubeply.checks.cluster.index import pod_labels
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World, namespace_of
@@ -18,10 +19,10 @@ from kubeply.kube.manifest import Manifest
 
 POD_HOST = Code(
     "pod-host",
-    trigger="A variable or argument names a StatefulSet's pod by a host name that the pod will not have, or the "
+    trigger="A variable or argument names a pod of a StatefulSet or Job by a host name that it will not have, or a "
     "StatefulSet's Service does not select its pods.",
     effect="The name never resolves.",
-    fix="Write `NAME-0.SERVICE`, where SERVICE is the `serviceName`: a headless Service that selects the pods.",
+    fix="Write `NAME-0.SERVICE`, where SERVICE is the `serviceName` or `subdomain`: a headless Service of the pods.",
 )
 
 _NUMBERED = re.compile(r"-\d+\.[a-z]")
@@ -59,11 +60,13 @@ def hosts_resolve(manifest: Manifest, world: World) -> Iterator[Finding]:
                     node = item.fields.get("value", item)
                     for match in re.finditer(_HOST, node.text):
                         yield from _host_faults(node, match, namespace_of(manifest), world)
+                    yield from address_faults(node, namespace_of(manifest), world)
 
 
 @shared
 def _may_name_a_host(item: Node) -> bool:
-    return bool(_NUMBERED.search(item.fields.get("value", item).text))
+    text = item.fields.get("value", item).text
+    return bool(_NUMBERED.search(text)) or may_hold_an_address(text)
 
 
 def _host_faults(node: Node, match: re.Match[str], namespace: str, world: World) -> Iterator[Finding]:
@@ -72,6 +75,8 @@ def _host_faults(node: Node, match: re.Match[str], namespace: str, world: World)
         return
     found = world.get("apps/StatefulSet", name, namespace)
     if not found:
+        if subdomain != namespace and world.get("Service", subdomain, namespace):
+            yield from _job_host_faults(node, match, world.get("batch/Job", name, namespace))
         return
     spec, host = found["spec"], f"{name}-{number}.{subdomain}"
     service, first = spec["serviceName"].text, count_of(spec["ordinals"]["start"], 0)
@@ -86,3 +91,18 @@ def _host_faults(node: Node, match: re.Match[str], namespace: str, world: World)
         help = f"write `{name}-{number}.{service}`" if service else "set its `serviceName` to a headless Service"
         message = f"`{host}` never resolves: a StatefulSet's pods are known only under its `serviceName`"
         yield POD_HOST.warning(node, message, help=help, also=also)
+
+
+def _job_host_faults(node: Node, match: re.Match[str], job: Node) -> Iterator[Finding]:
+    name, number, subdomain, _ = match.groups()
+    spec = job["spec"]
+    if not job or spec["template"]["spec"]["hostname"]:
+        return
+    if spec["completionMode"].text != "Indexed":
+        why, help = "only an indexed Job numbers its pods", "set the Job's `completionMode: Indexed`"
+    elif spec["template"]["spec"]["subdomain"].text != subdomain:
+        why, help = "a Job's pods are known only under their `subdomain`", f"set the pod's `subdomain: {subdomain}`"
+    else:
+        return
+    message = f"`{name}-{number}.{subdomain}` never resolves: {why}"
+    yield POD_HOST.warning(node, message, help=help, also=[("the Job is", job["metadata"]["name"])])

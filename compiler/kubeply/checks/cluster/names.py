@@ -24,8 +24,8 @@ MISSING_OBJECT = Code(
 )
 MISSING_KEY = Code(
     "missing-key",
-    trigger="A pod asks for a key that its ConfigMap or Secret does not hold.",
-    effect="The container is never created.",
+    trigger="A pod asks for a key that its ConfigMap or Secret does not hold, or (a warning) mounts one by `subPath`.",
+    effect="The container is never created, or lacks its file.",
     fix="Correct the key, add it to the object, or mark the reference `optional: true`.",
 )
 
@@ -73,7 +73,7 @@ def reference_faults(reference: Reference, world: World) -> list[Finding]:
     """Whether the object is absent, just missed, or lacks a key."""
     kind, name = reference.kind, reference.at.text
     if found := world.get(kind, name, reference.namespace):
-        faults = list(_missing_keys(reference, found)) if reference.keys else []
+        faults = list(_missing_keys(reference, found)) if reference.keys or reference.sub_paths else []
         return [] if faults and any(world.referrers(f"made {kind}", name, reference.namespace)) else faults
     if name in ALWAYS_THERE.get(kind, ()) or world.is_in_doubt(_exactly(reference)):
         return []
@@ -159,13 +159,14 @@ def _missing_keys(reference: Reference, found: Node) -> Iterator[Finding]:
     # One with no data is a stub, which a controller or a person fills in.
     if not held or found["type"].text == "kubernetes.io/service-account-token":
         return
-    for key in reference.keys:
-        if key.text and key.text not in held:
-            yield (MISSING_KEY.error if reference.is_fatal else MISSING_KEY.warning)(
+    for key in (*reference.keys, *reference.sub_paths):
+        is_mounted = key in reference.sub_paths
+        if key.text and (key.text.removeprefix("./") if is_mounted else key.text) not in held:
+            yield (MISSING_KEY.error if reference.is_fatal and not is_mounted else MISSING_KEY.warning)(
                 key,
                 f"the {reference.kind} `{reference.at.text}` has no key `{key.text}`",
                 help=did_you_mean(key.text, held, or_list="it has"),
-                note=reference.effect,
+                note="an empty folder is mounted in place of the file" if is_mounted else reference.effect,
                 also=[(f"the {reference.kind} is", found["metadata"]["name"])],
                 role=reference.role,
             )

@@ -1,4 +1,4 @@
-"""A model server's parallelism, against the GPUs that it is given."""
+"""A program's parallelism, against the GPUs that it is given."""
 
 from __future__ import annotations
 
@@ -18,8 +18,9 @@ from kubeply.kube.resources import accelerators
 
 GPU_PARALLELISM = Code(
     "gpu-parallelism",
-    trigger="A model server's tensor and pipeline parallel sizes need more GPUs than it has, or leave some idle.",
-    effect="The server exits as it starts, or holds GPUs that it never uses.",
+    trigger="A model server's parallel sizes need more GPUs than it has, or leave some idle; or `torchrun` starts "
+    "more processes in a pod than it has GPUs.",
+    effect="The program exits as it starts, or holds GPUs that it never uses.",
     fix="Make the product of the sizes equal the number of GPUs.",
 )
 
@@ -32,6 +33,7 @@ _SIZES = [
         r"--pipeline[-_]parallel[-_]size|--pp[-_]size|--?pp",
     )
 ]
+_PROCESSES = rf"(?<![\w-])(--nproc[-_]per[-_]node){_VALUE}"
 # With these, the GPUs of other pods count too.
 _ACROSS_PODS = r"--nnodes|backend[= ]+ray|\bray (start|job)|multi-node|--headless|mpirun|torchrun|deepspeed"
 # With these, there may be a use for more GPUs than the sizes come to.
@@ -72,6 +74,33 @@ def parallelism_faults(manifest: Manifest, pod: Pod, container: Node) -> Iterato
         message = f"{stated} uses only {needed} of this container's {own} GPUs"
         help = f"ask for {needed} of `{name}`, or raise `{sizes[0].flag}`"
         yield GPU_PARALLELISM.warning(word, message, help=help, also=also, role=pod.role)
+
+
+def process_faults(pod: Pod, container: Node) -> Iterator[Finding]:
+    """Programs that start one process for each GPU of their own container."""
+    asked = accelerators(container["resources"])
+    name = next((name for name in _WHOLE_GPUS if name in asked), "")
+    if not name or not (gpus := whole_number(asked[name].text)):
+        return
+    line = command_line(container)
+    stated = [
+        (flag, _number(text, container), word)
+        for flag, text in re.findall(_PROCESSES, line)[-1:]
+        for word in (*container["command"], *container["args"])
+        if flag in word.text and "gloo" not in line  # which lets processes share a GPU
+    ]
+    if "text-generation" in line + container["image"].text and "--num-shard" not in line:
+        shards = container["env"].named("NUM_SHARD")["value"]
+        stated.append(("NUM_SHARD", whole_number(shards.text), shards))
+    for setting, count, word in stated[:1]:
+        if count and count > gpus:
+            yield GPU_PARALLELISM.warning(
+                word,
+                f"`{setting}` starts {count} processes with a GPU each, and this container has {gpus}",
+                help=f"ask for {count} of `{name}`, or lower `{setting}`",
+                also=[("the GPUs are asked for", asked[name])],
+                role=pod.role,
+            )
 
 
 def _gpus(pod: Pod, name: str) -> int:

@@ -152,15 +152,25 @@ def _data(kind: str, name: Node, holder: Node, namespace: str, keys: Sequence[No
 
 @shared
 def _of_volumes(volumes: Node, namespace: str, claim_templates: Node, *mounts: Node) -> list[Reference]:
-    mounted = {mount["name"].text for each in mounts for mount in each}
+    mounted: dict[str, list[Node]] = {}
+    for mount in (mount for each in mounts for mount in each):
+        mounted.setdefault(mount["name"].text, []).append(mount)
     replaced = {claim["metadata"]["name"].text for claim in claim_templates}
     # The kubelet passes over a volume that no container mounts, but the scheduler still waits for its claim.
     return [
-        each if each.kind in (CLAIM, STORAGE_CLASS) or name in mounted else each._replace(is_optional=True)
+        _as_mounted(each, volume, mounted[name])
+        if name in mounted
+        else each._replace(is_optional=each.kind not in (CLAIM, STORAGE_CLASS))
         for volume in volumes
         if (name := volume["name"].text) not in replaced
         for each in _of_volume(volume, namespace)
     ]
+
+
+def _as_mounted(reference: Reference, volume: Node, mounts: Sequence[Node]) -> Reference:
+    if reference.keys or not (volume["configMap"] or volume["secret"]):
+        return reference
+    return reference._replace(sub_paths=tuple(mount["subPath"] for mount in mounts if mount["subPath"].text))
 
 
 def _of_volume(volume: Node, namespace: str) -> Iterator[Reference]:

@@ -32,6 +32,7 @@ class Reference(NamedTuple):
     is_fatal: bool = True  # False where that depends on a controller's settings, so that absence is only a warning
     is_optional: bool = False  # it only counts as a use of the object, and is never reported
     keys: tuple[Node, ...] = ()  # of a ConfigMap or Secret, those that it must hold
+    sub_paths: tuple[Node, ...] = ()  # and those that mounts pick out, where a pod starts all the same
     role: str = ""
     holder: Node = ABSENT  # the mapping that the name stands in, where another check needs its other fields
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kubeply.checks.cluster.listening import command_line, declared_ports, flagged_ports, mentions, probed_ports
-from kubeply.checks.cluster.parallelism import parallelism_faults
+from kubeply.checks.cluster.parallelism import parallelism_faults, process_faults
 from kubeply.checks.cluster.registry import cluster_check
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.checks.habits import habits_of
@@ -16,7 +16,7 @@ from kubeply.core.diagnostics import Code, Finding, listing
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
 from kubeply.kube.counting import count_of
-from kubeply.kube.kinds import PROBES, Pod
+from kubeply.kube.kinds import PROBES, Pod, containers_of
 from kubeply.kube.manifest import Manifest
 
 PROBE_KILLS_LOAD = Code(
@@ -36,6 +36,12 @@ SERVICE_VARIABLE = Code(
     trigger="A Service's name makes Kubernetes set a variable, such as `VLLM_PORT`, that a server reads as its own.",
     effect="The server finds `tcp://...` where it expects a number, and exits.",
     fix="Rename the Service, or set `enableServiceLinks: false` in the pod.",
+)
+LOOPBACK_ONLY = Code(
+    "loopback-only",
+    trigger="A model server that has `ports` or a probe is told to listen on `127.0.0.1` or `localhost`.",
+    effect="Connections to the pod's address are refused.",
+    fix="Write `--host=0.0.0.0`.",
 )
 
 
@@ -57,6 +63,7 @@ _SERVERS = (
     _Server("MLflow", r"\bmlflow (server|ui)\b(?!.* (--port|-p)\b)", service="mlflow", loads_weights=False),
 )
 _ANY_COMMAND = re.compile("vllm|sglang|text-generation|trtllm|triton|mlflow")
+_LOOPBACK = r"(?<![\w-])--host(?:name)?[= ]+[\"']?(127\.0\.0\.1|localhost)\b"
 _SHORTEST_LOAD = 120  # seconds
 # Controllers and proxies answer these on a port of their own, which they seldom declare.
 _SIDE_PATHS = ("healthz", "readyz", "livez")
@@ -74,6 +81,8 @@ def servers_can_start(manifest: Manifest, world: World) -> Iterator[Finding]:
                 yield from _server_faults(manifest, pod, container, server, world)
             if server or "parallel" in line:
                 yield from parallelism_faults(manifest, pod, container)
+            if server or "--nproc" in line:
+                yield from process_faults(pod, container)
 
 
 @shared
@@ -91,6 +100,7 @@ def _server(line: str, image: str) -> _Server | None:
 def _server_faults(manifest: Manifest, pod: Pod, container: Node, server: _Server, world: World) -> Iterator[Finding]:
     if server.loads_weights:
         yield from _probe_waits(container, server)
+    yield from _listens_to_itself(pod, container, server)
     if not container["command"] and not re.search(server.command, command_line(container)):
         for word in container["args"]:
             yield from variables_need_a_shell(word, container["env"].items)
@@ -106,6 +116,19 @@ def _server_faults(manifest: Manifest, pod: Pod, container: Node, server: _Serve
                 also=[("the Service is", service["metadata"]["name"])],
                 role=pod.role,
             )
+
+
+def _listens_to_itself(pod: Pod, container: Node, server: _Server) -> Iterator[Finding]:
+    """With another container, or in a script, a proxy may stand before it."""
+    flag = re.search(_LOOPBACK, command_line(container))
+    is_alone = len(containers_of(pod.spec)) == 1 and not (pod.spec["hostNetwork"] or "&" in command_line(container))
+    if flag and is_alone and (container["ports"] or probed_ports(container)):
+        yield LOOPBACK_ONLY.warning(
+            next(word for key in ("args", "command") for word in container[key] if flag[1] in word.text),
+            f"{server.name} listens only on `{flag[1]}`, which no Service or probe can reach",
+            help="listen on `0.0.0.0`",
+            role=pod.role,
+        )
 
 
 def _probe_waits(container: Node, server: _Server) -> Iterator[Finding]:

@@ -20,8 +20,8 @@ from kubeply.kube.objects import label
 
 SERVICE_PORT = Code(
     "service-port",
-    trigger="A Service, monitor, Ingress, route or webhook names a port that the pods, Service or Gateway behind it "
-    "lack; or a Service also selects pods that do not serve.",
+    trigger="A Service, monitor, Ingress, route, webhook or URL names a port that the pods, Service or Gateway behind "
+    "it lack; or a Service also selects pods that do not serve.",
     effect="Requests fail, or nothing is scraped.",
     fix="Use the port that the message lists, or narrow the selector.",
 )

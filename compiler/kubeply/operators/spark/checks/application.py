@@ -58,6 +58,7 @@ _DENIED = {
 }
 _LEAST_HEAP = 450 * sizes.MIB
 _DRIVER_NEEDS = [Right("", "pods", ("get", "list", "watch", "create", "delete"))]
+_EXECUTORS_SETTINGS = Right("", "configmaps", ("create",))
 
 
 @check(KINDS)
@@ -187,4 +188,11 @@ def driver_may_start_executors(manifest: Manifest, world: World) -> Iterator[Fin
         if pod.role == "driver":
             account = account_of(application_of(manifest.node), "driver") or pod.spec["serviceAccountName"]
             at = account or pod.holder
-            yield from rights_faults(world, at, account.text, namespace_of(manifest), _DRIVER_NEEDS, "the driver")
+            needs = _DRIVER_NEEDS + [_EXECUTORS_SETTINGS] * _shares_settings(application_of(manifest.node))
+            yield from rights_faults(world, at, account.text, namespace_of(manifest), needs, "the driver")
+
+
+def _shares_settings(application: Node) -> bool:
+    """From Spark 3.1 the driver hands its executors their settings in a ConfigMap."""
+    is_off = is_true(application["sparkConf"]["spark.kubernetes.executor.disableConfigMap"])
+    return (parse_version(application["sparkVersion"].text) or ()) >= (3, 1) and not is_off
