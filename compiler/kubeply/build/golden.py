@@ -128,9 +128,7 @@ class Golden:
             if path.endswith(".yaml") and (content := self.read(path)) is not None and is_own(path, content):
                 yield path, content
 
-    def changes(
-        self, renderings: Sequence[Rendering], extent: Extent | None = None, is_whole: bool = False
-    ) -> list[FileChange]:
+    def changes(self, renderings: Sequence[Rendering], extent: Extent | None = None) -> list[FileChange]:
         """What a build would do. It removes only within `extent`. Raises `Refusal` if another's file is in the way."""
         changes = []
         faults: list[Finding] = []
@@ -142,7 +140,7 @@ class Golden:
                 faults += self._obstacles(path, old)
         if faults:
             raise Refusal(*faults)
-        if extent := extent or (Extent() if is_whole else None):
+        if extent is not None:
             gone = filter(extent.covers, self.files.keys() - {rendering.path for rendering in renderings})
             changes += [FileChange(path, old, None) for path, old in self.own_files(gone)]
         return changes

@@ -12,7 +12,7 @@ from kubeply.checks import check_manifest, load_every_check
 from kubeply.checks.cluster import World, check_in_world
 from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, Diagnostic, Finding, Refusal, did_you_mean
-from kubeply.core.memory import forgetting
+from kubeply.core.memory import forgetting, make_room
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.versions import Version, parse_version
 from kubeply.features.linting.surroundings import surroundings, worlds_of
@@ -185,6 +185,7 @@ class _Linter:
         first: dict[tuple[ObjectId, str], Node] = {}
         for manifest in manifests:
             node = manifest.node
+            make_room(1)
             try:
                 findings = [*check_manifest(manifest), *_repeated(manifest, first)]
                 findings += without_echoes(check_in_world(manifest, world), findings)

@@ -77,9 +77,3 @@ def evaluate(expression: str, subject: object) -> Outcome:
             if isinstance(error, OSError):
                 return Outcome(obstacle=f"the process that evaluates rules failed: {error.strerror}")
             raise
-
-
-def syntax_error(expression: str) -> str | None:
-    """What keeps it from being parsed, whatever names it uses."""
-    obstacle = evaluate(expression, None).obstacle
-    return obstacle.removeprefix("Syntax error: ") if obstacle.startswith("Syntax error: ") else None
