@@ -11,6 +11,7 @@ import struct
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import starmap, zip_longest
 from typing import NoReturn, TypeVar, cast
 
 from kubeply.core.memory import make_room
@@ -58,16 +59,13 @@ def in_step(works: Sequence[Staged[_Result]]) -> list[_Result]:
 def side_by_side(works: Sequence[Staged[_Result]]) -> Staged[list[_Result]]:
     """The works as one, each of whose stages is a stage of them all."""
     results: dict[int, _Result] = {}
-    while True:
-        for number, work in enumerate(works):
-            if number not in results:
-                try:
-                    next(work)
-                except StopIteration as done:
-                    results[number] = done.value
-        if len(results) == len(works):
-            return [results[number] for number in range(len(works))]
+
+    def keeping_result(number: int, work: Staged[_Result]) -> Staged[None]:
+        results[number] = yield from work
+
+    for _ in zip_longest(*starmap(keeping_result, enumerate(works))):
         yield
+    return [results[number] for number in range(len(works))]
 
 
 def process_count(jobs: int, wanted: int | None) -> int:

@@ -82,9 +82,7 @@ def emit_documents(documents: Iterable[Node]) -> str:
 
 def emit(node: Node) -> str:
     """One document."""
-    if node and type(node) is not Scalar:
-        return _block(node, "")
-    return _inline(node, "") + "\n"
+    return _written(node, "")[1:] + "\n"
 
 
 @shared
@@ -94,29 +92,22 @@ def ordered_keys(keys: tuple[str, ...]) -> list[str]:
 
 
 @shared
-def _block(node: Node, indent: str) -> str:
-    """The lines of a mapping or list that is not empty."""
+def _written(node: Node, indent: str) -> str:
+    """What follows a key's colon: a space and a value, or lines at this indentation, each after a line break."""
+    if not (node.fields or node.items):
+        return f" {_inline(node, indent)}"
     if len(indent) > 2 * MAX_DEPTH:
         raise _too_large(node)
-    text = ""
-    deeper = indent + "  "
+    text, deeper = "", indent + "  "
     if fields := node.fields:
         for key, lead in _key_lines(tuple(fields), indent, node.bare if type(node) is InOrder else None):
-            child = fields[key]
-            if type(value := child.value) is str and "\n" not in value:
-                text += f"{lead} {quote(value)}\n"
-            elif child.fields or child.items:
-                text += f"{lead}\n{_block(child, deeper)}"
-                if len(text) > MAX_BYTES:
-                    raise _too_large(node)
-            else:
-                text += f"{lead} {_inline(child, indent)}\n"
+            text += lead + _written(fields[key], deeper)
+            if len(text) > MAX_BYTES:
+                raise _too_large(node)
         return text
+    dash, own_line = f"\n{indent}-", f"\n{indent} "
     for item in node.items:
-        if item.fields or item.items:
-            text += f"{indent}- {_block(item, deeper)[len(deeper) :]}"
-        else:
-            text += f"{indent}- {_inline(item, indent)}\n"
+        text += dash + _written(item, deeper).removeprefix(own_line)  # a mapping or list starts beside the dash
         if len(text) > MAX_BYTES:
             raise _too_large(node)
     return text
@@ -133,7 +124,7 @@ def _key_lines(keys: tuple[str, ...], indent: str, bare: frozenset[str] | None) 
     in_order = ordered_keys(keys) if bare is None else keys
     spelt = ((key, key if bare and key in bare else quote(key)) for key in in_order)
     return [
-        (key, f"{indent}{text}:" if len(text.encode()) < _LONGEST_SIMPLE_KEY else f"{indent}? {text}\n{indent}:")
+        (key, f"\n{indent}{text}:" if len(text.encode()) < _LONGEST_SIMPLE_KEY else f"\n{indent}? {text}\n{indent}:")
         for key, text in spelt
     ]
 
@@ -143,7 +134,7 @@ def _inline(node: Node, indent: str) -> str:
     if type(value) is str:
         return _literal_block(value, indent) if "\n" in value else quote(value)
     if type(node) is Anchored:
-        return f"&{node.name}\n{_block(node.body, indent + '  ')[:-1]}"
+        return f"&{node.name}{_written(node.body, indent)}"
     if type(node) is Spelt:
         return node.text
     if value is None:
@@ -168,7 +159,7 @@ def _literal_block(text: str, indent: str) -> str:
         return quote(text)
     chomping = "+" if text.endswith("\n\n") else "" if text.endswith("\n") else "-"
     lines = text.removesuffix("\n").split("\n")
-    return f"|{chomping}\n" + "\n".join(line and f"{indent}  {line}" for line in lines)
+    return f"|{chomping}\n" + "\n".join(line and (indent or "  ") + line for line in lines)
 
 
 @shared
