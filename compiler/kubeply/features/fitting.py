@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kubeply.build.compiler import Compiler, diagnosed
-from kubeply.checks.cluster import World, namespace_of
+from kubeply.checks.cluster import World
 from kubeply.checks.placement.judging.assessment import Assessment, assess
 from kubeply.checks.placement.judging.reasons import reason
 from kubeply.checks.placement.judging.wording import role_name, show_amount, show_pair
@@ -113,7 +113,7 @@ def _workloads(manifests: Sequence[Manifest], world: World, told: Sequence[Diagn
             own = [each for each in told if each.field.partition(" ")[0] in ("", name)]
             yield WorkloadFit(
                 name,
-                namespace_of(manifest),
+                manifest.namespace,
                 *_verdict(found, own),
                 tuple(_roles(manifest, found)),
                 tuple(_quotas(manifest, found)),
@@ -149,7 +149,7 @@ def _roles(manifest: Manifest, found: Assessment) -> Iterator[RoleFit]:
         if found.rooms:
             room = found.rooms[index]
             pools = tuple(_pool(place, room) for place in (*room.open, *room.nearest()))
-            most, why, _ = ceiling_of(pods.pod, room, namespace_of(manifest))
+            most, why, _ = ceiling_of(pods.pod, room, manifest.namespace)
         order = sorted(requests, key=lambda name: (name not in ("cpu", "memory"), name))
         shown = {name: show_amount(name, requests[name]) for name in order}
         name, together = role_name(pods.pod), found.together[index]

@@ -223,6 +223,8 @@ def _discovered_pods(node: Node, path: Path) -> Iterator[Pod]:
             yield from _discovered_pods(item, (*path, segment))
 
 
-def containers_of(pod_spec: Node) -> list[Node]:
+def containers_of(pod_spec: Node) -> Sequence[Node]:
     """Init containers too."""
-    return [*pod_spec["containers"].items, *pod_spec["initContainers"].items]
+    fields = pod_spec.fields
+    containers = fields.get("containers", ABSENT).items
+    return [*containers, *fields["initContainers"].items] if "initContainers" in fields else containers

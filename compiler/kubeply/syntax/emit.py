@@ -12,7 +12,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
 from kubeply.core.memory import shared
-from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Scalar, Seq, measure
+from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Seq, measure
 from kubeply.core.scalars import BOOLEANS, NULLS, read_bare
 
 _LEADING_KEYS = {key: rank for rank, key in enumerate(("apiVersion", "kind", "metadata", "name", "groupName"))}

@@ -41,7 +41,7 @@ def _kind_of(target: Node) -> str:
 
 @references([*_SCALERS, "autoscaling.k8s.io/VerticalPodAutoscaler"])
 def scale_target(manifest: Manifest) -> Iterator[Reference]:
-    target, namespace = manifest.spec["scaleTargetRef"] or manifest.spec["targetRef"], namespace_of(manifest)
+    target, namespace = manifest.spec["scaleTargetRef"] or manifest.spec["targetRef"], manifest.namespace
     yield Reference(_kind_of(target), target["name"], namespace, "nothing is scaled", is_fatal=False, holder=target)
     for trigger in manifest.spec["triggers"]:
         source = trigger["authenticationRef"]
@@ -52,7 +52,7 @@ def scale_target(manifest: Manifest) -> Iterator[Reference]:
 
 @cluster_check(_SCALERS)
 def target_can_be_scaled(manifest: Manifest, world: World) -> Iterator[Finding]:
-    target, namespace = manifest.spec["scaleTargetRef"], namespace_of(manifest)
+    target, namespace = manifest.spec["scaleTargetRef"], manifest.namespace
     kind, name = _kind_of(target), target["name"].text
     if kind in _NOT_SCALABLE:
         help = "name a Deployment or a StatefulSet"
@@ -112,7 +112,7 @@ def _requests_are_set(scaler: Manifest, workload: Manifest, world: World) -> Ite
             yield AUTOSCALER.warning(only, message, help=did_you_mean(only.text, running, or_list="they have"))
             continue
         lacking = [each for name, each in running.items() if only.text in ("", name) and not _asks(each, resource)]
-        if lacking and not _asks(pod.spec, resource) and not _has_default(resource, namespace_of(scaler), world):
+        if lacking and not _asks(pod.spec, resource) and not _has_default(resource, scaler.namespace, world):
             yield AUTOSCALER.warning(
                 at,
                 f"this scales by a share of the `{resource}` request, which the container "

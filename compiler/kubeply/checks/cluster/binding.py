@@ -8,7 +8,7 @@ from itertools import islice
 from kubeply.checks.cluster.names import made
 from kubeply.checks.cluster.pod_references import CLAIM, STORAGE_CLASS
 from kubeply.checks.cluster.registry import cluster_check
-from kubeply.checks.cluster.world import World, namespace_of
+from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding, listing
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.core.quantity import parse_quantity
@@ -39,7 +39,7 @@ def claims_can_be_bound(manifest: Manifest, world: World) -> Iterator[Finding]:
         if not spec["volumeName"]:
             yield from _from_class(claim, world)
         elif volume := world.get("PersistentVolume", spec["volumeName"].text):
-            yield from _from_volume(claim, namespace_of(manifest), volume, world)
+            yield from _from_volume(claim, manifest.namespace, volume, world)
 
 
 def _from_volume(claim: Node, namespace: str, volume: Node, world: World) -> Iterator[Finding]:

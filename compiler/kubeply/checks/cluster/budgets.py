@@ -8,7 +8,7 @@ from itertools import islice
 from kubeply.checks.cluster.index import pod_labels
 from kubeply.checks.cluster.registry import cluster_check
 from kubeply.checks.cluster.selectors import BUDGET, MOST_MATCHES, selecting
-from kubeply.checks.cluster.world import World, namespace_of
+from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.kube.counting import pod_sets, share_of
 from kubeply.kube.kinds import Pod
@@ -29,7 +29,7 @@ def budget_allows_an_eviction(manifest: Manifest, world: World) -> Iterator[Find
     spec = manifest.spec
     if not spec["selector"].is_set:
         return
-    selected = list(islice(world.selected(spec["selector"], namespace_of(manifest)), MOST_MATCHES))
+    selected = list(islice(world.selected(spec["selector"], manifest.namespace), MOST_MATCHES))
     # A job that is guarded until it ends is meant to be, and a DaemonSet's pods are never drained.
     kinds = [owner.kind for owner, _ in selected]
     if not 0 < len(selected) < MOST_MATCHES or any(kind.is_batch or kind.name == "DaemonSet" for kind in kinds):
@@ -57,7 +57,7 @@ def budget_allows_an_eviction(manifest: Manifest, world: World) -> Iterator[Find
 
 def _overlap(budget: Manifest, owner: Manifest, pod: Pod, world: World) -> Iterator[Finding]:
     labels = pod_labels(owner, pod)
-    for other in selecting(world, BUDGET, labels, namespace_of(budget)):
+    for other in selecting(world, BUDGET, labels, budget.namespace):
         if label(other) != label(budget.node) and selects(other["spec"]["selector"], labels):
             yield BLOCKS_DRAINS.warning(
                 budget.spec["selector"],

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from kubeply.checks.cluster.addresses import address_faults, may_hold_an_address
 from kubeply.checks.cluster.index import pod_labels
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
-from kubeply.checks.cluster.world import World, namespace_of
+from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node
@@ -33,13 +33,13 @@ _IS_A_FILE = ("yaml", "yml", "json", "txt", "log", "sh", "py", "conf", "cfg", "p
 @references(["StatefulSet"])
 def governing_service(manifest: Manifest) -> Iterator[Reference]:
     effect = "its pods get no host names"
-    yield Reference("Service", manifest.spec["serviceName"], namespace_of(manifest), effect, is_fatal=False)
+    yield Reference("Service", manifest.spec["serviceName"], manifest.namespace, effect, is_fatal=False)
 
 
 @cluster_check(["StatefulSet"])
 def service_selects_its_pods(manifest: Manifest, world: World) -> Iterator[Finding]:
     name = manifest.spec["serviceName"]
-    selector = world.get("Service", name.text, namespace_of(manifest))["spec"]["selector"]
+    selector = world.get("Service", name.text, manifest.namespace)["spec"]["selector"]
     for pod in manifest.pods:
         own = pod_labels(manifest, pod)
         if key := next((key for key, value in labels_of(selector).items() if own.get(key, value) != value), ""):
@@ -59,8 +59,8 @@ def hosts_resolve(manifest: Manifest, world: World) -> Iterator[Finding]:
                 for item in filter(_may_name_a_host, container.fields.get(key, ABSENT).items):
                     node = item.fields.get("value", item)
                     for match in re.finditer(_HOST, node.text):
-                        yield from _host_faults(node, match, namespace_of(manifest), world)
-                    yield from address_faults(node, namespace_of(manifest), world)
+                        yield from _host_faults(node, match, manifest.namespace, world)
+                    yield from address_faults(node, manifest.namespace, world)
 
 
 @shared

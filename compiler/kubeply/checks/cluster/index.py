@@ -55,9 +55,9 @@ def _kind_name(api_version: str, kind: str) -> str:
     return f"{group}/{kind}" if group else kind
 
 
-def namespace_of(manifest: Manifest | Node) -> str:
-    """Objects with none share the empty one, which equals no named one."""
-    return (manifest.metadata if isinstance(manifest, Manifest) else manifest["metadata"])["namespace"].text
+def namespace_of(node: Node) -> str:
+    """As `Manifest.namespace`."""
+    return node["metadata"]["namespace"].text
 
 
 def _name_keys(node: Node) -> tuple[Key, Key]:
@@ -76,12 +76,12 @@ def _name_spaces(api_version: str, kind: str, namespace: str) -> tuple[str, str]
 @lately
 def _label_keys(manifest: Manifest) -> list[Key]:
     if manifest.kind.name == "Service" and not manifest.kind.group:
-        return _keys_of_pairs(namespace_of(manifest), "Service", *label_pairs(manifest.metadata["labels"]))
+        return _keys_of_pairs(manifest.namespace, "Service", *label_pairs(manifest.metadata["labels"]))
     pairs = [f"{key}={manifest.name.text}" for key in _name_labels(manifest.kind)]
     for pod in manifest.pods:
         if "metadata" in pod.template.fields:
             pairs += label_pairs(pod.template["metadata"]["labels"])
-    return _keys_of_pairs(namespace_of(manifest), "", *pairs)
+    return _keys_of_pairs(manifest.namespace, "", *pairs)
 
 
 def _keys_of_pairs(namespace: str, of: str, *pairs: str) -> list[Key]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.cluster.index import namespace_of
 from kubeply.checks.cluster.names import MAKER, made
 from kubeply.checks.cluster.pod_references import CLAIM, STORAGE_CLASS, has_namespace, is_custom
 from kubeply.checks.cluster.registry import Reference, references
@@ -39,7 +38,7 @@ def storage(manifest: Manifest) -> Iterator[Reference]:
         yield Reference(STORAGE_CLASS, spec["storageClassName"], None, _UNBOUND, is_optional="volumeName" in spec)
         yield Reference("PersistentVolume", spec["volumeName"], None, _UNBOUND)
         if claim is not manifest.node:  # its claims have this name, and a pod's number
-            yield made(CLAIM, node_of(f"{claim['metadata']['name'].text}-{manifest.name.text}"), namespace_of(manifest))
+            yield made(CLAIM, node_of(f"{claim['metadata']['name'].text}-{manifest.name.text}"), manifest.namespace)
 
 
 @references(["PersistentVolume"])
@@ -50,7 +49,7 @@ def class_of_volume(manifest: Manifest) -> Iterator[Reference]:
 
 @references(["ServiceAccount"])
 def secrets_of_account(manifest: Manifest) -> Iterator[Reference]:
-    namespace = namespace_of(manifest)
+    namespace = manifest.namespace
     for secret in manifest.node["imagePullSecrets"]:
         yield Reference("Secret", secret["name"], namespace, "a private image cannot be pulled", is_fatal=False)
     for secret in manifest.node["secrets"]:
@@ -66,7 +65,7 @@ def device_classes(manifest: Manifest) -> Iterator[Reference]:
 
 @references(["cert-manager.io/Certificate"])
 def certificate(manifest: Manifest) -> Iterator[Reference]:
-    issuer, namespace = manifest.spec["issuerRef"], namespace_of(manifest)
+    issuer, namespace = manifest.spec["issuerRef"], manifest.namespace
     yield made("Secret", manifest.spec["secretName"], namespace)
     if issuer["group"].text in ("", "cert-manager.io"):
         kind = issuer["kind"].text or "Issuer"
@@ -76,13 +75,13 @@ def certificate(manifest: Manifest) -> Iterator[Reference]:
 
 @references(["external-secrets.io/ExternalSecret", "bitnami.com/SealedSecret"])
 def synced_secret(manifest: Manifest) -> Iterator[Reference]:
-    yield made("Secret", manifest.spec["target"]["name"] or manifest.name, namespace_of(manifest))
+    yield made("Secret", manifest.spec["target"]["name"] or manifest.name, manifest.namespace)
 
 
 @references(["secrets-store.csi.x-k8s.io/SecretProviderClass"])
 def provided_secrets(manifest: Manifest) -> Iterator[Reference]:
     for secret in manifest.spec["secretObjects"]:
-        yield made("Secret", secret["secretName"], namespace_of(manifest))
+        yield made("Secret", secret["secretName"], manifest.namespace)
 
 
 def _may_make_others(kind: Kind) -> bool:
@@ -93,4 +92,4 @@ def _may_make_others(kind: Kind) -> bool:
 @references(_may_make_others)
 def maker(manifest: Manifest) -> Iterator[Reference]:
     """Operators name what they make after the object that asked for it."""
-    yield Reference(MAKER, manifest.name, namespace_of(manifest), is_optional=True)
+    yield Reference(MAKER, manifest.name, manifest.namespace, is_optional=True)

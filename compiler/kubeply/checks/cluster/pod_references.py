@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from kubeply.checks.cluster.index import namespace_of
 from kubeply.checks.cluster.registry import Reference, references
 from kubeply.checks.habits import habits_of
 from kubeply.core.diagnostics import Refusal
@@ -34,7 +33,7 @@ def is_custom(kind: Kind) -> bool:
 
 
 def has_namespace(manifest: Manifest) -> bool:
-    return _is_namespaced(manifest.node["apiVersion"].text, manifest.kind.name, manifest.target)
+    return _is_namespaced(manifest.api_version, manifest.kind.name, manifest.target)
 
 
 @shared
@@ -47,7 +46,7 @@ def _is_namespaced(api_version: str, kind: str, target: Target) -> bool:
 
 @references()
 def named_by_pods(manifest: Manifest) -> Sequence[Reference]:
-    kind, pods, namespace = manifest.kind, manifest.pods, namespace_of(manifest)
+    kind, pods, namespace = manifest.kind, manifest.pods, manifest.namespace
     found: list[Reference] = []
     if pods:
         claim_templates = habits_of(kind).claim_templates(manifest)

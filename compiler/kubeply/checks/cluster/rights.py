@@ -42,7 +42,7 @@ class Right(NamedTuple):
 
 @references(_BINDINGS)
 def bound_names(manifest: Manifest) -> Iterator[Reference]:
-    namespace, role = namespace_of(manifest), manifest.node["roleRef"]
+    namespace, role = manifest.namespace, manifest.node["roleRef"]
     effect = "the binding grants nothing"
     if (kind := role["kind"].text) in ("Role", "ClusterRole"):
         is_kubernetes_own = role["name"].text.startswith(("system:", "extension-apiserver-"))
@@ -59,7 +59,7 @@ def bound_names(manifest: Manifest) -> Iterator[Reference]:
 
 @cluster_check(_BINDINGS)
 def role_is_of_that_kind(manifest: Manifest, world: World) -> Iterator[Finding]:
-    role, namespace = manifest.node["roleRef"], namespace_of(manifest)
+    role, namespace = manifest.node["roleRef"], manifest.namespace
     places = {"Role": namespace, "ClusterRole": None}
     kind, name = role["kind"].text, role["name"].text
     if kind not in places or world.get(f"{_RBAC}/{kind}", name, places[kind]) or name in ALWAYS_THERE[_CLUSTER_ROLE]:

@@ -8,7 +8,7 @@ from kubeply.checks.cluster.misses import is_slip, stems
 from kubeply.checks.cluster.names import MAKER, MISSING_OBJECT, made
 from kubeply.checks.cluster.registry import Reference, cluster_check, references, references_of
 from kubeply.checks.cluster.services import SERVICE_PORT
-from kubeply.checks.cluster.world import World, namespace_of
+from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
@@ -29,7 +29,7 @@ _NO_BACKEND = "its requests fail"
 
 @references([_INGRESS])
 def of_ingress(manifest: Manifest) -> Iterator[Reference]:
-    spec, namespace = manifest.spec, namespace_of(manifest)
+    spec, namespace = manifest.spec, manifest.namespace
     paths = (path for rule in spec["rules"] for path in rule["http"]["paths"])
     for backend in (spec["defaultBackend"], *(path["backend"] for path in paths)):
         service = backend["service"]
@@ -61,7 +61,7 @@ def of_route(manifest: Manifest) -> Iterator[Reference]:
 def _by_gateway_rules(holder: Node, manifest: Manifest, group: str, kind: str, effect: str) -> Reference:
     group = holder["group"].text if "group" in holder else group
     kind = f"{group}/{holder['kind'].text or kind}".removeprefix("/")
-    namespace = holder["namespace"].text or namespace_of(manifest)
+    namespace = holder["namespace"].text or manifest.namespace
     return Reference(kind, holder["name"], namespace, effect, is_fatal=False, holder=holder)
 
 
@@ -72,7 +72,7 @@ def of_gateway(manifest: Manifest) -> Iterator[Reference]:
     for listener in manifest.spec["listeners"]:
         for secret in listener["tls"]["certificateRefs"]:
             if secret["kind"].text in ("", "Secret"):
-                yield _certificate(secret["name"], secret["namespace"].text or namespace_of(manifest), is_issued)
+                yield _certificate(secret["name"], secret["namespace"].text or manifest.namespace, is_issued)
 
 
 @references(_WEBHOOKS)

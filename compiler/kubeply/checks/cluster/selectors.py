@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kubeply.checks.cluster.index import Question, kind_name, labelled, pod_labels
 from kubeply.checks.cluster.misses import is_slip, just_misses
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
-from kubeply.checks.cluster.world import World, namespace_of
+from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node, node_of
@@ -55,7 +55,7 @@ def selector_of(node: Node) -> Node:
 def watched_namespaces(manifest: Manifest) -> list[str | None]:
     """A monitor may look beyond its own."""
     chosen = manifest.spec["namespaceSelector"]
-    return [None] if chosen["any"] else [name.text for name in chosen["matchNames"]] or [namespace_of(manifest)]
+    return [None] if chosen["any"] else [name.text for name in chosen["matchNames"]] or [manifest.namespace]
 
 
 @references(["Service", BUDGET, POD_MONITOR, SERVICE_MONITOR, _POLICY])
@@ -63,7 +63,7 @@ def selector_mark(manifest: Manifest) -> Iterator[Reference]:
     """One of its selector's pairs, by which `selecting` finds the object. A long value is seldom shared."""
     if (selector := selector_of(manifest.node)).fields:
         kind = f"selector of {kind_name(manifest.node)}"
-        yield Reference(kind, _longest_pair(selector), namespace_of(manifest), is_optional=True)
+        yield Reference(kind, _longest_pair(selector), manifest.namespace, is_optional=True)
 
 
 @shared
@@ -113,7 +113,7 @@ def _names_the_pods(monitor: Manifest, selector: Node, world: World) -> Iterator
     wanted = labels_of(selector)
     for namespace in watched_namespaces(monitor):
         for owner, pod in islice(world.pods(wanted, namespace), 1):
-            for service in islice(selecting(world, "Service", pod_labels(owner, pod), namespace_of(owner)), 1):
+            for service in islice(selecting(world, "Service", pod_labels(owner, pod), owner.namespace), 1):
                 yield SELECTS_NOTHING.warning(
                     selector,
                     f"this ServiceMonitor selects no Service in sight: `{label(service)}` lacks these labels",
@@ -162,7 +162,7 @@ def _is_meant(manifest: Manifest, wanted: Mapping[str, str], key: str, candidate
         return False  # a chart's hook, say
     # Pods that have one already are another component, or a database's that mark their own leader as they run.
     if value is not None or candidate.owner.kind.name == "StatefulSet":
-        return not any(selecting(world, kind_name(manifest.node), candidate.labels, namespace_of(manifest)))
+        return not any(selecting(world, kind_name(manifest.node), candidate.labels, manifest.namespace))
     return True
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kubeply.checks.cluster.listening import command_line, declared_ports, flagged_ports, mentions, probed_ports
 from kubeply.checks.cluster.parallelism import parallelism_faults, process_faults
 from kubeply.checks.cluster.registry import cluster_check
-from kubeply.checks.cluster.world import World, namespace_of
+from kubeply.checks.cluster.world import World
 from kubeply.checks.habits import habits_of
 from kubeply.checks.kubernetes.commands import variables_need_a_shell
 from kubeply.core.diagnostics import Code, Finding, listing
@@ -106,7 +106,7 @@ def _server_faults(manifest: Manifest, pod: Pod, container: Node, server: _Serve
             yield from variables_need_a_shell(word, container["env"].items)
     variable = f"{server.service.upper()}_PORT"
     if server.service and pod.spec["enableServiceLinks"].value is not False and not container["env"].named(variable):
-        service = world.get("Service", server.service, namespace_of(manifest))
+        service = world.get("Service", server.service, manifest.namespace)
         has_address = service["spec"]["clusterIP"].text != "None" and service["spec"]["type"].text != "ExternalName"
         if service and has_address and variable not in command_line(container):
             yield SERVICE_VARIABLE.warning(

@@ -9,7 +9,7 @@ from kubeply.checks.cluster.index import Question, label_pairs, labelled
 from kubeply.checks.cluster.listening import declared_ports, flagged_ports, mentions, probed_ports
 from kubeply.checks.cluster.registry import cluster_check
 from kubeply.checks.cluster.selectors import MOST_MATCHES, POD_MONITOR, SERVICE_MONITOR, watched_namespaces
-from kubeply.checks.cluster.world import World, namespace_of
+from kubeply.checks.cluster.world import World
 from kubeply.checks.habits import habits_of
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, listing
 from kubeply.core.nodes import Node
@@ -35,7 +35,7 @@ def pods_have_the_port(manifest: Manifest, world: World) -> Iterator[Finding]:
     spec = manifest.spec
     if not spec["selector"].fields or spec["type"].text == "ExternalName":
         return
-    selected = list(islice(world.pods(labels_of(spec["selector"]), namespace_of(manifest)), MOST_MATCHES))
+    selected = list(islice(world.pods(labels_of(spec["selector"]), manifest.namespace), MOST_MATCHES))
     if not _can_be_judged(selected):
         return
     targets = [port["targetPort"] or port["port"] for port in spec["ports"]]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kubeply.checks.cluster.index import kind_name
 from kubeply.checks.cluster.pod_references import CLAIM, STORAGE_CLASS
 from kubeply.checks.cluster.registry import cluster_check, references_of
-from kubeply.checks.cluster.world import World, namespace_of
+from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
 from kubeply.kube.counting import PodSet, pod_sets
@@ -43,7 +43,7 @@ def claims_can_be_shared(manifest: Manifest, world: World) -> Iterator[Finding]:
     if not manifest.pods or not manifest.kind.is_described:
         return
     names = tuple([each.at.text for each in references_of(manifest) if each.kind == CLAIM])
-    for name, claim, mode in world.recall(_exclusive, (names, namespace_of(manifest))) if names else ():
+    for name, claim, mode in world.recall(_exclusive, (names, manifest.namespace)) if names else ():
         if uses := _uses(manifest, name, world):
             yield from islice(_conflicts(uses, claim, mode, world), 1)
 
@@ -88,7 +88,7 @@ def _conflicts(uses: Sequence[_Use], claim: Node, mode: str, world: World) -> It
     is_everywhere = own.owner.kind.name == "DaemonSet"
     if (is_everywhere or sum(use.pods.most for use in together) > 1) and may_part(together[0], together[-1]):
         yield report(together[-1], "several of these pods mount it", f"{many}, or give each pod a claim of its own")
-    for node in islice(world.referrers(CLAIM, name, namespace_of(own.owner)), _MOST_SHARERS):
+    for node in islice(world.referrers(CLAIM, name, own.owner.namespace), _MOST_SHARERS):
         other = world.manifest(node)
         if label(node) != label(own.owner.node) and other.kind.is_described and _stays(other):
             for use in _uses(other, name, world)[:1]:

@@ -210,7 +210,7 @@ class _Neighbours(Sequence[Node]):
     @cached_property
     def _nodes(self) -> list[Node]:
         manifest, world = self._manifest, self._world
-        found = [*world.referrers(kind_name(manifest.node), manifest.name.text, namespace_of(manifest))]
+        found = [*world.referrers(kind_name(manifest.node), manifest.name.text, manifest.namespace)]
         found += (world.get(each.kind, each.at.text, each.namespace) for each in references_of(manifest))
         return [node for node in dict.fromkeys(found) if node.is_set]
 

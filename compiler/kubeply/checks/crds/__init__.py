@@ -36,7 +36,7 @@ def check_against_crd(
     manifest: Manifest, known: Sequence[Finding], others: Callable[[Manifest], Sequence[Finding]]
 ) -> list[Finding]:
     """`known` are the faults of its structure, and `others` gives those of the checks to come. Neither is repeated."""
-    group, _, version = manifest.node["apiVersion"].text.rpartition("/")
+    group, _, version = manifest.api_version.rpartition("/")
     crd = crds_of(manifest.target).get((group, manifest.node["kind"].text))
     if crd is None or version not in crd.schemas:
         return []
@@ -107,7 +107,7 @@ def _worth_reporting(
     if any(fault.finding.code == DUPLICATE_ITEM.name for fault in faults):
         found = (*known, *others(manifest))
         repeats = {each.at for each in found if each.code == DUPLICATE_ITEM.name and each.severity == "error"}
-    api_version, kind = manifest.node["apiVersion"].text, manifest.node["kind"].text
+    api_version, kind = manifest.api_version, manifest.node["kind"].text
     api = api_for(api_version, kind, manifest.target)
     whole = manifest_type(api_version, kind, manifest.target)
     pending = list(_left_to_webhook(manifest.node, whole, api.owner)) if api else []

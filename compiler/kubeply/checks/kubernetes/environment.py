@@ -129,7 +129,14 @@ check_fields("FileKeySelector", key=FILLED, path=FILLED, volumeName=FILLED)
 
 @shared
 def variables_resolve(env: Node, sources: Node) -> Sequence[Finding]:
-    return list(_in_order(env, sources))
+    names = set(map(_plain_name, env.items))
+    return () if len(names) == len(env.items) and "" not in names else list(_in_order(env, sources))
+
+
+@shared
+def _plain_name(variable: Node) -> str:
+    """Empty for a variable whose value may refer to another."""
+    return "" if "$" in variable["value"].text else variable["name"].text
 
 
 def _in_order(env: Node, sources: Node) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from kubeply.checks.cluster import World, cluster_check, namespace_of
+from kubeply.checks.cluster import World, cluster_check
 from kubeply.checks.placement import codes as codes  # `allow` must know them before any is reported
 from kubeply.checks.placement.queueing import Queueing, queueings
 from kubeply.checks.placement.setting import Setting, setting_of
@@ -19,7 +19,7 @@ def pods_will_run(manifest: Manifest, world: World) -> Iterable[Finding]:
     counting = manifest.kind.trait(Counting)
     if not (manifest.pods or counting):
         return ()
-    setting = setting_of(namespace_of(manifest), world)
+    setting = setting_of(manifest.namespace, world)
     has_queues = world.recall(_has_queues, queueings(manifest, world))
     if not has_queues and (setting.is_bare or _screening()(manifest, setting, world)):
         return ()
@@ -41,7 +41,7 @@ def _screening() -> Callable[[Manifest, Setting, World], bool]:
 
 @cluster_check()
 def object_is_within_limits(manifest: Manifest, world: World) -> Iterable[Finding]:
-    setting = setting_of(namespace_of(manifest), world)
+    setting = setting_of(manifest.namespace, world)
     if not (setting.quotas or setting.ranges):
         return ()
     from kubeply.checks.placement.admission.objects import object_faults

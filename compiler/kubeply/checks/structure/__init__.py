@@ -28,13 +28,13 @@ _GROUPS_WITH_POD_LOOKALIKES = ("serving.knative.dev",)
 
 def check_structure(manifest: Manifest) -> list[Finding]:
     node = manifest.node
-    findings = check_identity(node)
-    api_version, kind = node["apiVersion"].text, node["kind"].text
+    api_version, kind = manifest.api_version, manifest.kind.name
+    findings = [] if api_version and kind and manifest.name.text else check_identity(node)
     if not api_version or not kind:
         return findings
     target = _versions_of(manifest.target)
     shape = object_shape(api_version, kind, target)
-    findings += check_served(node, manifest.target)
+    findings += check_served(manifest)
     findings += _check(node, shape, target)
     if not shape.type.name and manifest.kind.group not in _GROUPS_WITH_POD_LOOKALIKES:
         template = named_type("PodTemplateSpec")
@@ -47,7 +47,7 @@ def check_structure(manifest: Manifest) -> list[Finding]:
 def check_as(node: Node, type_name: str, manifest: Manifest) -> Sequence[Finding]:
     """A part of the manifest that its CRD leaves open, as one of Kubernetes' own types."""
     target = _versions_of(manifest.target)
-    holder = object_shape(manifest.node["apiVersion"].text, manifest.node["kind"].text, target)
+    holder = object_shape(manifest.api_version, manifest.kind.name, target)
     return _check(node, loose_shape(named_type(type_name), holder), target)
 
 

@@ -11,6 +11,7 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Source
 from kubeply.core.versions import show_version
 from kubeply.kube.kinds import group_of
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema.catalog import Api, api_for, apis_for, is_shared_group
 from kubeply.kube.schema.crds import crds_of
 from kubeply.kube.schema.shapes import Release, release_of
@@ -66,9 +67,9 @@ def _lacks(node: Node, key: str) -> Finding:
     return codes.MISSING_FIELD.error(node[slip] if slip else node, f"this manifest has no `{key}`", help=help)
 
 
-def check_served(node: Node, target: Target) -> list[Finding]:
-    findings = _check_served(node["apiVersion"].text, node["kind"].text, target)
-    return [each._replace(at=node[each.field], field="") if each.field else each for each in findings]
+def check_served(manifest: Manifest) -> Iterator[Finding]:
+    for each in _check_served(manifest.api_version, manifest.kind.name, manifest.target):
+        yield each._replace(at=manifest.node[each.field], field="") if each.field else each
 
 
 @shared

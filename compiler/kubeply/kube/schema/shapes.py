@@ -6,6 +6,7 @@ The CRD is the cluster's own where the cluster gave it, and otherwise the one th
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 from kubeply.core.memory import shared
@@ -74,18 +75,14 @@ class Shape:
         # A scalar of this class is right without a closer look.
         is_plain = all(rule.form == self.form and not rule.limits and not rule.format for rule, _ in self.rules)
         self.plain = {"string": str, "boolean": bool}.get(self.form) if is_plain else None
-        self._values: Shape | None = None
 
-    @property
+    @cached_property
     def values(self) -> Shape | None:
         """A list's items, or a mapping's values under keys that are not its fields."""
-        if self._values is None and (self.crd or self.type).values:
-            written = self.crd.values if self.crd else self.written
-            if self.type.values or not self.type.fields or not self.is_native:
-                values = self.type.values or ANY
-                parent = self.parent if self.form == "list" else self.type
-                self._values = self._child(values, values.name, written, parent)
-        return self._values
+        if not (self.crd or self.type).values or (self.type.fields and self.is_native and not self.type.values):
+            return None
+        values, written = self.type.values or ANY, self.crd.values if self.crd else self.written
+        return self._child(values, values.name, written, self.parent if self.form == "list" else self.type)
 
     @property
     def is_open(self) -> bool:

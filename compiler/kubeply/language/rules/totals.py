@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from kubeply.checks.cluster import World, namespace_of
+from kubeply.checks.cluster import World
 from kubeply.core.nodes import Node, walk
 from kubeply.core.quantity import format_quantity
 from kubeply.kube.counting import Counting, PodSet, pod_sets
@@ -104,7 +104,7 @@ class Totals:
         shares: list[Share] = []
         common: dict[tuple[str, str], Claim] = {}
         for manifest, pods, counts in self._sets:
-            namespace = namespace_of(manifest)
+            namespace = manifest.namespace
             for claim in claims_of(pods.pod.spec, namespace, self._world) if pods.most else ():
                 if claim.is_shared:
                     common[namespace, claim.name] = claim
@@ -145,7 +145,7 @@ def _counts_in(holders: Sequence[Node]) -> Iterator[Node]:
 
 def _may_make_pods(manifest: Manifest) -> bool:
     """Whether an object of a kind that is not described looks like a workload, or is an unlisted operator's."""
-    api = api_for(manifest.node["apiVersion"].text, manifest.kind.name, manifest.target)
+    api = api_for(manifest.api_version, manifest.kind.name, manifest.target)
     if api and api.owner == KUBERNETES:
         return False
     catalogue = manifest.target.catalogue

@@ -59,7 +59,7 @@ def _pods_in_any_case(job: Manifest) -> list[Pod]:
 def _init_containers(job: Manifest, pod: Pod, pods: Sequence[Pod]) -> list[Node]:
     if job.kind.name == "PyTorchJob" and pod.role == "worker" and any(other.role == "master" for other in pods):
         return [_master_waiter(pod.holder.origin)]
-    if pod.role == "launcher" and job.node["apiVersion"].text == "kubeflow.org/v1":
+    if pod.role == "launcher" and job.api_version == "kubeflow.org/v1":
         return [node_of(_BRINGS_KUBECTL, pod.holder.origin)]
     return []
 

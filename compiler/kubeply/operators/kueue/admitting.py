@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import compress, islice, product
 
-from kubeply.checks.cluster import World, namespace_of
+from kubeply.checks.cluster import World
 from kubeply.checks.common import whole_number
 from kubeply.checks.placement.admission.applicants import Applicant
 from kubeply.checks.placement.codes import QUEUE_NEVER_ADMITS
@@ -36,7 +36,7 @@ _NAME_LABEL = "kubernetes.io/metadata.name"
 
 def admit(manifest: Manifest, applicants: Sequence[Applicant], world: World, label: Node) -> Queued | None:
     name = label.text or "default"
-    local = world.get(LOCAL_QUEUE, name, namespace_of(manifest))
+    local = world.get(LOCAL_QUEUE, name, manifest.namespace)
     queue = world.get(CLUSTER_QUEUE, local["spec"]["clusterQueue"].text)
     is_elsewhere = _MULTI_KUEUE in (manifest.spec["managedBy"].text, manifest.spec["runPolicy"]["managedBy"].text)
     title = f"LocalQueue {name}" + (f", of ClusterQueue {local['spec']['clusterQueue'].text}" if local else "")
@@ -129,7 +129,7 @@ class _Request:
                 yield QUEUE_NEVER_ADMITS.error(self.at, message, help=help, also=[("it is named", name)])
 
     def _unwelcome(self) -> Iterator[Finding]:
-        selector, name = self.queue["spec"]["namespaceSelector"], namespace_of(self.manifest)
+        selector, name = self.queue["spec"]["namespaceSelector"], self.manifest.namespace
         if not selector.is_set:
             message = f"{self.title} has no `namespaceSelector`, so it admits from no namespace"
             help = "give it `namespaceSelector: {}`, which selects them all"

@@ -44,7 +44,7 @@ _INTEGRATIONS = {
 
 
 def integration_of(manifest: Manifest) -> Integration | None:
-    if manifest.kind.name == "MPIJob" and manifest.node["apiVersion"].text == "kubeflow.org/v1":
+    if manifest.kind.name == "MPIJob" and manifest.api_version == "kubeflow.org/v1":
         return None  # Kueue knows only mpi-operator's
     return _INTEGRATIONS.get((manifest.kind.group, manifest.kind.name))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.cluster import World, cluster_check, namespace_of
+from kubeply.checks.cluster import World, cluster_check
 from kubeply.checks.cluster.rights import Right, rights_faults
 from kubeply.core.diagnostics import Finding
 from kubeply.kube.manifest import Manifest
@@ -19,4 +19,4 @@ def steps_may_report(manifest: Manifest, world: World) -> Iterator[Finding]:
     account = spec["serviceAccountName"]  # with none, the controller's defaults may give one
     holders = (spec, spec["templateDefaults"], *spec["templates"])
     if account.text and not any(holder["executor"] for holder in holders):
-        yield from rights_faults(world, account, account.text, namespace_of(manifest), _NEEDS, "each step")
+        yield from rights_faults(world, account, account.text, manifest.namespace, _NEEDS, "each step")

@@ -48,7 +48,7 @@ def _checks_of(kind: Kind) -> list[Callable[[Manifest], Iterable[Finding]]]:
 
 @check(kinds=lambda kind: bool(_checks_of(kind)))
 def object_follows_its_api(manifest: Manifest) -> Iterator[Finding]:
-    api = find_api(manifest.node["apiVersion"].text, manifest.kind.name)
+    api = find_api(manifest.api_version, manifest.kind.name)
     # A version that the cluster lacks has been reported, and may have other fields altogether.
     if api and api.type_id and api.is_in(manifest.target.kubernetes):
         for run in _checks_of(manifest.kind):

@@ -174,7 +174,7 @@ _ACTIONS = mapping(needs=["validationActions"], validationActions=all_of(FILLED_
 def binding_names_a_policy(binding: Manifest) -> Iterator[Finding]:
     yield from mapping(needs=["spec"], spec=_BINDING)(binding.node, "")
     # The alpha API has defaults for these, and at first lacked them.
-    if not binding.node["apiVersion"].text.endswith("alpha1"):
+    if not binding.api_version.endswith("alpha1"):
         yield from _PARAMETERS(binding.spec["paramRef"], "paramRef")
         if binding.kind.name.startswith("Validating"):
             yield from _ACTIONS(binding.spec, "spec")

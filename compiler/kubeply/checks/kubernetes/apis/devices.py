@@ -77,7 +77,7 @@ _CLAIM = mapping(requests=keyed("name"), constraints=each(_CONSTRAINT, _MOST), c
 @check(kinds=["resource.k8s.io/ResourceClaim", "resource.k8s.io/ResourceClaimTemplate"])
 def claim_asks_for_devices(claim: Manifest) -> Iterator[Finding]:
     devices = (claim.spec if claim.kind.name == "ResourceClaim" else claim.spec["spec"])["devices"]
-    is_flat = claim.node["apiVersion"].text.endswith(("v1alpha3", "v1beta1"))
+    is_flat = claim.api_version.endswith(("v1alpha3", "v1beta1"))
     yield from _CLAIM(devices, "devices")
     yield from each(_FLAT_REQUEST if is_flat else _REQUEST, _MOST)(devices["requests"], "requests")
     names = set()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kubeply.checks.cluster import Objects, World, namespace_of
+from kubeply.checks.cluster import Objects, World
 from kubeply.checks.habits import habits_of
 from kubeply.checks.placement.admission.applicants import Applicant, runtime_class_faults
 from kubeply.checks.placement.admission.limit_ranges import limit_range_faults, possible_defaults
@@ -48,7 +48,7 @@ def assess(manifest: Manifest, world: World) -> Assessment:
     ]
     if not sets:
         return Assessment((), (), (), (), (), ())
-    setting = setting_of(namespace_of(manifest), world)
+    setting = setting_of(manifest.namespace, world)
     tried = [(_assess(manifest, sets, each, setting, world), each) for each in possible_defaults(setting.ranges)]
     plain, defaults = min(tried, key=lambda each: len(each[0].findings))
     assessment = _with_meshes(plain, manifest, sets, defaults, setting, world)
@@ -171,7 +171,7 @@ def _daemon_surge(manifest: Manifest, applicant: Applicant, room: Room) -> Itera
     surge = strategy["rollingUpdate"]["maxSurge"]
     is_surging = strategy["type"].text != "OnDelete" and share_of(surge, 100, "0", rounds_up=True)
     if is_surging and room.open and all(place.per_node == 1 for place in room.open):
-        ceiling = ceiling_of(applicant.pod, room, namespace_of(manifest))
+        ceiling = ceiling_of(applicant.pod, room, manifest.namespace)
         yield ROLLOUT_HAS_NO_ROOM.warning(
             surge,
             "an update starts each new pod beside the old one, but no node can hold both",

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kubeply.checks.cluster import namespace_of
 from kubeply.checks.placement.admission.applicants import Applicant
 from kubeply.checks.placement.admission.quotas import Quota
 from kubeply.checks.placement.codes import GANG_DOES_NOT_FIT, ROLLOUT_HAS_NO_ROOM
@@ -70,7 +69,7 @@ class Crowd(NamedTuple):
             return None  # every pod can have a node to itself
         help = f"use fewer or smaller pods; if a pool can grow, say how far in its `{MAX_NODES}`"
         for applicant, room, count in members:
-            ceiling = ceiling_of(applicant.pod, room, namespace_of(self.manifest), is_update=is_update)
+            ceiling = ceiling_of(applicant.pod, room, self.manifest.namespace, is_update=is_update)
             if count > ceiling.most:
                 whose = f" of the {count:,} `{role_name(applicant.pod)}` pods" if len(members) > 1 else ""
                 words = f"{_pools([room])} can hold only {ceiling.most:,.0f}{whose}"

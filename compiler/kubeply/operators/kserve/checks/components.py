@@ -60,7 +60,7 @@ def name_fits(service: Manifest) -> Iterator[Finding]:
 
 @check(KINDS)
 def components_are_accepted(service: Manifest) -> Iterator[Finding]:
-    spec_type = manifest_type(service.node["apiVersion"].text, service.kind.name, service.target).child("spec")
+    spec_type = manifest_type(service.api_version, service.kind.name, service.target).child("spec")
     for role, holder in components_of(service.node):
         known = spec_type.child(role.name).fields.keys()
         yield from _one_implementation(role, holder, known)

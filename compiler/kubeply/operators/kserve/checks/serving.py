@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.built_pods import built_pod_faults
-from kubeply.checks.cluster import Reference, World, cluster_check, namespace_of, references
+from kubeply.checks.cluster import Reference, World, cluster_check, references
 from kubeply.checks.cluster.names import reference_faults
 from kubeply.checks.kubernetes.resources import REQUEST_OVER_LIMIT, amount_of
 from kubeply.checks.kubernetes.templates import MISSING_VOLUME
@@ -57,7 +57,7 @@ def _uris(service: Manifest) -> Iterator[Node]:
 
 @references(KINDS)
 def native_names(service: Manifest) -> Iterator[Reference]:
-    namespace = namespace_of(service)
+    namespace = service.namespace
     for uri in _uris(service):
         if uri.text.startswith("pvc://"):
             claim = node_of(uri.text.removeprefix("pvc://").partition("/")[0], uri.origin)
@@ -100,7 +100,7 @@ def _may_fetch(uri_format: Node, uri: str) -> bool:
 def runtime_serves_the_model(service: Manifest, world: World) -> Iterator[Finding]:
     if mode_of(service.node) == "ModelMesh":
         return
-    namespace = namespace_of(service)
+    namespace = service.namespace
     for pod in service.pods:
         if not has_runtime(pod):
             yield from _default_sizes(pod.spec["containers"].first, "the webhook")

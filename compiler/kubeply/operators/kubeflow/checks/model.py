@@ -41,7 +41,7 @@ class Job:
         self.kind = manifest.kind.name
         self.spec = manifest.spec
         self.run_policy = self.spec["runPolicy"]
-        self.is_mpi_operator = self.kind == "MPIJob" and manifest.node["apiVersion"].text.endswith("v2beta1")
+        self.is_mpi_operator = self.kind == "MPIJob" and manifest.api_version.endswith("v2beta1")
         self.version = manifest.target.version("mpi-operator" if self.is_mpi_operator else "training-operator")
         first = manifest.kind.roles[0]
         self.specs = self.spec[first.holder[1]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.cluster import Reference, namespace_of, references
+from kubeply.checks.cluster import Reference, references
 from kubeply.checks.cluster.names import made
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.kubeflow import OPERATOR
@@ -23,6 +23,6 @@ def named_by_gang(job: Manifest) -> Iterator[Reference]:
 @references(["MPIJob"])
 def launcher_account(job: Manifest) -> Iterator[Reference]:
     """training-operator makes the account that a launcher names, where there is none."""
-    for pod in job.pods if job.node["apiVersion"].text == "kubeflow.org/v1" else ():
+    for pod in job.pods if job.api_version == "kubeflow.org/v1" else ():
         if pod.role == "launcher":
-            yield made("ServiceAccount", pod.spec["serviceAccountName"], namespace_of(job))
+            yield made("ServiceAccount", pod.spec["serviceAccountName"], job.namespace)

@@ -99,7 +99,7 @@ def _upgrade_needed(manifest: Manifest, integration: Integration) -> str:
         return f"Kueue {show_version(integration.since)}"
     if manifest.kind.name == "RayCluster" and version("kuberay") < (1, 1):
         return "KubeRay 1.1, which brought `suspend`"
-    if manifest.node["apiVersion"].text == "kubeflow.org/v1" and version("training-operator") < (1, 7):
+    if manifest.api_version == "kubeflow.org/v1" and version("training-operator") < (1, 7):
         return "training-operator 1.7, which brought `suspend`"
     return ""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.cluster import Reference, namespace_of, references
+from kubeply.checks.cluster import Reference, references
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.kueue.queueing import (
     ADMISSION_CHECK,
@@ -24,7 +24,7 @@ _INACTIVE = "the ClusterQueue is inactive, and admits nothing"
 @references(lambda kind: kind.group != GROUP)
 def queue_and_class(manifest: Manifest) -> Iterator[Reference]:
     if (label := queue_label(manifest)).text:
-        yield Reference(LOCAL_QUEUE, label, namespace_of(manifest), _WAITS, is_fatal=manifest.kind.is_described)
+        yield Reference(LOCAL_QUEUE, label, manifest.namespace, _WAITS, is_fatal=manifest.kind.is_described)
     priority = queued_metadata(manifest)["labels"][f"{GROUP}/priority-class"]
     yield Reference(f"{GROUP}/WorkloadPriorityClass", priority, None, _WAITS, is_fatal=bool(label.text))
 

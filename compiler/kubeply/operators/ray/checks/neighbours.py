@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.cluster import Reference, World, cluster_check, namespace_of, references
+from kubeply.checks.cluster import Reference, World, cluster_check, references
 from kubeply.checks.cluster.names import made
 from kubeply.checks.cluster.rights import Right, rights_faults
 from kubeply.core.diagnostics import Finding
@@ -20,7 +20,7 @@ _REVIEWS = (
 @references(["RayCluster", "RayJob", "RayService", "ray.io/RayCronJob"])
 def named_objects(manifest: Manifest) -> Iterator[Reference]:
     ray = scheduled_job(manifest) if manifest.kind.name == "RayCronJob" else manifest
-    cluster, namespace = cluster_of(ray), namespace_of(manifest)
+    cluster, namespace = cluster_of(ray), manifest.namespace
     if name := ray.spec["clusterSelector"]["ray.io/cluster"]:
         # A RayService or another RayJob makes clusters too.
         yield Reference("ray.io/RayCluster", name, namespace, "the job is never submitted", is_fatal=False)
@@ -47,4 +47,4 @@ def may_review_tokens(ray: Manifest, world: World) -> Iterator[Finding]:
         account = ray.spec.at("headGroupSpec", "template", "spec", "serviceAccountName")
         name = account.text or (ray.name.text if ray.spec["enableInTreeAutoscaling"] else "")
         who = "the head, which asks Kubernetes about each token,"
-        yield from rights_faults(world, account or switch, name, namespace_of(ray), _REVIEWS, who, "head")
+        yield from rights_faults(world, account or switch, name, ray.namespace, _REVIEWS, who, "head")

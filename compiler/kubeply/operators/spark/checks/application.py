@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.cluster import World, cluster_check, namespace_of
+from kubeply.checks.cluster import World, cluster_check
 from kubeply.checks.cluster.rights import Right, rights_faults
 from kubeply.checks.common import is_true, name_faults, not_one_of, whole_number
 from kubeply.checks.kubernetes.schedules import schedule_can_be_read
@@ -189,7 +189,7 @@ def driver_may_start_executors(manifest: Manifest, world: World) -> Iterator[Fin
             account = account_of(application_of(manifest.node), "driver") or pod.spec["serviceAccountName"]
             at = account or pod.holder
             needs = _DRIVER_NEEDS + [_EXECUTORS_SETTINGS] * _shares_settings(application_of(manifest.node))
-            yield from rights_faults(world, at, account.text, namespace_of(manifest), needs, "the driver")
+            yield from rights_faults(world, at, account.text, manifest.namespace, needs, "the driver")
 
 
 def _shares_settings(application: Node) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.cluster import Reference, World, cluster_check, namespace_of, references
+from kubeply.checks.cluster import Reference, World, cluster_check, references
 from kubeply.checks.cluster.names import MISSING_OBJECT
 from kubeply.checks.common import command_words
 from kubeply.core.diagnostics import Code, Finding, did_you_mean
@@ -53,7 +53,7 @@ def named_objects(job: Manifest) -> Iterator[Reference]:
         at = job.spec["runtimeRef"]["name"]
         yield Reference(f"{GROUP}/{wanted.kind}", at, wanted.namespace, "Trainer's webhook refuses the job")
     for part in job.spec["initializer"].fields.values():
-        yield Reference("Secret", part["secretRef"]["name"], namespace_of(job), "the initializer is never created")
+        yield Reference("Secret", part["secretRef"]["name"], job.namespace, "the initializer is never created")
 
 
 @cluster_check(["TrainJob"])
@@ -71,8 +71,8 @@ def suits_runtime(job: Manifest, world: World) -> Iterator[Finding]:
 
 def _of_other_kind(job: Manifest, kind: str, world: World) -> Iterator[Finding]:
     name, (other,) = job.spec["runtimeRef"]["name"], set(RUNTIME_KINDS) - {kind}
-    twin = world.get(f"{GROUP}/{other}", name.text, namespace_of(job) if other == "TrainingRuntime" else None)
-    is_reported = world.is_complete(f"{GROUP}/{kind}", namespace_of(job) if kind == "TrainingRuntime" else None)
+    twin = world.get(f"{GROUP}/{other}", name.text, job.namespace if other == "TrainingRuntime" else None)
+    is_reported = world.is_complete(f"{GROUP}/{kind}", job.namespace if kind == "TrainingRuntime" else None)
     if twin and not is_reported and world.is_whole():
         message = f"`runtimeRef` names a {kind}, but the `{name.text}` in sight is a {other}"
         yield MISSING_OBJECT.warning(name, message, help=f"add `kind: {other}`", also=[("it is", twin["kind"])])

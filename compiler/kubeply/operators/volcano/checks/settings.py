@@ -107,7 +107,7 @@ def services_can_reach_it(job: Manifest, world: World) -> Iterator[Finding]:
     own = {"volcano.sh/job-name": job.name.text, "volcano.sh/job-namespace": job.metadata["namespace"].text}
     for pod in job.pods:
         labels = {**labels_of(pod.template["metadata"]["labels"]), **own, "volcano.sh/task-spec": pod.role}
-        for service in selecting(world, "Service", labels, namespace_of(job)):
+        for service in selecting(world, "Service", labels, job.namespace):
             if service["spec"]["clusterIP"].text != "None":
                 yield VOLCANO_PLUGIN.warning(
                     plugins[name],
