@@ -55,6 +55,16 @@ def test_a_project_that_does_not_list_the_operator_is_told_to(workspace):
     assert workspace.run("render").manifests == [JOB_SET]
 
 
+@pytest.mark.parametrize(("operators", "cpu"), [("{}", 4), ("{volcano: 1.15.1}", "4")])
+def test_values_are_spelt_as_a_build_of_this_project_would_spell_them(workspace, operators, cpu):
+    def queue(cpu):
+        return manifest("scheduling.volcano.sh/v1beta1", "Queue", "a", spec={"capability": {"cpu": cpu}})
+
+    workspace.write("profiles/cluster.yaml", f"@Cluster test\noperators: {operators}\n")
+    assert workspace.run("import", save(workspace, queue(4))).status == 0
+    assert workspace.run("render").manifests == [queue(cpu)]
+
+
 def test_new_clusters_list_it(workspace):
     imported = kubeply.import_environments({"dev": workspace.root / save(workspace, VOLCANO)}, workspace.root)
     assert imported.tasks == {"a": "VolcanoJob"}

@@ -73,7 +73,7 @@ def import_environments(
     `environments` gives each new Cluster's name with its manifests: files, folders or pipes. Each cluster renders its
     own input. The other arguments, the result and the errors are those of `import_files`.
     """
-    destination = Destination(root)
+    destination = Destination(root, gets_clusters=True)
     findings = list(cluster_name_faults(list(environments), destination))
     hidden: set[str] = set()
     manifests = {}

@@ -25,7 +25,7 @@ _LONGEST_NAME = 200
 
 
 class Destination:
-    def __init__(self, root: str | os.PathLike[str] | None) -> None:
+    def __init__(self, root: str | os.PathLike[str] | None, *, gets_clusters: bool = False) -> None:
         self.root = os.path.abspath(root if root is not None else os.curdir)
         with suppress(KubeplyError):
             self.root = find_root(root)
@@ -33,7 +33,8 @@ class Destination:
         self.compiler = Compiler(self.root)
         self.roster = self.compiler.roster
         self.library = self.roster.library
-        self.kinds = Kinds(self.roster.catalogue, self.compiler.pipeline.templates)
+        is_final = bool(self.roster.clusters) and not gets_clusters
+        self.kinds = Kinds(self.roster.catalogue, self.compiler.pipeline.templates, is_final=is_final)
         self.task_names = {*self.roster.tasks, *self.library.tasks}
         self.profile_names = {*self.library.profiles}
         self.paths: set[str] = set()

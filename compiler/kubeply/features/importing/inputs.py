@@ -150,5 +150,8 @@ def settled(manifest: Node, kinds: Kinds, findings: list[Finding]) -> Node:
             result = Seq([rebuilt(item) for item in node.items], node.origin)
         return as_type(result, named_type("PodTemplateSpec")) if node in templates else result
 
-    templates = [] if kinds.of(manifest).is_described else [pod.template for pod in kinds.pods_of(manifest)]
-    return as_type(rebuilt(manifest), kinds.schema_of(manifest))
+    schema = kinds.schema_as_built(manifest)
+    templates = (
+        [] if schema.name and kinds.of(manifest).is_described else [pod.template for pod in kinds.pods_of(manifest)]
+    )
+    return as_type(rebuilt(manifest), schema)
