@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from sys import intern
 from typing import Any
 
 from ruamel.yaml import events
@@ -161,7 +162,7 @@ class _Builder(SizeAllowance):
             mark = event.start_mark
             where = locate(mark.line + first_line, mark.column + 1)
             is_simple = type(event) is events.ScalarEvent and event.anchor is None
-            key = event.value if is_simple else self.unusual_key(event, where, depth)
+            key = intern(event.value) if is_simple else self.unusual_key(event, where, depth)
             self.characters += len(key)
             inner = next_event()
             if depth == 1 and key == "items" and _is_plain_list(inner):
