@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kubeply.build.compiler import Compiler, Progress, diagnosed, find_root, refusals
-from kubeply.build.report import collate
+from kubeply.build.report import collate, diagnosed, refusals
 from kubeply.build.results import Build, Compilation
+from kubeply.build.root import find_root
 from kubeply.build.upkeep import check_golden, update_golden
 from kubeply.core import codes
 from kubeply.core.diagnostics import KubeplyError, Refusal
-from kubeply.core.nodes import node_of
-from kubeply.language.selection import COMMAND_LINE, several_clusters
+from kubeply.core.nodes import COMMAND_LINE, node_of
+from kubeply.language.documents.ahead import reading_ahead
 
 if TYPE_CHECKING:
+    from kubeply.build.compiler import Compiler, Progress
     from kubeply.features.argocd import Applications
     from kubeply.features.explaining import Explanation
     from kubeply.features.fitting import Fit
@@ -44,7 +45,7 @@ class Project:
         on_progress: Progress | None = None,
     ) -> None:
         self.root = find_root(root)
-        self._compiler = Compiler(self.root, strict, jobs, on_progress)
+        self._compiler = _compiler_for(self.root, strict, jobs, on_progress)
 
     @property
     def clusters(self) -> list[str]:
@@ -66,7 +67,7 @@ class Project:
     ) -> Compilation:
         """As `compile`, for one cluster, which need not be named if the tasks have only one."""
         selection, findings = self._compiler.select(tasks, cluster, settings)
-        if faults := several_clusters(selection):
+        if faults := selection.several_clusters():
             self._compiler.judge(diagnosed(findings + faults))
         return self._compiler.compile(selection.launching(), findings)
 
@@ -88,7 +89,7 @@ class Project:
         from kubeply.features.explaining import explain
 
         selection, findings = self._compiler.select([task], cluster, settings)
-        self._compiler.judge(diagnosed(findings + several_clusters(selection)), strict=False)
+        self._compiler.judge(diagnosed(findings + selection.several_clusters()), strict=False)
         explanations = []
         for compiled in self._compiler.each(selection):
             if compiled.outcome is None:
@@ -127,7 +128,7 @@ class Project:
             if any(other != found[0] for other in found):
                 message, help = f"`{task}` matches tasks whose params differ", "name one task"
                 raise Refusal(
-                    *several_clusters(selection) or [codes.INVALID_VALUE.error(COMMAND_LINE, message, help=help)]
+                    *selection.several_clusters() or [codes.INVALID_VALUE.error(COMMAND_LINE, message, help=help)]
                 )
         return found[0] if found else []
 
@@ -182,10 +183,18 @@ class Project:
 
     def _read_again(self) -> None:
         old = self._compiler
-        self._compiler = Compiler(self.root, old.strict, old.jobs, old.on_progress)
+        self._compiler = _compiler_for(self.root, old.strict, old.jobs, old.on_progress)
 
     def applications(self, repository: str, *, cluster: str | None = None) -> Applications:
         """An Argo CD Application for each folder of `golden/`."""
         from kubeply.features.argocd import applications
 
         return applications(self._compiler, repository, cluster)
+
+
+def _compiler_for(root: str, strict: bool, jobs: int | None, on_progress: Progress | None) -> Compiler:
+    with reading_ahead(root, jobs) as wait:
+        from kubeply.build.compiler import Compiler  # only now, since other processes can parse meanwhile
+
+        parsed = wait()
+    return Compiler(root, strict, jobs, on_progress, parsed=parsed)

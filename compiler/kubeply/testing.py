@@ -14,8 +14,8 @@ from syrupy.assertion import SnapshotAssertion
 from syrupy.data import SnapshotCollection, SnapshotCollections
 from syrupy.extensions.base import AbstractSyrupyExtension
 
-from kubeply.build.compiler import diagnosed, refusals
 from kubeply.build.golden import GOLDEN, Extent, FileChange, Golden, drift, slot_of
+from kubeply.build.report import diagnosed, refusals
 from kubeply.build.results import Rendering
 from kubeply.cli.reporting import Reporter
 from kubeply.core.diagnostics import Diagnostic, KubeplyError

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 from kubeply.build.joining import Standing, standing_of
 from kubeply.build.pipeline import Compiled, Pipeline
-from kubeply.build.report import collate, diagnose, failure, has_errors, not_allowed
+from kubeply.build.report import collate, diagnosed, failure, has_errors, not_allowed
 from kubeply.build.results import Compilation, Rendering
 from kubeply.build.together import Together
 from kubeply.build.worlds import manifests_of
@@ -21,18 +19,19 @@ from kubeply.checks.cluster.inventory import inventory_faults
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
 from kubeply.core.memory import forget_with
-from kubeply.core.nodes import Origin
-from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, run_all, side_by_side
+from kubeply.core.nodes import COMMAND_LINE, Origin
+from kubeply.core.workers import Staged, WorkerDied, in_step, paused_collector, process_count, run_all, side_by_side
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.syncing import syncer_of
 from kubeply.language.audit.idle import unmatched_images
+from kubeply.language.documents.ahead import Parsed
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.library import Library
 from kubeply.language.plan import Plan
 from kubeply.language.roster import Cluster, Roster, Task
 from kubeply.language.rules.subjects import Outcome
-from kubeply.language.selection import COMMAND_LINE, Selection, select
+from kubeply.language.selection import Selection, select
 from kubeply.language.stack import stack_layers
 from kubeply.operators import OFFERS
 from kubeply.syntax.sources import DISK, Disk
@@ -59,6 +58,7 @@ class Compiler:
         on_progress: Progress | None = None,
         *,
         source: Disk = DISK,
+        parsed: Mapping[str, Parsed] | None = None,
         roster: Roster | None = None,
     ) -> None:
         """The project is read from `source`, unless its `roster` is at hand."""
@@ -67,7 +67,7 @@ class Compiler:
         self.jobs = jobs
         self.on_progress = on_progress
         with paused_collector():
-            self.roster = roster or Roster(Library(self.root, source), OFFERS)
+            self.roster = roster or Roster(Library(self.root, source, parsed), OFFERS)
         self.pipeline = Pipeline(self.roster)
         self._worlds: dict[str, World] = {}
         forget_with(self)
@@ -183,8 +183,12 @@ class Compiler:
     ) -> dict[str, _Result]:
         alike = sorted(tasks, key=lambda task: task.type.text)  # tasks of one type run the same code
         processes = process_count(len(tasks) * clusters, self.jobs)
+        # A type's first task loads its code and schemas, which each worker would otherwise do for itself.
+        firsts = {task.type.text: task for task in alike} if processes > 1 else {}
+        results = dict(zip(firsts.values(), in_step([work(task) for task in firsts.values()]), strict=True))
+        rest = [task for task in alike if task not in results]
         try:
-            results = dict(zip(alike, run_all(work, alike, processes, on_progress), strict=True))
+            results |= zip(rest, run_all(work, rest, processes, on_progress), strict=True)
         except WorkerDied:
             message = "a worker process died, so nothing was written"
             help = "it may have run out of memory; try again with `--jobs 1`"
@@ -245,29 +249,3 @@ class Compiler:
         if has_errors(collated, self.strict if strict is None else strict):
             raise KubeplyError(collated)
         return collated
-
-
-def diagnosed(findings: Iterable[Finding]) -> list[Diagnostic]:
-    return [diagnose(finding, fallback=COMMAND_LINE) for finding in findings]
-
-
-@contextmanager
-def refusals(warnings: Iterable[Diagnostic] = ()) -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        raise KubeplyError(collate([*warnings, *diagnosed(refusal.findings)])) from None
-
-
-def find_root(start: str | os.PathLike[str] | None = None) -> str:
-    """`start` itself or, with none, the nearest folder from here upward that has a `profiles/`."""
-    folder = os.path.abspath(start if start is not None else os.curdir)
-    while not os.path.isdir(os.path.join(folder, "profiles")):
-        if start is not None or folder == os.path.dirname(folder):
-            where = (
-                f"`{os.fspath(start)}` has no" if start is not None else "neither this folder nor any above it has a"
-            )
-            help = "name a project with `-C DIR`, or start one with `kubeply init`"
-            raise failure(codes.FILE_ACCESS.error(COMMAND_LINE, f"{where} `profiles/` folder", help=help))
-        folder = os.path.dirname(folder)
-    return folder

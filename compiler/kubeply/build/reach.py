@@ -6,8 +6,9 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply.build.compiler import Compiler, diagnosed
+from kubeply.build.compiler import Compiler
 from kubeply.build.pipeline import Compiled
+from kubeply.build.report import diagnosed
 from kubeply.core.diagnostics import Refusal
 from kubeply.language.consulting import Consulting
 from kubeply.language.documents.conditions import entries

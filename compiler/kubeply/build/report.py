@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
-from kubeply.core.diagnostics import CODES, Diagnostic, Finding, KubeplyError, describe
+from kubeply.core.diagnostics import CODES, Diagnostic, Finding, KubeplyError, Refusal, describe
 from kubeply.core.fields import Path, follow, path_to, show_field
-from kubeply.core.nodes import NOWHERE, Node, Origin, vars_behind
+from kubeply.core.nodes import COMMAND_LINE, NOWHERE, Node, Origin, vars_behind
 from kubeply.kube.catalogue import BUILT_IN, Catalogue
 from kubeply.kube.objects import label
 
@@ -108,3 +109,15 @@ def has_errors(diagnostics: Iterable[Diagnostic], strict: bool = False) -> bool:
 def failure(*findings: Finding) -> KubeplyError:
     """The error to raise for faults that belong to no task."""
     return KubeplyError(collate(diagnose(finding, fallback=_origin_of(finding.at)) for finding in findings))
+
+
+def diagnosed(findings: Iterable[Finding]) -> list[Diagnostic]:
+    return [diagnose(finding, fallback=COMMAND_LINE) for finding in findings]
+
+
+@contextmanager
+def refusals(warnings: Iterable[Diagnostic] = ()) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise KubeplyError(collate([*warnings, *diagnosed(refusal.findings)])) from None

@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
-from kubeply.build.compiler import Compiler, diagnosed, refusals
 from kubeply.build.golden import GOLDEN, Extent, Golden, departed, drift
+from kubeply.build.report import diagnosed, refusals
 from kubeply.build.results import Build, Compilation
 from kubeply.core.diagnostics import Code, Finding, Refusal
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
 from kubeply.syntax.writing import taking_turns
+
+if TYPE_CHECKING:
+    from kubeply.build.compiler import Compiler
 
 UNTRACKED = Code(
     "untracked-file",

@@ -42,8 +42,8 @@ def build_on_each_save(
     diagnostics: DiagnosticsFormat,
     show: "Callable[[Build], None]",
 ) -> None:
-    from kubeply.build.compiler import find_root
     from kubeply.build.incremental import Engine
+    from kubeply.build.root import find_root
     from kubeply.build.upkeep import update_golden
     from kubeply.core.diagnostics import KubeplyError
     from kubeply.core.workers import in_step

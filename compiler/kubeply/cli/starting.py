@@ -30,7 +30,7 @@ def init_command(
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
     """Start a small project that builds. No file is overwritten."""
-    from kubeply.build.compiler import find_root
+    from kubeply.build.root import find_root
     from kubeply.core.diagnostics import KubeplyError
     from kubeply.features.starter import init
 

@@ -54,6 +54,7 @@ class Origin:
 VarUse = tuple[str, "Node"]
 
 NOWHERE = Origin(Source("kubeply", is_shipped=True))
+COMMAND_LINE = Origin(Source("kubeply"))
 
 
 class Node:

@@ -9,8 +9,9 @@ import select
 import signal
 import struct
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import starmap, zip_longest
 from typing import NoReturn, TypeVar, cast
 
@@ -83,29 +84,50 @@ def run_all(
     on_progress: Callable[[int, int], None] | None = None,
 ) -> list[_Result]:
     """The results, in the order of the jobs, whichever process did each."""
-    size = max(1, min(_BATCH, len(jobs) // (4 * processes)), -(-len(jobs) // _MOST_BATCHES))
-    batches = [jobs[start : start + size] for start in range(0, len(jobs), size)]
-    done: dict[int, list[_Result]] = {}
+    with begun(work, jobs, processes, on_progress) as finish:
+        return finish()
+
+
+@contextmanager
+def begun(
+    work: Callable[[_Job], Staged[_Result]],
+    jobs: Sequence[_Job],
+    processes: int,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> Iterator[Callable[[], list[_Result]]]:
+    """As `run_all`, but only the other processes start. This one joins in when it calls for the results."""
+    batches = _batches(len(jobs), processes)
 
     def run(number: int) -> list[_Result]:
-        return in_step([work(job) for job in batches[number]])
+        return in_step([work(job) for job in jobs[batches[number]]])
 
-    def run_here(numbers: Iterator[int]) -> None:
+    def finish(numbers: Iterable[int], pipes: Sequence[int] = ()) -> list[_Result]:
+        done: dict[int, list[_Result]] = {}
         for number in numbers:
             done[number] = run(number)
             if on_progress:
-                on_progress(min((number + 1) * size, len(jobs)), len(jobs))
+                on_progress(batches[number].stop, len(jobs))
+        for pipe in pipes:
+            done |= _received(pipe)
+        if len(done) < len(batches):
+            raise WorkerDied
+        return [result for number in range(len(batches)) for result in done[number]]
 
     if processes == 1:
-        run_here(iter(range(len(batches))))
+        yield partial(finish, range(len(batches)))
     else:
         with _forked(processes - 1, len(batches), run) as (queue, pipes):
-            run_here(_claimed(queue, pipes))
-            for pipe in pipes:
-                done |= _received(pipe)
-    if len(done) < len(batches):
-        raise WorkerDied
-    return [result for number in range(len(batches)) for result in done[number]]
+            yield partial(finish, _claimed(queue, pipes), pipes)
+
+
+def _batches(jobs: int, processes: int) -> list[slice]:
+    """They shrink towards the end, so that no process waits long for another's last."""
+    batches, start, least = [], 0, 1 + jobs // _MOST_BATCHES
+    while start < jobs:
+        stop = min(jobs, start + max(least, min(_BATCH, (jobs - start) // (2 * processes))))
+        batches.append(slice(start, stop))
+        start = stop
+    return batches
 
 
 def _claimed(queue: int, workers: Sequence[int] = ()) -> Iterator[int]:
@@ -118,12 +140,12 @@ def _claimed(queue: int, workers: Sequence[int] = ()) -> Iterator[int]:
 def _received(pipe: int) -> dict[int, list[_Result]]:
     with open(pipe, "rb", closefd=False) as stream:
         try:
-            answer: dict[int, list[_Result]] | BaseException = pickle.load(stream)
+            answer: dict[int, bytes] | BaseException = pickle.load(stream)
         except (EOFError, pickle.UnpicklingError):
             raise WorkerDied from None
     if isinstance(answer, BaseException):
         raise answer
-    return answer
+    return {number: pickle.loads(results) for number, results in answer.items()}
 
 
 @contextmanager
@@ -158,7 +180,8 @@ def _serve(queue: int, writer: int, unused: list[int], run: Callable[[int], obje
         parent = os.getppid()
         answer: object
         try:
-            answer = {number: run(number) for number in _claimed(queue) if os.getppid() == parent}
+            # Each batch is pickled at once, while the other processes still have work.
+            answer = {number: pickle.dumps(run(number)) for number in _claimed(queue) if os.getppid() == parent}
         except Exception as error:
             answer = error
         with open(writer, "wb") as stream:

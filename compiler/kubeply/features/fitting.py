@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kubeply.build.compiler import Compiler, diagnosed
+from kubeply.build.compiler import Compiler
+from kubeply.build.report import diagnosed
 from kubeply.checks.cluster import World
 from kubeply.checks.placement.judging.assessment import Assessment, assess
 from kubeply.checks.placement.judging.reasons import reason

@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from kubeply.build.compiler import Compiler, diagnosed, refusals
+from kubeply.build.compiler import Compiler
 from kubeply.build.golden import Extent, Golden
+from kubeply.build.report import diagnosed, refusals
 from kubeply.build.results import Compilation
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Diagnostic, Finding, KubeplyError, Refusal, did_you_mean
 from kubeply.core.images import Image, full_form, parse_image
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import COMMAND_LINE, Node
 from kubeply.language.clusters import Cluster
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
 from kubeply.language.merge.images import as_written, images_of
-from kubeply.language.selection import COMMAND_LINE
 from kubeply.syntax.editing import with_values
 from kubeply.syntax.sources import Memory
 from kubeply.syntax.writing import taking_turns, write_files

@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
-from kubeply.core.nodes import Origin, Source
+from kubeply.core.nodes import COMMAND_LINE
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.settings import Launch, read_setting
 from kubeply.language.roster import Cluster, Roster, Task
-
-COMMAND_LINE = Origin(Source("kubeply"))
 
 
 class Selection(NamedTuple):
@@ -27,6 +25,14 @@ class Selection(NamedTuple):
 
     def clusters_for(self, task: Task) -> list[Cluster]:
         return [cluster for cluster in self.clusters if task.runs_on(cluster) and not cluster.is_broken]
+
+    def several_clusters(self) -> list[Finding]:
+        """Manifests for two clusters cannot share one stream, since each is applied to one."""
+        names = sorted({cluster.name for task in self.tasks for cluster in self.clusters_for(task)})
+        if len(names) < 2:
+            return []
+        help = f"add `--cluster NAME`, with one of {listing(names)}"
+        return [codes.MISSING_FIELD.error(COMMAND_LINE, "the chosen tasks run on several clusters", help=help)]
 
 
 def select(
@@ -61,12 +67,3 @@ def _nothing_named(roster: Roster, what: str, pattern: str, names: list[str]) ->
         return []  # the fault that hid it is reported already
     help = did_you_mean(pattern, names, or_list=f"the {what}s are")
     return [codes.UNKNOWN_REFERENCE.error(COMMAND_LINE, f"no {what} matches `{pattern}`", help=help)]
-
-
-def several_clusters(selection: Selection) -> list[Finding]:
-    """Manifests for two clusters cannot share one stream, since each is applied to one."""
-    names = sorted({cluster.name for task in selection.tasks for cluster in selection.clusters_for(task)})
-    if len(names) < 2:
-        return []
-    help = f"add `--cluster NAME`, with one of {listing(names)}"
-    return [codes.MISSING_FIELD.error(COMMAND_LINE, "the chosen tasks run on several clusters", help=help)]

@@ -10,20 +10,19 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
-from kubeply.build.compiler import Compiler, diagnosed
-from kubeply.build.report import diagnose, not_allowed
+from kubeply.build.compiler import Compiler
+from kubeply.build.report import diagnose, diagnosed, not_allowed
 from kubeply.build.results import Rendering
 from kubeply.checks import check_manifest
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding
-from kubeply.core.nodes import Node, node_of
+from kubeply.core.nodes import COMMAND_LINE, Node, node_of
 from kubeply.features.argocd.drift import ignored_differences
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema.catalog import is_cluster_scoped
 from kubeply.kube.target import Target
 from kubeply.language.documents.models import ArgoCDModel
 from kubeply.language.roster import Cluster
-from kubeply.language.selection import COMMAND_LINE
 from kubeply.operators import shipped_catalogue
 from kubeply.operators.argocd.application import application, option_faults
 from kubeply.syntax.emit import emit_documents

@@ -7,14 +7,15 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from kubeply.build.compiler import Compiler, diagnosed, find_root, refusals
-from kubeply.build.report import failure
+from kubeply.build.compiler import Compiler
+from kubeply.build.report import diagnosed, failure, refusals
 from kubeply.build.results import Compilation
+from kubeply.build.root import find_root
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, KubeplyError, did_you_mean, listing
 from kubeply.core.fields import BadField, parse_field, show_field
 from kubeply.core.nodes import Origin, Source
-from kubeply.language.selection import Selection, several_clusters
+from kubeply.language.selection import Selection
 from kubeply.operators.argocd.application import plugin
 
 VARIABLE = "ARGOCD_APP_PARAMETERS"
@@ -53,7 +54,7 @@ def generate(root: str | None, parameters: str) -> Compilation:
         selection, findings = compiler.select(chosen.tasks, chosen.cluster, settings)
     findings += _only_manual(chosen.tasks, selection)
     selection = selection._replace(tasks=[task for task in selection.tasks if not task.is_manual])
-    if several_clusters(selection):
+    if selection.several_clusters():
         help = f"set the parameter `cluster` to one of {listing(each.name for each in selection.clusters)}"
         findings.append(codes.MISSING_FIELD.error(_PLACE, "the chosen tasks run on several clusters", help=help))
         compiler.judge(diagnosed(findings))

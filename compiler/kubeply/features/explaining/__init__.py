@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Refusal, did_you_mean
 from kubeply.core.fields import BadField, Path, by_name, parse_field, show_field
-from kubeply.core.nodes import ABSENT, Map, Node, Seq
+from kubeply.core.nodes import ABSENT, COMMAND_LINE, Map, Node, Seq
 from kubeply.features.explaining.showing import annotated, one_line
 from kubeply.features.explaining.writers import (
     NO_EFFECT,
@@ -47,7 +47,6 @@ from kubeply.language.rules.subjects import (
     wrapped_pods,
     wrapper_of,
 )
-from kubeply.language.selection import COMMAND_LINE
 from kubeply.syntax.emit import emit
 
 __all__ = ["Answer", "Explanation", "VarValue", "Writer", "explain", "one_line"]

@@ -6,11 +6,10 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from kubeply.build.compiler import diagnosed
-from kubeply.build.report import collate, has_errors
+from kubeply.build.report import collate, diagnosed, has_errors
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
-from kubeply.core.nodes import Origin, Source
+from kubeply.core.nodes import COMMAND_LINE, Origin, Source
 from kubeply.features.importing.bundles import Bundle, bundle
 from kubeply.features.importing.destination import Destination
 from kubeply.features.importing.environments import (
@@ -26,7 +25,6 @@ from kubeply.features.importing.pod_templates import pod_template_files
 from kubeply.features.importing.style import layer_text
 from kubeply.features.importing.tasks import TaskWriter
 from kubeply.language.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
-from kubeply.language.selection import COMMAND_LINE
 
 __all__ = ["Imported", "import_environments", "import_files"]
 

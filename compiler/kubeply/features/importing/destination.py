@@ -9,7 +9,8 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import chain, count
 
-from kubeply.build.compiler import Compiler, find_root
+from kubeply.build.compiler import Compiler
+from kubeply.build.root import find_root
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, KubeplyError, Refusal
 from kubeply.core.nodes import Node, Source, node_of

@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
-from kubeply.build.compiler import Compiler, diagnosed
+from kubeply.build.compiler import Compiler
 from kubeply.build.pipeline import Compiled
+from kubeply.build.report import diagnosed
 from kubeply.core.diagnostics import Diagnostic, Refusal
 from kubeply.core.fields import show_field
 from kubeply.core.nodes import ABSENT, Node

@@ -97,7 +97,9 @@ def _allowed(names: Collection[str]) -> set[str]:
 
 def _cluster(root: str | os.PathLike[str] | None, name: str) -> tuple[Target, frozenset[str], World]:
     """A cluster's versions, the codes that it allows under no condition, and its objects."""
-    from kubeply.build.compiler import Compiler, diagnosed, find_root
+    from kubeply.build.compiler import Compiler
+    from kubeply.build.report import diagnosed
+    from kubeply.build.root import find_root
 
     compiler = Compiler(find_root(root))
     selection, findings = compiler.select([], name)

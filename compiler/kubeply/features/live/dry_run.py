@@ -15,10 +15,9 @@ from typing import Any, NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import COMMAND_LINE, Node
 from kubeply.features.live.kubectl import Kubectl, without_log
 from kubeply.kube.objects import ObjectId
-from kubeply.language.selection import COMMAND_LINE
 from kubeply.syntax.emit import emit
 
 # Few enough that one call ends well within the default timeout, at the rate to which kubectl holds itself.

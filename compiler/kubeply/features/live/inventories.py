@@ -8,14 +8,13 @@ from typing import Any
 from kubeply.build.compiler import Compiler
 from kubeply.checks.placement.setting import NODE_POOL
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.nodes import Node, node_of
+from kubeply.core.nodes import COMMAND_LINE, Node, node_of
 from kubeply.features.live.kubectl import Forbidden, Kubectl
 from kubeply.features.live.pools import pools_of
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.inventory import Inventoried
 from kubeply.kube.objects import ObjectId
 from kubeply.language.roster import Cluster
-from kubeply.language.selection import COMMAND_LINE
 
 NOT_PULLED = Code(
     "not-pulled",

@@ -9,8 +9,8 @@ import subprocess
 from typing import Any
 
 from kubeply.core.diagnostics import Code, Refusal
+from kubeply.core.nodes import COMMAND_LINE
 from kubeply.core.versions import Version, parse_version
-from kubeply.language.selection import COMMAND_LINE
 
 CLUSTER_ACCESS = Code(
     "cluster-access",

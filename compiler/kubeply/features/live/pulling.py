@@ -10,10 +10,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kubeply.build.compiler import Compiler, diagnosed, refusals
+from kubeply.build.compiler import Compiler
+from kubeply.build.report import diagnosed, refusals
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, Refusal
-from kubeply.core.nodes import ABSENT, Node, Origin, Source
+from kubeply.core.nodes import ABSENT, COMMAND_LINE, Node, Origin, Source
 from kubeply.core.versions import show_version
 from kubeply.features.live.crd_files import crd_text
 from kubeply.features.live.inventories import NODES, deployed_on, list_all, resources_to_pull, saved_forms, skipped
@@ -21,7 +22,6 @@ from kubeply.features.live.kubectl import CLUSTER_ACCESS, Forbidden, Kubectl
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
 from kubeply.language.roster import Cluster
-from kubeply.language.selection import COMMAND_LINE
 from kubeply.syntax import decode, read_bytes
 from kubeply.syntax.editing import with_values
 from kubeply.syntax.manifests import manifests_in

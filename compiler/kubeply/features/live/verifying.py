@@ -6,13 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from kubeply.build.compiler import Compiler, diagnosed, refusals
-from kubeply.build.report import diagnose, not_allowed
+from kubeply.build.compiler import Compiler
+from kubeply.build.report import diagnose, diagnosed, not_allowed, refusals
 from kubeply.build.results import Compilation, Rendering
 from kubeply.checks.cluster.registry import references_of
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Diagnostic, Finding, Refusal
-from kubeply.core.nodes import ABSENT, Node, Source, node_of, with_field
+from kubeply.core.nodes import ABSENT, COMMAND_LINE, Node, Source, node_of, with_field
 from kubeply.core.versions import Version, show_version
 from kubeply.features.live.dry_run import Attempt, DryRun, Verb
 from kubeply.features.live.kubectl import Kubectl
@@ -22,7 +22,6 @@ from kubeply.kube.schema import NEWEST_KUBERNETES
 from kubeply.kube.syncing import syncer_of
 from kubeply.kube.target import NEWEST
 from kubeply.language.roster import Cluster
-from kubeply.language.selection import COMMAND_LINE, several_clusters
 from kubeply.syntax import parse_documents
 
 VERSION_MISMATCH = Code(
@@ -59,7 +58,7 @@ def verify(
     compiler: Compiler, tasks: Sequence[str], cluster: str | None, context: str | None, timeout: float
 ) -> Compilation:
     selection, findings = compiler.select(tasks, cluster)
-    if faults := several_clusters(selection):
+    if faults := selection.several_clusters():
         compiler.judge(diagnosed(findings + faults))
     compilation = compiler.compile(selection.launching(), findings)
     with refusals(compilation.diagnostics):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from kubeply.build.compiler import Compiler, diagnosed, refusals
+from kubeply.build.compiler import Compiler
 from kubeply.build.golden import slot_of
+from kubeply.build.report import diagnosed, refusals
 from kubeply.core import codes
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector

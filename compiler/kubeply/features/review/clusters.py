@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.build.compiler import Compiler, diagnosed, refusals
+from kubeply.build.compiler import Compiler
 from kubeply.build.golden import Slot
+from kubeply.build.report import diagnosed, refusals
 from kubeply.core.diagnostics import Finding
 from kubeply.core.workers import Staged, paused_collector
 from kubeply.features.review.capacity import tally

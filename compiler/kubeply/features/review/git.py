@@ -10,7 +10,7 @@ from kubeply.build.git import run_git
 from kubeply.build.golden import GOLDEN
 from kubeply.build.report import failure
 from kubeply.core.diagnostics import Code
-from kubeply.language.selection import COMMAND_LINE
+from kubeply.core.nodes import COMMAND_LINE
 
 GIT_REF = Code(
     "git-ref",

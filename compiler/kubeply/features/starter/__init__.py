@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from kubeply.build.compiler import refusals
-from kubeply.build.report import failure
+from kubeply.build.report import failure, refusals
 from kubeply.core import codes
 from kubeply.core.nodes import Origin, Source
 from kubeply.features.editor_schema import schema_text

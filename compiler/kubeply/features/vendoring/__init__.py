@@ -8,18 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
-from kubeply.build.compiler import diagnosed, refusals
-from kubeply.build.report import collate, has_errors
+from kubeply.build.report import collate, diagnosed, has_errors, refusals
 from kubeply.core import codes
 from kubeply.core.diagnostics import KubeplyError, Refusal, did_you_mean
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import COMMAND_LINE, Node
 from kubeply.features.staging import finish_interrupted, put_in_place
 from kubeply.features.vendoring.choosing import library_files
 from kubeply.features.vendoring.git import COMMIT, Remote, check_arguments
 from kubeply.language.documents.files import library_of
 from kubeply.language.documents.library import Library
 from kubeply.language.documents.vendored import LIBRARY, RECORD, Declared, record_of, recorded, vendoring_fault
-from kubeply.language.selection import COMMAND_LINE
 
 __all__ = ["Vendored", "vendor"]
 

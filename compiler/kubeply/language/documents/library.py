@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, Refusal, did_you_mean
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.workers import Staged, in_step
+from kubeply.language.documents.ahead import Parsed
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import Files, library_of, qualified
 from kubeply.language.documents.layers import MODELS, Layer, document_kind, not_a_document, read_document
@@ -38,8 +39,10 @@ class ReadFile(NamedTuple):
 class Library:
     """A project's documents. `findings` holds the faults met in reading them."""
 
-    def __init__(self, root: str, source: Disk = DISK) -> None:
+    def __init__(self, root: str, source: Disk = DISK, parsed: Mapping[str, Parsed] | None = None) -> None:
+        """`parsed` holds the files that were read ahead."""
         self.files = self._files(root, source)
+        self._parsed = parsed or {}
         self.findings: list[Finding] = []
         self.clusters: dict[str, Layer] = {}
         self.profiles: dict[str, Layer] = {}  # PodTemplates too
@@ -77,10 +80,13 @@ class Library:
     def _read(self, name: str) -> Staged[ReadFile]:
         faults: list[Finding] = []
         try:
-            source = self.files.text(name)
-            yield
-            documents = parse_documents(source, faults)
-            yield
+            if parsed := self._parsed.get(name):
+                source, documents = parsed
+            else:
+                source = self.files.text(name)
+                yield
+                documents = parse_documents(source, faults)
+                yield
         except Refusal as refusal:
             place = refusal.findings[0].at
             text = place.source.text if isinstance(place, Origin) else ""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, listing
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import COMMAND_LINE, Node
 from kubeply.features.importing.destination import Destination
 from kubeply.features.importing.environments.conventions import Environment, find_conventions
 from kubeply.features.importing.environments.families import Family, families, wished_names
@@ -14,7 +14,6 @@ from kubeply.features.importing.environments.writer import EnvironmentWriter
 from kubeply.features.importing.style import layer_text
 from kubeply.features.importing.trial import compiler_with
 from kubeply.language.documents.layers import NAME, NAME_HELP
-from kubeply.language.selection import COMMAND_LINE
 
 
 def cluster_name_faults(names: Sequence[str], destination: Destination) -> Iterator[Finding]:

@@ -1,0 +1,57 @@
+"""Parses a large project's files on the other cores, while the first process is still loading the compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.nodes import Node, Source
+from kubeply.core.workers import Staged, WorkerDied, begun, paused_collector, process_count
+from kubeply.language.documents.files import Files
+from kubeply.syntax import parse_documents
+from kubeply.syntax.packing import pack, unpack
+
+_FILES_PER_JOB = 4  # parsing so many takes about as long as compiling a task
+
+
+class Parsed(NamedTuple):
+    """A file that has no fault of syntax."""
+
+    source: Source
+    documents: list[Node]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.source.name, self.source.text, pack(self.documents))
+
+
+def _unpickled(name: str, text: str, packed: bytes) -> Parsed:
+    source = Source(name, text)
+    return Parsed(source, unpack(packed, source))
+
+
+@contextmanager
+def reading_ahead(root: str, jobs: int | None) -> Iterator[Callable[[], Mapping[str, Parsed]]]:
+    """Gives a function that waits for the files, by name. Any that are not among them are the `Library`'s to read."""
+    files = Files(root)
+    names = files.layer_files([])
+
+    def parse(name: str) -> Staged[Parsed | None]:
+        faults: list[Finding] = []
+        with suppress(Refusal):
+            source = files.text(name)
+            yield
+            may_have_aliases = "&" in source.text and "*" in source.text
+            if not may_have_aliases and (documents := parse_documents(source, faults)) and not faults:
+                return Parsed(source, documents)
+        return None
+
+    def wait() -> Mapping[str, Parsed]:
+        with suppress(WorkerDied):
+            return {each.source.name: each for each in finish() if each}
+        return {}
+
+    processes = process_count(len(names) // _FILES_PER_JOB, jobs)
+    with paused_collector(), begun(parse, names if processes > 1 else [], processes) as finish:
+        yield wait
