@@ -101,7 +101,11 @@ def _written(node: Node, indent: str) -> str:
     text, deeper = "", indent + "  "
     if fields := node.fields:
         for key, lead in _key_lines(tuple(fields), indent, node.bare if type(node) is InOrder else None):
-            text += lead + _written(fields[key], deeper)
+            child = fields[key]
+            if type(value := child.value) is str and "\n" not in value:
+                text += f"{lead} {quote(value)}"
+                continue
+            text += lead + _written(child, deeper)
             if len(text) > MAX_BYTES:
                 raise _too_large(node)
         return text
