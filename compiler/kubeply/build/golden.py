@@ -137,7 +137,7 @@ class Golden:
             old = self.read(path)
             if old != new:
                 changes.append(FileChange(path, old, new))
-                faults += self._obstacles(path, old)
+                faults += self._obstacles(path, old) if self.folders else ()
         if faults:
             raise Refusal(*faults)
         if extent is not None:

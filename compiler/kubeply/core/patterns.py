@@ -18,16 +18,16 @@ _RESERVE = 1.0
 
 
 class Pattern:
-    def __init__(self, text: str, compiled: Any, *, is_whole: bool, origin: Origin = NOWHERE) -> None:
+    def __init__(self, text: str, *, is_go: bool, origin: Origin = NOWHERE) -> None:
+        """Raises `ValueError`. Go's patterns may match any part of a value, and a user's must match the whole."""
         self.text = text
         self._origin = origin
-        self._match = compiled.fullmatch if is_whole else compiled.search
-        self._reserve = _RESERVE
+        self._matcher = _matcher(text, is_go)
 
     def matches(self, text: str, at: Node | Origin | None = None) -> bool:
         """Raises `Refusal`, about the value `at`, if the time runs out before the answer is known."""
         try:
-            return self._matches(text)
+            return self._matcher.matches(text)
         except (TimeoutError, MemoryError):
             message = f"the pattern `{self.text}` takes too long on this value, so it cannot be checked"
             help = "rewrite the pattern so that text can match it in only one way: `a+`, not `(a+)+`"
@@ -36,8 +36,15 @@ class Pattern:
                 codes.LIMIT.error(self._origin if at is None else at, message, help=help, also=also)
             ) from None
 
+
+class _Matcher:
+    def __init__(self, text: str, is_go: bool) -> None:
+        compiled = _compile(text, is_go=is_go)
+        self._match = compiled.search if is_go else compiled.fullmatch
+        self._reserve = _RESERVE
+
     @shared  # reading the clock costs more than most matches do
-    def _matches(self, text: str) -> bool:
+    def matches(self, text: str) -> bool:
         allowed, start = _PER_MATCH + _PER_CHARACTER * len(text), time.process_time()
         try:
             return self._match(text, timeout=allowed + self._reserve) is not None
@@ -45,10 +52,13 @@ class Pattern:
             self._reserve = max(0.0, self._reserve - max(0.0, time.process_time() - start - allowed))
 
 
+_matcher = shared(_Matcher)  # clusters that state the same pattern share its answers
+
+
 def whole_pattern(node: Node) -> Pattern:
     """A user's pattern, which a whole value must match. Raises `Refusal` if it is none."""
     try:
-        return Pattern(node.text, _compile(node.text, is_go=False), is_whole=True, origin=node.origin)
+        return Pattern(node.text, is_go=False, origin=node.origin)
     except ValueError as error:
         raise Refusal(codes.INVALID_VALUE.error(node, f"this is not a regular expression: {error}")) from None
 
@@ -57,7 +67,7 @@ def whole_pattern(node: Node) -> Pattern:
 def crd_pattern(text: str) -> Pattern | None:
     """A schema's pattern, as the API server reads it. None if it is no pattern: the server refuses such a CRD."""
     try:
-        return Pattern(text, _compile(text, is_go=True), is_whole=False)
+        return Pattern(text, is_go=True)
     except ValueError:
         return None
 

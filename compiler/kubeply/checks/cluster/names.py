@@ -56,8 +56,13 @@ def names_are_there(manifest: Manifest, world: World) -> list[Finding]:
     own = world.shelf.spaces
     if own.isdisjoint(_spaces_of(needed)):  # the task has no object of these kinds, so many tasks share the verdict
         return world.recall(_all_faults, needed)
-    near = [fault for each in needed if named(each.kind, None) in own for fault in reference_faults(each, world)]
-    return near + world.recall(_all_faults, tuple([each for each in needed if named(each.kind, None) not in own]))
+    faults, others = [], []
+    for each in needed:
+        if named(each.kind, None) in own:
+            faults += reference_faults(each, world)
+        else:
+            others.append(each)
+    return faults + world.recall(_all_faults, tuple(others))
 
 
 @shared

@@ -172,7 +172,12 @@ def _as_mounted(reference: Reference, volume: Node, mounts: Sequence[Node]) -> R
     return reference._replace(sub_paths=tuple(mount["subPath"] for mount in mounts if mount["subPath"].text))
 
 
-def _of_volume(volume: Node, namespace: str) -> Iterator[Reference]:
+@shared
+def _of_volume(volume: Node, namespace: str) -> list[Reference]:
+    return list(_named_by_volume(volume, namespace))
+
+
+def _named_by_volume(volume: Node, namespace: str) -> Iterator[Reference]:
     if claim := volume["persistentVolumeClaim"]:
         yield Reference(CLAIM, claim["claimName"], namespace, _PENDING, holder=claim)
     if name := volume.at("ephemeral", "volumeClaimTemplate", "spec", "storageClassName"):

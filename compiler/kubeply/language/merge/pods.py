@@ -129,12 +129,10 @@ def lay_tracks(found: Iterable[tuple[Step, list[Edit]]], findings: list[Finding]
     merging = Action.MERGE
     for _, edits in found:
         for edit in edits:
-            if edit.action is not merging:
-                tracks = _cleared(tracks, edit, findings)
-            elif (track := tracks.get(edit.track)) is None:
-                tracks[edit.track] = [edit]
+            if edit.action is merging:
+                tracks.setdefault(edit.track, []).append(edit)
             else:
-                track.append(edit)
+                tracks = _cleared(tracks, edit, findings)
     return tracks
 
 
