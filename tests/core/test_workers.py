@@ -164,6 +164,24 @@ def test_errors_are_the_same_with_any_number_of_processes(workspace, format, unr
     assert [each for each in mentions if each not in built.stderr] == []
 
 
+@pytest.mark.parametrize("last", ["", "d: &d {e: 1}, f: *d", "d: 1, d: 2", "d: \u201cquoted\u201d"])
+def test_values_are_the_same_whichever_process_parsed_them(workspace, last):
+    odd = f"[1.10, 0644, 1e3, {2**70}, on, 'on', '', \u00e9\U0001f600, {{}}, [], [[x]]]"
+    extra = f"""objects:
+      - apiVersion: example.com/v1
+        kind: Sample
+        metadata: {{name: "${{{{ task.name }}}}"}}
+        spec: {{a: {odd}, b: null, c: , {last}}}
+    """
+    write_mixed(workspace, extra=extra.rstrip())
+    rendered, _ = same_with_any_jobs(workspace, "render", "--cluster", "east")
+    if last == "d: 1, d: 2":
+        assert [code for code, _ in rendered.faults] == ["duplicate-key"] * len(range(0, MIXED_TASKS, 5))
+    else:
+        sample = next(each for each in rendered.manifests if each["kind"] == "Sample")
+        assert sample["spec"]["a"][3:] == [2**70, True, "on", "", "\u00e9\U0001f600", {}, [], [["x"]]]
+
+
 def kill_a_worker(process, worker):
     os.kill(worker, signal.SIGKILL)
 
