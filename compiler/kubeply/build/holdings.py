@@ -8,12 +8,13 @@ from contextlib import suppress
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.objects import ObjectId
+from kubeply.language.applied import default_namespace
 from kubeply.language.clusters import Cluster
 from kubeply.language.consulting import Consulted
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.finish import finish
 from kubeply.language.merge.task import merge_task
-from kubeply.language.plan import Plan, default_namespace
+from kubeply.language.plan import Plan
 from kubeply.language.roster import Roster, Task
 
 

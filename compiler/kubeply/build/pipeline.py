@@ -20,6 +20,7 @@ from kubeply.core.nodes import with_field
 from kubeply.core.workers import Staged, in_step
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
+from kubeply.language.applied import default_namespace, last_folder
 from kubeply.language.audit.deletions import without_useful_deletions
 from kubeply.language.audit.idle import repositories_of, void_namespace
 from kubeply.language.audit.layers import Audit
@@ -33,10 +34,10 @@ from kubeply.language.finish import Finished, finish
 from kubeply.language.finish.config_maps import generate_config_maps
 from kubeply.language.merge.objects import Draft, shape_object
 from kubeply.language.merge.task import drafts_of, fill_drafts, merge_generated
-from kubeply.language.plan import Plan, default_namespace
+from kubeply.language.plan import Plan
 from kubeply.language.roster import Cluster, Roster, Task
 from kubeply.language.rules import enforce_rules
-from kubeply.language.rules.subjects import Outcome, last_folder
+from kubeply.language.rules.subjects import Outcome
 from kubeply.syntax.emit import emit_documents
 
 # What a workload needs comes before it, so that one `kubectl apply` is enough.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe
@@ -12,6 +11,7 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, with_field
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.kinds import group_of
+from kubeply.language.applied import Applied, default_namespace, selected_patches
 from kubeply.language.consulting import Consulted
 from kubeply.language.documents.conditions import When, entries
 from kubeply.language.documents.layers import Layer, Section
@@ -22,13 +22,10 @@ from kubeply.language.evaluate.operands import value_of
 from kubeply.language.evaluate.patches import (
     Patches,
     base_patches,
-    discards,
     patches_of,
     removes,
-    says_something,
     template_workload,
 )
-from kubeply.language.evaluate.selectors import Selector
 from kubeply.language.evaluate.templates import Template, Templates
 from kubeply.language.evaluate.variables import Growing, growing_of, layer_mentions, merge_vars
 from kubeply.language.free_roles import has_role
@@ -36,16 +33,6 @@ from kubeply.language.params import Param, param_faults, params_in, with_example
 from kubeply.language.plain import plain_manifests, plain_workload
 from kubeply.language.roster import Cluster, Task
 from kubeply.language.stack import Stacker
-
-
-class Applied(NamedTuple):
-    """A section that holds, evaluated. A condition on `role` or `resource` is still to be judged, pod by pod."""
-
-    layer: Layer
-    when: When | None
-    patches: Patches
-    merge_rules: tuple[Rule, ...]  # those of the layers below
-    faults: Sequence[Finding] = ()  # of its expressions, which count only if the section reaches a pod
 
 
 @shared
@@ -336,17 +323,6 @@ def _speaks_of_workload(section: Section) -> bool:
     return section.workload_name.is_set or any(key in section.body for key in _OF_WORKLOADS)
 
 
-def selected_patches(applied: Sequence[Applied]) -> dict[int, Sequence[Selector]]:
-    """The items of `patches` that no higher layer discards, by the index of the section that holds them."""
-    found: dict[int, Sequence[Selector]] = {}
-    for index, step in enumerate(applied):
-        if step.patches.selector_list is not ABSENT:
-            if discards(step.patches.selector_list):
-                found.clear()
-            found[index] = step.patches.selectors
-    return found
-
-
 @shared
 def _name_of(task: Task) -> Node:
     return node_of(task.name, task.origin)
@@ -382,11 +358,3 @@ def _is_true(test: Node, scope: Scope) -> bool:
             codes.EXPRESSION.error(result, f"`if` must be true or false, not {describe(result)}", help=help)
         )
     return False
-
-
-def default_namespace(applied: Sequence[Applied]) -> Node:
-    """The namespace of the objects that state none."""
-    for step in reversed(applied):
-        if (namespace := step.patches.namespace) is not ABSENT and says_something(namespace):
-            return namespace if namespace.is_set else ABSENT
-    return ABSENT

@@ -14,11 +14,7 @@ from kubeply.language.finish.config_history import Said, said_of_file
 from kubeply.language.merge.history import Write, wrapper_writes
 from kubeply.language.merge.images import Rewritten, as_written
 from kubeply.language.merge.orderings import spelling
-from kubeply.language.rules.subjects import (
-    Outcome,
-    Subject,
-    layer_at,
-)
+from kubeply.language.rules.subjects import Outcome, Subject, layer_at
 
 NO_EFFECT = "no effect"
 

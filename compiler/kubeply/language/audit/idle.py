@@ -13,12 +13,13 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, node_of
 from kubeply.kube.objects import label
 from kubeply.kube.schema import known_kinds
+from kubeply.language.applied import Applied, default_namespace, selected_patches
 from kubeply.language.evaluate.patches import removes
 from kubeply.language.evaluate.selectors import Selector
 from kubeply.language.finish import Finished
 from kubeply.language.merge.images import as_written, images_of
 from kubeply.language.merge.strategies import null_list
-from kubeply.language.plan import Applied, Plan, default_namespace, selected_patches
+from kubeply.language.plan import Plan
 from kubeply.language.roster import Roster
 
 NO_MATCH = Code(

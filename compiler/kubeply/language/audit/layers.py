@@ -13,6 +13,7 @@ from kubeply.core.nodes import Node, without
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.schema import NEWEST_KUBERNETES, known_kinds, named_type
 from kubeply.kube.target import NEWEST
+from kubeply.language.applied import last_folder
 from kubeply.language.audit.idle import idle_edits
 from kubeply.language.audit.losing import overrides_that_lose
 from kubeply.language.audit.roles import unknown_roles
@@ -22,7 +23,6 @@ from kubeply.language.evaluate.templates import Templates
 from kubeply.language.evaluate.variables import layer_mentions, leaves, unmentioned
 from kubeply.language.plan import Plan
 from kubeply.language.roster import Roster, Task
-from kubeply.language.rules.subjects import last_folder
 
 
 class Audit:

@@ -13,6 +13,7 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Source, node_of, with_field
 from kubeply.kube.embedded import VERBATIM, Written
 from kubeply.kube.schema import ANY
+from kubeply.language.applied import Applied
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import Files
 from kubeply.language.documents.rule_syntax import Rule
@@ -22,7 +23,6 @@ from kubeply.language.finish.structured import FileText, format_of
 from kubeply.language.merge.edits import project
 from kubeply.language.merge.strategies import merge
 from kubeply.language.merge.table import Place, place_of
-from kubeply.language.plan import Applied
 from kubeply.syntax import decode
 
 SCRIPT_UNFIT = Code(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, Path, follow
 from kubeply.core.nodes import Node, Origin, Scalar, with_field
+from kubeply.language.applied import Applied
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.patches import removes, says_something
 from kubeply.language.merge.edits import DEFAULTS, HOLDER, POD, WRAPPER, Action, Edit, project
@@ -17,7 +18,6 @@ from kubeply.language.merge.pods import DraftPod, edits_for
 from kubeply.language.merge.sites import IMPLIED_POD, object_place, template_place
 from kubeply.language.merge.spreading import implied_path
 from kubeply.language.merge.table import Place
-from kubeply.language.plan import Applied
 
 
 class Write(NamedTuple):

@@ -9,12 +9,12 @@ from kubeply.core.images import full_form, parse_image
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behind, with_field
 from kubeply.kube.containers import loose_containers
+from kubeply.language.applied import Applied
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.patches import discards, removes, says_something
 from kubeply.language.merge.history import height_of_line
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.spreading import change_own_templates
-from kubeply.language.plan import Applied
 
 
 class Said(NamedTuple):

@@ -11,6 +11,7 @@ from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of, with_field
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.schema import Type
+from kubeply.language.applied import Applied
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.patches import discards, is_replace_marker
 from kubeply.language.merge.edits import (
@@ -28,7 +29,6 @@ from kubeply.language.merge.idle import idle_deletion, idle_empty
 from kubeply.language.merge.orderings import spelling
 from kubeply.language.merge.sites import Site, object_place
 from kubeply.language.merge.strategies import is_deleted_by, merge
-from kubeply.language.plan import Applied
 
 
 class Step(NamedTuple):

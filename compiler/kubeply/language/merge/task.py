@@ -14,6 +14,7 @@ from kubeply.kube.kinds import Kind, group_of
 from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, is_namespaced, manifest_type
 from kubeply.kube.target import Target
+from kubeply.language.applied import Applied, selected_patches
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.parts import moved
 from kubeply.language.documents.rule_syntax import Rule
@@ -27,7 +28,7 @@ from kubeply.language.merge.objects import Draft, fill_pods, merge_object, shape
 from kubeply.language.merge.pods import Step
 from kubeply.language.merge.spreading import Spreading, lift_roles
 from kubeply.language.merge.strategies import null_list
-from kubeply.language.plan import Applied, Plan, selected_patches
+from kubeply.language.plan import Plan
 
 NAMESPACE_MOVED = Code(
     "namespace-moved",

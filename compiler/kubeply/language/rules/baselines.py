@@ -10,6 +10,7 @@ from kubeply.core.fields import Match, follow
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Scalar, with_field
 from kubeply.kube.kinds import DEFAULT_CONTAINER, FlatPods
+from kubeply.language.applied import default_namespace
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.patches import Patches
@@ -19,7 +20,6 @@ from kubeply.language.finish.config_maps import generate_config_maps
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.pods import DraftPod
 from kubeply.language.merge.task import Stack, merge_again, merge_generated
-from kubeply.language.plan import default_namespace
 from kubeply.language.rules.stand_ins import ACCOUNT, ACCOUNT_ALIAS
 from kubeply.language.rules.subjects import Outcome
 

@@ -14,9 +14,9 @@ from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
 from kubeply.kube.containers import loose_containers
 from kubeply.kube.embedded import EMBEDDINGS, Written
 from kubeply.kube.schema import ANY, Type, is_namespaced
+from kubeply.language.applied import Applied, last_folder, selected_patches
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.expressions import Scope
-from kubeply.language.evaluate.patches import says_something
 from kubeply.language.finish import Finished
 from kubeply.language.finish.config_data import config_maps_value
 from kubeply.language.finish.structured import format_of
@@ -25,7 +25,7 @@ from kubeply.language.merge.images import entries_value, merged_entries
 from kubeply.language.merge.pods import DraftPod
 from kubeply.language.merge.sites import POD_ROOTS, narrowed, pod_paths
 from kubeply.language.merge.table import Place, place_of
-from kubeply.language.plan import Applied, Plan, selected_patches
+from kubeply.language.plan import Plan
 
 # Fields that are the task's, and stand in no manifest.
 TASK_ROOTS = ("vars", "workloadName", "folder", "configMaps", "images", "patches", "allow")
@@ -110,13 +110,6 @@ def wrapped_pods(field: Path, outcome: Outcome) -> Iterator[tuple[Finished, Draf
 def wrapper_of(pod: DraftPod) -> Node:
     words = [word for wrapper in pod.wrappers for word in wrapper.items]
     return Seq(words, pod.wrappers[-1].origin) if words else ABSENT
-
-
-def last_folder(applied: Sequence[Applied]) -> Node:
-    for step in reversed(applied):
-        if (folder := step.patches.folder) is not ABSENT and says_something(folder):
-            return folder if folder.is_set else ABSENT
-    return ABSENT
 
 
 def in_task(field: Path) -> Path:
