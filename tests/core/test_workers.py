@@ -164,8 +164,11 @@ def test_errors_are_the_same_with_any_number_of_processes(workspace, format, unr
     assert [each for each in mentions if each not in built.stderr] == []
 
 
-@pytest.mark.parametrize("last", ["", "d: &d {e: 1}, f: *d", "d: 1, d: 2", "d: \u201cquoted\u201d"])
-def test_values_are_the_same_whichever_process_parsed_them(workspace, last):
+@pytest.mark.parametrize(
+    ("last", "code"),
+    [("", None), ("d: &d {e: 1}, f: *d", None), ("d: 1, d: 2", "duplicate-key"), ("d: \u201ca\u201d", "yaml-syntax")],
+)
+def test_values_are_the_same_whichever_process_parsed_them(workspace, last, code):
     odd = f"[1.10, 0644, 1e3, {2**70}, on, 'on', '', \u00e9\U0001f600, {{}}, [], [[x]]]"
     extra = f"""objects:
       - apiVersion: example.com/v1
@@ -175,8 +178,8 @@ def test_values_are_the_same_whichever_process_parsed_them(workspace, last):
     """
     write_mixed(workspace, extra=extra.rstrip())
     rendered, _ = same_with_any_jobs(workspace, "render", "--cluster", "east")
-    if last == "d: 1, d: 2":
-        assert [code for code, _ in rendered.faults] == ["duplicate-key"] * len(range(0, MIXED_TASKS, 5))
+    if code:
+        assert [found for found, _ in rendered.faults] == [code] * len(range(0, MIXED_TASKS, 5))
     else:
         sample = next(each for each in rendered.manifests if each["kind"] == "Sample")
         assert sample["spec"]["a"][3:] == [2**70, True, "on", "", "\u00e9\U0001f600", {}, [], [["x"]]]

@@ -155,7 +155,7 @@ def _forked(count: int, batches: int, run: Callable[[int], object]) -> Iterator[
     os.close(filler)
     children: dict[int, int] = {}
     try:
-        with suppress(OSError):  # where no more processes may start, those that did share the work
+        with _holding_interrupts(), suppress(OSError):  # where no more may start, those that did share the work
             for _ in range(count):
                 reader, writer = os.pipe()
                 if (pid := os.fork()) == 0:
@@ -172,9 +172,18 @@ def _forked(count: int, batches: int, run: Callable[[int], object]) -> Iterator[
                 os.waitpid(pid, 0)
 
 
+@contextmanager
+def _holding_interrupts() -> Iterator[None]:
+    """Ctrl-C is the parent's to answer, once it knows all its workers. They never leave this block, so never see it."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _serve(queue: int, writer: int, unused: list[int], run: Callable[[int], object]) -> NoReturn:
     try:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
         for pipe in unused:
             os.close(pipe)
         parent = os.getppid()
