@@ -1,10 +1,12 @@
 """`kubeply schema` accepts what kubeply does, and rejects slips."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 from jsonschema import Draft7Validator
+from wcmatch import glob
 
 import kubeply
 from support.workspace import expand, load_yaml
@@ -31,6 +33,21 @@ def test_the_command_prints_a_valid_schema_without_a_project(workspace):
     schema = json.loads(workspace.run("schema").stdout)
     Draft7Validator.check_schema(schema)
     assert schema == kubeply.editor_schema()
+
+
+def test_the_manuals_patterns_cover_the_files_that_are_read_as_layers(workspace):
+    setting = re.search(r'{"yaml.schemas".*', (PROFILES.parent / "docs/editors.md").read_text())[0]
+    (patterns,) = json.loads(setting)["yaml.schemas"].values()
+    names = ["a.yaml", "t/b.yml", "t/c_d.yaml", "_e.yaml", "t/_f.yaml", "_m/g.yaml", "t/_m/deep/h.yaml", ".i/j.yaml"]
+    files = {f"task-{number}": f"profiles/{name}" for number, name in enumerate(names)}
+    workspace.write("profiles/cluster.yaml", "@Cluster dev\n")
+    for task, file in files.items():
+        workspace.write(file, f"@Task {task}\ntype: Job\ncontainer: {{image: 'a:1'}}\n")
+
+    listed = workspace.run("list").stdout
+    read = [file for task, file in files.items() if task in listed]
+    covered = glob.globfilter(files.values(), patterns, flags=glob.GLOBSTAR | glob.BRACE | glob.NEGATE)
+    assert covered == read == ["profiles/a.yaml", "profiles/t/b.yml", "profiles/t/c_d.yaml"]
 
 
 def test_it_accepts_the_example_platform(validator):
