@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Source
+from kubeply.core.records import Record
 from kubeply.kube.objects import ObjectId
 from kubeply.syntax import parse_documents
 
 
-class Rendering(NamedTuple):
+class Rendering(Record):
     """One task on one cluster."""
 
     cluster: str

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from kubeply.core.memory import shared
+from kubeply.core.records import Record
 
 _HUB = "docker.io"
 
 
-class Image(NamedTuple):
+class Image(Record):
     repository: str
     tag: str = ""
     digest: str = ""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from kubeply.core.diagnostics import listing
+from kubeply.core.records import Record
 from kubeply.features.explaining import one_line
 from kubeply.kube.embedded import Embeddings
 from kubeply.kube.schema import Type, named_type
@@ -17,7 +18,7 @@ from kubeply.language.plan import Plan
 from kubeply.operators import shipped_catalogue
 
 
-class Entry(NamedTuple):
+class Entry(Record):
     """One task on one cluster."""
 
     cluster: str
@@ -27,7 +28,7 @@ class Entry(NamedTuple):
     layers: tuple[str, ...]  # lowest first, each as `Profile gpu`
 
 
-class RuleInForce(NamedTuple):
+class RuleInForce(Record):
     field: str
     demands: tuple[str, ...]  # such as `locked` or `max 8`
     why: str
@@ -36,7 +37,7 @@ class RuleInForce(NamedTuple):
     place: str  # FILE:LINE
 
 
-class ParamValue(NamedTuple):
+class ParamValue(Record):
     """One param of one task on one cluster."""
 
     name: str

@@ -7,10 +7,11 @@ import re
 import unicodedata
 from collections.abc import Callable
 from datetime import date
-from typing import NamedTuple
+
+from kubeply.core.records import Record
 
 
-class Format(NamedTuple):
+class Format(Record):
     wanted: str  # as a message names it
     accepts: Callable[[str], object]
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from kubeply.core.records import Record
 
 
-class Inventoried(NamedTuple):
+class Inventoried(Record):
     """An operator's trait: the objects that its workloads rely on, such as queues and runtimes."""
 
     resources: Sequence[str]  # the names of their CRDs, as `kubectl get` takes them

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from kubeply.core.nodes import Node
+from kubeply.core.records import Record
 
 
-class ObjectId(NamedTuple):
+class ObjectId(Record):
     """Which object on a cluster a manifest is."""
 
     group: str

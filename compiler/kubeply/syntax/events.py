@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from _ruamel_yaml import CParser  # type: ignore[import-not-found]
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from kubeply.core.records import Record
 
 PARSE_ERRORS = (YAMLError, ValueError, OverflowError, AssertionError)
 
@@ -16,7 +18,7 @@ _Result = TypeVar("_Result")
 _DIVIDER = re.compile(r"\n(?=---(?:[ \t\n]|\Z))")
 
 
-class Piece(NamedTuple):
+class Piece(Record):
     """Part of a stream that parses by itself. The marks of its events count from its own start."""
 
     text: str

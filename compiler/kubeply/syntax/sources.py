@@ -6,13 +6,14 @@ import glob
 import os
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any
 
 from kubeply.core.diagnostics import Refusal
+from kubeply.core.records import Record
 from kubeply.syntax.files import read_bytes
 
 
-class Listed(NamedTuple):
+class Listed(Record):
     name: str
     is_folder: bool
     is_link: bool = False

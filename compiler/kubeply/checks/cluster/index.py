@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from kubeply.checks.cluster.misses import Misses
 from kubeply.checks.cluster.registry import Reference, references_of
 from kubeply.checks.registry import lately
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
+from kubeply.core.records import Record
 from kubeply.kube.kinds import Kind, Pod
 from kubeply.kube.labels import labels_of
 from kubeply.kube.manifest import Manifest
@@ -22,7 +23,7 @@ _Item = TypeVar("_Item", bound=Hashable)
 Key = tuple[str, str]
 
 
-class Question(NamedTuple):
+class Question(Record):
     """What has all of these names in a space; or anything in it, with no names; or a name that `near` just misses."""
 
     space: str
@@ -94,7 +95,7 @@ def _label_spaces(namespace: str, of: str) -> tuple[str, str]:
     return labelled(namespace, of), labelled(None, of)
 
 
-class NameLabels(NamedTuple):
+class NameLabels(Record):
     """A kind's trait: the labels by which its controller marks each pod with the object's own name."""
 
     keys: tuple[str, ...]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from kubeply.checks import marks_of
 from kubeply.checks.cluster.index import Index, Shelf
 from kubeply.core.memory import shared
+from kubeply.core.records import Record
 
 if TYPE_CHECKING:
     from kubeply.checks.cluster import World
@@ -18,14 +19,14 @@ if TYPE_CHECKING:
     from kubeply.kube.target import Target
 
 
-class Steering(NamedTuple):
+class Steering(Record):
     """What a queue may add to a pod as it lets it through."""
 
     selectors: tuple[Node, ...] = ()  # mappings of node labels
     tolerations: tuple[Node, ...] = ()  # lists
 
 
-class Allowance(NamedTuple):
+class Allowance(Record):
     """What a workload needs of one resource, beside the most that a quota or a queue allows. Both are thousandths."""
 
     resource: str
@@ -34,7 +35,7 @@ class Allowance(NamedTuple):
     part: str = ""  # which part of the quota it is, such as a flavor
 
 
-class Queued(NamedTuple):
+class Queued(Record):
     """A queue's verdict on one workload. Its lists have an item for each of the workload's applicants."""
 
     name: str
@@ -47,7 +48,7 @@ class Queued(NamedTuple):
     is_elsewhere: bool = False  # it sends the workload to another cluster
 
 
-class Queueing(NamedTuple):
+class Queueing(Record):
     """An operator's trait. The operator's `Offer` must have `marks`, since it acts on other groups' workloads."""
 
     kind: str  # of the objects that workloads name as their queue

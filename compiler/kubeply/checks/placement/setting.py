@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from kubeply.checks.cluster import Objects, World
 from kubeply.core.nodes import Node
+from kubeply.core.records import Record
 
 NODE_POOL = "karpenter.sh/NodePool"
 RUNTIME_CLASS = "node.k8s.io/RuntimeClass"
 
 
-class Setting(NamedTuple):
+class Setting(Record):
     name: str  # the namespace's
     namespace: Node  # its object, if that is in sight
     ranges: Objects

@@ -11,11 +11,12 @@ from contextlib import suppress
 from enum import Enum
 from subprocess import CompletedProcess
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.nodes import COMMAND_LINE, Node
+from kubeply.core.records import Record
 from kubeply.features.live.kubectl import Kubectl, without_log
 from kubeply.kube.objects import ObjectId
 from kubeply.syntax.emit import emit
@@ -34,7 +35,7 @@ class Verb(Enum):
     CREATE = ("create",)
 
 
-class Attempt(NamedTuple):
+class Attempt(Record):
     number: int
     manifest: Node
     verb: Verb

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
 from kubeply.core.limits import MAX_DEPTH
+from kubeply.core.records import Record
 
 Keys = tuple[str | int, ...]
 
@@ -18,7 +19,7 @@ _MOST_REPAIRS = 5
 _CLOSERS = {"[": "]", "{": "}"}
 
 
-class Token(NamedTuple):
+class Token(Record):
     """A scalar. A key's `path` ends with that key."""
 
     path: Keys

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from kubeply.core.diagnostics import Diagnostic
+from kubeply.core.records import Record
 from kubeply.kube.objects import ObjectId
 
 
-class Cause(NamedTuple):
+class Cause(Record):
     """A place in the sources."""
 
     file: str
@@ -21,7 +22,7 @@ class Cause(NamedTuple):
         return f"{self.file}:{self.line}" if self.line else self.file
 
 
-class Reached(NamedTuple):
+class Reached(Record):
     """One object of one task on one cluster."""
 
     cluster: str
@@ -30,7 +31,7 @@ class Reached(NamedTuple):
     is_manual: bool
 
 
-class Transition(NamedTuple):
+class Transition(Record):
     """A field before and after, as JSON data. None is absent."""
 
     old: Any
@@ -62,14 +63,14 @@ class Risk:
     reached: tuple[Reached, ...]
 
 
-class Bounds(NamedTuple):
+class Bounds(Record):
     """Cores, bytes or devices. The two differ where something autoscales, and `most` is None if nothing caps it."""
 
     least: float
     most: float | None
 
 
-class Total(NamedTuple):
+class Total(Record):
     """What a cluster's synced tasks ask of one resource, were they all to run at once."""
 
     cluster: str
@@ -78,7 +79,7 @@ class Total(NamedTuple):
     new: Bounds
 
 
-class Uncounted(NamedTuple):
+class Uncounted(Record):
     """Objects whose pods the totals leave out."""
 
     why: str

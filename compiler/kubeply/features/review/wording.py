@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from math import isclose
-from typing import Any, NamedTuple
+from typing import Any
 
+from kubeply.core.records import Record
 from kubeply.features.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Transition, Uncounted
 from kubeply.syntax.emit import quote
 
@@ -21,7 +22,7 @@ _BETWEEN_CLUSTERS = {"created": "only", "deleted": "only"}
 _RESOURCES = {"cpu": "CPUs", "memory": "memory", "nvidia.com/gpu": "GPUs"}
 
 
-class Literal(NamedTuple):
+class Literal(Record):
     """Text from the user's files. `role` is `field`, `old`, `new`, `place` or `name`."""
 
     text: str
@@ -31,7 +32,7 @@ class Literal(NamedTuple):
 Line = list[str | Literal]
 
 
-class Item(NamedTuple):
+class Item(Record):
     label: str
     head: Line
     details: list[Line]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
+from kubeply.core.records import Record
 from kubeply.core.versions import Version
 
 Form = Literal["any", "string", "integer", "number", "boolean", "int-or-string", "quantity", "mapping", "list"]
@@ -25,7 +26,7 @@ LIMITS = (
 )
 
 
-class Field(NamedTuple):
+class Field(Record):
     """A mapping's field as one version has it."""
 
     type: Type

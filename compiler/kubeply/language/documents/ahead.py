@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.nodes import Node, Source
+from kubeply.core.records import Record
 from kubeply.core.workers import Staged, WorkerDied, begun, paused_collector, process_count
 from kubeply.language.documents.files import Files
 from kubeply.syntax import parse_documents
@@ -16,7 +17,7 @@ from kubeply.syntax.packing import pack, unpack
 _FILES_PER_JOB = 4  # parsing so many takes about as long as compiling a task
 
 
-class Parsed(NamedTuple):
+class Parsed(Record):
     """A file that has no fault of syntax."""
 
     source: Source

@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node, with_field
+from kubeply.core.records import Record
 from kubeply.kube.kinds import Pod
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 Data = dict[str, Any]
 
 
-class Importing(NamedTuple):
+class Importing(Record):
     """An operator's trait: the module whose `IMPORTER` is its `Importer`. Only `import` loads it."""
 
     module: str
@@ -31,7 +32,7 @@ class Importing(NamedTuple):
         return importer
 
 
-class Typing(NamedTuple):
+class Typing(Record):
     """How a workload of one kind becomes a typed task."""
 
     # The workload, less what the type's conveniences would put back.
@@ -46,7 +47,7 @@ class Typing(NamedTuple):
     flat_body: Callable[[Node], Data] | None = None
 
 
-class ForeignFormat(NamedTuple):
+class ForeignFormat(Record):
     """A sort of file that is no manifest, but stands for one."""
 
     name: str
@@ -54,12 +55,12 @@ class ForeignFormat(NamedTuple):
     manifest: Callable[[Node, list[Finding]], Node]  # raises `Refusal`
 
 
-class FlytePlugin(NamedTuple):
+class FlytePlugin(Record):
     name: str  # its key under Flyte's `plugins`
     overrides: Callable[[Settings], list[Data]]  # for the Profile
 
 
-class Importer(NamedTuple):
+class Importer(Record):
     kinds: Mapping[str, Typing] = MappingProxyType({})  # by the kind's name
     # What a live object has unasked, from its CRD or its operator: by the name of a schema type, each field's value.
     server_defaults: Mapping[str, Data] = MappingProxyType({})

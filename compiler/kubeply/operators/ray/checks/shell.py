@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from kubeply.core.records import Record
 
 _SPECIAL = re.compile(r"""[\n;&|<>()#$`'"\\]""")
 _TOKENS = r"""(?sx)
@@ -18,7 +19,7 @@ _TOKENS = r"""(?sx)
 """
 
 
-class Surprise(NamedTuple):
+class Surprise(Record):
     sort: str  # operator, expansion or unclosed
     text: str
 
