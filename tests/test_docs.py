@@ -27,7 +27,7 @@ import pytest
 import typer.main
 
 import kubeply
-from kubeply.cli import make_app
+from kubeply.cli.app import make_app
 from kubeply.language.evaluate.functions import FILTERS, TESTS
 from support import needs
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 import kubeply
-from kubeply.cli import make_app
+from kubeply.cli.app import make_app
 
 ROOT = Path(__file__).parent.parent
 

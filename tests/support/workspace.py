@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
-from kubeply.cli import make_app
+from kubeply.cli.app import make_app
 
 VERSIONS = 'kubernetes: "1.34"\noperators: {kuberay: 1.4.2, training-operator: 1.9.4}'
 

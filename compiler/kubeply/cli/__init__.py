@@ -1,4 +1,4 @@
-"""The `kubeply` command: arguments, terminal output and exit status."""
+"""The `kubeply` command as a process: its start, its streams and its exit status."""
 
 from __future__ import annotations
 
@@ -6,72 +6,16 @@ import gc
 import io
 import os
 import sys
-from contextlib import suppress
-from importlib import import_module
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from itertools import pairwise
 from types import ModuleType
-from typing import Annotated
 
-import typer
-
-from kubeply import __version__
 from kubeply.core.memory import keep_until_exit
 
-# Each command's module, in the order of `--help`. It has a function or `typer.Typer` called NAME_command.
-COMMANDS = {
-    "build": "building",
-    "check": "building",
-    "render": "building",
-    "explain": "inspecting",
-    "fit": "fitting",
-    "list": "inspecting",
-    "params": "inspecting",
-    "rules": "inspecting",
-    "lint": "linting",
-    "diff": "reviewing",
-    "compare": "reviewing",
-    "pin": "pinning",
-    "vendor": "vendoring",
-    "verify": "live",
-    "pull": "live",
-    "argocd": "argocd",
-    "init": "starting",
-    "import": "importing",
-    "schema": "starting",
-    "lsp": "editing",
-}
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"kubeply {__version__}")
-        raise typer.Exit
-
-
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Compile layered profiles into Kubernetes manifests, and refuse what would go wrong."""
-
-
-def make_app(first_argument: str = "") -> typer.Typer:
-    """The application, with only the command that is being run where that is known, since each costs time to load."""
-    app = typer.Typer(
-        name="kubeply",
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback()(_options)
-    for name in [first_argument] if first_argument in COMMANDS else COMMANDS:
-        command = getattr(import_module(f"{__name__}.{COMMANDS[name]}"), f"{name}_command")
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
-    return app
+_READ_A_PROJECT = ("build", "check", "render", "explain", "fit", "list", "params", "rules", "diff", "compare")
+# These options say how many processes there may be, or that the project is read in another way or not at all.
+_NO_HEAD_START = ("-j", "--jobs", "--watch", "-h", "--help")
 
 
 def main() -> None:
@@ -116,13 +60,31 @@ def _spare_pydantic_its_plugins() -> None:
 
 def _run() -> int:
     try:
-        make_app("".join(sys.argv[1:2]))(prog_name="kubeply")
+        with _head_start(sys.argv[1:]):
+            from kubeply.cli.app import make_app
+
+            make_app("".join(sys.argv[1:2]))(prog_name="kubeply")
     except SystemExit as exit:
         return int(exit.code or 0)
     except KeyboardInterrupt:
         _complain("kubeply:1:1: error[interrupted]: stopped")
         return 130
     return 0
+
+
+def _head_start(arguments: Sequence[str]) -> AbstractContextManager[None]:
+    """A large project is parsed on the other cores while typer loads. A wrong guess at the project only wastes that."""
+    command, *options = arguments or [""]
+    if command not in _READ_A_PROJECT or any(each.startswith(_NO_HEAD_START) for each in options):
+        return nullcontext()
+    from kubeply.build.root import find_root
+    from kubeply.core.diagnostics import KubeplyError
+    from kubeply.language.documents.ahead import reading_early
+
+    try:
+        return reading_early(find_root(dict(pairwise(options)).get("-C")))
+    except KubeplyError:  # the command says so, once it knows in which format
+        return nullcontext()
 
 
 def _complain(text: str) -> None:

@@ -1,8 +1,10 @@
-"""Regular expressions that users and CRDs supply. One engine matches them all, within a limit of time."""
+"""Regular expressions that users and CRDs supply. They are matched within a limit of time."""
 
 from __future__ import annotations
 
+import re
 import time
+from collections.abc import Callable
 from typing import Any
 
 from kubeply.core import codes
@@ -15,6 +17,10 @@ from kubeply.core.nodes import NOWHERE, Node, Origin
 _PER_MATCH = 0.02
 _PER_CHARACTER = 1e-6
 _RESERVE = 1.0
+# Most users' patterns are like `registry\.example\.com/.+`. With one repeat, of one character, such a one cannot be
+# slow, so it needs no clock, nor the library that has one, whose import costs 4% of a small build.
+_CHARACTER = r"(?:[-\w/:@=.]|\\[-./]|\[(?:a-z|A-Z|0-9|[_./])+-?\])"
+_SIMPLE = re.compile(rf"{_CHARACTER}{{1,200}}(?:[*+]{_CHARACTER}{{0,20}})?", re.ASCII)
 
 
 class Pattern:
@@ -22,12 +28,12 @@ class Pattern:
         """Raises `ValueError`. Go's patterns may match any part of a value, and a user's must match the whole."""
         self.text = text
         self._origin = origin
-        self._matcher = _matcher(text, is_go)
+        self._matches = re.compile(text).fullmatch if not is_go and _SIMPLE.fullmatch(text) else _timed(text, is_go)
 
     def matches(self, text: str, at: Node | Origin | None = None) -> bool:
         """Raises `Refusal`, about the value `at`, if the time runs out before the answer is known."""
         try:
-            return self._matcher.matches(text)
+            return bool(self._matches(text))
         except (TimeoutError, MemoryError):
             message = f"the pattern `{self.text}` takes too long on this value, so it cannot be checked"
             help = "rewrite the pattern so that text can match it in only one way: `a+`, not `(a+)+`"
@@ -52,7 +58,9 @@ class _Matcher:
             self._reserve = max(0.0, self._reserve - max(0.0, time.process_time() - start - allowed))
 
 
-_matcher = shared(_Matcher)  # clusters that state the same pattern share its answers
+@shared  # clusters that state the same pattern share its answers
+def _timed(text: str, is_go: bool) -> Callable[[str], object]:
+    return _Matcher(text, is_go).matches
 
 
 def whole_pattern(node: Node) -> Pattern:

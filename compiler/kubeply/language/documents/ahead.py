@@ -1,4 +1,4 @@
-"""Parses a large project's files on the other cores, while the first process is still loading the compiler."""
+"""Parses a large project's files on the other cores, while the first process is still loading its code."""
 
 from __future__ import annotations
 
@@ -32,9 +32,26 @@ def _unpickled(name: str, text: str, packed: bytes) -> Parsed:
     return Parsed(source, unpack(packed, source))
 
 
+Wait = Callable[[], Mapping[str, Parsed]]
+_early: dict[str, Wait] = {}  # by the project's root
+
+
 @contextmanager
-def reading_ahead(root: str, jobs: int | None) -> Iterator[Callable[[], Mapping[str, Parsed]]]:
+def reading_early(root: str) -> Iterator[None]:
+    """Begins before anyone has asked. The first `reading_ahead` of this project takes over."""
+    with reading_ahead(root, None) as _early[root]:
+        try:
+            yield
+        finally:
+            _early.clear()
+
+
+@contextmanager
+def reading_ahead(root: str, jobs: int | None) -> Iterator[Wait]:
     """Gives a function that waits for the files, by name. Any that are not among them are the `Library`'s to read."""
+    if root in _early:
+        yield _early.pop(root)
+        return
     files = Files(root)
     names = files.layer_files([])
 
