@@ -19,8 +19,8 @@ _is_exiting = False
 _CLEARERS: list[Callable[[], None]] = []
 _GROWING: list[Any] = []
 _TABLES: list[dict[Any, Any]] = []
-_FULL = 1000  # results of one function
-_FULL_TABLE = 200  # a walk has one for each place
+_FULL = 400  # results of one function
+_FULL_TABLE = 80  # a walk has one for each place
 _JOBS_BETWEEN_LOOKS = 16
 _jobs_since_look = 0
 

@@ -111,9 +111,8 @@ class _Margin:
         text, known = "", inner.texts
         if fields:
             keys = tuple(fields)
-            if type(node) is InOrder:
-                lines = _key_lines(keys, indent, node.bare)
-            elif (lines := self.key_lines.get(keys)) is None:
+            lines = _key_lines(keys, indent, node.bare) if type(node) is InOrder else self.key_lines.get(keys)
+            if lines is None:
                 lines = self.key_lines[keys] = _key_lines(keys, indent, None)
             for key, lead in lines:
                 child = fields[key]

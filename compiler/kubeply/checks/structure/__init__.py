@@ -105,9 +105,8 @@ class _Judge:
     def check(self, node: Node) -> Sequence[Finding]:
         shape = self.shape
         if shape.form != "mapping":
-            found = self._check_list(node) if shape.form == "list" else check_scalar(node, shape)
-            self.verdicts[node] = found or ()
-            return found
+            self.verdicts[node] = self._check_list(node) if shape.form == "list" else check_scalar(node, shape)
+            return self.verdicts[node]
         if type(node) is not Map:
             return (wrong_type(node, shape.form),)
         findings: list[Finding] = []
@@ -141,7 +140,7 @@ class _Judge:
             findings.append(link)
         elif shape.values is None:
             findings += stray_key(key, child, shape.type, shape.parent, is_open=shape.is_open)
-        return shape.values and _judge(shape.values, self.target)
+        return _judge(shape.values, self.target) if shape.values else None
 
     def _check_list(self, node: Node) -> list[Finding]:
         shape = self.shape
