@@ -19,8 +19,8 @@ _is_exiting = False
 _CLEARERS: list[Callable[[], None]] = []
 _GROWING: list[Any] = []
 _TABLES: list[dict[Any, Any]] = []
-_FULL = 400  # results of one function
-_FULL_TABLE = 80  # a walk has one for each place
+_FULL = 1000  # results of one function
+_FULL_TABLE = 200  # a walk has one for each place
 _JOBS_BETWEEN_LOOKS = 16
 _jobs_since_look = 0
 
@@ -46,8 +46,9 @@ def table() -> dict[Any, Any]:
 
     Its owner must be `interned`, so that both are forgotten together.
     """
-    _TABLES.append({})
-    return _TABLES[-1]
+    results: dict[Any, Any] = {}
+    _TABLES.append(results)
+    return results
 
 
 def _remembered(function: _Function, most: int | None) -> _Function:
@@ -79,8 +80,9 @@ def weakly(method: _Function) -> _Function:
 def forget() -> None:
     for clear in _CLEARERS:
         clear()
-    while _TABLES:
-        _TABLES.pop().clear()
+    for results in _TABLES:
+        results.clear()
+    _TABLES.clear()
 
 
 def forget_with(owner: object) -> None:

@@ -147,6 +147,7 @@ def _too_large(at: Node) -> Refusal:
     return Refusal(codes.LIMIT.error(at, message, help="split the task"))
 
 
+@shared
 def _key_lines(keys: tuple[str, ...], indent: str, bare: frozenset[str] | None) -> list[tuple[str, str]]:
     """`bare` is None for a mapping that is not `InOrder`."""
     in_order = ordered_keys(keys) if bare is None else keys

@@ -85,8 +85,7 @@ def _target(
 
 
 def _check(node: Node, shape: Shape, target: Target) -> Sequence[Finding]:
-    judge = _judge(shape, target)
-    return judge.verdicts[node] if node in judge.verdicts else judge.check(node)
+    return _judge(shape, target).check(node)
 
 
 class _Judge:
@@ -105,8 +104,10 @@ class _Judge:
     def check(self, node: Node) -> Sequence[Finding]:
         shape = self.shape
         if shape.form != "mapping":
-            self.verdicts[node] = self._check_list(node) if shape.form == "list" else check_scalar(node, shape)
-            return self.verdicts[node]
+            verdict = self.verdicts[node] = (
+                self._check_list(node) if shape.form == "list" else check_scalar(node, shape)
+            )
+            return verdict
         if type(node) is not Map:
             return (wrong_type(node, shape.form),)
         findings: list[Finding] = []
