@@ -87,6 +87,14 @@ def explain(label, folder, task):
     return Entrant(label, folder, [[*KUBEPLY, "explain", task.name, "--cluster", fleet.CLUSTERS[0]]], verify)
 
 
+def bare_start(label, folder):
+    def verify(outputs):
+        if outputs[0].read_text() != "bare\n":
+            raise WrongOutput("it did not run its command")
+
+    return Entrant(label, folder, [[sys.executable, str(Path(__file__).with_name("bare_start.py"))]], verify)
+
+
 def peer_build(label, folder, tasks, peer):
     verify = once_for_same_bytes(lambda outputs: fleet.verify(read_manifests(outputs), tasks))
     return Entrant(label, folder, peer.write(folder, tasks), verify, is_peer=True)

@@ -113,8 +113,11 @@ def fleet_parts(scratch, parts, count, runs, peers):
 
 
 def single_part(scratch, runs, peers):
-    costs = contest.race(builds(scratch, 1, [peer for peer in peers if peer.name == "Helm"]), runs)
-    return costs, [Bar("1 task against Helm", ratios(costs[label("kubeply", 1)], costs.get(label("Helm", 1), [])), 1.5)]
+    own, *rivals = builds(scratch, 1, [peer for peer in peers if peer.name == "Helm"])
+    bare = contest.bare_start("starting kubeply's libraries alone", scratch)
+    costs = contest.race([own, *rivals, bare], runs)
+    helm = costs.get(label("Helm", 1), [])
+    return costs, [Bar(f"{each.label}, against Helm", ratios(costs[each.label], helm), 1.5) for each in (own, bare)]
 
 
 def inventory_part(scratch, count, runs):

@@ -71,6 +71,11 @@ def test_helm_builds_the_same_fleet(bench, tmp_path):
     assert list(bench.contest.race(entrants, runs=1)) == ["kubeply, 6 tasks", "Helm, 6 tasks"]
 
 
+def test_the_libraries_start_alone(bench, tmp_path):
+    bench.contest.run_once(bench.contest.bare_start("bare", tmp_path), verify=True)
+    assert (tmp_path / "printed-0.txt").read_text() == "bare\n"
+
+
 def test_a_scaling_case_that_says_too_little_gets_no_time(bench, tmp_path):
     (command,) = bench.scaling.CASES[-1].prepare(tmp_path, 3)
     assert bench.scaling.cpu_seconds(tmp_path, [command]) > 0
