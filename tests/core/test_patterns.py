@@ -62,8 +62,12 @@ def test_a_pattern_that_runs_out_of_time_is_an_error_and_spoils_no_other_value()
         ("(?!b)[[:alpha:]]", "1", ["constraint"]),
         ("a{e}", "b", ["constraint"]),
         ("(?=a)(a|aa)+", "a" * 99 + "!", ["limit"]),
+        (".+:.+", "a" * 9999 + ":b", []),
+        (".+:.+", "a" * 9999, ["constraint"]),
+        ("a*" * 12 + "b", "a" * 99 + "bb", ["constraint"]),  # `re` would take years
         ("((a{9999}){9999}){9999}", "a", ["invalid-value"]),
     ],
+    ids=lambda each: str(each)[:30],
 )
 def test_a_rules_pattern_has_one_dialect_and_a_limit(workspace, pattern, value, codes):
     rule = f"rules: [{{field: container.workingDir, pattern: '{pattern}'}}]"
@@ -79,8 +83,7 @@ def test_a_simple_pattern_means_what_it_does_in_a_group(workspace):
     patterns = []
     for _ in range(60):
         parts = chance.choices(atoms, k=chance.randint(1, 3))
-        parts[chance.randrange(len(parts))] += chance.choice(["", "*", "+"])
-        patterns.append("".join(parts))
+        patterns.append("".join(part + chance.choice(["", "", "*", "+", "?"]) for part in parts))
 
     def refused(form):
         rules = [
@@ -95,11 +98,6 @@ def test_a_simple_pattern_means_what_it_does_in_a_group(workspace):
     simple = refused("{}")
     assert len(patterns) < len(simple) < len(patterns) * len(words)
     assert simple == refused("(?:{})")
-
-
-def test_a_long_value_cannot_stall_a_simple_pattern(workspace):
-    rule = "rules: [{field: container.workingDir, pattern: '.*aaaaaaaaaaaaaaaaaaab'}]"
-    assert error_codes(write(workspace, task(rule, f"container: {{workingDir: {'a' * 10**6}}}"))) == ["constraint"]
 
 
 def test_a_real_server_agrees_on_every_pattern(apiserver, tmp_path):

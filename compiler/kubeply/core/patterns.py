@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable
 from typing import Any
 
 from kubeply.core import codes
@@ -17,10 +16,10 @@ from kubeply.core.nodes import NOWHERE, Node, Origin
 _PER_MATCH = 0.02
 _PER_CHARACTER = 1e-6
 _RESERVE = 1.0
-# Most users' patterns are like `registry\.example\.com/.+`. With one repeat, of one character, such a one cannot be
-# slow, so it needs no clock, nor the library that has one, whose import costs 4% of a small build.
-_CHARACTER = r"(?:[-\w/:@=.]|\\[-./]|\[(?:a-z|A-Z|0-9|[_./])+-?\])"
-_SIMPLE = re.compile(rf"{_CHARACTER}{{1,200}}(?:[*+]{_CHARACTER}{{0,20}})?", re.ASCII)
+# Most users' patterns are like `ghcr\.io/.+:.+`, and repeat only single characters. On a short value such a one
+# cannot be slow, so it needs no clock, nor the library that has one, whose import costs 4% of a small build.
+_SIMPLE = re.compile(r"(?:(?:[-\w/:@=.]|\\[-./]|\[(?:a-z|A-Z|0-9|[_./])+-?\])[*+?]?){1,200}", re.ASCII)
+_FEW_STEPS = 10**7
 
 
 class Pattern:
@@ -28,12 +27,12 @@ class Pattern:
         """Raises `ValueError`. Go's patterns may match any part of a value, and a user's must match the whole."""
         self.text = text
         self._origin = origin
-        self._matches = re.compile(text).fullmatch if not is_go and _SIMPLE.fullmatch(text) else _timed(text, is_go)
+        self._matcher = _SimpleMatcher(text) if not is_go and _SIMPLE.fullmatch(text) else _matcher(text, is_go)
 
     def matches(self, text: str, at: Node | Origin | None = None) -> bool:
         """Raises `Refusal`, about the value `at`, if the time runs out before the answer is known."""
         try:
-            return bool(self._matches(text))
+            return self._matcher.matches(text)
         except (TimeoutError, MemoryError):
             message = f"the pattern `{self.text}` takes too long on this value, so it cannot be checked"
             help = "rewrite the pattern so that text can match it in only one way: `a+`, not `(a+)+`"
@@ -58,9 +57,19 @@ class _Matcher:
             self._reserve = max(0.0, self._reserve - max(0.0, time.process_time() - start - allowed))
 
 
-@shared  # clusters that state the same pattern share its answers
-def _timed(text: str, is_go: bool) -> Callable[[str], object]:
-    return _Matcher(text, is_go).matches
+_matcher = shared(_Matcher)  # clusters that state the same pattern share its answers
+
+
+class _SimpleMatcher:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._match = re.compile(text).fullmatch
+        self._repeats = sum(map(text.count, "*+?"))
+
+    def matches(self, text: str) -> bool:
+        if (len(text) + 1) ** self._repeats * len(self._text) > _FEW_STEPS:
+            return _matcher(self._text, False).matches(text)
+        return self._match(text) is not None
 
 
 def whole_pattern(node: Node) -> Pattern:
