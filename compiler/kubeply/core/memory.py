@@ -18,9 +18,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _is_exiting = False
 _CLEARERS: list[Callable[[], None]] = []
 _GROWING: list[Any] = []
-_TABLES: list[dict[Any, Any]] = []
 _FULL = 1000  # results of one function
-_FULL_TABLE = 200  # a walk has one for each place
 _JOBS_BETWEEN_LOOKS = 16
 _jobs_since_look = 0
 
@@ -41,16 +39,6 @@ def interned(function: _Function) -> _Function:
     return _remembered(function, None)
 
 
-def table() -> dict[Any, Any]:
-    """For a walk over nodes that looks its results up itself, in a fifth of the time of a call to a `shared` function.
-
-    Its owner must be `interned`, so that both are forgotten together.
-    """
-    results: dict[Any, Any] = {}
-    _TABLES.append(results)
-    return results
-
-
 def _remembered(function: _Function, most: int | None) -> _Function:
     cached = lru_cache(maxsize=most)(function)
     _CLEARERS.append(cached.cache_clear)
@@ -66,9 +54,6 @@ def make_room(jobs: int) -> None:
         for cached in _GROWING:
             if cached.cache_info().currsize > _FULL:
                 cached.cache_clear()
-        for results in _TABLES:
-            if len(results) > _FULL_TABLE:
-                results.clear()
 
 
 def weakly(method: _Function) -> _Function:
@@ -80,9 +65,6 @@ def weakly(method: _Function) -> _Function:
 def forget() -> None:
     for clear in _CLEARERS:
         clear()
-    for results in _TABLES:
-        results.clear()
-    _TABLES.clear()
 
 
 def forget_with(owner: object) -> None:

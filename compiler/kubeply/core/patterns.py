@@ -16,8 +16,8 @@ from kubeply.core.nodes import NOWHERE, Node, Origin
 _PER_MATCH = 0.02
 _PER_CHARACTER = 1e-6
 _RESERVE = 1.0
-# Most users' patterns are like `ghcr\.io/.+:.+`, and repeat only single characters. On a short value such a one
-# cannot be slow, so it needs no clock, nor the library that has one, whose import costs 4% of a small build.
+# A pattern such as `ghcr\.io/.+:.+` repeats only single characters. On a short value it cannot be slow, so it needs
+# no clock, nor the library that has one, whose import costs 4% of a small build.
 _SIMPLE = re.compile(r"(?:(?:[-\w/:@=.]|\\[-./]|\[(?:a-z|A-Z|0-9|[_./])+-?\])[*+?]?){1,200}", re.ASCII)
 _FEW_STEPS = 10**7
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
-from kubeply.core.memory import interned, shared, table
+from kubeply.core.memory import shared
 from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Seq, measure
 from kubeply.core.scalars import BOOLEANS, NULLS, read_bare
 
@@ -82,7 +82,7 @@ def emit_documents(documents: Iterable[Node]) -> str:
 
 def emit(node: Node) -> str:
     """One document."""
-    return _margin("").write(node)[1:] + "\n"
+    return _written(node, "")[1:] + "\n"
 
 
 @shared
@@ -91,55 +91,30 @@ def ordered_keys(keys: tuple[str, ...]) -> list[str]:
     return sorted(keys, key=lambda key: (_LEADING_KEYS.get(key, len(_LEADING_KEYS)), key))
 
 
-class _Margin:
-    """Writes the values that stand at one indentation, and remembers their text."""
-
-    __slots__ = ("indent", "inner", "key_lines", "texts")
-
-    def __init__(self, indent: str) -> None:
-        self.indent = indent
-        self.inner: _Margin | None = None
-        self.texts: dict[Node, str] = table()
-        self.key_lines: dict[tuple[str, ...], list[tuple[str, str]]] = table()
-
-    def write(self, node: Node) -> str:
-        """What follows a key's colon: a space and a value, or lines at this indentation, each after a line break."""
-        indent, fields = self.indent, node.fields
-        if not (fields or node.items):
-            return f" {_inline(node, indent)}"
-        inner = self.inner or self._deeper(node)
-        text, known = "", inner.texts
-        if fields:
-            keys = tuple(fields)
-            lines = _key_lines(keys, indent, node.bare) if type(node) is InOrder else self.key_lines.get(keys)
-            if lines is None:
-                lines = self.key_lines[keys] = _key_lines(keys, indent, None)
-            for key, lead in lines:
-                child = fields[key]
-                if type(value := child.value) is str and "\n" not in value:
-                    text += f"{lead} {quote(value)}"
-                    continue
-                text += lead + (known.get(child) or inner.write(child))
-                if len(text) > MAX_BYTES:
-                    raise _too_large(node)
-        else:
-            dash, own_line = f"\n{indent}-", f"\n{indent} "
-            for item in node.items:
-                # A mapping or list starts beside the dash.
-                text += dash + (known.get(item) or inner.write(item)).removeprefix(own_line)
-                if len(text) > MAX_BYTES:
-                    raise _too_large(node)
-        self.texts[node] = text
+@shared
+def _written(node: Node, indent: str) -> str:
+    """What follows a key's colon: a space and a value, or lines at this indentation, each after a line break."""
+    if not (node.fields or node.items):
+        return f" {_inline(node, indent)}"
+    if len(indent) > 2 * MAX_DEPTH:
+        raise _too_large(node)
+    text, deeper = "", indent + "  "
+    if fields := node.fields:
+        for key, lead in _key_lines(tuple(fields), indent, node.bare if type(node) is InOrder else None):
+            child = fields[key]
+            if type(value := child.value) is str and "\n" not in value:
+                text += f"{lead} {quote(value)}"
+                continue
+            text += lead + _written(child, deeper)
+            if len(text) > MAX_BYTES:
+                raise _too_large(node)
         return text
-
-    def _deeper(self, node: Node) -> _Margin:
-        if len(self.indent) > 2 * MAX_DEPTH:
+    dash, own_line = f"\n{indent}-", f"\n{indent} "
+    for item in node.items:
+        text += dash + _written(item, deeper).removeprefix(own_line)  # a mapping or list starts beside the dash
+        if len(text) > MAX_BYTES:
             raise _too_large(node)
-        self.inner = _margin(self.indent + "  ")
-        return self.inner
-
-
-_margin = interned(_Margin)
+    return text
 
 
 def _too_large(at: Node) -> Refusal:
@@ -163,7 +138,7 @@ def _inline(node: Node, indent: str) -> str:
     if type(value) is str:
         return _literal_block(value, indent) if "\n" in value else quote(value)
     if type(node) is Anchored:
-        return f"&{node.name}{_margin(indent).write(node.body)}"
+        return f"&{node.name}{_written(node.body, indent)}"
     if type(node) is Spelt:
         return node.text
     if value is None:

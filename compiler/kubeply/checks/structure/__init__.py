@@ -12,7 +12,7 @@ from kubeply.checks.structure.scalars import check_list_size, check_scalar, wron
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.fields import Path
-from kubeply.core.memory import interned, shared, table
+from kubeply.core.memory import shared
 from kubeply.core.nodes import Map, Node, Null, Seq
 from kubeply.core.versions import Version
 from kubeply.kube.catalogue import Catalogue
@@ -84,86 +84,42 @@ def _target(
     )
 
 
+@shared
 def _check(node: Node, shape: Shape, target: Target) -> Sequence[Finding]:
-    return _judge(shape, target).check(node)
+    if shape.form != "mapping":
+        return _check_list(node, shape, target) if shape.form == "list" else check_scalar(node, shape)
+    if type(node) is not Map:
+        return (wrong_type(node, shape.form),)
+    findings: list[Finding] = []
+    fields, kept = node.fields, shape.kept
+    for key, child in fields.items():
+        if not child.is_set:
+            findings += _check_null(key, child, shape)
+            continue
+        inner = kept.get(key) or _shape_under(key, child, shape, findings)
+        if inner is not None and type(child.value) is not inner.plain:
+            findings += _check(child, inner, target)
+    for key in shape.required:
+        if key not in fields or not (fields[key].is_set or shape.takes_null(key)):
+            findings += _missing(key, node, shape)
+    for check in VALUE_CHECKS.get(shape.name, ()):
+        findings += check(node, target)
+    return findings
 
 
-class _Judge:
-    """Judges the values of one shape for one target, and remembers its verdicts."""
-
-    __slots__ = ("kept", "plain", "shape", "target", "value_checks", "verdicts")
-
-    def __init__(self, shape: Shape, target: Target) -> None:
-        self.shape = shape
-        self.target = target
-        self.plain = shape.plain
-        self.value_checks = VALUE_CHECKS[shape.name]
-        self.kept: dict[str, _Judge] = {}  # of the fields met so far that the cluster keeps
-        self.verdicts: dict[Node, Sequence[Finding]] = table()
-
-    def check(self, node: Node) -> Sequence[Finding]:
-        shape = self.shape
-        if shape.form != "mapping":
-            verdict = self.verdicts[node] = (
-                self._check_list(node) if shape.form == "list" else check_scalar(node, shape)
-            )
-            return verdict
-        if type(node) is not Map:
-            return (wrong_type(node, shape.form),)
-        findings: list[Finding] = []
-        fields, kept = node.fields, self.kept
-        for key, child in fields.items():
-            if type(child) is Null:
-                findings += _check_null(key, child, shape)
-            elif (inner := kept.get(key) or self._under(key, child, findings)) and type(child.value) is not inner.plain:
-                if (found := inner.verdicts.get(child)) is None:
-                    found = inner.check(child)
-                if found:
-                    findings += found
-        for key in shape.required:
-            if key not in fields or not (fields[key].is_set or shape.takes_null(key)):
-                findings += _missing(key, node, shape)
-        for check in self.value_checks:
-            findings += check(node, self.target)
-        self.verdicts[node] = findings or ()
-        return findings
-
-    def _under(self, key: str, child: Node, findings: list[Finding]) -> _Judge | None:
-        """For a key that this mapping has not been seen to keep. Adds to `findings` if it does not."""
-        shape = self.shape
-        if key in shape.type.fields:
-            if lack := shape.lack(key):
-                findings += pruned_field(key, child, lack)
-                return None
-            inner = self.kept[key] = _judge(shape.field(key), self.target)
-            return inner
-        if key[:1] in "<[" and (link := link_key(key, child)):
-            findings.append(link)
-        elif shape.values is None:
-            findings += stray_key(key, child, shape.type, shape.parent, is_open=shape.is_open)
-        return _judge(shape.values, self.target) if shape.values else None
-
-    def _check_list(self, node: Node) -> list[Finding]:
-        shape = self.shape
-        if type(node) is not Seq:
-            return [wrong_type(node, shape.form)]
-        findings = check_list_size(node, shape)
-        items = shape.values
-        if items is None or items.form == "any":
-            return findings
-        inner = _judge(items, self.target)
-        for item in node.items:
-            if type(item) is Null:
-                # Kubernetes' own kinds read a null item as an empty one.
-                if (shape.scope.is_custom or items.required) and not (items.crd and items.crd.takes_null):
-                    findings.append(wrong_type(item, items.form))
-            elif type(item.value) is not inner.plain:
-                found = inner.verdicts.get(item)
-                findings += inner.check(item) if found is None else found
-        return findings
-
-
-_judge = interned(_Judge)
+def _shape_under(key: str, child: Node, shape: Shape, findings: list[Finding]) -> Shape | None:
+    """The shape of a key that this mapping has not been seen to keep. Adds to `findings` if it does not."""
+    if key in shape.type.fields:
+        if lack := shape.lack(key):
+            findings += pruned_field(key, child, lack)
+            return None
+        inner = shape.kept[key] = shape.field(key)
+        return inner
+    if key[:1] in "<[" and (link := link_key(key, child)):
+        findings.append(link)
+    elif shape.values is None:
+        findings += stray_key(key, child, shape.type, shape.parent, is_open=shape.is_open)
+    return shape.values
 
 
 def _missing(key: str, node: Node, shape: Shape) -> Iterator[Finding]:
@@ -187,6 +143,23 @@ def _check_null(key: str, null: Node, shape: Shape) -> Iterator[Finding]:
             note="a custom resource's schema allows no null: a server-side apply refuses it, and other routes drop it",
             help=f"remove `{key}`, or write `{key}: {'[]' if form == 'list' else '{}'}`",
         )
+
+
+def _check_list(node: Node, shape: Shape, target: Target) -> list[Finding]:
+    if type(node) is not Seq:
+        return [wrong_type(node, shape.form)]
+    findings = check_list_size(node, shape)
+    inner = shape.values
+    if inner is None or inner.form == "any":
+        return findings
+    for item in node.items:
+        if type(item) is Null:
+            # Kubernetes' own kinds read a null item as an empty one.
+            if (shape.scope.is_custom or inner.required) and not (inner.crd and inner.crd.takes_null):
+                findings.append(wrong_type(item, inner.form))
+        elif type(item.value) is not inner.plain:
+            findings += _check(item, inner, target)
+    return findings
 
 
 def unknown_fields(patch: Node, type: Type, parent: Type = ANY) -> Iterator[Finding]:

@@ -70,6 +70,7 @@ class Shape:
             release = scope.kubernetes if is_native else scope.operator
             self.rules.append((type, not (release and release.is_newer)))
         self.form = self.rules[0][0].form if self.rules else "any"
+        self.kept: dict[str, Shape] = {}  # the fields met so far that the cluster keeps
         self.required = self._required() if self.form == "mapping" else ()
         # A scalar of this class is right without a closer look.
         is_plain = all(rule.form == self.form and not rule.limits and not rule.format for rule, _ in self.rules)
