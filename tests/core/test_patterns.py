@@ -1,7 +1,6 @@
 """A CRD's pattern means what it does in Go, and no pattern can stall a build."""
 
 import json
-import random
 
 import pytest
 
@@ -72,32 +71,6 @@ def test_a_pattern_that_runs_out_of_time_is_an_error_and_spoils_no_other_value()
 def test_a_rules_pattern_has_one_dialect_and_a_limit(workspace, pattern, value, codes):
     rule = f"rules: [{{field: container.workingDir, pattern: '{pattern}'}}]"
     assert error_codes(write(workspace, task(rule, f"container: {{workingDir: '{value}'}}"))) == codes
-
-
-def test_a_simple_pattern_means_what_it_does_in_a_group(workspace):
-    """A group takes a pattern to the engine that has a clock."""
-    chance = random.Random(7)
-    atoms = ["a", "B", "1", "-", "/", ":", ".", r"\.", r"\-", r"\/", "[a-z]", "[A-Z0-9_.-]", "[./]"]
-    letters = ["a", "a", "B", "1", "-", "/", ":", ".", "é", "\n"]
-    words = sorted({"".join(chance.choices(letters, k=chance.randint(1, 3))) for _ in range(150)})
-    patterns = []
-    for _ in range(60):
-        parts = chance.choices(atoms, k=chance.randint(1, 3))
-        patterns.append("".join(part + chance.choice(["", "", "*", "+", "?"]) for part in parts))
-
-    def refused(form):
-        rules = [
-            {"field": "container.args[*]", "pattern": form.format(pattern), "why": f"rule {number}"}
-            for number, pattern in enumerate(patterns)
-        ]
-        args = "".join(f"\n  - {json.dumps(word)}" for word in words)
-        write(workspace, task(f"rules: {json.dumps(rules)}", f"container:\n  args:{args}"))
-        found = json.loads(workspace.run("render", "--diagnostics", "json").stderr)
-        return {(each["line"], note) for each in found for note in each["notes"] if note.startswith("rule ")}
-
-    simple = refused("{}")
-    assert len(patterns) < len(simple) < len(patterns) * len(words)
-    assert simple == refused("(?:{})")
 
 
 def test_a_real_server_agrees_on_every_pattern(apiserver, tmp_path):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from kubeply.build.joining import Standing, standing_of
 from kubeply.build.pipeline import Compiled, Pipeline
@@ -20,7 +20,6 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
 from kubeply.core.memory import forget_with
 from kubeply.core.nodes import COMMAND_LINE, Origin
-from kubeply.core.records import Record
 from kubeply.core.workers import Staged, WorkerDied, in_step, paused_collector, process_count, run_all, side_by_side
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
@@ -41,7 +40,7 @@ _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]
 
 
-class TaskResult(Record):
+class TaskResult(NamedTuple):
     """One task on all its clusters, as plain data."""
 
     renderings: list[Rendering]

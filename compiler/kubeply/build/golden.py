@@ -8,12 +8,12 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from kubeply.build.results import Rendering
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, Refusal
 from kubeply.core.nodes import Origin, Source
-from kubeply.core.records import Record
 from kubeply.kube.objects import ObjectId
 from kubeply.syntax import parse_documents
 from kubeply.syntax.writing import UNFINISHED, replace_files
@@ -57,7 +57,7 @@ def cluster_of(path: str) -> str | None:
     return None if top == MANUAL else top
 
 
-class Slot(Record):
+class Slot(NamedTuple):
     """What a golden file's path says."""
 
     cluster: str
@@ -73,7 +73,7 @@ def slot_of(path: str) -> Slot:
     return Slot(parts[1 + is_manual], name.removesuffix(".yaml"), is_manual, folder)
 
 
-class Extent(Record):
+class Extent(NamedTuple):
     """The part of `golden/` that a command answers for. None is every task, or every cluster, even one that is gone."""
 
     tasks: frozenset[str] | None = None
@@ -84,7 +84,7 @@ class Extent(Record):
         return self.cluster in (None, slot.cluster) and (self.tasks is None or slot.task in self.tasks)
 
 
-class FileChange(Record):
+class FileChange(NamedTuple):
     path: str
     old: bytes | None
     new: bytes | None

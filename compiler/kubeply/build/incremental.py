@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
+from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler, TaskResult
 from kubeply.build.joining import Standing
@@ -14,7 +15,6 @@ from kubeply.build.worlds import Worlds, manifests_of
 from kubeply.checks.cluster.world import GAP
 from kubeply.core.memory import forget
 from kubeply.core.nodes import Node, walk
-from kubeply.core.records import Record
 from kubeply.core.workers import Staged, in_step
 from kubeply.language.documents.files import Files
 from kubeply.language.documents.library import Library, ReadFile
@@ -28,7 +28,7 @@ _BATCH = 4
 _EDITS_TO_REMEMBER = 50
 
 
-class Kept(Record):
+class Kept(NamedTuple):
     result: TaskResult
     reads: Reads
 
@@ -150,7 +150,7 @@ class Engine:
         return ground
 
 
-class _Ground(Record):
+class _Ground(NamedTuple):
     """The tasks with no workload, which every other is judged against."""
 
     names: list[str]

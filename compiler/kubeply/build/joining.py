@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 from kubeply.build.blame import blame
 from kubeply.build.report import not_allowed
@@ -20,14 +21,13 @@ from kubeply.checks.cluster.world import GAP
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.manifest import Manifest
 from kubeply.language.rules.subjects import Outcome
 
 _ANYTHING = ((GAP.space, ""),)
 
 
-class Standing(Record):
+class Standing(NamedTuple):
     """One task on one cluster, as far as it can be judged without the others."""
 
     offers: Collection[Key]  # empty for a manual task, which no other sees

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from kubeply.build.blame import blame
 from kubeply.build.golden import golden_header, golden_path
@@ -16,7 +17,6 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding, Refusal
 from kubeply.core.memory import weakly
 from kubeply.core.nodes import with_field
-from kubeply.core.records import Record
 from kubeply.core.workers import Staged, in_step
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
@@ -62,7 +62,7 @@ _APPLIED_FIRST = [
 _INDEPENDENT = (codes.UNKNOWN_FIELD.name, codes.WRONG_TYPE.name, codes.DUPLICATE_KEY.name, codes.EXPRESSION.name)
 
 
-class Compiled(Record):
+class Compiled(NamedTuple):
     outcome: Outcome | None  # None if it could not be merged
     rendering: Rendering | None  # None if it has errors, or no objects
     diagnostics: list[Diagnostic]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler
 from kubeply.build.pipeline import Compiled
 from kubeply.build.report import diagnosed
 from kubeply.core.diagnostics import Refusal
-from kubeply.core.records import Record
 from kubeply.language.consulting import Consulting
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
@@ -49,7 +49,7 @@ class Reads:
             self.lists_folders |= len(names) != 1 or names[0].rpartition("/")[2] != reference.text.rpartition("/")[2]
 
 
-class Surroundings(Record):
+class Surroundings(NamedTuple):
     """What a task's result depends on besides the files that it read. Two are compared to learn what an edit did."""
 
     platform: Hashable  # what any task may depend on

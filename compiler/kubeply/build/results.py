@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Source
-from kubeply.core.records import Record
 from kubeply.kube.objects import ObjectId
 from kubeply.syntax import parse_documents
 
 
-class Rendering(Record):
+class Rendering(NamedTuple):
     """One task on one cluster."""
 
     cluster: str

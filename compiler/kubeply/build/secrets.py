@@ -9,11 +9,11 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import Diagnostic, Refusal
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node, Origin, Source, vars_behind, walk
-from kubeply.core.records import Record
 from kubeply.syntax.events import Piece, pieces_of
 from kubeply.syntax.manifests import documents_in
 
@@ -27,7 +27,7 @@ _KEY = r"""(?:"[^"]*"|'[^']*'|[\w./-]+):(?=\s|$)|"[^"]*":"""
 _TELLING = 5
 
 
-class _Secrets(Record):
+class _Secrets(NamedTuple):
     """In one document."""
 
     texts: list[str]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.kinds import Kind, Pod
 from kubeply.kube.manifest import Manifest
 
 
-class PodHabits(Record):
+class PodHabits(NamedTuple):
     """A kind's trait. The defaults describe a kind that runs its pods just as they are written."""
 
     added_volumes: tuple[str, ...] = ()

@@ -12,12 +12,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.kinds import BUILT_IN_KINDS, Kind
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
@@ -34,7 +33,7 @@ def lately(function: _Function) -> _Function:
     return shared(function, 512)  # a worker takes the objects of a whole batch of tasks through each stage
 
 
-class Declared(Record):
+class Declared(NamedTuple):
     """A check, and the kinds that it is for."""
 
     run: Callable[..., Iterable[Finding]]

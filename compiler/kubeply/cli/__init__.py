@@ -13,15 +13,11 @@ from types import ModuleType
 
 from kubeply.core.memory import keep_until_exit
 
-_READ_A_PROJECT = ("build", "check", "render", "explain", "fit", "list", "params", "rules", "diff", "compare")
-# These options say how many processes there may be, or that the project is read in another way or not at all.
-_NO_HEAD_START = ("-j", "--jobs", "--watch", "-h", "--help")
-
 
 def main() -> None:
     gc.disable()  # a command is short-lived, and makes next to no cycles
     keep_until_exit()
-    _spare_pydantic_its_plugins()
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every installed package
     _stand_in_for_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -52,39 +48,17 @@ def _stand_in_for_closed_streams() -> None:
         sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
 
 
-def _spare_pydantic_its_plugins() -> None:
-    """It has a variable for this, but heeds it only after imports that take 5% of a small build."""
-    loader = sys.modules["pydantic.plugin._loader"] = ModuleType("pydantic.plugin._loader")
-    vars(loader)["get_plugins"] = tuple
-
-
 def _run() -> int:
     try:
-        with _head_start(sys.argv[1:]):
-            from kubeply.cli.app import make_app
+        from kubeply.cli.app import make_app
 
-            make_app("".join(sys.argv[1:2]))(prog_name="kubeply")
+        make_app("".join(sys.argv[1:2]))(prog_name="kubeply")
     except SystemExit as exit:
         return int(exit.code or 0)
     except KeyboardInterrupt:
         _complain("kubeply:1:1: error[interrupted]: stopped")
         return 130
     return 0
-
-
-def _head_start(arguments: Sequence[str]) -> AbstractContextManager[None]:
-    """A large project is parsed on the other cores while typer loads. A wrong guess at the project only wastes that."""
-    command, *options = arguments or [""]
-    if command not in _READ_A_PROJECT or any(each.startswith(_NO_HEAD_START) for each in options):
-        return nullcontext()
-    from kubeply.build.root import find_root
-    from kubeply.core.diagnostics import KubeplyError
-    from kubeply.language.documents.ahead import reading_early
-
-    try:
-        return reading_early(find_root(dict(pairwise(options)).get("-C")))
-    except KubeplyError:  # the command says so, once it knows in which format
-        return nullcontext()
 
 
 def _complain(text: str) -> None:

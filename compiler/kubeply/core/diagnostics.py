@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kubeply.core.nodes import Node, Origin
-from kubeply.core.records import Record
 
 Severity = Literal["error", "warning"]
 
 CODES: dict[str, Code] = {}
 
 
-class Finding(Record):
+class Finding(NamedTuple):
     """A fault as a stage sees it. `at` is the value to change or, for what is missing, the value that lacks it."""
 
     severity: Severity

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.core.records import Record
 
 
-class Match(Record):
+class Match(NamedTuple):
     """`[name=REGION]`: the item whose `key` is `text`."""
 
     key: str

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from kubeply.core.memory import shared
-from kubeply.core.records import Record
 
 _HUB = "docker.io"
 
 
-class Image(Record):
+class Image(NamedTuple):
     repository: str
     tag: str = ""
     digest: str = ""

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from difflib import Match, SequenceMatcher
-
-from kubeply.core.records import Record
+from typing import NamedTuple
 
 # difflib finds the tidiest difference, but may compare every line with every other many times over.
 _MOST_FOR_DIFFLIB = 200
 
 
-class DiffLine(Record):
+class DiffLine(NamedTuple):
     sign: str  # `-`, `+`, a space for context, or `@` for the head of a hunk
     number: int  # from 1: in the new text for `+`, and otherwise in the old
     text: str

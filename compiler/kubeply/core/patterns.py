@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from typing import Any
 
@@ -16,10 +15,6 @@ from kubeply.core.nodes import NOWHERE, Node, Origin
 _PER_MATCH = 0.02
 _PER_CHARACTER = 1e-6
 _RESERVE = 1.0
-# A pattern such as `ghcr\.io/.+:.+` repeats only single characters. On a short value it cannot be slow, so it needs
-# no clock, nor the library that has one, whose import costs 4% of a small build.
-_SIMPLE = re.compile(r"(?:(?:[-\w/:@=.]|\\[-./]|\[(?:a-z|A-Z|0-9|[_./])+-?\])[*+?]?){1,200}", re.ASCII)
-_FEW_STEPS = 10**7
 
 
 class Pattern:
@@ -27,7 +22,7 @@ class Pattern:
         """Raises `ValueError`. Go's patterns may match any part of a value, and a user's must match the whole."""
         self.text = text
         self._origin = origin
-        self._matcher = _SimpleMatcher(text) if not is_go and _SIMPLE.fullmatch(text) else _matcher(text, is_go)
+        self._matcher = _matcher(text, is_go)
 
     def matches(self, text: str, at: Node | Origin | None = None) -> bool:
         """Raises `Refusal`, about the value `at`, if the time runs out before the answer is known."""
@@ -58,18 +53,6 @@ class _Matcher:
 
 
 _matcher = shared(_Matcher)  # clusters that state the same pattern share its answers
-
-
-class _SimpleMatcher:
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._match = re.compile(text).fullmatch
-        self._repeats = sum(map(text.count, "*+?"))
-
-    def matches(self, text: str) -> bool:
-        if (len(text) + 1) ** self._repeats * len(self._text) > _FEW_STEPS:
-            return _matcher(self._text, False).matches(text)
-        return self._match(text) is not None
 
 
 def whole_pattern(node: Node) -> Pattern:

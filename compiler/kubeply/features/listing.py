@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import listing
-from kubeply.core.records import Record
 from kubeply.features.explaining import one_line
 from kubeply.kube.embedded import Embeddings
 from kubeply.kube.schema import Type, named_type
@@ -18,7 +17,7 @@ from kubeply.language.plan import Plan
 from kubeply.operators import shipped_catalogue
 
 
-class Entry(Record):
+class Entry(NamedTuple):
     """One task on one cluster."""
 
     cluster: str
@@ -28,7 +27,7 @@ class Entry(Record):
     layers: tuple[str, ...]  # lowest first, each as `Profile gpu`
 
 
-class RuleInForce(Record):
+class RuleInForce(NamedTuple):
     field: str
     demands: tuple[str, ...]  # such as `locked` or `max 8`
     why: str
@@ -37,7 +36,7 @@ class RuleInForce(Record):
     place: str  # FILE:LINE
 
 
-class ParamValue(Record):
+class ParamValue(NamedTuple):
     """One param of one task on one cluster."""
 
     name: str

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler
 from kubeply.build.golden import Extent, Golden
@@ -16,7 +17,6 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Diagnostic, Finding, KubeplyError, Refusal, did_you_mean
 from kubeply.core.images import Image, full_form, parse_image
 from kubeply.core.nodes import COMMAND_LINE, Node
-from kubeply.core.records import Record
 from kubeply.language.clusters import Cluster
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
@@ -45,7 +45,7 @@ class Pinned(Compilation):
     other_clusters: tuple[str, ...]  # those whose manifests the edit changed too
 
 
-class _Use(Record):
+class _Use(NamedTuple):
     """One container's image: its repository as the layers name it, and the tag and digest that it ends with."""
 
     image: Image

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.kinds import ANY_NAME, BUILT_IN_KINDS, HasTraits, Kind, Pod, group_of
 
 
@@ -18,7 +18,7 @@ class Operator(HasTraits):
         self.kinds = kinds
 
 
-class Offer(Record):
+class Offer(NamedTuple):
     """What must be known of an operator before its code is loaded."""
 
     names: tuple[str, ...]  # its keys in a Cluster's `operators`

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kubeply.core.nodes import Map, Node, Seq, with_field
-from kubeply.core.records import Record
 from kubeply.kube.kinds import Kind, Pod
 
 
-class LooseContainer(Record):
+class LooseContainer(NamedTuple):
     """A mapping with some of a container's fields, such as `image` and `env`, among others of the operator's."""
 
     path: tuple[str, ...]  # from the object
@@ -17,7 +17,7 @@ class LooseContainer(Record):
     roles: tuple[str, ...] = ()  # of the pods that get it; none where layers can name no such pod
 
 
-class LooseContainers(Record):
+class LooseContainers(NamedTuple):
     """A kind's trait. Rules on `pod.containers[*]` judge the fields that each states; `images` and renames reach it."""
 
     places: Sequence[LooseContainer]

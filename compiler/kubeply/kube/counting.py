@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
+from typing import NamedTuple
 
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.core.records import Record
 from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
 
@@ -19,7 +19,7 @@ _SCALERS = {
 }
 
 
-class PodSet(Record):
+class PodSet(NamedTuple):
     """Pods that are alike."""
 
     pod: Pod  # as the operator will make it: with its defaults, and the containers that it adds
@@ -36,7 +36,7 @@ class PodSet(Record):
     gang_at: Node = ABSENT  # the value to change for a smaller gang, where that is not `counted_at`
 
 
-class Counting(Record):
+class Counting(NamedTuple):
     """A kind's trait. It is also given the objects that it may refer to, or that may scale it."""
 
     pod_sets: Callable[[Manifest, Sequence[Node]], Iterable[PodSet]]

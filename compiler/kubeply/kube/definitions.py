@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 
 
-class DefinitionFile(Record):
+class DefinitionFile(NamedTuple):
     text: str | None  # None where it is parsed already
     read: Callable[[], Sequence[Node]]  # raises `Refusal`
 

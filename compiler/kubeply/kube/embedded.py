@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from kubeply.core.nodes import Node, Origin
-from kubeply.core.records import Record
 from kubeply.kube.schema.model import Type
 
 # What a config file holds: values of no known type, of which `null` is one.
@@ -13,7 +13,7 @@ VERBATIM = Type("any")
 VERBATIM.values = VERBATIM
 
 
-class Embedding(Record):
+class Embedding(NamedTuple):
     type: Type
     read: Callable[[Node], Node]  # raises `Refusal`
     write: Callable[[Node], str]

@@ -7,11 +7,10 @@ import re
 import unicodedata
 from collections.abc import Callable
 from datetime import date
+from typing import NamedTuple
 
-from kubeply.core.records import Record
 
-
-class Format(Record):
+class Format(NamedTuple):
     wanted: str  # as a message names it
     accepts: Callable[[str], object]
 

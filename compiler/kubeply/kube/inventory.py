@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from kubeply.core.records import Record
 
-
-class Inventoried(Record):
+class Inventoried(NamedTuple):
     """An operator's trait: the objects that its workloads rely on, such as queues and runtimes."""
 
     resources: Sequence[str]  # the names of their CRDs, as `kubectl get` takes them

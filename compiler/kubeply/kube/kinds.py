@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Protocol, TypeVar, cast
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 from kubeply.core.fields import Path, item_segments, parse_field
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, without
-from kubeply.core.records import Record
 
 PROBES = frozenset(["livenessProbe", "readinessProbe", "startupProbe"])
 # What suits a pod that does the work, and not one that only launches it.
@@ -28,7 +27,7 @@ def _never(manifest: Node) -> bool:
     return False
 
 
-class Role(Record):
+class Role(NamedTuple):
     """One sort of pod in a kind. A kind without roles has one whose name is empty."""
 
     name: str
@@ -137,7 +136,7 @@ class Kind(HasTraits):
         return tuple(_held_pods(manifest, self.roles))
 
 
-class Pod(Record):
+class Pod(NamedTuple):
     """A pod of an object, as it stands there."""
 
     role: str
@@ -149,7 +148,7 @@ class Pod(Record):
     main: Node
 
 
-class FlatPods(Record):
+class FlatPods(NamedTuple):
     """The trait of a kind that spreads its pods' fields over its own, and holds no pod template."""
 
     read: Callable[[Node], Iterable[Pod]]  # the pods that the operator would build, from the manifest's own nodes

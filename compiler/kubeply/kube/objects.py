@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 
 
-class ObjectId(Record):
+class ObjectId(NamedTuple):
     """Which object on a cluster a manifest is."""
 
     group: str

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from kubeply.core.fields import Path
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.counting import count_of
 from kubeply.kube.kinds import Kind
 
 
-class Rollout(Record):
+class Rollout(NamedTuple):
     """A kind's trait. It is given the old object, the new one, and the paths at which they differ."""
 
     restarts: Callable[[Node, Node, Sequence[Path]], bool]

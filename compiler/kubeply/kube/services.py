@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.manifest import Manifest
 
 
-class MadeServices(Record):
+class MadeServices(NamedTuple):
     """A kind's trait: all those whose names can be known, each with its `metadata.name` and `spec.ports`."""
 
     of: Callable[[Manifest], Sequence[Node]]

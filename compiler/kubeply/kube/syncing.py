@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.manifest import Manifest
 
 
-class Syncer(Record):
+class Syncer(NamedTuple):
     """The trait of the operator that syncs a Cluster which has an `argocd` key."""
 
     hook_of: Callable[[Node], str]  # when it makes the object afresh in each sync, or nothing for an ordinary one
@@ -27,19 +26,19 @@ def syncer_of(catalogue: Catalogue) -> Syncer:
     return next(syncer for operator in acting if (syncer := operator.trait(Syncer)))
 
 
-class Health(Record):
+class Health(NamedTuple):
     """A kind's trait: Lua that reads `status` and returns `health(STATE, message, otherwise)`. It has no `string`."""
 
     script: str
 
 
-class Drift(Record):
+class Drift(NamedTuple):
     """The trait of a kind, or of an operator that writes to others' kinds: entries for `ignoreDifferences`."""
 
     entries: Callable[[Manifest], Iterable[dict[str, Any]]]
 
 
-class Rewriting(Record):
+class Rewriting(NamedTuple):
     """The trait of a kind whose operator writes the whole object back, and so respells it."""
 
     applies: Callable[[Manifest], bool]

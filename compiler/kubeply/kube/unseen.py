@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.kinds import Kind
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema.catalog import every_api
@@ -15,7 +15,7 @@ from kubeply.kube.schema.tables import KUBERNETES
 _BESIDE_AN_IMAGE = frozenset(["command", "args", "env", "resources"])
 
 
-class Unseen(Record):
+class Unseen(NamedTuple):
     image: Node
     is_in_pod_spec: bool  # in an item of `containers`, which a WorkloadKind could describe
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.core.records import Record
 from kubeply.language.documents.conditions import When
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import Rule
@@ -14,7 +14,7 @@ from kubeply.language.evaluate.patches import Patches, discards, says_something
 from kubeply.language.evaluate.selectors import Selector
 
 
-class Applied(Record):
+class Applied(NamedTuple):
     """A section that holds, evaluated. A condition on `role` or `resource` is still to be judged, pod by pod."""
 
     layer: Layer

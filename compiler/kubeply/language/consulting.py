@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 
 
-class Consulted(Record):
+class Consulted(NamedTuple):
     group: str
     kind: str
     name: str
     namespace: str | None  # None for a kind that has none
 
 
-class Consulting(Record):
+class Consulting(NamedTuple):
     """A kind's trait. It acts on the merged object, before any `Flattening`."""
 
     wanted: Callable[[Node], Consulted | None]

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
 from kubeply.core.nodes import COMMAND_LINE
-from kubeply.core.records import Record
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.settings import Launch, read_setting
 from kubeply.language.roster import Cluster, Roster, Task
 
 
-class Selection(Record):
+class Selection(NamedTuple):
     tasks: list[Task]
     clusters: list[Cluster]
     settings: list[Layer]

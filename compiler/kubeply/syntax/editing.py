@@ -7,13 +7,12 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import events
 
 from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.nodes import ABSENT, Node, Source, node_of, with_field
-from kubeply.core.records import Record
 from kubeply.syntax.emit import emit
 from kubeply.syntax.events import PARSE_ERRORS, pieces_of, with_events
 from kubeply.syntax.files import tidied
@@ -38,7 +37,7 @@ class _Written:
         return isinstance(self.event, events.CollectionStartEvent) and not self.event.flow_style
 
 
-class _Splice(Record):
+class _Splice(NamedTuple):
     start: int
     end: int
     text: str

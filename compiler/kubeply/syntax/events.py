@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from _ruamel_yaml import CParser  # type: ignore[import-not-found]
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-
-from kubeply.core.records import Record
 
 PARSE_ERRORS = (YAMLError, ValueError, OverflowError, AssertionError)
 
@@ -18,7 +16,7 @@ _Result = TypeVar("_Result")
 _DIVIDER = re.compile(r"\n(?=---(?:[ \t\n]|\Z))")
 
 
-class Piece(Record):
+class Piece(NamedTuple):
     """Part of a stream that parses by itself. The marks of its events count from its own start."""
 
     text: str

@@ -7,10 +7,10 @@ import os
 import stat
 import sys
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.nodes import Source
-from kubeply.core.records import Record
 from kubeply.syntax.files import decode, read_bytes, unreadable
 from kubeply.syntax.manifests import manifest_files
 
@@ -20,7 +20,7 @@ STDIN_NAME = "<stdin>"
 MAX_STREAM_BYTES = 256 * 1024 * 1024
 
 
-class Input(Record):
+class Input(NamedTuple):
     source: Source
     is_named: bool = True  # rather than met in a folder
 

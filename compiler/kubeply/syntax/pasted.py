@@ -9,14 +9,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import events
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Origin, Source
-from kubeply.core.records import Record
 from kubeply.syntax.events import Piece
 
 _SPACES = "\u00a0\u2000-\u200a\u202f\u205f\u3000"
@@ -38,7 +37,7 @@ _COMMAND_KEYS = frozenset(["args", "command", "entrypoint", "wrapper"])
 _MOST_OF_A_KIND = 10
 
 
-class _Plain(Record):
+class _Plain(NamedTuple):
     """An unquoted scalar."""
 
     text: str

@@ -6,14 +6,13 @@ import glob
 import os
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import Refusal
-from kubeply.core.records import Record
 from kubeply.syntax.files import read_bytes
 
 
-class Listed(Record):
+class Listed(NamedTuple):
     name: str
     is_folder: bool
     is_link: bool = False

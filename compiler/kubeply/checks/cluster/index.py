@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from kubeply.checks.cluster.misses import Misses
 from kubeply.checks.cluster.registry import Reference, references_of
 from kubeply.checks.registry import lately
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.kinds import Kind, Pod
 from kubeply.kube.labels import labels_of
 from kubeply.kube.manifest import Manifest
@@ -23,7 +22,7 @@ _Item = TypeVar("_Item", bound=Hashable)
 Key = tuple[str, str]
 
 
-class Question(Record):
+class Question(NamedTuple):
     """What has all of these names in a space; or anything in it, with no names; or a name that `near` just misses."""
 
     space: str
@@ -95,7 +94,7 @@ def _label_spaces(namespace: str, of: str) -> tuple[str, str]:
     return labelled(namespace, of), labelled(None, of)
 
 
-class NameLabels(Record):
+class NameLabels(NamedTuple):
     """A kind's trait: the labels by which its controller marks each pod with the object's own name."""
 
     keys: tuple[str, ...]

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from math import prod
+from typing import NamedTuple
 
 from kubeply.checks.cluster.listening import command_line
 from kubeply.checks.common import whole_number
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.counting import pod_sets
 from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
@@ -40,7 +40,7 @@ _ACROSS_PODS = r"--nnodes|backend[= ]+ray|\bray (start|job)|multi-node|--headles
 _MORE_USES = r"data[-_]parallel|-dp\b|context[-_]parallel|--config|--specul|CUDA_VISIBLE_DEVICES|&\s|\$"
 
 
-class _Size(Record):
+class _Size(NamedTuple):
     flag: str
     number: int
 

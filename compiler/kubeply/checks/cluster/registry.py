@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from kubeply.checks import ACROSS_OBJECTS, checks_for, marks_of
 from kubeply.checks.registry import DECLARED, Declared, lately
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.core.records import Record
 from kubeply.kube.kinds import Kind
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
@@ -23,7 +22,7 @@ _Check = TypeVar("_Check", bound="Callable[[Manifest, World], Iterable[Finding]]
 _Reader = TypeVar("_Reader", bound="Callable[[Manifest], Iterable[Reference]]")
 
 
-class Reference(Record):
+class Reference(NamedTuple):
     """One object's mention of another."""
 
     kind: str  # such as `Secret` or `kueue.x-k8s.io/LocalQueue`

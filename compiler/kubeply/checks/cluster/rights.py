@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from kubeply.checks.cluster.index import Question, mentioned, named
 from kubeply.checks.cluster.names import ALWAYS_THERE, MISSING_OBJECT
@@ -11,7 +12,6 @@ from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.manifest import Manifest
 
 MISSING_RIGHTS = Code(
@@ -31,7 +31,7 @@ _READING = ("get", "list", "watch")
 _MOST_BINDINGS = 50
 
 
-class Right(Record):
+class Right(NamedTuple):
     group: str  # empty for the core group
     resource: str  # such as `pods`
     verbs: tuple[str, ...]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
+from typing import NamedTuple
 
 from kubeply.checks.cluster.index import Question, kind_name, labelled, pod_labels
 from kubeply.checks.cluster.misses import is_slip, just_misses
@@ -12,7 +13,6 @@ from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node, node_of
-from kubeply.core.records import Record
 from kubeply.kube.kinds import FlatPods
 from kubeply.kube.labels import labels_of
 from kubeply.kube.manifest import Manifest
@@ -36,7 +36,7 @@ MOST_MATCHES = 50
 _ADDED = ("controller-uid", "job-name", "pod-template-hash", "controller-revision-hash", "pod-template-generation")
 
 
-class Labelled(Record):
+class Labelled(NamedTuple):
     """A pod or a Service, as a selector sees it."""
 
     owner: Manifest

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kubeply.checks.cluster.listening import command_line, declared_ports, flagged_ports, mentions, probed_ports
 from kubeply.checks.cluster.parallelism import parallelism_faults, process_faults
@@ -14,7 +15,6 @@ from kubeply.checks.kubernetes.commands import variables_need_a_shell
 from kubeply.core.diagnostics import Code, Finding, listing
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.counting import count_of
 from kubeply.kube.kinds import PROBES, Pod, containers_of
 from kubeply.kube.manifest import Manifest
@@ -45,7 +45,7 @@ LOOPBACK_ONLY = Code(
 )
 
 
-class _Server(Record):
+class _Server(NamedTuple):
     name: str
     command: str  # a pattern for its command line
     image: str = "$^"  # and one for an image that starts it

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from kubeply.checks.cluster.index import kind_name
 from kubeply.checks.cluster.pod_references import CLAIM, STORAGE_CLASS
@@ -11,7 +12,6 @@ from kubeply.checks.cluster.registry import cluster_check, references_of
 from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.counting import PodSet, pod_sets
 from kubeply.kube.labels import labels_of
 from kubeply.kube.manifest import Manifest
@@ -32,7 +32,7 @@ _LOCAL_PROVISIONERS = ("kubernetes.io/no-provisioner", "rancher.io/local-path", 
 _MOST_SHARERS = 10
 
 
-class _Use(Record):
+class _Use(NamedTuple):
     owner: Manifest
     pods: PodSet
     at: Node  # the claim's name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from kubeply.checks.crds.keywords import check_fully, check_keywords
 from kubeply.checks.crds.lists import repeated_items
@@ -14,7 +14,6 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, walk, with_field
-from kubeply.core.records import Record
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import Type, manifest_type
 from kubeply.kube.schema.catalog import api_for, is_filled_in
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 _MALFORMED = codes.WRONG_TYPE.name, codes.MISSING_FIELD.name, codes.UNKNOWN_FIELD.name, codes.INVALID_VALUE.name
 
 
-class _Fault(Record):
+class _Fault(NamedTuple):
     finding: Finding
     subject: Node  # the value that was judged
     rule: Rule | None = None

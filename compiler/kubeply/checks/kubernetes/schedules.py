@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kubeply.checks.kubernetes.requirements import NOT_NEGATIVE, check_fields, quoted
 from kubeply.checks.registry import check_value
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.target import Target
 
 INVALID_SCHEDULE = Code(
@@ -20,7 +20,7 @@ INVALID_SCHEDULE = Code(
 )
 
 
-class _Field(Record):
+class _Field(NamedTuple):
     name: str
     least: int
     most: int

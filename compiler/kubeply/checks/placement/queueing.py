@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from kubeply.checks import marks_of
 from kubeply.checks.cluster.index import Index, Shelf
 from kubeply.core.memory import shared
-from kubeply.core.records import Record
 
 if TYPE_CHECKING:
     from kubeply.checks.cluster import World
@@ -19,14 +18,14 @@ if TYPE_CHECKING:
     from kubeply.kube.target import Target
 
 
-class Steering(Record):
+class Steering(NamedTuple):
     """What a queue may add to a pod as it lets it through."""
 
     selectors: tuple[Node, ...] = ()  # mappings of node labels
     tolerations: tuple[Node, ...] = ()  # lists
 
 
-class Allowance(Record):
+class Allowance(NamedTuple):
     """What a workload needs of one resource, beside the most that a quota or a queue allows. Both are thousandths."""
 
     resource: str
@@ -35,7 +34,7 @@ class Allowance(Record):
     part: str = ""  # which part of the quota it is, such as a flavor
 
 
-class Queued(Record):
+class Queued(NamedTuple):
     """A queue's verdict on one workload. Its lists have an item for each of the workload's applicants."""
 
     name: str
@@ -48,7 +47,7 @@ class Queued(Record):
     is_elsewhere: bool = False  # it sends the workload to another cluster
 
 
-class Queueing(Record):
+class Queueing(NamedTuple):
     """An operator's trait. The operator's `Offer` must have `marks`, since it acts on other groups' workloads."""
 
     kind: str  # of the objects that workloads name as their queue

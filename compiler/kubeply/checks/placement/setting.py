@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from kubeply.checks.cluster import Objects, World
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 
 NODE_POOL = "karpenter.sh/NodePool"
 RUNTIME_CLASS = "node.k8s.io/RuntimeClass"
 
 
-class Setting(Record):
+class Setting(NamedTuple):
     name: str  # the namespace's
     namespace: Node  # its object, if that is in sight
     ranges: Objects

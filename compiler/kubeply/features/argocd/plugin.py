@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubeply.build.compiler import Compiler
 from kubeply.build.report import diagnosed, failure, refusals
@@ -15,7 +15,6 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, KubeplyError, did_you_mean, listing
 from kubeply.core.fields import BadField, parse_field, show_field
 from kubeply.core.nodes import Origin, Source
-from kubeply.core.records import Record
 from kubeply.language.selection import Selection
 from kubeply.operators.argocd.application import plugin
 
@@ -29,7 +28,7 @@ _PARAMETERS = {
 }
 
 
-class _Parameters(Record):
+class _Parameters(NamedTuple):
     cluster: str | None
     tasks: list[str]
     vars: dict[str, str]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Refusal, did_you_mean
 from kubeply.core.fields import BadField, Path, by_name, parse_field, show_field
 from kubeply.core.nodes import ABSENT, COMMAND_LINE, Map, Node, Seq
-from kubeply.core.records import Record
 from kubeply.features.explaining.showing import annotated, one_line
 from kubeply.features.explaining.writers import (
     NO_EFFECT,
@@ -52,7 +52,7 @@ from kubeply.syntax.emit import emit
 __all__ = ["Answer", "Explanation", "VarValue", "Writer", "explain", "one_line"]
 
 
-class Answer(Record):
+class Answer(NamedTuple):
     """One field, in the pods or objects where its story is the same."""
 
     field: str
@@ -63,7 +63,7 @@ class Answer(Record):
     rules: tuple[str, ...]  # the locks and constraints on it
 
 
-class Explanation(Record):
+class Explanation(NamedTuple):
     cluster: str
     task: str
     answers: tuple[Answer, ...]  # for a field

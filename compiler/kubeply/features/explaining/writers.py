@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kubeply.core.fields import Match, Path, follow, show_field
 from kubeply.core.images import full_form, parse_image
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behind, walk
-from kubeply.core.records import Record
 from kubeply.features.explaining.showing import one_line
 from kubeply.language.evaluate.patches import removes, says_something
 from kubeply.language.finish.config_history import Said, said_of_file
@@ -19,14 +19,14 @@ from kubeply.language.rules.subjects import Outcome, Subject, layer_at
 NO_EFFECT = "no effect"
 
 
-class VarValue(Record):
+class VarValue(NamedTuple):
     name: str
     value: str
     place: str
     overridden: tuple[tuple[str, str], ...] = ()  # the values that lower layers gave it, each with its place
 
 
-class Writer(Record):
+class Writer(NamedTuple):
     """What one layer said of a field."""
 
     layer: str

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from kubeply.build.compiler import Compiler
 from kubeply.build.pipeline import Compiled
@@ -13,7 +13,6 @@ from kubeply.build.report import diagnosed
 from kubeply.core.diagnostics import Diagnostic, Refusal
 from kubeply.core.fields import show_field
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.core.records import Record
 from kubeply.features.importing.bundles import Bundle
 from kubeply.kube.objects import ObjectId, label
 from kubeply.kube.schema import ANY
@@ -27,7 +26,7 @@ Mismatch = tuple[Node, Difference]
 _Task = TypeVar("_Task", bound=Bundle)
 
 
-class Verdict(Record):
+class Verdict(NamedTuple):
     mismatches: list[Mismatch]
     diagnostics: list[Diagnostic]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from kubeply.build.report import collate, diagnose, failure, not_allowed, without_echoes
 from kubeply.checks import check_manifest, load_every_check
@@ -13,7 +14,6 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, Diagnostic, Finding, Refusal, did_you_mean
 from kubeply.core.memory import forgetting, make_room
 from kubeply.core.nodes import Node, Origin, Source
-from kubeply.core.records import Record
 from kubeply.core.versions import Version, parse_version
 from kubeply.features.linting.surroundings import surroundings, worlds_of
 from kubeply.kube.definitions import Definitions
@@ -35,7 +35,7 @@ class BadOption(ValueError):
     """A version, an operator or a code that does not exist."""
 
 
-class Linted(Record):
+class Linted(NamedTuple):
     diagnostics: tuple[Diagnostic, ...]
     objects: int
     files: int

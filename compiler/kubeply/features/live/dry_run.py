@@ -11,12 +11,11 @@ from contextlib import suppress
 from enum import Enum
 from subprocess import CompletedProcess
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.nodes import COMMAND_LINE, Node
-from kubeply.core.records import Record
 from kubeply.features.live.kubectl import Kubectl, without_log
 from kubeply.kube.objects import ObjectId
 from kubeply.syntax.emit import emit
@@ -35,7 +34,7 @@ class Verb(Enum):
     CREATE = ("create",)
 
 
-class Attempt(Record):
+class Attempt(NamedTuple):
     number: int
     manifest: Node
     verb: Verb

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler
 from kubeply.core.diagnostics import CODES, Refusal
 from kubeply.core.nodes import node_of
-from kubeply.core.records import Record
 from kubeply.features.lsp.context import layers_in_sight, plans_on
 from kubeply.features.lsp.text import Document, Keys, Token
 from kubeply.kube.kinds import Kind, group_of
@@ -28,7 +28,7 @@ from kubeply.language.params import params_of
 _STYLING = ("pod", "container", "wrapper", "uses")
 
 
-class Choice(Record):
+class Choice(NamedTuple):
     text: str
     is_key: bool = False
     detail: str = ""

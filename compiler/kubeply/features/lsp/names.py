@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.nodes import Node, Origin, Source, walk
-from kubeply.core.records import Record
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import qualified
 from kubeply.language.documents.layers import Layer
@@ -20,7 +20,7 @@ from kubeply.language.documents.library import file_references
 VAR = re.compile(r"""\bvars(?:\.(\w+)|\[["']([^"']+)["']\])""")
 
 
-class Mention(Record):
+class Mention(NamedTuple):
     """One place at which a name is written. Its line and columns count from 0."""
 
     kind: str  # `Profile`, `Cluster`, `Task`, `tag`, `type`, `var` or `file`

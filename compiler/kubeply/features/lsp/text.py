@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
 from kubeply.core.limits import MAX_DEPTH
-from kubeply.core.records import Record
 
 Keys = tuple[str | int, ...]
 
@@ -19,7 +18,7 @@ _MOST_REPAIRS = 5
 _CLOSERS = {"[": "]", "{": "}"}
 
 
-class Token(Record):
+class Token(NamedTuple):
     """A scalar. A key's `path` ends with that key."""
 
     path: Keys

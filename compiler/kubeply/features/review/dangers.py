@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.features.review.immutable import refusal_of
 from kubeply.kube.kinds import Kind
 from kubeply.kube.rollouts import Rollout, restarts
@@ -32,7 +32,7 @@ _POD_DEFAULTS: dict[object, object] = {
 }
 
 
-class Danger(Record):
+class Danger(NamedTuple):
     code: str
     message: str
     help: str

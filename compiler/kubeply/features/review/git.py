@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from typing import NamedTuple
 
 from kubeply.build.git import run_git
 from kubeply.build.golden import GOLDEN
 from kubeply.build.report import failure
 from kubeply.core.diagnostics import Code
 from kubeply.core.nodes import COMMAND_LINE
-from kubeply.core.records import Record
 
 GIT_REF = Code(
     "git-ref",
@@ -24,7 +24,7 @@ _DEEPEN = "run `git fetch --unshallow` and fetch that branch; in GitHub Actions,
 _ON_DISK = "leave out `--against` to compare with `golden/` on disk"
 
 
-class Hunk(Record):
+class Hunk(NamedTuple):
     """Neighbouring lines that were edited."""
 
     file: str

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import Diagnostic
-from kubeply.core.records import Record
 from kubeply.kube.objects import ObjectId
 
 
-class Cause(Record):
+class Cause(NamedTuple):
     """A place in the sources."""
 
     file: str
@@ -22,7 +21,7 @@ class Cause(Record):
         return f"{self.file}:{self.line}" if self.line else self.file
 
 
-class Reached(Record):
+class Reached(NamedTuple):
     """One object of one task on one cluster."""
 
     cluster: str
@@ -31,7 +30,7 @@ class Reached(Record):
     is_manual: bool
 
 
-class Transition(Record):
+class Transition(NamedTuple):
     """A field before and after, as JSON data. None is absent."""
 
     old: Any
@@ -63,14 +62,14 @@ class Risk:
     reached: tuple[Reached, ...]
 
 
-class Bounds(Record):
+class Bounds(NamedTuple):
     """Cores, bytes or devices. The two differ where something autoscales, and `most` is None if nothing caps it."""
 
     least: float
     most: float | None
 
 
-class Total(Record):
+class Total(NamedTuple):
     """What a cluster's synced tasks ask of one resource, were they all to run at once."""
 
     cluster: str
@@ -79,7 +78,7 @@ class Total(Record):
     new: Bounds
 
 
-class Uncounted(Record):
+class Uncounted(NamedTuple):
     """Objects whose pods the totals leave out."""
 
     why: str

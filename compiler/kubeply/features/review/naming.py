@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from kubeply.core.fields import Match, Path, show_field
 from kubeply.core.memory import shared
-from kubeply.core.records import Record
 from kubeply.language.merge.history import pod_at
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.sites import Site
@@ -12,7 +13,7 @@ from kubeply.language.merge.spreading import implied_path
 from kubeply.language.merge.updates import PodPaths
 
 
-class Names(Record):
+class Names(NamedTuple):
     """One field, from the narrowest name to the widest. A change takes the first that fits all that it reaches."""
 
     in_group: str

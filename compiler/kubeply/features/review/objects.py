@@ -6,10 +6,10 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kubeply.build.golden import Slot
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.features.review.capacity import Demand
 from kubeply.features.review.causes import Causes, as_json, line_in_text
 from kubeply.features.review.dangers import Danger, dangers_of, sync_options
@@ -25,7 +25,7 @@ from kubeply.language.rules.subjects import Outcome
 NO_FIELD = Names("", "", "", "")
 
 
-class Sighting(Record):
+class Sighting(NamedTuple):
     """A change as one object has it. Values are JSON text, which is empty where they are secret."""
 
     action: str
@@ -36,7 +36,7 @@ class Sighting(Record):
     via: tuple[Cause, ...] = ()
 
 
-class Former(Record):
+class Former(NamedTuple):
     """An object of the baseline."""
 
     slot: Slot

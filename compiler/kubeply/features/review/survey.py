@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler
 from kubeply.build.golden import slot_of
@@ -10,7 +11,6 @@ from kubeply.build.joining import Standing
 from kubeply.build.results import Rendering
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.core.workers import Staged
 from kubeply.features.review.baseline import Baseline
 from kubeply.features.review.capacity import tally
@@ -24,7 +24,7 @@ from kubeply.language.rules.subjects import Outcome
 from kubeply.language.selection import Selection
 
 
-class Surveyed(Record):
+class Surveyed(NamedTuple):
     """One task, on all its clusters."""
 
     comparisons: list[Comparison]

@@ -7,9 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from math import isclose
-from typing import Any
+from typing import Any, NamedTuple
 
-from kubeply.core.records import Record
 from kubeply.features.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Transition, Uncounted
 from kubeply.syntax.emit import quote
 
@@ -22,7 +21,7 @@ _BETWEEN_CLUSTERS = {"created": "only", "deleted": "only"}
 _RESOURCES = {"cpu": "CPUs", "memory": "memory", "nvidia.com/gpu": "GPUs"}
 
 
-class Literal(Record):
+class Literal(NamedTuple):
     """Text from the user's files. `role` is `field`, `old`, `new`, `place` or `name`."""
 
     text: str
@@ -32,7 +31,7 @@ class Literal(Record):
 Line = list[str | Literal]
 
 
-class Item(Record):
+class Item(NamedTuple):
     label: str
     head: Line
     details: list[Line]

@@ -13,10 +13,10 @@ import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Refusal, describe, did_you_mean
-from kubeply.core.records import Record
 from kubeply.language.documents.vendored import Declared
 
 FETCH_FAILED = Code(
@@ -39,7 +39,7 @@ _OF_ANOTHER_REPOSITORY = re.compile(
 _SETTINGS = ("protocol.ext.allow=never", f"core.hooksPath={os.devnull}", "gc.auto=0", "maintenance.auto=false")
 
 
-class TreeEntry(Record):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
     size: int

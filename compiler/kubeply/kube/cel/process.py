@@ -12,15 +12,13 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from typing import IO, Any, cast
-
-from kubeply.core.records import Record
+from typing import IO, Any, NamedTuple, cast
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from kubeply.kube.cel.serving import serve; serve()"
 TOO_COSTLY = "it takes too much time or memory"
 
 
-class Outcome(Record):
+class Outcome(NamedTuple):
     value: Any = None
     fault: str = ""  # an error that the API server would meet too
     lacks: str = ""  # the key, where the fault is that one is absent
@@ -28,7 +26,7 @@ class Outcome(Record):
     seconds: float = 0.0  # of CPU time
 
 
-class Spelt(Record):
+class Spelt(NamedTuple):
     """A value that the library takes only as CEL source, such as a duration."""
 
     source: str

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from typing import NamedTuple
 
-from kubeply.core.records import Record
 from kubeply.core.versions import Version, show_version
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.schema.tables import KUBERNETES, table, version_of
@@ -15,7 +15,7 @@ OLDEST_KUBERNETES: Version = (1, 25)
 NEWEST_KUBERNETES: Version = (1, 37)
 
 
-class Api(Record):
+class Api(NamedTuple):
     """A kind at one `apiVersion`."""
 
     api_version: str

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import cast
+from typing import NamedTuple, cast
 
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.core.records import Record
 from kubeply.kube.definitions import Definitions
 from kubeply.kube.schema.model import ANY, LIMITS, STRING, Field, Form, History, Type
 from kubeply.kube.schema.tables import named_type
@@ -32,7 +31,7 @@ _ITEM_KEYS = {"Container": ("name",), "EnvVar": ("name",), "Volume": ("name",), 
 _QUANTITY_SUFFIXES = "[KMGTPE]i"
 
 
-class Crd(Record):
+class Crd(NamedTuple):
     """What a cluster's CRD says of one kind."""
 
     is_namespaced: bool
@@ -40,7 +39,7 @@ class Crd(Record):
     with_status: frozenset[str]  # the versions whose `status` is a subresource, and so is dropped from a manifest
 
 
-class _ByKind(Record):
+class _ByKind(NamedTuple):
     definitions: Definitions
 
     def get(self, key: tuple[str, str]) -> Crd | None:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from kubeply.core.records import Record
 from kubeply.core.versions import Version
 
 Form = Literal["any", "string", "integer", "number", "boolean", "int-or-string", "quantity", "mapping", "list"]
@@ -26,7 +25,7 @@ LIMITS = (
 )
 
 
-class Field(Record):
+class Field(NamedTuple):
     """A mapping's field as one version has it."""
 
     type: Type

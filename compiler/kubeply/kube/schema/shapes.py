@@ -7,9 +7,9 @@ The CRD is the cluster's own where the cluster gave it, and otherwise the one th
 from __future__ import annotations
 
 from functools import cached_property
+from typing import NamedTuple
 
 from kubeply.core.memory import shared
-from kubeply.core.records import Record
 from kubeply.core.versions import Version
 from kubeply.kube.schema import manifest_type
 from kubeply.kube.schema.catalog import api_for, is_filled_in, is_newer_than_known, nearest_release, pod_api, releases
@@ -22,7 +22,7 @@ from kubeply.kube.target import NEWEST, Target
 EMBEDDED_METADATA = frozenset(["annotations", "finalizers", "labels", "name", "namespace"])
 
 
-class Release(Record):
+class Release(NamedTuple):
     """What a cluster runs of Kubernetes or of an operator."""
 
     owner: str
@@ -31,7 +31,7 @@ class Release(Record):
     is_newer: bool  # than any that is known, so it may have fields and values that no table has
 
 
-class Setting(Record):
+class Setting(NamedTuple):
     """The releases that decide a value's shape."""
 
     kubernetes: Release
@@ -39,7 +39,7 @@ class Setting(Record):
     is_custom: bool = False  # inside a custom resource
 
 
-class Lack(Record):
+class Lack(NamedTuple):
     """Why a cluster does not keep a field that some version has."""
 
     release: Release | None  # None for a CRD of no known operator

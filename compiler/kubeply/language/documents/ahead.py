@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.nodes import Node, Source
-from kubeply.core.records import Record
 from kubeply.core.workers import Staged, WorkerDied, begun, paused_collector, process_count
 from kubeply.language.documents.files import Files
 from kubeply.syntax import parse_documents
@@ -17,7 +16,7 @@ from kubeply.syntax.packing import pack, unpack
 _FILES_PER_JOB = 4  # parsing so many takes about as long as compiling a task
 
 
-class Parsed(Record):
+class Parsed(NamedTuple):
     """A file that has no fault of syntax."""
 
     source: Source
@@ -33,25 +32,11 @@ def _unpickled(name: str, text: str, packed: bytes) -> Parsed:
 
 
 Wait = Callable[[], Mapping[str, Parsed]]
-_early: dict[str, Wait] = {}  # by the project's root
-
-
-@contextmanager
-def reading_early(root: str) -> Iterator[None]:
-    """Begins before anyone has asked. The first `reading_ahead` of this project takes over."""
-    with reading_ahead(root, None) as _early[root]:
-        try:
-            yield
-        finally:
-            _early.clear()
 
 
 @contextmanager
 def reading_ahead(root: str, jobs: int | None) -> Iterator[Wait]:
     """Gives a function that waits for the files, by name. Any that are not among them are the `Library`'s to read."""
-    if root in _early:
-        yield _early.pop(root)
-        return
     files = Files(root)
     names = files.layer_files([])
 

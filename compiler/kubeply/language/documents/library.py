@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, Refusal, did_you_mean
 from kubeply.core.nodes import Node, Origin, Source
-from kubeply.core.records import Record
 from kubeply.core.workers import Staged, in_step
 from kubeply.language.documents.ahead import Parsed
 from kubeply.language.documents.conditions import entries
@@ -27,7 +27,7 @@ EMPTY_FILE = Code(
 )
 
 
-class ReadFile(Record):
+class ReadFile(NamedTuple):
     name: str
     layers: list[Layer]
     faults: list[Finding]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.fields import show_field
 from kubeply.core.nodes import Map, Node, Null, node_of
-from kubeply.core.records import Record
 from kubeply.language.documents.models import ParamModel
 from kubeply.language.documents.rule_syntax import Rule, read_rule
 from kubeply.language.documents.validation import validate
@@ -14,7 +15,7 @@ from kubeply.language.documents.validation import validate
 LIMIT_KEYS = ("min", "max", "oneOf", "pattern")
 
 
-class Declaration(Record):
+class Declaration(NamedTuple):
     """What one layer says of one param."""
 
     name: str

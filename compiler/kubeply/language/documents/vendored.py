@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import Code, Finding, Refusal
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.language.documents.files import VENDOR, Files
 from kubeply.language.documents.layers import IDENTITY, name_faults
 from kubeply.language.documents.models import LibraryModel
@@ -25,7 +24,7 @@ LIBRARY = Code(
 RECORD = "kubeply-vendor.json"
 
 
-class Declared(Record):
+class Declared(NamedTuple):
     """A Library document."""
 
     name: str

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, with_field, without
-from kubeply.core.records import Record
 
 _SELECTING = frozenset(["apiVersion", "kind"])
 
 
-class Selector(Record):
+class Selector(NamedTuple):
     node: Node  # as it was written
     body: Node  # without what only selects
 

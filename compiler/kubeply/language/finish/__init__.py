@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar
-from kubeply.core.records import Record
 from kubeply.kube.schema import Type, is_namespaced
 from kubeply.kube.target import Target
 from kubeply.language.consulting import Consulting
@@ -22,7 +22,7 @@ from kubeply.language.merge.table import place_of
 from kubeply.language.plan import Plan
 
 
-class Finished(Record):
+class Finished(NamedTuple):
     draft: Draft
     manifest: Node
     judged: Node  # what rules and `explain` look at: the manifest, with any pod that it only describes

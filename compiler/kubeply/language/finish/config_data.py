@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, Refusal, describe
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Source, node_of, with_field
-from kubeply.core.records import Record
 from kubeply.kube.embedded import VERBATIM, Written
 from kubeply.kube.schema import ANY
 from kubeply.language.applied import Applied
@@ -38,7 +38,7 @@ _projected = shared(project)
 _MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 
 
-class Entry(Record):
+class Entry(NamedTuple):
     """One key of a ConfigMap."""
 
     content: bytes
@@ -46,7 +46,7 @@ class Entry(Record):
     file: str = ""  # the file that it is, or that its mappings lie over
 
 
-class Contents(Record):
+class Contents(NamedTuple):
     entries: Mapping[str, Entry]
     findings: Sequence[Finding]
 

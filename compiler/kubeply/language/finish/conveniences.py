@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, node_of, with_field
-from kubeply.core.records import Record
 from kubeply.language.merge.objects import CONVENIENCE, Draft
 
 NEVER = node_of("Never", CONVENIENCE)
 _NAME_LABEL = "app.kubernetes.io/name"
 
 
-class Conveniences(Record):
+class Conveniences(NamedTuple):
     """A kind's trait. It is called for every workload, so it must heed `draft.has_conveniences` itself."""
 
     add: Callable[[Draft, list[Finding]], None]

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node, Seq
-from kubeply.core.records import Record
 from kubeply.kube.kinds import Kind
 from kubeply.kube.target import Target
 from kubeply.language.merge.pods import DraftPod
 
 
-class Wrapping(Record):
+class Wrapping(NamedTuple):
     """The trait of a kind whose operator writes the command. `wrap` gives False for a pod that is wrapped as usual."""
 
     wrap: Callable[[DraftPod, Sequence[Node], Target, list[Finding]], bool]

@@ -9,11 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node, with_field
-from kubeply.core.records import Record
 from kubeply.kube.kinds import Pod
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 Data = dict[str, Any]
 
 
-class Importing(Record):
+class Importing(NamedTuple):
     """An operator's trait: the module whose `IMPORTER` is its `Importer`. Only `import` loads it."""
 
     module: str
@@ -32,7 +31,7 @@ class Importing(Record):
         return importer
 
 
-class Typing(Record):
+class Typing(NamedTuple):
     """How a workload of one kind becomes a typed task."""
 
     # The workload, less what the type's conveniences would put back.
@@ -47,7 +46,7 @@ class Typing(Record):
     flat_body: Callable[[Node], Data] | None = None
 
 
-class ForeignFormat(Record):
+class ForeignFormat(NamedTuple):
     """A sort of file that is no manifest, but stands for one."""
 
     name: str
@@ -55,12 +54,12 @@ class ForeignFormat(Record):
     manifest: Callable[[Node, list[Finding]], Node]  # raises `Refusal`
 
 
-class FlytePlugin(Record):
+class FlytePlugin(NamedTuple):
     name: str  # its key under Flyte's `plugins`
     overrides: Callable[[Settings], list[Data]]  # for the Profile
 
 
-class Importer(Record):
+class Importer(NamedTuple):
     kinds: Mapping[str, Typing] = MappingProxyType({})  # by the kind's name
     # What a live object has unasked, from its CRD or its operator: by the name of a schema type, each field's value.
     server_defaults: Mapping[str, Data] = MappingProxyType({})

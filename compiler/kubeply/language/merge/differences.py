@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, Path, Segment, item_segments
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, walk
 from kubeply.core.quantity import parse_quantity
-from kubeply.core.records import Record
 from kubeply.kube.embedded import VERBATIM, Written
 from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.language.merge.table import Place, Strategy, place_of
@@ -28,7 +28,7 @@ _ORDERED_SET = "envFrom"
 _VOID_WHEN_EMPTY = ("resources", "requests", "limits", "nodeSelector", "labels", "annotations", "securityContext")
 
 
-class Comparing(Record):
+class Comparing(NamedTuple):
     """What counts as a difference. It is also a kind's trait, which names lists by their keys."""
 
     unordered: frozenset[str] = frozenset()  # keyed lists whose order means nothing
@@ -40,7 +40,7 @@ BY_MEANING = Comparing()
 EXACTLY = Comparing(is_exact=True)
 
 
-class Difference(Record):
+class Difference(NamedTuple):
     action: str
     path: Path
     old: Node

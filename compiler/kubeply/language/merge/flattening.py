@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.target import Target
 
 
-class Flattening(Record):
+class Flattening(NamedTuple):
     """A kind's trait. Its one implied pod stands under `IMPLIED_POD`. A kind with roles has `Spreading` instead."""
 
     # Moves what a patch on the whole object says of its pods to the implied ones, where it meets the other layers.

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, Path, follow
 from kubeply.core.nodes import Node, Origin, Scalar, with_field
-from kubeply.core.records import Record
 from kubeply.language.applied import Applied
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.patches import removes, says_something
@@ -20,7 +20,7 @@ from kubeply.language.merge.spreading import implied_path
 from kubeply.language.merge.table import Place
 
 
-class Write(Record):
+class Write(NamedTuple):
     applied: Applied
     node: Node  # the value written or, where it `discards`, what does so
     discards: bool = False

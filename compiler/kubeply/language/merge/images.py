@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from kubeply.core.images import full_form, parse_image
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behind, with_field
-from kubeply.core.records import Record
 from kubeply.kube.containers import loose_containers
 from kubeply.language.applied import Applied
 from kubeply.language.documents.layers import Layer
@@ -17,7 +17,7 @@ from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.spreading import change_own_templates
 
 
-class Said(Record):
+class Said(NamedTuple):
     """One field of an entry, and the section that won it."""
 
     node: Node

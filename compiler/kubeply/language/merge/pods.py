@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of, with_field
 from kubeply.core.quantity import parse_quantity
-from kubeply.core.records import Record
 from kubeply.kube.schema import Type
 from kubeply.language.applied import Applied
 from kubeply.language.documents.rule_syntax import Rule
@@ -31,7 +31,7 @@ from kubeply.language.merge.sites import Site, object_place
 from kubeply.language.merge.strategies import is_deleted_by, merge
 
 
-class Step(Record):
+class Step(NamedTuple):
     """One part of a section that reaches an object: a native patch, or (with none) what it says of pods."""
 
     applied: Applied

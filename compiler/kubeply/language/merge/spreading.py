@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby, product
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.fields import Path
 from kubeply.core.memory import interned, shared
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
-from kubeply.core.records import Record
 from kubeply.kube.kinds import Kind, Role
 from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.language.documents.parts import moved
@@ -30,7 +30,7 @@ Below = Callable[[Role], DraftPod]
 _CONTAINERS = (IMPLIED_POD, "spec", "containers")
 
 
-class Spreading(Record):
+class Spreading(NamedTuple):
     """A kind's trait."""
 
     # A patch on the whole object, with what it says of each role's pod moved to the implied one.

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from enum import Enum
 from functools import cached_property
+from typing import NamedTuple
 
 from kubeply.core.fields import Match, Path, Segment
 from kubeply.core.memory import interned
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.embedded import VERBATIM, Embedding, embedding_of
 from kubeply.kube.schema import ANY, Type
 from kubeply.language.documents.rule_syntax import Rule
@@ -51,7 +51,7 @@ DEFAULTS = {
 }
 
 
-class Choice(Record):
+class Choice(NamedTuple):
     """Fields of which a mapping holds one: those in `among`, or else all but those in `besides`."""
 
     among: tuple[str, ...] = ()

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.fields import Match
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Map, Node
-from kubeply.core.records import Record
 from kubeply.kube.kinds import Kind, group_of
 from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, is_namespaced, manifest_type
@@ -38,7 +38,7 @@ NAMESPACE_MOVED = Code(
 )
 
 
-class Stack(Record):
+class Stack(NamedTuple):
     """Some of a plan's layers, evaluated."""
 
     layers: Sequence[Layer]
@@ -46,7 +46,7 @@ class Stack(Record):
     applied: Sequence[Applied]
 
 
-class _Companion(Record):
+class _Companion(NamedTuple):
     first: Node
     patches: dict[int, Node]  # by the index of the section that holds each
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from kubeply.core.fields import Path, follow
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.core.versions import Version
 from kubeply.language.merge.differences import Difference
 
 
-class Update(Record):
+class Update(NamedTuple):
     old: Node
     new: Node
     difference: Difference
@@ -22,7 +22,7 @@ def _always(update: Update) -> bool:
     return True
 
 
-class Frozen(Record):
+class Frozen(NamedTuple):
     field: str
     holds: Callable[[Update], bool] = _always
     since: tuple[str, Version] | None = None  # an operator and its version
@@ -31,13 +31,13 @@ class Frozen(Record):
     shown: str = ""  # how a message names the field, where its path is too long to read
 
 
-class Immutable(Record):
+class Immutable(NamedTuple):
     """A kind's trait."""
 
     fields: Sequence[Frozen]
 
 
-class PodPaths(Record):
+class PodPaths(NamedTuple):
     """The trait of a kind that has one implied pod, so that a change to it is named as layers would write it."""
 
     in_pod: Callable[[Path], Path]  # from a path in the object to the same in the pod's template, or to nothing

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from kubeply.checks.cluster import World
 from kubeply.core.nodes import Node, walk
-from kubeply.core.records import Record
 from kubeply.kube.counting import count_of
 
 _ACCELERATOR = re.compile(r"gpu|(?<![a-z])(?:tpu|mig)(?![a-z])", re.IGNORECASE)
 _GROUP = "resource.k8s.io"
 
 
-class Claim(Record):
+class Claim(NamedTuple):
     name: str
     is_shared: bool  # a ResourceClaim, and not a template from which each pod gets its own
     devices: int

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from enum import Enum, auto
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import Code
 from kubeply.core.fields import Path, follow
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.language.merge.sites import STAND_INS
 from kubeply.language.rules.subjects import expand
 
@@ -40,7 +40,7 @@ class Part(Enum):
     SPELLING = auto()  # it is the same key, in another encoding
 
 
-class StandIn(Record):
+class StandIn(NamedTuple):
     part: Part
     path: Path
     node: Node

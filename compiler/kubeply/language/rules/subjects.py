@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, Path, Segment, child, follow, item_segments
 from kubeply.core.images import full_form
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
-from kubeply.core.records import Record
 from kubeply.kube.containers import loose_containers
 from kubeply.kube.embedded import EMBEDDINGS, Written
 from kubeply.kube.schema import ANY, Type, is_namespaced
@@ -31,7 +31,7 @@ from kubeply.language.plan import Plan
 TASK_ROOTS = ("vars", "workloadName", "folder", "configMaps", "images", "patches", "allow")
 
 
-class Outcome(Record):
+class Outcome(NamedTuple):
     """One task on one cluster, finished."""
 
     plan: Plan
@@ -40,7 +40,7 @@ class Outcome(Record):
     is_partial: bool = False  # `objects` holds only a companion, for the rules whose conditions it alone meets
 
 
-class Subject(Record):
+class Subject(NamedTuple):
     """One place that a field names. `path` may still hold `[*]`."""
 
     finished: Finished
@@ -180,7 +180,7 @@ def first_unknown(place: Place, path: Path) -> tuple[Place, int] | None:
     return None
 
 
-class Found(Record):
+class Found(NamedTuple):
     path: Path
     node: Node
     parent: Node  # the nearest value above it that exists

@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from kubeply.checks.cluster import World
 from kubeply.core.nodes import Node, walk
 from kubeply.core.quantity import format_quantity
-from kubeply.core.records import Record
 from kubeply.kube.counting import Counting, PodSet, pod_sets
 from kubeply.kube.kinds import containers_of
 from kubeply.kube.manifest import Manifest
@@ -29,7 +29,7 @@ _COUNTS = re.compile(r"(?i)replica|parallelism|hosts|nodes$|instances|executors$
 _PATTERNS = ("Template", "Runtime", "Class")
 
 
-class Share(Record):
+class Share(NamedTuple):
     """What one sort of pod, or one claim, adds to a total."""
 
     name: str
@@ -39,7 +39,7 @@ class Share(Record):
     unknown: str = ""  # why it cannot be known, where it cannot
 
 
-class Total(Record):
+class Total(NamedTuple):
     name: str
     shares: Sequence[Share]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice, product
+from typing import NamedTuple
 
 from kubeply.checks.placement.admission.applicants import Applicant
 from kubeply.checks.placement.admission.sizes import added_up
@@ -11,13 +12,12 @@ from kubeply.checks.placement.nodes.matching import REQUIRED, selector_of, terms
 from kubeply.checks.placement.nodes.pools import taints_of
 from kubeply.checks.placement.queueing import Allowance
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.core.records import Record
 from kubeply.kube.labels import labels_of
 
 MOST_CHOICES = 512
 
 
-class Objection(Record):
+class Objection(NamedTuple):
     words: str
     at: Node  # the pod's value, where one is at fault
     flavor: Node
@@ -43,7 +43,7 @@ def objection_to(flavor: Node, applicant: Applicant) -> Objection | None:
     return None
 
 
-class Claim(Record):
+class Claim(NamedTuple):
     """What one role needs of one resource group, and the flavors that suit its pods."""
 
     role: int  # the applicant's place in the workload

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.core.versions import Version
 from kubeply.kube.manifest import Manifest
 
@@ -11,7 +12,7 @@ QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _NEVER: Version = (10**7,)
 
 
-class Integration(Record):
+class Integration(NamedTuple):
     since: Version
     on_from: Version = ()  # the first release whose own configuration lists it in `integrations.frameworks`
     off_from: Version = _NEVER

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from kubeply.core.nodes import Map, Node, Seq, node_of, with_field, without
-from kubeply.core.records import Record
 from kubeply.core.versions import Version
 from kubeply.kube.schema import named_type
 from kubeply.language.merge.objects import CONVENIENCE
@@ -17,7 +17,7 @@ OVERRIDE_FIELDS = ("podSpecOverrides", "podTemplateOverrides", "runtimePatches")
 MANAGER = "kubeply.dev/compiler"
 
 
-class Override(Record):
+class Override(NamedTuple):
     job: Node  # its name
     template: Node
 

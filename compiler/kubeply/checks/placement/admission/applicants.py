@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kubeply.checks.placement.admission.sizes import Defaults, Sizes, sizes_of
 from kubeply.checks.placement.codes import RUNTIME_CLASS_CONFLICT
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.counting import PodSet
 from kubeply.kube.kinds import Pod
 from kubeply.kube.resources import amounts_in
 
 
-class Applicant(Record):
+class Applicant(NamedTuple):
     """A set of like pods, with what their namespace and RuntimeClass give them."""
 
     pods: PodSet

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from kubeply.checks.common import command_words
 from kubeply.checks.placement.codes import MESH_SIDECAR
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field
-from kubeply.core.records import Record
 from kubeply.kube.counting import PodSet
 from kubeply.kube.kinds import Pod, containers_of
 
@@ -19,7 +19,7 @@ _STOPS_THE_PROXY = r"quitquitquit|scuttle|linkerd-await|envoy-preflight|:4191/sh
 _HARDENED = {"allowPrivilegeEscalation": False, "runAsNonRoot": True, "capabilities": {"drop": ["ALL"]}}
 
 
-class Mesh(Record):
+class Mesh(NamedTuple):
     name: str
     proxy: str  # the names of the containers that it adds
     setup: str
@@ -60,7 +60,7 @@ _MESHES = {
 }
 
 
-class Injection(Record):
+class Injection(NamedTuple):
     mesh: Mesh
     cause: Node  # the label or annotation that asks for it
     is_inherited: bool  # that is the Namespace's

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kubeply.checks.placement.admission.applicants import Applicant
 from kubeply.checks.placement.admission.sizes import in_order
 from kubeply.checks.placement.codes import POD_SECURITY
 from kubeply.core.diagnostics import Finding, listing
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.core.versions import Version, parse_version
 from kubeply.kube.kinds import PROBES
 
@@ -68,7 +68,7 @@ _NEVER = 10**9
 Breach = tuple[Node, str]
 
 
-class Standard(Record):
+class Standard(NamedTuple):
     level: Node  # the label's value
     minor: int
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from kubeply.checks.cluster import Objects
 from kubeply.checks.placement.admission.applicants import Applicant
@@ -13,7 +14,6 @@ from kubeply.core.diagnostics import Finding, listing
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
-from kubeply.core.records import Record
 from kubeply.kube.resources import is_extended, thousandths
 
 PODS = "pods"
@@ -21,7 +21,7 @@ _COMPUTE = ("cpu", "memory")
 _STANDARD = (*_COMPUTE, "ephemeral-storage")
 
 
-class Cap(Record):
+class Cap(NamedTuple):
     """One entry of a quota's `hard` that counts something of pods."""
 
     key: str
@@ -36,7 +36,7 @@ class Cap(Record):
         return (sizes.requests if self.side == "requests" else sizes.limits).get(self.resource, 0)
 
 
-class Quota(Record):
+class Quota(NamedTuple):
     """A quota, and the applicants that it counts, by their place in the workload."""
 
     name: str

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from kubeply.checks.cluster import Objects, World
 from kubeply.checks.habits import habits_of
@@ -23,12 +24,11 @@ from kubeply.checks.placement.queueing import Queued, queueings
 from kubeply.checks.placement.setting import RUNTIME_CLASS, Setting, setting_of
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
-from kubeply.core.records import Record
 from kubeply.kube.counting import Counting, PodSet, pod_sets, share_of
 from kubeply.kube.manifest import Manifest
 
 
-class Assessment(Record):
+class Assessment(NamedTuple):
     """The first three lists have an item for each sort of pod, but `rooms` is empty where nodes are not judged."""
 
     applicants: Sequence[Applicant]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from kubeply.checks.placement.admission.applicants import Applicant
 from kubeply.checks.placement.admission.quotas import Quota
@@ -13,7 +14,6 @@ from kubeply.checks.placement.nodes.pools import MAX_NODES
 from kubeply.checks.placement.nodes.room import Room, ceiling_of
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.kube.counting import Counting
 from kubeply.kube.manifest import Manifest
 
@@ -21,14 +21,14 @@ _MOST_POOLS = 4
 _WITHOUT_SURGE = "set `strategy.rollingUpdate.maxUnavailable: 1`, or `strategy: {type: Recreate}`"
 
 
-class Shortfall(Record):
+class Shortfall(NamedTuple):
     words: str
     applicant: Applicant  # the one to have fewer of
     also: Sequence[tuple[str, Node]]
     help: str
 
 
-class Crowd(Record):
+class Crowd(NamedTuple):
     """A workload's pods, with what bounds their number. `rooms` is empty where nodes are not judged."""
 
     manifest: Manifest

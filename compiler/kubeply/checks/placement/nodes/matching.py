@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
+from typing import NamedTuple
 
 from kubeply.checks.placement.nodes.pools import NODE_NAME, Fleet, Pool, Taint
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.core.records import Record
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _SPELLINGS = {"In": "{} in ({})", "NotIn": "{} not in ({})", "DoesNotExist": "no {}", "Gt": "{} > {}", "Lt": "{} < {}"}
@@ -27,7 +27,7 @@ class Sort(IntEnum):
     EMPTY = 5
 
 
-class Requirement(Record):
+class Requirement(NamedTuple):
     """One demand on a node's label."""
 
     key: str
@@ -58,12 +58,12 @@ class Requirement(Record):
         return _SPELLINGS.get(self.operator, "{}").format(self.key, ", ".join(self.values))
 
 
-class Obstacle(Record):
+class Obstacle(NamedTuple):
     sort: Sort
     what: Requirement | Taint | str  # the last is a resource's name
 
 
-class Wishes(Record):
+class Wishes(NamedTuple):
     """All that a pod says of where it may run. Tasks share most of these nodes, and so share the answer."""
 
     selectors: tuple[Node, ...]  # mappings of labels

@@ -7,13 +7,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from kubeply.checks.cluster import Objects
 from kubeply.checks.common import is_true, whole_number
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
-from kubeply.core.records import Record
 from kubeply.kube.labels import labels_of
 from kubeply.kube.resources import thousandths
 
@@ -55,7 +55,7 @@ _OPEN_TO_KARPENTER = r"(?:^|\.)(?:kubernetes\.io|karpenter\.[a-z0-9.]+|k8s\.aws|
 _MANY = 32
 
 
-class Taint(Record):
+class Taint(NamedTuple):
     key: str
     value: str
     effect: str

@@ -6,12 +6,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from kubeply.checks.placement.nodes.matching import REQUIRED, Matches, Obstacle, Sort, distance
 from kubeply.checks.placement.nodes.pools import HOSTNAME, Pool
 from kubeply.core.memory import shared
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.core.records import Record
 from kubeply.kube.kinds import Pod
 from kubeply.kube.labels import labels_of, selects
 from kubeply.kube.resources import is_extended
@@ -22,7 +22,7 @@ Footprint = tuple[tuple[str, int], ...]
 _ONE_A_NODE = "one a node: "
 
 
-class Place(Record):
+class Place(NamedTuple):
     """One pool, for one sort of pod."""
 
     pool: Pool
@@ -133,7 +133,7 @@ def spread_constraints(spec: Node) -> list[Node]:
     ]
 
 
-class Ceiling(Record):
+class Ceiling(NamedTuple):
     """The most pods of one sort that can run at once and, where it is not their size, what holds them to that."""
 
     most: float

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
-from kubeply.core.records import Record
 from kubeply.features.importing.bundles import Bundle, bundle
 from kubeply.features.importing.environments.conventions import Environment
 from kubeply.features.importing.kinds import Kinds
 from kubeply.language.importing import Data
 
 
-class Form(Record):
+class Form(NamedTuple):
     """One way to write a family."""
 
     body: Data  # of the Task

@@ -9,9 +9,8 @@ import json
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from kubeply.core.records import Record
 from kubeply.features.importing.lifting import common_start
 from kubeply.kube.kinds import group_of
 from kubeply.kube.schema import ANY, Type, manifest_type, named_type
@@ -22,7 +21,7 @@ from kubeply.language.merge.table import Place, Strategy, place_of
 Values = Mapping[str, Any]  # by environment
 
 
-class Split(Record):
+class Split(NamedTuple):
     shared: Any  # None if nothing is
     rests: dict[str, Any]  # for each environment that has more to say
 

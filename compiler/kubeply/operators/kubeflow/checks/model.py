@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, wraps
+from typing import NamedTuple
 
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import shared
 from kubeply.core.nodes import Map, Node
-from kubeply.core.records import Record
 from kubeply.kube.kinds import main_container
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.kubeflow import OPERATOR
@@ -17,7 +17,7 @@ from kubeply.operators.kubeflow import OPERATOR
 _KINDS = {kind.name: kind for kind in OPERATOR.kinds}
 
 
-class Replica(Record):
+class Replica(NamedTuple):
     """One role of a job."""
 
     role: str  # the operator's spelling of `key`, or empty where it has no such role

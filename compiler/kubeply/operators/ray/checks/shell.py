@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-
-from kubeply.core.records import Record
+from typing import NamedTuple
 
 _SPECIAL = re.compile(r"""[\n;&|<>()#$`'"\\]""")
 _TOKENS = r"""(?sx)
@@ -19,7 +18,7 @@ _TOKENS = r"""(?sx)
 """
 
 
-class Surprise(Record):
+class Surprise(NamedTuple):
     sort: str  # operator, expansion or unclosed
     text: str
 
