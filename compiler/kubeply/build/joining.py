@@ -19,7 +19,7 @@ from kubeply.checks.cluster import World, check_in_world
 from kubeply.checks.cluster.index import Index, Key, Postings, Question
 from kubeply.checks.cluster.world import GAP
 from kubeply.core.diagnostics import Diagnostic
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
 from kubeply.language.rules.subjects import Outcome
@@ -50,7 +50,7 @@ def standing_of(outcome: Outcome | None, is_manual: bool, ground: World) -> Stan
     return Standing(() if is_manual else tuple(index.keys), _same(frozenset(world.asked)), diagnostics)
 
 
-@shared
+@memoize
 def _same(asked: frozenset[Question]) -> frozenset[Question]:
     """Many tasks ask just the same. As one object, that is sent from a worker once, and answered once."""
     return asked

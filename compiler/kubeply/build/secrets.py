@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Diagnostic, Refusal
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin, Source, vars_behind, walk
 from kubeply.syntax.events import Piece, pieces_of
 from kubeply.syntax.manifests import documents_in
@@ -109,7 +109,7 @@ def _texts(value: Node) -> list[str]:
     return [part.text for part in walk(value) if part.text] + list(value.fields)
 
 
-@shared
+@memoize
 def _in_manifest(secret: Node) -> tuple[list[str], dict[tuple[Source, int], int]]:
     """A compiled Secret's values, which any layer or var may have set, and the first column of each on its line."""
     values = [part for _, value in _values(secret) for part in walk(value)]
@@ -130,7 +130,7 @@ def _is_setting(source: Source) -> bool:
     return source.name == "--set"
 
 
-@shared
+@memoize
 def _pieces(source: Source) -> list[Piece]:
     is_setting = (
         _is_setting(source) and "ConfigMap" not in source.text and re.match(r"\s*(objects|patches)", source.text)
@@ -138,7 +138,7 @@ def _pieces(source: Source) -> list[Piece]:
     return list(pieces_of(source.text)) if is_setting or re.search(_MENTION, source.text) else []
 
 
-@shared
+@memoize
 def _in_piece(source: Source, index: int) -> _Secrets:
     piece = _pieces(source)[index]
     lines = piece.text.split("\n")

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
-from kubeply.checks.registry import lately
 from kubeply.core.diagnostics import Refusal
+from kubeply.core.memory import memoize_briefly
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
@@ -65,6 +65,6 @@ def manifests_of(outcome: Outcome | None) -> list[Manifest] | None:
     return [manifest_of(finished.manifest, target, is_manual) for finished in outcome.objects]
 
 
-@lately
+@memoize_briefly
 def manifest_of(node: Node, target: Target, is_manual: bool) -> Manifest:
     return Manifest(node, target, is_manual=is_manual)

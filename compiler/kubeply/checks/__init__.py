@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from kubeply.checks import structure
-from kubeply.checks.registry import Checks, lately
+from kubeply.checks.registry import Checks
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize, memoize_briefly
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.kinds import Kind
@@ -42,7 +42,7 @@ def check_behaviour(manifest: Manifest) -> list[Finding]:
     return findings
 
 
-@lately
+@memoize_briefly
 def marks_of(manifest: Manifest) -> frozenset[str]:
     """The domains of its labels and annotations, and of its pods'."""
     marks = _marks(manifest.metadata)
@@ -58,12 +58,12 @@ def _marks(metadata: Node) -> frozenset[str]:
     return _domains(metadata["labels"], metadata["annotations"])
 
 
-@shared
+@memoize
 def _domains(*mappings: Node) -> frozenset[str]:
     return frozenset(key.partition("/")[0] for mapping in mappings for key in mapping.fields if "/" in key)
 
 
-@shared
+@memoize
 def checks_for(kind: Kind, target: Target, marks: frozenset[str], scope: str) -> list[Callable[..., Iterable[Finding]]]:
     """Kubernetes' own, and those of each operator that serves the kind, or acts on others and is in use here."""
     declared = [each for each in _KUBERNETES.declared if each.is_for(kind, is_own_group=False)]

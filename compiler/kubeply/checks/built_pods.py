@@ -5,7 +5,7 @@ from __future__ import annotations
 from kubeply.checks import check_structure
 from kubeply.checks.kubernetes.templates import pods_are_complete
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, node_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
@@ -16,7 +16,7 @@ def as_manifest(template: Node, target: Target) -> Manifest:
     return Manifest(node_of(holder), target)
 
 
-@shared
+@memoize
 def built_pod_faults(template: Node, target: Target) -> list[Finding]:
     """The template must hold the manifest's own nodes, so that each finding lands on the user's line."""
     manifest = as_manifest(template, target)

@@ -6,7 +6,7 @@ from copy import copy
 
 from kubeply.checks.registry import Checks
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, node_of
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.manifest import Manifest
@@ -28,7 +28,7 @@ def operator_faults(manifest: Manifest) -> list[Finding]:
     return [finding for run in own for finding in run(manifest)]
 
 
-@shared
+@memoize
 def _with_every_operator(target: Target) -> Target:
     """An operator that builds on another needs that one to be installed, whether or not a Cluster lists it."""
     if not target.catalogue.dormant:

@@ -12,10 +12,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import BUILT_IN_KINDS, Kind
 from kubeply.kube.manifest import Manifest
@@ -25,12 +24,6 @@ ManifestCheck = Callable[[Manifest], Iterable[Finding]]
 ValueCheck = Callable[[Node, Target], Iterable[Finding]]
 _OnManifest = TypeVar("_OnManifest", bound=ManifestCheck)
 _OnValue = TypeVar("_OnValue", bound=ValueCheck)
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def lately(function: _Function) -> _Function:
-    """As `shared`, for what one task needs several times and no other ever will, so that its objects can be freed."""
-    return shared(function, 512)  # a worker takes the objects of a whole batch of tasks through each stage
 
 
 class Declared(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 
 _HUB = "docker.io"
 
@@ -18,14 +18,14 @@ class Image(NamedTuple):
         return self.repository + (self.tag and f":{self.tag}") + (self.digest and f"@{self.digest}")
 
 
-@shared
+@memoize
 def parse_image(text: str) -> Image:
     name, _, digest = text.partition("@")
     repository, colon, tag = name.rpartition(":")
     return Image(repository, tag, digest) if colon and "/" not in tag else Image(name, "", digest)
 
 
-@shared
+@memoize
 def full_form(repository: str) -> str:
     """`redis` is `docker.io/library/redis`. A glob's `*` stays at its end."""
     host, slash, path = repository.partition("/")

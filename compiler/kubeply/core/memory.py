@@ -2,8 +2,6 @@
 
 The results are kept in `lru_cache`s and not in the project itself: finding the project on each call would cost more
 than most of these functions save. Forgetting is always safe, since each is a pure function.
-
-To keep a cache in order of use costs a build about 4%. So most have no limit, and `make_room` empties the full ones.
 """
 
 from __future__ import annotations
@@ -17,43 +15,27 @@ from typing import Any, TypeVar, cast
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _is_exiting = False
 _CLEARERS: list[Callable[[], None]] = []
-_GROWING: list[Any] = []
-_FULL = 1000  # results of one function
-_JOBS_BETWEEN_LOOKS = 16
-_jobs_since_look = 0
+_MOST = 4096  # results of one function: enough for a batch of tasks to find again what it has worked out
 
 
-def shared(function: _Function, most: int | None = None) -> _Function:
+def memoize(function: _Function, most: int | None = _MOST) -> _Function:
     """Remembers a pure function's recent results, so that what many tasks share is worked out once.
 
-    `most` is for results so large that only the last few should be kept.
+    A smaller `most` is for results so large that only the last few should be kept.
     """
-    cached = _remembered(function, most)
-    if most is None:
-        _GROWING.append(cached)
-    return cached
-
-
-def interned(function: _Function) -> _Function:
-    """As `shared`, but never emptied: for the few results whose identity other shared functions are keyed by."""
-    return _remembered(function, None)
-
-
-def _remembered(function: _Function, most: int | None) -> _Function:
     cached = lru_cache(maxsize=most)(function)
     _CLEARERS.append(cached.cache_clear)
     return cast(_Function, cached)
 
 
-def make_room(jobs: int) -> None:
-    """To be called before so many jobs are begun, so that none loses what it has worked out."""
-    global _jobs_since_look
-    _jobs_since_look += jobs
-    if _jobs_since_look >= _JOBS_BETWEEN_LOOKS:
-        _jobs_since_look = 0
-        for cached in _GROWING:
-            if cached.cache_info().currsize > _FULL:
-                cached.cache_clear()
+def interned(function: _Function) -> _Function:
+    """As `memoize`, with no limit: for the few results whose identity other memoized functions are keyed by."""
+    return memoize(function, None)
+
+
+def memoize_briefly(function: _Function) -> _Function:
+    """For what one task needs several times and no other ever will, so that its objects can be freed."""
+    return memoize(function, 512)  # a worker takes the objects of a whole batch of tasks through each stage
 
 
 def weakly(method: _Function) -> _Function:

@@ -1,6 +1,6 @@
 """Immutable YAML values that know where they were written.
 
-Nodes hash by identity and are never changed, so tasks share them and any pure function of nodes can be `shared`.
+Nodes hash by identity and are never changed, so tasks share them and any pure function of nodes can be memoized.
 Every node answers every question (`node["a"]["b"].text`), so code that reads unchecked input needs no guards.
 """
 
@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 
 Value = str | int | float | bool
 
@@ -238,7 +238,7 @@ def walk(node: Node) -> Iterator[Node]:
         pending += node.items
 
 
-@shared
+@memoize
 def measure(node: Node) -> tuple[int, int, int]:
     """The values, characters and depth of a node once written out, however much of it is shared."""
     count, characters, depth = 1, len(node.text) + sum(map(len, node.fields)), 0

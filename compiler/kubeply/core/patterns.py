@@ -7,7 +7,7 @@ from typing import Any
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import NOWHERE, Node, Origin
 
 # Seconds of CPU time. Every match gets the first two, and a pattern's slow matches share the reserve, so that many
@@ -43,7 +43,7 @@ class _Matcher:
         self._match = compiled.search if is_go else compiled.fullmatch
         self._reserve = _RESERVE
 
-    @shared  # reading the clock costs more than most matches do
+    @memoize  # reading the clock costs more than most matches do
     def matches(self, text: str) -> bool:
         allowed, start = _PER_MATCH + _PER_CHARACTER * len(text), time.process_time()
         try:
@@ -52,7 +52,7 @@ class _Matcher:
             self._reserve = max(0.0, self._reserve - max(0.0, time.process_time() - start - allowed))
 
 
-_matcher = shared(_Matcher)  # clusters that state the same pattern share its answers
+_matcher = memoize(_Matcher)  # clusters that state the same pattern share its answers
 
 
 def whole_pattern(node: Node) -> Pattern:
@@ -63,7 +63,7 @@ def whole_pattern(node: Node) -> Pattern:
         raise Refusal(codes.INVALID_VALUE.error(node, f"this is not a regular expression: {error}")) from None
 
 
-@shared
+@memoize
 def crd_pattern(text: str) -> Pattern | None:
     """A schema's pattern, as the API server reads it. None if it is no pattern: the server refuses such a CRD."""
     try:

@@ -4,7 +4,7 @@ import math
 import re
 from fractions import Fraction
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
@@ -14,7 +14,7 @@ _QUANTITY = re.compile(
 _NANO = 10**9
 
 
-@shared
+@memoize
 def parse_quantity(text: str) -> Fraction | int | None:
     """The amount in base units (cores, bytes), or None if Kubernetes would refuse the text."""
     match = _QUANTITY.fullmatch(text)
@@ -28,7 +28,7 @@ def parse_quantity(text: str) -> Fraction | int | None:
     return amount.numerator if amount.denominator == 1 else amount
 
 
-@shared
+@memoize
 def canonical_quantity(text: str) -> str | None:
     """`0.5` is `500m` and `1.5Gi` is `1536Mi`: whole digits, and the largest suffix of the same family."""
     match = _QUANTITY.fullmatch(text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from difflib import get_close_matches
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 
 _SHORTLIST = 20
 _MOST_COMPARED = 100
@@ -49,10 +49,10 @@ class _Index:
         return [each for each, _ in votes.most_common(_SHORTLIST)]
 
 
-_index = shared(_Index, 32)
+_index = memoize(_Index, 32)
 
 
-@shared
+@memoize
 def _closest(folded: str, index: _Index) -> str | None:
     close = get_close_matches(folded, index.shortlist(folded), n=1, cutoff=0.7)
     return index.by_folded[close[0]] if close else None

@@ -15,8 +15,6 @@ from functools import partial
 from itertools import starmap, zip_longest
 from typing import NoReturn, TypeVar, cast
 
-from kubeply.core.memory import make_room
-
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 # Work that pauses after each of its stages, and returns its result.
@@ -48,7 +46,6 @@ def paused_collector() -> Iterator[None]:
 
 def in_step(works: Sequence[Staged[_Result]]) -> list[_Result]:
     """Takes all the works through one stage before the next. Its code then stays in the processor's caches."""
-    make_room(len(works))
     all_of_them = side_by_side(works)
     try:
         while True:

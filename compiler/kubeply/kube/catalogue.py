@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import ANY_NAME, BUILT_IN_KINDS, HasTraits, Kind, Pod, group_of
 
@@ -81,7 +81,7 @@ class Catalogue:
     def kind_of(self, manifest: Node) -> Kind:
         return self.kind(group_of(manifest["apiVersion"].text), manifest["kind"].text)
 
-    @shared
+    @memoize
     def pods_of(self, manifest: Node) -> tuple[Pod, ...]:
         return self.kind_of(manifest).pods_in(manifest)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol, TypeVar, cast
 
 from kubeply.core.fields import Path, item_segments, parse_field
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, without
 
 PROBES = frozenset(["livenessProbe", "readinessProbe", "startupProbe"])
@@ -73,7 +73,7 @@ class Role(NamedTuple):
         return [count for path in _count_paths(self) if (count := fields.at(*path)).is_set]
 
 
-@shared
+@memoize
 def _count_paths(role: Role) -> list[tuple[str, ...]]:
     written = list(map(parse_field, role.counts))
     return [tuple(map(str, path)) for path in dict.fromkeys([*written, *map(role.native_path, written)])]
@@ -184,7 +184,7 @@ def default_container(template: Node) -> str:
     return template.at("metadata", "annotations", DEFAULT_CONTAINER).text
 
 
-@shared
+@memoize
 def _round(pod_spec: Node, keys: frozenset[str]) -> Node:
     if keys:
         pod_spec = without(pod_spec, frozenset(pod_spec.fields.keys() - keys))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 
 
-@shared
+@memoize
 def labels_of(mapping: Node) -> Mapping[str, str]:
     return {key: value.text for key, value in mapping.fields.items()}
 

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
 
@@ -14,7 +14,7 @@ _ACCELERATOR = r"gpu|/mig-|/tpu$|/neuron|/gaudi$|/Ascend|/npu$"
 _PART_OF_A_GPU = r"mem|core(?<!neuroncore)"  # shares of a device, which some schedulers count beside it
 
 
-@shared
+@memoize
 def accelerators(resources: Node) -> dict[str, Node]:
     """The GPUs, TPUs and the like that a container asks for, by resource name."""
     return {
@@ -25,7 +25,7 @@ def accelerators(resources: Node) -> dict[str, Node]:
     }
 
 
-@shared
+@memoize
 def is_accelerator(name: str) -> bool:
     return "/" in name and bool(re.search(_ACCELERATOR, name)) and not re.search(_PART_OF_A_GPU, name)
 
@@ -39,20 +39,20 @@ def is_part_of_a_gpu(name: str) -> bool:
     return "/" in name and bool(re.search(_ACCELERATOR, name) and re.search(_PART_OF_A_GPU, name))
 
 
-@shared
+@memoize
 def gpu_count(resources: Node) -> int:
     amounts = (amount for name, amount in accelerators(resources).items() if "gpu" in name or "/mig-" in name)
     return sum(int(parse_quantity(amount.text) or 0) for amount in amounts)
 
 
-@shared
+@memoize
 def requests_of(resources: Node) -> Mapping[str, int]:
     """Requests in thousandths of a unit, so that sums are exact. Limits stand in for them, as they do in Kubernetes."""
     stated = {**resources["limits"].fields, **resources["requests"].fields}
     return {name: thousandths(node.text) for name, node in stated.items()}
 
 
-@shared
+@memoize
 def thousandths(text: str) -> int:
     return min(math.ceil((parse_quantity(text) or 0) * 1000), 2**80)
 
@@ -67,7 +67,7 @@ def pod_requests(spec: Node) -> Mapping[str, int]:
     return {**amounts_in(own["limits"]), **peak_of(amounts, stays_running(spec)), **amounts_in(own["requests"])}
 
 
-@shared
+@memoize
 def amounts_in(stated: Node) -> Mapping[str, int]:
     """A mapping of quantities, in thousandths."""
     return {name: thousandths(node.text) for name, node in stated.fields.items() if node.is_set}

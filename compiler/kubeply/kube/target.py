@@ -15,7 +15,7 @@ NEWEST: Version = (10**6, 0, 0)
 
 
 class Target:
-    """A cluster's versions, and its project's kinds. Targets hash by identity, so that checks can be `shared`."""
+    """A cluster's versions, and its project's kinds. Targets hash by identity, so that checks can be memoized."""
 
     def __init__(
         self,

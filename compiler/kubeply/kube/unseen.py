@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Kind
 from kubeply.kube.manifest import Manifest
@@ -28,7 +28,7 @@ def unseen_containers(manifest: Manifest) -> list[Unseen]:
     return [found for part in parts for found in _search(part, seen, is_listed=False)]
 
 
-@shared
+@memoize
 def _is_built_in(kind: Kind) -> bool:
     """A ConfigMap's keys may be called anything."""
     own = (api for api in every_api() if api.owner == KUBERNETES and api.kind == kind.name) if kind.group else ()

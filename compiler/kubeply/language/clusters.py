@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, node_of
 from kubeply.core.versions import Version, parse_version, show_version
 from kubeply.kube.catalogue import Catalogue
@@ -149,7 +149,7 @@ def _added_up(lineage: Sequence[Layer], key: str) -> list[Node]:
     return names
 
 
-@shared
+@memoize
 def _definitions(files: Files, names: tuple[str, ...]) -> Definitions:
     """Clusters that name the same files share one, and with it the results of their checks."""
     texts = {name: files.text(name, is_data=True).text for name in names}

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from kubeply.core.diagnostics import Refusal
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.kinds import ANY_NAME, Kind, Role
@@ -25,7 +25,7 @@ def has_role(kind: Kind, name: str, layers: Iterable[Layer], workload: Node) -> 
     return any(not _named_in(body, role).isdisjoint((name, ANY_NAME)) for body in bodies)
 
 
-@shared
+@memoize
 def project_roles(library: Library, catalogue: Catalogue) -> frozenset[str]:
     """Those counted or held anywhere. `ANY_NAME` is among them if an expression gives a name."""
     kinds = {kind: kind.free_role for kind in catalogue.kinds() if kind.free_role}
@@ -52,7 +52,7 @@ def _in_templates(library: Library, kinds: Iterable[Kind]) -> Iterator[str]:
                 yield from (ANY_NAME if name.endswith("{") else name for name in names)
 
 
-@shared
+@memoize
 def _named_in(body: Node, role: Role) -> frozenset[str]:
     """In a layer's body, or in a manifest."""
     names = {name for name, styling in body["roles"].fields.items() if role.counts_in(styling) or _is_hidden(styling)}

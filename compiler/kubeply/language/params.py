@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from kubeply.core.diagnostics import Code, Finding, describe, listing, nearest
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, with_field
 from kubeply.core.quantity import canonical_quantity, parse_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
@@ -84,7 +84,7 @@ class Param:
         """The value with its type. One that cannot take it is left as it is."""
         return _read(node, self.type)
 
-    @shared
+    @memoize
     def objection(self, value: Node) -> Node | None:
         """The value, or the item of it, that it does not take."""
         wanted = {"list": Seq, "mapping": Map}.get(self.type, Scalar)
@@ -113,7 +113,7 @@ def _read(node: Node, type_: str) -> Node:
     return node if typed is None else typed
 
 
-@shared
+@memoize
 def _typed(node: Node, type_: str) -> Node | None:
     text, value = node.text, node.value
     if type_ == "string":
@@ -140,7 +140,7 @@ def _typed(node: Node, type_: str) -> Node | None:
     )
 
 
-@shared
+@memoize
 def params_in(sections: tuple[Section, ...]) -> Mapping[str, Param]:
     return params_of([each for section in sections for each in section.params])
 

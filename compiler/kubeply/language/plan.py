@@ -7,7 +7,7 @@ from copy import copy
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, with_field
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.kinds import group_of
@@ -35,23 +35,23 @@ from kubeply.language.roster import Cluster, Task
 from kubeply.language.stack import Stacker
 
 
-@shared
+@memoize
 def _base_layer(kind: str, name: Node) -> Layer:
     return Layer(kind, ", ".join(each.text for each in entries(name)), name, ())
 
 
-@shared
+@memoize
 def _names_namespace(key: str) -> bool:
     """Of a key in `Library.defaults`."""
     return bool(key.rpartition("/")[2])
 
 
-@shared
+@memoize
 def _tests_namespace(layer: Layer) -> bool:
     return any(section.when and section.when.namespace for section in layer.sections)
 
 
-@shared
+@memoize
 def _tests_type(layer: Layer) -> bool:
     return any(section.when and section.when.type for section in layer.sections)
 
@@ -323,12 +323,12 @@ def _speaks_of_workload(section: Section) -> bool:
     return section.workload_name.is_set or any(key in section.body for key in _OF_WORKLOADS)
 
 
-@shared
+@memoize
 def _name_of(task: Task) -> Node:
     return node_of(task.name, task.origin)
 
 
-@shared
+@memoize
 def _dormant_operator(template: Template, catalogue: Catalogue) -> str:
     """The operator that a shipped type needs, if no Cluster lists it."""
     dormant = (offer for offer in catalogue.offers if template.source.is_shipped and offer not in catalogue.active)
@@ -336,7 +336,7 @@ def _dormant_operator(template: Template, catalogue: Catalogue) -> str:
     return next((name for name, head in heads if head in template.source.text), "")
 
 
-@shared
+@memoize
 def _without_roles(body: Node, lacking: tuple[str, ...]) -> Node:
     """The body, with nothing left to evaluate in the roles that the workload lacks."""
     for name, role in body["roles"].fields.items():

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Seq, measure
 from kubeply.core.scalars import BOOLEANS, NULLS, read_bare
 
@@ -85,13 +85,13 @@ def emit(node: Node) -> str:
     return _written(node, "")[1:] + "\n"
 
 
-@shared
+@memoize
 def ordered_keys(keys: tuple[str, ...]) -> list[str]:
     """Identifying keys first, the rest sorted."""
     return sorted(keys, key=lambda key: (_LEADING_KEYS.get(key, len(_LEADING_KEYS)), key))
 
 
-@shared
+@memoize
 def _written(node: Node, indent: str) -> str:
     """What follows a key's colon: a space and a value, or lines at this indentation, each after a line break."""
     if not (node.fields or node.items):
@@ -122,7 +122,7 @@ def _too_large(at: Node) -> Refusal:
     return Refusal(codes.LIMIT.error(at, message, help="split the task"))
 
 
-@shared
+@memoize
 def _key_lines(keys: tuple[str, ...], indent: str, bare: frozenset[str] | None) -> list[tuple[str, str]]:
     """`bare` is None for a mapping that is not `InOrder`."""
     in_order = ordered_keys(keys) if bare is None else keys
@@ -166,7 +166,7 @@ def _literal_block(text: str, indent: str) -> str:
     return f"|{chomping}\n" + "\n".join(line and (indent or "  ") + line for line in lines)
 
 
-@shared
+@memoize
 def quote(text: str) -> str:
     """Text on one line, in quotes wherever kubectl or a YAML 1.1 or 1.2 reader would take it for something else."""
     is_word = text in NULLS or text in BOOLEANS

@@ -12,7 +12,7 @@ from ruamel.yaml import events
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, did_you_mean
 from kubeply.core.limits import MAX_DEPTH
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source
 from kubeply.core.scalars import NULLS, read_bare
 from kubeply.syntax.allowance import SizeAllowance, too_deep
@@ -46,7 +46,7 @@ def parse_documents(source: Source, findings: list[Finding], locate: Locate | No
     return documents
 
 
-@shared
+@memoize
 def parse_embedded(text: Node) -> Node:
     """The YAML or JSON document inside a string. Raises `Refusal` if there is none."""
     origin = text.origin

@@ -10,7 +10,7 @@ from kubeply.checks.cluster.index import pod_labels
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.counting import count_of, scaled
 from kubeply.kube.kinds import containers_of
@@ -63,7 +63,7 @@ def hosts_resolve(manifest: Manifest, world: World) -> Iterator[Finding]:
                     yield from address_faults(node, manifest.namespace, world)
 
 
-@shared
+@memoize
 def _may_name_a_host(item: Node) -> bool:
     text = item.fields.get("value", item).text
     return bool(_NUMBERED.search(text)) or may_hold_an_address(text)

@@ -9,8 +9,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from kubeply.checks.cluster.misses import Misses
 from kubeply.checks.cluster.registry import Reference, references_of
-from kubeply.checks.registry import lately
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize, memoize_briefly
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Kind, Pod
 from kubeply.kube.labels import labels_of
@@ -67,13 +66,13 @@ def _name_keys(node: Node) -> tuple[Key, Key]:
     return (anywhere, name), (here, name)
 
 
-@shared
+@memoize
 def _name_spaces(api_version: str, kind: str, namespace: str) -> tuple[str, str]:
     kind = _kind_name(api_version, kind)
     return named(kind, None), named(kind, namespace)
 
 
-@lately
+@memoize_briefly
 def _label_keys(manifest: Manifest) -> list[Key]:
     if manifest.kind.name == "Service" and not manifest.kind.group:
         return _keys_of_pairs(manifest.namespace, "Service", *label_pairs(manifest.metadata["labels"]))
@@ -89,7 +88,7 @@ def _keys_of_pairs(namespace: str, of: str, *pairs: str) -> list[Key]:
     return [(space, pair) for pair in dict.fromkeys(pairs) for space in spaces] if pairs else []
 
 
-@shared
+@memoize
 def _label_spaces(namespace: str, of: str) -> tuple[str, str]:
     return labelled(namespace, of), labelled(None, of)
 
@@ -100,7 +99,7 @@ class NameLabels(NamedTuple):
     keys: tuple[str, ...]
 
 
-@shared
+@memoize
 def _name_labels(kind: Kind) -> tuple[str, ...]:
     if (kind.group, kind.name) == ("batch", "Job"):
         return "job-name", "batch.kubernetes.io/job-name"
@@ -113,7 +112,7 @@ def pod_labels(manifest: Manifest, pod: Pod) -> Mapping[str, str]:
     return {**own, **dict.fromkeys(keys, manifest.name.text)} if (keys := _name_labels(manifest.kind)) else own
 
 
-@shared
+@memoize
 def label_pairs(labels: Node) -> tuple[str, ...]:
     return tuple(f"{key}={value.text}" for key, value in labels.fields.items())
 
@@ -122,7 +121,7 @@ def _reference_keys(manifest: Manifest) -> list[Key]:
     return [*map(_reference_key, references_of(manifest))]
 
 
-@shared
+@memoize
 def _reference_key(reference: Reference) -> Key:
     return mentioned(reference.kind, reference.namespace), reference.at.text
 

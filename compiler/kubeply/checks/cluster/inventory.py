@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from kubeply.checks.structure import check_structure
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node, Seq
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.manifest import Manifest
@@ -31,7 +31,7 @@ def inventory_faults(objects: Iterable[Node], target: Target) -> Iterator[Findin
             yield from (each for each in found if each.code in _MISLEADING or _is_bad_amount(each))
 
 
-@shared
+@memoize
 def _sorted_out(objects: tuple[Node, ...]) -> tuple[list[Finding], list[Node]]:
     """The faults that need no schema, and the objects to hold to theirs. Nodes come by the thousand, in few shapes."""
     faults: list[Finding] = []
@@ -74,6 +74,6 @@ def _node_faults(node: Node) -> Iterator[Finding]:
             yield codes.INVALID_VALUE.error(effect or taint, message, help=f"use one of {', '.join(_EFFECTS)}")
 
 
-@shared
+@memoize
 def _is_amount(text: str) -> bool:
     return parse_quantity(text) is not None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, walk
 from kubeply.kube.kinds import PROBES
 
@@ -16,7 +16,7 @@ def command_line(container: Node) -> str:
     return _joined(container.fields.get("command", ABSENT), container.fields.get("args", ABSENT))
 
 
-@shared
+@memoize
 def _joined(command: Node, args: Node) -> str:
     return " ".join([word.text for word in (*command.items, *args.items)])
 

@@ -11,7 +11,7 @@ from kubeply.checks.cluster.misses import stems
 from kubeply.checks.cluster.registry import Reference, cluster_check, references_of
 from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.core.diagnostics import Code, Finding, did_you_mean
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.manifest import Manifest
 
@@ -65,7 +65,7 @@ def names_are_there(manifest: Manifest, world: World) -> list[Finding]:
     return faults + world.recall(_all_faults, tuple(others))
 
 
-@shared
+@memoize
 def _spaces_of(references: tuple[Reference, ...]) -> set[str]:
     return {named(each.kind, None) for each in references}
 

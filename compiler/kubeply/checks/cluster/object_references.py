@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from kubeply.checks.cluster.names import MAKER, made
 from kubeply.checks.cluster.pod_references import CLAIM, STORAGE_CLASS, has_namespace, is_custom
 from kubeply.checks.cluster.registry import Reference, references
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, node_of
 from kubeply.kube.kinds import Kind
 from kubeply.kube.manifest import Manifest
@@ -25,7 +25,7 @@ def own_namespace(manifest: Manifest) -> Sequence[Reference]:
     return _namespace(name, manifest.target) if name.text and has_namespace(manifest) else ()
 
 
-@shared
+@memoize
 def _namespace(name: Node, target: Target) -> list[Reference]:
     is_made = any(option.text == "CreateNamespace=true" for option in target.sync_options)
     return [Reference("Namespace", name, None, "the API server refuses the object", is_optional=is_made)]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from kubeply.checks.cluster.registry import Reference, references
 from kubeply.checks.habits import habits_of
 from kubeply.core.diagnostics import Refusal
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node
 from kubeply.kube.kinds import Kind, containers_of
 from kubeply.kube.manifest import Manifest
@@ -27,7 +27,7 @@ _DEVICE_CLAIMS = {"resourceClaimName": "ResourceClaim", "resourceClaimTemplateNa
 _NAMING = ("serviceAccountName", "serviceAccount", *_CLASSES, "imagePullSecrets", "resourceClaims", "volumes")
 
 
-@shared
+@memoize
 def is_custom(kind: Kind) -> bool:
     return "." in kind.group and (not kind.group.endswith(".k8s.io") or kind.group.startswith("gateway."))
 
@@ -36,7 +36,7 @@ def has_namespace(manifest: Manifest) -> bool:
     return _is_namespaced(manifest.api_version, manifest.kind.name, manifest.target)
 
 
-@shared
+@memoize
 def _is_namespaced(api_version: str, kind: str, target: Target) -> bool:
     try:
         return is_namespaced(api_version, kind, target)
@@ -84,7 +84,7 @@ def _of_pod(spec: Node, namespace: str, claim_templates: Node, role: str) -> lis
     )
 
 
-@shared
+@memoize
 def _of_parts(
     values: tuple[Node | None, ...],
     mounts: tuple[Node, ...],
@@ -100,7 +100,7 @@ def _of_parts(
     return [_with_role(each, role) for each in found] if role else found
 
 
-@shared
+@memoize
 def _with_role(reference: Reference, role: str) -> Reference:
     return reference._replace(role=role)
 
@@ -119,12 +119,12 @@ def _of_settings(spec: Node, namespace: str) -> Iterator[Reference]:
             yield Reference(f"resource.k8s.io/{kind}", claim[key], namespace, _PENDING)
 
 
-@shared
+@memoize
 def _account(name: Node, namespace: str) -> Reference:
     return Reference("ServiceAccount", name, namespace, _REFUSED)
 
 
-@shared
+@memoize
 def _pull_secrets(secrets: Node, namespace: str) -> list[Reference]:
     effect = "a private image cannot be pulled"
     return [Reference("Secret", each["name"], namespace, effect, is_fatal=False) for each in secrets]
@@ -136,7 +136,7 @@ def _sources_of(container: Node) -> list[Node]:
     return [*sources, *fields["envFrom"].items] if "envFrom" in fields else sources
 
 
-@shared
+@memoize
 def _of_source(source: Node, namespace: str) -> list[Reference]:
     return [
         _data(kind, holder["name"], holder, namespace, [holder["key"]] if key in _KEY_SOURCES else [])
@@ -149,7 +149,7 @@ def _data(kind: str, name: Node, holder: Node, namespace: str, keys: Sequence[No
     return Reference(kind, name, namespace, _NEVER_STARTS, is_optional=bool(holder["optional"]), keys=tuple(keys))
 
 
-@shared
+@memoize
 def _of_volumes(volumes: Node, namespace: str, claim_templates: Node, *mounts: Node) -> list[Reference]:
     mounted: dict[str, list[Node]] = {}
     for mount in (mount for each in mounts for mount in each):
@@ -172,7 +172,7 @@ def _as_mounted(reference: Reference, volume: Node, mounts: Sequence[Node]) -> R
     return reference._replace(sub_paths=tuple(mount["subPath"] for mount in mounts if mount["subPath"].text))
 
 
-@shared
+@memoize
 def _of_volume(volume: Node, namespace: str) -> list[Reference]:
     return list(_named_by_volume(volume, namespace))
 

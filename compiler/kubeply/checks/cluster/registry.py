@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from kubeply.checks import ACROSS_OBJECTS, checks_for, marks_of
-from kubeply.checks.registry import DECLARED, Declared, lately
+from kubeply.checks.registry import DECLARED, Declared
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize, memoize_briefly
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.kinds import Kind
 from kubeply.kube.manifest import Manifest
@@ -62,13 +62,13 @@ def declared_for(manifest: Manifest, scope: str) -> list[Callable[..., Iterable[
     return _declared(manifest.kind, manifest.target, marks_of(manifest), scope)
 
 
-@shared
+@memoize
 def _declared(kind: Kind, target: Target, marks: frozenset[str], scope: str) -> list[Callable[..., Iterable[Any]]]:
     declared = (each for package in ACROSS_OBJECTS for each in package.declared)
     general = [each.run for each in declared if each.scope == scope and each.is_for(kind, is_own_group=False)]
     return general + checks_for(kind, target, marks, scope)
 
 
-@lately
+@memoize_briefly
 def references_of(manifest: Manifest) -> list[Reference]:
     return [each for read in declared_for(manifest, "references") for each in read(manifest) if each.at.text]

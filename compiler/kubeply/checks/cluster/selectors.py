@@ -11,7 +11,7 @@ from kubeply.checks.cluster.misses import is_slip, just_misses
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, node_of
 from kubeply.kube.kinds import FlatPods
 from kubeply.kube.labels import labels_of
@@ -66,7 +66,7 @@ def selector_mark(manifest: Manifest) -> Iterator[Reference]:
         yield Reference(kind, _longest_pair(selector), manifest.namespace, is_optional=True)
 
 
-@shared
+@memoize
 def _longest_pair(selector: Node) -> Node:
     wanted = labels_of(selector)
     key = max(wanted, key=lambda key: (len(wanted[key]), key))

@@ -13,7 +13,7 @@ from kubeply.checks.cluster.world import World
 from kubeply.checks.habits import habits_of
 from kubeply.checks.kubernetes.commands import variables_need_a_shell
 from kubeply.core.diagnostics import Code, Finding, listing
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.counting import count_of
 from kubeply.kube.kinds import PROBES, Pod, containers_of
@@ -85,7 +85,7 @@ def servers_can_start(manifest: Manifest, world: World) -> Iterator[Finding]:
                 yield from process_faults(pod, container)
 
 
-@shared
+@memoize
 def _server(line: str, image: str) -> _Server | None:
     if not (_ANY_COMMAND.search(line) or _ANY_COMMAND.search(image) or "/nim/" in image):
         return None

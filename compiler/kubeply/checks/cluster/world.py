@@ -18,7 +18,7 @@ from kubeply.checks.cluster.index import (
     pod_labels,
 )
 from kubeply.checks.cluster.registry import references_of
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.kinds import Pod
 from kubeply.kube.labels import labels_of, selects
@@ -35,7 +35,7 @@ _Result = TypeVar("_Result")
 
 
 class Objects(tuple[Node, ...]):
-    """Hashes by identity, so that what a `shared` function makes of 5,000 Nodes is found again at once."""
+    """Hashes by identity, so that what a memoized function makes of 5,000 Nodes is found again at once."""
 
     __slots__ = ()
 
@@ -221,7 +221,7 @@ class _Neighbours(Sequence[Node]):
         return self._nodes[index]
 
 
-@shared
+@memoize
 def _by_name(kind: str, namespace: str | None, *name: str) -> Question:
     return Question(named(kind, namespace), name)
 

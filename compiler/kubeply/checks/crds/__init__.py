@@ -12,7 +12,7 @@ from kubeply.checks.kubernetes.requirements import DUPLICATE_ITEM
 from kubeply.checks.structure import check_as
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, walk, with_field
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import Type, manifest_type
@@ -58,7 +58,7 @@ def check_against_crd(
     return [finding for finding in findings if finding not in repeats]
 
 
-@shared
+@memoize
 def _check(node: Node, schema: Schema) -> tuple[Sequence[_Fault], Sequence[Node]]:
     """The faults in a value, and the objects that it embeds."""
     faults: list[_Fault] = []

@@ -9,7 +9,7 @@ from kubeply.checks.crds.schemas import Schema, stored
 from kubeply.checks.crds.subjects import subject_of, unordered_lists
 from kubeply.checks.structure.crd_codes import CRD_RULE, CRD_RULE_SKIPPED
 from kubeply.core.diagnostics import Finding, describe
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Seq
 from kubeply.kube.cel.process import TOO_COSTLY, Outcome, evaluate
 from kubeply.kube.cel.source import skeleton, spellings
@@ -41,7 +41,7 @@ class Rule:
         return f"`{text if len(text) <= 120 else text[:117] + '...'}`"
 
 
-@shared
+@memoize
 def rules_of(schema: Schema) -> list[Rule]:
     """Less those that compare an object with the one that it replaces."""
     rules = (Rule(node) for node in schema.node["x-kubernetes-validations"] if node["rule"].text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of
 
 BRANCHES = "allOf", "anyOf", "oneOf", "not"
@@ -62,12 +62,12 @@ class Schema:
         return any(child.has_work for child in (*self.properties.values(), self.values) if child)
 
 
-@shared
+@memoize
 def root_schema(node: Node) -> Schema:
     return Schema(node, is_root=True)
 
 
-@shared
+@memoize
 def stored(node: Node, schema: Schema) -> Node:
     """With defaults filled in, and without the nulls and unknown fields that the server drops."""
     if type(node) is Seq and (inner := schema.values):

@@ -27,7 +27,7 @@ from kubeply.checks.kubernetes.volumes import mounts_are_consistent
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.target import Target
 
@@ -69,7 +69,7 @@ def port_key(port: Node, number: str = "containerPort") -> str:
     return f"{port[number].text}/{port['protocol'].text or 'TCP'}"
 
 
-@shared
+@memoize
 def _ports(ports: Node, key: str) -> Sequence[Finding]:
     findings = list(unique(ports, "name", "ports"))
     first: dict[tuple[str, ...], Node] = {}

@@ -24,7 +24,7 @@ from kubeply.checks.kubernetes.requirements import (
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import canonical_quantity
 from kubeply.kube.target import Target
@@ -127,13 +127,13 @@ check_fields(
 check_fields("FileKeySelector", key=FILLED, path=FILLED, volumeName=FILLED)
 
 
-@shared
+@memoize
 def variables_resolve(env: Node, sources: Node) -> Sequence[Finding]:
     names = set(map(_plain_name, env.items))
     return () if len(names) == len(env.items) and "" not in names else list(_in_order(env, sources))
 
 
-@shared
+@memoize
 def _plain_name(variable: Node) -> str:
     """Empty for a variable whose value may refer to another."""
     return "" if "$" in variable["value"].text else variable["name"].text
@@ -157,7 +157,7 @@ def _in_order(env: Node, sources: Node) -> Iterator[Finding]:
         earlier[name] = variable
 
 
-@shared
+@memoize
 def _by_name(env: Node) -> dict[str, Node]:
     return {variable["name"].text: variable for variable in env}
 

@@ -23,7 +23,7 @@ from kubeply.checks.kubernetes.requirements import (
 )
 from kubeply.checks.registry import check, check_value
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import NEWEST, Target
@@ -67,7 +67,7 @@ def name_suits_kind(manifest: Manifest) -> Iterator[Finding]:
     yield from _namespace(manifest.metadata["namespace"])
 
 
-@shared
+@memoize
 def _namespace(node: Node) -> Sequence[Finding]:
     return DNS_LABEL(node, "namespace")
 
@@ -82,7 +82,7 @@ def service_name_starts_with_letter(name: Node, target: Target) -> Iterator[Find
             yield INVALID_NAME.warning(name, message, help="start it with a letter, or state the version")
 
 
-@shared
+@memoize
 def labels(node: Node, key: str) -> Sequence[Finding]:
     findings = []
     for name, value in node.fields.items():
@@ -93,7 +93,7 @@ def labels(node: Node, key: str) -> Sequence[Finding]:
     return findings
 
 
-@shared
+@memoize
 def _annotations(node: Node, key: str) -> Sequence[Finding]:
     findings = [
         LABEL_KEY.refuse(value, name, "annotation key")

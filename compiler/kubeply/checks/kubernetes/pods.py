@@ -33,7 +33,7 @@ from kubeply.checks.kubernetes.security import contexts_agree, sysctls_stay_in_p
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import PROBES, containers_of
 from kubeply.kube.target import Target
@@ -59,7 +59,7 @@ def _added_later(containers: Node, key: str) -> Iterator[Finding]:
         yield INVALID_VALUE.error(containers, message, help="remove them, and use `kubectl debug`")
 
 
-@shared
+@memoize
 def _unique_names(items: Node, key: str) -> Sequence[Finding]:
     return list(unique(items, "name", f"`{key}`"))
 
@@ -77,7 +77,7 @@ check_fields(
     hostname=DNS_LABEL,
     subdomain=DNS_LABEL,
     nodeName=SUBDOMAIN,
-    serviceAccountName=shared(SUBDOMAIN),
+    serviceAccountName=memoize(SUBDOMAIN),
     priorityClassName=SUBDOMAIN,
     runtimeClassName=filled(SUBDOMAIN),
 )

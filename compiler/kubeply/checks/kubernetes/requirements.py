@@ -12,7 +12,7 @@ from functools import cached_property
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, listing
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node, Seq
 from kubeply.kube.target import Target
 
@@ -66,7 +66,7 @@ class Form:
     def _match(self) -> Callable[[str], object]:
         return re.compile(self.pattern).fullmatch
 
-    @shared
+    @memoize
     def accepts(self, text: str) -> bool:
         return len(text) <= self.most and self._match(text) is not None
 

@@ -23,7 +23,7 @@ from kubeply.checks.kubernetes.requirements import (
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.target import Target
 
@@ -114,7 +114,7 @@ def spread_constraints_differ(constraints: Node, key: str) -> Iterator[Finding]:
         first.setdefault(pair, constraint)
 
 
-@shared
+@memoize
 def some_node_can_match(selector: Node, affinity: Node) -> Sequence[Finding]:
     terms = affinity.at("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
     contradictions = [_contradiction(selector, term) for term in terms]

@@ -10,7 +10,7 @@ from kubeply.checks.kubernetes.requirements import CONFLICTING_FIELDS
 from kubeply.checks.registry import check
 from kubeply.core.codes import MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, node_of
 from kubeply.kube.kinds import PROBES, containers_of
 from kubeply.kube.manifest import Manifest
@@ -73,7 +73,7 @@ def _lacks_image(container: Node) -> Iterator[Finding]:
         yield MISSING_FIELD.error(container if image is ABSENT else image, message, help="set `image`", lacks=["image"])
 
 
-@shared
+@memoize
 def _mounts_find_volumes(mounts: Node, volumes: Node, claims: Node, added: tuple[str, ...]) -> Sequence[Finding]:
     names = {volume["name"].text for volume in volumes} | {claim["metadata"]["name"].text for claim in claims}
     return [

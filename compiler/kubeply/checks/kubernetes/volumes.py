@@ -29,7 +29,7 @@ from kubeply.checks.kubernetes.resources import SUSPICIOUS_AMOUNT, amount_of, si
 from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node
 from kubeply.kube.target import Target
 
@@ -149,7 +149,7 @@ def mount_is_consistent(mount: Node, target: Target) -> Iterator[Finding]:
             yield clash(mount, "recursiveReadOnly", "mountPropagation")
 
 
-@shared
+@memoize
 def mounts_are_consistent(mounts: Node, devices: Node, is_privileged: bool) -> Sequence[Finding]:
     findings = [*unique(mounts, "mountPath", "mounts")]
     findings += [*unique(devices, "devicePath", "devices"), *unique(devices, "name", "devices")]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from kubeply.checks import marks_of
 from kubeply.checks.cluster.index import Index, Shelf
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 
 if TYPE_CHECKING:
     from kubeply.checks.cluster import World
@@ -59,7 +59,7 @@ def queueings(manifest: Manifest, world: World) -> tuple[Queueing, ...]:
     return _queueings(manifest.target, marks_of(manifest), world.inventory)
 
 
-@shared
+@memoize
 def _queueings(target: Target, marks: frozenset[str], inventory: Shelf) -> tuple[Queueing, ...]:
     is_stocked = isinstance(inventory, Index) and bool(inventory.nodes)
     traits = (

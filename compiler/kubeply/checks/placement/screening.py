@@ -9,7 +9,7 @@ from kubeply.checks.placement.admission.meshes import injection_into
 from kubeply.checks.placement.nodes.matching import Wishes, matches
 from kubeply.checks.placement.nodes.pools import Fleet, Pool, fleet_of
 from kubeply.checks.placement.setting import Setting
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.counting import pod_sets
 from kubeply.kube.kinds import containers_of
@@ -53,7 +53,7 @@ def _has_pool(pools: list[Pool], nodes: int, most: Mapping[str, int]) -> bool:
     return False
 
 
-@shared
+@memoize
 def _most(*sizes: Node) -> Mapping[str, int]:
     """What a pod's containers ask for all at once, which is no less than the scheduler counts."""
     most = {"pods": 1000}
@@ -63,7 +63,7 @@ def _most(*sizes: Node) -> Mapping[str, int]:
     return most
 
 
-@shared
+@memoize
 def _suitable(fleet: Fleet, selector: Node, tolerations: Node) -> list[Pool]:
     suitable = matches(fleet, (Wishes((selector,), (), (tolerations,)),)).suitable
     return [pool for pool in suitable if not pool.is_unsized]

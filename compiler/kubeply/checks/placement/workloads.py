@@ -9,7 +9,7 @@ from kubeply.checks.placement import codes as codes  # `allow` must know them be
 from kubeply.checks.placement.queueing import Queueing, queueings
 from kubeply.checks.placement.setting import Setting, setting_of
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.kube.counting import Counting
 from kubeply.kube.manifest import Manifest
 
@@ -32,7 +32,7 @@ def _has_queues(sorts: tuple[Queueing, ...], world: World) -> bool:
     return any(world.all(each.kind) for each in sorts)
 
 
-@shared
+@memoize
 def _screening() -> Callable[[Manifest, Setting, World], bool]:
     from kubeply.checks.placement.screening import has_ample_room
 

@@ -12,7 +12,7 @@ from kubeply.checks.structure.scalars import check_list_size, check_scalar, wron
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.fields import Path
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node, Null, Seq
 from kubeply.core.versions import Version
 from kubeply.kube.catalogue import Catalogue
@@ -57,7 +57,7 @@ def _type_at(type: Type, path: Path) -> Type:
     return type
 
 
-@shared
+@memoize
 def _versions_of(target: Target) -> Target:
     """One nameless Target for all clusters that run the same versions, so that they share results."""
     operators = tuple(sorted(target.operators.items()))
@@ -65,7 +65,7 @@ def _versions_of(target: Target) -> Target:
     return _target(*stated, target.catalogue)
 
 
-@shared
+@memoize
 def _target(
     kubernetes: Version,
     operators: Sequence[tuple[str, Version]],
@@ -84,7 +84,7 @@ def _target(
     )
 
 
-@shared
+@memoize
 def _check(node: Node, shape: Shape, target: Target) -> Sequence[Finding]:
     if shape.form != "mapping":
         return _check_list(node, shape, target) if shape.form == "list" else check_scalar(node, shape)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from kubeply.checks.structure.keys import show_release, show_stated
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe, listing, nearest
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Source
 from kubeply.core.versions import show_version
 from kubeply.kube.kinds import group_of
@@ -72,7 +72,7 @@ def check_served(manifest: Manifest) -> Iterator[Finding]:
         yield each._replace(at=manifest.node[each.field], field="") if each.field else each
 
 
-@shared
+@memoize
 def _check_served(api_version: str, kind: str, target: Target) -> tuple[Finding, ...]:
     """A finding's `field` is the key of the manifest at which it belongs."""
     group, _, version = api_version.rpartition("/")

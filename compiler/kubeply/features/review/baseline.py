@@ -9,7 +9,7 @@ from contextlib import suppress
 from kubeply.build.golden import Golden, is_own, slot_of
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.limits import MAX_DEPTH
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import NOWHERE, Map, Node, Null, Scalar, Seq, Source
 from kubeply.core.scalars import read_bare
 from kubeply.features.review.git import commit_of, golden_at
@@ -74,7 +74,7 @@ def _block(text: str) -> Node:
     return Seq(list(map(_item, entries)), NOWHERE) if text[:2] == "- " else Map(dict(map(_field, entries)), NOWHERE)
 
 
-@shared
+@memoize
 def _item(entry: str) -> Node:
     text = entry[2:]
     is_quoted_whole = text[:1] == '"' and not re.match(r'"(?:[^"\\\n]|\\.)*":', text)
@@ -83,7 +83,7 @@ def _item(entry: str) -> Node:
     return _scalar(text)
 
 
-@shared
+@memoize
 def _field(entry: str) -> tuple[str, Node]:
     if not (match := _KEY.match(entry)):
         raise ValueError(entry)

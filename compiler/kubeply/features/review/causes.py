@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from kubeply.core.fields import Match, Path
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin, Scalar, Source, vars_behind, walk
 from kubeply.features.review.git import Hunk, edits_since
 from kubeply.features.review.model import Cause
@@ -124,7 +124,7 @@ class Causes:
         return self._hunks_by_place[place]
 
 
-@shared
+@memoize
 def _document_breaks(source: Source) -> list[int]:
     return [number for number, line in enumerate(source.text.split("\n"), 1) if line.startswith("---")]
 
@@ -145,7 +145,7 @@ def written_value(draft: Draft, difference: Difference) -> Node | None:
     return writes[-1].node if writes and writes[-1].discards else None
 
 
-@shared
+@memoize
 def as_json(node: Node) -> str:
     return json.dumps(node.plain(), sort_keys=True)
 
@@ -156,7 +156,7 @@ def _new_item(old: Node, new: Node) -> Node:
     return next((item for item in new.items if as_json(item) not in known), new) if known else new
 
 
-@shared
+@memoize
 def lines_behind(node: Node) -> tuple[Cause, ...]:
     """Where a value is written, then its vars, then any further lines that it covers."""
     origin = node.origin
@@ -180,7 +180,7 @@ def line_in_text(cause: Cause, old: Node, new: Node) -> Cause:
     return cause._replace(line=origin.line + 1 + index) if is_there else cause
 
 
-@shared
+@memoize
 def _clues(path: Path, old: Node) -> frozenset[str]:
     """The words that the line which set a value probably held."""
     keys = [step.text if isinstance(step, Match) else step for step in path if isinstance(step, str | Match)]
@@ -189,7 +189,7 @@ def _clues(path: Path, old: Node) -> frozenset[str]:
     return frozenset(_WORD.findall(" ".join(texts)[:2000]))
 
 
-@shared
+@memoize
 def _words(lines: tuple[str, ...]) -> list[frozenset[str]]:
     return [frozenset(_WORD.findall(line.partition(" #")[0])) for line in lines]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from kubeply.core.fields import Path, follow, parse_field, show_field
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.target import Target
@@ -117,7 +117,7 @@ FROZEN: dict[tuple[str, str], list[Frozen]] = {
 }
 
 
-@shared
+@memoize
 def _rules_on(group: str, kind: str, path: Path, target: Target) -> list[tuple[Frozen, Path]]:
     found = []
     own = target.catalogue.kind(group, kind).trait(Immutable)
@@ -142,7 +142,7 @@ def refusal_of(old: Node, new: Node, difference: Difference, target: Target) -> 
     return ""
 
 
-@shared
+@memoize
 def _wording(kind: str, rule: Frozen, narrower: Path) -> str:
     field = rule.shown or f"`{show_field(narrower) or rule.field}`"
     owner = f"{'an' if re.match('[AEIO]|[FHLMNRSX][A-Z]', kind) else 'a'} {kind}'s"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kubeply.core.fields import Match, Path, show_field
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.language.merge.history import pod_at
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.sites import Site
@@ -49,10 +49,10 @@ def names_of(draft: Draft, path: Path, config_map: str = "") -> Names:
     return Names(exact, exact, *(names or _of_object(("objects", None, *path)))[2:])
 
 
-_of_object = shared(_only)
+_of_object = memoize(_only)
 
 
-@shared
+@memoize
 def _of_pod(path: Path, site: Site, main: str) -> Names:
     role: Path = ("roles", site.role.name) if site.role.name else ()
     group = (*role, "groups", site.group) if site.group not in ("", site.role.name) else role
@@ -74,7 +74,7 @@ def _in_template(path: Path, main: str) -> tuple[Path, Path]:
     return ("container", *field[3:]) if is_main else field, ("pod", "containers", None, *field[3:])
 
 
-@shared
+@memoize
 def _of_implied_pod(inner: Path, main: str) -> Names | None:
     if not inner:
         return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubeply.core.memory import interned, shared
+from kubeply.core.memory import interned, memoize
 from kubeply.kube.schema.catalog import NEWEST_KUBERNETES, api_for, is_cluster_scoped, known_kinds, newest_release
 from kubeply.kube.schema.crds import crd_type, crds_of, widened
 from kubeply.kube.schema.model import ANY, STRING, Type
@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 
-@shared
+@memoize
 def manifest_type(api_version: str, kind: str, target: Target) -> Type:
     """A kind's type over all versions, with what only the cluster's own CRD has. An unknown kind takes any field."""
     api = api_for(api_version, kind, target)
@@ -37,7 +37,7 @@ def _any_object(values: Type | None) -> Type:
     return Type("mapping", fields=fields, values=values)
 
 
-@shared
+@memoize
 def is_namespaced(api_version: str, kind: str, target: Target) -> bool:
     group = api_version.rpartition("/")[0]
     described = crds_of(target).get((group, kind)) or api_for(api_version, kind, target)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, cast
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.definitions import Definitions
 from kubeply.kube.schema.model import ANY, LIMITS, STRING, Field, Form, History, Type
@@ -51,7 +51,7 @@ def crds_of(target: Target) -> _ByKind:
     return _ByKind(target.crds)
 
 
-@shared
+@memoize
 def _of_group(definitions: Definitions, group: str) -> dict[str, Crd]:
     found = {}
     for crd in definitions.of_group(group):
@@ -72,7 +72,7 @@ def crd_type(api_version: str, kind: str, target: Target) -> Type | None:
     return _object_type(crd.schemas[version]) if crd and version in crd.schemas else None
 
 
-@shared
+@memoize
 def _object_type(schema: Node) -> Type:
     body = type_of_schema(schema)
     fields = {**body.fields, "apiVersion": STRING, "kind": STRING, "metadata": ANY, "status": ANY}
@@ -132,7 +132,7 @@ def recognise(written: Type) -> str:
     return holder if holder and keys <= named_type(holder).fields.keys() else ""
 
 
-@shared
+@memoize
 def widened(known: Type, written: Type) -> Type:
     """`known` with whatever only a CRD has, or the very same Type if that is nothing. `ANY` stands for not known."""
     if known is ANY:

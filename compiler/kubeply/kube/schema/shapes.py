@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.versions import Version
 from kubeply.kube.schema import manifest_type
 from kubeply.kube.schema.catalog import api_for, is_filled_in, is_newer_than_known, nearest_release, pod_api, releases
@@ -175,10 +175,10 @@ class Shape:
         return version is None or self.type.field_at(key, version) is not None
 
 
-_shape = shared(Shape)
+_shape = memoize(Shape)
 
 
-@shared
+@memoize
 def object_shape(api_version: str, kind: str, target: Target) -> Shape:
     api = api_for(api_version, kind, target)
     is_native = api is not None and api.owner == KUBERNETES

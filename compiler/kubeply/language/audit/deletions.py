@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.language.evaluate.patches import removes
 from kubeply.language.merge.idle import NO_EFFECT
@@ -33,7 +33,7 @@ def _is_idle(finding: Finding, plan: Plan) -> bool:
     return not all(any(name in some for some in words) for name in finding.lacks)
 
 
-@shared
+@memoize
 def _words_in(node: Node) -> frozenset[str]:
     return frozenset(() if removes(node) else _words(node))
 

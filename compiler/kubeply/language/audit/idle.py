@@ -9,7 +9,7 @@ from itertools import pairwise
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest
 from kubeply.core.images import full_form, parse_image
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, node_of
 from kubeply.kube.objects import label
 from kubeply.kube.schema import known_kinds
@@ -93,7 +93,7 @@ def _idle_patch(plan: Plan, step: Applied, selector: Selector) -> Iterator[Findi
         yield NO_MATCH.warning(kind.origin, f"there is no kind `{kind.text}` to patch", help=f"did you mean `{guess}`?")
 
 
-@shared
+@memoize
 def _just_missed(kind: str, present: frozenset[str]) -> str | None:
     """Any kind at all may turn up, so only a slip of one letter, or of letter case, counts."""
     if kind in known_kinds() or not set(kind).isdisjoint("*?["):

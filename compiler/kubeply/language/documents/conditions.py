@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Scalar
 from kubeply.language.documents.files import library_of
 from kubeply.language.documents.models import WhenModel
@@ -29,11 +29,11 @@ class Patterns:
         self.included = [entry.text for entry in self.entries if not entry.text.startswith("!")]
         self.excluded = [entry.text[1:] for entry in self.entries if entry.text.startswith("!")]
 
-    @shared
+    @memoize
     def matches(self, name: str) -> bool:
         return (not self.included or _any_matches(name, self.included)) and not _any_matches(name, self.excluded)
 
-    @shared
+    @memoize
     def matches_any(self, names: frozenset[str]) -> bool:
         """Whether a set of names has one that is included, and none that is excluded."""
         is_included = not self.included or any(_any_matches(name, self.included) for name in names)

@@ -10,7 +10,7 @@ from typing import Any
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.limits import MAX_BYTES
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, VarUse, node_of
 from kubeply.core.scalars import read_bare
 from kubeply.language.evaluate.basics import FAULTS, NAMES, Mention, as_fault
@@ -66,7 +66,7 @@ class Expression:
         return self._compiled[1](scope.names)
 
 
-@shared
+@memoize
 def split_text(text: str) -> list[str | Expression]:
     parts: list[str | Expression] = []
     position = 0
@@ -81,7 +81,7 @@ def split_text(text: str) -> list[str | Expression]:
     return [part for part in (*parts, text[position:]) if part]
 
 
-@shared
+@memoize
 def _expression(source: str) -> Expression:
     return Expression(source)
 
@@ -95,7 +95,7 @@ def _closing(text: str, start: int) -> int:
     raise Fault("this `${{` is never closed", "close it with `}}`, or write `$${{` for the text itself")
 
 
-@shared
+@memoize
 def _dynamic_children(node: Node) -> Sequence[tuple[Any, Node, bool]]:
     """The children that hold an expression, or are wrongly named by one: each one's key or index, and which it is."""
     children: Any = node.fields.items() or enumerate(node.items)
@@ -107,7 +107,7 @@ def is_dynamic(node: Node) -> bool:
     return "${{" in node.text if type(node) is Scalar else bool(_dynamic_children(node))
 
 
-@shared
+@memoize
 def mentions_of(node: Node) -> frozenset[Mention]:
     """The vars that the expressions in a node name."""
     if not is_dynamic(node):
@@ -121,17 +121,17 @@ def mentions_of(node: Node) -> frozenset[Mention]:
 
 
 # Equal results are made the same node, so that all that follows is shared between the tasks that have them.
-@shared
+@memoize
 def _scalar(written: Node, text: str, kind: type, value: Any, via: tuple[VarUse, ...]) -> Node:
     return Scalar(text, value, _origin(written, via))
 
 
-@shared
+@memoize
 def _interpolated(written: Node, text: str, pieces: tuple[Piece, ...], via: tuple[VarUse, ...]) -> Node:
     return Scalar(text, text, Interpolation(written.origin, via, pieces))
 
 
-@shared
+@memoize
 def _rebuilt(written: Node, *results: Node) -> Node:
     children: Any = {**written.fields} or list(written.items)
     for index, (key, _, _) in enumerate(_dynamic_children(written)):
@@ -139,7 +139,7 @@ def _rebuilt(written: Node, *results: Node) -> Node:
     return Map(children, written.origin) if written.fields else Seq(children, written.origin)
 
 
-@shared
+@memoize
 def _moved(result: Node, written: Node, via: tuple[VarUse, ...]) -> Node:
     return result.moved(_origin(written, via))
 
@@ -149,7 +149,7 @@ def _origin(written: Node, via: tuple[VarUse, ...]) -> Origin:
     return Origin(origin.source, origin.line, origin.column, via) if via else origin
 
 
-@shared
+@memoize
 def _task_facts(name: str) -> Fields:
     return Fields(node_of({"name": name} if name else {}), "task")
 

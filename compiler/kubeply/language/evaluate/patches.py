@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, without
 from kubeply.kube.catalogue import Catalogue
 from kubeply.language.documents.validation import unknown_key
@@ -115,7 +115,7 @@ class Patches:
         self.findings = findings
 
 
-@shared
+@memoize
 def _metadata_patches(metadata: Node) -> tuple[Node, Node, Node, list[Finding]]:
     """The namespace, the patch for every object, and the patch for the workload."""
     known, findings = {}, []
@@ -136,12 +136,12 @@ def _metadata_patches(metadata: Node) -> tuple[Node, Node, Node, list[Finding]]:
     return namespace, patch("labels"), patch("labels", "annotations"), findings
 
 
-@shared
+@memoize
 def patches_of(body: Node) -> Patches:
     return Patches(body)
 
 
-@shared
+@memoize
 def base_patches(manifests: tuple[Node, ...], workload: Node) -> Patches:
     """A template's output, or the manifests of `from`."""
     patches = Patches()
@@ -155,6 +155,6 @@ def has_pods(manifest: Node, catalogue: Catalogue) -> bool:
     return bool(kind.roles or kind.implied_main or kind.pods_in(manifest)) and kind.name != "PodTemplate"
 
 
-@shared
+@memoize
 def template_workload(manifests: tuple[Node, ...], catalogue: Catalogue) -> Node:
     return next((manifest for manifest in manifests if has_pods(manifest, catalogue)), manifests[0])

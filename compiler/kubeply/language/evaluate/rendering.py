@@ -14,7 +14,7 @@ from jinja2 import nodes
 
 from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.limits import MAX_BYTES, MAX_NODES
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.language.evaluate import sandbox
 from kubeply.language.evaluate.basics import FAULTS, as_fault
@@ -108,7 +108,7 @@ def _line_of(error: Exception) -> int:
     return line
 
 
-@shared
+@memoize
 def _parsed(source: Source, marked: str) -> list[Node]:
     lines = [1]
     for line in marked.split("\n"):

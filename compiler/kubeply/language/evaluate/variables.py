@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import Rule
@@ -18,14 +18,14 @@ from kubeply.language.evaluate.patches import directive, discards, is_replace_ma
 Growing = tuple[tuple[Mention, Rule], ...]
 
 
-@shared
+@memoize
 def growing_of(rules: tuple[Rule, ...]) -> Growing:
     return tuple(
         (tuple(map(str, rule.path[1:])), rule) for rule in rules if rule.is_merge_rule and rule.path[0] == "vars"
     )
 
 
-@shared
+@memoize
 def merge_vars(lower: Node, higher: Node, growing: Growing = ()) -> Node:
     """Unlike a manifest's, a var's nulls and list directives are kept: they act where the var is used."""
     if not says_something(higher):
@@ -80,7 +80,7 @@ def leaves(variables: Node, path: Mention = ()) -> Iterator[tuple[Mention, Node]
             yield (*path, key), child
 
 
-@shared
+@memoize
 def layer_mentions(layer: Layer) -> frozenset[Mention]:
     """The vars that a layer's expressions name, whether or not their overrides hold."""
     nodes = [layer.node["metadata"]["name"]]

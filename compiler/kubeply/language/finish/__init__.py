@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar
 from kubeply.kube.schema import Type, is_namespaced
 from kubeply.kube.target import Target
@@ -102,7 +102,7 @@ def _type_parts(draft: Draft, findings: list[Finding]) -> None:
                 findings += faults
 
 
-@shared
+@memoize
 def _part_types(type: Type, site: Site) -> tuple[Type, Type, Type]:
     root = place_of(type)
     template = template_place(root, site)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, Refusal, describe
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Source, node_of, with_field
 from kubeply.kube.embedded import VERBATIM, Written
 from kubeply.kube.schema import ANY
@@ -34,7 +34,7 @@ SCRIPT_UNFIT = Code(
 
 # What one section says of `configMaps`, and how it merges.
 Said = tuple[Node, Place]
-_projected = shared(project)
+_projected = memoize(project)
 _MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 
 
@@ -57,7 +57,7 @@ def said_of_config_maps(sections: Sequence[Applied]) -> tuple[Said, ...]:
     return tuple((applied.patches.config_maps, _place(applied.merge_rules)) for applied in patches)
 
 
-@shared
+@memoize
 def _place(rules: tuple[Rule, ...]) -> Place:
     return place_of(ANY, tuple((rule.path[1:], rule) for rule in rules if rule.path[0] == "configMaps"))
 
@@ -71,7 +71,7 @@ def merged_config_maps(said: Sequence[Said], findings: list[Finding]) -> Node:
     return merged
 
 
-@shared
+@memoize
 def _with_blanks(patch: Node) -> Node:
     for name, node in patch.fields.items():
         for key, child in node["data"].fields.items():
@@ -84,7 +84,7 @@ def _is_mapping(key: str, node: Node) -> bool:
     return type(node) is Map and not removes(node) and format_of(key) is not None
 
 
-@shared
+@memoize
 def contents_of(name: str, merged: Node, said: tuple[Said, ...], files: Files) -> Contents:
     """Raises `Refusal`."""
     if faults := list(_faults(merged)):
@@ -113,7 +113,7 @@ def files_in(merged: Node, files: Files) -> dict[str, Entry]:
     return of_files
 
 
-@shared
+@memoize
 def _named_by(reference: Node, files: Files) -> Sequence[str]:
     """Raises `Refusal`."""
     return files.named_by(reference, globs=True)
@@ -145,7 +145,7 @@ def height_of(file: str, name: str, said: Sequence[Said], files: Files) -> int:
     return -1
 
 
-@shared
+@memoize
 def place_of_file(name: str, key: str, place: Place) -> Place:
     return place_of(VERBATIM, place.follow((name, "data")).pending_at(key), format_of(key))
 
@@ -183,7 +183,7 @@ def _settled(
     return _of_text(Scalar(text, text, Written(document, embedding)), file.file if file else "")
 
 
-@shared
+@memoize
 def text_of_file(entry: Entry) -> Node:
     """Raises `Refusal` if it is no text."""
     source = decode(entry.content, entry.file, is_data=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from kubeply.core.diagnostics import Finding, Refusal
 from kubeply.core.fields import Path
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Scalar, Seq, node_of, with_field
 from kubeply.kube.containers import loose_containers
 from kubeply.kube.syncing import syncer_of
@@ -56,7 +56,7 @@ def _generated(plan: Plan, files: Files, findings: list[Finding]) -> Iterator[tu
         yield name, node_of(manifest, node.origin)
 
 
-@shared
+@memoize
 def _content(name: str, node: Node, said: tuple[Said, ...], files: Files) -> tuple[Node, str, Sequence[Finding]]:
     from base64 import b64encode
     from hashlib import sha256
@@ -100,7 +100,7 @@ def renamed(node: Node, path: Path, renames: Mapping[str, str]) -> Node:
     return Seq([renamed(item, path[1:], renames) for item in node.items], node.origin)
 
 
-@shared
+@memoize
 def _names_at(node: Node, path: Path) -> frozenset[str]:
     if not path:
         return frozenset([node.text])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, node_of, with_field
 from kubeply.language.merge.objects import CONVENIENCE, Draft
 
@@ -43,7 +43,7 @@ def _without_roles(draft: Draft) -> Finding:
     return codes.REPLICAS_ZERO.error(zero, "no role of this job has any replicas", help=help)
 
 
-@shared
+@memoize
 def defaulted(node: Node, path: tuple[str, ...], value: Node) -> Node:
     parent = node.at(*path[:-1])
     return node if path[-1] in parent or (parent.is_set and type(parent) is not Map) else with_field(node, path, value)

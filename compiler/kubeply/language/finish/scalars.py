@@ -7,7 +7,7 @@ import re
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node, Scalar, Seq
 from kubeply.core.quantity import canonical_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
@@ -21,7 +21,7 @@ _LEADING_ZERO = re.compile(r"[-+]?0[0-9_]+")
 _DIGITS = re.compile(r"-?[0-9]+")
 
 
-@shared
+@memoize
 def typed(node: Node, type_: Type) -> Typed:
     """What cannot take its field's type is left as it is, for the schema check to describe."""
     findings: tuple[Finding, ...] = ()
@@ -56,12 +56,12 @@ def typed(node: Node, type_: Type) -> Typed:
     return (Map({**node.fields, **changed}, node.origin) if changed else node), findings
 
 
-@shared
+@memoize
 def _written(text: str, document: Node) -> Node:
     return Scalar(text, text, document.origin)
 
 
-@shared
+@memoize
 def _scalar(node: Node, type_: Type, key: str) -> Typed:
     text, value, form = node.text, node.value, type_.form
     if form == "string":

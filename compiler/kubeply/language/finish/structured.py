@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of
 from kubeply.kube.embedded import VERBATIM, Embedding
 from kubeply.language.evaluate.operands import Fault, within_limits
@@ -34,7 +34,7 @@ def format_of(key: object) -> Embedding | None:
     return _FORMATS.get(key[key.rfind(".") :]) if isinstance(key, str) else None
 
 
-@shared
+@memoize
 def _read(text: Node) -> Node:
     if isinstance(text.origin, FileText):
         document = _only_document(text.origin.source)
@@ -64,7 +64,7 @@ def _as_json(text: Node) -> Node | None:
         return None
 
 
-@shared
+@memoize
 def _lines(source: Source) -> list[str]:
     return source.text.split("\n")
 
@@ -101,7 +101,7 @@ def emit_spelt(node: Node) -> str:
     return emit(_for_yaml(node))
 
 
-@shared
+@memoize
 def _for_yaml(node: Node, key: str = "") -> Node:
     if type(node) is Map:
         fields = {key: _for_yaml(child, key) for key, child in sorted(node.fields.items())}

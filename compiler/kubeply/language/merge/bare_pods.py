@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, with_field, without
 from kubeply.kube.kinds import Kind, Role
 from kubeply.kube.target import Target
@@ -20,7 +20,7 @@ CANNOT_CARRY = Code(
 )
 
 
-@shared
+@memoize
 def with_implied_pod(holder: Node, role: Role) -> Node:
     spec, pod_spec = holder, role.pod_spec or ()
     for key in pod_spec:
@@ -32,12 +32,12 @@ def with_implied_pod(holder: Node, role: Role) -> Node:
     return with_field(holder, role.template, Map({"spec": spec}, spec.origin))
 
 
-@shared
+@memoize
 def bare_pods(kind: Kind) -> Flattening | None:
     if not (bare := [role for role in kind.roles if role.pod_spec is not None]):
         return None
 
-    @shared
+    @memoize
     def lift(patch: Node) -> Node:
         return _in_holders(patch, bare, with_implied_pod)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, Path, Segment, item_segments
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, walk
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.embedded import VERBATIM, Written
@@ -54,7 +54,7 @@ def is_void(path: Path, old: Node, new: Node) -> bool:
     return bool(path) and path[-1] in _VOID_WHEN_EMPTY and is_empty
 
 
-@shared
+@memoize
 def differences(old: Node, new: Node, place: Place, how: Comparing = BY_MEANING, key: str = "") -> Sequence[Difference]:
     """`key` is the one under which the two values stand."""
     if old is new:

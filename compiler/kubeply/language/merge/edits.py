@@ -11,7 +11,7 @@ from enum import Enum, auto
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.fields import Match, Path, child
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, node_of, with_field, without
 from kubeply.language.evaluate.patches import (
     Patches,
@@ -94,7 +94,7 @@ def _item(items: Node, match: Match) -> Node:
     return found[0] if found else ABSENT
 
 
-@shared
+@memoize
 def native_edits(patch: Node, site: Site, root: Place) -> Edits:
     """From `spec`, `objects`, a template or `from`."""
     editor = _Editor(site, root, is_specific=True, is_native=True)
@@ -107,7 +107,7 @@ def native_edits(patch: Node, site: Site, root: Place) -> Edits:
     return editor.edits, editor.findings
 
 
-@shared
+@memoize
 def styling_edits(patches: Patches, site: Site, root: Place, names_role: bool, is_companion: bool) -> Edits:
     """From `pod`, `container`, `wrapper` and `roles`, the general before the specific."""
     editor = _Editor(site, root, is_specific=names_role, is_native=False)
@@ -124,7 +124,7 @@ def styling_edits(patches: Patches, site: Site, root: Place, names_role: bool, i
     return editor.edits, editor.findings
 
 
-@shared
+@memoize
 def _pod_edits(pod: Node, site: Site, root: Place, is_specific: bool) -> Edits:
     """Kept apart, so that it is still shared where an expression elsewhere in the layer differs by task."""
     editor = _Editor(site, root, is_specific=is_specific, is_native=False)
@@ -132,22 +132,22 @@ def _pod_edits(pod: Node, site: Site, root: Place, is_specific: bool) -> Edits:
     return editor.edits, editor.findings
 
 
-@shared
+@memoize
 def _unnamed(container: Node) -> Node:
     return without(container, _NAME) if len(container.fields) > 1 else ABSENT
 
 
-@shared
+@memoize
 def _without(node: Node, keys: frozenset[str]) -> Node:
     return without(node, keys)
 
 
-@shared
+@memoize
 def _with(node: Node, path: tuple[str, ...], value: Node) -> Node:
     return with_field(node, path, value)
 
 
-@shared
+@memoize
 def _as_template(pod: Node) -> Node:
     """`pod` is a PodSpec with the pod's `metadata` inside it."""
     fields = {"spec": spec} if (spec := without(pod, _NOT_IN_SPEC)).fields else {}
@@ -323,6 +323,6 @@ class _Editor:
             self.add(Action.DELETE, (key, ""), item, _container_place(self.place, key, ""))
 
 
-@shared
+@memoize
 def _container_place(template: Place, key: str, name: str) -> Place:
     return template.follow(("spec", key, Match("name", name)))

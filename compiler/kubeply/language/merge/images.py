@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from kubeply.core.images import full_form, parse_image
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behind, with_field
 from kubeply.kube.containers import loose_containers
 from kubeply.language.applied import Applied
@@ -103,7 +103,7 @@ def change_images(draft: Draft, change: Callable[[Node], Node]) -> None:
             pod.rest = with_field(pod.rest, ("spec", "volumes"), Seq(items, volumes.origin))
 
 
-_with = shared(with_field)
+_with = memoize(with_field)
 
 
 def _rewritten(written: Node, entries: Entries, layers: Sequence[Layer]) -> Node:
@@ -144,7 +144,7 @@ def _longest_glob(entries: Entries, repository: str) -> str:
     return max((key for key in entries if key.endswith("*") and repository.startswith(key[:-1])), key=len, default="")
 
 
-@shared
+@memoize
 def _image(text: str, top: Node, written: Node, used: tuple[Node, ...]) -> Node:
     return Scalar(text, text, Rewritten(top.origin, written, used))
 

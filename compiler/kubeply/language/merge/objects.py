@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.fields import Match, Path, child, follow
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.kinds import Kind, Role, default_container, main_container
@@ -124,12 +124,12 @@ def fill_pods(draft: Draft, findings: list[Finding], like: Draft | None = None) 
         fill_pod(pod, draft.steps, draft.type, pod.first, findings, like.pods[index] if like else None)
 
 
-@shared
+@memoize
 def _first(base: Node, site: Site) -> tuple[str, ...]:
     return tuple(each["name"].text for each in follow(base, site.template)["spec"]["containers"]) or (site.main,)
 
 
-@shared
+@memoize
 def _site(base: Node, role: Role, group: str) -> Site:
     template = follow(base, site_of(role, group, role.main).template)
     default = default_container(template) if IMPLIED_POD in role.template else ""
@@ -154,7 +154,7 @@ def _shaped(draft: Draft, site: Site, findings: list[Finding]) -> DraftPod:
     return pod
 
 
-@shared
+@memoize
 def _with(holder: Node, key: str, value: str | int, origin: Origin) -> Node:
     return with_field(holder, [key], node_of(value, origin))
 

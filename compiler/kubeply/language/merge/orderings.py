@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Refusal
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^()]+)\)")
@@ -15,7 +15,7 @@ _TERM_LISTS = ("matchExpressions", "matchFields")
 _MOST_TERMS = 10_000
 
 
-@shared
+@memoize
 def spelling(node: Node) -> Hashable:
     """Equal for values that differ only in quoting, in key order, or by keys that say nothing."""
     if type(node) is Map:
@@ -42,7 +42,7 @@ def cross_terms(lower: Sequence[Node], higher: Sequence[Node]) -> list[Node]:
     return list(terms.values())
 
 
-@shared
+@memoize
 def _demands(term: Node) -> frozenset[Hashable]:
     return frozenset((key, _requirement(item)) for key in _TERM_LISTS for item in term[key].items)
 

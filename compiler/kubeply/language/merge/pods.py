@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of, with_field
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.schema import Type
@@ -82,7 +82,7 @@ class DraftPod:
         return _template(self.rest, tuple(self.containers), tuple(self.init_containers))
 
 
-@shared
+@memoize
 def _template(rest: Node, containers: Sequence[Node], init_containers: Sequence[Node]) -> Node:
     spec, first = rest.fields.get("spec", ABSENT), containers[0].origin
     if spec.is_set and type(spec) is not Map:
@@ -216,7 +216,7 @@ def _fold_containers(pod: DraftPod, first: Sequence[str], findings: list[Finding
         pod.set_on_main("name", like.main["name"])
 
 
-@shared
+@memoize
 def _container_names(tracks: Sequence[Track], first: Sequence[str], main: str) -> tuple[list[str], list[str]]:
     names, init_names = (
         {name: None for its_key, name in tracks if its_key == key and (key, name) != DEFAULTS[key]} for key in DEFAULTS
@@ -235,13 +235,13 @@ def _container(tracks: dict[Track, list[Edit]], key: str, name: str, is_main: bo
     return _named(folded, name, _somewhere_in(source) if source.is_shipped else written.origin)
 
 
-@shared
+@memoize
 def _somewhere_in(template: Source) -> Origin:
     """Nobody is sent to a shipped template's lines, so roles that are alike but for those can be one node."""
     return Origin(template)
 
 
-@shared
+@memoize
 def _named(container: Node, name: str, written: Origin) -> Node:
     if "name" in container.fields or not name:
         return container if container.is_set else Map({}, written)
@@ -274,7 +274,7 @@ def _resources_asked(pod: DraftPod) -> frozenset[str]:
     return asked
 
 
-@shared
+@memoize
 def _nonzero(resources: Node) -> frozenset[str]:
     amounts = (amount for key in ("requests", "limits") for amount in resources[key].fields.items())
     return frozenset(name for name, amount in amounts if parse_quantity(amount.text) != 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kubeply.core.fields import Match, Path
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.kube.kinds import ANY_NAME, Role
 from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.language.documents.rule_syntax import Rule
@@ -40,7 +40,7 @@ class Site:
 NO_ROLE = Role("", (), (), "")
 
 
-@shared
+@memoize
 def site_of(
     role: Role, group: str, main: str, template: Path | None = None, borrows: Path = (), stands_for: str = ""
 ) -> Site:
@@ -63,7 +63,7 @@ def narrowed(field: Path, site: Site) -> Path | None:
     return rest if rest[:1] in (("pod",), ("container",), ("wrapper",)) else ("roles", *site.role.native_path(rest))
 
 
-@shared
+@memoize
 def pod_paths(field: Path, site: Site, main: str) -> tuple[Path, ...]:
     """Where a field lies in the object, for one of its pods. `pod.containers[*]` takes in init containers."""
     match narrowed(field, site):
@@ -96,12 +96,12 @@ def _object_rules(rules: tuple[Rule, ...], site: Site | None) -> Pending:
     return tuple(pending)
 
 
-@shared
+@memoize
 def object_place(type: Type, rules: tuple[Rule, ...], site: Site | None = None) -> Place:
     return place_of(type, _object_rules(rules, site))
 
 
-@shared
+@memoize
 def template_place(root: Place, site: Site) -> Place:
     """A pod merges as a pod even where no schema describes the object round it."""
     place = root.follow(site.template)

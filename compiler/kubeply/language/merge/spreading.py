@@ -13,7 +13,7 @@ from typing import NamedTuple
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.fields import Path
-from kubeply.core.memory import interned, shared
+from kubeply.core.memory import interned, memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
 from kubeply.kube.kinds import Kind, Role
 from kubeply.kube.schema import ANY, Type, named_type
@@ -87,7 +87,7 @@ def lift_roles(draft: Draft, spreading: Spreading, like: Draft | None = None) ->
             draft.identity = _with_containers(draft, role)
 
 
-@shared
+@memoize
 def _with_pod_rules(rules: tuple[Rule, ...], kind: Kind, spreading: Spreading) -> tuple[Rule, ...]:
     """A merge rule on a native field holds for its counterpart in the implied pod, where the field is merged."""
     found = []
@@ -127,7 +127,7 @@ def _parted(step: Step, roles: tuple[Role, ...]) -> list[Step]:
     return [*steps, Step(applied, native)] if native.is_set else steps
 
 
-@shared
+@memoize
 def _parts(patches: Patches, roles: tuple[Role, ...]) -> tuple[Patches, Patches, Node]:
     styled, native = patches.body["roles"], ABSENT
     for name, styling in patches.roles.items():

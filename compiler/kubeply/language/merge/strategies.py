@@ -14,7 +14,7 @@ from deepmerge.strategy.core import STRATEGY_END, StrategyList
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe, listing
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node, Null, Scalar, Seq, without
 from kubeply.kube.embedded import VERBATIM
 from kubeply.language.evaluate.markers import document_in
@@ -32,7 +32,7 @@ _MATCHING = (Strategy.BY_ITEM, Strategy.UNION)
 _ADDING = (*_MATCHING, Strategy.CROSS, Strategy.APPEND)
 
 
-@shared
+@memoize
 def merge(lower: Node, higher: Node, place: Place) -> Merged:
     """The result holds no nulls or directives, and is `ABSENT` where the field is gone."""
     # Many merges are onto nothing, where `strategy_override` would only come back with an empty value.
@@ -263,7 +263,7 @@ def is_deleted_by(deletion: Node, item: Node, place: Place) -> bool:
     )
 
 
-@shared
+@memoize
 def _identity(item: Node, place: Place) -> Hashable:
     """What an item is matched by, or None if it lacks its key."""
     inner = place.item(item)

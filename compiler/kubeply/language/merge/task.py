@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.fields import Match
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node
 from kubeply.kube.kinds import Kind, group_of
 from kubeply.kube.objects import label
@@ -141,7 +141,7 @@ def _draft(plan: Plan, steps: list[Step], identity: Node, is_workload: bool) -> 
     return Draft(steps, identity, kind, type, is_workload=is_workload, is_typed=is_typed)
 
 
-@shared
+@memoize
 def _kind_and_type(identity: Node, api_version: str, target: Target) -> tuple[Kind, Type]:
     type = manifest_type(api_version or identity["apiVersion"].text, identity["kind"].text, target)
     return target.catalogue.kind_of(identity), type
@@ -162,7 +162,7 @@ def _chooses(rule: Rule, manifest: Node) -> bool:
     return False
 
 
-@shared
+@memoize
 def _for_all(rule: Rule) -> Rule:
     return moved(rule, ("objects", None, *rule.path[2:]))
 

@@ -7,7 +7,7 @@ from itertools import count
 
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, follow
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Scalar, with_field
 from kubeply.kube.kinds import DEFAULT_CONTAINER, FlatPods
 from kubeply.language.applied import default_namespace
@@ -145,7 +145,7 @@ def _restore_containers(pod: DraftPod, draft: Draft) -> None:
     pod.main_index = pod.containers.index(main)
 
 
-@shared
+@memoize
 def _telltale_keys(rule: Rule) -> frozenset[str]:
     """Keys, one of which a section must hold to change the field. Empty where there is no such shortcut."""
     match rule.path:
@@ -156,7 +156,7 @@ def _telltale_keys(rule: Rule) -> frozenset[str]:
     return frozenset()
 
 
-@shared
+@memoize
 def _keys_in(patches: Patches) -> frozenset[str]:
     """Every key in a section, at any depth, and every item's name. Its `images` and `patches` are in its body."""
     keys: set[str] = set()

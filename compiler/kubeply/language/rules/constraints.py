@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, Refusal, describe, listing
 from kubeply.core.fields import Path, follow, show_field
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
 from kubeply.core.quantity import parse_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
@@ -172,7 +172,7 @@ def _judged(rule: Rule, node: Node, if_absent: Origin, field: str) -> Iterator[F
         )
 
 
-@shared
+@memoize
 def _objection(rule: Rule, node: Node) -> tuple[Node, str, str] | None:
     """The value at fault, what is wrong with it, and the fix."""
     if not node.is_set:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kubeply.core.diagnostics import Code
 from kubeply.core.fields import Path, follow
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.language.merge.sites import STAND_INS
 from kubeply.language.rules.subjects import expand
@@ -46,7 +46,7 @@ class StandIn(NamedTuple):
     node: Node
 
 
-@shared
+@memoize
 def may_have_stand_ins(field: Path) -> bool:
     marks = {"requests", "securityContext", "value", "data", "stringData", "binaryData", ACCOUNT_ALIAS}
     return not marks.isdisjoint(field)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kubeply.core.diagnostics import Refusal
 from kubeply.core.fields import Match, Path, Segment, child, follow, item_segments
 from kubeply.core.images import full_form
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
 from kubeply.kube.containers import loose_containers
 from kubeply.kube.embedded import EMBEDDINGS, Written
@@ -156,7 +156,7 @@ def var_at(scope: Scope, path: Path) -> Node:
     return scope.var(node, "vars")
 
 
-@shared
+@memoize
 def has_field(type: Type, path: Path) -> bool:
     return first_unknown(place_of(type), path) is None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kubeply.core.fields import Path
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.kube.kinds import Pod, Role, default_container, main_container
 from kubeply.language.merge.spread_fields import gathered
@@ -26,7 +26,7 @@ ADDED_VOLUMES = ("kserve-provision-location", "kserve-pvc-source")
 WORKERS = "workers"  # the group of a predictor's `workerSpec`
 
 
-@shared
+@memoize
 def pods_in(manifest: Node) -> list[Pod]:
     holders: list[tuple[Role, str, Path, Node]] = []
     for role in ROLES:

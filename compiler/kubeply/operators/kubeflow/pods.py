@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kubeply.checks.habits import PodHabits
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin, node_of
 from kubeply.kube.containers import with_containers
 from kubeply.kube.counting import PodSet, count_of
@@ -64,7 +64,7 @@ def _init_containers(job: Manifest, pod: Pod, pods: Sequence[Pod]) -> list[Node]
     return []
 
 
-@shared
+@memoize
 def _master_waiter(origin: Origin) -> Node:
     return node_of(_WAITS_FOR_MASTER, origin)
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from kubeply.checks.cluster import Objects
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.resources import thousandths
@@ -22,7 +22,7 @@ def cohort_of(member: Node) -> str:
     return (spec["cohortName"] or spec["cohort"] or spec["parentName"] or spec["parent"]).text
 
 
-@shared
+@memoize
 def quotas_of(member: Node) -> Mapping[Key, Node]:
     return {
         (flavor["name"].text, resource["name"].text): resource
@@ -81,4 +81,4 @@ class Hierarchy:
         return min(held, _stated(member, key, "lendingLimit", math.inf))
 
 
-hierarchy_of = shared(Hierarchy)
+hierarchy_of = memoize(Hierarchy)

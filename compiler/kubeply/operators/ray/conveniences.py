@@ -6,7 +6,7 @@ import re
 
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.fields import follow
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Seq, node_of
 from kubeply.kube.resources import accelerators
 from kubeply.language.finish.conveniences import NEVER, defaulted
@@ -67,7 +67,7 @@ def _submitter(pod: DraftPod, head: DraftPod | None) -> None:
         pod.set_on_main("resources", _SUBMITTER_SIZE)
 
 
-@shared
+@memoize
 def _with_ray_ports(ports: Node, parameters: Node) -> Node:
     """KubeRay's head Service has only the declared ports, once there are any."""
     taken = {port[key].text for port in ports.items for key in ("name", "containerPort")}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Scalar
 from kubeply.kube.embedded import Embedding
 from kubeply.kube.schema.model import ANY, STRING, Type
@@ -20,7 +20,7 @@ def _named(item: Type) -> Type:
     return Type("list", values=item, keys=("name",))
 
 
-@shared
+@memoize
 def _read_shell_word(text: Node) -> Node:
     word = text.text.strip()
     if len(word) > 1 and word[0] == word[-1] and word[0] in "'\"":

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from kubeply.checks.embedded import embedded_manifest
 from kubeply.checks.habits import PodHabits
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Origin, node_of
 from kubeply.kube.containers import with_containers
 from kubeply.kube.counting import LARGEST_COUNT, PodSet, count_of
@@ -96,7 +96,7 @@ def _workers(ray: Manifest, pod: Pod) -> PodSet:
     )
 
 
-@shared
+@memoize
 def _waiter_size(origin: Origin) -> Node:
     return node_of(_WAITER_SIZE, origin)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kubeply.checks.common import is_true
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node, Seq
 from kubeply.kube.manifest import Manifest
 
@@ -49,7 +49,7 @@ def ignored_zeros(ray: Manifest) -> Iterator[dict[str, Any]]:
         yield {"group": "ray.io", "kind": ray.kind.name, "jqPathExpressions": expressions}
 
 
-@shared
+@memoize
 def _zeros(node: Node) -> tuple[tuple[Keys, Node], ...]:
     found: list[tuple[Keys, Node]] = []
     for key, child in node.fields.items():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Scalar, Seq, node_of, with_field, without
 from kubeply.kube.kinds import Kind, Role
 from kubeply.language.evaluate.patches import discards, removes, says_something
@@ -32,7 +32,7 @@ def general_pod(application: Node, role: Role) -> Node:
     return template
 
 
-@shared
+@memoize
 def lift_general(patch: Node, kind: Kind) -> Node:
     general = ABSENT
     for role in kind.roles:

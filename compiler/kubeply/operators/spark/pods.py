@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field
 from kubeply.kube.counting import PodSet
 from kubeply.kube.kinds import Pod, Role, main_container
@@ -21,7 +21,7 @@ _KUBERNETES = "spark.kubernetes."
 NAME_LABELS = {"SparkApplication": f"{GROUP}/app-name", "ScheduledSparkApplication": f"{GROUP}/scheduled-app-name"}
 
 
-@shared
+@memoize
 def pods_in(manifest: Node) -> list[Pod]:
     pods = []
     for role in roles_of(manifest):
@@ -32,7 +32,7 @@ def pods_in(manifest: Node) -> list[Pod]:
     return pods
 
 
-@shared
+@memoize
 def build(manifest: Node, role: Role, group: str = "") -> Node:
     """Each source of settings lies above the one before it."""
     application, holder = application_of(manifest), manifest.at(*role.holder)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from kubeply.core.diagnostics import Code, Finding, listing
 from kubeply.core.fields import Match, Path
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, node_of, walk, with_field, without
 from kubeply.core.versions import Version, show_version
 from kubeply.kube.kinds import containers_of
@@ -83,7 +83,7 @@ def _only_for_node(field: str, entry: Node) -> Node:
     return template if len(entry.fields) > 1 else ABSENT
 
 
-@shared
+@memoize
 def lift_pod(patch: Node) -> Node:
     """Moves what a native patch says of the trainer's pod to the implied one, where it meets the other layers."""
     spec, trainer = patch["spec"], patch["spec"]["trainer"]

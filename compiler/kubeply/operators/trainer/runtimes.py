@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, node_of
 from kubeply.language.consulting import Consulted
 
@@ -41,7 +41,7 @@ def assumed_runtime(job: Node) -> Node:
     return _outline(job.at("spec", "runtimeRef", "name").text in _STOCK_MPI)
 
 
-@shared
+@memoize
 def _outline(is_mpi: bool) -> Node:
     plain = {"spec": {"template": {"spec": {"containers": [{"name": NODE}]}}}}
     labelled = {"metadata": {"labels": {STEP_LABEL: "trainer"}}, **plain}

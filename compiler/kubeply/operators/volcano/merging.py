@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.fields import follow
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field
 from kubeply.kube.target import Target
 from kubeply.language.finish.conveniences import NEVER, defaulted
@@ -21,7 +21,7 @@ def add_conveniences(draft: Draft, findings: list[Finding]) -> None:
             pod.rest = defaulted(pod.rest, ("spec", "restartPolicy"), NEVER)
 
 
-@shared
+@memoize
 def _named(patch: Node) -> Node:
     """Plain manifests may leave a task's name to the webhook. Layers reach it by the name that it will get."""
     tasks = patch.at(*_TASKS)

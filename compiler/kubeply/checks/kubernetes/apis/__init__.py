@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from kubeply.checks.registry import Checks, check
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.kube.kinds import Kind
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema.catalog import find_api
@@ -39,7 +39,7 @@ _MODULES = {
 }
 
 
-@shared
+@memoize
 def _checks_of(kind: Kind) -> list[Callable[[Manifest], Iterable[Finding]]]:
     module = _MODULES.get(kind.group or f"/{kind.name}")
     declared = Checks(f"{__name__}.{module}").declared if module else []

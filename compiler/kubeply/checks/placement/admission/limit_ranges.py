@@ -10,7 +10,7 @@ from kubeply.checks.placement.admission.sizes import NO_DEFAULTS, SIDES, Default
 from kubeply.checks.placement.codes import LIMIT_RANGE
 from kubeply.checks.placement.judging.wording import show_amount, the_pod
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.resources import thousandths
@@ -18,7 +18,7 @@ from kubeply.kube.resources import thousandths
 _WORDS = {"requests": "request", "limits": "limit"}
 
 
-@shared
+@memoize
 def possible_defaults(ranges: Objects) -> Sequence[Defaults]:
     """The first LimitRange to give a default wins, and the server takes them in no set order."""
     each = [_defaults_of(one) for one in ranges]

@@ -11,7 +11,7 @@ from kubeply.checks.placement.admission.sizes import SIDES, Side, Sizes, in_orde
 from kubeply.checks.placement.codes import RESOURCE_QUOTA
 from kubeply.checks.placement.judging.wording import show_pair, the_pod
 from kubeply.core.diagnostics import Finding, listing
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.resources import is_extended, thousandths
@@ -55,7 +55,7 @@ def quotas_on(applicants: Sequence[Applicant], quotas: Objects, default_priority
             yield Quota(quota["metadata"]["name"].text, caps, counted)
 
 
-@shared
+@memoize
 def _caps(hard: Node) -> Sequence[Cap]:
     caps = []
     for key, node in hard.fields.items():

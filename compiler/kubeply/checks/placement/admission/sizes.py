@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.resources import amounts_in, peak_of, stays_running, thousandths
 
@@ -91,7 +91,7 @@ def in_order(spec: Node) -> list[Node]:
     return [*spec["initContainers"].items, *spec["containers"].items]
 
 
-_sizes = shared(Sizes)
+_sizes = memoize(Sizes)
 
 
 def _stated(amounts: Node) -> dict[str, Node]:

@@ -23,7 +23,7 @@ from kubeply.checks.placement.nodes.room import Room, ceiling_of
 from kubeply.checks.placement.queueing import Queued, queueings
 from kubeply.checks.placement.setting import RUNTIME_CLASS, Setting, setting_of
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.kube.counting import Counting, PodSet, pod_sets, share_of
 from kubeply.kube.manifest import Manifest
 
@@ -117,7 +117,7 @@ def _assess(
     return Assessment(applicants, together, rooms, quotas, queued, refusals + findings)
 
 
-@shared
+@memoize
 def _default_priority(classes: Objects) -> str:
     defaults = (each for each in classes if each["globalDefault"].value is True)
     lowest = min(defaults, key=lambda each: each["value"].integer or 0, default=None)

@@ -13,7 +13,7 @@ from kubeply.checks.placement.nodes.pools import Fleet
 from kubeply.checks.placement.nodes.room import Room, footprint_of, room_for, spread_constraints
 from kubeply.checks.placement.queueing import Steering
 from kubeply.checks.placement.setting import Setting
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, node_of
 from kubeply.kube.resources import is_extended, is_part_of_a_gpu
 
@@ -68,7 +68,7 @@ def _volume_affinities(spec: Node, world: World, namespace: str) -> Iterator[Nod
                 yield required
 
 
-@shared
+@memoize
 def _parsed(annotation: Node) -> Node:
     with suppress(ValueError, RecursionError):
         return node_of(json.loads(annotation.text), annotation.origin)

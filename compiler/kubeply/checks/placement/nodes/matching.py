@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from kubeply.checks.placement.nodes.pools import NODE_NAME, Fleet, Pool, Taint
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -85,7 +85,7 @@ class Matches:
         self.suitable = sorted(suitable, key=lambda pool: (-len(pool.allocatable), -pool.has("cpu")))  # largest first
 
 
-@shared
+@memoize
 def matches(fleet: Fleet, choices: tuple[Wishes, ...]) -> Matches:
     """A pool needs to suit only one of the choices."""
     demands = [_demands(wishes) for wishes in choices]
@@ -112,12 +112,12 @@ def _demands(wishes: Wishes) -> list[Terms]:
     return demands + [terms for terms in map(terms_of, wishes.affinities) if terms]
 
 
-@shared
+@memoize
 def selector_of(selector: Node) -> Sequence[Requirement]:
     return [Requirement(key, "In", (value.text,), value) for key, value in selector.fields.items() if value.is_set]
 
 
-@shared
+@memoize
 def terms_of(affinity: Node) -> Terms:
     """An empty term matches no node, so it counts for nothing beside others."""
     terms = ([*term["matchExpressions"], *term["matchFields"]] for term in affinity["nodeSelectorTerms"])

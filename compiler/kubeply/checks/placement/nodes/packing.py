@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from kubeply.checks.placement.nodes.pools import Pool
 from kubeply.checks.placement.nodes.room import Room, how_many, supply
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 
 # The search places pods one by one, but for the most numerous sort. Past these limits, only totals are compared.
 _MOST_PLACED = 24
@@ -16,7 +16,7 @@ _MOST_STEPS = 2000
 Gang = tuple[tuple[Room, int], ...]
 
 
-@shared
+@memoize
 def fits_together(gang: Gang) -> bool:
     *others, last = sorted(gang, key=lambda each: each[1])
     if not others:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from kubeply.checks.cluster import Objects
 from kubeply.checks.common import is_true, whole_number
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.labels import labels_of
@@ -117,7 +117,7 @@ class Fleet:
         return pools
 
 
-@shared
+@memoize
 def fleet_of(nodes: Objects, node_pools: Objects) -> Fleet:
     return Fleet(nodes, node_pools)
 
@@ -151,7 +151,7 @@ def _per_node_keys(node: Node, known: Collection[str] = ()) -> frozenset[str]:
     return frozenset([key for key in node["metadata"]["labels"].fields if key in known or _is_per_node(key)])
 
 
-@shared
+@memoize
 def _is_per_node(key: str) -> bool:
     return bool(re.search(_PER_NODE, key))
 

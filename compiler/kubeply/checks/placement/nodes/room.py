@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kubeply.checks.placement.nodes.matching import REQUIRED, Matches, Obstacle, Sort, distance
 from kubeply.checks.placement.nodes.pools import HOSTNAME, Pool
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.kinds import Pod
 from kubeply.kube.labels import labels_of, selects
@@ -84,7 +84,7 @@ class Room:
         return sorted((place for place in self.places if place.obstacles), key=farness)
 
 
-room_for = shared(Room)
+room_for = memoize(Room)
 
 
 def supply(pool: Pool, name: str) -> float:

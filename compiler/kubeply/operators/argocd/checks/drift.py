@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import canonical_quantity
 from kubeply.kube.kinds import containers_of
@@ -61,7 +61,7 @@ def _dropped(zero: Node, key: str, who: str) -> Finding:
     return ARGOCD_DRIFT.warning(zero, message, help="remove it; it means the same as none")
 
 
-@shared
+@memoize
 def _respelt_quantities(resources: Node) -> tuple[Finding, ...]:
     return tuple(
         ARGOCD_DRIFT.warning(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, walk
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.argocd.checks.annotations import annotation_faults
@@ -101,7 +101,7 @@ def _ttl(manifest: Manifest, is_hook: bool) -> Iterator[Finding]:
         yield ARGOCD_TTL.warning(ttl, message, help=f"remove it, and set `{PREFIX}hook-delete-policy: HookSucceeded`")
 
 
-@shared
+@memoize
 def _weigh(node: Node) -> tuple[int, bool]:
     """The most bytes that the value can take as JSON, and whether it holds the skip marker."""
     size, has_marker = 2, False

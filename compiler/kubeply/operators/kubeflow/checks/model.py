@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node
 from kubeply.kube.kinds import main_container
 from kubeply.kube.manifest import Manifest
@@ -67,7 +67,7 @@ def role_keys(kind: str) -> dict[str, str]:
 
 
 JobCheck = Callable[[Job], Iterable[Finding]]
-_job_of = shared(Job, 1)  # one manifest's checks run back to back
+_job_of = memoize(Job, 1)  # one manifest's checks run back to back
 
 
 def job_check(kinds: Sequence[str] = tuple(_KINDS)) -> Callable[[JobCheck], JobCheck]:

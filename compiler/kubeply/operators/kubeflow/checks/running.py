@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from kubeply.checks.common import not_one_of, of_role
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.resources import accelerators
 from kubeply.operators.kubeflow.checks.model import Job, Replica, job_check
@@ -157,7 +157,7 @@ def operator_variables(job: Job) -> Iterator[Finding]:
         yield from of_role(replica.name, _overwritten(replica.main["env"], names))
 
 
-@shared
+@memoize
 def _overwritten(env: Node, names: frozenset[str]) -> tuple[Finding, ...]:
     return tuple(
         KUBEFLOW_ENV.warning(item, f"the operator sets `{name}` too, later in `env`, and wins", help="remove it")

@@ -8,7 +8,7 @@ from functools import partial
 
 from kubeply.checks.common import whole_number
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.kinds import Pod
@@ -75,7 +75,7 @@ def _no_limits(ray: Ray, pod: Pod, has_cpu: bool, has_memory: bool) -> Iterator[
         yield report(message)
 
 
-@shared
+@memoize
 def _is_counted(name: str, knows_mig: bool) -> bool:
     return name.endswith("gpu") or (knows_mig and bool(re.fullmatch(r"nvidia\.com/mig-\d+g\.\d+gb", name)))
 

@@ -8,7 +8,7 @@ from functools import wraps
 from kubeply.checks.common import of_role, whole_number
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
@@ -82,7 +82,7 @@ class Ray:
 
 
 RayCheck = Callable[[Ray], Iterable[Finding]]
-_ray_of = shared(Ray, 1)  # one manifest's checks run back to back
+_ray_of = memoize(Ray, 1)  # one manifest's checks run back to back
 
 
 def ray_check(

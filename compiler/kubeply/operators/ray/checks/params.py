@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from kubeply.checks.common import whole_number
 from kubeply.core.diagnostics import Code, Finding, describe, nearest
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.kinds import Pod
@@ -70,7 +70,7 @@ def resources_fault(text: str) -> str:
     )
 
 
-@shared
+@memoize
 def _faults(params: Node, is_head: bool) -> tuple[Finding, ...]:
     faults = [fault for key, value in params.fields.items() if (fault := _fault(key, value, is_head))]
     return (*faults, *_port_clashes(params, is_head))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from kubeply.checks.common import misplaced_main, of_role
 from kubeply.core.diagnostics import Code, Finding, describe
-from kubeply.core.memory import shared
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Pod
 from kubeply.operators.ray.checks.model import RAY_IGNORED_FIELD, Ray, ray_check, refused
@@ -82,7 +82,7 @@ def _added_names(ray: Ray, pod: Pod, listed: Node) -> Iterator[Finding]:
             yield RAY_CONTAINER_NAME.error(container["name"], message, help="rename this one")
 
 
-@shared
+@memoize
 def _ray_version(image: str) -> str:
     match = re.search(r"(?:^|/)rayproject/ray(?:-ml|-llm)?:(\d+\.\d+\.\d+)", image) if "rayproject" in image else None
     return match[1] if match else ""
