@@ -12,7 +12,7 @@ from kubeply.build.results import Build, Compilation
 from kubeply.build.root import find_root
 from kubeply.build.upkeep import check_golden, update_golden
 from kubeply.core import codes
-from kubeply.core.diagnostics import KubeplyError, Refusal
+from kubeply.core.diagnostics import CompileError, KubeplyError
 from kubeply.core.nodes import COMMAND_LINE, node_of
 from kubeply.language.documents.ahead import reading_ahead
 
@@ -127,7 +127,7 @@ class Project:
             found = [params_of(self._compiler.pipeline.plan_vars(*pair)) for pair in pairs]
             if any(other != found[0] for other in found):
                 message, help = f"`{task}` matches tasks whose params differ", "name one task"
-                raise Refusal(
+                raise CompileError(
                     *selection.several_clusters() or [codes.INVALID_VALUE.error(COMMAND_LINE, message, help=help)]
                 )
         return found[0] if found else []

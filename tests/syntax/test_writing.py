@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.syntax.writing import write_files
 
 
@@ -38,7 +38,7 @@ def test_a_failure_half_way_is_taken_back(root, monkeypatch, error):
         replace(aside, path)
 
     monkeypatch.setattr(os, "replace", fail_on_last)
-    with pytest.raises((Refusal, KeyboardInterrupt)):
+    with pytest.raises((CompileError, KeyboardInterrupt)):
         write_files(root, {"gone": None, "old": b"2", "a/new": b"3", "last": b"4"})
     assert tree(root) == before
 
@@ -46,7 +46,7 @@ def test_a_failure_half_way_is_taken_back(root, monkeypatch, error):
 @pytest.mark.parametrize(("name", "cause"), [("old", "exists already"), ("out/new", "leads out of the project")])
 def test_nothing_is_overwritten_or_written_outside(root, name, cause):
     (root / "out").symlink_to(root.parent)
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(CompileError, match=cause):
         write_files(root, {"a/new": b"2", name: b"2"}, only_new=True)
     assert sorted(os.listdir(root)) == ["gone", "old", "out"]
     assert os.listdir(root.parent) == ["project"]

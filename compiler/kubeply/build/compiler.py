@@ -17,7 +17,7 @@ from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
 from kubeply.checks.cluster.inventory import inventory_faults
 from kubeply.core import codes
-from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
+from kubeply.core.diagnostics import CompileError, Diagnostic, Finding, KubeplyError
 from kubeply.core.memory import forget_with
 from kubeply.core.nodes import COMMAND_LINE, Origin
 from kubeply.core.workers import Staged, WorkerDied, in_step, paused_collector, process_count, run_all, side_by_side
@@ -97,7 +97,7 @@ class Compiler:
                 yield from audit.unreached(layer)
                 try:
                     stack_layers(library, [layer])
-                except Refusal as refusal:
+                except CompileError as refusal:
                     yield from refusal.findings
 
     def compile(self, selection: Selection, findings: list[Finding]) -> Compilation:
@@ -239,7 +239,7 @@ class Compiler:
                 try:
                     plans.append(self.pipeline.plan(task, each))
                     findings += plans[-1].scope.findings
-                except Refusal as refusal:
+                except CompileError as refusal:
                     findings += refusal.findings
         self.judge(diagnosed(findings), strict=False)
         return plans

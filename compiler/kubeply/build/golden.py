@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from kubeply.build.results import Rendering
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, Refusal
+from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.nodes import Origin, Source
 from kubeply.kube.objects import ObjectId
 from kubeply.syntax import parse_documents
@@ -98,7 +98,7 @@ class Golden:
         with suppress(FileNotFoundError):
             status = os.lstat(f"{root}/{GOLDEN}")
             if not stat.S_ISDIR(status.st_mode):
-                raise Refusal(_in_the_way(GOLDEN, stat.S_ISLNK(status.st_mode)))
+                raise CompileError(_in_the_way(GOLDEN, stat.S_ISLNK(status.st_mode)))
             self._scan(GOLDEN)
 
     def _scan(self, folder: str) -> None:
@@ -129,7 +129,7 @@ class Golden:
                 yield path, content
 
     def changes(self, renderings: Sequence[Rendering], extent: Extent | None = None) -> list[FileChange]:
-        """What a build would do. It removes only within `extent`. Raises `Refusal` if another's file is in the way."""
+        """What a build would do. It removes only within `extent`. Raises `CompileError` if another's file is in the way."""
         changes = []
         faults: list[Finding] = []
         for rendering in renderings:
@@ -139,7 +139,7 @@ class Golden:
                 changes.append(FileChange(path, old, new))
                 faults += self._obstacles(path, old) if self.folders else ()
         if faults:
-            raise Refusal(*faults)
+            raise CompileError(*faults)
         if extent is not None:
             gone = filter(extent.covers, self.files.keys() - {rendering.path for rendering in renderings})
             changes += [FileChange(path, old, None) for path, old in self.own_files(gone)]
@@ -203,7 +203,7 @@ def departed(changes: Sequence[FileChange], renderings: Sequence[Rendering]) -> 
     gone = set()
     for path, old, new in changes:
         if old is not None and (cluster := cluster_of(path)) and (new is None or _heads(old) != _heads(new)):
-            with suppress(Refusal):
+            with suppress(CompileError):
                 documents = parse_documents(Source(path, old.decode(errors="replace")), [])
                 gone |= {(cluster, ObjectId.of(document)) for document in documents}
     staying = ((each.cluster, identity) for each in renderings if not each.is_manual for identity in each.objects)
@@ -221,8 +221,8 @@ def _in_the_way(path: str, is_link: bool) -> Finding:
     return codes.FILE_ACCESS.error(Origin(Source(path)), f"`{path}` {what}", note=note, help="move it elsewhere")
 
 
-def _failed(path: str, verb: str, error: OSError) -> Refusal:
-    return Refusal(codes.FILE_ACCESS.error(Origin(Source(path)), f"`{path}` cannot be {verb}: {error.strerror}"))
+def _failed(path: str, verb: str, error: OSError) -> CompileError:
+    return CompileError(codes.FILE_ACCESS.error(Origin(Source(path)), f"`{path}` cannot be {verb}: {error.strerror}"))
 
 
 def drift(change: FileChange) -> Finding:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.objects import ObjectId
 from kubeply.language.applied import default_namespace
@@ -19,7 +19,7 @@ from kubeply.language.roster import Roster, Task
 
 
 class Holdings:
-    """`plan` may raise `Refusal`. What is consulted must be of a kind that consults nothing itself."""
+    """`plan` may raise `CompileError`. What is consulted must be of a kind that consults nothing itself."""
 
     def __init__(self, roster: Roster, templates: Templates, plan: Callable[[Task, Cluster], Plan]) -> None:
         self._roster = roster
@@ -44,7 +44,7 @@ class Holdings:
         for task in self._roster.tasks.values():
             may_hold = is_inherited or task.layer in holders or task.file.is_set or self._templates.is_own(task.type)
             if may_hold and not task.is_manual and task.runs_on(cluster):
-                with suppress(Refusal, RecursionError):
+                with suppress(CompileError, RecursionError):
                     yield from _made(self._plan(task, cluster), kind)
 
 

@@ -14,7 +14,7 @@ from kubeply.build.results import Rendering
 from kubeply.build.worlds import Worlds, manifest_of
 from kubeply.checks import check_behaviour, check_structure
 from kubeply.core import codes
-from kubeply.core.diagnostics import Diagnostic, Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Diagnostic, Finding
 from kubeply.core.memory import weakly
 from kubeply.core.nodes import with_field
 from kubeply.core.workers import Staged, in_step
@@ -113,7 +113,7 @@ class Pipeline:
         try:
             for stage in STAGES[: STAGES.index(write_yaml) + 1]:
                 stage(work)
-        except (Refusal, RecursionError):
+        except (CompileError, RecursionError):
             return None
         return work.outcome
 
@@ -125,7 +125,7 @@ class Pipeline:
                 stage(work)
                 yield
             findings = work.told()
-        except Refusal as refusal:
+        except CompileError as refusal:
             work.outcome = None
             findings = [*work.layer_faults, *refusal.findings]
             if not task.layer.is_broken:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kubeply.build.compiler import Compiler
 from kubeply.build.pipeline import Compiled
 from kubeply.build.report import diagnosed
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.language.consulting import Consulting
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
@@ -43,7 +43,7 @@ class Reads:
         config_maps = (each for step in plan.applied for each in step.patches.config_maps.fields.values())
         for reference in (*entries(plan.task.file), *(name for each in config_maps for name in entries(each["files"]))):
             names: list[str] = []
-            with suppress(Refusal):
+            with suppress(CompileError):
                 names = plan.library.files.named_by(reference, globs=True, folders=True)
             self.files.update(names)
             self.lists_folders |= len(names) != 1 or names[0].rpartition("/")[2] != reference.text.rpartition("/")[2]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from kubeply.core.diagnostics import CODES, Diagnostic, Finding, KubeplyError, Refusal, describe
+from kubeply.core.diagnostics import CODES, CompileError, Diagnostic, Finding, KubeplyError, describe
 from kubeply.core.fields import Path, follow, path_to, show_field
 from kubeply.core.nodes import COMMAND_LINE, NOWHERE, Node, Origin, vars_behind
 from kubeply.kube.catalogue import BUILT_IN, Catalogue
@@ -119,5 +119,5 @@ def diagnosed(findings: Iterable[Finding]) -> list[Diagnostic]:
 def refusals(warnings: Iterable[Diagnostic] = ()) -> Iterator[None]:
     try:
         yield
-    except Refusal as refusal:
+    except CompileError as refusal:
         raise KubeplyError(collate([*warnings, *diagnosed(refusal.findings)])) from None

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubeply.core.diagnostics import Diagnostic, Refusal
+from kubeply.core.diagnostics import CompileError, Diagnostic
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin, Source, vars_behind, walk
 from kubeply.syntax.events import Piece, pieces_of
@@ -148,7 +148,7 @@ def _in_piece(source: Source, index: int) -> _Secrets:
         return _Secrets([], {})
     try:
         documents = documents_in(Source(source.name, piece.text, is_data=True), [])
-    except Refusal:
+    except CompileError:
         documents = []
     nodes = [node for document in documents for node in walk(document)]
     found = _in_nodes(nodes, lines) if any(node.fields for node in documents) else _in_unreadable(lines)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from kubeply.build.golden import GOLDEN, Extent, Golden, departed, drift
 from kubeply.build.report import diagnosed, refusals
 from kubeply.build.results import Build, Compilation
-from kubeply.core.diagnostics import Code, Finding, Refusal
+from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
 from kubeply.syntax.writing import taking_turns
@@ -37,7 +37,7 @@ def update_golden(
         warnings = compiler.judge([*compilation.diagnostics, *diagnosed(golden.strays(renderings, extent))])
         golden.apply(changes)
         if tracked and (faults := list(_untracked(compiler.root, compilation))):
-            raise Refusal(*faults)
+            raise CompileError(*faults)
         return Build(
             renderings,
             warnings,

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.memory import memoize_briefly
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
@@ -18,7 +18,7 @@ from kubeply.language.rules.subjects import Outcome
 
 
 class Worlds:
-    """`plan` may raise `Refusal`. `finish` gives a task's objects unchecked, or None if they cannot be made."""
+    """`plan` may raise `CompileError`. `finish` gives a task's objects unchecked, or None if they cannot be made."""
 
     def __init__(
         self, roster: Roster, plan: Callable[[Task, Cluster], Plan], finish: Callable[[Task, Cluster], Outcome | None]
@@ -53,7 +53,7 @@ class Worlds:
         clusters = (each for each in self.roster.clusters.values() if task.runs_on(each) and each.layers)
         try:
             return (cluster := next(clusters, None)) is None or self._plan(task, cluster).base.workload.is_set
-        except (Refusal, RecursionError):
+        except (CompileError, RecursionError):
             return False
 
 

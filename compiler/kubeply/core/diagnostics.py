@@ -75,7 +75,7 @@ class Code:
         return Finding("warning", self.name, at, message, help, note, tuple(also), field, role, tuple(lacks))
 
 
-class Refusal(Exception):
+class CompileError(Exception):
     """Raised where a stage cannot go on."""
 
     def __init__(self, *findings: Finding) -> None:

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import NOWHERE, Node, Origin
 
@@ -25,14 +25,14 @@ class Pattern:
         self._matcher = _matcher(text, is_go)
 
     def matches(self, text: str, at: Node | Origin | None = None) -> bool:
-        """Raises `Refusal`, about the value `at`, if the time runs out before the answer is known."""
+        """Raises `CompileError`, about the value `at`, if the time runs out before the answer is known."""
         try:
             return self._matcher.matches(text)
         except (TimeoutError, MemoryError):
             message = f"the pattern `{self.text}` takes too long on this value, so it cannot be checked"
             help = "rewrite the pattern so that text can match it in only one way: `a+`, not `(a+)+`"
             also = [("the pattern is", self._origin)] if at is not None else []
-            raise Refusal(
+            raise CompileError(
                 codes.LIMIT.error(self._origin if at is None else at, message, help=help, also=also)
             ) from None
 
@@ -56,11 +56,11 @@ _matcher = memoize(_Matcher)  # clusters that state the same pattern share its a
 
 
 def whole_pattern(node: Node) -> Pattern:
-    """A user's pattern, which a whole value must match. Raises `Refusal` if it is none."""
+    """A user's pattern, which a whole value must match. Raises `CompileError` if it is none."""
     try:
         return Pattern(node.text, is_go=False, origin=node.origin)
     except ValueError as error:
-        raise Refusal(codes.INVALID_VALUE.error(node, f"this is not a regular expression: {error}")) from None
+        raise CompileError(codes.INVALID_VALUE.error(node, f"this is not a regular expression: {error}")) from None
 
 
 @memoize

@@ -81,12 +81,12 @@ def run_all(
     on_progress: Callable[[int, int], None] | None = None,
 ) -> list[_Result]:
     """The results, in the order of the jobs, whichever process did each."""
-    with begun(work, jobs, processes, on_progress) as finish:
+    with start_workers(work, jobs, processes, on_progress) as finish:
         return finish()
 
 
 @contextmanager
-def begun(
+def start_workers(
     work: Callable[[_Job], Staged[_Result]],
     jobs: Sequence[_Job],
     processes: int,

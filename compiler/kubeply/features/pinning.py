@@ -14,7 +14,7 @@ from kubeply.build.golden import Extent, Golden
 from kubeply.build.report import diagnosed, refusals
 from kubeply.build.results import Compilation
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Diagnostic, Finding, KubeplyError, Refusal, did_you_mean
+from kubeply.core.diagnostics import Code, CompileError, Diagnostic, Finding, KubeplyError, did_you_mean
 from kubeply.core.images import Image, full_form, parse_image
 from kubeply.core.nodes import COMMAND_LINE, Node
 from kubeply.language.clusters import Cluster
@@ -94,7 +94,7 @@ def _cluster(compiler: Compiler, name: str) -> Cluster:
     selection, findings = compiler.select((), name)
     compiler.judge(diagnosed(findings), strict=False)
     if len(selection.clusters) != 1:
-        raise Refusal(CANNOT_PIN.error(COMMAND_LINE, f"`{name}` is not one cluster"))
+        raise CompileError(CANNOT_PIN.error(COMMAND_LINE, f"`{name}` is not one cluster"))
     return selection.clusters[0]
 
 
@@ -109,7 +109,7 @@ def _own_overlay(cluster: Cluster) -> Layer:
     name = f"{cluster.name}-settings"
     help = f"add `{name}` to its `overlays`, and write a Profile of that name, which may be empty"
     message = f"the Cluster `{cluster.name}` has no overlay of its own"
-    raise Refusal(CANNOT_PIN.error(listed if listed.is_set else cluster.layer.origin, message, help=help))
+    raise CompileError(CANNOT_PIN.error(listed if listed.is_set else cluster.layer.origin, message, help=help))
 
 
 def _uses(compiler: Compiler, cluster: str) -> dict[str, list[_Use]]:
@@ -132,17 +132,21 @@ def _named(arguments: Sequence[str], needs_version: bool) -> dict[str, Image]:
         found = _REFERENCE.fullmatch(argument)
         if not found or str(image) != argument or bool(found[1]) != bool(image.tag):
             help = "write it as `IMAGE:TAG` or `IMAGE@sha256:DIGEST`"
-            raise Refusal(codes.INVALID_VALUE.error(COMMAND_LINE, f"`{argument}` is not an image reference", help=help))
+            raise CompileError(
+                codes.INVALID_VALUE.error(COMMAND_LINE, f"`{argument}` is not an image reference", help=help)
+            )
         if needs_version and not _version(image):
             help = f"write `{argument}:TAG`, or take another cluster's with `--from CLUSTER`"
-            raise Refusal(CANNOT_PIN.error(COMMAND_LINE, f"`{argument}` has no tag or digest", help=help))
+            raise CompileError(CANNOT_PIN.error(COMMAND_LINE, f"`{argument}` has no tag or digest", help=help))
         if _version(image) and not needs_version:
             message, help = f"`--from` gives the tag, and so does `{argument}`", f"write only `{image.repository}`"
-            raise Refusal(CANNOT_PIN.error(COMMAND_LINE, message, help=help))
+            raise CompileError(CANNOT_PIN.error(COMMAND_LINE, message, help=help))
         if (first := images.setdefault(full_form(image.repository), image))[1:] != image[1:]:
-            raise Refusal(CANNOT_PIN.error(COMMAND_LINE, f"`{first}` and `{image}` are one image", help="name it once"))
+            raise CompileError(
+                CANNOT_PIN.error(COMMAND_LINE, f"`{first}` and `{image}` are one image", help="name it once")
+            )
     if needs_version and not images:
-        raise Refusal(
+        raise CompileError(
             CANNOT_PIN.error(COMMAND_LINE, "there is nothing to pin", help="name `IMAGE:TAG`, or use `--from`")
         )
     return images
@@ -166,7 +170,7 @@ def _promoted(
     if not wanted and not faults:
         faults.append(CANNOT_PIN.error(COMMAND_LINE, f"`{source}` runs none of this cluster's images"))
     if faults:
-        raise Refusal(*faults)
+        raise CompileError(*faults)
     return wanted
 
 
@@ -219,7 +223,7 @@ def _edited(content: bytes, overlay: Layer, images: Mapping[str, Image]) -> byte
     if edited is None:
         message = f"`images` in `{overlay.name}` cannot be edited without a change to something else"
         help = "write it as a plain mapping, with no anchor, alias or expression, or edit it by hand"
-        raise Refusal(CANNOT_PIN.error(overlay.node["images"] or overlay.origin, message, help=help))
+        raise CompileError(CANNOT_PIN.error(overlay.node["images"] or overlay.origin, message, help=help))
     return edited
 
 
@@ -251,7 +255,7 @@ def _write(root: str, file: str, old: bytes, new: bytes, compilation: Compilatio
     with taking_turns(root):
         with open(os.path.join(root, file), "rb") as saved:
             if saved.read() != old:
-                raise Refusal(
+                raise CompileError(
                     CANNOT_PIN.error(COMMAND_LINE, f"`{file}` has changed since it was read", help="try again")
                 )
         golden = Golden(root)

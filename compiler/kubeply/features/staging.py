@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Origin, Source
 from kubeply.syntax.writing import UNFINISHED, taking_turns, write_files
 
@@ -25,7 +25,7 @@ _FINISHED_LATER = ("profiles", "vendor")
 
 
 def put_in_place(root: str | Path, files: Mapping[str, bytes], replacing: Collection[str] = ()) -> None:
-    """Writes all or, raising `Refusal`, none. Nothing is overwritten but the folders that `replacing` names."""
+    """Writes all or, raising `CompileError`, none. Nothing is overwritten but the folders that `replacing` names."""
     if not files:
         return
     top = Path(os.path.realpath(root))
@@ -51,7 +51,7 @@ def put_in_place(root: str | Path, files: Mapping[str, bytes], replacing: Collec
                 shutil.rmtree(stage, ignore_errors=True)
     except OSError as error:
         message = f"`{name}` cannot be created, so nothing was changed: {error.strerror}"
-        raise Refusal(codes.FILE_ACCESS.error(Origin(Source(name)), message)) from None
+        raise CompileError(codes.FILE_ACCESS.error(Origin(Source(name)), message)) from None
 
 
 def finish_interrupted(root: str | Path) -> None:

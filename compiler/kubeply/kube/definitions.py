@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Node
 
 
 class DefinitionFile(NamedTuple):
     text: str | None  # None where it is parsed already
-    read: Callable[[], Sequence[Node]]  # raises `Refusal`
+    read: Callable[[], Sequence[Node]]  # raises `CompileError`
 
 
 class Definitions:
@@ -36,11 +36,11 @@ class Definitions:
     def __iter__(self) -> Iterator[Node]:
         """Parses every file. The faults of one are left to whatever uses its group."""
         for file in self.files:
-            with suppress(Refusal):
+            with suppress(CompileError):
                 yield from file.read()
 
     def of_group(self, group: str) -> list[Node]:
-        """Raises `Refusal`."""
+        """Raises `CompileError`."""
         # A custom resource's group has a dot in it.
         files = (file for file in self.files if file.text is None or ("." in group and group in file.text))
         return [crd for file in files for crd in file.read() if crd["spec"]["group"].text == group]

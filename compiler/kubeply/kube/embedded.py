@@ -15,12 +15,12 @@ VERBATIM.values = VERBATIM
 
 class Embedding(NamedTuple):
     type: Type
-    read: Callable[[Node], Node]  # raises `Refusal`
+    read: Callable[[Node], Node]  # raises `CompileError`
     write: Callable[[Node], str]
     merges_text: bool = True  # or else higher text replaces the document whole
 
     def document_of(self, text: Node) -> Node:
-        """Raises `Refusal`."""
+        """Raises `CompileError`."""
         return text.origin.document if isinstance(text.origin, Written) else self.read(text)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core.diagnostics import CompileError, Finding, describe, did_you_mean
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, node_of
 from kubeply.core.versions import Version, parse_version, show_version
@@ -52,7 +52,7 @@ class Cluster:
             self.overlay_names = _added_up(lineage, "overlays")
             self.overlays = [library.find(name, library.profiles, "Profile") for name in self.overlay_names]
             self.layers = stack_layers(library, [layer, *self.defaults("")])
-        except Refusal as refusal:
+        except CompileError as refusal:
             self._findings += refusal.findings
         shown = self._kubernetes.text or show_version(NEWEST_KUBERNETES)
         stated = {name: node.text for name, node in self._operators.items()}
@@ -86,7 +86,7 @@ class Cluster:
             try:
                 names = files.named_by(reference, globs=True, folders=True)
                 found |= {name: files.manifests(name) for name in names}
-            except Refusal as refusal:
+            except CompileError as refusal:
                 self._findings += refusal.findings
         return [manifest for manifests in found.values() for manifest in manifests]
 
@@ -100,9 +100,9 @@ class Cluster:
                 if not _definitions(files, own):
                     for name in own:
                         files.manifests(name)  # a fault in reading it says more
-                    raise Refusal(codes.INVALID_VALUE.error(reference, f"`{reference.text}` holds no {_CRD}"))
+                    raise CompileError(codes.INVALID_VALUE.error(reference, f"`{reference.text}` holds no {_CRD}"))
                 names += own
-            except Refusal as refusal:
+            except CompileError as refusal:
                 self._findings += refusal.findings
         kubernetes, operators = self._kubernetes, self._operators
         return Target(

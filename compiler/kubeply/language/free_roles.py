@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Catalogue
@@ -35,7 +35,7 @@ def project_roles(library: Library, catalogue: Catalogue) -> frozenset[str]:
         return meant
     bodies: list[Node] = [section.body for layer in library.layers() for section in layer.sections]
     for reference in (entry for layer in library.tasks.values() for entry in entries(layer.node["from"])):
-        with suppress(Refusal):  # reported when the task is compiled
+        with suppress(CompileError):  # reported when the task is compiled
             bodies += (each for found in library.files.manifests_named_by(reference, []).values() for each in found)
     named = (_named_in(body, role) for role in kinds.values() for body in bodies)
     return meant.union(_in_templates(library, kinds), *named)
@@ -45,7 +45,7 @@ def _in_templates(library: Library, kinds: Iterable[Kind]) -> Iterator[str]:
     """A template cannot be read as YAML before it is rendered, so any of its `name`s is taken."""
     templates = Templates(library.files, library.vendored)
     for type_name in {layer.node["type"].text: layer.node["type"] for layer in library.tasks.values()}.values():
-        with suppress(Refusal):
+        with suppress(CompileError):
             text = templates.find(type_name).source.text
             if any(kind.group in text for kind in kinds):
                 names = re.findall(r"""\bname: *["']?([-\w]*\{?)""", text)

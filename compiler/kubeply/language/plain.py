@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, did_you_mean, listing
+from kubeply.core.diagnostics import CompileError, Finding, did_you_mean, listing
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.objects import ObjectId, label
@@ -24,7 +24,9 @@ def plain_manifests(references: Node, files: Files, findings: list[Finding]) -> 
         }
         if not any(found.values()):
             help = "to build on another Task, use `extends`"
-            raise Refusal(codes.INVALID_VALUE.error(reference, f"`{reference.text}` holds no manifests", help=help))
+            raise CompileError(
+                codes.INVALID_VALUE.error(reference, f"`{reference.text}` holds no manifests", help=help)
+            )
         by_file |= found
     manifests = tuple(manifest for found in by_file.values() for manifest in found)
     first: dict[ObjectId, Node] = {}
@@ -33,7 +35,7 @@ def plain_manifests(references: Node, files: Files, findings: list[Finding]) -> 
         if identity.name and other.origin.source is not manifest.origin.source:
             message, also = f"`{label(manifest)}` is in two of the files of `from`", [("the other is", other.origin)]
             help = "keep one; to change an object, use `patches` or `objects`"
-            raise Refusal(codes.DUPLICATE_NAME.error(manifest.origin, message, help=help, also=also))
+            raise CompileError(codes.DUPLICATE_NAME.error(manifest.origin, message, help=help, also=also))
     return manifests
 
 
@@ -46,7 +48,7 @@ def plain_workload(manifests: Sequence[Node], file: Node, kind: Node, catalogue:
         found = [manifest for manifest in manifests if catalogue.kind_of(manifest).type_name == kind.text]
         if not found:
             help = did_you_mean(kind.text, kinds, or_list="it has")
-            raise Refusal(codes.UNKNOWN_REFERENCE.error(kind, f"`{named}` has no `{kind.text}`", help=help))
+            raise CompileError(codes.UNKNOWN_REFERENCE.error(kind, f"`{named}` has no `{kind.text}`", help=help))
     if len(found) > 1 and not needs_one and not kind.is_set:
         return ABSENT
     if len(found) > 1:
@@ -55,5 +57,5 @@ def plain_workload(manifests: Sequence[Node], file: Node, kind: Node, catalogue:
             "move all but one to files of their own" if kind.is_set else "add `type: KIND` to say which is this task's"
         )
         note = "with `from` as a list, and only `patches` and `images` to change them, a task can take them all"
-        raise Refusal(codes.MISSING_FIELD.error(file, message, help=help, note=note))
+        raise CompileError(codes.MISSING_FIELD.error(file, message, help=help, note=note))
     return found[0] if found else ABSENT

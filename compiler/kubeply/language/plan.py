@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe
+from kubeply.core.diagnostics import CompileError, Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, with_field
 from kubeply.kube.catalogue import Catalogue
@@ -59,7 +59,7 @@ def _tests_type(layer: Layer) -> bool:
 class Plan:
     """The `settle_` methods are called in the order in which they stand, and none depends on a later one.
 
-    `scope.findings` holds faults that still let the merge go on; others raise `Refusal`.
+    `scope.findings` holds faults that still let the merge go on; others raise `CompileError`.
     """
 
     def __init__(
@@ -112,7 +112,7 @@ class Plan:
         if self.task.type.is_set and not self.task.file.is_set:
             mentions |= self.templates.find(self.task.type).mentions
         if faults := list(param_faults(self.params, self.scope, self.task, own, mentions)):
-            raise Refusal(*self.scope.findings, *faults)
+            raise CompileError(*self.scope.findings, *faults)
 
     def settle_template(self) -> None:
         if self.task.type.is_set and not self.task.file.is_set:
@@ -120,7 +120,7 @@ class Plan:
             if operator := _dormant_operator(self.template, self.catalogue):
                 message = f"the type `{self.type}` needs the operator `{operator}`, which no Cluster lists"
                 help = f"add `operators: {{{operator}: VERSION}}` to each Cluster that runs it"
-                raise Refusal(codes.UNKNOWN_REFERENCE.error(self.task.type, message, help=help))
+                raise CompileError(codes.UNKNOWN_REFERENCE.error(self.task.type, message, help=help))
             self.base = self._rendered(self.scope)
         self.workload_name = self.scope.var(self.scope.workload_name, "workload.name")
 
@@ -135,7 +135,7 @@ class Plan:
             self.namespace = self._stated_namespace(applied) or default_namespace(applied)
             if self.namespace.text and (own := self.cluster.defaults(self.namespace.text)):
                 if any(layer.is_broken for layer in own):
-                    raise Refusal
+                    raise CompileError
                 below = [*below, *own]
                 self.layers = [*lowest, *below, *middle, *self._above]
         self.platform = [*below, *self.overlays] if self.overlays else below  # those that style companions too
@@ -161,10 +161,10 @@ class Plan:
             return self.base
         try:
             manifests = tuple(self.template.render(scope))
-        except Refusal as refusal:
-            raise Refusal(*scope.findings, *refusal.findings) from None
+        except CompileError as refusal:
+            raise CompileError(*scope.findings, *refusal.findings) from None
         if not manifests:
-            raise Refusal(codes.INVALID_VALUE.error(self.task.type, "this type's template gives no manifest"))
+            raise CompileError(codes.INVALID_VALUE.error(self.task.type, "this type's template gives no manifest"))
         return base_patches(manifests, template_workload(manifests, self.catalogue))
 
     def sections_of(self, layers: Sequence[Layer]) -> list[Section]:

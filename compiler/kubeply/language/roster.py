@@ -9,7 +9,7 @@ from itertools import product
 from math import prod
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import CODES, Finding, Refusal, describe
+from kubeply.core.diagnostics import CODES, CompileError, Finding, describe
 from kubeply.core.limits import MAX_MATRIX_TASKS
 from kubeply.core.memory import weakly
 from kubeply.core.nodes import ABSENT, Map, Node
@@ -92,8 +92,8 @@ class Roster:
             try:
                 for task in () if layer.library else _tasks_of(lineage_of(layer, library.tasks)):
                     if (first := tasks.setdefault(task.name, task)) is not task:
-                        raise Refusal(_same_name(task, first))
-            except Refusal as refusal:
+                        raise CompileError(_same_name(task, first))
+            except CompileError as refusal:
                 self.findings += refusal.findings
         self.tasks = dict(sorted(tasks.items()))
 
@@ -105,7 +105,7 @@ class Roster:
         """Those that some cluster has as an overlay, or that one `uses`."""
         found: set[Layer] = set()
         for cluster in self.clusters.values():
-            with suppress(Refusal):
+            with suppress(CompileError):
                 found.update(layer.whole for layer in stack_layers(self.library, cluster.overlays, cluster.layers))
         return frozenset(found)
 
@@ -138,21 +138,23 @@ def _tasks_of(lineage: Sequence[Layer]) -> Iterator[Task]:
             yield Task(layer.name, lineage)
         elif not layer.is_broken:
             help = "to name the workload by an expression, use `workloadName`"
-            raise Refusal(
+            raise CompileError(
                 codes.MISPLACED.error(name, "only a Task with a `matrix` is named by an expression", help=help)
             )
         return
     if (count := prod(len(values.items) for values in axes.values())) > MAX_MATRIX_TASKS:
-        raise Refusal(codes.LIMIT.error(matrix, f"this matrix makes {count:,} tasks; the most is {MAX_MATRIX_TASKS:,}"))
+        raise CompileError(
+            codes.LIMIT.error(matrix, f"this matrix makes {count:,} tasks; the most is {MAX_MATRIX_TASKS:,}")
+        )
     own = reduce(merge_vars, (each.sections[0].vars for each in lineage), ABSENT)
     for values in product(*(values.items for values in axes.values())):
         body = Map({"vars": Map(dict(zip(axes, values, strict=True)), matrix.origin)}, matrix.origin)
         scope = Scope(merge_vars(own, body["vars"]), ABSENT, "", ABSENT)
         result = scope.evaluate(name)
         if scope.findings:
-            raise Refusal(*scope.findings)
+            raise CompileError(*scope.findings)
         if not NAME.fullmatch(result.text):
-            raise Refusal(
+            raise CompileError(
                 codes.INVALID_VALUE.error(result, f"{describe(result)} cannot be a Task's name", help=NAME_HELP)
             )
         yield Task(result.text, lineage, Layer("matrix", result.text, body, [Section(body)]))

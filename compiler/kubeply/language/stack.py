@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import count, pairwise
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.nodes import Node
 from kubeply.language.documents.files import qualified
@@ -34,7 +34,7 @@ class Stacker:
         for layer in tops:
             self.place(layer, ())
         if self.has_failed:
-            raise Refusal(*self.findings)
+            raise CompileError(*self.findings)
         return list(self.placed)[known:]
 
     def add_overlays(self, overlays: Sequence[Layer], names: Sequence[Node]) -> list[Layer]:
@@ -91,7 +91,7 @@ class Stacker:
     ) -> Layer | None:
         try:
             layer = self.library.find(name, index, what)
-        except Refusal as refusal:
+        except CompileError as refusal:
             self.fail(*refusal.findings)
             return None
         if layer in trail:

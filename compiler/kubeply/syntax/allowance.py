@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
 from kubeply.core.nodes import Origin, Source
 
@@ -31,14 +31,14 @@ class SizeAllowance:
 
     def end_document(self, origin: Origin, position: int) -> None:
         if position - self.start > MAX_BYTES:
-            raise Refusal(codes.LIMIT.error(origin, "this document is larger than 16 MiB", help="split it"))
+            raise CompileError(codes.LIMIT.error(origin, "this document is larger than 16 MiB", help="split it"))
         self.check_size(origin)
         self.begin_document(position)
 
     def check_size(self, origin: Origin) -> None:
         if self.nodes > self.most_nodes or self.characters > self.most_characters:
-            raise Refusal(codes.LIMIT.error(origin, "this expands to more than a million values or 16 MiB"))
+            raise CompileError(codes.LIMIT.error(origin, "this expands to more than a million values or 16 MiB"))
 
 
-def too_deep(origin: Origin) -> Refusal:
-    return Refusal(codes.LIMIT.error(origin, f"this is nested more than {MAX_DEPTH} deep"))
+def too_deep(origin: Origin) -> CompileError:
+    return CompileError(codes.LIMIT.error(origin, f"this is nested more than {MAX_DEPTH} deep"))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import events
 
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.nodes import ABSENT, Node, Source, node_of, with_field
 from kubeply.syntax.emit import emit
 from kubeply.syntax.events import PARSE_ERRORS, pieces_of, with_events
@@ -62,7 +62,7 @@ def with_values(content: bytes, line: int, values: Mapping[Keys, Any], *, after:
                 clean = tidied(text)
                 text = _spliced(text, clean, _edit(clean, _document_at(clean, line), keys, value, after))
         is_right = list(map(emit, _documents(text))) == list(map(emit, wanted))
-    except (Refusal, *PARSE_ERRORS):
+    except (CompileError, *PARSE_ERRORS):
         return None
     return text.encode(encoding) if is_right else None
 
@@ -79,7 +79,7 @@ def _documents(text: str) -> list[Node]:
     faults: list[Finding] = []
     documents = parse_documents(Source("", tidied(text)), faults)
     if faults:
-        raise Refusal(*faults)
+        raise CompileError(*faults)
     return documents
 
 

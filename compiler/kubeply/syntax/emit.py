@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Seq, measure
@@ -70,7 +70,7 @@ class Anchored(Node):
 
 
 def emit_documents(documents: Iterable[Node]) -> str:
-    """A stream of them. Raises `Refusal` past the limits on a task's size."""
+    """A stream of them. Raises `CompileError` past the limits on a task's size."""
     texts, size, values = [], 0, 0
     for document in documents:
         texts.append(text := emit(document))
@@ -117,9 +117,9 @@ def _written(node: Node, indent: str) -> str:
     return text
 
 
-def _too_large(at: Node) -> Refusal:
+def _too_large(at: Node) -> CompileError:
     message = "this expands to more than a million values, 16 MiB or a nesting of 100"
-    return Refusal(codes.LIMIT.error(at, message, help="split the task"))
+    return CompileError(codes.LIMIT.error(at, message, help="split the task"))
 
 
 @memoize

@@ -7,7 +7,7 @@ import os
 import stat
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.limits import MAX_BYTES
 from kubeply.core.nodes import Origin, Source
 
@@ -21,7 +21,7 @@ def read_bytes(path: str | os.PathLike[str], name: str, most: int = MAX_BYTES) -
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
-            raise Refusal(codes.FILE_ACCESS.error(Origin(Source(name)), "this is not a regular file"))
+            raise CompileError(codes.FILE_ACCESS.error(Origin(Source(name)), "this is not a regular file"))
         if status.st_size > most:
             raise _too_large(name, most)
         with open(path, "rb", buffering=0) as file:
@@ -30,13 +30,13 @@ def read_bytes(path: str | os.PathLike[str], name: str, most: int = MAX_BYTES) -
         raise unreadable(name, error) from None
 
 
-def unreadable(name: str, error: OSError) -> Refusal:
-    return Refusal(codes.FILE_ACCESS.error(Origin(Source(name)), f"this file cannot be read: {error.strerror}"))
+def unreadable(name: str, error: OSError) -> CompileError:
+    return CompileError(codes.FILE_ACCESS.error(Origin(Source(name)), f"this file cannot be read: {error.strerror}"))
 
 
-def _too_large(name: str, most: int) -> Refusal:
+def _too_large(name: str, most: int) -> CompileError:
     message = f"this file is larger than {most >> 20} MiB"
-    return Refusal(codes.LIMIT.error(Origin(Source(name)), message, help="split it"))
+    return CompileError(codes.LIMIT.error(Origin(Source(name)), message, help="split it"))
 
 
 def decode(data: bytes, name: str, *, is_data: bool = False, most: int = MAX_BYTES) -> Source:
@@ -45,7 +45,7 @@ def decode(data: bytes, name: str, *, is_data: bool = False, most: int = MAX_BYT
     try:
         return Source(name, tidied(data.decode(json.detect_encoding(data))), is_data=is_data)
     except UnicodeDecodeError as error:
-        raise Refusal(_wrongly_encoded(error, name)) from None
+        raise CompileError(_wrongly_encoded(error, name)) from None
 
 
 def tidied(text: str) -> str:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.nodes import Source
 from kubeply.syntax.files import decode, read_bytes, unreadable
 from kubeply.syntax.manifests import manifest_files
@@ -42,7 +42,7 @@ def read_inputs(paths: Iterable[str | os.PathLike[str]], findings: list[Finding]
             inputs.append(Input(source, is_named))
         except OSError as error:
             findings += unreadable(name, error).findings
-        except Refusal as refusal:
+        except CompileError as refusal:
             findings += refusal.findings
     return inputs
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.nodes import Map, Node, Null, Origin, Scalar, Seq, Source
 from kubeply.core.scalars import read_bare
@@ -95,5 +95,7 @@ def _string(token: str, origin: Origin) -> str:
         return token[1:-1]
     text: str = json.loads(token)
     if not text.isascii() and re.search("[\ud800-\udfff]", text):
-        raise Refusal(codes.YAML_SYNTAX.error(origin, "this is not valid JSON: an escape names half of a character"))
+        raise CompileError(
+            codes.YAML_SYNTAX.error(origin, "this is not valid JSON: an escape names half of a character")
+        )
     return text

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, Refusal
+from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.syntax.inputs import Input
 from kubeply.syntax.manifests import documents_in, objects_in
@@ -52,7 +52,7 @@ class _Sifter:
         faults: list[Finding] = []
         try:
             documents = documents_in(source, faults)
-        except Refusal as refusal:
+        except CompileError as refusal:
             if mark := _template_mark(source):
                 self._refuse(_TEMPLATES, mark, is_named, list(refusal.findings))
             elif is_named or "kind" in source.text or "apiVersion" in source.text:

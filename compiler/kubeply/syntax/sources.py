@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.syntax.files import read_bytes
 
 
@@ -45,7 +45,7 @@ class Disk:
         return sorted(path for path in paths if not os.path.isdir(path))
 
     def read(self, path: str, name: str) -> bytes:
-        """`name` is the file as diagnostics show it. Raises `Refusal`."""
+        """`name` is the file as diagnostics show it. Raises `CompileError`."""
         return read_bytes(path, name)
 
 
@@ -112,7 +112,7 @@ class Snapshot(Disk):
     def _fresh(self, question: tuple[str, ...]) -> Any:
         try:
             return getattr(self.source, question[0])(*question[1:])
-        except (OSError, Refusal) as error:
+        except (OSError, CompileError) as error:
             return error
 
     def _ask(self, *question: str) -> Any:

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Origin, Source
 
 # Neither Argo CD nor kubeply reads a file with this ending, so what a killed process leaves does no harm.
@@ -21,7 +21,7 @@ _Argument = TypeVar("_Argument")
 
 
 def write_files(root: str | os.PathLike[str], changes: Mapping[str, bytes | None], *, only_new: bool = False) -> None:
-    """Makes every change or, raising `Refusal`, none. Names are paths from `root`, and None removes a file.
+    """Makes every change or, raising `CompileError`, none. Names are paths from `root`, and None removes a file.
 
     Folders are made as needed. A file keeps its mode, and a link is written through unless it leads out of `root`.
     With `only_new`, a file that exists is an error.
@@ -57,7 +57,7 @@ def write_files(root: str | os.PathLike[str], changes: Mapping[str, bytes | None
             undo.pop_all()
     except OSError as error:
         message = f"`{name}` cannot be written, so nothing was changed: {error.strerror}"
-        raise Refusal(codes.FILE_ACCESS.error(Origin(Source(name)), message)) from None
+        raise CompileError(codes.FILE_ACCESS.error(Origin(Source(name)), message)) from None
 
 
 def replace_files(contents: Mapping[str, bytes], modes: Mapping[str, int] | None = None) -> None:

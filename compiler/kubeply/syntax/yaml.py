@@ -10,7 +10,7 @@ from typing import Any
 from ruamel.yaml import events
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, did_you_mean
+from kubeply.core.diagnostics import CompileError, Finding, did_you_mean
 from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source
@@ -27,7 +27,7 @@ Locate = Callable[[int, int], Origin]
 
 
 def parse_documents(source: Source, findings: list[Finding], locate: Locate | None = None) -> list[Node]:
-    """The documents that are not empty. Faults that leave them readable join `findings`; others raise `Refusal`.
+    """The documents that are not empty. Faults that leave them readable join `findings`; others raise `CompileError`.
 
     For text that is not a file as written, `locate` says where a line and column, counted from 1, came from.
     """
@@ -39,7 +39,7 @@ def parse_documents(source: Source, findings: list[Finding], locate: Locate | No
             documents += with_events(piece, partial(builder.documents, piece, builder.nodes, builder.characters))
             faults += builder.findings
     except PARSE_ERRORS as error:
-        raise Refusal(explain_syntax_error(error, source, builder.locate)) from None
+        raise CompileError(explain_syntax_error(error, source, builder.locate)) from None
     findings += faults
     if locate is None:
         findings += suspicious(source)
@@ -48,7 +48,7 @@ def parse_documents(source: Source, findings: list[Finding], locate: Locate | No
 
 @memoize
 def parse_embedded(text: Node) -> Node:
-    """The YAML or JSON document inside a string. Raises `Refusal` if there is none."""
+    """The YAML or JSON document inside a string. Raises `CompileError` if there is none."""
     origin = text.origin
     is_block = origin.source.line(origin.line).partition(" #")[0].rstrip().rstrip("+-").endswith("|")
 
@@ -65,7 +65,7 @@ def parse_embedded(text: Node) -> Node:
     if len(documents) > 1:
         findings.append(codes.YAML_SYNTAX.error(documents[1], "this string holds more than one document"))
     if findings:
-        raise Refusal(*findings)
+        raise CompileError(*findings)
     return documents[0] if documents else ABSENT
 
 
@@ -117,7 +117,9 @@ class _Builder(SizeAllowance):
     def alias(self, name: str, origin: Origin, depth: int) -> Node:
         if name not in self.anchors:
             help = did_you_mean(name, self.anchors) or "if this is text, put it in quotes"
-            raise Refusal(codes.YAML_SYNTAX.error(origin, f"no anchor `&{name}` is complete above this", help=help))
+            raise CompileError(
+                codes.YAML_SYNTAX.error(origin, f"no anchor `&{name}` is complete above this", help=help)
+            )
         node, nodes, characters, height = self.anchors[name]
         self.nodes += nodes
         self.characters += characters
@@ -189,7 +191,7 @@ class _Builder(SizeAllowance):
     def unusual_key(self, event: Any, where: Origin, depth: int) -> str:
         key = self.node(event, where, depth)
         if type(key) is not Scalar:
-            raise Refusal(collection_as_key(where))
+            raise CompileError(collection_as_key(where))
         return key.text
 
     def merge_key(self, value: Node) -> dict[str, Node]:

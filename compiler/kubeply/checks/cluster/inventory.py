@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from kubeply.checks.structure import check_structure
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe
+from kubeply.core.diagnostics import CompileError, Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node, Seq
 from kubeply.core.quantity import parse_quantity
@@ -25,7 +25,7 @@ def inventory_faults(objects: Iterable[Node], target: Target) -> Iterator[Findin
     for node in samples:
         try:
             found = check_structure(Manifest(node, target))
-        except Refusal as refusal:  # of a file of CRDs
+        except CompileError as refusal:  # of a file of CRDs
             yield from refusal.findings
         else:
             yield from (each for each in found if each.code in _MISLEADING or _is_bad_amount(each))

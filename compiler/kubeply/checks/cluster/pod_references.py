@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kubeply.checks.cluster.registry import Reference, references
 from kubeply.checks.habits import habits_of
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node
 from kubeply.kube.kinds import Kind, containers_of
@@ -40,7 +40,7 @@ def has_namespace(manifest: Manifest) -> bool:
 def _is_namespaced(api_version: str, kind: str, target: Target) -> bool:
     try:
         return is_namespaced(api_version, kind, target)
-    except Refusal:  # its CRD cannot be read, which the schema check reports
+    except CompileError:  # its CRD cannot be read, which the schema check reports
         return True
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe, listing, nearest
+from kubeply.core.diagnostics import CompileError, Finding, describe, listing, nearest
 from kubeply.core.nodes import Node, Seq
 from kubeply.core.patterns import crd_pattern
 from kubeply.core.quantity import parse_quantity, suggest_quantity
@@ -144,7 +144,7 @@ def _check_text(node: Node, text: str, rule: Type) -> Iterator[Finding]:
     try:
         if pattern and not pattern.matches(text, node):
             yield codes.INVALID_VALUE.error(node, f"{describe(node)} does not match the pattern `{pattern.text}`")
-    except Refusal as refusal:
+    except CompileError as refusal:
         yield from refusal.findings
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Diagnostic, Refusal, did_you_mean
+from kubeply.core.diagnostics import CompileError, Diagnostic, did_you_mean
 from kubeply.core.fields import BadField, Path, by_name, parse_field, show_field
 from kubeply.core.nodes import ABSENT, COMMAND_LINE, Map, Node, Seq
 from kubeply.features.explaining.showing import annotated, one_line
@@ -81,7 +81,7 @@ def explain(
     try:
         path = parse_field(field)
     except BadField as error:
-        raise Refusal(codes.INVALID_VALUE.error(COMMAND_LINE, str(error))) from None
+        raise CompileError(codes.INVALID_VALUE.error(COMMAND_LINE, str(error))) from None
     if path[0] == TOTAL:
         answer = _total_answer(outcome, path, world_of)
         return Explanation(plan.cluster.name, plan.task.name, (answer,), (), diagnostics)
@@ -89,12 +89,14 @@ def explain(
         path = ("vars", path[1])
     if path[0] not in (roots := BODY_KEYS | {"allow", TOTAL}):
         help = did_you_mean(str(path[0]), roots, or_list="a field starts with one of")
-        raise Refusal(codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"a layer has no field `{path[0]}`", help=help))
+        raise CompileError(codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"a layer has no field `{path[0]}`", help=help))
     grouped: dict[Answer, list[str]] = {}
     for answer in _answers(outcome, path):
         grouped.setdefault(answer._replace(subjects=()), []).extend(answer.subjects)
     if not grouped:
-        raise Refusal(codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"this task has no `{field}`", help=_help(outcome, path)))
+        raise CompileError(
+            codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"this task has no `{field}`", help=_help(outcome, path))
+        )
     answers = tuple(answer._replace(subjects=tuple(subjects)) for answer, subjects in grouped.items())
     return Explanation(plan.cluster.name, plan.task.name, answers, (), diagnostics)
 
@@ -144,7 +146,9 @@ def _object_answers(outcome: Outcome, field: Path, subject: Subject) -> Iterator
             and IMPLIED_POD not in path
         ):
             help = did_you_mean(str(path[miss[1]]), miss[0].type.fields)
-            raise Refusal(codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"no schema has `{show_field(field)}`", help=help))
+            raise CompileError(
+                codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"no schema has `{show_field(field)}`", help=help)
+            )
         path = by_name(manifest, path)
         # An index means nothing to a lower layer, so the story told is that of the whole list.
         story = path[: next((index for index, step in enumerate(path) if isinstance(step, int)), len(path))]
@@ -184,7 +188,7 @@ def _task_answer(outcome: Outcome, field: Path) -> Answer:
     param = plan.params.get(str(path[1])) if root == "vars" and path[1:] else None
     if root == "vars" and not said and not final.is_set and not param:
         help = did_you_mean(str(field[-1]), plan.variables.fields, or_list="its vars are")
-        raise Refusal(codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"no layer sets `{show_field(field)}`", help=help))
+        raise CompileError(codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"no layer sets `{show_field(field)}`", help=help))
     shown = _final(final)
     if isinstance(final.origin, Written):
         shown, final = final.text.rstrip("\n"), final.origin.document
@@ -204,7 +208,9 @@ def _total_answer(outcome: Outcome, field: Path, world_of: WorldOf | None) -> An
 
     if len(field) != 2 or not is_total(field[1]):
         help = did_you_mean(str(field[-1]), PLAIN_TOTALS, or_list="beside a resource's full name, there are")
-        raise Refusal(codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"there is no total `{show_field(field)}`", help=help))
+        raise CompileError(
+            codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"there is no total `{show_field(field)}`", help=help)
+        )
     plan, total = outcome.plan, Totals(outcome, world_of).of(str(field[1]))
     writers = []
     for share in total.shares:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from kubeply.build.report import collate, diagnosed, has_errors
 from kubeply.core import codes
-from kubeply.core.diagnostics import Diagnostic, Finding, KubeplyError, Refusal
+from kubeply.core.diagnostics import CompileError, Diagnostic, Finding, KubeplyError
 from kubeply.core.nodes import COMMAND_LINE, Origin, Source
 from kubeply.features.importing.bundles import Bundle, bundle
 from kubeply.features.importing.destination import Destination
@@ -115,7 +115,7 @@ def _written(
     diagnostics = _judged(findings, hidden)
     try:
         destination.write(texts)
-    except Refusal as refusal:
+    except CompileError as refusal:
         _judged([*findings, *refusal.findings], hidden)
     tasks = {each.name: (each.body or {}).get("type") for each in bundles}
     notes = tuple(remarks(destination.root, destination.kinds, bundles))
@@ -148,7 +148,7 @@ def _bundles(inputs: Inputs, destination: Destination, findings: list[Finding]) 
     for foreign, document in inputs.foreign:
         try:
             inputs.manifests.append(settled(foreign.manifest(document, findings), inputs.kinds, findings))
-        except Refusal as refusal:
+        except CompileError as refusal:
             findings += refusal.findings
     for source in {each.origin.source for each in (*inputs.manifests, *inputs.plugins)}:
         if destination.holds(source):

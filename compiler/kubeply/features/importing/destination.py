@@ -12,7 +12,7 @@ from itertools import chain, count
 from kubeply.build.compiler import Compiler
 from kubeply.build.root import find_root
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, KubeplyError, Refusal
+from kubeply.core.diagnostics import CompileError, Finding, KubeplyError
 from kubeply.core.nodes import Node, Source, node_of
 from kubeply.core.versions import show_version
 from kubeply.features.importing.kinds import Kinds
@@ -113,7 +113,7 @@ class Destination:
         document = task.layer.node
         stated = list(document["objects"])
         if task.file.is_set:
-            with suppress(Refusal):
+            with suppress(CompileError):
                 stated += self.library.files.manifests(*self.library.files.named_by(task.file))
         elif made := self.kinds.made_by(task.type.text):
             name = document["workloadName"].text or task.name

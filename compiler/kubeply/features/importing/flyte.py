@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.nodes import Map, Node, Scalar, node_of, walk
 from kubeply.features.importing.style import escaped
 from kubeply.kube.schema import named_type
@@ -65,7 +65,7 @@ _INSTEAD = {
 def plugin_sections(node: Node, others: Sequence[FlytePlugin]) -> list[Node]:
     """Each `plugins` mapping, however deep in Helm values, and in strings that hold YAML."""
     if type(node) is Scalar:
-        with suppress(Refusal):
+        with suppress(CompileError):
             if "plugins" in node.text and (inner := parse_embedded(node)).fields:
                 return plugin_sections(inner, others)
         return []

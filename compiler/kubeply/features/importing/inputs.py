@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.nodes import Map, Node, Origin, Seq
 from kubeply.features.importing.flyte import other_pod_settings, plugin_sections
 from kubeply.features.importing.generators import lost_meanings
@@ -58,7 +58,7 @@ def read_files(paths: Iterable[PathName], inputs: Inputs, findings: list[Finding
             inputs.with_secrets.add(source.name)
         try:
             documents = documents_in(source, findings)
-        except Refusal as refusal:
+        except CompileError as refusal:
             findings += refusal.findings
             continue
         listed = (item for each in documents for item in (each.items if type(each) is Seq else [each]))

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from kubeply.build.compiler import Compiler
 from kubeply.build.pipeline import Compiled
 from kubeply.build.report import diagnosed
-from kubeply.core.diagnostics import Diagnostic, Refusal
+from kubeply.core.diagnostics import CompileError, Diagnostic
 from kubeply.core.fields import show_field
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.features.importing.bundles import Bundle
@@ -46,7 +46,7 @@ class Trial:
         self.root = files.path(".kubeply-trial")
         self.templates: dict[str, bytes] = {}
         for name in files.below("templates", [], ("",), (".",)):
-            with suppress(Refusal):
+            with suppress(CompileError):
                 self.templates[name] = files.content(name)
 
     def run(self, files: Mapping[str, str], bundles: Collection[_Task]) -> dict[_Task, Verdict]:

@@ -11,7 +11,7 @@ from kubeply.build.report import collate, diagnose, failure, not_allowed, withou
 from kubeply.checks import check_manifest, load_every_check
 from kubeply.checks.cluster import World, check_in_world
 from kubeply.core import codes
-from kubeply.core.diagnostics import CODES, Diagnostic, Finding, Refusal, did_you_mean
+from kubeply.core.diagnostics import CODES, CompileError, Diagnostic, Finding, did_you_mean
 from kubeply.core.memory import forgetting, make_room
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.versions import Version, parse_version
@@ -147,7 +147,7 @@ def _crds_at(path: str | os.PathLike[str]) -> list[Node]:
         try:
             if is_named or "CustomResourceDefinition" in source.text:
                 crds += filter(_is_crd, objects_in(documents_in(source, faults), faults))
-        except Refusal as refusal:
+        except CompileError as refusal:
             faults += refusal.findings
     if not crds and not faults:
         message = "this was given for its CRDs, but holds no CustomResourceDefinition"
@@ -191,7 +191,7 @@ class _Linter:
             try:
                 findings = [*check_manifest(manifest), *_repeated(manifest, first)]
                 findings += without_echoes(check_in_world(manifest, world), findings)
-            except Refusal as refusal:  # a file of CRDs is read only when it is first needed
+            except CompileError as refusal:  # a file of CRDs is read only when it is first needed
                 findings = list(refusal.findings)
             except RecursionError:
                 findings = [codes.LIMIT.error(node, "this object is nested too deeply")]

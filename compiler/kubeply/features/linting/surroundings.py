@@ -12,7 +12,7 @@ from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
 from kubeply.checks.cluster.inventory import inventory_faults
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
@@ -38,7 +38,7 @@ def _inventory_at(path: str, target: Target) -> list[Node]:
         try:
             documents = documents_in(source, faults)
             objects += objects_in((each for each in documents if is_named or is_meant_as_manifest(each)), faults)
-        except Refusal as refusal:
+        except CompileError as refusal:
             faults += refusal.findings
     faults = [fault for fault in (*faults, *inventory_faults(objects, target)) if fault.severity == "error"]
     if not objects and not faults:

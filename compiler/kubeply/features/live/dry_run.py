@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import COMMAND_LINE, Node
 from kubeply.features.live.kubectl import Kubectl, without_log
 from kubeply.kube.objects import ObjectId
@@ -113,7 +113,7 @@ class DryRun:
                 return self.kubectl.run(*arguments, f"--filename={folder}")
         except OSError as error:
             message = f"the manifests cannot be written to a temporary folder: {error.strerror}"
-            raise Refusal(codes.FILE_ACCESS.error(COMMAND_LINE, message, help="set TMPDIR")) from None
+            raise CompileError(codes.FILE_ACCESS.error(COMMAND_LINE, message, help="set TMPDIR")) from None
 
 
 def _printed_name(trial: Attempt) -> str:

@@ -8,7 +8,7 @@ import re
 import subprocess
 from typing import Any
 
-from kubeply.core.diagnostics import Code, Refusal
+from kubeply.core.diagnostics import Code, CompileError
 from kubeply.core.nodes import COMMAND_LINE
 from kubeply.core.versions import Version, parse_version
 
@@ -47,7 +47,7 @@ _CAUSES = (
 )
 
 
-class Forbidden(Refusal):
+class Forbidden(CompileError):
     """The user is known to the cluster, and lacks a right."""
 
 
@@ -117,14 +117,14 @@ class Kubectl:
             raise _refusal("the server does not say which Kubernetes it is", "check the context", json.dumps(answer))
         return version[:2]
 
-    def lack_of_access(self, said: str) -> Refusal | None:
+    def lack_of_access(self, said: str) -> CompileError | None:
         for pattern, message, help in _CAUSES:
             if re.search(pattern, said):
                 refusal = _refusal(message.format(self.context or "in-cluster"), help, said)
                 return Forbidden(*refusal.findings) if pattern is _FORBIDDEN else refusal
         return None
 
-    def failure(self, said: str) -> Refusal:
+    def failure(self, said: str) -> CompileError:
         return self.lack_of_access(said) or _refusal("kubectl failed", "check that `kubectl version` works", said)
 
 
@@ -132,6 +132,6 @@ def without_log(said: str) -> str:
     return re.sub(r"(?m)^[IWE]\d{4} \d\d:\d\d:.*\n?", "", said)
 
 
-def _refusal(message: str, help: str = "", said: str = "") -> Refusal:
+def _refusal(message: str, help: str = "", said: str = "") -> CompileError:
     last = without_log(said).strip().rpartition("\n")[2][:400]
-    return Refusal(CLUSTER_ACCESS.error(COMMAND_LINE, message, help=help, note=last and f"kubectl says: {last}"))
+    return CompileError(CLUSTER_ACCESS.error(COMMAND_LINE, message, help=help, note=last and f"kubectl says: {last}"))

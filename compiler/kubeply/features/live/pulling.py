@@ -13,7 +13,7 @@ from typing import Any
 from kubeply.build.compiler import Compiler
 from kubeply.build.report import diagnosed, refusals
 from kubeply.core import codes
-from kubeply.core.diagnostics import Diagnostic, Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Diagnostic, Finding
 from kubeply.core.nodes import ABSENT, COMMAND_LINE, Node, Origin, Source
 from kubeply.core.versions import show_version
 from kubeply.features.live.crd_files import crd_text
@@ -118,7 +118,9 @@ def _pull_crds(kubectl: Kubectl, folder: _Folder) -> list[str]:
     except (KeyError, TypeError, AttributeError):
         are_plain = False
     if not are_plain:
-        raise Refusal(CLUSTER_ACCESS.error(COMMAND_LINE, "the answer is not a list of CRDs", help="check the context"))
+        raise CompileError(
+            CLUSTER_ACCESS.error(COMMAND_LINE, "the answer is not a list of CRDs", help="check the context")
+        )
     folder.new.clear()
     for name in sorted(texts):
         folder.put(name, texts[name])
@@ -130,7 +132,7 @@ def _pools_in(folder: _Folder) -> list[Node]:
     path, faults = f"{folder.path}/{NODES}.yaml", list[Finding]()
     pools = manifests_in(decode(folder.old.get(path, b""), path, is_data=True), faults)
     if errors := [fault for fault in faults if fault.severity == "error"]:
-        raise Refusal(*errors)
+        raise CompileError(*errors)
     return pools
 
 
@@ -192,8 +194,8 @@ def _edited(content: bytes, layer: Layer, values: Mapping[str, Any]) -> bytes:
         return edited
     lines = " and ".join(f"`{key}: {json.dumps(value)}`" for key, value in values.items())
     message = "this Cluster cannot be edited without losing a comment or changing what shares its anchors"
-    raise Refusal(codes.FILE_ACCESS.error(layer.origin, message, help=f"write {lines} by hand, and pull again"))
+    raise CompileError(codes.FILE_ACCESS.error(layer.origin, message, help=f"write {lines} by hand, and pull again"))
 
 
-def _refusal(path: str, what: str, help: str = "") -> Refusal:
-    return Refusal(codes.FILE_ACCESS.error(Origin(Source(path)), f"`{path}` {what}", help=help))
+def _refusal(path: str, what: str, help: str = "") -> CompileError:
+    return CompileError(codes.FILE_ACCESS.error(Origin(Source(path)), f"`{path}` {what}", help=help))

@@ -11,7 +11,7 @@ from kubeply.build.report import diagnose, diagnosed, not_allowed, refusals
 from kubeply.build.results import Compilation, Rendering
 from kubeply.checks.cluster.registry import references_of
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Diagnostic, Finding, Refusal
+from kubeply.core.diagnostics import Code, CompileError, Diagnostic, Finding
 from kubeply.core.nodes import ABSENT, COMMAND_LINE, Node, Source, node_of, with_field
 from kubeply.core.versions import Version, show_version
 from kubeply.features.live.dry_run import Attempt, DryRun, Verb
@@ -63,7 +63,9 @@ def verify(
     compilation = compiler.compile(selection.launching(), findings)
     with refusals(compilation.diagnostics):
         if not compilation.renderings:
-            raise Refusal(codes.MISSING_FIELD.error(COMMAND_LINE, "there is nothing to verify: no task yields objects"))
+            raise CompileError(
+                codes.MISSING_FIELD.error(COMMAND_LINE, "there is nothing to verify: no task yields objects")
+            )
         chosen = compiler.roster.clusters[compilation.renderings[0].cluster]
         kubectl = Kubectl(context, timeout)
         findings = list(_version_mismatch(chosen, kubectl.server_version(), kubectl))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler
-from kubeply.core.diagnostics import CODES, Refusal
+from kubeply.core.diagnostics import CODES, CompileError
 from kubeply.core.nodes import node_of
 from kubeply.features.lsp.context import layers_in_sight, plans_on
 from kubeply.features.lsp.text import Document, Keys, Token
@@ -177,7 +177,7 @@ class _Completer:
         catalogue, document = self.roster.catalogue, self.document
         name = [*document.names(*start, "when", "type"), document.text("type")][0]
         for plans in plans_on(self.sound, self.file, document, 1) if document.kind == "Task" else ():
-            with suppress(Refusal):
+            with suppress(CompileError):
                 plan = self.sound.pipeline.plan(plans[0].task, plans[0].cluster)
                 if (workload := plan.base.workload).is_set and name in ("", plan.task.type.text):
                     return catalogue.kind_of(workload), self._type_of(
@@ -192,7 +192,7 @@ class _Completer:
         return (kind, self._type_of(next(versions, ""), kind.name)) if kind else (Kind("", ""), ANY)
 
     def _type_of(self, api_version: str, kind: str) -> Type:
-        with suppress(Refusal):
+        with suppress(CompileError):
             return manifest_type(api_version, kind, self.targets[0])
         return ANY
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 from kubeply.build.compiler import Compiler
 from kubeply.build.reach import file_of
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Origin, Source
 from kubeply.features.lsp.text import Document
 from kubeply.language.documents.files import library_of
@@ -45,7 +45,7 @@ def _candidates(compiler: Compiler, file: str, layer: Layer | None, document: Do
     is_everywhere = on_clusters or layer in roster.overlay_layers or layer in library.defaults.values()
     named = {text for path, text in document.values.items() if "task" in path[-2:] and "when" in path}
     for task in sorted(roster.tasks.values(), key=lambda task: (task.layer is not layer, task.name not in named)):
-        with suppress(Refusal):
+        with suppress(CompileError):
             stack = () if is_everywhere else stack_layers(library, task.tops)
             reads_it = (
                 layer is None and task.file.is_set and any(file in library.files_named_by(each) for each in stack)
@@ -57,7 +57,7 @@ def _candidates(compiler: Compiler, file: str, layer: Layer | None, document: Do
 def _plans(compiler: Compiler, task: Task, layer: Layer | None) -> Iterator[Plan]:
     for cluster in compiler.roster.clusters.values():
         if task.runs_on(cluster) and not cluster.is_broken:
-            with suppress(Refusal):
+            with suppress(CompileError):
                 plan = compiler.pipeline.plan_vars(task, cluster)
                 is_default = layer in compiler.roster.library.defaults.values()
                 if layer is None or is_default or any(layer is each.whole for each in plan.layers):
@@ -73,6 +73,6 @@ def layers_in_sight(compiler: Compiler, file: str, document: Document) -> list[L
     tops = [*(library.profiles.get(prefix + name) for name in used), bases.get(prefix + document.text("extends"))]
     layers = [*(layer for cluster in roster.clusters.values() for layer in cluster.layers), *roster.overlay_layers]
     for top in filter(None, tops):
-        with suppress(Refusal):
+        with suppress(CompileError):
             layers += stack_layers(library, [top])
     return list(dict.fromkeys(layers))

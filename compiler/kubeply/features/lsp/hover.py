@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from kubeply.build.compiler import Compiler
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Match, Path, show_field
 from kubeply.core.nodes import Node, vars_behind, walk
 from kubeply.features.explaining import Answer, explain
@@ -104,7 +104,7 @@ def _param(plan: Plan, field: Path) -> list[str]:
 
 def _story(outcome: Outcome, fields: Sequence[Path], secret_vars: set[str]) -> Iterator[str]:
     for field in fields:
-        with suppress(Refusal):
+        with suppress(CompileError):
             answers = explain(outcome, show_field(field), ()).answers
             for answer in answers:
                 yield from _lines(answer, _is_secret(answer, field, secret_vars), names_pods=len(answers) > 1)

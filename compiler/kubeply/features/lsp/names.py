@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from kubeply.build.compiler import Compiler
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Node, Origin, Source, walk
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import qualified
@@ -77,7 +77,7 @@ def _in_layer(layer: Layer, compiler: Compiler, only: str = "") -> Iterator[Ment
         tests += [("Cluster", when["cluster"]), ("Task", when["task"]), ("tag", when["tag"]), ("type", when["type"])]
     yield from (at(what, name.text.lstrip("!"), _value(name)) for what, names in tests for name in entries(names))
     for reference, may_be_folder in file_references(layer) if only in ("", "file") else ():
-        with suppress(Refusal):
+        with suppress(CompileError):
             names = compiler.roster.library.files.named_by(reference, globs=True, folders=may_be_folder)
             yield from (at("file", name, _value(reference)) for name in names)
     if only in ("", "var"):
@@ -111,7 +111,7 @@ def _vars_in(source: Source, number: int, start: int, end: int) -> Iterator[Ment
 def _in_templates(compiler: Compiler) -> Iterator[Mention]:
     for name, path in compiler.pipeline.templates.paths.items():
         yield Mention("type", name, os.path.normpath(path), 0, 0, 0, defines=True)
-        with suppress(Refusal):
+        with suppress(CompileError):
             source = Source(path) if os.path.isabs(path) else compiler.roster.library.files.text(path)
             for number in range(1, source.text.count("\n") + 2):
                 yield from _vars_in(source, number, 0, len(source.line(number)))

@@ -11,7 +11,7 @@ from lsprotocol import types
 from pygls import uris
 from pygls.lsp.server import LanguageServer
 
-from kubeply.core.diagnostics import Diagnostic, Refusal
+from kubeply.core.diagnostics import CompileError, Diagnostic
 from kubeply.features.lsp import completion, names
 from kubeply.features.lsp.context import plans_on
 from kubeply.features.lsp.faults import quick_fix, span_of
@@ -59,7 +59,7 @@ class Server(LanguageServer):
                 if not os.path.isabs(name)
                 else [""]
             )
-        except Refusal:
+        except CompileError:
             return [""]
 
     def path_of(self, project: OpenProject, name: str) -> str:

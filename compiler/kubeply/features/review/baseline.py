@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 
 from kubeply.build.golden import Golden, is_own, slot_of
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import NOWHERE, Map, Node, Null, Scalar, Seq, Source
@@ -49,7 +49,7 @@ class Baseline:
         if (documents := _read_canonical(text)) is None:
             try:
                 documents = parse_documents(Source(path, text), [])
-            except Refusal:
+            except CompileError:
                 return None
         return [document for document in documents if document["kind"].text]
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from kubeply.build.report import collate, diagnosed, has_errors, refusals
 from kubeply.core import codes
-from kubeply.core.diagnostics import KubeplyError, Refusal, did_you_mean
+from kubeply.core.diagnostics import CompileError, KubeplyError, did_you_mean
 from kubeply.core.nodes import COMMAND_LINE, Node
 from kubeply.features.staging import finish_interrupted, put_in_place
 from kubeply.features.vendoring.choosing import library_files
@@ -59,7 +59,7 @@ def _chosen(project: Library, names: Sequence[str]) -> list[Declared]:
         raise KubeplyError(diagnostics)
     for name in (name for name in names if name not in project.declared):
         help = did_you_mean(name, project.declared, or_list="use one of") or "declare it with `kind: Library`"
-        raise Refusal(codes.UNKNOWN_REFERENCE.error(COMMAND_LINE, f"there is no Library `{name}`", help=help))
+        raise CompileError(codes.UNKNOWN_REFERENCE.error(COMMAND_LINE, f"there is no Library `{name}`", help=help))
     return [project.declared[name] for name in sorted(set(names or project.declared))]
 
 
@@ -70,7 +70,7 @@ def _vendored(library: Declared, project: Library, update: bool, timeout: float)
     is_sound = vendoring_fault(library, project.files) is None
     if not record and _is_another_tools(library, project):
         message = f"`{library.folder}/` is in the way: it has neither `{RECORD}` nor `profiles/`"
-        raise Refusal(
+        raise CompileError(
             codes.FILE_ACCESS.error(library.node["metadata"]["name"], message, help="move it, or rename the Library")
         )
     is_kept = not update and library.model.model_dump().items() <= record.items()

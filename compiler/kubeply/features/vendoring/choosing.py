@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Refusal, listing
+from kubeply.core.diagnostics import CompileError, listing
 from kubeply.core.limits import MAX_BYTES
 from kubeply.core.nodes import node_of
 from kubeply.features.vendoring.git import Remote, TreeEntry
@@ -25,7 +25,7 @@ _UNSAFE = re.compile(r"(?i)(^|/)(\.{0,2}|\.git[. ]*|git~1)(/|$)|[\\\x00-\x1f\udc
 
 
 def library_files(library: Declared, remote: Remote, commit: str) -> dict[str, bytes]:
-    """By their paths in the library. A link becomes a copy of what it points to. Raises `Refusal`."""
+    """By their paths in the library. A link becomes a copy of what it points to. Raises `CompileError`."""
     entries = _followed(library, remote, _in_folder(library, remote.tree(commit)))
     own = [name for name in entries if f"{name}/".startswith(_FOLDERS) and "/." not in name]
     contents = _read(library, remote, entries, own)
@@ -40,7 +40,7 @@ def _in_folder(library: Declared, tree: dict[str, TreeEntry]) -> dict[str, TreeE
         homes = sorted({found[1] or "." for name in tree if (found := re.match("(?:(.*?)/)?profiles/", name))})
         help = f"set `path` to one of {listing(homes, 8)}" if homes else "check `git` and `ref`"
         where = library.node["path"] or library.node["git"]
-        raise Refusal(codes.UNKNOWN_REFERENCE.error(where, f"this commit has no `{start}profiles/`", help=help))
+        raise CompileError(codes.UNKNOWN_REFERENCE.error(where, f"this commit has no `{start}profiles/`", help=help))
     return entries
 
 
@@ -73,16 +73,16 @@ def _followed(library: Declared, remote: Remote, entries: dict[str, TreeEntry]) 
     for name, entry in (pair for link in links for pair in reached(link, link, frozenset())):
         followed[name] = entry
         if len(followed) > len(entries) + _MOST_FILES:
-            raise Refusal(codes.LIMIT.error(library.node["git"], f"its links lead to over {_MOST_FILES:,} files"))
+            raise CompileError(codes.LIMIT.error(library.node["git"], f"its links lead to over {_MOST_FILES:,} files"))
     return followed
 
 
 def _read(library: Declared, remote: Remote, entries: dict[str, TreeEntry], names: Iterable[str]) -> dict[str, bytes]:
     wanted, where = {name: entries[name] for name in sorted(names)}, library.node["git"]
 
-    def refusal(name: str, what: str) -> Refusal:
+    def refusal(name: str, what: str) -> CompileError:
         help = "the library must hold the file itself, under a plain name"
-        return Refusal(codes.FILE_ACCESS.error(where, f"the library's `{name}` {what}", help=help))
+        return CompileError(codes.FILE_ACCESS.error(where, f"the library's `{name}` {what}", help=help))
 
     for name, entry in wanted.items():
         if entry.mode == _LINK:
@@ -92,9 +92,9 @@ def _read(library: Declared, remote: Remote, entries: dict[str, TreeEntry], name
         if _UNSAFE.search(name):
             raise refusal(name, "has a name that cannot be written safely")
         if entry.size > MAX_BYTES:
-            raise Refusal(codes.LIMIT.error(where, f"the library's `{name}` is larger than {MAX_BYTES >> 20} MiB"))
+            raise CompileError(codes.LIMIT.error(where, f"the library's `{name}` is larger than {MAX_BYTES >> 20} MiB"))
     if sum(entry.size for entry in wanted.values()) > _MOST_BYTES:
-        raise Refusal(codes.LIMIT.error(where, f"the library's files come to more than {_MOST_BYTES >> 20} MiB"))
+        raise CompileError(codes.LIMIT.error(where, f"the library's files come to more than {_MOST_BYTES >> 20} MiB"))
     contents = remote.contents(wanted.values())
     for name, entry in wanted.items():
         if contents[entry].startswith(b"version https://git-lfs."):
@@ -112,7 +112,7 @@ def _named(library: Declared, scratch: str, contents: dict[str, bytes]) -> set[s
             pattern = node_of(re.sub(r"\$\{\{.*?\}\}", "*", reference.text), reference.origin)
             try:
                 named.update(project.files.named_by(pattern, globs=True, folders=may_be_folder))
-            except Refusal:
+            except CompileError:
                 if (
                     project.files.inside(
                         os.path.join(root, os.path.dirname(reference.origin.source.name), pattern.text)
@@ -121,5 +121,5 @@ def _named(library: Declared, scratch: str, contents: dict[str, bytes]) -> set[s
                 ):
                     message = f"`{reference.text}`, at the library's {reference.origin}, leads out of the library"
                     help = "the library must hold the files that it names, inside its `path`"
-                    raise Refusal(codes.FILE_ACCESS.error(library.node["git"], message, help=help)) from None
+                    raise CompileError(codes.FILE_ACCESS.error(library.node["git"], message, help=help)) from None
     return named

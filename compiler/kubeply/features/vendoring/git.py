@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Refusal, describe, did_you_mean
+from kubeply.core.diagnostics import Code, CompileError, describe, did_you_mean
 from kubeply.language.documents.vendored import Declared
 
 FETCH_FAILED = Code(
@@ -46,17 +46,17 @@ class TreeEntry(NamedTuple):
 
 
 def check_arguments(library: Declared) -> None:
-    """Raises `Refusal` for a URL or ref that git would not take as one."""
+    """Raises `CompileError` for a URL or ref that git would not take as one."""
     url, ref = library.model.git, library.model.ref
     scheme = re.match(r"([\w+.-]*)(://|::)", url)
     is_option = re.match(r"([^/]*://)?([^/@]*@)?\[?-", url)
     if is_option or not url.isprintable() or (scheme and (scheme[2] == "::" or scheme[1] not in _SCHEMES)):
         help = "write it as `https://HOST/PATH`, `ssh://HOST/PATH`, `USER@HOST:PATH`, `file:///PATH` or a folder's path"
         message = f"{describe(library.node['git'])} is not the address of a repository"
-        raise Refusal(codes.INVALID_VALUE.error(library.node["git"], message, help=help))
+        raise CompileError(codes.INVALID_VALUE.error(library.node["git"], message, help=help))
     if _NO_REF.search(ref):
         message, help = f"{describe(library.node['ref'])} is not a git ref", "name a tag, a branch or a commit"
-        raise Refusal(codes.INVALID_VALUE.error(library.node["ref"], message, help=help))
+        raise CompileError(codes.INVALID_VALUE.error(library.node["ref"], message, help=help))
 
 
 class Remote:
@@ -92,7 +92,7 @@ class Remote:
         else:
             message = f"the repository no longer has `{ref[:12]}`, the commit that was vendored"
             help = f"run `kubeply vendor --update {self.library.name}` to take what the ref now names"
-        raise Refusal(FETCH_FAILED.error(self.library.node["ref"] or self.library.node["git"], message, help=help))
+        raise CompileError(FETCH_FAILED.error(self.library.node["ref"] or self.library.node["git"], message, help=help))
 
     def _commit(self, name: str) -> str:
         return self._run("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}").stdout.decode().strip()
@@ -147,8 +147,8 @@ class Remote:
                 raise
         return subprocess.CompletedProcess(command, git.returncode, output, said)
 
-    def _failure(self, message: str, help: str, note: str = "") -> Refusal:
-        return Refusal(FETCH_FAILED.error(self.library.node["git"], message, help=help, note=note))
+    def _failure(self, message: str, help: str, note: str = "") -> CompileError:
+        return CompileError(FETCH_FAILED.error(self.library.node["git"], message, help=help, note=note))
 
 
 def _stop(git: subprocess.Popen[bytes]) -> None:

@@ -43,7 +43,7 @@ class _ByKind(NamedTuple):
     definitions: Definitions
 
     def get(self, key: tuple[str, str]) -> Crd | None:
-        """By group and kind. Raises `Refusal` if a file that may hold it cannot be read."""
+        """By group and kind. Raises `CompileError` if a file that may hold it cannot be read."""
         return _of_group(self.definitions, key[0]).get(key[1]) if self.definitions else None
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.nodes import Node, Source
-from kubeply.core.workers import Staged, WorkerDied, begun, paused_collector, process_count
+from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, start_workers
 from kubeply.language.documents.files import Files
 from kubeply.syntax import parse_documents
 from kubeply.syntax.packing import pack, unpack
@@ -42,7 +42,7 @@ def reading_ahead(root: str, jobs: int | None) -> Iterator[Wait]:
 
     def parse(name: str) -> Staged[Parsed | None]:
         faults: list[Finding] = []
-        with suppress(Refusal):
+        with suppress(CompileError):
             source = files.text(name)
             yield
             may_have_aliases = "&" in source.text and "*" in source.text
@@ -56,5 +56,5 @@ def reading_ahead(root: str, jobs: int | None) -> Iterator[Wait]:
         return {}
 
     processes = process_count(len(names) // _FILES_PER_JOB, jobs)
-    with paused_collector(), begun(parse, names if processes > 1 else [], processes) as finish:
+    with paused_collector(), start_workers(parse, names if processes > 1 else [], processes) as finish:
         yield wait

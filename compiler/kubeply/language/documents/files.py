@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core.diagnostics import CompileError, Finding, describe, did_you_mean
 from kubeply.core.nodes import Map, Node, Origin, Seq, Source
 from kubeply.syntax import decode
 from kubeply.syntax.inputs import Input
@@ -95,16 +95,16 @@ class Files:
     def named_by(self, reference: Node, *, globs: bool = False, folders: bool = False) -> list[str]:
         """The files that a path in a document names. It is relative to the document's own file."""
         if not reference.text or "\0" in reference.text:
-            raise Refusal(codes.WRONG_TYPE.error(reference, f"expected a file's path, not {describe(reference)}"))
+            raise CompileError(codes.WRONG_TYPE.error(reference, f"expected a file's path, not {describe(reference)}"))
         folder = self.path(os.path.dirname(reference.origin.source.name))
         paths = [os.path.join(folder, reference.text)]
         if fault := self._escape(paths[0], reference.origin, f"`{reference.text}`"):
-            raise Refusal(fault)
+            raise CompileError(fault)
         if folders and self.source.is_folder(paths[0]):
             faults: list[Finding] = []
             names = self._manifest_files(self.inside(paths[0]) or ".", faults)
             if faults:
-                raise Refusal(*faults)
+                raise CompileError(*faults)
             return names
         if globs and not self.source.is_file(paths[0]) and not self.source.is_folder(paths[0]):
             paths = self.source.matching(reference.text, folder) or paths
@@ -124,12 +124,14 @@ class Files:
 
     def _existing(self, path: str, reference: Node) -> str:
         if fault := self._escape(path, reference.origin, f"`{reference.text}`"):
-            raise Refusal(fault)
+            raise CompileError(fault)
         folder, name = os.path.split(path)
         if not self.source.is_file(path):
             siblings = {each.name for each in self.listing(folder)} - {name}
             help = did_you_mean(name, siblings) or "a path is relative to the file that holds it"
-            raise Refusal(codes.UNKNOWN_REFERENCE.error(reference, f"there is no file `{reference.text}`", help=help))
+            raise CompileError(
+                codes.UNKNOWN_REFERENCE.error(reference, f"there is no file `{reference.text}`", help=help)
+            )
         # The last part keeps its own name, even if it is a link: a ConfigMap's key is made from it.
         return os.path.normpath(f"{self.inside(folder)}/{name}").replace(os.sep, "/")
 
@@ -160,7 +162,7 @@ class Files:
             self._folders[folder] = self._read_folder(folder)
         manifests, faults = self._folders[folder]
         if any(fault.severity == "error" for fault in faults):
-            raise Refusal(*faults)
+            raise CompileError(*faults)
         findings += faults
         return manifests
 
@@ -171,7 +173,7 @@ class Files:
         for name in self._manifest_files(top, faults):
             try:
                 inputs.append(Input(self.text(name, is_data=True), is_named=False))
-            except Refusal as refusal:
+            except CompileError as refusal:
                 faults += refusal.findings
         found = sift(inputs, faults, in_project=True)
         return {name: list(map(_without_nulls, objects)) for name, objects in found.items()}, faults
@@ -182,12 +184,12 @@ class Files:
             faults: list[Finding] = []
             try:
                 documents = manifests_in(self.text(name, is_data=True), faults)
-            except Refusal as refusal:
+            except CompileError as refusal:
                 documents, faults = [], list(refusal.findings)
             self._manifests[name] = [_without_nulls(node) for node in documents], faults
         manifests, faults = self._manifests[name]
         if faults:
-            raise Refusal(*faults)
+            raise CompileError(*faults)
         return manifests
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, Refusal, did_you_mean
+from kubeply.core.diagnostics import Code, CompileError, Finding, did_you_mean
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.workers import Staged, in_step
 from kubeply.language.documents.ahead import Parsed
@@ -87,7 +87,7 @@ class Library:
                 yield
                 documents = parse_documents(source, faults)
                 yield
-        except Refusal as refusal:
+        except CompileError as refusal:
             place = refusal.findings[0].at
             text = place.source.text if isinstance(place, Origin) else ""
             return ReadFile(name, [], list(refusal.findings), [], [], text)
@@ -109,7 +109,7 @@ class Library:
 
     def files_named_by(self, layer: Layer) -> Iterator[str]:
         for reference, may_be_folder in file_references(layer):
-            with suppress(Refusal):  # reported when the layer is compiled
+            with suppress(CompileError):  # reported when the layer is compiled
                 yield from self.files.named_by(reference, globs=True, folders=may_be_folder)
 
     def _add(self, file: ReadFile, is_named: bool) -> None:
@@ -166,15 +166,17 @@ class Library:
         return (bool(slash) and library in self.unread) or any(bare.lower() in text for text in self.lost)
 
     def find(self, reference: Node, index: dict[str, Layer], what: str) -> Layer:
-        """The document that a name refers to. A fault that was already reported raises an empty `Refusal`."""
+        """The document that a name refers to. A fault that was already reported raises an empty `CompileError`."""
         layer = index.get(name := qualified(reference))
         if layer and not layer.is_broken:
             return layer
         if layer or not reference.is_set or self.may_be_lost(name) or "${{" in name:
-            raise Refusal
+            raise CompileError
         elsewhere = [f"`{each}/{name}`" for each in self.vendored if f"{each}/{name}" in index]
         help = f"did you mean {elsewhere[0]}?" if elsewhere else did_you_mean(name, index, or_list="use one of")
-        raise Refusal(codes.UNKNOWN_REFERENCE.error(reference, f"there is no {what} `{reference.text}`", help=help))
+        raise CompileError(
+            codes.UNKNOWN_REFERENCE.error(reference, f"there is no {what} `{reference.text}`", help=help)
+        )
 
 
 def file_references(layer: Layer) -> Iterator[tuple[Node, bool]]:

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core.diagnostics import CompileError, Finding, describe, did_you_mean
 from kubeply.core.fields import BadField, Path, parse_field, show_field
 from kubeply.core.nodes import ABSENT, Node, node_of
 from kubeply.core.patterns import Pattern, whole_pattern
@@ -147,6 +147,6 @@ def _total_faults(node: Node, path: Path, others: list[str]) -> Iterator[Finding
 def _pattern(node: Node, findings: list[Finding]) -> Pattern | None:
     try:
         return whole_pattern(node) if node.is_set else None
-    except Refusal as refusal:
+    except CompileError as refusal:
         findings += refusal.findings
         return None

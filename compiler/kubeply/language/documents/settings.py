@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.fields import BadField, Match, Path, parse_leading_field, show_field
 from kubeply.core.nodes import Map, Node, Null, Origin, Source, node_of
 from kubeply.language.documents import models
@@ -60,7 +60,7 @@ def _setting_value(text: str, origin: Origin, offset: int, findings: list[Findin
 
     try:
         documents = parse_documents(Source("--set", text), findings, locate)
-    except Refusal as refusal:
+    except CompileError as refusal:
         findings += refusal.findings
         return Null(origin, is_blank=True)
     if len(documents) > 1:

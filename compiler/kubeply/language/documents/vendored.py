@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from kubeply.core.diagnostics import Code, Finding, Refusal
+from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.nodes import Node
 from kubeply.language.documents.files import VENDOR, Files
 from kubeply.language.documents.layers import IDENTITY, name_faults
@@ -60,7 +60,7 @@ def recorded(library: Declared, files: Files) -> dict[str, Any] | None:
     """None where there is no record that can be read."""
     try:
         record = json.loads(files.content(f"{library.folder}/{RECORD}"))
-    except (Refusal, ValueError, RecursionError):
+    except (CompileError, ValueError, RecursionError):
         return None
     return record if isinstance(record, dict) and isinstance(record.get("files"), dict) else None
 
@@ -80,7 +80,7 @@ def vendoring_fault(library: Declared, files: Files) -> Finding | None:
         return faults[0]._replace(help=help)
     try:
         now = record_of(library, "", {name: files.content(start + name) for name in names - {RECORD}})
-    except Refusal as refusal:
+    except CompileError as refusal:
         return refusal.findings[0]
     if now["digest"] == record.get("digest"):
         return None

@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import Field
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe, listing
+from kubeply.core.diagnostics import CompileError, Finding, describe, listing
 from kubeply.core.fields import BadField, parse_field, show_field
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Catalogue
@@ -58,7 +58,7 @@ def describe_kinds(documents: Sequence[Node], catalogue: Catalogue) -> list[Find
             kind = _kind_of(document)
             _refuse_if_known(kind, catalogue)
             catalogue.describe(kind)
-        except Refusal as refusal:
+        except CompileError as refusal:
             findings += refusal.findings
     return findings
 
@@ -71,11 +71,11 @@ def _kind_of(document: Node) -> Kind:
     for node in document["roles"].fields.values():
         validate(RoleModel, node, findings)
     if findings or (whole := validate(WorkloadKindModel, document, findings, _ENVELOPE)) is None or findings:
-        raise Refusal(*findings)
+        raise CompileError(*findings)
     for key, form, example in (("group", _GROUP, "acme.example.com"), ("kind", _KIND, "AcmeJob")):
         if not form.fullmatch((node := document["for"][key]).text):
             help = "leave out the version" if "/" in node.text else f"write one like `{example}`"
-            raise Refusal(codes.INVALID_VALUE.error(node, f"{describe(node)} is not an API {key}", help=help))
+            raise CompileError(codes.INVALID_VALUE.error(node, f"{describe(node)} is not an API {key}", help=help))
     nodes = document["roles"].fields
     roles = [_role_of(name, node) for name, node in nodes.items()]
     for index, role in enumerate(roles):
@@ -83,7 +83,9 @@ def _kind_of(document: Node) -> Kind:
             if _overlap(role, other):
                 message = f"the roles `{other.name}` and `{role.name}` describe the same part of the object"
                 also = [("the other is", nodes[other.name].origin)]
-                raise Refusal(codes.INVALID_VALUE.error(nodes[role.name]["at"], message, help="keep one", also=also))
+                raise CompileError(
+                    codes.INVALID_VALUE.error(nodes[role.name]["at"], message, help="keep one", also=also)
+                )
     roles = [role._replace(shares_holder=_shares_holder(role, roles)) for role in roles]
     group, name = whole.for_.group, whole.for_.kind
     return Kind(group, name, roles, is_batch=whole.runs_to_completion, document=document, traits=[Counting(_pod_sets)])
@@ -92,31 +94,33 @@ def _kind_of(document: Node) -> Kind:
 def _role_of(name: str, node: Node) -> Role:
     if not _ROLE_NAME.fullmatch(name):
         help = "use letters, digits, `-` and `_`"
-        raise Refusal(codes.INVALID_VALUE.error(node, f"`{name}` cannot be a role's name", help=help))
+        raise CompileError(codes.INVALID_VALUE.error(node, f"`{name}` cannot be a role's name", help=help))
     if "template" not in node and "podSpec" not in node:
         help = "add `template`, the path from `at` to a PodTemplateSpec; or `podSpec`, to a bare PodSpec"
-        raise Refusal(codes.MISSING_FIELD.error(node, f"the role `{name}` does not say where its pod is", help=help))
+        raise CompileError(
+            codes.MISSING_FIELD.error(node, f"the role `{name}` does not say where its pod is", help=help)
+        )
     if "template" in node and "podSpec" in node:
         message = "a role has either `template` or `podSpec`"
-        raise Refusal(codes.INVALID_VALUE.error(node["podSpec"], message, help="remove one"))
+        raise CompileError(codes.INVALID_VALUE.error(node["podSpec"], message, help="remove one"))
     holder = _path(node["at"])
     if holder[0] in _ENVELOPE:
         help = "it usually starts with `spec`"
-        raise Refusal(codes.INVALID_VALUE.error(node["at"], f"no pod can lie in `{holder[0]}`", help=help))
+        raise CompileError(codes.INVALID_VALUE.error(node["at"], f"no pod can lie in `{holder[0]}`", help=help))
     where = node["template"] if "template" in node else node["podSpec"]
     inner = () if where.text == _HERE else _path(where)
     if "key" in node and len(_path(node["key"])) > 1:
         message = "`key` is one field of the list's items, and not a path"
-        raise Refusal(codes.INVALID_VALUE.error(node["key"], message, help="write one like `name`"))
+        raise CompileError(codes.INVALID_VALUE.error(node["key"], message, help="write one like `name`"))
     if "template" in node and not inner and ("key" in node or "count" in node):
         message = "a role that is only a PodTemplateSpec has no field for `key` or `count`"
-        raise Refusal(
+        raise CompileError(
             codes.INVALID_VALUE.error(where, message, help="end `at` one step sooner, and name that step here")
         )
     for count in entries(node["count"]):
         if (path := _path(count))[0] in _STYLING_KEYS or (inner and inner[: len(path)] == path[: len(inner)]):
             help = f"name a number outside the pod, under none of {listing(_STYLING_KEYS)}"
-            raise Refusal(codes.INVALID_VALUE.error(count, f"{describe(count)} cannot be a count", help=help))
+            raise CompileError(codes.INVALID_VALUE.error(count, f"{describe(count)} cannot be a count", help=help))
     return Role(
         name,
         holder,
@@ -135,10 +139,10 @@ def _path(node: Node) -> tuple[str, ...]:
     try:
         path = parse_field(node.text)
     except BadField:
-        raise Refusal(codes.INVALID_VALUE.error(node, f"{describe(node)} is not a path", help=help)) from None
+        raise CompileError(codes.INVALID_VALUE.error(node, f"{describe(node)} is not a path", help=help)) from None
     if not all(isinstance(step, str) for step in path):
         help = "to reach a list's items, end `at` at the list and give `key`"
-        raise Refusal(codes.INVALID_VALUE.error(node, "a path here holds only keys", help=help))
+        raise CompileError(codes.INVALID_VALUE.error(node, "a path here holds only keys", help=help))
     return tuple(map(str, path))
 
 
@@ -162,10 +166,12 @@ def _refuse_if_known(kind: Kind, catalogue: Catalogue) -> None:
     known, at = catalogue.kind(kind.group, kind.name), kind.document["for"]
     if known.document.is_set:
         also = [("the first is", known.document["for"].origin)]
-        raise Refusal(codes.DUPLICATE_NAME.error(at, f"`{kind.name}` is described twice", help="keep one", also=also))
+        raise CompileError(
+            codes.DUPLICATE_NAME.error(at, f"`{kind.name}` is described twice", help="keep one", also=also)
+        )
     if known.is_described:
         message = f"kubeply already knows the `{kind.name}` of `{kind.group}`"
-        raise Refusal(codes.DUPLICATE_NAME.error(at, message, help="remove this WorkloadKind"))
+        raise CompileError(codes.DUPLICATE_NAME.error(at, message, help="remove this WorkloadKind"))
 
 
 def _pod_sets(manifest: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Map, Node, Origin, Scalar, Seq, Value, VarUse, node_of
 from kubeply.language.evaluate.operands import RUNNING, Fault, text_of, value_of
 
@@ -61,7 +61,7 @@ def filled(node: Node, values: Sequence[Node]) -> Node:
         fields: dict[str, Node] = {}
         for marked, child in node.fields.items():
             if (key := _filled_text(marked, values, child.origin)) in fields:
-                raise Refusal(codes.DUPLICATE_KEY.error(child.origin, f"`{key}` is set twice in this mapping"))
+                raise CompileError(codes.DUPLICATE_KEY.error(child.origin, f"`{key}` is set twice in this mapping"))
             fields[key] = filled(child, values)
         return Map(fields, node.origin)
     if type(node) is not Scalar or VALUE not in node.text:
@@ -81,5 +81,5 @@ def _filled_text(marked: str, values: Sequence[Node], origin: Origin) -> str:
         if evaluation := RUNNING.get(None):
             evaluation.spend(sum(map(len, parts)))
     except Fault as fault:
-        raise Refusal(fault.code.error(origin, str(fault), help=fault.help)) from None
+        raise CompileError(fault.code.error(origin, str(fault), help=fault.help)) from None
     return "".join(parts)

@@ -12,7 +12,7 @@ from typing import Any
 
 from jinja2 import nodes
 
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.limits import MAX_BYTES, MAX_NODES
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin, Source
@@ -67,7 +67,7 @@ class Renderer:
         except FAULTS as error:
             line = error.line if isinstance(error, sandbox.SyntaxFault) else 1
             fault = as_fault(error)
-            raise Refusal(fault.code.error(Origin(source, line), str(fault), help=fault.help)) from None
+            raise CompileError(fault.code.error(Origin(source, line), str(fault), help=fault.help)) from None
         self._by_cluster: dict[Node, Sequence[Node]] = {}
 
     def render(self, scope: Scope) -> Sequence[Node]:
@@ -91,9 +91,9 @@ class Renderer:
             return [within_limits(filled(document, values)) for document in _parsed(self.source, "".join(chunks))]
         except FAULTS as error:
             scope.report(as_fault(error), Origin(self.source, _line_of(error)), evaluation.reads)
-            raise Refusal from None
+            raise CompileError from None
         except AlreadyReported:
-            raise Refusal from None
+            raise CompileError from None
         finally:
             RUNNING.reset(token)
 
@@ -124,5 +124,5 @@ def _parsed(source: Source, marked: str) -> list[Node]:
         raise too_large()
     documents = parse_documents(Source(source.name, text), faults, locate)
     if faults:
-        raise Refusal(*faults)
+        raise CompileError(*faults)
     return documents

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, did_you_mean
+from kubeply.core.diagnostics import CompileError, Finding, did_you_mean
 from kubeply.core.nodes import Node, Origin, Source, node_of
 from kubeply.language.documents.files import VENDOR, Files, qualified
 from kubeply.language.evaluate.basics import Mention
@@ -48,7 +48,7 @@ class Template:
             faults: list[Finding] = []
             documents = parse_documents(Source(self.source.name, self._text), faults, partial(Origin, self.source))
             if faults:
-                raise Refusal(*faults)
+                raise CompileError(*faults)
             self._plain = documents
         return self._plain
 
@@ -81,7 +81,7 @@ class Templates:
         path = self._own.get(qualified(name)) or self._shipped.get(name.text)
         if path is None:
             help = did_you_mean(name.text, self.paths, or_list=f"add `templates/{name.text}{SUFFIX}`, or use one of")
-            raise Refusal(codes.UNKNOWN_REFERENCE.error(name, f"there is no type `{name.text}`", help=help))
+            raise CompileError(codes.UNKNOWN_REFERENCE.error(name, f"there is no type `{name.text}`", help=help))
         if path not in self._loaded:
             self._loaded[path] = Template(self._source(path, name))
         return self._loaded[path]
@@ -89,7 +89,7 @@ class Templates:
     def any_mentions(self, text: str) -> bool:
         """Whether a template that is not a shipped one holds this text."""
         for name, path in self._own.items():
-            with suppress(Refusal):
+            with suppress(CompileError):
                 if text in self._source(path, node_of(name)).text:
                     return True
         return False
@@ -100,5 +100,5 @@ class Templates:
             text = read_source(os.path.join(self.files.root, path), path).text
             return Source(f"type {name.text}", text, is_shipped=True)
         if self.files.inside(self.files.path(path)) is None:
-            raise Refusal(codes.FILE_ACCESS.error(name, f"`{path}` leads out of the project", help="copy it in"))
+            raise CompileError(codes.FILE_ACCESS.error(name, f"`{path}` leads out of the project", help="copy it in"))
         return self.files.text(path)

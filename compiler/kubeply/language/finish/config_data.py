@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, Refusal, describe
+from kubeply.core.diagnostics import Code, CompileError, Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Source, node_of, with_field
 from kubeply.kube.embedded import VERBATIM, Written
@@ -86,9 +86,9 @@ def _is_mapping(key: str, node: Node) -> bool:
 
 @memoize
 def contents_of(name: str, merged: Node, said: tuple[Said, ...], files: Files) -> Contents:
-    """Raises `Refusal`."""
+    """Raises `CompileError`."""
     if faults := list(_faults(merged)):
-        raise Refusal(*faults)
+        raise CompileError(*faults)
     findings: list[Finding] = []
     found = {key: _of_text(child) for key, child in merged["data"].fields.items()}
     of_files = files_in(merged, files)
@@ -103,7 +103,7 @@ def contents_of(name: str, merged: Node, said: tuple[Said, ...], files: Files) -
 
 
 def files_in(merged: Node, files: Files) -> dict[str, Entry]:
-    """Raises `Refusal`."""
+    """Raises `CompileError`."""
     of_files: dict[str, Entry] = {}
     for reference in entries(merged["files"]):
         for file in _named_by(reference, files):
@@ -115,7 +115,7 @@ def files_in(merged: Node, files: Files) -> dict[str, Entry]:
 
 @memoize
 def _named_by(reference: Node, files: Files) -> Sequence[str]:
-    """Raises `Refusal`."""
+    """Raises `CompileError`."""
     return files.named_by(reference, globs=True)
 
 
@@ -139,7 +139,7 @@ def height_of(file: str, name: str, said: Sequence[Said], files: Files) -> int:
     """A layer that lists a file again, in order to add another, does not lift it above the mappings between."""
     for index, (patch, _) in enumerate(said):
         for reference in entries(patch[name]["files"]):
-            with suppress(Refusal):
+            with suppress(CompileError):
                 if file in _named_by(reference, files):
                     return index
     return -1
@@ -185,7 +185,7 @@ def _settled(
 
 @memoize
 def text_of_file(entry: Entry) -> Node:
-    """Raises `Refusal` if it is no text."""
+    """Raises `CompileError` if it is no text."""
     source = decode(entry.content, entry.file, is_data=True)
     return Scalar(source.text, source.text, FileText(source))
 
@@ -195,7 +195,7 @@ def config_maps_value(sections: Sequence[Applied], files: Files, has_files: bool
     said = said_of_config_maps(sections)
     value = merged_config_maps(said, [])
     for name, merged in value.fields.items():
-        with suppress(Refusal):
+        with suppress(CompileError):
             for key, entry in contents_of(name, merged, said, files).entries.items():
                 if not entry.file or isinstance(entry.node.origin, Written):
                     value = with_field(value, (name, "data", key), entry.node)
@@ -207,13 +207,13 @@ def config_maps_value(sections: Sequence[Applied], files: Files, has_files: bool
 def _as_value(entry: Entry) -> Node:
     try:
         return text_of_file(entry)
-    except Refusal:
+    except CompileError:
         return node_of(entry.content.hex(), entry.node.origin)
 
 
-def _twice(key: str, at: Node, other: Node) -> Refusal:
+def _twice(key: str, at: Node, other: Node) -> CompileError:
     message, also = f"this ConfigMap gets `{key}` twice", [("the other is", other.origin)]
-    return Refusal(codes.DUPLICATE_KEY.error(at, message, help="rename one", also=also))
+    return CompileError(codes.DUPLICATE_KEY.error(at, message, help="rename one", also=also))
 
 
 def _faults(node: Node) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Path, follow
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar
 from kubeply.language.documents.conditions import When
@@ -30,7 +30,7 @@ def said_of_file(plan: Plan, field: Path) -> list[Said]:
     sections = [step for step in plan.applied if step.patches.config_maps is not ABSENT]
     writes = [(index, step.patches.config_maps.at(name, "data", key)) for index, step in enumerate(sections)]
     said, files = said_of_config_maps(sections), plan.library.files
-    with suppress(Refusal):
+    with suppress(CompileError):
         if file := files_in(merged_config_maps(said, [])[name], files).get(key):
             writes.insert(0, (max(height_of(file.file, name, said, files), 0), text_of_file(file)))
     found: list[Said] = []
@@ -48,6 +48,6 @@ def said_of_file(plan: Plan, field: Path) -> list[Said]:
 
 def _opened(node: Node, key: str) -> Node:
     if type(node) is Scalar and (embedding := format_of(key)):
-        with suppress(Refusal):
+        with suppress(CompileError):
             return embedding.read(node)
     return node

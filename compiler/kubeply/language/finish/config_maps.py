@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from kubeply.core.diagnostics import Finding, Refusal
+from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.fields import Path
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Scalar, Seq, node_of, with_field
@@ -40,7 +40,7 @@ def _generated(plan: Plan, files: Files, findings: list[Finding]) -> Iterator[tu
     for name, node in merged_config_maps(said, findings).fields.items():
         try:
             content, digest, faults = _content(name, node, said, files)
-        except Refusal as refusal:
+        except CompileError as refusal:
             findings += refusal.findings
             continue
         findings += faults

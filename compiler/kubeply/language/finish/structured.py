@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe
+from kubeply.core.diagnostics import CompileError, Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of
 from kubeply.kube.embedded import VERBATIM, Embedding
@@ -42,7 +42,7 @@ def _read(text: Node) -> Node:
         document = _as_json(text) or parse_embedded(text)
     if document.is_set and type(document) is not Map:
         message = f"this file holds {describe(document)}, and no mapping whose keys can be reached"
-        raise Refusal(codes.WRONG_TYPE.error(text, message, help="replace it whole, with text"))
+        raise CompileError(codes.WRONG_TYPE.error(text, message, help="replace it whole, with text"))
     return document
 
 
@@ -52,7 +52,7 @@ def _only_document(source: Source) -> Node:
     if documents[1:]:
         findings.append(codes.YAML_SYNTAX.error(documents[1], "this file holds several documents, and not one mapping"))
     if errors := [finding for finding in findings if finding.severity == "error"]:
-        raise Refusal(*errors)
+        raise CompileError(*errors)
     return documents[0] if documents else ABSENT
 
 
@@ -130,7 +130,7 @@ def _json(node: Node, indent: str = "", key: str = "") -> str:
         return node.text
     if isinstance(node.value, float) and not math.isfinite(node.value):
         message = f"YAML reads `{node.text}` as a number that JSON cannot carry"
-        raise Refusal(codes.WRONG_TYPE.error(node, message, help="put it in quotes"))
+        raise CompileError(codes.WRONG_TYPE.error(node, message, help="put it in quotes"))
     return json.dumps(node.plain(), ensure_ascii=False)
 
 
@@ -144,7 +144,7 @@ def _limited(write: Callable[[Node], str]) -> Callable[[Node], str]:
         try:
             return write(within_limits(document))
         except Fault as fault:
-            raise Refusal(codes.LIMIT.error(document, str(fault))) from None
+            raise CompileError(codes.LIMIT.error(document, str(fault))) from None
 
     return limited
 

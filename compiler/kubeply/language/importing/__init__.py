@@ -51,7 +51,7 @@ class ForeignFormat(NamedTuple):
 
     name: str
     matches: Callable[[Node], bool]
-    manifest: Callable[[Node, list[Finding]], Node]  # raises `Refusal`
+    manifest: Callable[[Node, list[Finding]], Node]  # raises `CompileError`
 
 
 class FlytePlugin(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Match, Path, Segment, item_segments
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, walk
@@ -88,7 +88,7 @@ def _of_documents(old: Node, new: Node, place: Place, how: Comparing) -> list[Di
     if isinstance(origin, Written) and is_file:
         place = place_of(origin.embedding.type, (), origin.embedding)
     if place.embedding and Map not in (type(old), type(new)) and (old.is_set or not is_file):
-        with suppress(Refusal):
+        with suppress(CompileError):
             before, after = (place.embedding.document_of(each) if each.is_set else ABSENT for each in (old, new))
             if all(type(each) is Map or not each.is_set for each in (before, after)):
                 found = [each._replace(is_embedded=True) for each in _of_mappings(before, after, place, how)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Match, Path, follow
 from kubeply.core.nodes import Node, Origin, Scalar, with_field
 from kubeply.language.applied import Applied
@@ -134,7 +134,7 @@ def _said(applied: Applied, patch: Node, path: Path, place: Place) -> Iterator[W
                 yield Write(applied, text[key], discards=True)
                 return
         if inner.embedding and type(text) is Scalar:
-            with suppress(Refusal):
+            with suppress(CompileError):
                 yield from _said(applied, inner.embedding.read(text), path[length:], inner)
             return
     node, discard, replaced = project(patch, path, place)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Hashable, Sequence
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq
 
@@ -30,7 +30,7 @@ def cross_terms(lower: Sequence[Node], higher: Sequence[Node]) -> list[Node]:
     if not lower or not higher:
         return list(lower or higher)
     if len(lower) * len(higher) > _MOST_TERMS:
-        raise Refusal(
+        raise CompileError(
             codes.LIMIT.error(higher[0], f"these terms cross with the lower ones into more than {_MOST_TERMS:,}")
         )
     is_implied = all(any(_demands(new) <= _demands(old) for new in higher) for old in lower)

@@ -13,7 +13,7 @@ from deepmerge.merger import Merger
 from deepmerge.strategy.core import STRATEGY_END, StrategyList
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe, listing
+from kubeply.core.diagnostics import CompileError, Finding, describe, listing
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node, Null, Scalar, Seq, without
 from kubeply.kube.embedded import VERBATIM
@@ -67,7 +67,7 @@ class ValueStrategies(StrategyList):
             return STRATEGY_END
         try:
             pair = [document_in(node, embedding.read) if type(node) is Scalar else node for node in (lower, higher)]
-        except Refusal as refusal:
+        except CompileError as refusal:
             return higher, refusal.findings
         if pair[1] is ABSENT:
             return lower, ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from copy import copy
 from itertools import count
 
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Match, follow
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Scalar, with_field
@@ -99,7 +99,7 @@ class Baselines:
                     scope = plan.scope_for(variables)
                     try:
                         self._stacks[layer] = Stack(layers, scope, plan.apply(layers, scope, plan.type)[0])
-                    except Refusal:
+                    except CompileError:
                         continue
                     if not scope.findings:
                         break

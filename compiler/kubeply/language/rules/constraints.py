@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe, listing
+from kubeply.core.diagnostics import CompileError, Finding, describe, listing
 from kubeply.core.fields import Path, follow, show_field
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
@@ -94,7 +94,7 @@ def unreadable_files(rule: Rule, plan: Plan) -> Iterator[Finding]:
         if type(text) is Scalar and (embedding := format_of(path[-1])):
             try:
                 embedding.document_of(text)
-            except Refusal as refusal:
+            except CompileError as refusal:
                 fault = refusal.findings[0]
                 message = f"`{rule.field}` has a rule, which cannot be judged: {fault.message}"
                 also, help = [("the rule is", rule.node.origin)], "make the file one mapping, in plain YAML or JSON"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Match, Path, Segment, child, follow, item_segments
 from kubeply.core.images import full_form
 from kubeply.core.memory import memoize
@@ -240,7 +240,7 @@ def opened(text: Node, path: Path, under: str = "") -> Node:
     key = str(path[-1]) if path else ""
     found = [format_of(key)] if under == "configMaps" and len(path) == 3 else []
     for embedding in filter(None, (*found, *(embeddings.get(key) for embeddings in EMBEDDINGS.values()))):
-        with suppress(Refusal):
+        with suppress(CompileError):
             return embedding.read(text)
     return text
 

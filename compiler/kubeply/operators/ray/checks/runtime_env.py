@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from kubeply.core.diagnostics import Code, Finding, Refusal, describe, nearest
+from kubeply.core.diagnostics import Code, CompileError, Finding, describe, nearest
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar
 from kubeply.syntax.yaml import parse_embedded
 
@@ -27,7 +27,7 @@ def embedded(text: Node, key: str, code: Code) -> tuple[Node, list[Finding]]:
     """The mapping inside a string, or why there is none."""
     try:
         document = parse_embedded(text)
-    except Refusal as refusal:
+    except CompileError as refusal:
         return ABSENT, [
             code.error(fault.at, f"in `{key}`, {fault.message}", help=fault.help) for fault in refusal.findings
         ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from kubeply.core.diagnostics import Refusal
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Pod
 from kubeply.language.importing import Data, FlytePlugin, ForeignFormat, Importer, Typing, pruned
@@ -26,7 +26,7 @@ def _group_fields(fields: Data, pod: Pod, has_conveniences: bool) -> Data:
         del fields["rayStartParams"]
     if (resources := pod.holder["rayStartParams"]["resources"]).text:
         embedding = EMBEDDINGS["RayStartParams"]["resources"]
-        with suppress(Refusal):
+        with suppress(CompileError):
             if (document := embedding.read(resources)).fields and embedding.write(document) == resources.text:
                 fields["rayStartParams"]["resources"] = document.plain()
     return fields

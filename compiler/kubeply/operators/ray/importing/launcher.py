@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, Refusal, describe, did_you_mean
+from kubeply.core.diagnostics import CompileError, Finding, describe, did_you_mean
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
 from kubeply.language.importing import Data
 from kubeply.language.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
@@ -35,11 +35,11 @@ def is_launcher(document: Node) -> bool:
 
 
 def ray_cluster(launcher: Node, findings: list[Finding]) -> Node:
-    """Raises `Refusal` for a file that describes no pods."""
+    """Raises `CompileError` for a file that describes no pods."""
     provider = launcher["provider"]
     if provider["type"].text != "kubernetes":
         message = f"the provider {describe(provider['type'])} starts machines, and only `kubernetes` has pods to import"
-        raise Refusal(NOT_IMPORTED.error(provider["type"], message))
+        raise CompileError(NOT_IMPORTED.error(provider["type"], message))
     findings += _left_out(launcher, _CARRIED, "")
     findings += _left_out(provider, ("type", "namespace", "use_internal_ips"), "provider.")
     head, workers = _node_types(launcher)
@@ -76,7 +76,7 @@ def _dns_name(text: str) -> str:
 
 def _count(node: Node, default: int) -> int:
     if node.is_set and not re.fullmatch("[0-9]{1,9}", node.text):
-        raise Refusal(codes.WRONG_TYPE.error(node, f"expected a number of workers, not {describe(node)}"))
+        raise CompileError(codes.WRONG_TYPE.error(node, f"expected a number of workers, not {describe(node)}"))
     return int(node.text) if node.is_set else default
 
 
@@ -101,7 +101,7 @@ def _node_types(launcher: Node) -> tuple[Node, dict[str, Node]]:
     if head_name.text not in types:
         help = did_you_mean(head_name.text, types.fields, or_list="set it to one of")
         message = "`head_node_type` names none of the `available_node_types`"
-        raise Refusal(codes.UNKNOWN_REFERENCE.error(head_name if head_name.is_set else types, message, help=help))
+        raise CompileError(codes.UNKNOWN_REFERENCE.error(head_name if head_name.is_set else types, message, help=help))
     workers = {name: each for name, each in types.fields.items() if name != head_name.text or each["max_workers"]}
     return types[head_name.text], workers
 
@@ -125,7 +125,7 @@ def _group(launcher: Node, node_type: Node, role: str, findings: list[Finding]) 
     pod = node_type["node_config"] or launcher["head_node" if role == "head" else "worker_nodes"]
     if type(pod["spec"]["containers"].first) is not Map:
         help = "give it a `node_config` that is a Pod"
-        raise Refusal(codes.MISSING_FIELD.error(node_type, f"this {role} node has no container", help=help))
+        raise CompileError(codes.MISSING_FIELD.error(node_type, f"this {role} node has no container", help=help))
     parameters: Data = _start_parameters(launcher[f"{role}_start_ray_commands"], findings)
     resources = node_type["resources"].fields
     parameters |= {flag: resources[name].text for name, flag in _RESOURCE_FLAGS.items() if name in resources}
