@@ -20,7 +20,7 @@ from kubeply.build.results import Rendering
 from kubeply.cli.reporting import Reporter
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
 from kubeply.project import Project
-from kubeply.syntax.writing import taking_turns
+from kubeply.syntax.writing import lock_directory
 
 __all__ = ["golden_test"]
 
@@ -145,7 +145,7 @@ class _GoldenFile(AbstractSyrupyExtension):
 @contextmanager
 def _writing(root: str) -> Iterator[Golden]:
     try:
-        with taking_turns(root), refusals():
+        with lock_directory(root), refusals():
             yield Golden(root)
     except KubeplyError as error:
         _fail(error.diagnostics)

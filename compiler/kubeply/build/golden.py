@@ -168,7 +168,7 @@ class Golden:
     def apply(self, changes: Sequence[FileChange]) -> None:
         """Every new file is written aside first, so that a full disk or an interrupt leaves `golden/` as it was.
 
-        Call it, and make the `Golden`, inside `taking_turns`: what another build has set aside would be cleared away.
+        Call it, and make the `Golden`, inside `lock_directory`: what another build has set aside would be cleared away.
         """
         for path in self.files:
             if path.endswith(UNFINISHED):

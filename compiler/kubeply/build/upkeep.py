@@ -13,7 +13,7 @@ from kubeply.build.results import Build, Compilation
 from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
-from kubeply.syntax.writing import taking_turns
+from kubeply.syntax.writing import lock_directory
 
 if TYPE_CHECKING:
     from kubeply.build.compiler import Compiler
@@ -31,7 +31,7 @@ def update_golden(
     compiler: Compiler, compilation: Compilation, tasks: Sequence[str], cluster: str | None, tracked: bool = False
 ) -> Build:
     renderings, extent = compilation.renderings, _extent(compiler, tasks, cluster)
-    with refusals(compilation.diagnostics), paused_collector(), taking_turns(compiler.root):
+    with refusals(compilation.diagnostics), paused_collector(), lock_directory(compiler.root):
         golden = Golden(compiler.root)
         changes = golden.changes(renderings, extent)
         warnings = compiler.judge([*compilation.diagnostics, *diagnosed(golden.strays(renderings, extent))])
@@ -51,7 +51,7 @@ def check_golden(
     compiler: Compiler, compilation: Compilation, tasks: Sequence[str], cluster: str | None, tracked: bool = False
 ) -> Compilation:
     renderings, extent = compilation.renderings, _extent(compiler, tasks, cluster)
-    with refusals(compilation.diagnostics), taking_turns(compiler.root):
+    with refusals(compilation.diagnostics), lock_directory(compiler.root):
         golden = Golden(compiler.root)
         findings = [*map(drift, golden.changes(renderings, extent)), *golden.strays(renderings, extent)]
     findings += _untracked(compiler.root, compilation) if tracked else ()

@@ -23,7 +23,7 @@ from kubeply.language.documents.layers import Layer
 from kubeply.language.merge.images import as_written, images_of
 from kubeply.syntax.editing import with_values
 from kubeply.syntax.sources import Memory
-from kubeply.syntax.writing import taking_turns, write_files
+from kubeply.syntax.writing import lock_directory, write_files
 
 CANNOT_PIN = Code(
     "cannot-pin",
@@ -252,7 +252,7 @@ def _changed_clusters(before: Compiler, after: Compilation, cluster: str) -> tup
 
 
 def _write(root: str, file: str, old: bytes, new: bytes, compilation: Compilation) -> tuple[str, ...]:
-    with taking_turns(root):
+    with lock_directory(root):
         with open(os.path.join(root, file), "rb") as saved:
             if saved.read() != old:
                 raise CompileError(

@@ -17,7 +17,7 @@ from pathlib import Path, PurePosixPath
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Origin, Source
-from kubeply.syntax.writing import UNFINISHED, taking_turns, write_files
+from kubeply.syntax.writing import UNFINISHED, lock_directory, write_files
 
 _MOVES = "moves"  # the names to rename; the file is there only once all of them are ready
 # The hidden folder may have come with a clone, so what it lists is trusted with these folders alone.
@@ -36,7 +36,7 @@ def put_in_place(root: str | Path, files: Mapping[str, bytes], replacing: Collec
             for folder in (each for each in (*reversed(top.parents), top) if not each.is_dir()):
                 folder.mkdir()
                 undo.callback(_quietly_remove, folder)
-            turn.enter_context(taking_turns(str(top)))
+            turn.enter_context(lock_directory(str(top)))
             _finish(top)
             moves: dict[str, None] = {}
             for name in files:
@@ -58,7 +58,7 @@ def finish_interrupted(root: str | Path) -> None:
     """Call this before reading a project that is about to be added to."""
     top = Path(os.path.realpath(root))
     if os.path.lexists(top / UNFINISHED):
-        with taking_turns(str(top)):
+        with lock_directory(str(top)):
             _finish(top)
 
 

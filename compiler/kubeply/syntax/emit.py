@@ -1,6 +1,6 @@
 """The one writer of YAML. Ordinary nodes give canonical text, whose bytes depend on the values alone.
 
-Any other style is a tree that holds `Spelt`, `InOrder` or `Anchored` nodes, as `styles` makes them.
+Any other style is a tree that holds `RawYaml`, `InOrder` or `Anchored` nodes, as `styles` makes them.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 _LONGEST_SIMPLE_KEY = 1000
 
 
-class Spelt(Node):
+class RawYaml(Node):
     """A value whose `text` is YAML already, and is written as it is."""
 
     __slots__ = ("text",)
@@ -139,7 +139,7 @@ def _inline(node: Node, indent: str) -> str:
         return _literal_block(value, indent) if "\n" in value else quote(value)
     if type(node) is Anchored:
         return f"&{node.name}{_written(node.body, indent)}"
-    if type(node) is Spelt:
+    if type(node) is RawYaml:
         return node.text
     if value is None:
         return "{}" if isinstance(node, Map) else "[]" if type(node) is Seq else "null"

@@ -11,7 +11,7 @@ from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.nodes import Map, Node, Null, Origin, Scalar, Seq, Source
 from kubeply.core.scalars import read_bare
-from kubeply.syntax.allowance import SizeAllowance, too_deep
+from kubeply.syntax.size_limits import SizeAllowance, too_deep
 
 _Token = tuple[str, Origin]
 # The text is known to be JSON, so commas and colons say nothing.

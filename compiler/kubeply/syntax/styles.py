@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from kubeply.core.nodes import NOWHERE, Map, Node, Seq, node_of
-from kubeply.syntax.emit import Anchored, InOrder, Spelt, emit, ordered_keys, quote
+from kubeply.syntax.emit import Anchored, InOrder, RawYaml, emit, ordered_keys, quote
 
 _WIDTH = 120
 _MOST_KEYS_ON_A_LINE = 4
@@ -44,7 +44,7 @@ class _Readable:
         if not data or not isinstance(data, dict | list):
             return _scalar(data, key)
         line = self.flow(data, key, 1)
-        return Spelt(line) if line and indent + lead + len(line) <= _WIDTH else self.block(data, indent + 2)
+        return RawYaml(line) if line and indent + lead + len(line) <= _WIDTH else self.block(data, indent + 2)
 
     def flow(self, data: Any, key: str, depth: int) -> str:
         """Empty for what is not easy to read on one line."""
@@ -67,7 +67,7 @@ class _Readable:
 
 def _scalar(data: Any, key: str) -> Node:
     is_file_mode = key == "defaultMode" and type(data) is int and data > 0
-    return Spelt(f"0{data:o}") if is_file_mode else node_of(data)
+    return RawYaml(f"0{data:o}") if is_file_mode else node_of(data)
 
 
 def emit_with_anchors(document: dict[str, Any]) -> str:
@@ -91,7 +91,7 @@ class _Anchoring:
 
     def value(self, data: Any) -> Node:
         if not data or not isinstance(data, dict | list):
-            return Spelt(quote(data)) if isinstance(data, str) else node_of(data)
+            return RawYaml(quote(data)) if isinstance(data, str) else node_of(data)
         text = json.dumps(data, sort_keys=True)
         if len(text) < _WORTH_AN_ANCHOR:
             return self.block(data)
@@ -99,6 +99,6 @@ class _Anchoring:
         name = sha256(text.encode()).hexdigest()[:12]
         if name in self.seen:
             self.repeated.add(name)
-            return Spelt(f"*{name}")
+            return RawYaml(f"*{name}")
         self.seen.add(name)
         return Anchored(name, self.block(data)) if name in self.anchored else self.block(data)

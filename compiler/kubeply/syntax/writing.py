@@ -81,7 +81,7 @@ def replace_files(contents: Mapping[str, bytes], modes: Mapping[str, int] | None
 
 
 @contextmanager
-def taking_turns(folder: str) -> Iterator[None]:
+def lock_directory(folder: str) -> Iterator[None]:
     """Waits until no other process is writing there. The lock is on the folder, so it leaves no file behind."""
     with ExitStack() as stack:
         if sys.platform != "win32":

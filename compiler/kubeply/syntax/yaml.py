@@ -15,9 +15,9 @@ from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source
 from kubeply.core.scalars import NULLS, read_bare
-from kubeply.syntax.allowance import SizeAllowance, too_deep
 from kubeply.syntax.events import PARSE_ERRORS, Piece, pieces_of, with_events
 from kubeply.syntax.hints import collection_as_key, explain_syntax_error, suspicious
+from kubeply.syntax.size_limits import SizeAllowance, too_deep
 
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = frozenset(["!", f"{_TAG}str", f"{_TAG}binary", f"{_TAG}timestamp"])

@@ -22,10 +22,10 @@ from kubeply.kube.objects import ObjectId, label
 from kubeply.kube.syncing import syncer_of
 from kubeply.kube.target import Target
 from kubeply.operators import shipped_catalogue
+from kubeply.syntax.classify import sift
 from kubeply.syntax.files import tidied
 from kubeply.syntax.inputs import Input, read_inputs
 from kubeply.syntax.manifests import documents_in, objects_in
-from kubeply.syntax.sifting import sift
 
 Paths = Sequence[str | os.PathLike[str]]
 _COMMAND_LINE = Origin(Source("kubeply"))

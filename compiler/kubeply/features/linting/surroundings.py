@@ -17,9 +17,9 @@ from kubeply.core.nodes import Node, Origin, Source
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.target import Target
+from kubeply.syntax.classify import is_meant_as_manifest
 from kubeply.syntax.inputs import read_inputs
 from kubeply.syntax.manifests import documents_in, objects_in
-from kubeply.syntax.sifting import is_meant_as_manifest
 
 
 def surroundings(target: Target, paths: Iterable[str | os.PathLike[str]], project: World | None = None) -> World:

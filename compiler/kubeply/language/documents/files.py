@@ -10,9 +10,9 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe, did_you_mean
 from kubeply.core.nodes import Map, Node, Origin, Seq, Source
 from kubeply.syntax import decode
+from kubeply.syntax.classify import sift
 from kubeply.syntax.inputs import Input
 from kubeply.syntax.manifests import manifest_files, manifests_in
-from kubeply.syntax.sifting import sift
 from kubeply.syntax.sources import DISK, Disk, Listed
 
 VENDOR = "vendor"

@@ -14,7 +14,7 @@ from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, n
 from kubeply.kube.embedded import VERBATIM, Embedding
 from kubeply.language.evaluate.operands import Fault, within_limits
 from kubeply.syntax import parse_embedded
-from kubeply.syntax.emit import InOrder, Spelt, emit
+from kubeply.syntax.emit import InOrder, RawYaml, emit
 from kubeply.syntax.manifests import documents_in
 
 _JSON_LITERAL = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|NaN|-?Infinity")
@@ -111,11 +111,11 @@ def _for_yaml(node: Node, key: str = "") -> Node:
     if type(node) is not Scalar:
         return node
     if type(node.value) is str:
-        return Spelt(written) if (written := _as_written(node, key)) else node
+        return RawYaml(written) if (written := _as_written(node, key)) else node
     if node.origin.via and (number := _EXPONENT.fullmatch(node.text)):
         # A result is written by its type, and YAML 1.1 takes `1e-4`, which has no point, for text.
-        return Spelt(f"{number[1]}{number[2] or '.0'}e{number[3] or '+'}{number[4]}")
-    return Spelt(node.text)
+        return RawYaml(f"{number[1]}{number[2] or '.0'}e{number[3] or '+'}{number[4]}")
+    return RawYaml(node.text)
 
 
 def _json(node: Node, indent: str = "", key: str = "") -> str:
