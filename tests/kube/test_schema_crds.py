@@ -7,7 +7,7 @@ import pytest
 from kubeply.checks.structure import check_structure
 from kubeply.core.nodes import Source, node_of
 from kubeply.core.versions import parse_version
-from kubeply.kube.catalogue import Catalogue, Offer, Operator
+from kubeply.kube.catalogue import Catalogue, Operator, OperatorEntry
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import is_namespaced, manifest_type, named_type
 from kubeply.kube.schema.catalog import is_filled_in
@@ -93,7 +93,7 @@ def test_every_release_with_crds_is_compared(shared):
 )
 def test_beliefs_agree_with_the_real_crds(shared, folder):
     operator, _, version = folder.rpartition("/")[2].rpartition("-")
-    catalogue = Catalogue([Offer((operator,), (), Operator)])
+    catalogue = Catalogue([OperatorEntry((operator,), (), Operator)])
     stated = Target(operators={operator: parse_version(version)}, catalogue=catalogue)
     paths = [path for path in sorted((shared / "data" / folder).iterdir()) if "applicationset" not in path.name]
     assert paths

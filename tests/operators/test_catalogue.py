@@ -8,10 +8,10 @@ import pytest
 
 from kubeply.checks.registry import Checks, check
 from kubeply.core.codes import INVALID_VALUE
-from kubeply.kube.catalogue import Offer, Operator
+from kubeply.kube.catalogue import Operator, OperatorEntry
 from kubeply.kube.counting import Counting, PodSet, count_of
 from kubeply.kube.kinds import Kind, Role
-from kubeply.operators import OFFERS
+from kubeply.operators import OPERATORS
 
 
 def pod_sets(job, neighbours):
@@ -54,10 +54,10 @@ roles:
 
 @pytest.fixture
 def toy(workspace):
-    OFFERS.append(Offer(("toy",), ("toy.example.com",), lambda: TOY, is_opt_in=True))
+    OPERATORS.append(OperatorEntry(("toy",), ("toy.example.com",), lambda: TOY, is_opt_in=True))
     workspace.write("templates/ToyJob.yaml.j2", "apiVersion: toy.example.com/v1\nkind: ToyJob\n")
     yield workspace.layers(PROJECT)
-    OFFERS.pop()
+    OPERATORS.pop()
 
 
 def test_layers_reach_its_roles(toy):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import kubeply
 from kubeply.kube.kinds import BUILT_IN_KINDS
-from kubeply.operators import OFFERS
+from kubeply.operators import OPERATORS
 
 PACKAGE = Path(kubeply.__file__).parent
 
@@ -26,8 +26,8 @@ def strings_in_code(source):
 
 
 def names_in(source):
-    groups = {group for offer in OFFERS for group in (*offer.groups, *offer.marks)}
-    kinds = {kind.name for offer in OFFERS for kind in offer.load().kinds} - {kind.name for kind in BUILT_IN_KINDS}
+    groups = {group for offer in OPERATORS for group in (*offer.groups, *offer.marks)}
+    kinds = {kind.name for offer in OPERATORS for kind in offer.load().kinds} - {kind.name for kind in BUILT_IN_KINDS}
     kinds |= {"ClusterQueue", "LocalQueue", "ResourceFlavor"}
     pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, groups | kinds))})\b|^Application$")
     return {name for text in strings_in_code(source) for name in pattern.findall(text.replace("\\.", "."))}

@@ -33,7 +33,7 @@ from kubeply.language.roster import Cluster, Roster, Task
 from kubeply.language.rules.subjects import Outcome
 from kubeply.language.selection import Selection, select
 from kubeply.language.stack import stack_layers
-from kubeply.operators import OFFERS
+from kubeply.operators import OPERATORS
 from kubeply.syntax.sources import DISK, Disk
 
 _Result = TypeVar("_Result")
@@ -67,7 +67,7 @@ class Compiler:
         self.jobs = jobs
         self.on_progress = on_progress
         with paused_collector():
-            self.roster = roster or Roster(Library(self.root, source, parsed), OFFERS)
+            self.roster = roster or Roster(Library(self.root, source, parsed), OPERATORS)
         self.pipeline = Pipeline(self.roster)
         self._worlds: dict[str, World] = {}
         forget_with(self)

@@ -20,7 +20,7 @@ from kubeply.language.documents.files import Files
 from kubeply.language.documents.library import Library, ReadFile
 from kubeply.language.lineage import lineage_of
 from kubeply.language.roster import Cluster, Roster, Task
-from kubeply.operators import OFFERS
+from kubeply.operators import OPERATORS
 from kubeply.syntax.sources import DISK, Disk, Memory, Snapshot
 
 _BATCH = 4
@@ -64,7 +64,7 @@ class Engine:
         self._edits = 0
         self._has_gaps = False
         self._held: dict[tuple[str, str], list[object]] = {}  # what tasks consult, by cluster and kind
-        self.compiler = _Compiler(root, strict, Roster(_Library(root, self._source, None, self._read), OFFERS), {})
+        self.compiler = _Compiler(root, strict, Roster(_Library(root, self._source, None, self._read), OPERATORS), {})
         self._surroundings = Surroundings.of(self.compiler)
         self._ground = _ground_of(self.compiler)
 
@@ -137,7 +137,7 @@ class Engine:
         library = _Library(self.root, self._source, files if is_same_data else None, self._read)
         is_alike = is_same_data and not any(each.is_broken for each in old.clusters.values())
         is_alike = is_alike and _shared_documents(library) == _shared_documents(old.library)
-        return Roster(library, OFFERS, old if is_alike else None)
+        return Roster(library, OPERATORS, old if is_alike else None)
 
     def _ground_now(self, old: _Compiler, reached: Collection[str]) -> _Ground:
         names = [task.name for task in self.compiler.worlds.ground_tasks]

@@ -67,16 +67,16 @@ def _domains(*mappings: Node) -> frozenset[str]:
 def checks_for(kind: Kind, target: Target, marks: frozenset[str], scope: str) -> list[Callable[..., Iterable[Finding]]]:
     """Kubernetes' own, and those of each operator that serves the kind, or acts on others and is in use here."""
     declared = [each for each in _KUBERNETES.declared if each.is_for(kind, is_own_group=False)]
-    for offer in target.catalogue.active:
-        is_own = kind.group in offer.groups
-        acts_on_it = offer.marks and (any(map(target.runs, offer.names)) or not marks.isdisjoint(offer.marks))
-        if (is_own or acts_on_it) and (checks := target.catalogue.operator(offer).trait(Checks)):
+    for entry in target.catalogue.active:
+        is_own = kind.group in entry.groups
+        acts_on_it = entry.marks and (any(map(target.runs, entry.names)) or not marks.isdisjoint(entry.marks))
+        if (is_own or acts_on_it) and (checks := target.catalogue.operator(entry).trait(Checks)):
             declared += (each for each in checks.declared if each.is_for(kind, is_own))
     return [each.run for each in declared if each.scope == scope]
 
 
 def load_every_check(catalogue: Catalogue) -> None:
     """After this, `diagnostics.CODES` holds every check's code, a dormant operator's too."""
-    operators = (offer.load().trait(Checks) for offer in catalogue.offers)
+    operators = (entry.load().trait(Checks) for entry in catalogue.entries)
     for checks in filter(None, (_KUBERNETES, *ACROSS_OBJECTS, *operators)):
         checks.declared  # noqa: B018 (reading it imports them)

@@ -34,5 +34,5 @@ def _with_every_operator(target: Target) -> Target:
     if not target.catalogue.dormant:
         return target
     widened = copy(target)
-    widened.catalogue = Catalogue(target.catalogue.offers)
+    widened.catalogue = Catalogue(target.catalogue.entries)
     return widened

@@ -18,7 +18,7 @@ class Operator(HasTraits):
         self.kinds = kinds
 
 
-class Offer(NamedTuple):
+class OperatorEntry(NamedTuple):
     """What must be known of an operator before its code is loaded."""
 
     names: tuple[str, ...]  # its keys in a Cluster's `operators`
@@ -31,38 +31,38 @@ class Offer(NamedTuple):
 class Catalogue:
     """`listed` names the operators that any Cluster has; None stands for all. Catalogues hash by identity."""
 
-    def __init__(self, offers: Sequence[Offer] = (), listed: Collection[str] | None = None) -> None:
-        def is_listed(offer: Offer) -> bool:
-            return listed is None or any(name in listed for name in offer.names)
+    def __init__(self, entries: Sequence[OperatorEntry] = (), listed: Collection[str] | None = None) -> None:
+        def is_listed(entry: OperatorEntry) -> bool:
+            return listed is None or any(name in listed for name in entry.names)
 
-        self.offers = offers
-        self.operator_names = [name for offer in offers for name in offer.names]
+        self.entries = entries
+        self.operator_names = [name for entry in entries for name in entry.names]
         # The listed ones come first, so that a search through them all seldom loads another.
-        self.active = [offer for offer in offers if is_listed(offer)]
-        self.active += [offer for offer in offers if not is_listed(offer) and not offer.is_opt_in]
-        self.dormant = frozenset(name for offer in offers if offer not in self.active for name in offer.names)
+        self.active = [entry for entry in entries if is_listed(entry)]
+        self.active += [entry for entry in entries if not is_listed(entry) and not entry.is_opt_in]
+        self.dormant = frozenset(name for entry in entries if entry not in self.active for name in entry.names)
         # The names that the project gives to roles that take any. Only a name that no kind fixes pays for the search.
         self.free_roles: Callable[[], frozenset[str]] = frozenset
         self._own = list(BUILT_IN_KINDS)
         self._kinds = {(kind.group, kind.name): kind for kind in BUILT_IN_KINDS}
-        self._operators: dict[Offer, Operator] = {}
+        self._operators: dict[OperatorEntry, Operator] = {}
 
     def describe(self, kind: Kind) -> None:
         """Adds a kind of the project's own."""
         self._own.append(kind)
         self._kinds[kind.group, kind.name] = kind
 
-    def operator(self, offer: Offer) -> Operator:
-        if offer not in self._operators:
-            self._operators[offer] = offer.load()
-        return self._operators[offer]
+    def operator(self, entry: OperatorEntry) -> Operator:
+        if entry not in self._operators:
+            self._operators[entry] = entry.load()
+        return self._operators[entry]
 
     def operators(self) -> Iterator[Operator]:
         """Loads each active one as it is reached."""
         return map(self.operator, self.active)
 
     def operators_of(self, group: str) -> list[Operator]:
-        return [self.operator(offer) for offer in self.active if group in offer.groups]
+        return [self.operator(entry) for entry in self.active if group in entry.groups]
 
     def kinds(self) -> Iterator[Kind]:
         """Every described kind. Operators are loaded as they are reached, so stop early where that will do."""

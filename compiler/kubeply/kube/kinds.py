@@ -185,7 +185,7 @@ def default_container(template: Node) -> str:
 
 
 @memoize
-def _round(pod_spec: Node, keys: frozenset[str]) -> Node:
+def _wrap_spec(pod_spec: Node, keys: frozenset[str]) -> Node:
     if keys:
         pod_spec = without(pod_spec, frozenset(pod_spec.fields.keys() - keys))
     return Map({"spec": pod_spec}, pod_spec.origin) if pod_spec.is_set else ABSENT
@@ -198,7 +198,7 @@ def _held_pods(manifest: Node, roles: Sequence[Role]) -> Iterator[Pod]:
         holders: Iterable[tuple[int | None, Node]] = enumerate(found.items) if role.list_key else [(None, found)]
         for index, holder in holders:
             if type(holder) is Map:
-                template = holder.at(*inner) if role.pod_spec is None else _round(holder.at(*inner), role.pod_keys)
+                template = holder.at(*inner) if role.pod_spec is None else _wrap_spec(holder.at(*inner), role.pod_keys)
                 if role.shares_holder and not template.is_set:
                     continue
                 spec = template["spec"]

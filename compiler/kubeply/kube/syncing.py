@@ -22,7 +22,7 @@ class Syncer(NamedTuple):
 
 
 def syncer_of(catalogue: Catalogue) -> Syncer:
-    acting = (catalogue.operator(offer) for offer in catalogue.active if offer.marks)
+    acting = (catalogue.operator(entry) for entry in catalogue.active if entry.marks)
     return next(syncer for operator in acting if (syncer := operator.trait(Syncer)))
 
 

@@ -331,8 +331,8 @@ def _name_of(task: Task) -> Node:
 @memoize
 def _dormant_operator(template: Template, catalogue: Catalogue) -> str:
     """The operator that a shipped type needs, if no Cluster lists it."""
-    dormant = (offer for offer in catalogue.offers if template.source.is_shipped and offer not in catalogue.active)
-    heads = ((offer.names[0], f"apiVersion: {group}/") for offer in dormant for group in offer.groups)
+    dormant = (entry for entry in catalogue.entries if template.source.is_shipped and entry not in catalogue.active)
+    heads = ((entry.names[0], f"apiVersion: {group}/") for entry in dormant for group in entry.groups)
     return next((name for name, head in heads if head in template.source.text), "")
 
 

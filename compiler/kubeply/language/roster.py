@@ -13,7 +13,7 @@ from kubeply.core.diagnostics import CODES, CompileError, Finding, describe
 from kubeply.core.limits import MAX_MATRIX_TASKS
 from kubeply.core.memory import weakly
 from kubeply.core.nodes import ABSENT, Map, Node
-from kubeply.kube.catalogue import Catalogue, Offer
+from kubeply.kube.catalogue import Catalogue, OperatorEntry
 from kubeply.language.clusters import Cluster as Cluster
 from kubeply.language.documents.conditions import Patterns
 from kubeply.language.documents.files import qualified
@@ -62,13 +62,13 @@ class Task:
 
 
 class Roster:
-    def __init__(self, library: Library, offers: Sequence[Offer], like: Roster | None = None) -> None:
+    def __init__(self, library: Library, operators: Sequence[OperatorEntry], like: Roster | None = None) -> None:
         """One `like` another differs from it only in its Tasks, and shares its clusters."""
         self.library = library
         own = {name: layer for name, layer in sorted(library.clusters.items()) if not layer.library}
         stated = (own_key(lineage_of(layer, library.clusters), "operators").fields for layer in own.values())
         listed = {name for each in stated for name in each if each[name].is_set}
-        self.catalogue: Catalogue = like.catalogue if like else Catalogue(offers, listed)
+        self.catalogue: Catalogue = like.catalogue if like else Catalogue(operators, listed)
         self.catalogue.free_roles = cache(weakly(self._free_roles))
         self._kind_faults: list[Finding] = like._kind_faults if like else []
         if library.workload_kinds and not like:

@@ -11,7 +11,7 @@ from kubeply.checks.structure.crd_codes import CRD_RULE, CRD_RULE_SKIPPED
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Seq
-from kubeply.kube.cel.process import TOO_COSTLY, Outcome, evaluate
+from kubeply.kube.cel.process import TOO_COSTLY, Evaluation, evaluate
 from kubeply.kube.cel.source import skeleton, spellings
 
 # Seconds of CPU time. A rule's slow evaluations share the reserve, so that many slow values cost little more than one.
@@ -26,9 +26,9 @@ class Rule:
         self.code = skeleton(self.text)
         self._reserve = _RESERVE
 
-    def evaluate(self, subject: object, key: str = "rule") -> Outcome:
+    def evaluate(self, subject: object, key: str = "rule") -> Evaluation:
         if self._reserve <= 0:
-            return Outcome(obstacle=TOO_COSTLY)
+            return Evaluation(obstacle=TOO_COSTLY)
         outcome = evaluate(self.node[key].text, subject)
         self._reserve -= _RESERVE if outcome.obstacle == TOO_COSTLY else max(0.0, outcome.seconds - _PER_EVALUATION)
         return outcome
@@ -65,19 +65,19 @@ def broken_rules(node: Node, schema: Schema) -> Iterator[tuple[Rule, Finding]]:
             yield rule, CRD_RULE_SKIPPED.warning(node, message, help=help, also=[("the rule is", rule.node["rule"])])
 
 
-def _regardless_of_order(rule: Rule, whole: Node, schema: Schema) -> Outcome | None:
+def _regardless_of_order(rule: Rule, whole: Node, schema: Schema) -> Evaluation | None:
     """Kubernetes compares and joins sets and keyed lists in its own way, and the library knows only plain lists."""
     names = set(unordered_lists(whole, schema))
     if not names:
         return None
     if "==" in rule.code and "[" not in rule.code and rule.evaluate(subject_of(whole, schema, sorts=True)).value:
-        return Outcome(True)
+        return Evaluation(True)
     if not names.isdisjoint(re.findall(r"(\w+)\s*(?:\+|==\s*\[)", rule.code)):
-        return Outcome(obstacle="it joins a set to a list, or compares the two")
+        return Evaluation(obstacle="it joins a set to a list, or compares the two")
     return None
 
 
-def _refusal(rule: Rule, outcome: Outcome, node: Node, schema: Schema, subject: object) -> Finding:
+def _refusal(rule: Rule, outcome: Evaluation, node: Node, schema: Schema, subject: object) -> Finding:
     at, lacks = _follow(node, re.findall(r"\.([^.\[]+)|\['((?:\\.|[^'\\])*)'\]", rule.node["fieldPath"].text))
     read = dict(_fields_read(rule, node))
     if "fieldPath" not in rule.node:

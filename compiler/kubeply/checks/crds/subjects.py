@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from kubeply.checks.crds.schemas import Schema
 from kubeply.core.nodes import Map, Node, Seq
-from kubeply.kube.cel.process import Spelt
+from kubeply.kube.cel.process import CelLiteral
 from kubeply.kube.cel.source import spellings
 from kubeply.kube.formats import nanoseconds
 
@@ -45,12 +45,12 @@ def _scalar(node: Node, schema: Node) -> object:
 
 def _of_format(text: str, format: str) -> object:
     if format == "duration" and (length := nanoseconds(text)) is not None:
-        return Spelt(f'duration("{length}ns")')
+        return CelLiteral(f'duration("{length}ns")')
     if format in ("date", "date-time"):
-        return Spelt(f"timestamp({json.dumps(text.upper() + 'T00:00:00Z' * (format == 'date'))})")
+        return CelLiteral(f"timestamp({json.dumps(text.upper() + 'T00:00:00Z' * (format == 'date'))})")
     if format == "byte":
         with suppress(ValueError):
-            return Spelt('b"' + "".join(f"\\x{byte:02x}" for byte in base64.b64decode(text)) + '"')
+            return CelLiteral('b"' + "".join(f"\\x{byte:02x}" for byte in base64.b64decode(text)) + '"')
     return text
 
 

@@ -48,7 +48,7 @@ class Queued(NamedTuple):
 
 
 class Queueing(NamedTuple):
-    """An operator's trait. The operator's `Offer` must have `marks`, since it acts on other groups' workloads."""
+    """An operator's trait. The operator's `OperatorEntry` must have `marks`, since it acts on other groups' workloads."""
 
     kind: str  # of the objects that workloads name as their queue
     admit: Callable[[Manifest, Sequence[Applicant], World], Queued | None]  # None for a workload that it does not hold
@@ -63,8 +63,8 @@ def queueings(manifest: Manifest, world: World) -> tuple[Queueing, ...]:
 def _queueings(target: Target, marks: frozenset[str], inventory: Shelf) -> tuple[Queueing, ...]:
     is_stocked = isinstance(inventory, Index) and bool(inventory.nodes)
     traits = (
-        target.catalogue.operator(offer).trait(Queueing)
-        for offer in target.catalogue.active
-        if offer.marks and (is_stocked or any(map(target.runs, offer.names)) or not marks.isdisjoint(offer.marks))
+        target.catalogue.operator(entry).trait(Queueing)
+        for entry in target.catalogue.active
+        if entry.marks and (is_stocked or any(map(target.runs, entry.names)) or not marks.isdisjoint(entry.marks))
     )
     return tuple(trait for trait in traits if trait)

@@ -18,7 +18,7 @@ _AUTOSCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
 
 def ignored_differences(renderings: Iterable[Rendering], target: Target) -> list[dict[str, Any]]:
     catalogue = target.catalogue
-    in_use = (catalogue.operator(offer) for offer in catalogue.active if any(map(target.runs, offer.names)))
+    in_use = (catalogue.operator(entry) for entry in catalogue.active if any(map(target.runs, entry.names)))
     everywhere = [drift for operator in in_use if (drift := operator.trait(Drift))]
 
     def may_drift(identity: ObjectId) -> bool:

@@ -49,8 +49,8 @@ def resources_to_pull(catalogue: Catalogue, crds: Collection[str] | None) -> lis
     """`crds` names those that the cluster has, if that is known."""
     group, _, kind = NODE_POOL.partition("/")
     custom = [f"{kind.lower()}s.{group}"]
-    for offer in catalogue.offers:
-        if inventoried := catalogue.operator(offer).trait(Inventoried):
+    for entry in catalogue.entries:
+        if inventoried := catalogue.operator(entry).trait(Inventoried):
             custom += inventoried.resources
     return [*_BUILT_IN, *(name for name in custom if crds is None or name in crds)]
 

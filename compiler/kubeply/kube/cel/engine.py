@@ -12,7 +12,7 @@ from typing import Any
 from cel_expr_python import cel  # type: ignore[import-untyped]
 
 from kubeply.kube.cel.functions import FUNCTIONS, REFUSED
-from kubeply.kube.cel.process import TOO_COSTLY, Outcome, Spelt
+from kubeply.kube.cel.process import TOO_COSTLY, CelLiteral, Evaluation
 from kubeply.kube.cel.source import for_library
 
 _EXTENSIONS = "bindings", "lists", "optional", "sets", "strings", "two-var-comprehensions"
@@ -33,7 +33,7 @@ _FAULTS = {
 }
 
 
-def outcome_of(expression: str, subject: object) -> Outcome:
+def outcome_of(expression: str, subject: object) -> Evaluation:
     try:
         if _needs_spelling(subject):
             expression, subject = f"cel.bind(self, dyn({_spell(subject)}), {expression}\n)", None
@@ -41,20 +41,20 @@ def outcome_of(expression: str, subject: object) -> Outcome:
         if result.type() == cel.Type.ERROR:
             return _of_error(str(result.value()))
         value = result.value()
-        return Outcome(value if isinstance(value, bool | str) else None)
+        return Evaluation(value if isinstance(value, bool | str) else None)
     except MemoryError:
-        return Outcome(obstacle=TOO_COSTLY)
+        return Evaluation(obstacle=TOO_COSTLY)
     except Exception as error:  # the library has no class of its own for them
-        return Outcome(obstacle=_obstacle(str(error)))
+        return Evaluation(obstacle=_obstacle(str(error)))
 
 
-def _of_error(message: str) -> Outcome:
+def _of_error(message: str) -> Evaluation:
     if absent := re.search(r'Key not found in map : "(.*)"', message):
-        return Outcome(fault=f"it reads `{absent[1]}`, which is not set", lacks=absent[1])
+        return Evaluation(fault=f"it reads `{absent[1]}`, which is not set", lacks=absent[1])
     for pattern, fault in _FAULTS.items():
         if found := re.search(pattern, message):
-            return Outcome(fault=found.expand(fault))
-    return Outcome(obstacle=_obstacle(message))
+            return Evaluation(fault=found.expand(fault))
+    return Evaluation(obstacle=_obstacle(message))
 
 
 def _obstacle(message: str) -> str:
@@ -71,7 +71,7 @@ def _needs_spelling(value: object) -> bool:
     if isinstance(value, list):
         return any(map(_needs_spelling, value))
     # The library would cut text short at a NUL.
-    return isinstance(value, Spelt) or (isinstance(value, str) and "\0" in value)
+    return isinstance(value, CelLiteral) or (isinstance(value, str) and "\0" in value)
 
 
 def _spell(value: object) -> str:
@@ -79,7 +79,7 @@ def _spell(value: object) -> str:
         return "{" + ",".join(f"{_spell(key)}:{_spell(child)}" for key, child in value.items()) + "}"
     if isinstance(value, list):
         return f"[{','.join(map(_spell, value))}]"
-    return value.source if isinstance(value, Spelt) else json.dumps(value, ensure_ascii=False)
+    return value.source if isinstance(value, CelLiteral) else json.dumps(value, ensure_ascii=False)
 
 
 @lru_cache(maxsize=1024)

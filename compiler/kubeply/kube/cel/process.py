@@ -18,7 +18,7 @@ _START = "import sys; sys.path[:] = sys.argv[1:]; from kubeply.kube.cel.serving 
 TOO_COSTLY = "it takes too much time or memory"
 
 
-class Outcome(NamedTuple):
+class Evaluation(NamedTuple):
     value: Any = None
     fault: str = ""  # an error that the API server would meet too
     lacks: str = ""  # the key, where the fault is that one is absent
@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
     seconds: float = 0.0  # of CPU time
 
 
-class Spelt(NamedTuple):
+class CelLiteral(NamedTuple):
     """A value that the library takes only as CEL source, such as a duration."""
 
     source: str
@@ -37,14 +37,14 @@ class _Evaluator:
         self.lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
-    def ask(self, expression: str, subject: object) -> Outcome:
+    def ask(self, expression: str, subject: object) -> Evaluation:
         if self._process is None:
             pipe, command = subprocess.PIPE, [sys.executable, "-c", _START, *map(str, sys.path)]
             self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
         questions, answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
         questions.write(pickle.dumps((expression, subject)))
         questions.flush()
-        return cast(Outcome, pickle.load(answers))
+        return cast(Evaluation, pickle.load(answers))
 
     def stop(self) -> None:
         process, self._process = self._process, None
@@ -64,8 +64,8 @@ def _evaluator() -> _Evaluator:
 atexit.register(lambda: _evaluator().stop())
 
 
-def evaluate(expression: str, subject: object) -> Outcome:
-    """`subject` is what `self` stands for: JSON data, with perhaps `Spelt` values in it."""
+def evaluate(expression: str, subject: object) -> Evaluation:
+    """`subject` is what `self` stands for: JSON data, with perhaps `CelLiteral` values in it."""
     evaluator = _evaluator()
     with evaluator.lock:
         try:
@@ -73,7 +73,7 @@ def evaluate(expression: str, subject: object) -> Outcome:
         except BaseException as error:
             evaluator.stop()  # or the next question might get this one's answer
             if isinstance(error, EOFError | pickle.UnpicklingError):
-                return Outcome(obstacle=TOO_COSTLY)
+                return Evaluation(obstacle=TOO_COSTLY)
             if isinstance(error, OSError):
-                return Outcome(obstacle=f"the process that evaluates rules failed: {error.strerror}")
+                return Evaluation(obstacle=f"the process that evaluates rules failed: {error.strerror}")
             raise

@@ -7,7 +7,7 @@ import pickle
 import sys
 import time
 
-from kubeply.kube.cel.process import Outcome
+from kubeply.kube.cel.process import Evaluation
 
 _MOST_SECONDS = 5
 _MOST_BYTES = 2**30
@@ -18,8 +18,8 @@ def serve() -> None:
         from kubeply.kube.cel.engine import outcome_of
     except ImportError:  # it has no wheel for some platforms
 
-        def outcome_of(expression: str, subject: object) -> Outcome:
-            return Outcome(obstacle="the package `cel-expr-python` is not installed")
+        def outcome_of(expression: str, subject: object) -> Evaluation:
+            return Evaluation(obstacle="the package `cel-expr-python` is not installed")
 
     if sys.platform == "linux":
         import resource

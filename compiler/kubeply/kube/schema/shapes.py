@@ -31,7 +31,7 @@ class Release(NamedTuple):
     is_newer: bool  # than any that is known, so it may have fields and values that no table has
 
 
-class Setting(NamedTuple):
+class Releases(NamedTuple):
     """The releases that decide a value's shape."""
 
     kubernetes: Release
@@ -56,7 +56,7 @@ def release_of(owner: str, target: Target) -> Release:
 class Shape:
     """Shapes hash by identity, and clusters whose versions agree get the same ones."""
 
-    def __init__(self, type: Type, name: str, written: Type | None, scope: Setting, parent: Type, is_native: bool):
+    def __init__(self, type: Type, name: str, written: Type | None, scope: Releases, parent: Type, is_native: bool):
         self.type = type
         self.name = name
         self.written = written  # what the cluster's own CRD has here
@@ -131,7 +131,7 @@ class Shape:
         union = child = self.type.fields[key]
         if self.parent is ANY and key == "metadata":
             # An object's own metadata is the API server's affair, whatever its CRD says.
-            return _shape(child, child.name, None, Setting(self.scope.kubernetes), self.type, True)
+            return _shape(child, child.name, None, Releases(self.scope.kubernetes), self.type, True)
         own = self._own(key)
         # The union also holds what a cluster's CRD adds, and the later fields of a type that was renamed.
         has_more = self.written is not None and union.form in ("mapping", "list")
@@ -183,7 +183,7 @@ def object_shape(api_version: str, kind: str, target: Target) -> Shape:
     api = api_for(api_version, kind, target)
     is_native = api is not None and api.owner == KUBERNETES
     operator = release_of(api.owner, target) if api and not is_native else None
-    scope = Setting(release_of(KUBERNETES, target), operator, not is_native)
+    scope = Releases(release_of(KUBERNETES, target), operator, not is_native)
     union = manifest_type(api_version, kind, target)
     return _shape(union, union.name, crd_type(api_version, kind, target), scope, ANY, is_native)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node, Origin
 from kubeply.kube.manifest import Manifest
-from kubeply.kube.unseen import Unseen, unseen_containers
+from kubeply.kube.stray_containers import StrayContainer, stray_containers
 from kubeply.language.audit.roles import is_misdescribed
 from kubeply.language.merge.objects import Draft
 from kubeply.language.plan import Plan
@@ -26,7 +26,7 @@ _OF_PODS = ("pod", "container", "total")
 
 def unreached(outcome: Outcome, manifests: Sequence[Manifest]) -> Iterator[Finding]:
     for manifest in manifests:
-        if manifest.kind.is_described or not (unseen := unseen_containers(manifest)):
+        if manifest.kind.is_described or not (unseen := stray_containers(manifest)):
             continue
         if is_misdescribed(manifest.kind, outcome.plan.library):
             continue
@@ -54,10 +54,10 @@ def _missed(plan: Plan, draft: Draft) -> Iterator[tuple[str, Node | Origin]]:
             yield "rules", rule.node.origin
 
 
-def _help(manifest: Manifest, unseen: Sequence[Unseen]) -> str:
+def _help(manifest: Manifest, unseen: Sequence[StrayContainer]) -> str:
     catalogue, kind = manifest.target.catalogue, manifest.kind
-    for offer in catalogue.offers:
-        dormant = offer.load().kinds if kind.group in offer.groups and offer not in catalogue.active else ()
+    for entry in catalogue.entries:
+        dormant = entry.load().kinds if kind.group in entry.groups and entry not in catalogue.active else ()
         if any((each.group, each.name) == (kind.group, kind.name) for each in dormant):
             return f"add `{offer.names[0]}` and its version to the Cluster's `operators`"
     if any(each.is_in_pod_spec for each in unseen):

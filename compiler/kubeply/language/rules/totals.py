@@ -149,7 +149,7 @@ def _may_make_pods(manifest: Manifest) -> bool:
     if api and api.owner == KUBERNETES:
         return False
     catalogue = manifest.target.catalogue
-    if any(manifest.kind.group in offer.groups for offer in catalogue.offers if offer not in catalogue.active):
+    if any(manifest.kind.group in entry.groups for entry in catalogue.entries if entry not in catalogue.active):
         return True
     return any(
         "image" in part or part["resources"]["requests"] or part["resources"]["limits"] for part in walk(manifest.spec)

@@ -15,12 +15,12 @@ from kubeply.kube.schema.tables import KUBERNETES
 _BESIDE_AN_IMAGE = frozenset(["command", "args", "env", "resources"])
 
 
-class Unseen(NamedTuple):
+class StrayContainer(NamedTuple):
     image: Node
     is_in_pod_spec: bool  # in an item of `containers`, which a WorkloadKind could describe
 
 
-def unseen_containers(manifest: Manifest) -> list[Unseen]:
+def stray_containers(manifest: Manifest) -> list[StrayContainer]:
     if manifest.kind.is_described or _is_built_in(manifest.kind):
         return []
     seen = {pod.spec for pod in manifest.pods}
@@ -35,11 +35,11 @@ def _is_built_in(kind: Kind) -> bool:
     return not kind.group or any(api.api_version.startswith(f"{kind.group}/") for api in own)
 
 
-def _search(node: Node, seen: set[Node], is_listed: bool) -> Iterator[Unseen]:
+def _search(node: Node, seen: set[Node], is_listed: bool) -> Iterator[StrayContainer]:
     if node in seen:
         return
     if node["image"].text and (is_listed or not _BESIDE_AN_IMAGE.isdisjoint(node.fields)):
-        yield Unseen(node["image"], is_listed)
+        yield StrayContainer(node["image"], is_listed)
     for item in node.items:
         yield from _search(item, seen, is_listed)
     for key, child in node.fields.items():
