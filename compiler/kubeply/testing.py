@@ -94,8 +94,8 @@ class _Suite:
         if not (gone := [change for change in self.changes.values() if change.new is None]):
             return
         is_updating = config.getoption("update_snapshots")
-        wishes = ["no_cleanup" if is_updating else "warn_unused_snapshots", "disable_unused_snapshots"]
-        if any(config.getoption(wish, False) for wish in wishes):
+        constraints = ["no_cleanup" if is_updating else "warn_unused_snapshots", "disable_unused_snapshots"]
+        if any(config.getoption(wish, False) for wish in constraints):
             pytest.skip(f"left over, and kept as asked: {', '.join(change.path for change in gone)}")
         if not is_updating:
             _fail(diagnosed(map(drift, gone)))

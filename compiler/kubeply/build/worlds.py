@@ -39,8 +39,8 @@ class Worlds:
             made = [manifests_of(self._finish(task, cluster)) for task in self.ground_tasks if task.runs_on(cluster)]
             faults = *self.roster.library.findings, *self.roster.findings
             has_gaps = None in made or any(fault.severity == "error" for fault in faults)
-            shelf = Index((manifest for manifests in made for manifest in manifests or ()), cluster.target)
-            self._grounds[cluster.name] = World(shelf, inventory, has_gaps=has_gaps)
+            store = Index((manifest for manifests in made for manifest in manifests or ()), cluster.target)
+            self._grounds[cluster.name] = World(store, inventory, has_gaps=has_gaps)
         return self._grounds[cluster.name]
 
     @cached_property

@@ -26,7 +26,7 @@ _OnManifest = TypeVar("_OnManifest", bound=ManifestCheck)
 _OnValue = TypeVar("_OnValue", bound=ValueCheck)
 
 
-class Declared(NamedTuple):
+class RegisteredCheck(NamedTuple):
     """A check, and the kinds that it is for."""
 
     run: Callable[..., Iterable[Finding]]
@@ -42,7 +42,7 @@ class Declared(NamedTuple):
 
 _GROUPS = {kind.name: kind.group for kind in BUILT_IN_KINDS}
 # By the module that declares them.
-DECLARED: defaultdict[str, list[Declared]] = defaultdict(list)
+DECLARED: defaultdict[str, list[RegisteredCheck]] = defaultdict(list)
 # By the name of a schema type.
 VALUE_CHECKS: defaultdict[str, list[ValueCheck]] = defaultdict(list)
 
@@ -54,7 +54,7 @@ class Checks:
         self.module = module
 
     @cached_property
-    def declared(self) -> list[Declared]:
+    def declared(self) -> list[RegisteredCheck]:
         folders = getattr(import_module(self.module), "__path__", [])
         names = [self.module, *(f"{self.module}.{found.name}" for found in iter_modules(folders))]
         return [each for name in names for each in DECLARED[import_module(name).__name__]]
@@ -67,7 +67,7 @@ def check(kinds: Sequence[str] | Callable[[Kind], bool] = ()) -> Callable[[_OnMa
     """
 
     def register(function: _OnManifest) -> _OnManifest:
-        DECLARED[function.__module__].append(Declared(function, kinds, "object"))
+        DECLARED[function.__module__].append(RegisteredCheck(function, kinds, "object"))
         return function
 
     return register

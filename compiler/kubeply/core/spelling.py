@@ -25,7 +25,7 @@ def _fragments(name: str) -> set[str]:
     return {padded[start : start + size] for size in (2, 3) for start in range(len(padded) - size + 1)}
 
 
-class _Index:
+class _Spellings:
     def __init__(self, candidates: frozenset[str]) -> None:
         self.by_folded = {_folded(candidate): candidate for candidate in sorted(candidates, reverse=True)}
         self.by_fragment: defaultdict[str, list[str]] = defaultdict(list)
@@ -49,10 +49,10 @@ class _Index:
         return [each for each, _ in votes.most_common(_SHORTLIST)]
 
 
-_index = memoize(_Index, 32)
+_index = memoize(_Spellings, 32)
 
 
 @memoize
-def _closest(folded: str, index: _Index) -> str | None:
+def _closest(folded: str, index: _Spellings) -> str | None:
     close = get_close_matches(folded, index.shortlist(folded), n=1, cutoff=0.7)
     return index.by_folded[close[0]] if close else None

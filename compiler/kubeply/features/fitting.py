@@ -14,7 +14,7 @@ from kubeply.checks.cluster import World
 from kubeply.checks.placement.judging.assessment import Assessment, assess
 from kubeply.checks.placement.judging.reasons import reason
 from kubeply.checks.placement.judging.wording import role_name, show_amount, show_pair
-from kubeply.checks.placement.nodes.room import Place, Room, ceiling_of
+from kubeply.checks.placement.nodes.room import PoolFit, Room, ceiling_of
 from kubeply.checks.placement.queueing import Allowance
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
 from kubeply.kube.manifest import Manifest
@@ -109,7 +109,7 @@ def fit(compiler: Compiler, tasks: Sequence[str], cluster: str | None, settings:
 def _workloads(manifests: Sequence[Manifest], world: World, told: Sequence[Diagnostic]) -> Iterator[WorkloadFit]:
     for manifest in manifests:
         found = assess(manifest, world)
-        if found.applicants:
+        if found.requests_to_admit:
             name = label(manifest.node)
             own = [each for each in told if each.field.partition(" ")[0] in ("", name)]
             yield WorkloadFit(
@@ -135,16 +135,16 @@ def _verdict(found: Assessment, told: Sequence[Diagnostic]) -> tuple[Verdict, tu
         return "unknown", ("the Cluster's `inventory` has no Node; `kubeply pull CLUSTER --inventory` saves them",)
     if not all(room.open for room in found.rooms):
         return "doubtful", ("it selects no node of this cluster, so it makes no pods",)
-    if unknown := [each.pods.unknown for each in found.applicants if each.pods.unknown]:
+    if unknown := [each.pods.unknown for each in found.requests_to_admit if each.pods.unknown]:
         return "unknown", tuple(dict.fromkeys(unknown))
-    if any(each.pods.is_partial for each in found.applicants):
+    if any(each.pods.is_partial for each in found.requests_to_admit):
         return "unknown", ("a runtime that is not in sight completes its pods, so taints and defaults are not judged",)
     return "fits", ()
 
 
 def _roles(manifest: Manifest, found: Assessment) -> Iterator[RoleFit]:
-    for index, applicant in enumerate(found.applicants):
-        pods, requests = applicant.pods, applicant.sizes.requests
+    for index, incoming in enumerate(found.requests_to_admit):
+        pods, requests = incoming.pods, incoming.sizes.requests
         pools: tuple[PoolFit, ...] = ()
         most, why = math.inf, ""
         if found.rooms:
@@ -157,7 +157,7 @@ def _roles(manifest: Manifest, found: Assessment) -> Iterator[RoleFit]:
         yield RoleFit(name, pods.least, _count(pods.most), together, shown, pools, _count(most), why if most else "")
 
 
-def _pool(place: Place, room: Room) -> PoolFit:
+def _pool(place: PoolFit, room: Room) -> PoolFit:
     pool, why = place.pool, reason(place, room) if place.obstacles else ""
     per_node = None if pool.is_unsized and not why else _count(place.per_node)
     return PoolFit(pool.name, _count(pool.count), pool.is_elastic, per_node, _count(place.seats), why)
@@ -170,11 +170,11 @@ def _count(number: float) -> int | None:
 def _quotas(manifest: Manifest, found: Assessment) -> Iterator[QuotaFit]:
     """What is needed is that of the pods that must run at once, or of the largest one."""
     is_rolled_out = manifest.kind.group == "apps"
-    counts = [each.pods.least for each in found.applicants] if is_rolled_out else found.together
+    counts = [each.pods.least for each in found.requests_to_admit] if is_rolled_out else found.together
     for quota in found.quotas:
         allowances = []
         for cap in quota.caps:
-            needed = max(quota.needed(cap, counts), *(cap.use(each.sizes) for each in quota.applicants.values()))
+            needed = max(quota.needed(cap, counts), *(cap.use(each.sizes) for each in quota.requests_to_admit.values()))
             allowances += [Allowance(cap.key, needed, cap.most)] if needed else []
         if allowances:
             yield QuotaFit(quota.name, _limits(allowances))

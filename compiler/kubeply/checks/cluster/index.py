@@ -153,7 +153,7 @@ class Postings(Generic[_Item]):
         return (item for name in self._misses[space].of(near) for item in by_name[name])
 
 
-class Shelf(Protocol):
+class ObjectStore(Protocol):
     """Some of a cluster's objects."""
 
     @property

@@ -53,7 +53,7 @@ def names_are_there(manifest: Manifest, world: World) -> list[Finding]:
     needed = tuple([each for each in references_of(manifest) if not each.is_optional])
     if not needed:
         return []
-    own = world.shelf.spaces
+    own = world.store.spaces
     if own.isdisjoint(_spaces_of(needed)):  # the task has no object of these kinds, so many tasks share the verdict
         return world.recall(_all_faults, needed)
     faults, others = [], []

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from kubeply.checks.cluster.registry import Reference, references
-from kubeply.checks.habits import habits_of
+from kubeply.checks.injection import injection_of
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node
@@ -49,7 +49,7 @@ def named_by_pods(manifest: Manifest) -> Sequence[Reference]:
     kind, pods, namespace = manifest.kind, manifest.pods, manifest.namespace
     found: list[Reference] = []
     if pods:
-        claim_templates = habits_of(kind).claim_templates(manifest)
+        claim_templates = injection_of(kind).claim_templates(manifest)
         for pod in pods:
             found += _of_pod(pod.spec, namespace, claim_templates, pod.role if len(pods) > 1 else "")
     if is_custom(kind):
@@ -61,7 +61,7 @@ def named_by_pods(manifest: Manifest) -> Sequence[Reference]:
         if found and not has_namespace(manifest):
             # Its pods run in the namespace of whatever uses it.
             return [each._replace(is_fatal=False) for each in found if each.namespace is None]
-    if found and (not kind.is_described or kind.name == "PodTemplate" or habits_of(kind).is_partial):
+    if found and (not kind.is_described or kind.name == "PodTemplate" or injection_of(kind).is_partial):
         # It is a controller's affair what becomes of these, and it may fill in the names.
         return [each._replace(is_fatal=False) for each in found if not _is_pattern(each)]
     return found

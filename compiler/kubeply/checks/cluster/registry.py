@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from kubeply.checks import ACROSS_OBJECTS, checks_for, marks_of
-from kubeply.checks.registry import DECLARED, Declared
+from kubeply.checks.registry import DECLARED, RegisteredCheck
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize, memoize_briefly
 from kubeply.core.nodes import ABSENT, Node
@@ -41,7 +41,7 @@ def cluster_check(kinds: Kinds = ()) -> Callable[[_Check], _Check]:
     """As `check`, for a function of a manifest and its `World`. It must learn of other objects from that alone."""
 
     def register(function: _Check) -> _Check:
-        DECLARED[function.__module__].append(Declared(function, kinds, "cluster"))
+        DECLARED[function.__module__].append(RegisteredCheck(function, kinds, "cluster"))
         return function
 
     return register
@@ -52,7 +52,7 @@ def references(kinds: Kinds = ()) -> Callable[[_Reader], _Reader]:
 
     def register(function: _Reader) -> _Reader:
         reader: Callable[..., Any] = function
-        DECLARED[function.__module__].append(Declared(reader, kinds, "references"))
+        DECLARED[function.__module__].append(RegisteredCheck(reader, kinds, "references"))
         return function
 
     return register

@@ -10,7 +10,7 @@ from kubeply.checks.cluster.listening import command_line, declared_ports, flagg
 from kubeply.checks.cluster.parallelism import parallelism_faults, process_faults
 from kubeply.checks.cluster.registry import cluster_check
 from kubeply.checks.cluster.world import World
-from kubeply.checks.habits import habits_of
+from kubeply.checks.injection import injection_of
 from kubeply.checks.kubernetes.commands import variables_need_a_shell
 from kubeply.core.diagnostics import Code, Finding, listing
 from kubeply.core.memory import memoize
@@ -75,7 +75,7 @@ def servers_can_start(manifest: Manifest, world: World) -> Iterator[Finding]:
         for container in pod.spec["containers"].items:
             line = command_line(container)
             server = _server(line, "" if container["command"] else container["image"].text)
-            if not PROBES.isdisjoint(container.fields) and not habits_of(manifest.kind).added_ports:
+            if not PROBES.isdisjoint(container.fields) and not injection_of(manifest.kind).added_ports:
                 yield from _probe_ports(pod, container, server)
             if server:
                 yield from _server_faults(manifest, pod, container, server, world)

@@ -10,7 +10,7 @@ from kubeply.checks.cluster.listening import declared_ports, flagged_ports, ment
 from kubeply.checks.cluster.registry import cluster_check
 from kubeply.checks.cluster.selectors import MOST_MATCHES, POD_MONITOR, SERVICE_MONITOR, watched_namespaces
 from kubeply.checks.cluster.world import World
-from kubeply.checks.habits import habits_of
+from kubeply.checks.injection import injection_of
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, listing
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import PROBES, FlatPods, Pod, containers_of
@@ -43,13 +43,13 @@ def pods_have_the_port(manifest: Manifest, world: World) -> Iterator[Finding]:
         if target.integer is None and target.text:
             yield from _named_port(target, selected, "the Service has no endpoints for this port")
     # A headless Service forwards nothing, and an operator that adds ports has its programs listen on more.
-    if spec["clusterIP"].text != "None" and not any(habits_of(owner.kind).added_ports for owner, _ in selected):
+    if spec["clusterIP"].text != "None" and not any(injection_of(owner.kind).added_ports for owner, _ in selected):
         yield from _numbered_ports(spec["selector"], targets, selected)
 
 
 def _can_be_judged(selected: Selected) -> bool:
     kinds = (owner.kind for owner, _ in selected)
-    are_whole = all(kind.is_described and not (kind.trait(FlatPods) or habits_of(kind).is_partial) for kind in kinds)
+    are_whole = all(kind.is_described and not (kind.trait(FlatPods) or injection_of(kind).is_partial) for kind in kinds)
     return 0 < len(selected) < MOST_MATCHES and are_whole
 
 
@@ -59,7 +59,7 @@ def _ports(selected: Selected) -> list[Node]:
 
 def _named_port(target: Node, selected: Selected, effect: str) -> Iterator[Finding]:
     names = {port["name"].text for port in _ports(selected) if port["name"]}
-    if target.text in names or any(target.text in habits_of(owner.kind).added_ports for owner, _ in selected):
+    if target.text in names or any(target.text in injection_of(owner.kind).added_ports for owner, _ in selected):
         return
     owner, pod = selected[0]
     yield SERVICE_PORT.warning(

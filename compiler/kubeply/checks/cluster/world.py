@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from kubeply.checks.cluster.index import (
     Index,
+    ObjectStore,
     Question,
-    Shelf,
     kind_name,
     labelled,
     mentioned,
@@ -57,7 +57,12 @@ class World:
     """
 
     def __init__(
-        self, shelf: Shelf, below: World | None = None, *, has_gaps: bool = False, doubtful: Shelf | None = None
+        self,
+        store: ObjectStore,
+        below: World | None = None,
+        *,
+        has_gaps: bool = False,
+        doubtful: ObjectStore | None = None,
     ) -> None:
         """The lowest shelf is the inventory.
 
@@ -65,10 +70,10 @@ class World:
         whose contents prove nothing, as when two files define one differently.
         """
         self.doubtful = doubtful
-        self.shelf = shelf
+        self.store = store
         self.below = below
         self._lowest: World = below._lowest if below else self
-        self.inventory: Shelf = self._lowest.shelf
+        self.inventory: ObjectStore = self._lowest.store
         self.has_gaps: bool = has_gaps or bool(below and below.has_gaps)
         self.asked: set[Question] = set()
         self._all: dict[Question, Objects] = {}
@@ -81,9 +86,9 @@ class World:
     def with_inventory(self, objects: Sequence[Node], target: Target) -> World:
         """The same shelves over an inventory that also has these objects, in place of any that they repeat."""
         if self.below:
-            return World(self.shelf, self.below.with_inventory(objects, target), has_gaps=self.has_gaps)
+            return World(self.store, self.below.with_inventory(objects, target), has_gaps=self.has_gaps)
         added = World(Index(objects, target))
-        kept = self.shelf.nodes if isinstance(self.shelf, Index) else ()
+        kept = self.store.nodes if isinstance(self.store, Index) else ()
         return World(Index([*objects, *(node for node in kept if not added._hides(node))], target))
 
     def get(self, kind: str, name: str, namespace: str | None = None) -> Node:
@@ -123,7 +128,7 @@ class World:
         """Of an object that was found here."""
         world: World | None = self
         while world:
-            if manifest := world.shelf.manifest(node):
+            if manifest := world.store.manifest(node):
                 return manifest
             world = world.below
         raise LookupError(node)
@@ -165,13 +170,13 @@ class World:
             result: _Result = work(subject, bare)
             known = self.below._recalled[work, subject] = result, bare.asked, {each.space for each in bare.asked}
         result, asked, spaces = known
-        if not self.shelf.spaces.isdisjoint(spaces):
+        if not self.store.spaces.isdisjoint(spaces):
             return work(subject, self)
         self.asked |= asked
         return result
 
     def _answer(self, question: Question) -> Iterator[Node]:
-        yield from self.shelf.answer(question)
+        yield from self.store.answer(question)
         if self.below:
             for node in self.below._answer(question):
                 if not self._hides(node):
@@ -180,19 +185,19 @@ class World:
     def _hides(self, node: Node) -> bool:
         name = node["metadata"]["name"].text
         same = Question(named(kind_name(node), namespace_of(node)), (name,))
-        return bool(name) and any(True for _ in self.shelf.answer(same))
+        return bool(name) and any(True for _ in self.store.answer(same))
 
     def _settled(self, question: Question) -> Objects:
         self.asked.add(question)
         # Most questions are of kinds that a task has none of, and were answered for the task before it.
-        if self.below and question.space not in self.shelf.spaces:
+        if self.below and question.space not in self.store.spaces:
             found = self.below._all.get(question)
             return self.below._every(question) if found is None else found
         return self._every(question)
 
     def _every(self, question: Question) -> Objects:
         if (found := self._all.get(question)) is None:
-            if any(True for _ in self.shelf.answer(question)):
+            if any(True for _ in self.store.answer(question)):
                 found = Objects(_once(self._answer(question)))
             else:
                 found = self.below._every(question) if self.below else _NONE

@@ -20,7 +20,7 @@ from kubeply.kube.schema.catalog import api_for, is_filled_in
 from kubeply.kube.schema.crds import crds_of
 
 if TYPE_CHECKING:
-    from kubeply.checks.crds.rules import Rule
+    from kubeply.checks.crds.rules import CelRule
 
 # After one of these, the value is not what the user meant, and what a rule makes of it is beside the point.
 _MALFORMED = codes.WRONG_TYPE.name, codes.MISSING_FIELD.name, codes.UNKNOWN_FIELD.name, codes.INVALID_VALUE.name
@@ -29,7 +29,7 @@ _MALFORMED = codes.WRONG_TYPE.name, codes.MISSING_FIELD.name, codes.UNKNOWN_FIEL
 class _Fault(NamedTuple):
     finding: Finding
     subject: Node  # the value that was judged
-    rule: Rule | None = None
+    rule: CelRule | None = None
 
 
 def check_against_crd(

@@ -19,7 +19,7 @@ _PER_EVALUATION = 0.05
 _RESERVE = 2.0
 
 
-class Rule:
+class CelRule:
     def __init__(self, node: Node) -> None:
         self.node = node
         self.text = node["rule"].text
@@ -42,13 +42,13 @@ class Rule:
 
 
 @memoize
-def rules_of(schema: Schema) -> list[Rule]:
+def rules_of(schema: Schema) -> list[CelRule]:
     """Less those that compare an object with the one that it replaces."""
-    rules = (Rule(node) for node in schema.node["x-kubernetes-validations"] if node["rule"].text)
+    rules = (CelRule(node) for node in schema.node["x-kubernetes-validations"] if node["rule"].text)
     return [rule for rule in rules if not re.search(r"(?<![\w.?])oldSelf\b", rule.code)]
 
 
-def broken_rules(node: Node, schema: Schema) -> Iterator[tuple[Rule, Finding]]:
+def broken_rules(node: Node, schema: Schema) -> Iterator[tuple[CelRule, Finding]]:
     if not (rules := rules_of(schema)):
         return
     whole = stored(node, schema)
@@ -65,7 +65,7 @@ def broken_rules(node: Node, schema: Schema) -> Iterator[tuple[Rule, Finding]]:
             yield rule, CRD_RULE_SKIPPED.warning(node, message, help=help, also=[("the rule is", rule.node["rule"])])
 
 
-def _regardless_of_order(rule: Rule, whole: Node, schema: Schema) -> Evaluation | None:
+def _regardless_of_order(rule: CelRule, whole: Node, schema: Schema) -> Evaluation | None:
     """Kubernetes compares and joins sets and keyed lists in its own way, and the library knows only plain lists."""
     names = set(unordered_lists(whole, schema))
     if not names:
@@ -77,7 +77,7 @@ def _regardless_of_order(rule: Rule, whole: Node, schema: Schema) -> Evaluation 
     return None
 
 
-def _refusal(rule: Rule, outcome: Evaluation, node: Node, schema: Schema, subject: object) -> Finding:
+def _refusal(rule: CelRule, outcome: Evaluation, node: Node, schema: Schema, subject: object) -> Finding:
     at, lacks = _follow(node, re.findall(r"\.([^.\[]+)|\['((?:\\.|[^'\\])*)'\]", rule.node["fieldPath"].text))
     read = dict(_fields_read(rule, node))
     if "fieldPath" not in rule.node:
@@ -101,7 +101,7 @@ def _refusal(rule: Rule, outcome: Evaluation, node: Node, schema: Schema, subjec
     )
 
 
-def _message(rule: Rule, subject: object) -> str:
+def _message(rule: CelRule, subject: object) -> str:
     if "messageExpression" in rule.node:
         made = rule.evaluate(subject, "messageExpression").value
         # The API server passes over the same ones.
@@ -120,7 +120,7 @@ def _follow(node: Node, steps: list[tuple[str, str]]) -> tuple[Node, list[str]]:
     return node, []
 
 
-def _fields_read(rule: Rule, node: Node) -> Iterator[tuple[str, Node]]:
+def _fields_read(rule: CelRule, node: Node) -> Iterator[tuple[str, Node]]:
     """The written fields that the rule reaches from `self`, since other layers may have set them."""
     for chain in re.findall(r"(?<![\w.])self((?:\.\??\w+)+)", rule.code):
         field, path = node, []
@@ -134,7 +134,7 @@ def _fields_read(rule: Rule, node: Node) -> Iterator[tuple[str, Node]]:
             yield ".".join(path), field
 
 
-def _item_at_fault(rule: Rule, node: Node, subject: object) -> Node:
+def _item_at_fault(rule: CelRule, node: Node, subject: object) -> Node:
     """The first item that fails alone, for a rule that is the same test of each. Otherwise the list."""
     is_of_each = re.match(r"\s*(self\.all|!self\.exists)\(", rule.code) and len(re.findall(r"\bself\b", rule.code)) == 1
     if is_of_each and type(node) is Seq and isinstance(subject, list):

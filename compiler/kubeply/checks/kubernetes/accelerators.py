@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.habits import habits_of
+from kubeply.checks.injection import injection_of
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
@@ -31,8 +31,8 @@ def accelerator_pods(manifest: Manifest) -> Iterator[Finding]:
     pods = [pod for pod in manifest.pods if accelerators(pod.main["resources"])]
     if not pods:
         return
-    if not (habits := habits_of(manifest.kind)).mounts_shared_memory:
-        is_distributed = habits.is_distributed(manifest)
+    if not (injection := injection_of(manifest.kind)).mounts_shared_memory:
+        is_distributed = injection.is_distributed(manifest)
         for pod in pods:
             if gpu_count(pod.main["resources"]) >= (1 if is_distributed else 2) and not pod.spec["hostIPC"]:
                 yield from _shared_memory(pod)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.checks.habits import habits_of
+from kubeply.checks.injection import injection_of
 from kubeply.checks.kubernetes.pods import RESTART_POLICY
 from kubeply.checks.kubernetes.requirements import (
     CONFLICTING_FIELDS,
@@ -200,7 +200,7 @@ def job_can_finish(job: Manifest) -> Iterator[Finding]:
     for pod in job.pods:
         if len(pod.spec["containers"].items) > 1 or "metadata" in pod.template.fields:
             findings = [*_plain_sidecars(pod, job.target), *_injected_sidecars(pod.template["metadata"])]
-            if findings and habits_of(job.kind).decides_success(job, pod) and not _stops_its_sidecars(pod):
+            if findings and injection_of(job.kind).decides_success(job, pod) and not _stops_its_sidecars(pod):
                 yield from findings
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.habits import habits_of
+from kubeply.checks.injection import injection_of
 from kubeply.checks.kubernetes.commands import command_is_split_right
 from kubeply.checks.kubernetes.requirements import CONFLICTING_FIELDS
 from kubeply.checks.registry import check
@@ -36,10 +36,10 @@ _HANDLER_KEYS = PROBES | {"lifecycle"}
 @check()
 def pods_are_complete(manifest: Manifest) -> list[Finding]:
     findings: list[Finding] = []
-    habits = habits_of(manifest.kind)
-    if not manifest.pods or habits.is_partial or holds_partial_pods(manifest.kind.group):
+    injection = injection_of(manifest.kind)
+    if not manifest.pods or injection.is_partial or holds_partial_pods(manifest.kind.group):
         return findings
-    claims = habits.claim_templates(manifest)
+    claims = injection.claim_templates(manifest)
     for pod in manifest.pods:
         if pod.path[-1:] == ("podTemplate",) and not manifest.kind.is_described:
             continue  # by custom, a patch on a pod that an operator makes
@@ -49,17 +49,17 @@ def pods_are_complete(manifest: Manifest) -> list[Finding]:
             if container["image"].value in (None, ""):
                 findings += _lacks_image(container)
             if "volumeMounts" in fields:
-                dangling = _mounts_find_volumes(fields["volumeMounts"], volumes, claims, habits.added_volumes)
-                if dangling and (note := habits.drops_mounts(manifest, pod)):
+                dangling = _mounts_find_volumes(fields["volumeMounts"], volumes, claims, injection.added_volumes)
+                if dangling and (note := injection.drops_mounts(manifest, pod)):
                     dangling = [finding._replace(severity="warning", note=note) for finding in dangling]
                 findings += dangling
             if "volumeDevices" in fields:
                 findings += _devices_find_claims(fields["volumeDevices"], volumes, claims)
-            if "command" in fields and not habits.joins_command(pod, container):
-                env = [*container["env"].items, *(node_of({"name": name}) for name in habits.added_variables)]
+            if "command" in fields and not injection.joins_command(pod, container):
+                env = [*container["env"].items, *(node_of({"name": name}) for name in injection.added_variables)]
                 findings += command_is_split_right(fields["command"], container["args"].items, env)
             if not _HANDLER_KEYS.isdisjoint(fields):
-                findings += _named_ports_exist(container, habits.added_ports)
+                findings += _named_ports_exist(container, injection.added_ports)
     return findings
 
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from kubeply.checks import marks_of
-from kubeply.checks.cluster.index import Index, Shelf
+from kubeply.checks.cluster.index import Index, ObjectStore
 from kubeply.core.memory import memoize
 
 if TYPE_CHECKING:
     from kubeply.checks.cluster import World
-    from kubeply.checks.placement.admission.applicants import Applicant
+    from kubeply.checks.placement.admission.requests import AdmissionRequest
     from kubeply.core.diagnostics import Finding
     from kubeply.core.nodes import Node
     from kubeply.kube.manifest import Manifest
@@ -51,7 +51,9 @@ class Queueing(NamedTuple):
     """An operator's trait. The operator's `OperatorEntry` must have `marks`, since it acts on other groups' workloads."""
 
     kind: str  # of the objects that workloads name as their queue
-    admit: Callable[[Manifest, Sequence[Applicant], World], Queued | None]  # None for a workload that it does not hold
+    admit: Callable[
+        [Manifest, Sequence[AdmissionRequest], World], Queued | None
+    ]  # None for a workload that it does not hold
 
 
 def queueings(manifest: Manifest, world: World) -> tuple[Queueing, ...]:
@@ -60,7 +62,7 @@ def queueings(manifest: Manifest, world: World) -> tuple[Queueing, ...]:
 
 
 @memoize
-def _queueings(target: Target, marks: frozenset[str], inventory: Shelf) -> tuple[Queueing, ...]:
+def _queueings(target: Target, marks: frozenset[str], inventory: ObjectStore) -> tuple[Queueing, ...]:
     is_stocked = isinstance(inventory, Index) and bool(inventory.nodes)
     traits = (
         target.catalogue.operator(entry).trait(Queueing)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 from kubeply.checks.cluster import World
 from kubeply.checks.placement.admission.meshes import injection_into
-from kubeply.checks.placement.nodes.matching import Wishes, matches
+from kubeply.checks.placement.namespaces import NamespaceState
+from kubeply.checks.placement.nodes.matching import NodeConstraints, matches
 from kubeply.checks.placement.nodes.pools import Fleet, Pool, fleet_of
-from kubeply.checks.placement.setting import Setting
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.counting import pod_sets
@@ -22,7 +22,7 @@ _INTRICATE = frozenset(
 )
 
 
-def has_ample_room(manifest: Manifest, setting: Setting, world: World) -> bool:
+def has_ample_room(manifest: Manifest, setting: NamespaceState, world: World) -> bool:
     """Whether nothing bounds the namespace, and each sort of pod has a pool with a node for all the pods."""
     marks = setting.namespace["metadata"]
     if setting.ranges or setting.quotas or setting.knows_volumes or marks["labels"] or marks["annotations"]:
@@ -65,5 +65,5 @@ def _most(*sizes: Node) -> Mapping[str, int]:
 
 @memoize
 def _suitable(fleet: Fleet, selector: Node, tolerations: Node) -> list[Pool]:
-    suitable = matches(fleet, (Wishes((selector,), (), (tolerations,)),)).suitable
+    suitable = matches(fleet, (NodeConstraints((selector,), (), (tolerations,)),)).suitable
     return [pool for pool in suitable if not pool.is_unsized]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 
 from kubeply.checks.cluster import World, cluster_check
 from kubeply.checks.placement import codes as codes  # `allow` must know them before any is reported
+from kubeply.checks.placement.namespaces import NamespaceState, namespace_state
 from kubeply.checks.placement.queueing import Queueing, queueings
-from kubeply.checks.placement.setting import Setting, setting_of
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize
 from kubeply.kube.counting import Counting
@@ -19,7 +19,7 @@ def pods_will_run(manifest: Manifest, world: World) -> Iterable[Finding]:
     counting = manifest.kind.trait(Counting)
     if not (manifest.pods or counting):
         return ()
-    setting = setting_of(manifest.namespace, world)
+    setting = namespace_state(manifest.namespace, world)
     has_queues = world.recall(_has_queues, queueings(manifest, world))
     if not has_queues and (setting.is_bare or _screening()(manifest, setting, world)):
         return ()
@@ -33,7 +33,7 @@ def _has_queues(sorts: tuple[Queueing, ...], world: World) -> bool:
 
 
 @memoize
-def _screening() -> Callable[[Manifest, Setting, World], bool]:
+def _screening() -> Callable[[Manifest, NamespaceState, World], bool]:
     from kubeply.checks.placement.screening import has_ample_room
 
     return has_ample_room
@@ -41,7 +41,7 @@ def _screening() -> Callable[[Manifest, Setting, World], bool]:
 
 @cluster_check()
 def object_is_within_limits(manifest: Manifest, world: World) -> Iterable[Finding]:
-    setting = setting_of(manifest.namespace, world)
+    setting = namespace_state(manifest.namespace, world)
     if not (setting.quotas or setting.ranges):
         return ()
     from kubeply.checks.placement.admission.objects import object_faults

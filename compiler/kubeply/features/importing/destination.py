@@ -71,8 +71,8 @@ class Destination:
         self.profile_names.add(name := self.free_profile_name(wish))
         return name
 
-    def claim_task_name(self, wishes: Sequence[str]) -> str:
-        name = _first_free(wishes, lambda name: name in self.task_names or name in self.unread_names)
+    def claim_task_name(self, constraints: Sequence[str]) -> str:
+        name = _first_free(constraints, lambda name: name in self.task_names or name in self.unread_names)
         self.task_names.add(name)
         self.paths.add(f"profiles/tasks/{name}.yaml")
         return name
@@ -148,6 +148,6 @@ def document_name(text: str) -> str:
     return re.sub(r"[^a-z0-9._]+", "-", text.lower())[:_LONGEST_NAME].strip("-._") or "imported"
 
 
-def _first_free(wishes: Sequence[str], is_taken: Callable[[str], bool]) -> str:
-    names = [document_name(wish) for wish in wishes]
+def _first_free(constraints: Sequence[str], is_taken: Callable[[str], bool]) -> str:
+    names = [document_name(wish) for wish in constraints]
     return next(name for name in chain(names, (f"{names[0]}-{number}" for number in count(2))) if not is_taken(name))

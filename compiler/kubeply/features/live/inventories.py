@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from kubeply.build.compiler import Compiler
-from kubeply.checks.placement.setting import NODE_POOL
+from kubeply.checks.placement.namespaces import NODE_POOL
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import COMMAND_LINE, Node, node_of
 from kubeply.features.live.kubectl import Forbidden, Kubectl

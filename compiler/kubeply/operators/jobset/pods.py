@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.habits import PodHabits
+from kubeply.checks.injection import PodInjection
 from kubeply.core.nodes import Node, Seq, node_of, with_field
 from kubeply.kube.counting import PodSet, count_of, job_size
 from kubeply.kube.kinds import Pod
@@ -65,4 +65,4 @@ def _decides_success(job_set: Manifest, pod: Pod) -> bool:
     return pod.role in targets and (policy["operator"].text != "Any" or len(targets) == 1)
 
 
-HABITS = PodHabits(claim_templates=claim_templates, is_distributed=_is_distributed, decides_success=_decides_success)
+HABITS = PodInjection(claim_templates=claim_templates, is_distributed=_is_distributed, decides_success=_decides_success)

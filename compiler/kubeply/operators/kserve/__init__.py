@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kubeply.checks.cluster.index import NameLabels
-from kubeply.checks.habits import PodHabits
+from kubeply.checks.injection import PodInjection
 from kubeply.checks.registry import Checks
 from kubeply.core.fields import Path
 from kubeply.core.nodes import Node, node_of
@@ -88,7 +88,7 @@ _TRAITS = (
     FlatPods(pods_in),
     Counting(pod_sets),
     # A runtime may bring the image and `/dev/shm`. Pods that have none are checked for both in `checks/pods.py`.
-    PodHabits(is_partial=True, mounts_shared_memory=True),
+    PodInjection(is_partial=True, mounts_shared_memory=True),
     _IMMUTABLE,
     MadeServices(_services, ("-predictor", "-transformer", "-explainer")),
     NameLabels((NAME_LABEL,)),

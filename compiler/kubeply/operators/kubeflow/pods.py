@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.habits import PodHabits
+from kubeply.checks.injection import PodInjection
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin, node_of
 from kubeply.kube.containers import with_containers
@@ -77,7 +77,7 @@ def _decides_success(job: Manifest, pod: Pod) -> bool:
     return pod.role in _LEADERS or (pod.role == "worker" and not any(other.role in _LEADERS for other in job.pods))
 
 
-HABITS = PodHabits(
+HABITS = PodInjection(
     added_volumes=("ssh-auth", "mpi-job-config", "mpi-job-kubectl"),
     added_ports=("pytorchjob-port", "tfjob-port", "xgboostjob-port", "jaxjob-port", "master"),
     is_distributed=_is_distributed,

@@ -7,7 +7,7 @@ from itertools import compress, islice, product
 
 from kubeply.checks.cluster import World
 from kubeply.checks.common import whole_number
-from kubeply.checks.placement.admission.applicants import Applicant
+from kubeply.checks.placement.admission.requests import AdmissionRequest
 from kubeply.checks.placement.codes import QUEUE_NEVER_ADMITS
 from kubeply.checks.placement.judging.wording import show_pair, the_pod
 from kubeply.checks.placement.queueing import Allowance, Queued, Steering
@@ -34,7 +34,9 @@ _MULTI_KUEUE = f"{GROUP}/multikueue"
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
 
-def admit(manifest: Manifest, applicants: Sequence[Applicant], world: World, label: Node) -> Queued | None:
+def admit(
+    manifest: Manifest, requests_to_admit: Sequence[AdmissionRequest], world: World, label: Node
+) -> Queued | None:
     name = label.text or "default"
     local = world.get(LOCAL_QUEUE, name, manifest.namespace)
     queue = world.get(CLUSTER_QUEUE, local["spec"]["clusterQueue"].text)
@@ -42,8 +44,8 @@ def admit(manifest: Manifest, applicants: Sequence[Applicant], world: World, lab
     title = f"LocalQueue {name}" + (f", of ClusterQueue {local['spec']['clusterQueue'].text}" if local else "")
     if not label.text and not is_queued_by_default(manifest):
         return Queued(f"{title}, if Kueue is set up to queue this kind", is_known=False)
-    counts = [_at_once(manifest, applicant) for applicant in applicants]
-    request = _Request(manifest, applicants, counts, world, label or manifest.name, local, queue)
+    counts = [_at_once(manifest, incoming) for incoming in requests_to_admit]
+    request = _Request(manifest, requests_to_admit, counts, world, label or manifest.name, local, queue)
     queued = Queued(
         title,
         list(request.closures()),
@@ -63,14 +65,14 @@ def admit(manifest: Manifest, applicants: Sequence[Applicant], world: World, lab
     return queued._replace(findings=[each._replace(severity="warning", note=note) for each in queued.findings])
 
 
-def _at_once(manifest: Manifest, applicant: Applicant) -> int:
+def _at_once(manifest: Manifest, incoming: AdmissionRequest) -> int:
     """How many of these pods one Workload holds, at the least."""
-    kind, pods = manifest.kind, applicant.pods
+    kind, pods = manifest.kind, incoming.pods
     if kind.group == "batch":
         fewest = whole_number(queued_metadata(manifest)["annotations"][f"{GROUP}/job-min-parallelism"].text)
         return int(min(fewest or pods.most, pods.most))
     if kind.group == "kubeflow.org":  # an elastic job's too
-        return count_of(applicant.pod.holder["replicas"], pods.least)
+        return count_of(incoming.pod.holder["replicas"], pods.least)
     if kind.group == "leaderworkerset.x-k8s.io":
         return pods.gang
     is_whole = kind.is_batch or kind.group == "ray.io" or kind.name == "StatefulSet"
@@ -81,7 +83,7 @@ class _Request:
     def __init__(
         self,
         manifest: Manifest,
-        applicants: Sequence[Applicant],
+        requests_to_admit: Sequence[AdmissionRequest],
         counts: Sequence[int],
         world: World,
         at: Node,
@@ -89,7 +91,7 @@ class _Request:
         queue: Node,
     ) -> None:
         self.manifest = manifest
-        self.applicants = applicants
+        self.requests_to_admit = requests_to_admit
         self.counts = counts
         self.world = world
         self.at = at  # what names the queue
@@ -173,28 +175,28 @@ class _Request:
     def _uncovered(self) -> Iterator[Finding]:
         groups = self.queue["spec"]["resourceGroups"]
         covered = {name.text for group in groups for name in group["coveredResources"]}
-        for applicant in compress(self.applicants, self.counts):
+        for incoming in compress(self.requests_to_admit, self.counts):
             # Shares of a GPU are all but always renamed or left out by Kueue's settings.
             if others := sorted(
-                name for name in applicant.sizes.requests.keys() - covered if not is_part_of_a_gpu(name)
+                name for name in incoming.sizes.requests.keys() - covered if not is_part_of_a_gpu(name)
             ):
                 yield QUEUE_NEVER_ADMITS.warning(
-                    applicant.place_of("requests", others[0]),
+                    incoming.place_of("requests", others[0]),
                     f"{the_pod(applicant.pod)} requests {listing(others)}, for which {self.title} has no quota",
                     note="Kueue then never admits the workload, unless its own settings leave that resource out",
                     help="add it to the queue's `coveredResources`, or use another queue",
                     also=[("the queue's resources are listed", groups or self.queue)],
-                    role=applicant.pod.role,
+                    role=incoming.pod.role,
                 )
 
     def _claims(self, group: Node, findings: list[Finding]) -> Iterator[Claim]:
         covered = [name.text for name in group["coveredResources"]]
         names = [flavor["name"].text for flavor in group["flavors"]]
-        for role, (applicant, count) in enumerate(zip(self.applicants, self.counts, strict=True)):
-            requests = {**applicant.sizes.requests, "pods": 1000}
+        for role, (incoming, count) in enumerate(zip(self.requests_to_admit, self.counts, strict=True)):
+            requests = {**incoming.sizes.requests, "pods": 1000}
             if not names or not (amounts := {name: requests[name] * count for name in covered if name in requests}):
                 continue
-            objections = [objection_to(self.world.get(FLAVOR, name), applicant) for name in names]
+            objections = [objection_to(self.world.get(FLAVOR, name), incoming) for name in names]
             if suited := [name for name, objection in zip(names, objections, strict=True) if not objection]:
                 yield Claim(role, amounts, suited)
                 continue
@@ -204,32 +206,32 @@ class _Request:
             first, *others = sorted(filter(None, objections), key=lambda each: each.at.is_set)
             findings.append(
                 QUEUE_NEVER_ADMITS.error(
-                    first.at if first.at.is_set else applicant.spec["tolerations"] or self.at,
+                    first.at if first.at.is_set else incoming.spec["tolerations"] or self.at,
                     f"no flavor of {self.title} suits {the_pod(applicant.pod)}: {first.words}",
                     help="change what the pod selects" if first.at.is_set else "add the toleration to the pod itself",
                     also=[
                         ("that flavor is", first.flavor),
                         *((f"{each.words}, as described", each.flavor) for each in others[:3]),
                     ],
-                    role=applicant.pod.role,
+                    role=incoming.pod.role,
                 )
             )
 
     def _too_large(self, allowances: Sequence[Allowance], claims: Sequence[Claim]) -> Finding:
         short = min((each for each in allowances if each.needed), key=lambda each: each.most / each.needed)
         role = max(reversed(claims), key=lambda claim: claim.amounts.get(short.resource, 0)).role
-        applicant = self.applicants[role]
+        incoming = self.requests_to_admit[role]
         needed, most = show_pair(short.resource, short.needed, short.most)
-        counted_at = applicant.sized_at(self.counts[role])
+        counted_at = incoming.sized_at(self.counts[role])
         is_many = self.counts[role] > 1 and counted_at.is_set
         borrowing = ", with all that it may borrow" * bool(cohort_of(self.queue))
         return QUEUE_NEVER_ADMITS.warning(
-            counted_at if is_many else applicant.place_of("requests", short.resource),
+            counted_at if is_many else incoming.place_of("requests", short.resource),
             f"this workload needs {needed} of `{short.resource}` at once, and {self.title} has {most} "
             f"in its flavor `{short.part}`{borrowing}",
             help="use fewer or smaller pods, or another queue",
             also=[("the quota is set", quotas_of(self.queue).get((short.part, short.resource), self.queue))],
-            role=applicant.pod.role,
+            role=incoming.pod.role,
         )
 
 

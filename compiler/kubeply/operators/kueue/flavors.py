@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
-from kubeply.checks.placement.admission.applicants import Applicant
+from kubeply.checks.placement.admission.requests import AdmissionRequest
 from kubeply.checks.placement.admission.sizes import added_up
 from kubeply.checks.placement.nodes.matching import REQUIRED, selector_of, terms_of, tolerates
 from kubeply.checks.placement.nodes.pools import taints_of
@@ -23,9 +23,9 @@ class Objection(NamedTuple):
     flavor: Node
 
 
-def objection_to(flavor: Node, applicant: Applicant) -> Objection | None:
+def objection_to(flavor: Node, incoming: AdmissionRequest) -> Objection | None:
     """Kueue reads the pod's template, so what admission would add to it does not count."""
-    spec, name = applicant.spec, flavor["metadata"]["name"].text
+    spec, name = incoming.spec, flavor["metadata"]["name"].text
     labels = labels_of(flavor["spec"]["nodeLabels"])
     terms = terms_of(spec["affinity"]["nodeAffinity"][REQUIRED])
     for choices in ([selector_of(spec["nodeSelector"])], terms):
@@ -37,7 +37,7 @@ def objection_to(flavor: Node, applicant: Applicant) -> Objection | None:
             return Objection(
                 f"`{name}` has {wanted.key}={labels[wanted.key]}, and the pod wants {wanted}", wanted.at, flavor
             )
-    for taint in () if applicant.pods.is_partial else taints_of(flavor["spec"]["nodeTaints"]):
+    for taint in () if incoming.pods.is_partial else taints_of(flavor["spec"]["nodeTaints"]):
         if not tolerates((spec["tolerations"], flavor["spec"]["tolerations"]), taint):
             return Objection(f"`{name}` has the taint {taint}, which the pod does not tolerate", ABSENT, flavor)
     return None

@@ -13,7 +13,7 @@ from kubeply.operators.kueue.integrations import QUEUE_LABEL, queue_of
 
 if TYPE_CHECKING:
     from kubeply.checks.cluster import World
-    from kubeply.checks.placement.admission.applicants import Applicant
+    from kubeply.checks.placement.admission.requests import AdmissionRequest
 
 GROUP = "kueue.x-k8s.io"
 LOCAL_QUEUE = f"{GROUP}/LocalQueue"
@@ -44,14 +44,14 @@ def admission_checks(cluster_queue: Node) -> list[Node]:
     return [*spec["admissionChecks"], *(each["name"] for each in spec["admissionChecksStrategy"]["admissionChecks"])]
 
 
-def _admit(manifest: Manifest, applicants: Sequence[Applicant], world: World) -> Queued | None:
+def _admit(manifest: Manifest, requests_to_admit: Sequence[AdmissionRequest], world: World) -> Queued | None:
     label, namespace = queue_label(manifest), manifest.metadata["namespace"].text
     has_default = manifest.target.version("kueue") >= (0, 12)
     if not label.text and not (has_default and world.get(LOCAL_QUEUE, "default", namespace)):
         return None
     from kubeply.operators.kueue.admitting import admit  # only a queued workload pays for it
 
-    return admit(manifest, applicants, world, label)
+    return admit(manifest, requests_to_admit, world, label)
 
 
 _SAVED = "localqueues clusterqueues cohorts resourceflavors admissionchecks workloadpriorityclasses topologies"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.habits import PodHabits
+from kubeply.checks.injection import PodInjection
 from kubeply.core.nodes import Node
 from kubeply.kube.counting import Counting, PodSet, count_of, scaled, share_of
 from kubeply.kube.manifest import Manifest
@@ -41,7 +41,7 @@ def _pod_sets(lws: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
 
 
 COUNTING = Counting(_pod_sets, "set `rolloutStrategy.rollingUpdateConfiguration.maxUnavailable` to 1")
-HABITS = PodHabits(
+HABITS = PodInjection(
     added_variables=VARIABLES,
     claim_templates=lambda lws: lws.spec["leaderWorkerTemplate"]["volumeClaimTemplates"],
     is_distributed=lambda lws: group_size(lws) > 1,

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from kubeply.checks.embedded import embedded_manifest
-from kubeply.checks.habits import PodHabits
+from kubeply.checks.injection import PodInjection
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Origin, node_of
 from kubeply.kube.containers import with_containers
@@ -138,7 +138,7 @@ def _joins_command(pod: Pod, container: Node) -> bool:
     return pod.role != "submitter" and container is pod.spec["containers"].first and not overwrites
 
 
-HABITS = PodHabits(
+HABITS = PodInjection(
     added_volumes=("shared-mem", "ray-logs"),
     added_ports=("metrics",),
     mounts_shared_memory=True,

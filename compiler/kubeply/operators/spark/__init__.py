@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kubeply.checks.cluster.index import NameLabels
-from kubeply.checks.habits import PodHabits
+from kubeply.checks.injection import PodInjection
 from kubeply.checks.registry import Checks
 from kubeply.core.fields import Path
 from kubeply.core.nodes import Node
@@ -44,7 +44,7 @@ _TRAITS = (
     Counting(pod_sets),
     Wrapping(refuse_wrapper),
     # The operator goes by the driver's own container, so a sidecar holds nothing up.
-    PodHabits(is_partial=True, decides_success=lambda manifest, pod: False),
+    PodInjection(is_partial=True, decides_success=lambda manifest, pod: False),
 )
 
 

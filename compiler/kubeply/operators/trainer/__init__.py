@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kubeply.checks.habits import PodHabits
+from kubeply.checks.injection import PodInjection
 from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.containers import LooseContainer, LooseContainers
@@ -52,7 +52,7 @@ _TRAITS = (
     job_health("Complete"),
 )
 # A runtime has no roles, so layers reach all its pods alike. None of them runs until a TrainJob names it.
-_OF_RUNTIMES = Counting(lambda runtime, neighbours: ()), PodHabits(is_partial=True)
+_OF_RUNTIMES = Counting(lambda runtime, neighbours: ()), PodInjection(is_partial=True)
 
 OPERATOR = Operator(
     [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.habits import PodHabits
+from kubeply.checks.injection import PodInjection
 from kubeply.core.nodes import Node, with_field
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.counting import PodSet, count_of
@@ -85,4 +85,4 @@ def _decides_success(job: Manifest, pod: Pod) -> bool:
     return enders == [pod] or not (enders or job.spec["minSuccess"])
 
 
-HABITS = PodHabits(is_distributed=_is_distributed, decides_success=_decides_success)
+HABITS = PodInjection(is_distributed=_is_distributed, decides_success=_decides_success)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from kubeply.checks.cluster import Objects
-from kubeply.checks.placement.admission.applicants import Applicant
+from kubeply.checks.placement.admission.requests import AdmissionRequest
 from kubeply.checks.placement.admission.sizes import NO_DEFAULTS, SIDES, Defaults, Side, in_order
 from kubeply.checks.placement.codes import LIMIT_RANGE
 from kubeply.checks.placement.judging.wording import show_amount, the_pod
@@ -47,10 +47,10 @@ def _quantities(amounts: Node) -> dict[str, Node]:
     return {name: node for name, node in amounts.fields.items() if parse_quantity(node.text) is not None}
 
 
-def limit_range_faults(applicant: Applicant, ranges: Objects) -> Iterator[Finding]:
-    sizes, containers = applicant.sizes, in_order(applicant.spec)
-    if not applicant.pods.is_partial:
-        yield from _invalid_with_defaults(applicant, containers)
+def limit_range_faults(incoming: AdmissionRequest, ranges: Objects) -> Iterator[Finding]:
+    sizes, containers = incoming.sizes, in_order(incoming.spec)
+    if not incoming.pods.is_partial:
+        yield from _invalid_with_defaults(incoming, containers)
     for title, item in items_of(ranges, "Container"):
         for index, container in enumerate(containers):
             stated = {side: sizes.stated[side][index] for side in SIDES}
@@ -58,18 +58,18 @@ def limit_range_faults(applicant: Applicant, ranges: Objects) -> Iterator[Findin
             subject = f"the container `{container['name'].text}`"
             for side, name, bound, message, help in broken_bounds(item, amounts, subject, title):
                 node = stated[side].get(name, ABSENT)
-                if node.is_set or not applicant.pods.is_partial:
+                if node.is_set or not incoming.pods.is_partial:
                     is_own = sizes.is_own(index, node)
                     also = [("the bound is set", bound), *[("that is the default set", node)] * (bool(node) > is_own)]
                     at = node if is_own else container["resources"] or container
-                    yield applicant.about_container(LIMIT_RANGE.error(at, message, help=help, also=also), container)
+                    yield incoming.about_container(LIMIT_RANGE.error(at, message, help=help, also=also), container)
     for title, item in items_of(ranges, "Pod"):
-        subject = the_pod(applicant.pod)
+        subject = the_pod(incoming.pod)
         for side, name, bound, message, help in broken_bounds(item, sizes.without_overhead, subject, title):
-            if not applicant.pods.is_partial or (bound is item["max"][name] and name in sizes.without_overhead[side]):
-                at, also = applicant.place_of(side, name), [("the bound is set", bound)]
+            if not incoming.pods.is_partial or (bound is item["max"][name] and name in sizes.without_overhead[side]):
+                at, also = incoming.place_of(side, name), [("the bound is set", bound)]
                 note = sizes.makeup(side, name) if name in sizes.without_overhead[side] else ""
-                yield LIMIT_RANGE.error(at, message, help=help, note=note, also=also, role=applicant.pod.role)
+                yield LIMIT_RANGE.error(at, message, help=help, note=note, also=also, role=incoming.pod.role)
 
 
 def items_of(ranges: Objects, sort: str) -> Iterator[tuple[str, Node]]:
@@ -109,9 +109,9 @@ def broken_bounds(
             yield "limits", name, bound, f"{subject} has {has}, and {allows}", "bring the two closer together"
 
 
-def _invalid_with_defaults(applicant: Applicant, containers: Sequence[Node]) -> Iterator[Finding]:
+def _invalid_with_defaults(incoming: AdmissionRequest, containers: Sequence[Node]) -> Iterator[Finding]:
     """What is valid as written may not be once defaults are filled in."""
-    sizes = applicant.sizes
+    sizes = incoming.sizes
     for index, container in enumerate(containers):
         for name, limit in sizes.stated["limits"][index].items():
             if sizes.is_own(index, limit):
@@ -120,13 +120,13 @@ def _invalid_with_defaults(applicant: Applicant, containers: Sequence[Node]) -> 
             if sizes.is_own(index, request) and thousandths(request.text) > thousandths(limit.text):
                 message = f"this `{name}` request, {request.text}, is above the namespace's default limit, {limit.text}"
                 finding = LIMIT_RANGE.error(request, message, help=f"set `limits.{name}` as well", also=also)
-                yield applicant.about_container(finding, container)
+                yield incoming.about_container(finding, container)
             own = sizes.own["limits"][name]
-            is_init = index < len(applicant.spec["initContainers"].items)
+            is_init = index < len(incoming.spec["initContainers"].items)
             if own.is_set and not is_init and thousandths(limit.text) > thousandths(own.text):
                 message = f"the pod's `{name}` limit is below the default that its containers get, {limit.text}"
                 help = f"set `limits.{name}` on each container"
-                yield LIMIT_RANGE.error(own, message, help=help, also=also, role=applicant.pod.role)
+                yield LIMIT_RANGE.error(own, message, help=help, also=also, role=incoming.pod.role)
     for name, amount in sizes.own_requests.items():
         nodes = [(index, each[name]) for index, each in enumerate(sizes.stated["requests"]) if name in each]
         given = [node for index, node in nodes if not sizes.is_own(index, node)]

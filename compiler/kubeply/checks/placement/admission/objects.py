@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from kubeply.checks.placement.admission.limit_ranges import broken_bounds, items_of
 from kubeply.checks.placement.codes import LIMIT_RANGE, RESOURCE_QUOTA, ROLLOUT_HAS_NO_ROOM
 from kubeply.checks.placement.judging.wording import show_pair
-from kubeply.checks.placement.setting import Setting
+from kubeply.checks.placement.namespaces import NamespaceState
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
@@ -21,7 +21,7 @@ _COUNTED_BY_NAME = ("Service", "Secret", "ConfigMap", "ReplicationController")
 Use = tuple[str, int, Node]
 
 
-def object_faults(manifest: Manifest, setting: Setting) -> Iterator[Finding]:
+def object_faults(manifest: Manifest, setting: NamespaceState) -> Iterator[Finding]:
     claims = list(_claims(manifest))
     for title, item in items_of(setting.ranges, "PersistentVolumeClaim") if claims else ():
         for claim, _ in claims:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kubeply.checks.placement.admission.applicants import Applicant
+from kubeply.checks.placement.admission.requests import AdmissionRequest
 from kubeply.checks.placement.admission.sizes import in_order
 from kubeply.checks.placement.codes import POD_SECURITY
 from kubeply.core.diagnostics import Finding, listing
@@ -85,20 +85,20 @@ def enforced_in(namespace: Node, kubernetes: Version) -> Standard | None:
     return Standard(labels[_ENFORCE], version[1] if version[0] == 1 else _NEVER - 1)
 
 
-def pod_security_faults(applicant: Applicant, standard: Standard) -> Iterator[Finding]:
-    spec, level = applicant.spec, f"the namespace's `{standard.level.text}` level"
+def pod_security_faults(incoming: AdmissionRequest, standard: Standard) -> Iterator[Finding]:
+    spec, level = incoming.spec, f"the namespace's `{standard.level.text}` level"
     also = [("the level is set", standard.level)]
 
     def forbidden(at: Node, what: str) -> Finding:
         help = "remove it, or use a namespace that allows it"
-        return POD_SECURITY.error(at, f"{level} forbids {what}", help=help, also=also, role=applicant.pod.role)
+        return POD_SECURITY.error(at, f"{level} forbids {what}", help=help, also=also, role=incoming.pod.role)
 
-    for breach in _in_pod(applicant.pod.template["metadata"], spec, standard):
+    for breach in _in_pod(incoming.pod.template["metadata"], spec, standard):
         yield forbidden(*breach)
     for container in in_order(spec):
         for breach in _in_container(container, spec, standard):
-            yield applicant.about_container(forbidden(*breach), container)
-        if standard.is_restricted and not applicant.pods.is_partial and (lacks := _lacks(container, spec, standard)):
+            yield incoming.about_container(forbidden(*breach), container)
+        if standard.is_restricted and not incoming.pods.is_partial and (lacks := _lacks(container, spec, standard)):
             context = container["securityContext"]
             finding = POD_SECURITY.error(
                 context if context.is_set else container,
@@ -107,7 +107,7 @@ def pod_security_faults(applicant: Applicant, standard: Standard) -> Iterator[Fi
                 also=also,
                 lacks=lacks if context.is_set else ["securityContext"],
             )
-            yield applicant.about_container(finding, container)
+            yield incoming.about_container(finding, container)
 
 
 def _in_pod(metadata: Node, spec: Node, standard: Standard) -> Iterator[Breach]:

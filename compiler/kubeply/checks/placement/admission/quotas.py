@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from kubeply.checks.cluster import Objects
-from kubeply.checks.placement.admission.applicants import Applicant
+from kubeply.checks.placement.admission.requests import AdmissionRequest
 from kubeply.checks.placement.admission.sizes import SIDES, Side, Sizes, in_order
 from kubeply.checks.placement.codes import RESOURCE_QUOTA
 from kubeply.checks.placement.judging.wording import show_pair, the_pod
@@ -41,16 +41,18 @@ class Quota(NamedTuple):
 
     name: str
     caps: Sequence[Cap]
-    applicants: Mapping[int, Applicant]
+    requests_to_admit: Mapping[int, AdmissionRequest]
 
     def needed(self, cap: Cap, counts: Sequence[int]) -> int:
-        return sum(cap.use(each.sizes) * counts[index] for index, each in self.applicants.items())
+        return sum(cap.use(each.sizes) * counts[index] for index, each in self.requests_to_admit.items())
 
 
-def quotas_on(applicants: Sequence[Applicant], quotas: Objects, default_priority: str) -> Iterator[Quota]:
+def quotas_on(requests_to_admit: Sequence[AdmissionRequest], quotas: Objects, default_priority: str) -> Iterator[Quota]:
     for quota in quotas:
         spec = quota["spec"]
-        counted = {index: each for index, each in enumerate(applicants) if _is_in_scope(each, spec, default_priority)}
+        counted = {
+            index: each for index, each in enumerate(requests_to_admit) if _is_in_scope(each, spec, default_priority)
+        }
         if counted and (caps := _caps(spec["hard"])):
             yield Quota(quota["metadata"]["name"].text, caps, counted)
 
@@ -71,16 +73,16 @@ def _caps(hard: Node) -> Sequence[Cap]:
     return caps
 
 
-def _is_in_scope(applicant: Applicant, quota: Node, default_priority: str) -> bool:
-    if not all(_has_scope(applicant, scope.text) for scope in quota["scopes"] if scope.text != "PriorityClass"):
+def _is_in_scope(incoming: AdmissionRequest, quota: Node, default_priority: str) -> bool:
+    if not all(_has_scope(incoming, scope.text) for scope in quota["scopes"] if scope.text != "PriorityClass"):
         return False
-    priority = applicant.spec["priorityClassName"].text or default_priority
+    priority = incoming.spec["priorityClassName"].text or default_priority
     if not priority and any(scope.text == "PriorityClass" for scope in quota["scopes"]):
         return False
     for each in quota["scopeSelector"]["matchExpressions"]:
         if each["scopeName"].text != "PriorityClass":
-            holds = _has_scope(applicant, each["scopeName"].text)
-        elif not priority and applicant.pods.is_partial:
+            holds = _has_scope(incoming, each["scopeName"].text)
+        elif not priority and incoming.pods.is_partial:
             holds = False
         else:
             is_listed = any(value.text == priority for value in each["values"])
@@ -91,12 +93,12 @@ def _is_in_scope(applicant: Applicant, quota: Node, default_priority: str) -> bo
     return True
 
 
-def _has_scope(applicant: Applicant, scope: str) -> bool:
-    spec, is_whole = applicant.spec, not applicant.pods.is_partial
+def _has_scope(incoming: AdmissionRequest, scope: str) -> bool:
+    spec, is_whole = incoming.spec, not incoming.pods.is_partial
     if scope.endswith("Terminating"):
         return "activeDeadlineSeconds" in spec if scope == "Terminating" else "activeDeadlineSeconds" not in spec
     if scope.endswith("BestEffort"):
-        asks = any(applicant.sizes.without_overhead[side].get(name) for side in SIDES for name in _COMPUTE)
+        asks = any(incoming.sizes.without_overhead[side].get(name) for side in SIDES for name in _COMPUTE)
         return is_whole and not asks if scope == "BestEffort" else asks
     return scope == "CrossNamespacePodAffinity" and any(
         term["namespaces"] or "namespaceSelector" in term
@@ -108,18 +110,18 @@ def _has_scope(applicant: Applicant, scope: str) -> bool:
 
 def quota_faults(quota: Quota) -> Iterator[Finding]:
     """Why one pod would be refused, even as the only one in its namespace."""
-    for applicant in quota.applicants.values():
-        if not applicant.pods.is_partial and not any(applicant.sizes.own[side] for side in SIDES):
-            yield from _unstated(applicant, quota)
+    for incoming in quota.requests_to_admit.values():
+        if not incoming.pods.is_partial and not any(incoming.sizes.own[side] for side in SIDES):
+            yield from _unstated(incoming, quota)
         for cap in quota.caps:
-            if (use := cap.use(applicant.sizes)) > cap.most:
-                yield _exceeded(applicant, quota, cap, use)
+            if (use := cap.use(incoming.sizes)) > cap.most:
+                yield _exceeded(incoming, quota, cap, use)
 
 
-def _unstated(applicant: Applicant, quota: Quota) -> Iterator[Finding]:
+def _unstated(incoming: AdmissionRequest, quota: Quota) -> Iterator[Finding]:
     wanted = [cap for cap in quota.caps if cap.resource in _COMPUTE]
-    for index, container in enumerate(in_order(applicant.spec)) if wanted else ():
-        if lacking := [cap for cap in wanted if cap.resource not in applicant.sizes.stated[cap.side][index]]:
+    for index, container in enumerate(in_order(incoming.spec)) if wanted else ():
+        if lacking := [cap for cap in wanted if cap.resource not in incoming.sizes.stated[cap.side][index]]:
             keys = listing(dict.fromkeys(f"{cap.side}.{cap.resource}" for cap in lacking))
             finding = RESOURCE_QUOTA.error(
                 container["resources"] or container,
@@ -128,20 +130,20 @@ def _unstated(applicant: Applicant, quota: Quota) -> Iterator[Finding]:
                 also=[("the quota is set", lacking[0].at)],
                 lacks=[lacking[0].side if container["resources"] else "resources"],
             )
-            yield applicant.about_container(finding, container)
+            yield incoming.about_container(finding, container)
 
 
-def _exceeded(applicant: Applicant, quota: Quota, cap: Cap, use: int) -> Finding:
-    also, role = [("the quota is set", cap.at)], applicant.pod.role
+def _exceeded(incoming: AdmissionRequest, quota: Quota, cap: Cap, use: int) -> Finding:
+    also, role = [("the quota is set", cap.at)], incoming.pod.role
     if cap.resource == PODS:
-        at = applicant.spec["priorityClassName"] or applicant.pod.main
+        at = incoming.spec["priorityClassName"] or incoming.pod.main
         message = f"the quota `{quota.name}` allows no such pod as {the_pod(applicant.pod)}"
         return RESOURCE_QUOTA.error(at, message, help="raise the quota, or keep out of its scope", also=also, role=role)
     needed, most = show_pair(cap.resource, use, cap.most)
     return RESOURCE_QUOTA.error(
-        applicant.place_of(cap.side, cap.resource),
+        incoming.place_of(cap.side, cap.resource),
         f"{the_pod(applicant.pod)} takes {needed} of `{cap.key}`, and the quota `{quota.name}` allows {most} in all",
-        note=applicant.sizes.makeup(cap.side, cap.resource),
+        note=incoming.sizes.makeup(cap.side, cap.resource),
         help="ask for less, or raise the quota",
         also=also,
         role=role,

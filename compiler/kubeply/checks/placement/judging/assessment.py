@@ -6,22 +6,22 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kubeply.checks.cluster import Objects, World
-from kubeply.checks.habits import habits_of
-from kubeply.checks.placement.admission.applicants import Applicant, runtime_class_faults
+from kubeply.checks.injection import injection_of
 from kubeply.checks.placement.admission.limit_ranges import limit_range_faults, possible_defaults
 from kubeply.checks.placement.admission.meshes import injected, injection_into, sidecar_faults
 from kubeply.checks.placement.admission.pod_security import enforced_in, pod_security_faults
 from kubeply.checks.placement.admission.quotas import Quota, quota_faults, quotas_on
+from kubeply.checks.placement.admission.requests import AdmissionRequest, runtime_class_faults
 from kubeply.checks.placement.admission.sizes import NO_DEFAULTS, Defaults
 from kubeply.checks.placement.codes import ROLLOUT_HAS_NO_ROOM
-from kubeply.checks.placement.judging.crowds import Crowd
+from kubeply.checks.placement.judging.gangs import Crowd
 from kubeply.checks.placement.judging.placing import room_of
 from kubeply.checks.placement.judging.reasons import unschedulable
+from kubeply.checks.placement.namespaces import RUNTIME_CLASS, NamespaceState, namespace_state
 from kubeply.checks.placement.nodes.matching import Sort
 from kubeply.checks.placement.nodes.pools import fleet_of
 from kubeply.checks.placement.nodes.room import Room, ceiling_of
 from kubeply.checks.placement.queueing import Queued, queueings
-from kubeply.checks.placement.setting import RUNTIME_CLASS, Setting, setting_of
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize
 from kubeply.kube.counting import Counting, PodSet, pod_sets, share_of
@@ -31,7 +31,7 @@ from kubeply.kube.manifest import Manifest
 class Assessment(NamedTuple):
     """The first three lists have an item for each sort of pod, but `rooms` is empty where nodes are not judged."""
 
-    applicants: Sequence[Applicant]
+    requests_to_admit: Sequence[AdmissionRequest]
     together: Sequence[int]  # how many must start together
     rooms: Sequence[Room]
     quotas: Sequence[Quota]
@@ -40,7 +40,7 @@ class Assessment(NamedTuple):
 
 
 def assess(manifest: Manifest, world: World) -> Assessment:
-    is_partial = habits_of(manifest.kind).is_partial and not manifest.kind.trait(Counting)
+    is_partial = injection_of(manifest.kind).is_partial and not manifest.kind.trait(Counting)
     sets = [
         pods._replace(is_partial=True) if is_partial else pods
         for pods in pod_sets(manifest, world.neighbours(manifest))
@@ -48,7 +48,7 @@ def assess(manifest: Manifest, world: World) -> Assessment:
     ]
     if not sets:
         return Assessment((), (), (), (), (), ())
-    setting = setting_of(manifest.namespace, world)
+    setting = namespace_state(manifest.namespace, world)
     tried = [(_assess(manifest, sets, each, setting, world), each) for each in possible_defaults(setting.ranges)]
     plain, defaults = min(tried, key=lambda each: len(each[0].findings))
     assessment = _with_meshes(plain, manifest, sets, defaults, setting, world)
@@ -63,7 +63,12 @@ def _likely(finding: Finding, why: str) -> Finding:
 
 
 def _with_meshes(
-    plain: Assessment, manifest: Manifest, sets: Sequence[PodSet], defaults: Defaults, setting: Setting, world: World
+    plain: Assessment,
+    manifest: Manifest,
+    sets: Sequence[PodSet],
+    defaults: Defaults,
+    setting: NamespaceState,
+    world: World,
 ) -> Assessment:
     """What goes wrong only once a mesh has added its containers depends on how that is set up."""
     injections = [injection_into(pods.pod, setting.namespace) for pods in sets]
@@ -82,16 +87,16 @@ def _with_meshes(
     findings = [*plain.findings]
     findings += (_likely(each, note) for each in meshed.findings if (each.code, each.role) not in known)
     for pods, injection in pairs:
-        if injection and manifest.kind.is_batch and habits_of(manifest.kind).decides_success(manifest, pods.pod):
+        if injection and manifest.kind.is_batch and injection_of(manifest.kind).decides_success(manifest, pods.pod):
             findings += () if pods.is_partial else sidecar_faults(pods.pod, injection)
     return meshed._replace(findings=findings)
 
 
 def _assess(
-    manifest: Manifest, sets: Sequence[PodSet], defaults: Defaults, setting: Setting, world: World
+    manifest: Manifest, sets: Sequence[PodSet], defaults: Defaults, setting: NamespaceState, world: World
 ) -> Assessment:
-    applicants = [
-        Applicant.of(
+    requests_to_admit = [
+        AdmissionRequest.of(
             pods,
             NO_DEFAULTS if pods.is_partial else defaults,
             world.get(RUNTIME_CLASS, pods.pod.spec["runtimeClassName"].text),
@@ -100,21 +105,23 @@ def _assess(
     ]
     quotas: list[Quota] = []
     if setting.quotas:
-        quotas += quotas_on(applicants, setting.quotas, _default_priority(world.all("scheduling.k8s.io/PriorityClass")))
-    verdicts = (each.admit(manifest, applicants, world) for each in queueings(manifest, world))
+        quotas += quotas_on(
+            requests_to_admit, setting.quotas, _default_priority(world.all("scheduling.k8s.io/PriorityClass"))
+        )
+    verdicts = (each.admit(manifest, requests_to_admit, world) for each in queueings(manifest, world))
     queued = [each for each in verdicts if each]
     together = next((each.together for each in queued if each.together), [pods.gang for pods in sets])
     findings = [finding for each in queued for finding in each.findings]
     if any(each.is_elsewhere for each in queued):
-        return Assessment(applicants, together, (), (), queued, findings)
-    rooms, unplaced = _placed(manifest, applicants, queued, setting, world)
-    refusals = [*_refusals(manifest, applicants, quotas, setting), *unplaced]
+        return Assessment(requests_to_admit, together, (), (), queued, findings)
+    rooms, unplaced = _placed(manifest, requests_to_admit, queued, setting, world)
+    refusals = [*_refusals(manifest, requests_to_admit, quotas, setting), *unplaced]
     if not refusals and not findings and not any(pods.unknown for pods in sets):
         if manifest.kind.name != "DaemonSet":
-            findings += Crowd(manifest, applicants, rooms, quotas).faults(together)
+            findings += Crowd(manifest, requests_to_admit, rooms, quotas).faults(together)
         elif rooms:
-            findings += _daemon_surge(manifest, applicants[0], rooms[0])
-    return Assessment(applicants, together, rooms, quotas, queued, refusals + findings)
+            findings += _daemon_surge(manifest, requests_to_admit[0], rooms[0])
+    return Assessment(requests_to_admit, together, rooms, quotas, queued, refusals + findings)
 
 
 @memoize
@@ -125,22 +132,26 @@ def _default_priority(classes: Objects) -> str:
 
 
 def _refusals(
-    manifest: Manifest, applicants: Sequence[Applicant], quotas: Sequence[Quota], setting: Setting
+    manifest: Manifest, requests_to_admit: Sequence[AdmissionRequest], quotas: Sequence[Quota], setting: NamespaceState
 ) -> Iterator[Finding]:
     standard = enforced_in(setting.namespace, manifest.target.kubernetes)
-    for applicant in applicants:
-        if applicant.runtime:
-            yield from runtime_class_faults(applicant)
+    for incoming in requests_to_admit:
+        if incoming.runtime:
+            yield from runtime_class_faults(incoming)
         if setting.ranges:
-            yield from limit_range_faults(applicant, setting.ranges)
+            yield from limit_range_faults(incoming, setting.ranges)
         if standard:
-            yield from pod_security_faults(applicant, standard)
+            yield from pod_security_faults(incoming, standard)
     for quota in quotas:
         yield from quota_faults(quota)
 
 
 def _placed(
-    manifest: Manifest, applicants: Sequence[Applicant], queued: Sequence[Queued], setting: Setting, world: World
+    manifest: Manifest,
+    requests_to_admit: Sequence[AdmissionRequest],
+    queued: Sequence[Queued],
+    setting: NamespaceState,
+    world: World,
 ) -> tuple[list[Room], list[Finding]]:
     if not setting.knows_pools:
         return [], []
@@ -148,12 +159,12 @@ def _placed(
     is_known = all(each.is_known for each in queued)
     steerings = next((each.steerings for each in queued if each.steerings), {})
     rooms, findings = [], []
-    for index, applicant in enumerate(applicants):
-        room = room_of(applicant, fleet, setting, world, steerings.get(index, ()) if is_known else None)
+    for index, incoming in enumerate(requests_to_admit):
+        room = room_of(incoming, fleet, setting, world, steerings.get(index, ()) if is_known else None)
         rooms.append(room)
-        if room.has_nodes(1) or (applicant.runtime and any(runtime_class_faults(applicant))):
+        if room.has_nodes(1) or (incoming.runtime and any(runtime_class_faults(incoming))):
             continue
-        finding = unschedulable(applicant, room)
+        finding = unschedulable(incoming, room)
         if manifest.kind.name == "DaemonSet":
             # One that is for nodes that this cluster lacks makes no pods, and is often meant to.
             if max(each.sort for each in room.nearest()[0].obstacles) < Sort.SELECTOR:
@@ -165,13 +176,13 @@ def _placed(
     return rooms, findings
 
 
-def _daemon_surge(manifest: Manifest, applicant: Applicant, room: Room) -> Iterator[Finding]:
+def _daemon_surge(manifest: Manifest, incoming: AdmissionRequest, room: Room) -> Iterator[Finding]:
     """A DaemonSet that surges runs its old and new pods on the same node."""
     strategy = manifest.spec["updateStrategy"]
     surge = strategy["rollingUpdate"]["maxSurge"]
     is_surging = strategy["type"].text != "OnDelete" and share_of(surge, 100, "0", rounds_up=True)
     if is_surging and room.open and all(place.per_node == 1 for place in room.open):
-        ceiling = ceiling_of(applicant.pod, room, manifest.namespace)
+        ceiling = ceiling_of(incoming.pod, room, manifest.namespace)
         yield ROLLOUT_HAS_NO_ROOM.warning(
             surge,
             "an update starts each new pod beside the old one, but no node can hold both",

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from kubeply.checks.cluster import World
-from kubeply.checks.placement.admission.applicants import Applicant
-from kubeply.checks.placement.nodes.matching import REQUIRED, Wishes, matches
+from kubeply.checks.placement.admission.requests import AdmissionRequest
+from kubeply.checks.placement.namespaces import NamespaceState
+from kubeply.checks.placement.nodes.matching import REQUIRED, NodeConstraints, matches
 from kubeply.checks.placement.nodes.pools import Fleet
 from kubeply.checks.placement.nodes.room import Room, footprint_of, room_for, spread_constraints
 from kubeply.checks.placement.queueing import Steering
-from kubeply.checks.placement.setting import Setting
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, node_of
 from kubeply.kube.resources import is_extended, is_part_of_a_gpu
@@ -22,30 +22,34 @@ _DEVICE_CLASS = "resource.k8s.io/DeviceClass"
 
 
 def room_of(
-    applicant: Applicant, fleet: Fleet, setting: Setting, world: World, steerings: Sequence[Steering] | None
+    incoming: AdmissionRequest,
+    fleet: Fleet,
+    setting: NamespaceState,
+    world: World,
+    steerings: Sequence[Steering] | None,
 ) -> Room:
     """`steerings` is None where a queue that is not in sight may add anything."""
-    spec, scheduling = applicant.spec, applicant.runtime["scheduling"]
+    spec, scheduling = incoming.spec, incoming.runtime["scheduling"]
     annotations = setting.namespace["metadata"]["annotations"]
     namespace, affinity = setting.name, spec["affinity"]
-    requests = {name: amount for name, amount in applicant.sizes.requests.items() if _is_counted(name, fleet, world)}
+    requests = {name: amount for name, amount in incoming.sizes.requests.items() if _is_counted(name, fleet, world)}
     terms = [*affinity["podAffinity"][REQUIRED].items, *spread_constraints(spec)]
     volumes = _volume_affinities(spec, world, namespace) if setting.knows_volumes else ()
-    has_unseen_class = bool(spec["runtimeClassName"]) and not applicant.runtime
-    own = Wishes(
+    has_unseen_class = bool(spec["runtimeClassName"]) and not incoming.runtime
+    own = NodeConstraints(
         (spec["nodeSelector"], scheduling["nodeSelector"]),
         (affinity["nodeAffinity"][REQUIRED], *volumes),
         (spec["tolerations"], scheduling["tolerations"], _parsed(annotations[_DEFAULT_TOLERATIONS])),
         () if spec["nodeName"] else tuple(term["topologyKey"] for term in terms),
         spec["nodeName"],
-        frozenset(filter(is_extended, applicant.sizes.requests)) if fleet.tolerates_devices else frozenset(),
-        applicant.pods.is_partial or has_unseen_class or steerings is None,
+        frozenset(filter(is_extended, incoming.sizes.requests)) if fleet.tolerates_devices else frozenset(),
+        incoming.pods.is_partial or has_unseen_class or steerings is None,
     )
     choices = tuple(
         own._replace(selectors=own.selectors + each.selectors, tolerations=own.tolerations + each.tolerations)
         for each in steerings or ()
     )
-    return room_for(matches(fleet, choices or (own,)), footprint_of(applicant.pod, requests, namespace))
+    return room_for(matches(fleet, choices or (own,)), footprint_of(incoming.pod, requests, namespace))
 
 
 def _is_counted(name: str, fleet: Fleet, world: World) -> bool:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from kubeply.checks.placement.admission.applicants import Applicant
+from kubeply.checks.placement.admission.requests import AdmissionRequest
 from kubeply.checks.placement.codes import UNSCHEDULABLE
 from kubeply.checks.placement.judging.wording import show_pair, the_pod
 from kubeply.checks.placement.nodes.matching import Obstacle, Requirement, Sort
 from kubeply.checks.placement.nodes.pools import MAX_NODES, NODE_NAME, Pool, Taint
-from kubeply.checks.placement.nodes.room import Place, Room, supply
+from kubeply.checks.placement.nodes.room import PoolFit, Room, supply
 from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.nodes import Node, Origin, walk
 
 _MOST_NOTES = 3
 
 
-def reason(place: Place, room: Room) -> str:
+def reason(place: PoolFit, room: Room) -> str:
     """The weightiest of a pool's obstacles, and any others of the same sort."""
     weightiest = max(each.sort for each in place.obstacles)
     alike = [each for each in place.obstacles if each.sort == weightiest]
@@ -46,7 +46,7 @@ def _words(obstacle: Obstacle, pool: Pool, room: Room) -> str:
     return f"{'is limited to' if pool.is_unsized else 'has'} {has} of {what}, and the pod needs {needs}"
 
 
-def unschedulable(applicant: Applicant, room: Room) -> Finding:
+def unschedulable(incoming: AdmissionRequest, room: Room) -> Finding:
     """It points at what keeps the pod off the pool that comes nearest."""
     first, *others = room.nearest()
     obstacle = max(first.obstacles, key=lambda each: (each.sort, _is_everywhere(each, room)))
@@ -54,19 +54,19 @@ def unschedulable(applicant: Applicant, room: Room) -> Finding:
     cause = f"the nearest, `{pool.name}`, {reason(first, room)}"
     also: list[tuple[str, Node | Origin]] = [(f"`{pool.name}` is described", pool.node)]
     if isinstance(what, Taint):
-        at = _what_sends_it_there(applicant, room)
+        at = _what_sends_it_there(incoming, room)
         help = f"if the pod belongs there, add `{{key: {what.key}, operator: Exists}}` to its `tolerations`"
     elif isinstance(what, Requirement):
         at, help = what.at, _selector_help(what, room)
         if _is_everywhere(obstacle, room):
             cause, also, others = f"none has `{what}`" if what.operator == "In" else f"none meets `{what}`", [], []
-        if not any(node is at for node in walk(applicant.spec)):  # a class, a flavor or a volume asks for it
+        if not any(node is at for node in walk(incoming.spec)):  # a class, a flavor or a volume asks for it
             also.insert(0, (f"`{what}` is asked for", at))
-            at = applicant.spec["runtimeClassName"] or _what_sends_it_there(applicant, room)
+            at = incoming.spec["runtimeClassName"] or _what_sends_it_there(incoming, room)
     elif obstacle.sort is Sort.EMPTY:
-        at, help = _what_sends_it_there(applicant, room), "let that pool have nodes"
+        at, help = _what_sends_it_there(incoming, room), "let that pool have nodes"
     else:
-        at, note = applicant.place_of("requests", what), applicant.sizes.makeup("requests", what)
+        at, note = incoming.place_of("requests", what), incoming.sizes.makeup("requests", what)
         help = "ask for less: a node offers pods only its `allocatable`, which is less than its size"
         if obstacle.sort is Sort.DEVICE:
             known = {name for place in room.places for name in place.pool.allocatable if "/" in name}
@@ -76,16 +76,16 @@ def unschedulable(applicant: Applicant, room: Room) -> Finding:
     )
     message = f"no pool can take {the_pod(applicant.pod)}: {cause}"
     help = help or "if the cluster has a pool for it, add that to the inventory"
-    return UNSCHEDULABLE.error(at, message, help=help, note=note, also=also, role=applicant.pod.role)
+    return UNSCHEDULABLE.error(at, message, help=help, note=note, also=also, role=incoming.pod.role)
 
 
 def _is_everywhere(obstacle: Obstacle, room: Room) -> bool:
     return all(obstacle in place.obstacles for place in room.places)
 
 
-def _what_sends_it_there(applicant: Applicant, room: Room) -> Node:
+def _what_sends_it_there(incoming: AdmissionRequest, room: Room) -> Node:
     """What keeps the pod off the other pools, which is what its author chose; or else its tolerations."""
-    spec = applicant.spec
+    spec = incoming.spec
     own = set(walk(spec))
     elsewhere = [each for place in room.places for each in place.obstacles]
     for each in elsewhere:
@@ -93,7 +93,7 @@ def _what_sends_it_there(applicant: Applicant, room: Room) -> Node:
             return each.what.at
     for each in elsewhere:
         if each.sort is Sort.DEVICE:
-            return applicant.place_of("requests", str(each.what))
+            return incoming.place_of("requests", str(each.what))
     return spec["tolerations"] or spec
 
 

@@ -63,7 +63,7 @@ class Obstacle(NamedTuple):
     what: Requirement | Taint | str  # the last is a resource's name
 
 
-class Wishes(NamedTuple):
+class NodeConstraints(NamedTuple):
     """All that a pod says of where it may run. Tasks share most of these nodes, and so share the answer."""
 
     selectors: tuple[Node, ...]  # mappings of labels
@@ -86,9 +86,9 @@ class Matches:
 
 
 @memoize
-def matches(fleet: Fleet, choices: tuple[Wishes, ...]) -> Matches:
+def matches(fleet: Fleet, choices: tuple[NodeConstraints, ...]) -> Matches:
     """A pool needs to suit only one of the choices."""
-    demands = [_demands(wishes) for wishes in choices]
+    demands = [_demands(constraints) for constraints in choices]
     named = [
         each for demand in demands for terms in demand for term in terms for each in term if each.key in fleet.per_node
     ]
@@ -105,11 +105,11 @@ def distance(obstacles: Sequence[Obstacle]) -> list[Sort]:
 Terms = Sequence[Sequence[Requirement]]  # one term must hold, with all its requirements
 
 
-def _demands(wishes: Wishes) -> list[Terms]:
-    demands: list[Terms] = [[selector_of(selector)] for selector in wishes.selectors if selector]
-    if wishes.node_name.text:
-        demands.append([[Requirement(NODE_NAME, "In", (wishes.node_name.text,), wishes.node_name)]])
-    return demands + [terms for terms in map(terms_of, wishes.affinities) if terms]
+def _demands(constraints: NodeConstraints) -> list[Terms]:
+    demands: list[Terms] = [[selector_of(selector)] for selector in constraints.selectors if selector]
+    if constraints.node_name.text:
+        demands.append([[Requirement(NODE_NAME, "In", (constraints.node_name.text,), constraints.node_name)]])
+    return demands + [terms for terms in map(terms_of, constraints.affinities) if terms]
 
 
 @memoize
@@ -124,18 +124,18 @@ def terms_of(affinity: Node) -> Terms:
     return [[Requirement.of(each) for each in term] for term in terms if term]
 
 
-def _obstacles(pool: Pool, wishes: Wishes, demands: Sequence[Terms]) -> list[Obstacle]:
+def _obstacles(pool: Pool, constraints: NodeConstraints, demands: Sequence[Terms]) -> list[Obstacle]:
     found = [] if pool.count else [Obstacle(Sort.EMPTY, "")]
     for terms in demands:
         unmet = min(([each for each in term if not _can_meet(pool, each)] for term in terms), key=len)
         found += (Obstacle(Sort.SELECTOR, each) for each in unmet)
-    for key in wishes.topology_keys:
+    for key in constraints.topology_keys:
         if key.text and not _can_meet(pool, wanted := Requirement(key.text, "Exists", (), key)):
             found.append(Obstacle(Sort.TOPOLOGY, wanted))
-    for taint in () if wishes.tolerates_all else pool.taints:
+    for taint in () if constraints.tolerates_all else pool.taints:
         # A pod that names its node goes round the scheduler, and only the kubelet can object.
-        is_waived = taint.effect == "NoSchedule" and (taint.key in wishes.devices or wishes.node_name.text)
-        if not is_waived and not tolerates(wishes.tolerations, taint):
+        is_waived = taint.effect == "NoSchedule" and (taint.key in constraints.devices or constraints.node_name.text)
+        if not is_waived and not tolerates(constraints.tolerations, taint):
             found.append(Obstacle(Sort.TAINT, taint))
     return found
 

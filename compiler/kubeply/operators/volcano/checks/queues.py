@@ -18,7 +18,7 @@ from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import thousandths
 
 if TYPE_CHECKING:
-    from kubeply.checks.placement.admission.applicants import Applicant
+    from kubeply.checks.placement.admission.requests import AdmissionRequest
 
 _QUEUE = "scheduling.volcano.sh/Queue"
 _JOBS = "batch.volcano.sh"
@@ -48,7 +48,7 @@ def _named_by_others(manifest: Manifest) -> Node:
     return spec["runPolicy"]["schedulingPolicy"]["queue"]
 
 
-def _admit(manifest: Manifest, applicants: Sequence[Applicant], world: World) -> Queued | None:
+def _admit(manifest: Manifest, requests_to_admit: Sequence[AdmissionRequest], world: World) -> Queued | None:
     is_job = manifest.kind.group == _JOBS
     named = manifest.spec["queue"] if is_job else _named_by_others(manifest)
     if not is_job and not (named.text and world.all(_QUEUE)):
@@ -63,16 +63,16 @@ def _admit(manifest: Manifest, applicants: Sequence[Applicant], world: World) ->
         note = "Volcano's webhook refuses the job" if is_job else _WAITS
         also = [("that is set", closure[1])]
         findings.append(report(at, f"the Queue `{name}` {closure[0]}", note=note, help="use another queue", also=also))
-    counts = [each.pods.gang for each in applicants]
-    totals = [added_up((each.sizes.requests, count) for each, count in zip(applicants, counts, strict=True))]
-    totals += (each.sizes.requests for each in applicants)  # one pod that is over the cap never runs either
+    counts = [each.pods.gang for each in requests_to_admit]
+    totals = [added_up((each.sizes.requests, count) for each, count in zip(requests_to_admit, counts, strict=True))]
+    totals += (each.sizes.requests for each in requests_to_admit)  # one pod that is over the cap never runs either
     allowances = []
     for resource in dict.fromkeys(resource for total in totals for resource in total):
         needed, cap = max(total.get(resource, 0) for total in totals), _capability(queue, resource, world)
         if cap.is_set:
             allowances.append(Allowance(resource, needed, thousandths(cap.text)))
             if needed > thousandths(cap.text):
-                findings.append(_too_large(name, allowances[-1], cap, applicants))
+                findings.append(_too_large(name, allowances[-1], cap, requests_to_admit))
     return Queued(f"Volcano Queue {name}", findings, allowances, is_in_sight=bool(queue))
 
 
@@ -99,18 +99,18 @@ def _capability(queue: Node, resource: str, world: World) -> Node:
     return min(stated, key=lambda cap: thousandths(cap.text), default=ABSENT)
 
 
-def _too_large(name: str, short: Allowance, cap: Node, applicants: Sequence[Applicant]) -> Finding:
-    applicant = max(
-        reversed(applicants), key=lambda each: each.sizes.requests.get(short.resource, 0) * (each.pods.gang or 1)
+def _too_large(name: str, short: Allowance, cap: Node, requests_to_admit: Sequence[AdmissionRequest]) -> Finding:
+    incoming = max(
+        reversed(requests_to_admit), key=lambda each: each.sizes.requests.get(short.resource, 0) * (each.pods.gang or 1)
     )
-    is_many = applicant.pods.gang > 1 and applicant.counted_at.is_set
+    is_many = incoming.pods.gang > 1 and incoming.counted_at.is_set
     needed, most = show_pair(short.resource, short.needed, short.most)
     return QUEUE_NEVER_ADMITS.warning(
-        applicant.counted_at if is_many else applicant.place_of("requests", short.resource),
+        incoming.counted_at if is_many else incoming.place_of("requests", short.resource),
         f"this workload needs {needed} of `{short.resource}` at once, and the Queue `{name}` allows {most}",
         help="use fewer or smaller pods, or another queue",
         also=[("its `capability` is set", cap)],
-        role=applicant.pod.role,
+        role=incoming.pod.role,
     )
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kubeply.checks.placement.admission.applicants import Applicant
 from kubeply.checks.placement.admission.quotas import Quota
+from kubeply.checks.placement.admission.requests import AdmissionRequest
 from kubeply.checks.placement.codes import GANG_DOES_NOT_FIT, ROLLOUT_HAS_NO_ROOM
 from kubeply.checks.placement.judging.wording import counted, role_name, show_pair
 from kubeply.checks.placement.nodes.packing import fits_together
@@ -23,7 +23,7 @@ _WITHOUT_SURGE = "set `strategy.rollingUpdate.maxUnavailable: 1`, or `strategy: 
 
 class Shortfall(NamedTuple):
     words: str
-    applicant: Applicant  # the one to have fewer of
+    incoming: AdmissionRequest  # the one to have fewer of
     also: Sequence[tuple[str, Node]]
     help: str
 
@@ -32,27 +32,27 @@ class Crowd(NamedTuple):
     """A workload's pods, with what bounds their number. `rooms` is empty where nodes are not judged."""
 
     manifest: Manifest
-    applicants: Sequence[Applicant]
+    requests_to_admit: Sequence[AdmissionRequest]
     rooms: Sequence[Room]
     quotas: Sequence[Quota]
 
     def faults(self, gang: Sequence[int]) -> Iterator[Finding]:
         """The first that there is, since each implies the next."""
-        manifest, least = self.manifest, [each.pods.least for each in self.applicants]
-        surged = [each.pods.least + each.pods.surge for each in self.applicants]
+        manifest, least = self.manifest, [each.pods.least for each in self.requests_to_admit]
+        surged = [each.pods.least + each.pods.surge for each in self.requests_to_admit]
         is_rolled_out = manifest.kind.group == "apps"
         if sum(gang) > 1 and (short := self._shortfall(gang)):
             message = f"{counted(sum(gang), 'pod')} must start together, but {short.words}"
-            at = short.applicant.sized_at(gang[self.applicants.index(short.applicant)]) or manifest.name
+            at = short.incoming.sized_at(gang[self.requests_to_admit.index(short.incoming)]) or manifest.name
             yield GANG_DOES_NOT_FIT.warning(at, message, help=short.help, also=short.also)
         elif is_rolled_out and sum(least) > 1 and (short := self._shortfall(least)):
             message = f"this needs {counted(sum(least), 'pod')} at once, but {short.words}"
-            at = short.applicant.counted_at or manifest.name
+            at = short.incoming.counted_at or manifest.name
             yield ROLLOUT_HAS_NO_ROOM.warning(at, message, help=short.help, also=short.also)
         elif surged != least and (short := self._shortfall(surged, is_update=True)):
             counting = manifest.kind.trait(Counting)
             yield ROLLOUT_HAS_NO_ROOM.warning(
-                manifest.spec["strategy"] or short.applicant.counted_at or manifest.name,
+                manifest.spec["strategy"] or short.incoming.counted_at or manifest.name,
                 f"an update starts new pods before it stops old ones, so it needs {sum(surged):,} at once, "
                 f"but {short.words}",
                 help=counting.without_surge if counting else _WITHOUT_SURGE,
@@ -63,23 +63,23 @@ class Crowd(NamedTuple):
         return self._of_nodes(counts, is_update) or self._of_quota(counts)
 
     def _of_nodes(self, counts: Sequence[int], is_update: bool) -> Shortfall | None:
-        members = [each for each in zip(self.applicants, self.rooms, counts, strict=False) if each[2]]
+        members = [each for each in zip(self.requests_to_admit, self.rooms, counts, strict=False) if each[2]]
         total = sum(counts)
         if all(_goes_anywhere(each) and room.has_nodes(total) for each, room, _ in members):
             return None  # every pod can have a node to itself
         help = f"use fewer or smaller pods; if a pool can grow, say how far in its `{MAX_NODES}`"
-        for applicant, room, count in members:
-            ceiling = ceiling_of(applicant.pod, room, self.manifest.namespace, is_update=is_update)
+        for incoming, room, count in members:
+            ceiling = ceiling_of(incoming.pod, room, self.manifest.namespace, is_update=is_update)
             if count > ceiling.most:
                 whose = f" of the {count:,} `{role_name(applicant.pod)}` pods" if len(members) > 1 else ""
                 words = f"{_pools([room])} can hold only {ceiling.most:,.0f}{whose}"
                 also = [(ceiling.why, ceiling.at)] if ceiling.why else []
-                return Shortfall(words, applicant, also + _described([room]), help)
+                return Shortfall(words, incoming, also + _described([room]), help)
         if len(members) > 1 and not fits_together(tuple((room, count) for _, room, count in members)):
             rooms = [room for _, room, _ in members]
             roles = " and ".join(f"{count:,} `{role_name(each.pod)}`" for each, _, count in members)
-            applicant = max(members, key=lambda each: (each[2], each[0].counted_at.is_set, members.index(each)))[0]
-            return Shortfall(f"{_pools(rooms)} cannot hold {roles} at once", applicant, _described(rooms), help)
+            incoming = max(members, key=lambda each: (each[2], each[0].counted_at.is_set, members.index(each)))[0]
+            return Shortfall(f"{_pools(rooms)} cannot hold {roles} at once", incoming, _described(rooms), help)
         return None
 
     def _of_quota(self, counts: Sequence[int]) -> Shortfall | None:
@@ -88,17 +88,19 @@ class Crowd(NamedTuple):
                 if (total := quota.needed(cap, counts)) > cap.most:
                     needed, most = show_pair(cap.resource, total, cap.most)
                     words = f"they take {needed} of `{cap.key}`, and the quota `{quota.name}` allows {most}"
-                    shares = {index: cap.use(each.sizes) * counts[index] for index, each in quota.applicants.items()}
-                    applicant = self.applicants[max(reversed(shares), key=shares.__getitem__)]
+                    shares = {
+                        index: cap.use(each.sizes) * counts[index] for index, each in quota.requests_to_admit.items()
+                    }
+                    incoming = self.requests_to_admit[max(reversed(shares), key=shares.__getitem__)]
                     help = "use fewer or smaller pods, or raise the quota"
-                    return Shortfall(words, applicant, [("the quota is set", cap.at)], help)
+                    return Shortfall(words, incoming, [("the quota is set", cap.at)], help)
         return None
 
 
-def _goes_anywhere(applicant: Applicant) -> bool:
+def _goes_anywhere(incoming: AdmissionRequest) -> bool:
     """Whether where its siblings are is nothing to it."""
-    affinity = applicant.spec["affinity"]
-    return not (affinity["podAffinity"] or affinity["podAntiAffinity"] or applicant.spec["topologySpreadConstraints"])
+    affinity = incoming.spec["affinity"]
+    return not (affinity["podAffinity"] or affinity["podAntiAffinity"] or incoming.spec["topologySpreadConstraints"])
 
 
 def _pools(rooms: Sequence[Room]) -> str:

@@ -14,7 +14,7 @@ from kubeply.kube.kinds import Pod
 from kubeply.kube.resources import amounts_in
 
 
-class Applicant(NamedTuple):
+class AdmissionRequest(NamedTuple):
     """A set of like pods, with what their namespace and RuntimeClass give them."""
 
     pods: PodSet
@@ -22,7 +22,7 @@ class Applicant(NamedTuple):
     runtime: Node  # its RuntimeClass, if that is in sight
 
     @classmethod
-    def of(cls, pods: PodSet, defaults: Defaults, runtime: Node) -> Applicant:
+    def of(cls, pods: PodSet, defaults: Defaults, runtime: Node) -> AdmissionRequest:
         overhead = runtime["overhead"]["podFixed"] or pods.pod.spec["overhead"]
         return cls(pods, sizes_of(pods.pod.spec, defaults, overhead), runtime)
 
@@ -61,8 +61,8 @@ class Applicant(NamedTuple):
         return finding._replace(severity="warning", help=help)
 
 
-def runtime_class_faults(applicant: Applicant) -> Iterator[Finding]:
-    runtime, spec, role = applicant.runtime, applicant.spec, applicant.pod.role
+def runtime_class_faults(incoming: AdmissionRequest) -> Iterator[Finding]:
+    runtime, spec, role = incoming.runtime, incoming.spec, incoming.pod.role
     title = f"the RuntimeClass `{runtime['metadata']['name'].text}`"
     for key, value in runtime["scheduling"]["nodeSelector"].fields.items():
         if (own := spec["nodeSelector"][key]).is_set and own.text != value.text:

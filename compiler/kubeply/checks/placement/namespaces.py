@@ -11,7 +11,7 @@ NODE_POOL = "karpenter.sh/NodePool"
 RUNTIME_CLASS = "node.k8s.io/RuntimeClass"
 
 
-class Setting(NamedTuple):
+class NamespaceState(NamedTuple):
     name: str  # the namespace's
     namespace: Node  # its object, if that is in sight
     ranges: Objects
@@ -24,11 +24,11 @@ class Setting(NamedTuple):
     is_bare: bool  # there is nothing here to judge a pod against
 
 
-def setting_of(namespace: str, world: World) -> Setting:
+def namespace_state(namespace: str, world: World) -> NamespaceState:
     return world.recall(_look_up, namespace)
 
 
-def _look_up(name: str, world: World) -> Setting:
+def _look_up(name: str, world: World) -> NamespaceState:
     namespace = world.get("Namespace", name)
     found = world.all("LimitRange", name), world.all("ResourceQuota", name), world.all("Node"), world.all(NODE_POOL)
     knows_nodes = world.is_complete("Node")
@@ -36,4 +36,4 @@ def _look_up(name: str, world: World) -> Setting:
     is_bare = not (any(found) or is_marked or world.all(RUNTIME_CLASS))
     knows_pools = knows_nodes or world.is_complete(NODE_POOL)
     knows_volumes = knows_pools and bool(world.all("PersistentVolume"))
-    return Setting(name, namespace, *found, knows_nodes, knows_pools, knows_volumes, is_bare)
+    return NamespaceState(name, namespace, *found, knows_nodes, knows_pools, knows_volumes, is_bare)

@@ -10,7 +10,7 @@ from kubeply.kube.kinds import Kind, Pod
 from kubeply.kube.manifest import Manifest
 
 
-class PodHabits(NamedTuple):
+class PodInjection(NamedTuple):
     """A kind's trait. The defaults describe a kind that runs its pods just as they are written."""
 
     added_volumes: tuple[str, ...] = ()
@@ -30,8 +30,8 @@ class PodHabits(NamedTuple):
     decides_success: Callable[[Manifest, Pod], bool] = lambda manifest, pod: True
 
 
-_PLAIN = PodHabits()
+_PLAIN = PodInjection()
 
 
-def habits_of(kind: Kind) -> PodHabits:
-    return kind.trait(PodHabits) or _PLAIN
+def injection_of(kind: Kind) -> PodInjection:
+    return kind.trait(PodInjection) or _PLAIN
