@@ -49,11 +49,11 @@ class Project:
 
     @property
     def clusters(self) -> list[str]:
-        return list(self._compiler.roster.clusters)
+        return list(self._compiler.project_index.clusters)
 
     @property
     def tasks(self) -> list[str]:
-        return list(self._compiler.roster.tasks)
+        return list(self._compiler.project_index.tasks)
 
     def compile(
         self, tasks: Sequence[str] = (), *, cluster: str | None = None, settings: Sequence[str] = ()
@@ -111,9 +111,9 @@ class Project:
 
         plans = self._compiler.plans(tasks, cluster)
         if uses is not None:
-            library = self._compiler.roster.library
+            documents = self._compiler.project_index.documents
             with refusals():
-                library.find(node_of(uses, COMMAND_LINE), library.profiles, "Profile or PodTemplate")
+                documents.find(node_of(uses, COMMAND_LINE), documents.profiles, "Profile or PodTemplate")
         return [entry_of(plan) for plan in plans if uses is None or stands_on(plan, uses)]
 
     def params(self, task: str, *, cluster: str | None = None) -> list[ParamValue]:
@@ -137,7 +137,7 @@ class Project:
         from kubeply.features.listing import rules_in_force
 
         plans = self._compiler.plans([task] if task else [], cluster)
-        return rules_in_force(plans, () if task or cluster else self._compiler.roster.library.layers())
+        return rules_in_force(plans, () if task or cluster else self._compiler.project_index.documents.layers())
 
     def diff(self, tasks: Sequence[str] = (), *, cluster: str | None = None, against: str | None = None) -> Review:
         """What the sources now change, against `golden/` on disk or at a git ref."""

@@ -13,7 +13,7 @@ def test_a_project_is_freed_without_the_collector(workspace):
     try:
         project = kubeply.Project(workspace.root)
         project.compile()
-        library = project._compiler.roster.library
+        library = project._compiler.project_index.library
         parts = [weakref.ref(each) for each in (library, library.profiles["p"])]
         del project, library
         assert [part() for part in parts] == [None, None]

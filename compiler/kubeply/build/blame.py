@@ -9,7 +9,7 @@ from kubeply.core.nodes import Node
 from kubeply.kube.objects import label
 from kubeply.language.finish import Finished
 from kubeply.language.merge.history import writes_to
-from kubeply.language.roster import Cluster, Task
+from kubeply.language.project_index import Cluster, Task
 
 
 def blame(finding: Finding, task: Task, cluster: Cluster, objects: list[Finished]) -> Diagnostic:

@@ -27,9 +27,9 @@ from kubeply.kube.syncing import syncer_of
 from kubeply.language.audit.idle import unmatched_images
 from kubeply.language.documents.ahead import Parsed
 from kubeply.language.documents.layers import Layer
-from kubeply.language.documents.library import Library
+from kubeply.language.documents.loading import Documents
 from kubeply.language.plan import Plan
-from kubeply.language.roster import Cluster, Roster, Task
+from kubeply.language.project_index import Cluster, ProjectIndex, Task
 from kubeply.language.rules.subjects import Outcome
 from kubeply.language.selection import Selection, select
 from kubeply.language.stack import stack_layers
@@ -59,16 +59,16 @@ class Compiler:
         *,
         source: Disk = DISK,
         parsed: Mapping[str, Parsed] | None = None,
-        roster: Roster | None = None,
+        project_index: ProjectIndex | None = None,
     ) -> None:
-        """The project is read from `source`, unless its `roster` is at hand."""
+        """The project is read from `source`, unless its `project_index` is at hand."""
         self.root = root
         self.strict = strict
         self.jobs = jobs
         self.on_progress = on_progress
         with paused_collector():
-            self.roster = roster or Roster(Library(self.root, source, parsed), OPERATORS)
-        self.pipeline = Pipeline(self.roster)
+            self.project_index = project_index or ProjectIndex(Documents(self.root, source, parsed), OPERATORS)
+        self.pipeline = Pipeline(self.project_index)
         self._worlds: dict[str, World] = {}
         forget_with(self)
 
@@ -76,9 +76,9 @@ class Compiler:
         self, tasks: Sequence[str], cluster: str | None, settings: Sequence[str] = ()
     ) -> tuple[Selection, list[Finding]]:
         """The choice, with the faults in reading any file and in the chosen clusters."""
-        roster = self.roster
-        findings = [*roster.library.findings, *roster.findings]
-        selection = select(roster, [tasks] if isinstance(tasks, str) else tasks, cluster, settings, findings)
+        project_index = self.project_index
+        findings = [*project_index.documents.findings, *project_index.findings]
+        selection = select(project_index, [tasks] if isinstance(tasks, str) else tasks, cluster, settings, findings)
         for each in selection.clusters:
             if not tasks or any(task.runs_on(each) for task in selection.tasks):
                 with paused_collector():
@@ -90,13 +90,13 @@ class Compiler:
         return selection, findings
 
     def _shared_layer_faults(self) -> Iterator[Finding]:
-        library, audit = self.roster.library, self.pipeline.audit
-        for layer in library.layers():
+        documents, audit = self.project_index.documents, self.pipeline.audit
+        for layer in documents.layers():
             if layer.kind != "Task" and not layer.is_broken:
                 yield from audit.layer(layer)
                 yield from audit.unreached(layer)
                 try:
-                    stack_layers(library, [layer])
+                    stack_layers(documents, [layer])
                 except CompileError as refusal:
                     yield from refusal.findings
 
@@ -123,7 +123,7 @@ class Compiler:
             result.renderings.extend([compiled.rendering] if compiled.rendering else [])
             result.diagnostics.extend(compiled.diagnostics)
             result.standings[cluster.name] = self.standing(compiled, task, cluster)
-            if self.roster.exact_images:
+            if self.project_index.exact_images:
                 result.repositories.add(compiled.repositories)
         return result
 
@@ -134,7 +134,7 @@ class Compiler:
         diagnostics += (diagnostic for result in results.values() for diagnostic in result.diagnostics)
         if selection.is_whole and not any(finding.severity == "error" for finding in findings):
             repositories = (each for result in results.values() for each in result.repositories)
-            diagnostics += diagnosed(unmatched_images(self.roster, repositories))
+            diagnostics += diagnosed(unmatched_images(self.project_index, repositories))
         standings = {name: result.standings for name, result in results.items()}
         return Compilation(tuple(renderings), self.judge(self.joined(standings, selection, diagnostics)))
 
@@ -212,19 +212,19 @@ class Compiler:
         """Argo CD's limit on all the manifests of one Application, which no single task can see."""
         sizes: Counter[tuple[str, str]] = Counter()
         for rendering in renderings:
-            if self.roster.clusters[rendering.cluster].argocd.is_set and not rendering.is_manual:
+            if self.project_index.clusters[rendering.cluster].argocd.is_set and not rendering.is_manual:
                 sizes[rendering.cluster, rendering.path.rpartition("/")[0]] += len(rendering.text.encode())
         for (name, folder), size in sizes.items():
-            cluster = self.roster.clusters[name]
-            faults = syncer_of(self.roster.catalogue).folder_faults(cluster.argocd, folder, size)
+            cluster = self.project_index.clusters[name]
+            faults = syncer_of(self.project_index.catalogue).folder_faults(cluster.argocd, folder, size)
             yield from not_allowed(faults, cluster.allowed)
 
     def _origin_of(self, task: str, cluster: str, identity: ObjectId) -> Origin:
-        outcome = self.pipeline.compile(self.roster.tasks[task], self.roster.clusters[cluster]).outcome
+        outcome = self.pipeline.compile(self.project_index.tasks[task], self.project_index.clusters[cluster]).outcome
         found = (
             each.manifest for each in (outcome.objects if outcome else ()) if ObjectId.of(each.manifest) == identity
         )
-        return next((manifest["metadata"]["name"].origin for manifest in found), self.roster.tasks[task].origin)
+        return next((manifest["metadata"]["name"].origin for manifest in found), self.project_index.tasks[task].origin)
 
     def each(self, selection: Selection) -> Iterator[Compiled]:
         for task in selection.tasks:

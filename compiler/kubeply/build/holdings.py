@@ -15,14 +15,16 @@ from kubeply.language.evaluate.templates import Templates
 from kubeply.language.finish import finish
 from kubeply.language.merge.task import merge_task
 from kubeply.language.plan import Plan
-from kubeply.language.roster import Roster, Task
+from kubeply.language.project_index import ProjectIndex, Task
 
 
 class Holdings:
     """`plan` may raise `CompileError`. What is consulted must be of a kind that consults nothing itself."""
 
-    def __init__(self, roster: Roster, templates: Templates, plan: Callable[[Task, Cluster], Plan]) -> None:
-        self._roster = roster
+    def __init__(
+        self, project_index: ProjectIndex, templates: Templates, plan: Callable[[Task, Cluster], Plan]
+    ) -> None:
+        self._project_index = project_index
         self._templates = templates
         self._plan = plan
         self._held: dict[tuple[str, str], dict[Consulted, Node]] = {}
@@ -36,12 +38,12 @@ class Holdings:
         return _by_name(_made(plan, kind)).get(wanted) or self._held[cluster.name, kind].get(wanted, ABSENT)
 
     def synced(self, cluster: Cluster, kind: str) -> Iterator[Node]:
-        library = self._roster.library
+        documents = self._project_index.documents
         holders = {
-            layer for layer in library.layers() for each in layer.sections if _may_hold(each.body["objects"], kind)
+            layer for layer in documents.layers() for each in layer.sections if _may_hold(each.body["objects"], kind)
         }
-        is_inherited = any(layer.kind != "Task" or layer.name in self._roster.extended for layer in holders)
-        for task in self._roster.tasks.values():
+        is_inherited = any(layer.kind != "Task" or layer.name in self._project_index.extended for layer in holders)
+        for task in self._project_index.tasks.values():
             may_hold = is_inherited or task.layer in holders or task.file.is_set or self._templates.is_own(task.type)
             if may_hold and not task.is_manual and task.runs_on(cluster):
                 with suppress(CompileError, RecursionError):

@@ -17,9 +17,9 @@ from kubeply.core.memory import forget
 from kubeply.core.nodes import Node, walk
 from kubeply.core.workers import Staged, in_step
 from kubeply.language.documents.files import Files
-from kubeply.language.documents.library import Library, ReadFile
+from kubeply.language.documents.loading import Documents, ReadFile
 from kubeply.language.lineage import lineage_of
-from kubeply.language.roster import Cluster, Roster, Task
+from kubeply.language.project_index import Cluster, ProjectIndex, Task
 from kubeply.operators import OPERATORS
 from kubeply.syntax.sources import DISK, Disk, Memory, Snapshot
 
@@ -64,7 +64,9 @@ class Engine:
         self._edits = 0
         self._has_gaps = False
         self._held: dict[tuple[str, str], list[object]] = {}  # what tasks consult, by cluster and kind
-        self.compiler = _Compiler(root, strict, Roster(_Library(root, self._source, None, self._read), OPERATORS), {})
+        self.compiler = _Compiler(
+            root, strict, ProjectIndex(_Documents(root, self._source, None, self._read), OPERATORS), {}
+        )
         self._surroundings = Surroundings.of(self.compiler)
         self._ground = _ground_of(self.compiler)
 
@@ -83,9 +85,9 @@ class Engine:
         for name in edited:
             self._read.pop(name, None)
         old, before = self.compiler, self._surroundings
-        roster = self._roster(old.roster, edited, is_reshaped)
-        is_same_platform = roster.clusters is old.roster.clusters
-        self.compiler = _Compiler(self.root, old.strict, roster, old.worlds.known if is_same_platform else {})
+        project_index = self._project_index(old.project_index, edited, is_reshaped)
+        is_same_platform = project_index.clusters is old.project_index.clusters
+        self.compiler = _Compiler(self.root, old.strict, project_index, old.worlds.known if is_same_platform else {})
         now = self._surroundings = Surroundings.of(self.compiler)
         reached = edited.union(now.files_reached_since(before))
         ground, self._ground = self._ground, self._ground_now(old, reached)
@@ -95,7 +97,8 @@ class Engine:
         self.kept = {
             name: kept
             for name, kept in self.kept.items()
-            if name in roster.tasks and not _is_stale(kept, roster.tasks[name], reached, is_reshaped, is_doubtful)
+            if name in project_index.tasks
+            and not _is_stale(kept, project_index.tasks[name], reached, is_reshaped, is_doubtful)
         }
         return True
 
@@ -104,7 +107,7 @@ class Engine:
         compiler, self.compiled = self.compiler, []
         selection, findings = compiler.select(*self._choice)
         compiler.prepare(selection)
-        if (has_gaps := _has_gaps(compiler.roster)) != self._has_gaps:
+        if (has_gaps := _has_gaps(compiler.project_index)) != self._has_gaps:
             self.kept = {name: kept for name, kept in self.kept.items() if not kept.minds_gaps}
             self._has_gaps = has_gaps
         for (cluster, kind), held in list(self._held.items()):
@@ -130,22 +133,22 @@ class Engine:
             {task.name: self.kept[task.name].result for task in selection.tasks}, selection, findings
         )
 
-    def _roster(self, old: Roster, edited: Collection[str], is_reshaped: bool) -> Roster:
+    def _project_index(self, old: ProjectIndex, edited: Collection[str], is_reshaped: bool) -> ProjectIndex:
         """With all that is known of the files and the clusters, where the edit leaves those as they were."""
-        files = old.library.files
+        files = old.documents.files
         is_same_data = not is_reshaped and files.data_names.isdisjoint(edited)
-        library = _Library(self.root, self._source, files if is_same_data else None, self._read)
+        documents = _Documents(self.root, self._source, files if is_same_data else None, self._read)
         is_alike = is_same_data and not any(each.is_broken for each in old.clusters.values())
-        is_alike = is_alike and _shared_documents(library) == _shared_documents(old.library)
-        return Roster(library, OPERATORS, old if is_alike else None)
+        is_alike = is_alike and _shared_documents(documents) == _shared_documents(old.documents)
+        return ProjectIndex(documents, OPERATORS, old if is_alike else None)
 
     def _ground_now(self, old: _Compiler, reached: Collection[str]) -> _Ground:
         names = [task.name for task in self.compiler.worlds.ground_tasks]
-        ground, roster = self._ground, self.compiler.roster
+        ground, project_index = self._ground, self.compiler.project_index
         is_untouched = ground.reads.is_complete and ground.reads.files.isdisjoint(reached) and ground.names == names
-        if roster.clusters is not old.roster.clusters or not is_untouched:
+        if project_index.clusters is not old.project_index.clusters or not is_untouched:
             return _ground_of(self.compiler)
-        if _has_gaps(roster) == _has_gaps(old.roster):
+        if _has_gaps(project_index) == _has_gaps(old.project_index):
             self.compiler.worlds.share(old.worlds)
         return ground
 
@@ -161,7 +164,7 @@ class _Ground(NamedTuple):
 def _ground_of(compiler: _Compiler) -> _Ground:
     tasks = compiler.worlds.ground_tasks
     ground = _Ground([task.name for task in tasks], Reads(), [])
-    for cluster in (each for each in compiler.roster.clusters.values() if not each.is_broken):
+    for cluster in (each for each in compiler.project_index.clusters.values() if not each.is_broken):
         for task in (task for task in tasks if task.runs_on(cluster)):
             outcome = compiler.pipeline.outcome(task, cluster)
             ground.reads.note(Compiled(outcome, None, []))
@@ -176,12 +179,12 @@ def _spelt(manifests: Iterable[Node]) -> list[object]:
     return [(*node.fields, len(node.items), node.value, node.text, str(node.origin)) for node in nodes]
 
 
-def _has_gaps(roster: Roster) -> bool:
-    return any(fault.severity == "error" for fault in (*roster.library.findings, *roster.findings))
+def _has_gaps(project_index: ProjectIndex) -> bool:
+    return any(fault.severity == "error" for fault in (*project_index.documents.findings, *project_index.findings))
 
 
-def _shared_documents(library: Library) -> tuple[object, ...]:
-    return library.clusters, library.profiles, library.defaults, library.workload_kinds
+def _shared_documents(documents: Documents) -> tuple[object, ...]:
+    return documents.clusters, documents.profiles, documents.defaults, documents.workload_kinds
 
 
 def _is_stale(kept: Kept, task: Task, reached: set[str], is_reshaped: bool, is_doubtful: bool) -> bool:
@@ -191,7 +194,7 @@ def _is_stale(kept: Kept, task: Task, reached: set[str], is_reshaped: bool, is_d
     return (is_reshaped and reads.lists_folders) or (is_doubtful and kept.has_faults)
 
 
-class _Library(Library):
+class _Documents(Documents):
     """Parses only the files that are not in `read`."""
 
     def __init__(self, root: str, source: Disk, files: Files | None, read: dict[str, ReadFile]) -> None:
@@ -215,7 +218,7 @@ class _Worlds(Worlds):
 
     def _brings_workload(self, task: Task) -> bool:
         """It takes a plan to tell, which is too slow to make for every task at every keystroke."""
-        key = task.name, *lineage_of(task.layer, self.roster.library.tasks)
+        key = task.name, *lineage_of(task.layer, self.project_index.documents.tasks)
         if key not in self.known:
             self.known[key] = super()._brings_workload(task)
         return self.known[key]
@@ -225,15 +228,15 @@ class _Compiler(Compiler):
     """Notes what each task reads."""
 
     def __init__(
-        self, root: str, strict: bool, roster: Roster, brings_workload: dict[tuple[object, ...], bool]
+        self, root: str, strict: bool, project_index: ProjectIndex, brings_workload: dict[tuple[object, ...], bool]
     ) -> None:
-        super().__init__(root, strict, jobs=1, roster=roster)
+        super().__init__(root, strict, jobs=1, project_index=project_index)
         self.reads: dict[str, Reads] = {}
-        self.worlds = self.pipeline.worlds = _Worlds(roster, self.pipeline.plan, self.pipeline.outcome)
+        self.worlds = self.pipeline.worlds = _Worlds(project_index, self.pipeline.plan, self.pipeline.outcome)
         self.worlds.known = brings_workload
 
     def held(self, name: str, kind: str) -> list[object]:
-        cluster = self.roster.clusters.get(name)
+        cluster = self.project_index.clusters.get(name)
         return _spelt(self.pipeline.holdings.synced(cluster, kind)) if cluster and not cluster.is_broken else []
 
     def standing(self, compiled: Compiled, task: Task, cluster: Cluster) -> Standing:

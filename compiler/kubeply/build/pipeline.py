@@ -35,7 +35,7 @@ from kubeply.language.finish.config_maps import generate_config_maps
 from kubeply.language.merge.objects import Draft, shape_object
 from kubeply.language.merge.task import drafts_of, fill_drafts, merge_generated
 from kubeply.language.plan import Plan
-from kubeply.language.roster import Cluster, Roster, Task
+from kubeply.language.project_index import Cluster, ProjectIndex, Task
 from kubeply.language.rules import enforce_rules
 from kubeply.language.rules.subjects import Outcome
 from kubeply.syntax.emit import emit_documents
@@ -76,13 +76,13 @@ class Compiled(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, roster: Roster) -> None:
-        self.roster = roster
-        self.library = roster.library
-        self.templates = Templates(self.library.files, self.library.vendored)
-        self.audit = Audit(roster, self.templates)
-        self.holdings = Holdings(roster, self.templates, weakly(self.plan))
-        self.worlds = Worlds(roster, weakly(self.plan), weakly(self.outcome))
+    def __init__(self, project_index: ProjectIndex) -> None:
+        self.project_index = project_index
+        self.documents = project_index.documents
+        self.templates = Templates(self.documents.files, self.documents.vendored)
+        self.audit = Audit(project_index, self.templates)
+        self.holdings = Holdings(project_index, self.templates, weakly(self.plan))
+        self.worlds = Worlds(project_index, weakly(self.plan), weakly(self.outcome))
 
     def plan(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
         plan = self.plan_layers(task, cluster, settings)
@@ -99,7 +99,7 @@ class Pipeline:
 
     def plan_vars(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
         """Only as far as its layers and vars."""
-        plan = Plan(task, cluster, self.library, self.templates, self.holdings.find)
+        plan = Plan(task, cluster, self.documents, self.templates, self.holdings.find)
         plan.settle_layers(settings)
         plan.settle_vars()
         return plan
@@ -191,7 +191,7 @@ def merge_pods(work: Work) -> None:
 
 
 def finish_objects(work: Work) -> None:
-    work.outcome = _finished(work.plan, work.drafts, work.pipeline.library.files, work.findings)
+    work.outcome = _finished(work.plan, work.drafts, work.pipeline.documents.files, work.findings)
     if work.task.file.is_set:
         work.findings += void_namespace(work.plan, work.outcome.objects)
 

@@ -44,7 +44,7 @@ class Reads:
         for reference in (*entries(plan.task.file), *(name for each in config_maps for name in entries(each["files"]))):
             names: list[str] = []
             with suppress(CompileError):
-                names = plan.library.files.named_by(reference, globs=True, folders=True)
+                names = plan.documents.files.named_by(reference, globs=True, folders=True)
             self.files.update(names)
             self.lists_folders |= len(names) != 1 or names[0].rpartition("/")[2] != reference.text.rpartition("/")[2]
 
@@ -60,14 +60,19 @@ class Surroundings(NamedTuple):
 
     @classmethod
     def of(cls, compiler: Compiler) -> Surroundings:
-        roster, audit = compiler.roster, compiler.pipeline.audit
-        library = roster.library
-        audited = (layer for layer in library.layers() if layer.kind != "Task" or _is_audited(layer))
+        project_index, audit = compiler.project_index, compiler.pipeline.audit
+        documents = project_index.documents
+        audited = (layer for layer in documents.layers() if layer.kind != "Task" or _is_audited(layer))
         audits = {layer: tuple(diagnosed(audit.layer(layer))) for layer in audited if not layer.is_broken}
-        indexes = {"Profile": library.profiles, "Task": library.tasks}
+        indexes = {"Profile": documents.profiles, "Task": documents.tasks}
         homes = {(kind, name): file_of(layer) for kind, index in indexes.items() for name, layer in index.items()}
-        doubts = tuple(library.lost), frozenset(library.unread), tuple(roster.tasks), bool(roster.findings)
-        return cls(tuple(_platform(compiler)), homes, roster.extended, dict(audits), doubts)
+        doubts = (
+            tuple(documents.lost),
+            frozenset(documents.unread),
+            tuple(project_index.tasks),
+            bool(project_index.findings),
+        )
+        return cls(tuple(_platform(compiler)), homes, project_index.extended, dict(audits), doubts)
 
     def files_reached_since(self, old: Surroundings) -> Iterator[str]:
         """Those whose text may be the same, but whose documents now mean something else."""
@@ -86,18 +91,21 @@ def _is_audited(task: Layer) -> bool:
 
 
 def _platform(compiler: Compiler) -> Iterator[Hashable]:
-    roster = compiler.roster
-    library = roster.library
-    for cluster in roster.clusters.values():
+    project_index = compiler.project_index
+    documents = project_index.documents
+    for cluster in project_index.clusters.values():
         crds = tuple(file.text for file in cluster.target.crds.files)
         inventory = tuple(
             dict.fromkeys((node.origin.source.name, node.origin.source.text) for node in cluster.inventory)
         )
         layers = tuple(layer.name for layer in (*cluster.layers, *cluster.overlays))
         yield cluster.name, cluster.is_broken, cluster.tags, layers, tuple(cluster.target.operators), crds, inventory
-    yield tuple((key, file_of(layer)) for key, layer in library.defaults.items())
-    yield tuple(library.workload_kinds), roster.catalogue.dormant, bool(roster.exact_images)
+    yield tuple((key, file_of(layer)) for key, layer in documents.defaults.items())
+    yield tuple(documents.workload_kinds), project_index.catalogue.dormant, bool(project_index.exact_images)
     yield tuple(compiler.pipeline.templates.paths.items())
     # A var that another cluster reads is not unused.
-    shared = (*(layer for each in roster.clusters.values() for layer in each.layers), *library.defaults.values())
-    yield frozenset().union(*map(layer_mentions, (*shared, *roster.overlay_layers)))
+    shared = (
+        *(layer for each in project_index.clusters.values() for layer in each.layers),
+        *documents.defaults.values(),
+    )
+    yield frozenset().union(*map(layer_mentions, (*shared, *project_index.overlay_layers)))

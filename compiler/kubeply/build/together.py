@@ -10,7 +10,7 @@ from kubeply.build.pipeline import Pipeline
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.workers import Staged
 from kubeply.language.documents.layers import Layer
-from kubeply.language.roster import Cluster, Task
+from kubeply.language.project_index import Cluster, Task
 from kubeply.language.rules.subjects import Outcome
 
 ForEach = Callable[[Callable[[Task], Staged[Any]], Sequence[Task]], Mapping[str, Any]]
@@ -50,7 +50,7 @@ class Together:
         return self._join({**self.for_each(survey, self._others()), **self.standings})
 
     def _others(self) -> list[Task]:
-        tasks = (task for name, task in self.pipeline.roster.tasks.items() if name not in self.standings)
+        tasks = (task for name, task in self.pipeline.project_index.tasks.items() if name not in self.standings)
         return [
             task for task in tasks if task.runs_on(self.cluster) and not (task.is_manual or task.name in self.grounded)
         ]
@@ -60,13 +60,13 @@ class Together:
 
     def _finish(self, name: str) -> Outcome | None:
         settings = self.settings if name in self.standings else ()
-        return self.pipeline.outcome(self.pipeline.roster.tasks[name], self.cluster, settings)
+        return self.pipeline.outcome(self.pipeline.project_index.tasks[name], self.cluster, settings)
 
     def _verdicts(self, join: Join) -> Iterator[Diagnostic]:
         def judge(task: Task) -> Staged[Sequence[Diagnostic]]:
             yield
             return join.judge(task.name)
 
-        again = self.for_each(judge, [self.pipeline.roster.tasks[name] for name in join.unsettled()])
+        again = self.for_each(judge, [self.pipeline.project_index.tasks[name] for name in join.unsettled()])
         for name, standing in self.standings.items():
             yield from again.get(name, standing.diagnostics)

@@ -60,7 +60,7 @@ def check_golden(
 
 def _extent(compiler: Compiler, tasks: Sequence[str], cluster: str | None) -> Extent:
     patterns = [tasks] if isinstance(tasks, str) else tasks
-    names = (name for pattern in patterns for name in compiler.roster.tasks if fnmatchcase(name, pattern))
+    names = (name for pattern in patterns for name in compiler.project_index.tasks if fnmatchcase(name, pattern))
     return Extent(frozenset(names) if patterns else None, cluster)
 
 

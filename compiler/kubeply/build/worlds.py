@@ -13,7 +13,7 @@ from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
 from kubeply.language.plan import Plan
-from kubeply.language.roster import Cluster, Roster, Task
+from kubeply.language.project_index import Cluster, ProjectIndex, Task
 from kubeply.language.rules.subjects import Outcome
 
 
@@ -21,9 +21,12 @@ class Worlds:
     """`plan` may raise `CompileError`. `finish` gives a task's objects unchecked, or None if they cannot be made."""
 
     def __init__(
-        self, roster: Roster, plan: Callable[[Task, Cluster], Plan], finish: Callable[[Task, Cluster], Outcome | None]
+        self,
+        project_index: ProjectIndex,
+        plan: Callable[[Task, Cluster], Plan],
+        finish: Callable[[Task, Cluster], Outcome | None],
     ) -> None:
-        self.roster = roster
+        self.project_index = project_index
         self._plan = plan
         self._finish = finish
         self._grounds: dict[str, World] = {}
@@ -37,7 +40,7 @@ class Worlds:
             # While the tasks with no workload are being made, they themselves see only the inventory.
             inventory = self._grounds[cluster.name] = World(Index(cluster.inventory, cluster.target))
             made = [manifests_of(self._finish(task, cluster)) for task in self.ground_tasks if task.runs_on(cluster)]
-            faults = *self.roster.library.findings, *self.roster.findings
+            faults = *self.project_index.documents.findings, *self.project_index.findings
             has_gaps = None in made or any(fault.severity == "error" for fault in faults)
             store = Index((manifest for manifests in made for manifest in manifests or ()), cluster.target)
             self._grounds[cluster.name] = World(store, inventory, has_gaps=has_gaps)
@@ -46,11 +49,11 @@ class Worlds:
     @cached_property
     def ground_tasks(self) -> list[Task]:
         """The synced tasks that have no workload."""
-        untyped = (task for task in self.roster.tasks.values() if not task.type.is_set and not task.is_manual)
+        untyped = (task for task in self.project_index.tasks.values() if not task.type.is_set and not task.is_manual)
         return [task for task in untyped if not (task.file.is_set and self._brings_workload(task))]
 
     def _brings_workload(self, task: Task) -> bool:
-        clusters = (each for each in self.roster.clusters.values() if task.runs_on(each) and each.layers)
+        clusters = (each for each in self.project_index.clusters.values() if task.runs_on(each) and each.layers)
         try:
             return (cluster := next(clusters, None)) is None or self._plan(task, cluster).base.workload.is_set
         except (CompileError, RecursionError):

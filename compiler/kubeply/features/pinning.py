@@ -63,7 +63,7 @@ def pin(compiler: Compiler, images: Sequence[str], cluster: str, from_cluster: s
         # An image that nobody named, and that runs as it should, needs no line.
         stated = {key: image for key, image in wanted.items() if named or _others(image, before[key])}
         file = overlay.origin.source.name
-        old = compiler.roster.library.files.content(file)
+        old = compiler.project_index.documents.files.content(file)
         new = _edited(old, overlay, stated)
         path = os.path.realpath(os.path.join(compiler.root, file))
         edited = Compiler(
@@ -244,7 +244,7 @@ def _changed_clusters(before: Compiler, after: Compilation, cluster: str) -> tup
     for each in (each for each in after.renderings if each.cluster != cluster):
         if each.cluster not in changed:
             old = before.pipeline.compile(
-                before.roster.tasks[each.task], before.roster.clusters[each.cluster]
+                before.project_index.tasks[each.task], before.project_index.clusters[each.cluster]
             ).rendering
             if old is None or old.yaml != each.yaml:
                 changed[each.cluster] = None

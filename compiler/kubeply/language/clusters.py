@@ -17,7 +17,7 @@ from kubeply.kube.target import NEWEST, Target
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import Files
 from kubeply.language.documents.layers import NAME, NAME_HELP, Layer
-from kubeply.language.documents.library import Library
+from kubeply.language.documents.loading import Documents
 from kubeply.language.documents.models import ArgoCDModel
 from kubeply.language.documents.validation import validate
 from kubeply.language.evaluate.patches import removes
@@ -28,14 +28,14 @@ _CRD = "CustomResourceDefinition"
 
 
 class Cluster:
-    def __init__(self, layer: Layer, library: Library, catalogue: Catalogue) -> None:
+    def __init__(self, layer: Layer, documents: Documents, catalogue: Catalogue) -> None:
         self.name = layer.name
         self.layer = layer
         self.layers: list[Layer] = []  # with the default PodTemplate that has no namespace
-        self._library = library
+        self._documents = documents
         self._catalogue = catalogue
         self._findings: list[Finding] = []
-        lineage = lineage_of(layer, library.clusters)
+        lineage = lineage_of(layer, documents.clusters)
         self.argocd = own_key(lineage, "argocd")
         self.argocd_settings: ArgoCDModel | None = None
         if self.argocd.is_set and not layer.is_broken:
@@ -50,8 +50,8 @@ class Cluster:
         self._operators = {name: node for name, node in own_key(lineage, "operators").fields.items() if node.is_set}
         try:
             self.overlay_names = _added_up(lineage, "overlays")
-            self.overlays = [library.find(name, library.profiles, "Profile") for name in self.overlay_names]
-            self.layers = stack_layers(library, [layer, *self.defaults("")])
+            self.overlays = [documents.find(name, documents.profiles, "Profile") for name in self.overlay_names]
+            self.layers = stack_layers(documents, [layer, *self.defaults("")])
         except CompileError as refusal:
             self._findings += refusal.findings
         shown = self._kubernetes.text or show_version(NEWEST_KUBERNETES)
@@ -69,7 +69,9 @@ class Cluster:
 
     def defaults(self, namespace: str) -> list[Layer]:
         """The PodTemplates named `default` in a namespace, or in none, lowest first."""
-        found = (self._library.defaults.get(f"{library}/{namespace}".removeprefix("/")) for library in self._libraries)
+        found = (
+            self._documents.defaults.get(f"{library}/{namespace}".removeprefix("/")) for library in self._libraries
+        )
         return [layer for layer in found if layer]
 
     @cached_property
@@ -80,7 +82,7 @@ class Cluster:
     @cached_property
     def inventory(self) -> list[Node]:
         """The objects that it holds and the project does not deploy."""
-        files = self._library.files
+        files = self._documents.files
         found: dict[str, list[Node]] = {}
         for reference in entries(self._inventory):
             try:
@@ -92,7 +94,7 @@ class Cluster:
 
     @cached_property
     def target(self) -> Target:
-        files = self._library.files
+        files = self._documents.files
         names: tuple[str, ...] = ()
         for reference in entries(self._crds):
             try:

@@ -13,7 +13,7 @@ from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.kinds import ANY_NAME, Kind, Role
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
-from kubeply.language.documents.library import Library
+from kubeply.language.documents.loading import Documents
 from kubeply.language.evaluate.templates import Templates
 
 
@@ -26,25 +26,25 @@ def has_role(kind: Kind, name: str, layers: Iterable[Layer], workload: Node) -> 
 
 
 @memoize
-def project_roles(library: Library, catalogue: Catalogue) -> frozenset[str]:
+def project_roles(documents: Documents, catalogue: Catalogue) -> frozenset[str]:
     """Those counted or held anywhere. `ANY_NAME` is among them if an expression gives a name."""
     kinds = {kind: kind.free_role for kind in catalogue.kinds() if kind.free_role}
     # A faulty WorkloadKind describes nothing, but its roles' names are no further fault.
-    meant = frozenset(name for document in library.workload_kinds for name in document["roles"].fields)
+    meant = frozenset(name for document in documents.workload_kinds for name in document["roles"].fields)
     if not kinds:
         return meant
-    bodies: list[Node] = [section.body for layer in library.layers() for section in layer.sections]
-    for reference in (entry for layer in library.tasks.values() for entry in entries(layer.node["from"])):
+    bodies: list[Node] = [section.body for layer in documents.layers() for section in layer.sections]
+    for reference in (entry for layer in documents.tasks.values() for entry in entries(layer.node["from"])):
         with suppress(CompileError):  # reported when the task is compiled
-            bodies += (each for found in library.files.manifests_named_by(reference, []).values() for each in found)
+            bodies += (each for found in documents.files.manifests_named_by(reference, []).values() for each in found)
     named = (_named_in(body, role) for role in kinds.values() for body in bodies)
-    return meant.union(_in_templates(library, kinds), *named)
+    return meant.union(_in_templates(documents, kinds), *named)
 
 
-def _in_templates(library: Library, kinds: Iterable[Kind]) -> Iterator[str]:
+def _in_templates(documents: Documents, kinds: Iterable[Kind]) -> Iterator[str]:
     """A template cannot be read as YAML before it is rendered, so any of its `name`s is taken."""
-    templates = Templates(library.files, library.vendored)
-    for type_name in {layer.node["type"].text: layer.node["type"] for layer in library.tasks.values()}.values():
+    templates = Templates(documents.files, documents.vendored)
+    for type_name in {layer.node["type"].text: layer.node["type"] for layer in documents.tasks.values()}.values():
         with suppress(CompileError):
             text = templates.find(type_name).source.text
             if any(kind.group in text for kind in kinds):

@@ -15,7 +15,7 @@ from kubeply.language.documents.params import Declaration
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.basics import Mention
 from kubeply.language.evaluate.expressions import Scope, is_dynamic
-from kubeply.language.roster import Task
+from kubeply.language.project_index import Task
 
 PARAM = Code(
     "param",

@@ -15,7 +15,7 @@ from kubeply.language.applied import Applied, default_namespace, selected_patche
 from kubeply.language.consulting import Consulted
 from kubeply.language.documents.conditions import When, entries
 from kubeply.language.documents.layers import Layer, Section
-from kubeply.language.documents.library import Library
+from kubeply.language.documents.loading import Documents
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.expressions import Scope, is_dynamic
 from kubeply.language.evaluate.operands import value_of
@@ -31,7 +31,7 @@ from kubeply.language.evaluate.variables import Growing, growing_of, layer_menti
 from kubeply.language.free_roles import has_role
 from kubeply.language.params import Param, param_faults, params_in, with_examples, with_types
 from kubeply.language.plain import plain_manifests, plain_workload
-from kubeply.language.roster import Cluster, Task
+from kubeply.language.project_index import Cluster, Task
 from kubeply.language.stack import Stacker
 
 
@@ -66,14 +66,14 @@ class Plan:
         self,
         task: Task,
         cluster: Cluster,
-        library: Library,
+        documents: Documents,
         templates: Templates,
         consult: Callable[[Plan, Consulted], Node],
     ) -> None:
         self.task = task
         self.cluster = cluster
         self.catalogue = cluster.target.catalogue
-        self.library = library
+        self.documents = documents
         self.templates = templates
         self.consult = consult  # finds another object of the cluster
         self.template: Template | None = None
@@ -82,7 +82,7 @@ class Plan:
         self.findings: list[Finding] = []  # warnings about the files of `from`
 
     def settle_layers(self, settings: Sequence[Layer]) -> None:
-        stacker = Stacker(self.library, self.cluster.layers)
+        stacker = Stacker(self.documents, self.cluster.layers)
         own, overlays = stacker.add(self.task.tops), self.cluster.overlays
         self.overlays = stacker.add_overlays(overlays, self.cluster.overlay_names) if overlays else []
         self._above = own + self.overlays + (stacker.add(settings) if settings else [])
@@ -130,7 +130,7 @@ class Plan:
         middle = [_base_layer("from", self.task.file)] if self.task.file.is_set else []
         below = self.cluster.layers
         self.layers = [*lowest, *below, *middle, *self._above]
-        if any(map(_names_namespace, self.library.defaults)) or any(map(_tests_namespace, self.layers)):
+        if any(map(_names_namespace, self.documents.defaults)) or any(map(_tests_namespace, self.layers)):
             applied = self.apply(self.layers, self.scope, self.type)[0]
             self.namespace = self._stated_namespace(applied) or default_namespace(applied)
             if self.namespace.text and (own := self.cluster.defaults(self.namespace.text)):
@@ -149,7 +149,7 @@ class Plan:
 
     def _plain_manifests(self) -> Patches:
         file = self.task.file
-        manifests = plain_manifests(file, self.library.files, self.findings)
+        manifests = plain_manifests(file, self.documents.files, self.findings)
         # Many files, such as a chart's, may have many workloads. That is no fault unless a layer speaks of "the" one.
         names_one = type(file) is Scalar and len({manifest.origin.source for manifest in manifests}) == 1
         own = (layer for layer in self._above if layer not in self.overlays)

@@ -11,7 +11,7 @@ from kubeply.core.diagnostics import Finding, did_you_mean, listing
 from kubeply.core.nodes import COMMAND_LINE
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.settings import Launch, read_setting
-from kubeply.language.roster import Cluster, Roster, Task
+from kubeply.language.project_index import Cluster, ProjectIndex, Task
 
 
 class Selection(NamedTuple):
@@ -36,20 +36,24 @@ class Selection(NamedTuple):
 
 
 def select(
-    roster: Roster, patterns: Sequence[str], cluster: str | None, settings: Sequence[str], findings: list[Finding]
+    project_index: ProjectIndex,
+    patterns: Sequence[str],
+    cluster: str | None,
+    settings: Sequence[str],
+    findings: list[Finding],
 ) -> Selection:
-    clusters = list(roster.clusters.values())
+    clusters = list(project_index.clusters.values())
     if cluster is not None:
         clusters = [each for each in clusters if each.name == cluster]
         if not clusters:
-            findings += _nothing_named(roster, "cluster", cluster, list(roster.clusters))
-    tasks = {} if patterns else roster.tasks
+            findings += _nothing_named(project_index, "cluster", cluster, list(project_index.clusters))
+    tasks = {} if patterns else project_index.tasks
     for pattern in patterns:
         is_glob = not set(pattern).isdisjoint("*?[")
-        names = [name for name in roster.tasks if fnmatchcase(name, pattern)] if is_glob else [pattern]
-        matched = {name: roster.tasks[name] for name in names if name in roster.tasks}
+        names = [name for name in project_index.tasks if fnmatchcase(name, pattern)] if is_glob else [pattern]
+        matched = {name: project_index.tasks[name] for name in names if name in project_index.tasks}
         if not matched:
-            findings += _nothing_named(roster, "task", pattern, list(roster.tasks))
+            findings += _nothing_named(project_index, "task", pattern, list(project_index.tasks))
         elif cluster and clusters and not any(task.runs_on(clusters[0]) for task in matched.values()):
             task = next(iter(matched.values()))
             help = f"it runs on {listing(name for name, each in roster.clusters.items() if task.runs_on(each))}"
@@ -62,8 +66,8 @@ def select(
     return Selection(chosen, clusters, [layer for layer in layers if layer], not patterns and cluster is None)
 
 
-def _nothing_named(roster: Roster, what: str, pattern: str, names: list[str]) -> list[Finding]:
-    if roster.findings or roster.library.may_be_lost(pattern.strip("*")):
+def _nothing_named(project_index: ProjectIndex, what: str, pattern: str, names: list[str]) -> list[Finding]:
+    if project_index.findings or project_index.documents.may_be_lost(pattern.strip("*")):
         return []  # the fault that hid it is reported already
     help = did_you_mean(pattern, names, or_list=f"the {what}s are")
     return [codes.UNKNOWN_REFERENCE.error(COMMAND_LINE, f"no {what} matches `{pattern}`", help=help)]

@@ -11,19 +11,19 @@ from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.nodes import Node
 from kubeply.language.documents.files import qualified
 from kubeply.language.documents.layers import Layer
-from kubeply.language.documents.library import Library
+from kubeply.language.documents.loading import Documents
 from kubeply.language.documents.parts import other_part, styling_part
 
 
-def stack_layers(library: Library, tops: Iterable[Layer], below: Sequence[Layer] = ()) -> list[Layer]:
+def stack_layers(documents: Documents, tops: Iterable[Layer], below: Sequence[Layer] = ()) -> list[Layer]:
     """Each of `tops` right after what it extends and uses, lowest first. What is already `below` keeps its place."""
-    stacker = Stacker(library, below)
+    stacker = Stacker(documents, below)
     return stacker.add(tops)
 
 
 class Stacker:
-    def __init__(self, library: Library, below: Sequence[Layer]) -> None:
-        self.library = library
+    def __init__(self, documents: Documents, below: Sequence[Layer]) -> None:
+        self.documents = documents
         self.placed = dict(zip(below, count()))
         self.findings: list[Finding] = []
         self.has_failed = False
@@ -53,10 +53,10 @@ class Stacker:
         self.has_failed |= layer.is_broken
         trail += (layer,)
         if (base := layer.node["extends"]).is_set and layer.kind in ("Cluster", "Task"):
-            siblings = self.library.clusters if layer.kind == "Cluster" else self.library.tasks
+            siblings = self.documents.clusters if layer.kind == "Cluster" else self.documents.tasks
             self.follow(base, siblings, layer.kind, trail)
         used = [
-            (name, self.follow(name, self.library.profiles, "Profile or PodTemplate", trail, reach))
+            (name, self.follow(name, self.documents.profiles, "Profile or PodTemplate", trail, reach))
             for name in layer.uses
         ]
         for (_, lower), (name, higher) in pairwise(used):
@@ -64,7 +64,7 @@ class Stacker:
                 self.fail(_reversed(name, lower, higher, [*self.placed, *trail]))
                 break
         for path, name in () if reach else layer.role_uses:
-            self.follow(name, self.library.profiles, "Profile or PodTemplate", trail, path)
+            self.follow(name, self.documents.profiles, "Profile or PodTemplate", trail, path)
         for part in self.parts_to_place(layer, reach):
             self.placed.setdefault(part, len(self.placed))
 
@@ -90,7 +90,7 @@ class Stacker:
         self, name: Node, index: dict[str, Layer], what: str, trail: tuple[Layer, ...], reach: tuple[str, ...] = ()
     ) -> Layer | None:
         try:
-            layer = self.library.find(name, index, what)
+            layer = self.documents.find(name, index, what)
         except CompileError as refusal:
             self.fail(*refusal.findings)
             return None

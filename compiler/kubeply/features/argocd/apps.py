@@ -22,7 +22,7 @@ from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema.catalog import is_cluster_scoped
 from kubeply.kube.target import Target
 from kubeply.language.documents.models import ArgoCDModel
-from kubeply.language.roster import Cluster
+from kubeply.language.project_index import Cluster
 from kubeply.operators import shipped_catalogue
 from kubeply.operators.argocd.application import application, option_faults
 from kubeply.syntax.emit import emit_documents
@@ -62,7 +62,7 @@ def applications(compiler: Compiler, repository: str, cluster: str | None = None
     if not folders:
         message, help = "there is nothing for Argo CD to sync", "add a Task that is not `manual` to this cluster"
         diagnostics += diagnosed([codes.MISSING_FIELD.error(synced[0].argocd, message, help=help)])
-    prefix, clusters, manifests = _path_in_repository(compiler.root), compiler.roster.clusters, []
+    prefix, clusters, manifests = _path_in_repository(compiler.root), compiler.project_index.clusters, []
     for folder, renderings in sorted(folders.items()):
         owner = clusters[renderings[0].cluster]
         name = _name(owner, "".join(folder.split("/")[2:]), clusters.values())

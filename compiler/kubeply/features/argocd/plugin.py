@@ -76,7 +76,7 @@ def _only_manual(patterns: Sequence[str], selection: Selection) -> Iterator[Find
 
 def _field_of(name: str, compiler: Compiler) -> str:
     """`model.size` is a var inside a var, unless one has that very name. No name can reach outside `vars`."""
-    layers = compiler.roster.library.layers()
+    layers = compiler.project_index.documents.layers()
     path: Sequence[Any] = ("vars", name)
     if not any(name in section.vars.fields for layer in layers for section in layer.sections):
         try:

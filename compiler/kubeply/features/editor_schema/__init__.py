@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from kubeply.features.editor_schema.documents import Documents
+from kubeply.features.editor_schema.documents import DocumentSchemas
 
 
 def editor_schema() -> dict[str, Any]:
     """A draft-07 schema of one document. It knows every version, so `build` may still refuse what it takes."""
-    documents = Documents()
+    documents = DocumentSchemas()
     root = documents.any_document()
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",

@@ -64,7 +64,7 @@ def _list(items: Schema) -> Schema:
     return {"type": ["array", "null"], "items": items}
 
 
-class Documents:
+class DocumentSchemas:
     def __init__(self) -> None:
         self.values = values = FieldSchemas()
         self.catalogue = shipped_catalogue()

@@ -10,7 +10,7 @@ from kubeply.core.images import full_form, parse_image
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behind, walk
 from kubeply.features.explaining.showing import one_line
 from kubeply.language.evaluate.patches import removes, says_something
-from kubeply.language.finish.config_history import Said, said_of_file
+from kubeply.language.finish.config_history import Assignment, said_of_file
 from kubeply.language.merge.history import Write, wrapper_writes
 from kubeply.language.merge.images import Rewritten, as_written
 from kubeply.language.merge.orderings import spelling
@@ -37,7 +37,7 @@ class Writer(NamedTuple):
     variables: tuple[VarValue, ...] = ()
 
 
-def said_by_layers(outcome: Outcome, field: Path) -> list[Said]:
+def said_by_layers(outcome: Outcome, field: Path) -> list[Assignment]:
     plan, root = outcome.plan, str(field[0])
     if root == "configMaps" and field[2:3] == ("data",) and len(field) > 3:
         return said_of_file(plan, field)
@@ -66,7 +66,7 @@ def writers_of(outcome: Outcome, writes: Sequence[Write], final: Node) -> tuple[
     )
 
 
-def verdicts(outcome: Outcome, said: Sequence[Said], final: Node) -> tuple[Writer, ...]:
+def verdicts(outcome: Outcome, said: Sequence[Assignment], final: Node) -> tuple[Writer, ...]:
     def places(node: Node) -> set[tuple[str, int, int]]:
         values = (each for each in walk(node) if not each.fields and not each.items and each is not ABSENT)
         return {(each.origin.source.name, each.origin.line, each.origin.column) for each in values}

@@ -20,7 +20,7 @@ from kubeply.features.staging import finish_interrupted, put_in_place
 from kubeply.kube.objects import ObjectId, label
 from kubeply.kube.target import NEWEST
 from kubeply.language.importing import Data
-from kubeply.language.roster import Task
+from kubeply.language.project_index import Task
 
 _LONGEST_NAME = 200
 
@@ -32,14 +32,14 @@ class Destination:
             self.root = find_root(root)
         finish_interrupted(self.root)
         self.compiler = Compiler(self.root)
-        self.roster = self.compiler.roster
-        self.library = self.roster.library
-        is_final = bool(self.roster.clusters) and not gets_clusters
-        self.kinds = Kinds(self.roster.catalogue, self.compiler.pipeline.templates, is_final=is_final)
-        self.task_names = {*self.roster.tasks, *self.library.tasks}
-        self.profile_names = {*self.library.profiles}
+        self.project_index = self.compiler.project_index
+        self.documents = self.project_index.documents
+        is_final = bool(self.project_index.clusters) and not gets_clusters
+        self.kinds = Kinds(self.project_index.catalogue, self.compiler.pipeline.templates, is_final=is_final)
+        self.task_names = {*self.project_index.tasks, *self.documents.tasks}
+        self.profile_names = {*self.documents.profiles}
         self.paths: set[str] = set()
-        unread = (each.at for each in self.library.findings if each.code == codes.YAML_SYNTAX.name)
+        unread = (each.at for each in self.documents.findings if each.code == codes.YAML_SYNTAX.name)
         texts = ((place.origin if isinstance(place, Node) else place).source.text for place in unread)
         # A file that cannot be read yet may define any name that it spells.
         self.unread_names = {name for text in texts for name in re.findall(r"\bname\W+([a-z0-9][a-z0-9._-]*)", text)}
@@ -47,7 +47,7 @@ class Destination:
     def versions(self, manifests: Iterable[Node]) -> list[Data]:
         """Each distinct pair of `kubernetes` and `operators`. With no Cluster, what these manifests need."""
         found: list[Data] = []
-        for target in (cluster.target for cluster in self.roster.clusters.values()):
+        for target in (cluster.target for cluster in self.project_index.clusters.values()):
             operators = {
                 name: show_version(each) for name, each in target.operators.items() if name in self.kinds.operator_names
             }
@@ -89,24 +89,24 @@ class Destination:
 
     def holds(self, source: Source) -> bool:
         """Whether an input is one of the files that the project reads."""
-        return self.library.files.inside(source.name) in self._layer_files
+        return self.documents.files.inside(source.name) in self._layer_files
 
     @cached_property
     def _layer_files(self) -> set[str]:
-        return set(self.library.files.layer_files([]))
+        return set(self.documents.files.layer_files([]))
 
     @cached_property
     def _objects(self) -> dict[ObjectId, dict[str, str]]:
         """For each object that the project gives, less its namespace: the task that gives it in each namespace."""
         owners: dict[ObjectId, dict[str, str]] = {}
-        for task in self.roster.tasks.values():
+        for task in self.project_index.tasks.values():
             for manifest in self._manifests_of(task):
                 owners.setdefault(_anywhere(manifest), {})[manifest["metadata"]["namespace"].text] = task.name
         return owners
 
     def _manifests_of(self, task: Task) -> list[Node]:
         """As it compiles or, where it does not, as far as its own document tells."""
-        clusters = (each for each in self.roster.clusters.values() if task.runs_on(each) and not each.is_broken)
+        clusters = (each for each in self.project_index.clusters.values() if task.runs_on(each) and not each.is_broken)
         outcomes = (self.compiler.pipeline.compile(task, cluster).outcome for cluster in clusters)
         if compiled := [each.manifest for outcome in outcomes if outcome for each in outcome.objects]:
             return compiled
@@ -114,7 +114,7 @@ class Destination:
         stated = list(document["objects"])
         if task.file.is_set:
             with suppress(CompileError):
-                stated += self.library.files.manifests(*self.library.files.named_by(task.file))
+                stated += self.documents.files.manifests(*self.documents.files.named_by(task.file))
         elif made := self.kinds.made_by(task.type.text):
             name = document["workloadName"].text or task.name
             metadata = {"name": name, "namespace": document["metadata"]["namespace"]}
@@ -131,7 +131,7 @@ class Destination:
         return codes.DUPLICATE_NAME.error(
             manifest["metadata"],
             f"the task `{owner}` already gives `{label(manifest)}`",
-            also=[("that task is", self.roster.tasks[owner].origin)],
+            also=[("that task is", self.project_index.tasks[owner].origin)],
             help="leave this object out of the input, or remove that task first",
         )
 

@@ -12,7 +12,7 @@ from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.trial import mismatches
 from kubeply.kube.objects import label
-from kubeply.language.roster import Cluster
+from kubeply.language.project_index import Cluster
 
 _MOST_FIELDS = 8
 
@@ -26,12 +26,12 @@ def remarks(root: str, kinds: Kinds, bundles: Sequence[Bundle]) -> Iterator[str]
     if plain := [each.name for each in bundles if each.body and each.body.get("conveniences") is False]:
         yield f"`conveniences: false` keeps the type from adding what the input lacks, in {listing(plain, 4)}"
     compiler = Compiler(root)
-    if not compiler.roster.clusters:
+    if not compiler.project_index.clusters:
         operators = kinds.operators_needed(manifest for each in bundles for manifest in each.manifests)
         versions = f", with its version of {listing(operators)} under `operators`" if operators else ""
         yield f"to build, the project needs a Cluster{versions}"
     clusters: dict[str, list[str]] = {}
-    for cluster in compiler.roster.clusters.values():
+    for cluster in compiler.project_index.clusters.values():
         for remark in _on_cluster(compiler, cluster, kinds, bundles):
             clusters.setdefault(remark, []).append(cluster.name)
     yield from (f"on {listing(names)}, {remark}" for remark, names in clusters.items())
@@ -41,11 +41,13 @@ def _on_cluster(compiler: Compiler, cluster: Cluster, kinds: Kinds, bundles: Seq
     if cluster.is_broken:
         yield "the Cluster has faults, so what it will add is not known"
         return
-    platform = {layer.origin.source for layer in (*cluster.layers, *compiler.roster.library.defaults.values())}
+    platform = {layer.origin.source for layer in (*cluster.layers, *compiler.project_index.documents.defaults.values())}
     fields: set[str] = set()
     files: set[str] = set()
-    for each in (each for each in bundles if each.name in compiler.roster.tasks and each.wanted_on(cluster.name)):
-        compiled = compiler.pipeline.compile(compiler.roster.tasks[each.name], cluster)
+    for each in (
+        each for each in bundles if each.name in compiler.project_index.tasks and each.wanted_on(cluster.name)
+    ):
+        compiled = compiler.pipeline.compile(compiler.project_index.tasks[each.name], cluster)
         if error := next((found for found in compiled.diagnostics if found.severity == "error"), None):
             yield f"`{each.name}` does not build yet: {error.message} ({error.file}:{error.line})"
         for manifest, (_, path, _, found, _) in (

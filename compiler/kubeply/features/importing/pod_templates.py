@@ -21,7 +21,7 @@ _KEYED_IN_POD = ("volumes", "tolerations", "imagePullSecrets")
 def pod_template_files(templates: Sequence[Node], destination: Destination, findings: list[Finding]) -> dict[str, str]:
     files = {}
     seen: dict[tuple[str, str], Node] = {}
-    has_others = len(templates) > 1 or bool(destination.library.defaults)
+    has_others = len(templates) > 1 or bool(destination.documents.defaults)
     for template in templates:
         findings += _differences(template, has_others)
         if destination.holds(template.origin.source):
@@ -33,7 +33,7 @@ def pod_template_files(templates: Sequence[Node], destination: Destination, find
             if first["template"].plain() == template["template"].plain():
                 continue
             name = destination.free_profile_name(f"{name}-{namespace}")
-        elif namespace in destination.library.defaults if name == "default" else destination.has_profile(name):
+        elif namespace in destination.documents.defaults if name == "default" else destination.has_profile(name):
             message = f"the project already has a Profile or PodTemplate named `{name}`"
             findings.append(codes.DUPLICATE_NAME.error(metadata["name"], message, help="rename one, or remove it"))
             continue

@@ -21,7 +21,7 @@ class TaskWriter:
     def __init__(self, bundles: Sequence[Bundle], destination: Destination) -> None:
         self.bundles = bundles
         self.kinds = destination.kinds
-        self.trial = Trial(destination.library.files)
+        self.trial = Trial(destination.documents.files)
         self.sharing = Sharing(destination, self._holds)
         versions = destination.versions(manifest for each in bundles for manifest in each.manifests)
         self.clusters = "---\n".join(

@@ -54,7 +54,7 @@ class Trial:
         if not bundles:
             return {}
         compiler = compiler_with(self.root, self.templates | {name: text.encode() for name, text in files.items()})
-        unread = diagnosed(compiler.roster.library.findings)
+        unread = diagnosed(compiler.project_index.documents.findings)
         return {each: _verdict(compiler, each, unread) for each in bundles}
 
 
@@ -64,11 +64,11 @@ def compiler_with(root: str, unsaved: Mapping[str, bytes]) -> Compiler:
 
 
 def _verdict(compiler: Compiler, bundle: Bundle, unread: Sequence[Diagnostic]) -> Verdict:
-    task = compiler.roster.tasks.get(bundle.name)
+    task = compiler.project_index.tasks.get(bundle.name)
     if task is None:
         return Verdict([(each, Difference("removed", (), each, ABSENT)) for each in bundle.manifests], list(unread))
     verdict = Verdict([], [each for each in unread if each.file == task.origin.source.name])
-    for cluster in compiler.roster.clusters.values():
+    for cluster in compiler.project_index.clusters.values():
         compiled = compiler.pipeline.compile(task, cluster) if task.runs_on(cluster) else Compiled(None, None, [])
         verdict.mismatches.extend(mismatches(bundle.wanted_on(cluster.name), compiled))
         verdict.diagnostics.extend(compiled.diagnostics)

@@ -14,7 +14,7 @@ from kubeply.features.live.pools import pools_of
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.inventory import Inventoried
 from kubeply.kube.objects import ObjectId
-from kubeply.language.roster import Cluster
+from kubeply.language.project_index import Cluster
 
 NOT_PULLED = Code(
     "not-pulled",
@@ -90,7 +90,7 @@ def deployed_on(compiler: Compiler, cluster: Cluster) -> set[ObjectId]:
     """The objects of its synced tasks, as far as those compile. One with no namespace goes where Argo CD sends it."""
     deployed = set()
     fallback = cluster.argocd["destination"]["namespace"].text or "default"
-    for task in compiler.roster.tasks.values() if cluster.layers else ():
+    for task in compiler.project_index.tasks.values() if cluster.layers else ():
         if task.runs_on(cluster) and not task.is_manual and (outcome := compiler.pipeline.outcome(task, cluster)):
             for identity in (ObjectId.of(each.manifest) for each in outcome.objects):
                 deployed |= {identity, identity._replace(namespace=identity.namespace or fallback)}

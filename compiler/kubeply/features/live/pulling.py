@@ -21,7 +21,7 @@ from kubeply.features.live.inventories import NODES, deployed_on, list_all, reso
 from kubeply.features.live.kubectl import CLUSTER_ACCESS, Forbidden, Kubectl
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
-from kubeply.language.roster import Cluster
+from kubeply.language.project_index import Cluster
 from kubeply.syntax import decode, read_bytes
 from kubeply.syntax.editing import with_values
 from kubeply.syntax.manifests import manifests_in
@@ -68,7 +68,7 @@ class _Folder:
 
 def pull(compiler: Compiler, cluster: str, context: str | None, timeout: float, inventory: bool = False) -> Pulled:
     # Faults elsewhere are no obstacle: they may be the very ones that this mends.
-    chosen = compiler.roster.clusters.get(cluster)
+    chosen = compiler.project_index.clusters.get(cluster)
     if chosen is None or chosen.layer.is_broken:
         compiler.judge(diagnosed(compiler.select([], cluster)[1]), strict=False)
     assert chosen is not None
@@ -85,7 +85,7 @@ def pull(compiler: Compiler, cluster: str, context: str | None, timeout: float, 
                 raise
             warnings.append(skipped(_CRDS))
         if inventory:
-            listed = list_all(kubectl, resources_to_pull(compiler.roster.catalogue, crds), warnings)
+            listed = list_all(kubectl, resources_to_pull(compiler.project_index.catalogue, crds), warnings)
             saved = dict(saved_forms(listed, _pools_in(folders[1]), deployed_on(compiler, chosen)))
             for resource, objects in saved.items():
                 folders[1].put(resource, emit_readable(objects, always_block={"labels", "metadata"}))
@@ -184,7 +184,7 @@ def _stated(compiler: Compiler, layer: Layer | None, key: str) -> Node:
         if (stated := layer.node[key]) is not ABSENT and not getattr(stated, "is_blank", False):
             return stated
         seen.append(layer)
-        layer = compiler.roster.library.clusters.get(layer.node["extends"].text)
+        layer = compiler.project_index.documents.clusters.get(layer.node["extends"].text)
     return ABSENT
 
 

@@ -21,7 +21,7 @@ from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import NEWEST_KUBERNETES
 from kubeply.kube.syncing import syncer_of
 from kubeply.kube.target import NEWEST
-from kubeply.language.roster import Cluster
+from kubeply.language.project_index import Cluster
 from kubeply.syntax import parse_documents
 
 VERSION_MISMATCH = Code(
@@ -66,7 +66,7 @@ def verify(
             raise CompileError(
                 codes.MISSING_FIELD.error(COMMAND_LINE, "there is nothing to verify: no task yields objects")
             )
-        chosen = compiler.roster.clusters[compilation.renderings[0].cluster]
+        chosen = compiler.project_index.clusters[compilation.renderings[0].cluster]
         kubectl = Kubectl(context, timeout)
         findings = list(_version_mismatch(chosen, kubectl.server_version(), kubectl))
         inquiry = _Inquiry(compiler, chosen, compilation.renderings, DryRun(kubectl))
@@ -168,7 +168,7 @@ class _Inquiry:
 
     def _report(self, trial: Attempt, said: str, needed: str) -> Iterator[Diagnostic]:
         rendering, index = self.places[trial.number]
-        task = self.compiler.roster.tasks[rendering.task]
+        task = self.compiler.project_index.tasks[rendering.task]
         # Only a compiled manifest knows its source lines.
         outcome = self.compiler.pipeline.outcome(task, self.cluster)
         assert outcome is not None

@@ -62,18 +62,18 @@ def _values(names: Iterable[str]) -> list[Choice]:
 class _Completer:
     def __init__(self, compiler: Compiler, sound: Compiler, file: str, document: Document) -> None:
         self.compiler, self.sound, self.file, self.document = compiler, sound, file, document
-        self.roster = compiler.roster if compiler.roster.clusters else sound.roster
+        self.project_index = compiler.project_index if compiler.project_index.clusters else sound.project_index
         self.sections = [section for layer in layers_in_sight(compiler, file, document) for section in layer.sections]
         self.params = params_of([declaration for section in self.sections for declaration in section.params])
         chosen = Patterns(node_of(document.names("clusters") or ["*"]))
-        clusters = self.roster.clusters.values()
+        clusters = self.project_index.clusters.values()
         own = [
             each for each in clusters if document.kind == "Cluster" and each.name == document.text("metadata", "name")
         ]
         self.targets = [
             each.target for each in own or [each for each in clusters if chosen.matches(each.name)] or clusters
         ]
-        self.targets = self.targets or [Target(catalogue=self.roster.catalogue)]
+        self.targets = self.targets or [Target(catalogue=self.project_index.catalogue)]
 
     def variables(self, is_key: bool) -> Iterator[Choice]:
         yield from (Choice(name, is_key) for section in self.sections for name in section.vars.fields)
@@ -88,7 +88,7 @@ class _Completer:
             if root == "vars" and not path:
                 return {choice.text: choice for choice in self.variables(is_key=False)}.values()
             facts = [section.vars for section in self.sections] if root == "vars" else []
-            facts += (cluster.facts for cluster in self.roster.clusters.values() if root == "cluster")
+            facts += (cluster.facts for cluster in self.project_index.clusters.values() if root == "cluster")
             own = [each.path[-1] for each in self.document.tokens if each.is_key and each.path[:-1] == (root, *path)]
             names = {*map(str, own), *(key for node in facts for key in node.at(*path).fields)}
             return _values(["name"] if root in ("task", "workload") and not path else names)
@@ -122,7 +122,7 @@ class _Completer:
             case ("metadata",):
                 return _keys(["name", "namespace", "labels", "annotations"])
             case ("operators",):
-                return _keys(self.roster.catalogue.operator_names)
+                return _keys(self.project_index.catalogue.operator_names)
             case ("images", str()):
                 return _keys(["name", "tag", "digest"])
             case ("configMaps", str()):
@@ -138,7 +138,7 @@ class _Completer:
         return self._fields(*self._typed(start, path))
 
     def values(self, whole: Keys) -> Iterable[Choice]:
-        library, roster = self.roster.library, self.roster
+        documents, project_index = self.project_index.documents, self.project_index
         start = whole[:2] if whole[:1] == ("overrides",) else ()
         path = whole[len(start) :]
         match path[:-1] if path and isinstance(path[-1], int) else path:
@@ -147,17 +147,17 @@ class _Completer:
             case ("apiVersion",):
                 return _values([models.API_VERSION])
             case ("uses" | "overlays",) | ("roles", *_, "uses"):
-                return _values(library.profiles.keys() | self.sound.roster.library.profiles.keys())
+                return _values(documents.profiles.keys() | self.sound.project_index.documents.profiles.keys())
             case ("extends",):
-                return _values(library.clusters if self.document.kind == "Cluster" else library.tasks)
+                return _values(documents.clusters if self.document.kind == "Cluster" else documents.tasks)
             case ("type",) | ("when", "type"):
                 return _values(self.compiler.pipeline.templates.paths)
             case ("clusters",) | ("when", "cluster"):
-                return _values(roster.clusters)
+                return _values(project_index.clusters)
             case ("clusters" | "when", "tag"):
-                return _values(roster.tags)
+                return _values(project_index.tags)
             case ("when", "task"):
-                return _values(roster.tasks)
+                return _values(project_index.tasks)
             case ("when", "role"):
                 return _values(self._roles(start))
             case ("allow",):
@@ -170,11 +170,11 @@ class _Completer:
 
     def _roles(self, start: Keys) -> Iterable[str]:
         kind = self._workload(start)[0]
-        return kind.role_names if kind.name else self.roster.catalogue.role_names()
+        return kind.role_names if kind.name else self.project_index.catalogue.role_names()
 
     def _workload(self, start: Keys) -> tuple[Kind, Type]:
         """Its kind has no name where the document does not say which it is."""
-        catalogue, document = self.roster.catalogue, self.document
+        catalogue, document = self.project_index.catalogue, self.document
         name = [*document.names(*start, "when", "type"), document.text("type")][0]
         for plans in plans_on(self.sound, self.file, document, 1) if document.kind == "Task" else ():
             with suppress(CompileError):

@@ -14,7 +14,7 @@ from kubeply.features.lsp.text import Document
 from kubeply.language.documents.files import library_of
 from kubeply.language.documents.layers import Layer
 from kubeply.language.plan import Plan
-from kubeply.language.roster import Task
+from kubeply.language.project_index import Task
 from kubeply.language.stack import stack_layers
 
 
@@ -22,7 +22,7 @@ def layer_of(compiler: Compiler, file: str, document: Document) -> Layer | None:
     name = document.text("metadata", "name")
     found = [
         layer
-        for layer in compiler.roster.library.layers()
+        for layer in compiler.project_index.documents.layers()
         if file_of(layer) == file and layer.kind == document.kind and layer.node["metadata"]["name"].text == name
     ]
     return next(
@@ -40,39 +40,44 @@ def plans_on(compiler: Compiler, file: str, document: Document, most: int) -> li
 
 def _candidates(compiler: Compiler, file: str, layer: Layer | None, document: Document) -> Iterator[Task]:
     """Told without a plan, so that a thousand tasks take no time. Those that the document names come first."""
-    roster, library = compiler.roster, compiler.roster.library
-    on_clusters = any(layer is each.whole for cluster in roster.clusters.values() for each in cluster.layers)
-    is_everywhere = on_clusters or layer in roster.overlay_layers or layer in library.defaults.values()
+    project_index, documents = compiler.project_index, compiler.project_index.documents
+    on_clusters = any(layer is each.whole for cluster in project_index.clusters.values() for each in cluster.layers)
+    is_everywhere = on_clusters or layer in project_index.overlay_layers or layer in documents.defaults.values()
     named = {text for path, text in document.values.items() if "task" in path[-2:] and "when" in path}
-    for task in sorted(roster.tasks.values(), key=lambda task: (task.layer is not layer, task.name not in named)):
+    for task in sorted(
+        project_index.tasks.values(), key=lambda task: (task.layer is not layer, task.name not in named)
+    ):
         with suppress(CompileError):
-            stack = () if is_everywhere else stack_layers(library, task.tops)
+            stack = () if is_everywhere else stack_layers(documents, task.tops)
             reads_it = (
-                layer is None and task.file.is_set and any(file in library.files_named_by(each) for each in stack)
+                layer is None and task.file.is_set and any(file in documents.files_named_by(each) for each in stack)
             )
             if is_everywhere or reads_it or any(layer is each.whole for each in stack):
                 yield task
 
 
 def _plans(compiler: Compiler, task: Task, layer: Layer | None) -> Iterator[Plan]:
-    for cluster in compiler.roster.clusters.values():
+    for cluster in compiler.project_index.clusters.values():
         if task.runs_on(cluster) and not cluster.is_broken:
             with suppress(CompileError):
                 plan = compiler.pipeline.plan_vars(task, cluster)
-                is_default = layer in compiler.roster.library.defaults.values()
+                is_default = layer in compiler.project_index.documents.defaults.values()
                 if layer is None or is_default or any(layer is each.whole for each in plan.layers):
                     yield plan
 
 
 def layers_in_sight(compiler: Compiler, file: str, document: Document) -> list[Layer]:
     """Those whose vars the document may read, as far as its text says. It need not be readable as a whole."""
-    roster, library = compiler.roster, compiler.roster.library
+    project_index, documents = compiler.project_index, compiler.project_index.documents
     prefix = f"{name}/" if (name := library_of(Origin(Source(file)))) else ""
     used = [text for path, text in document.values.items() if "uses" in path[-2:]]
-    bases = library.clusters if document.kind == "Cluster" else library.tasks
-    tops = [*(library.profiles.get(prefix + name) for name in used), bases.get(prefix + document.text("extends"))]
-    layers = [*(layer for cluster in roster.clusters.values() for layer in cluster.layers), *roster.overlay_layers]
+    bases = documents.clusters if document.kind == "Cluster" else documents.tasks
+    tops = [*(documents.profiles.get(prefix + name) for name in used), bases.get(prefix + document.text("extends"))]
+    layers = [
+        *(layer for cluster in project_index.clusters.values() for layer in cluster.layers),
+        *project_index.overlay_layers,
+    ]
     for top in filter(None, tops):
         with suppress(CompileError):
-            layers += stack_layers(library, [top])
+            layers += stack_layers(documents, [top])
     return list(dict.fromkeys(layers))

@@ -146,7 +146,7 @@ def _contents(manifest: Node) -> list[Node]:
 
 def _secret_vars(compiler: Compiler) -> set[str]:
     """The vars that go into a Secret of any task, directly or through other vars."""
-    sections = [section for layer in compiler.roster.library.layers() for section in layer.sections]
+    sections = [section for layer in compiler.project_index.documents.layers() for section in layer.sections]
     stated = (each for section in sections for key in ("objects", "patches") for each in section.body[key].items)
     pending = [node for manifest in stated for node in _contents(manifest)]
     names: set[str] = set()

@@ -15,7 +15,7 @@ from kubeply.core.nodes import Node, Origin, Source, walk
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import qualified
 from kubeply.language.documents.layers import Layer
-from kubeply.language.documents.library import file_references
+from kubeply.language.documents.loading import file_references
 
 VAR = re.compile(r"""\bvars(?:\.(\w+)|\[["']([^"']+)["']\])""")
 
@@ -44,14 +44,18 @@ class Mention(NamedTuple):
 
 def mentions_at(compiler: Compiler, file: str, line: int, column: int) -> list[Mention]:
     """Several only where a glob names several files."""
-    layers = (layer for layer in compiler.roster.library.layers() if layer.node.origin.source.name == file)
+    layers = (layer for layer in compiler.project_index.documents.layers() if layer.node.origin.source.name == file)
     found = [*(each for layer in layers for each in _in_layer(layer, compiler)), *_in_templates(compiler)]
     here = [each for each in found if (each.file, each.line) == (file, line) and each.start <= column <= each.end]
     return here or [each for each in found if each.file == file and each.kind == "type"][:1] * file.endswith(".j2")
 
 
 def every_mention(compiler: Compiler, wanted: list[Mention]) -> list[Mention]:
-    found = [each for layer in compiler.roster.library.layers() for each in _in_layer(layer, compiler, wanted[0].kind)]
+    found = [
+        each
+        for layer in compiler.project_index.documents.layers()
+        for each in _in_layer(layer, compiler, wanted[0].kind)
+    ]
     found += _in_templates(compiler)
     found += (Mention("file", each.name, each.name, 0, 0, 0, defines=True) for each in wanted if each.kind == "file")
     return list(dict.fromkeys(each for each in found if any(map(each.means, wanted))))
@@ -78,7 +82,7 @@ def _in_layer(layer: Layer, compiler: Compiler, only: str = "") -> Iterator[Ment
     yield from (at(what, name.text.lstrip("!"), _value(name)) for what, names in tests for name in entries(names))
     for reference, may_be_folder in file_references(layer) if only in ("", "file") else ():
         with suppress(CompileError):
-            names = compiler.roster.library.files.named_by(reference, globs=True, folders=may_be_folder)
+            names = compiler.project_index.documents.files.named_by(reference, globs=True, folders=may_be_folder)
             yield from (at("file", name, _value(reference)) for name in names)
     if only in ("", "var"):
         for body in (node, *node["overrides"].items):
@@ -112,6 +116,6 @@ def _in_templates(compiler: Compiler) -> Iterator[Mention]:
     for name, path in compiler.pipeline.templates.paths.items():
         yield Mention("type", name, os.path.normpath(path), 0, 0, 0, defines=True)
         with suppress(CompileError):
-            source = Source(path) if os.path.isabs(path) else compiler.roster.library.files.text(path)
+            source = Source(path) if os.path.isabs(path) else compiler.project_index.documents.files.text(path)
             for number in range(1, source.text.count("\n") + 2):
                 yield from _vars_in(source, number, 0, len(source.line(number)))

@@ -86,7 +86,7 @@ class OpenProject:
         elif self._is_edited:
             engine.refresh(disk=self._is_saved)
         self._engine, self._is_edited, self._is_saved = engine, False, False
-        layers = engine.compiler.roster.library.layers()
+        layers = engine.compiler.project_index.documents.layers()
         readable = {file_of(layer) for layer in layers} - {file_of(layer) for layer in layers if layer.is_broken}
         self._sound |= {name: engine.compiler for name in map(self.name_of, self.unsaved) if name in readable}
         return engine

@@ -55,7 +55,7 @@ class Server(LanguageServer):
             return lines_of(text.decode())
         try:
             return (
-                lines_of(project.engine().compiler.roster.library.files.text(name).text)
+                lines_of(project.engine().compiler.project_index.documents.files.text(name).text)
                 if not os.path.isabs(name)
                 else [""]
             )

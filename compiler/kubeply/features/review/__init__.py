@@ -46,18 +46,22 @@ def _review(compiler: Compiler, patterns: Sequence[str], cluster: str | None, ag
         claimed, staying = {each.old_path for each in found}, set(_synced(found))
         paths = (path for path in baseline.own if path not in claimed and cluster in (None, slot_of(path).cluster))
         known = (
-            path for path in paths if (task := slot_of(path).task) in surveyed or task not in compiler.roster.tasks
+            path
+            for path in paths
+            if (task := slot_of(path).task) in surveyed or task not in compiler.project_index.tasks
         )
         return found + [survey.of_leftover(path, staying) for path in known]
 
     comparisons = with_leftovers()
     if patterns and any(each.left or each.came for each in comparisons if is_chosen(each.slot.task)):
         # What a chosen task lost or gained may be another's now, or have been.
-        others = [task for name, task in compiler.roster.tasks.items() if name not in surveyed]
+        others = [task for name, task in compiler.project_index.tasks.items() if name not in surveyed]
         surveyed |= survey.of_tasks(others, selection)
         comparisons = with_leftovers()
     if again := survey.note_moves(comparisons):
-        surveyed |= survey.of_tasks([compiler.roster.tasks[name] for name in sorted(again & set(surveyed))], selection)
+        surveyed |= survey.of_tasks(
+            [compiler.project_index.tasks[name] for name in sorted(again & set(surveyed))], selection
+        )
         comparisons = with_leftovers()
     comparisons = [each for each in comparisons if is_chosen(each.slot.task)]
 

@@ -27,7 +27,7 @@ from kubeply.features.review.survey import Surveyed
 from kubeply.language.finish import Finished
 from kubeply.language.merge.differences import Difference
 from kubeply.language.plan import Plan
-from kubeply.language.roster import Cluster, Task
+from kubeply.language.project_index import Cluster, Task
 from kubeply.language.rules.subjects import Outcome
 from kubeply.language.selection import Selection, select
 
@@ -59,10 +59,10 @@ def compare(compiler: Compiler, first: str, second: str, tasks: Sequence[str]) -
 def _select(compiler: Compiler, patterns: Sequence[str], *names: str) -> tuple[Selection, list[Finding]]:
     """A chosen task need not run on both clusters, and a fault in any third is not reported."""
     findings: list[Finding] = []
-    chosen = select(compiler.roster, patterns, None, (), findings)
+    chosen = select(compiler.project_index, patterns, None, (), findings)
     clusters: list[Cluster] = []
     for name in dict.fromkeys(names):
-        cluster = compiler.roster.clusters.get(name)
+        cluster = compiler.project_index.clusters.get(name)
         running = [task.name for task in chosen.tasks if cluster and task.runs_on(cluster)] if patterns else []
         selection, its_findings = compiler.select(running, name)
         clusters += selection.clusters

@@ -19,7 +19,7 @@ from kubeply.features.review.model import Cause
 from kubeply.features.review.objects import Comparison, Former, TaskComparer, identity_of
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.target import Target
-from kubeply.language.roster import Task
+from kubeply.language.project_index import Task
 from kubeply.language.rules.subjects import Outcome
 from kubeply.language.selection import Selection
 
@@ -85,8 +85,12 @@ class Survey:
         return {key: former for key, former in formers.items() if self.moves.get((slot.cluster, key)) != path}
 
     def _target(self, cluster: str) -> Target:
-        roster = self.compiler.roster
-        return roster.clusters[cluster].target if cluster in roster.clusters else Target(catalogue=roster.catalogue)
+        project_index = self.compiler.project_index
+        return (
+            project_index.clusters[cluster].target
+            if cluster in project_index.clusters
+            else Target(catalogue=project_index.catalogue)
+        )
 
     def of_leftover(self, path: str, staying: set[tuple[str, ObjectId]]) -> Comparison:
         """A file that no task gives any more."""
@@ -94,7 +98,7 @@ class Survey:
         cluster, task, is_manual, _ = found.slot
         formers = self._formers(found, path)
         found.left = [] if is_manual else list(formers)
-        if cluster in self.compiler.roster.clusters:
+        if cluster in self.compiler.project_index.clusters:
             cause: Cause | None = self.causes.of_lost_task(self.baseline.task_file(path), task, cluster)
         else:
             cause = self.causes.of_lost_cluster(cluster)

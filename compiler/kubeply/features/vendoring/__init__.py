@@ -16,8 +16,8 @@ from kubeply.features.staging import finish_interrupted, put_in_place
 from kubeply.features.vendoring.choosing import library_files
 from kubeply.features.vendoring.git import COMMIT, Remote, check_arguments
 from kubeply.language.documents.files import library_of
-from kubeply.language.documents.library import Library
-from kubeply.language.documents.vendored import LIBRARY, RECORD, Declared, record_of, recorded, vendoring_fault
+from kubeply.language.documents.loading import Documents
+from kubeply.language.documents.vendored import LIBRARY, RECORD, LibraryDocument, record_of, recorded, vendoring_fault
 
 __all__ = ["Vendored", "vendor"]
 
@@ -35,7 +35,7 @@ class Vendored:
 
 def vendor(root: str, names: Sequence[str], update: bool, timeout: float) -> list[Vendored]:
     finish_interrupted(root)
-    project = Library(root)
+    project = Documents(root)
     results = []
     files: dict[str, bytes] = {}
     with refusals():
@@ -51,7 +51,7 @@ def vendor(root: str, names: Sequence[str], update: bool, timeout: float) -> lis
     return results
 
 
-def _chosen(project: Library, names: Sequence[str]) -> list[Declared]:
+def _chosen(project: Documents, names: Sequence[str]) -> list[LibraryDocument]:
     """A fault elsewhere in the project is no reason to stop: the library may be what mends it."""
     places = ((each, each.at.origin if isinstance(each.at, Node) else each.at) for each in project.findings)
     own = (each for each, place in places if "Library" in place.source.text and not library_of(place))
@@ -63,7 +63,9 @@ def _chosen(project: Library, names: Sequence[str]) -> list[Declared]:
     return [project.declared[name] for name in sorted(set(names or project.declared))]
 
 
-def _vendored(library: Declared, project: Library, update: bool, timeout: float) -> tuple[Vendored, dict[str, bytes]]:
+def _vendored(
+    library: LibraryDocument, project: Documents, update: bool, timeout: float
+) -> tuple[Vendored, dict[str, bytes]]:
     """With the folder's new files, which are none if it stays as it is."""
     record = recorded(library, project.files) or {}
     previous = record["commit"] if COMMIT.fullmatch(str(record.get("commit"))) else None
@@ -87,7 +89,7 @@ def _vendored(library: Declared, project: Library, update: bool, timeout: float)
     return Vendored(library.name, library.model.ref, commit, previous, is_changed), contents if is_changed else {}
 
 
-def _is_another_tools(library: Declared, project: Library) -> bool:
+def _is_another_tools(library: LibraryDocument, project: Documents) -> bool:
     """Go, PHP and Ruby keep a `vendor/` too."""
     names = {each.name for each in project.files.listing(project.files.path(library.folder))}
     return bool(names) and names.isdisjoint((RECORD, "profiles", "templates"))

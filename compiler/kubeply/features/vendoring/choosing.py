@@ -12,8 +12,8 @@ from kubeply.core.diagnostics import CompileError, listing
 from kubeply.core.limits import MAX_BYTES
 from kubeply.core.nodes import node_of
 from kubeply.features.vendoring.git import Remote, TreeEntry
-from kubeply.language.documents.library import Library, file_references
-from kubeply.language.documents.vendored import RECORD, Declared
+from kubeply.language.documents.loading import Documents, file_references
+from kubeply.language.documents.vendored import RECORD, LibraryDocument
 from kubeply.syntax.sources import Memory
 
 _FOLDERS = ("profiles/", "templates/")
@@ -24,7 +24,7 @@ _MOST_BYTES = 16 * MAX_BYTES
 _UNSAFE = re.compile(r"(?i)(^|/)(\.{0,2}|\.git[. ]*|git~1)(/|$)|[\\\x00-\x1f\udc80-\udcff]")
 
 
-def library_files(library: Declared, remote: Remote, commit: str) -> dict[str, bytes]:
+def library_files(library: LibraryDocument, remote: Remote, commit: str) -> dict[str, bytes]:
     """By their paths in the library. A link becomes a copy of what it points to. Raises `CompileError`."""
     entries = _followed(library, remote, _in_folder(library, remote.tree(commit)))
     own = [name for name in entries if f"{name}/".startswith(_FOLDERS) and "/." not in name]
@@ -33,7 +33,7 @@ def library_files(library: Declared, remote: Remote, commit: str) -> dict[str, b
     return contents | _read(library, remote, entries, named - {*contents, RECORD})
 
 
-def _in_folder(library: Declared, tree: dict[str, TreeEntry]) -> dict[str, TreeEntry]:
+def _in_folder(library: LibraryDocument, tree: dict[str, TreeEntry]) -> dict[str, TreeEntry]:
     start = f"{posixpath.normpath(library.model.path)}/".removeprefix("./")
     entries = {name.removeprefix(start): entry for name, entry in tree.items() if name.startswith(start)}
     if not any(f"{name}/".startswith(_FOLDERS) for name in entries):
@@ -44,7 +44,7 @@ def _in_folder(library: Declared, tree: dict[str, TreeEntry]) -> dict[str, TreeE
     return entries
 
 
-def _followed(library: Declared, remote: Remote, entries: dict[str, TreeEntry]) -> dict[str, TreeEntry]:
+def _followed(library: LibraryDocument, remote: Remote, entries: dict[str, TreeEntry]) -> dict[str, TreeEntry]:
     """With each link replaced by the files that it leads to. One that leads to none of the library's stays a link."""
     targets = remote.contents(each for each in entries.values() if each.mode == _LINK and each.size < 4096)
     links = {name: os.fsdecode(targets[entry]) for name, entry in entries.items() if entry in targets}
@@ -77,7 +77,9 @@ def _followed(library: Declared, remote: Remote, entries: dict[str, TreeEntry]) 
     return followed
 
 
-def _read(library: Declared, remote: Remote, entries: dict[str, TreeEntry], names: Iterable[str]) -> dict[str, bytes]:
+def _read(
+    library: LibraryDocument, remote: Remote, entries: dict[str, TreeEntry], names: Iterable[str]
+) -> dict[str, bytes]:
     wanted, where = {name: entries[name] for name in sorted(names)}, library.node["git"]
 
     def refusal(name: str, what: str) -> CompileError:
@@ -102,10 +104,10 @@ def _read(library: Declared, remote: Remote, entries: dict[str, TreeEntry], name
     return {name: contents[entry] for name, entry in wanted.items()}
 
 
-def _named(library: Declared, scratch: str, contents: dict[str, bytes]) -> set[str]:
+def _named(library: LibraryDocument, scratch: str, contents: dict[str, bytes]) -> set[str]:
     """Reads the library as a project that exists only in memory. A file that it lacks is for a build to report."""
     root = os.path.join(os.path.realpath(scratch), "library")
-    project = Library(root, Memory({f"{root}/{name}": content for name, content in contents.items()}))
+    project = Documents(root, Memory({f"{root}/{name}": content for name, content in contents.items()}))
     named: set[str] = set()
     for layer in (each for each in project.layers() if not each.library):
         for reference, may_be_folder in file_references(layer):

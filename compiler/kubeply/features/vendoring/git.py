@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, CompileError, describe, did_you_mean
-from kubeply.language.documents.vendored import Declared
+from kubeply.language.documents.vendored import LibraryDocument
 
 FETCH_FAILED = Code(
     "fetch-failed",
@@ -45,7 +45,7 @@ class TreeEntry(NamedTuple):
     size: int
 
 
-def check_arguments(library: Declared) -> None:
+def check_arguments(library: LibraryDocument) -> None:
     """Raises `CompileError` for a URL or ref that git would not take as one."""
     url, ref = library.model.git, library.model.ref
     scheme = re.match(r"([\w+.-]*)(://|::)", url)
@@ -62,7 +62,7 @@ def check_arguments(library: Declared) -> None:
 class Remote:
     """`folder` is empty, and is the caller's to remove. A relative address starts at `home`."""
 
-    def __init__(self, library: Declared, folder: str, home: str, timeout: float) -> None:
+    def __init__(self, library: LibraryDocument, folder: str, home: str, timeout: float) -> None:
         self.library = library
         self.folder = folder
         self.home = home

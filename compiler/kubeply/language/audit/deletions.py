@@ -24,8 +24,8 @@ def _is_idle(finding: Finding, plan: Plan) -> bool:
     origin = finding.at.origin if isinstance(finding.at, Node) else finding.at
     if not finding.also and not layer_at(origin, plan.layers).is_own:
         return False
-    library = plan.library
-    others = (layer for layer in library.layers() if layer.kind != "Task")
+    documents = plan.documents
+    others = (layer for layer in documents.layers() if layer.kind != "Task")
     nodes = [layer.node for layer in (*plan.layers, *others)]
     for step in plan.applied:
         nodes += (step.patches.body, step.patches.workload, *step.patches.objects)

@@ -20,7 +20,7 @@ from kubeply.language.finish import Finished
 from kubeply.language.merge.images import as_written, images_of
 from kubeply.language.merge.strategies import null_list
 from kubeply.language.plan import Plan
-from kubeply.language.roster import Roster
+from kubeply.language.project_index import ProjectIndex
 
 NO_MATCH = Code(
     "no-match",
@@ -128,11 +128,11 @@ def repositories_of(objects: Sequence[Finished]) -> frozenset[str]:
     return frozenset(full_form(parse_image(image.text).repository) for image in images)
 
 
-def unmatched_images(roster: Roster, repositories: Iterable[frozenset[str] | None]) -> Iterator[Finding]:
+def unmatched_images(project_index: ProjectIndex, repositories: Iterable[frozenset[str] | None]) -> Iterator[Finding]:
     """`repositories` has an item for each task on each cluster: None where it could not be merged."""
-    if not (entries := roster.exact_images) or None in (found := set(repositories)):
+    if not (entries := project_index.exact_images) or None in (found := set(repositories)):
         return
-    if any(NO_MATCH.name in cluster.allowed for cluster in roster.clusters.values()):
+    if any(NO_MATCH.name in cluster.allowed for cluster in project_index.clusters.values()):
         return
     known = {name for each in found for name in each or ()}
     for key, entry in entries:

@@ -22,13 +22,13 @@ from kubeply.language.documents.layers import NAME, NAME_HELP, Layer, Section
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.evaluate.variables import layer_mentions, leaves, unmentioned
 from kubeply.language.plan import Plan
-from kubeply.language.roster import Roster, Task
+from kubeply.language.project_index import ProjectIndex, Task
 
 
 class Audit:
-    def __init__(self, roster: Roster, templates: Templates) -> None:
-        self.roster = roster
-        self.catalogue = roster.catalogue
+    def __init__(self, project_index: ProjectIndex, templates: Templates) -> None:
+        self.project_index = project_index
+        self.catalogue = project_index.catalogue
         self.templates = templates
         self._faults: dict[Layer, list[Finding]] = {}
 
@@ -38,7 +38,7 @@ class Audit:
             faults = self._faults[layer] = [
                 fault for section in layer.sections for fault in self._section(layer, section)
             ]
-            faults += overrides_that_lose(layer, self.roster) if layer.sections[1:] else ()
+            faults += overrides_that_lose(layer, self.project_index) if layer.sections[1:] else ()
         return faults
 
     def plan(self, plan: Plan) -> list[Finding]:
@@ -58,7 +58,11 @@ class Audit:
             if not is_name or folder.text.endswith(".yaml"):
                 help = "drop the `.yaml`, which could clash with a task's file" if is_name else NAME_HELP
                 faults.append(codes.INVALID_VALUE.error(folder, f"{describe(folder)} cannot be a `folder`", help=help))
-        if not plan.base.workload.is_set and plan.task.name not in self.roster.extended and not plan.base.objects:
+        if (
+            not plan.base.workload.is_set
+            and plan.task.name not in self.project_index.extended
+            and not plan.base.objects
+        ):
             bodies = (section.body for layer in plan.layers for section in layer.sections)
             if not any(key in body for body in bodies for key in ("objects", "configMaps", "pod", "container")):
                 help = "add a `type`, a `from` or `objects`"
@@ -67,23 +71,29 @@ class Audit:
 
     def clusters_of(self, task: Task) -> Iterator[Finding]:
         if (patterns := task.tags or task.clusters) and not task.layer.is_broken:
-            what, names = ("tag", self.roster.tags) if task.tags else ("cluster", frozenset(self.roster.clusters))
+            what, names = (
+                ("tag", self.project_index.tags) if task.tags else ("cluster", frozenset(self.project_index.clusters))
+            )
             faults = list(self._unless_lost(patterns.unmatched(what, names)))
-            if not faults and self.roster.clusters and not any(map(task.runs_on, self.roster.clusters.values())):
+            if (
+                not faults
+                and self.project_index.clusters
+                and not any(map(task.runs_on, self.project_index.clusters.values()))
+            ):
                 faults = [codes.INVALID_VALUE.error(patterns.entries[0], "this leaves the task no cluster")]
             yield from faults
 
     def _unless_lost(self, faults: Iterable[Finding]) -> Iterator[Finding]:
         for fault in faults:
-            if not (isinstance(fault.at, Node) and self.roster.library.may_be_lost(fault.at.text.strip("!*"))):
+            if not (isinstance(fault.at, Node) and self.project_index.documents.may_be_lost(fault.at.text.strip("!*"))):
                 yield fault
 
     def _section(self, layer: Layer, section: Section) -> Iterator[Finding]:
         if when := section.when:
             named = (
-                ("cluster", when.cluster, self.roster.clusters),
-                ("task", when.task, self.roster.tasks),
-                ("tag", when.tag, self.roster.tags),
+                ("cluster", when.cluster, self.project_index.clusters),
+                ("task", when.task, self.project_index.tasks),
+                ("tag", when.tag, self.project_index.tags),
             )
             for what, patterns, names in named:
                 yield from self._unless_lost(patterns.unmatched(what, names)) if patterns else ()
@@ -96,7 +106,7 @@ class Audit:
         for code in section.allow:
             yield from allow_faults(code, self.catalogue)
         for rule in section.rules:
-            yield from rule_faults(rule, section, self.roster, self.templates)
+            yield from rule_faults(rule, section, self.project_index, self.templates)
 
     def _types(self, entries: Iterable[Node]) -> Iterator[Finding]:
         """Any kind at all may turn up in `from` or `objects`, so only a near miss is taken for a slip."""
@@ -113,8 +123,8 @@ class Audit:
     @cached_property
     def knows_every_field(self) -> bool:
         """False where a cluster is newer than kubeply's schema, or a layer accepts unknown fields."""
-        versions = (cluster.target.kubernetes for cluster in self.roster.clusters.values())
-        sections = (section for layer in self.roster.library.layers() for section in layer.sections)
+        versions = (cluster.target.kubernetes for cluster in self.project_index.clusters.values())
+        sections = (section for layer in self.project_index.documents.layers() for section in layer.sections)
         is_allowed = any(code.text == codes.UNKNOWN_FIELD.name for section in sections for code in section.allow)
         return not is_allowed and all(each == NEWEST or each[:2] <= NEWEST_KUBERNETES[:2] for each in versions)
 
@@ -139,10 +149,10 @@ class Audit:
             faults = list(unmentioned(layer, mentions))
             if faults and layer.kind == "Task":
                 # Another cluster, or a Task that extends this one, may be what reads the var.
-                others = [each for cluster in self.roster.clusters.values() for each in cluster.layers]
-                others += self.roster.overlay_layers
-                others += self.roster.library.defaults.values()
-                is_base = layer.name in self.roster.extended
+                others = [each for cluster in self.project_index.clusters.values() for each in cluster.layers]
+                others += self.project_index.overlay_layers
+                others += self.project_index.documents.defaults.values()
+                is_base = layer.name in self.project_index.extended
                 faults = [] if is_base else list(unmentioned(layer, mentions.union(*map(layer_mentions, others))))
             yield from () if plan.scope.findings else faults  # a misspelling is one fault, not two
             for path, node in leaves(layer.sections[0].vars):

@@ -9,7 +9,7 @@ from kubeply.core.nodes import Map, Node, Seq
 from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.evaluate.patches import removes
 from kubeply.language.lineage import lineage_of
-from kubeply.language.roster import Roster, Task
+from kubeply.language.project_index import ProjectIndex, Task
 
 NEVER_WINS = Code(
     "never-wins",
@@ -21,7 +21,7 @@ NEVER_WINS = Code(
 _REPLACED = ("command", "args")
 
 
-def overrides_that_lose(layer: Layer, roster: Roster) -> Iterator[Finding]:
+def overrides_that_lose(layer: Layer, project_index: ProjectIndex) -> Iterator[Finding]:
     if (
         layer.library
         or layer.kind == "--set"
@@ -32,8 +32,12 @@ def overrides_that_lose(layer: Layer, roster: Roster) -> Iterator[Finding]:
         named = section.when.task if section.when else None
         if not named or not named.included or section.rules or section.allow or section.params:
             continue
-        tasks = [task for name, task in roster.tasks.items() if named.matches(name)]
-        if tasks and layer not in roster.overlay_layers and all(_loses(section, layer, task, roster) for task in tasks):
+        tasks = [task for name, task in project_index.tasks.items() if named.matches(name)]
+        if (
+            tasks
+            and layer not in project_index.overlay_layers
+            and all(_loses(section, layer, task, project_index) for task in tasks)
+        ):
             names = listing(task.name for task in tasks)
             yield NEVER_WINS.warning(
                 named.entries[0].origin,
@@ -43,8 +47,8 @@ def overrides_that_lose(layer: Layer, roster: Roster) -> Iterator[Finding]:
             )
 
 
-def _loses(section: Section, layer: Layer, task: Task, roster: Roster) -> bool:
-    lineage = lineage_of(task.layer, roster.library.tasks)
+def _loses(section: Section, layer: Layer, task: Task, project_index: ProjectIndex) -> bool:
+    lineage = lineage_of(task.layer, project_index.documents.tasks)
     above = lineage[lineage.index(layer) + 1 :] if layer in lineage else lineage
     own = _values(section)
     return bool(own.fields) and _is_covered(own, [_values(each.sections[0]) for each in above], "")

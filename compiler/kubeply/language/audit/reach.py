@@ -28,7 +28,7 @@ def unreached(outcome: Outcome, manifests: Sequence[Manifest]) -> Iterator[Findi
     for manifest in manifests:
         if manifest.kind.is_described or not (unseen := stray_containers(manifest)):
             continue
-        if is_misdescribed(manifest.kind, outcome.plan.library):
+        if is_misdescribed(manifest.kind, outcome.plan.documents):
             continue
         draft = next(each.draft for each in outcome.objects if each.manifest is manifest.node)
         if missed := dict(_missed(outcome.plan, draft)):

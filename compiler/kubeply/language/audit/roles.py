@@ -11,7 +11,7 @@ from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.kinds import Kind, Role
 from kubeply.language.documents.conditions import Patterns
-from kubeply.language.documents.library import Library
+from kubeply.language.documents.loading import Documents
 from kubeply.language.evaluate.patches import Styling, says_something
 from kubeply.language.free_roles import has_role
 from kubeply.language.merge.objects import Draft
@@ -25,7 +25,7 @@ def unknown_roles(patterns: Patterns, catalogue: Catalogue) -> Iterator[Finding]
 
 def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
     """What a Task says of pods that it does not have."""
-    if plan.library.workload_kinds and _has_misdescribed(plan):
+    if plan.documents.workload_kinds and _has_misdescribed(plan):
         return
     for layer, when, patches, _, _ in plan.applied:
         if not layer.is_own:
@@ -53,12 +53,12 @@ def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
 
 def _has_misdescribed(plan: Plan) -> bool:
     kinds = map(plan.catalogue.kind_of, (plan.base.workload, *plan.base.objects))
-    return any(is_misdescribed(kind, plan.library) for kind in kinds)
+    return any(is_misdescribed(kind, plan.documents) for kind in kinds)
 
 
-def is_misdescribed(kind: Kind, library: Library) -> bool:
+def is_misdescribed(kind: Kind, documents: Documents) -> bool:
     """Whether a WorkloadKind for it has faults, from which all else follows."""
-    targets = (document["for"] for document in library.workload_kinds)
+    targets = (document["for"] for document in documents.workload_kinds)
     named = ((target["group"].text.partition("/")[0], target["kind"].text) for target in targets)
     return not kind.is_described and (kind.group, kind.name) in named
 

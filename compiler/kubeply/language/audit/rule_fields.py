@@ -18,11 +18,11 @@ from kubeply.language.evaluate.templates import Templates
 from kubeply.language.merge.held_roles import role_aware
 from kubeply.language.merge.sites import pod_paths, site_of
 from kubeply.language.merge.table import Place, Strategy, place_of
-from kubeply.language.roster import Roster
+from kubeply.language.project_index import ProjectIndex
 from kubeply.language.rules.subjects import first_unknown
 
 
-def rule_faults(rule: Rule, section: Section, roster: Roster, templates: Templates) -> Iterator[Finding]:
+def rule_faults(rule: Rule, section: Section, project_index: ProjectIndex, templates: Templates) -> Iterator[Finding]:
     if not rule.path or rule.path[0] == TOTAL:
         return
     where, root = rule.node["field"], rule.path[0]
@@ -37,15 +37,19 @@ def rule_faults(rule: Rule, section: Section, roster: Roster, templates: Templat
         help = did_you_mean(str(root), roots, or_list="a field starts with one of")
         yield codes.UNKNOWN_FIELD.error(where, f"a layer has no field `{root}`", help=help)
         return
-    if root == "roles" and (name := (*rule.path, None)[1]) not in ("*", None) and not roster.catalogue.has_role(name):
-        help = did_you_mean(str(name), roster.catalogue.role_names(), or_list="the roles are")
+    if (
+        root == "roles"
+        and (name := (*rule.path, None)[1]) not in ("*", None)
+        and not project_index.catalogue.has_role(name)
+    ):
+        help = did_you_mean(str(name), project_index.catalogue.role_names(), or_list="the roles are")
         yield codes.UNKNOWN_REFERENCE.error(where, f"no type has a role `{name}`", help=help)
         return
-    if _is_custom(rule.path, section, roster, templates):
+    if _is_custom(rule.path, section, project_index, templates):
         return
     misses: list[tuple[Place, Path]] = []
     known: list[Place] = []
-    for place, path in _places(rule.path, roster):
+    for place, path in _places(rule.path, project_index):
         if miss := first_unknown(place, path):
             misses.append((miss[0], path[miss[1] :]))
         else:
@@ -64,18 +68,18 @@ def _merge_faults(rule: Rule, known: list[Place]) -> Iterator[Finding]:
         yield codes.UNKNOWN_FIELD.error(rule.node["mergeKey"], f"the items have no `{rule.merge_key}`", help=help)
 
 
-def _places(field: Path, roster: Roster) -> Iterator[tuple[Place, Path]]:
+def _places(field: Path, project_index: ProjectIndex) -> Iterator[tuple[Place, Path]]:
     """Each schema in which a rule's field may lie, with its path there."""
     inner = field if field[0] != "roles" else field[4:] if field[2:3] == ("groups",) else field[2:]
     if inner[:1] in (("pod",), ("container",)):
-        site = site_of(roster.catalogue.kind("", "Pod").roles[0], "", "main")
+        site = site_of(project_index.catalogue.kind("", "Pod").roles[0], "", "main")
         yield place_of(named_type("PodTemplateSpec")), pod_paths(inner, site, "main")[0]
     elif field[0] == "metadata" and field[1:2] != ("name",):
         yield place_of(named_type("ObjectMeta")), field[1:]
     elif field[0] not in ("spec", "roles") or "wrapper" in field:
         yield place_of(ANY), field
     else:
-        for cluster in roster.clusters.values():
+        for cluster in project_index.clusters.values():
             for kind, type in _workload_types(cluster.target):
                 place = place_of(role_aware(type or ANY, kind))
                 # Of a kind that has no schema, only its counts and the way to its pods are known.
@@ -94,15 +98,15 @@ def _roles_for(kind: Kind, field: Path) -> Sequence[Role]:
     return [role] if (role := kind.role(str(field[1]))) else []
 
 
-def _is_custom(field: Path, section: Section, roster: Roster, templates: Templates) -> bool:
+def _is_custom(field: Path, section: Section, project_index: ProjectIndex, templates: Templates) -> bool:
     """Whether a `spec` rule may be meant for a kind that has no schema."""
     if field[0] != "spec" or len(field) < 2:
         return False
     types = section.when.type.included if section.when and section.when.type else ()
-    if any(name not in known_kinds(roster.catalogue.dormant) for name in types):
+    if any(name not in known_kinds(project_index.catalogue.dormant) for name in types):
         return True
-    layers = roster.library.tasks.values()
-    custom = (layer for layer in layers if layer.node["type"].text not in known_kinds(roster.catalogue.dormant))
+    layers = project_index.documents.tasks.values()
+    custom = (layer for layer in layers if layer.node["type"].text not in known_kinds(project_index.catalogue.dormant))
     return any(field[1] in layer.node["spec"].fields for layer in custom) or templates.any_mentions(f"{field[1]}:")
 
 

@@ -36,7 +36,7 @@ Wait = Callable[[], Mapping[str, Parsed]]
 
 @contextmanager
 def reading_ahead(root: str, jobs: int | None) -> Iterator[Wait]:
-    """Gives a function that waits for the files, by name. Any that are not among them are the `Library`'s to read."""
+    """Gives a function that waits for the files, by name. Any that are not among them are read later."""
     files = Files(root)
     names = files.layer_files([])
 

@@ -24,7 +24,7 @@ LIBRARY = Code(
 RECORD = "kubeply-vendor.json"
 
 
-class Declared(NamedTuple):
+class LibraryDocument(NamedTuple):
     """A Library document."""
 
     name: str
@@ -36,14 +36,14 @@ class Declared(NamedTuple):
         return f"{VENDOR}/{self.name}"
 
 
-def read_declared(node: Node, findings: list[Finding]) -> Declared | None:
+def read_declared(node: Node, findings: list[Finding]) -> LibraryDocument | None:
     known = len(findings)
     findings += name_faults("Library", node)
     model = validate(LibraryModel, node, findings, IDENTITY)
-    return Declared(node["metadata"]["name"].text, node, model) if model and len(findings) == known else None
+    return LibraryDocument(node["metadata"]["name"].text, node, model) if model and len(findings) == known else None
 
 
-def record_of(library: Declared, commit: str, contents: Mapping[str, bytes]) -> dict[str, Any]:
+def record_of(library: LibraryDocument, commit: str, contents: Mapping[str, bytes]) -> dict[str, Any]:
     """What `RECORD` holds for these files, which go by their paths inside the library's folder."""
     files = {name: _digest(contents[name]) for name in sorted(contents)}
     digest = _digest(json.dumps(files).encode())
@@ -56,7 +56,7 @@ def _digest(content: bytes) -> str:
     return sha256(content.replace(b"\r\n", b"\n")).hexdigest()  # git may check text out with other line ends
 
 
-def recorded(library: Declared, files: Files) -> dict[str, Any] | None:
+def recorded(library: LibraryDocument, files: Files) -> dict[str, Any] | None:
     """None where there is no record that can be read."""
     try:
         record = json.loads(files.content(f"{library.folder}/{RECORD}"))
@@ -65,7 +65,7 @@ def recorded(library: Declared, files: Files) -> dict[str, Any] | None:
     return record if isinstance(record, dict) and isinstance(record.get("files"), dict) else None
 
 
-def vendoring_fault(library: Declared, files: Files) -> Finding | None:
+def vendoring_fault(library: LibraryDocument, files: Files) -> Finding | None:
     where, help = library.node["metadata"]["name"], f"run `kubeply vendor {library.name}`"
     if (record := recorded(library, files)) is None:
         return LIBRARY.error(where, f"the library `{library.name}` is not vendored", help=help)

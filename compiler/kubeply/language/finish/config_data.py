@@ -33,7 +33,7 @@ SCRIPT_UNFIT = Code(
 )
 
 # What one section says of `configMaps`, and how it merges.
-Said = tuple[Node, Place]
+Assignment = tuple[Node, Place]
 _projected = memoize(project)
 _MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 
@@ -51,7 +51,7 @@ class Contents(NamedTuple):
     findings: Sequence[Finding]
 
 
-def said_of_config_maps(sections: Sequence[Applied]) -> tuple[Said, ...]:
+def said_of_config_maps(sections: Sequence[Applied]) -> tuple[Assignment, ...]:
     """Lowest first."""
     patches = (applied for applied in sections if applied.patches.config_maps is not ABSENT)
     return tuple((applied.patches.config_maps, _place(applied.merge_rules)) for applied in patches)
@@ -62,7 +62,7 @@ def _place(rules: tuple[Rule, ...]) -> Place:
     return place_of(ANY, tuple((rule.path[1:], rule) for rule in rules if rule.path[0] == "configMaps"))
 
 
-def merged_config_maps(said: Sequence[Said], findings: list[Finding]) -> Node:
+def merged_config_maps(said: Sequence[Assignment], findings: list[Finding]) -> Node:
     """Each structured file is only a blank here: `contents_of` merges it, once the file below it is known."""
     merged = ABSENT
     for patch, place in said:
@@ -85,7 +85,7 @@ def _is_mapping(key: str, node: Node) -> bool:
 
 
 @memoize
-def contents_of(name: str, merged: Node, said: tuple[Said, ...], files: Files) -> Contents:
+def contents_of(name: str, merged: Node, said: tuple[Assignment, ...], files: Files) -> Contents:
     """Raises `CompileError`."""
     if faults := list(_faults(merged)):
         raise CompileError(*faults)
@@ -123,7 +123,7 @@ def _of_text(text: Node, file: str = "") -> Entry:
     return Entry(text.text.encode(errors="replace"), text, file)
 
 
-def writes_of(name: str, key: str, said: Sequence[Said]) -> dict[int, Node]:
+def writes_of(name: str, key: str, said: Sequence[Assignment]) -> dict[int, Node]:
     """What still counts of all that the layers said of one key, by the index of each section."""
     writes: dict[int, Node] = {}
     for index, (patch, place) in enumerate(said):
@@ -135,7 +135,7 @@ def writes_of(name: str, key: str, said: Sequence[Said]) -> dict[int, Node]:
     return writes
 
 
-def height_of(file: str, name: str, said: Sequence[Said], files: Files) -> int:
+def height_of(file: str, name: str, said: Sequence[Assignment], files: Files) -> int:
     """A layer that lists a file again, in order to add another, does not lift it above the mappings between."""
     for index, (patch, _) in enumerate(said):
         for reference in entries(patch[name]["files"]):
@@ -155,7 +155,7 @@ def _settled(
     writes: Mapping[int, Node],
     file: Entry | None,
     height: int,
-    said: Sequence[Said],
+    said: Sequence[Assignment],
     name: str,
     findings: list[Finding],
 ) -> Entry | None:

@@ -21,19 +21,19 @@ from kubeply.language.finish.structured import format_of
 from kubeply.language.plan import Plan
 
 # A layer, the condition of its section, what it wrote, and whether that removes the value.
-Said = tuple[Layer, When | None, Node, bool]
+Assignment = tuple[Layer, When | None, Node, bool]
 
 
-def said_of_file(plan: Plan, field: Path) -> list[Said]:
+def said_of_file(plan: Plan, field: Path) -> list[Assignment]:
     """For a field that starts `configMaps.NAME.data.KEY`. Lowest first."""
     name, key, inner = str(field[1]), str(field[3]), field[4:]
     sections = [step for step in plan.applied if step.patches.config_maps is not ABSENT]
     writes = [(index, step.patches.config_maps.at(name, "data", key)) for index, step in enumerate(sections)]
-    said, files = said_of_config_maps(sections), plan.library.files
+    said, files = said_of_config_maps(sections), plan.documents.files
     with suppress(CompileError):
         if file := files_in(merged_config_maps(said, [])[name], files).get(key):
             writes.insert(0, (max(height_of(file.file, name, said, files), 0), text_of_file(file)))
-    found: list[Said] = []
+    found: list[Assignment] = []
     for index, whole in sorted(writes, key=lambda write: write[0]):
         layer, when, document = sections[index].layer, sections[index].when, _opened(whole, key)
         parents = [whole, *(follow(document, inner[:depth]) for depth in range(1, len(inner)))]

@@ -11,7 +11,7 @@ from kubeply.core.nodes import ABSENT, Node, Scalar, Seq, node_of, with_field
 from kubeply.kube.containers import loose_containers
 from kubeply.kube.syncing import syncer_of
 from kubeply.language.documents.files import Files
-from kubeply.language.finish.config_data import Said, contents_of, merged_config_maps, said_of_config_maps
+from kubeply.language.finish.config_data import Assignment, contents_of, merged_config_maps, said_of_config_maps
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.pods import DraftPod
 from kubeply.language.plan import Plan
@@ -57,7 +57,7 @@ def _generated(plan: Plan, files: Files, findings: list[Finding]) -> Iterator[tu
 
 
 @memoize
-def _content(name: str, node: Node, said: tuple[Said, ...], files: Files) -> tuple[Node, str, Sequence[Finding]]:
+def _content(name: str, node: Node, said: tuple[Assignment, ...], files: Files) -> tuple[Node, str, Sequence[Finding]]:
     from base64 import b64encode
     from hashlib import sha256
 

@@ -23,7 +23,7 @@ from kubeply.language.evaluate.patches import (
     says_something,
 )
 from kubeply.language.merge.bare_pods import with_implied_pod
-from kubeply.language.merge.sites import STAND_INS, WRAPPER_KEY, Site, template_place
+from kubeply.language.merge.sites import DEFAULT_CONTAINER_NAMES, WRAPPER_KEY, Site, template_place
 from kubeply.language.merge.strategies import repeated, unkeyed
 from kubeply.language.merge.table import Place, Strategy
 
@@ -32,10 +32,10 @@ Track = tuple[str, str]
 HOLDER: Track = ("holder", "")
 POD: Track = ("pod", "")
 WRAPPER: Track = ("wrapper", "")
-DEFAULTS: dict[str, Track] = {key: (key, f"({name})") for key, name in STAND_INS.items()}
+DEFAULTS: dict[str, Track] = {key: (key, f"({name})") for key, name in DEFAULT_CONTAINER_NAMES.items()}
 
 _NAME = frozenset(["name"])
-_CONTAINER_LISTS = frozenset(STAND_INS)
+_CONTAINER_LISTS = frozenset(DEFAULT_CONTAINER_NAMES)
 _NOT_IN_SPEC = _CONTAINER_LISTS | {"metadata"}
 
 
@@ -229,7 +229,7 @@ class _Editor:
         self.containers(spec, has_stand_ins=False)
 
     def clear_containers(self, cause: Node) -> None:
-        for key in STAND_INS:
+        for key in DEFAULT_CONTAINER_NAMES:
             self.add(Action.CLEAR_LIST, (key, ""), cause, self.place)
 
     def styling(self, styling: Styling, takes_wrapper: bool = True) -> None:
@@ -272,7 +272,7 @@ class _Editor:
         )
 
     def containers(self, spec: Node, has_stand_ins: bool) -> None:
-        for key in STAND_INS:
+        for key in DEFAULT_CONTAINER_NAMES:
             if (items := spec[key]) is ABSENT:
                 continue
             place = self.place.child("spec").child(key)
@@ -299,7 +299,7 @@ class _Editor:
                 self.findings += faults
             elif named.setdefault(name, item) is not item:
                 self.findings.append(repeated(item, named[name], ["name"])._replace(severity="error"))
-        if has_stand_ins and (default := named.pop(STAND_INS[key], None)):
+        if has_stand_ins and (default := named.pop(DEFAULT_CONTAINER_NAMES[key], None)):
             self.add(Action.MERGE, DEFAULTS[key], _unnamed(default), _container_place(self.place, key, ""))
             if key == "containers":
                 self.main(_unnamed(default))
@@ -314,7 +314,7 @@ class _Editor:
                 )
 
     def _delete(self, key: str, item: Node, has_stand_ins: bool) -> None:
-        if has_stand_ins and item["name"].text in ("primary", STAND_INS[key]):
+        if has_stand_ins and item["name"].text in ("primary", DEFAULT_CONTAINER_NAMES[key]):
             name = self.site.main if item["name"].text == "primary" else DEFAULTS[key][1]
             item = with_field(item, ["name"], node_of(name, item.origin))
         if len(item.fields) == 1:

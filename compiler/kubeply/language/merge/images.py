@@ -17,7 +17,7 @@ from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.spreading import change_own_templates
 
 
-class Said(NamedTuple):
+class Assignment(NamedTuple):
     """One field of an entry, and the section that won it."""
 
     node: Node
@@ -26,7 +26,7 @@ class Said(NamedTuple):
 
 
 # By repository in full form, and then `name`, `tag` or `digest`.
-Entries = Mapping[str, Mapping[str, Said]]
+Entries = Mapping[str, Mapping[str, Assignment]]
 
 
 class Rewritten(Origin):
@@ -45,7 +45,7 @@ def as_written(image: Node) -> Node:
 
 
 def merged_entries(applied: Sequence[Applied], layers: Sequence[Layer]) -> Entries:
-    entries: dict[str, dict[str, Said]] = {}
+    entries: dict[str, dict[str, Assignment]] = {}
     for step in applied:
         if (images := step.patches.images) is ABSENT:
             continue
@@ -60,7 +60,7 @@ def merged_entries(applied: Sequence[Applied], layers: Sequence[Layer]) -> Entri
                 fields.pop("digest", None)
             for field in () if removes(entry) else ("name", "tag", "digest"):
                 if entry[field].text:
-                    fields[field] = Said(entry[field], step, height)
+                    fields[field] = Assignment(entry[field], step, height)
                 elif says_something(entry[field]):
                     fields.pop(field, None)
     return {key: fields for key, fields in entries.items() if fields}

@@ -13,7 +13,7 @@ from kubeply.language.merge.table import Pending, Place, place_of
 IMPLIED_POD = "(pod)"
 # A wrapper stands in no object, so its merge rules are kept under this key.
 WRAPPER_KEY = "(wrapper)"
-STAND_INS = {"containers": "default", "initContainers": "default-init"}
+DEFAULT_CONTAINER_NAMES = {"containers": "default", "initContainers": "default-init"}
 POD_ROOTS = ("pod", "container", "wrapper", "roles")
 
 
@@ -72,8 +72,8 @@ def pod_paths(field: Path, site: Site, main: str) -> tuple[Path, ...]:
         case ("container", *rest) | ("pod", "containers", Match("name", "primary"), *rest):
             return ((*site.template, "spec", "containers", Match("name", main), *rest),)
         case ("pod", "containers", None, *rest):
-            return tuple((*site.template, "spec", key, None, *rest) for key in STAND_INS)
-        case ("pod", str(key), Match("name", name), *rest) if STAND_INS.get(key) == name:
+            return tuple((*site.template, "spec", key, None, *rest) for key in DEFAULT_CONTAINER_NAMES)
+        case ("pod", str(key), Match("name", name), *rest) if DEFAULT_CONTAINER_NAMES.get(key) == name:
             return ((*site.template, "spec", key, None, *rest),)
         case ("pod", "metadata", *rest):
             return ((*site.template, "metadata", *rest),)

@@ -22,7 +22,7 @@ from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.patches import Patches, patches_of, removes
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.pods import DraftPod, Step, fill_pod, shape_pod
-from kubeply.language.merge.sites import IMPLIED_POD, STAND_INS, site_of
+from kubeply.language.merge.sites import DEFAULT_CONTAINER_NAMES, IMPLIED_POD, site_of
 
 # A role's pod as the patches so far leave it, for a patch whose meaning depends on that.
 Below = Callable[[Role], DraftPod]
@@ -191,7 +191,7 @@ def change_own_templates(draft: Draft, change: Callable[[Node], Node]) -> None:
     """Changes each container that lies in a role's real template."""
     spreading = draft.kind.trait(Spreading)
     if spreading and spreading.own_template:
-        for pod, key in product(draft.pods, STAND_INS):
+        for pod, key in product(draft.pods, DEFAULT_CONTAINER_NAMES):
             if (containers := pod.holder.at(*(path := (spreading.own_template, "spec", key)))).items:
                 pod.holder = with_field(pod.holder, path, Seq(list(map(change, containers)), containers.origin))
 

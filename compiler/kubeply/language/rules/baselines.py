@@ -20,7 +20,7 @@ from kubeply.language.finish.config_maps import generate_config_maps
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.pods import DraftPod
 from kubeply.language.merge.task import Stack, merge_again, merge_generated
-from kubeply.language.rules.stand_ins import ACCOUNT, ACCOUNT_ALIAS
+from kubeply.language.rules.fallback_fields import ACCOUNT, ACCOUNT_ALIAS
 from kubeply.language.rules.subjects import Outcome
 
 # Stands among the keys that a section mentions when it may change any field at all.
@@ -125,7 +125,7 @@ class Baselines:
         for name in (name for name, its in self.outcome.renames.items() if its == hashed.text):
             plan = copy(self.plan)
             plan.applied = list(stack.applied)
-            if manifest := generate_config_maps(plan, plan.library.files, []).get(name):
+            if manifest := generate_config_maps(plan, plan.documents.files, []).get(name):
                 return merge_generated(plan, with_field(manifest, ("metadata", "name"), hashed), name, [])
         return None
 

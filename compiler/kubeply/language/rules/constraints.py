@@ -18,7 +18,14 @@ from kubeply.language.finish.structured import format_of
 from kubeply.language.merge.history import writes_to
 from kubeply.language.merge.sites import POD_ROOTS
 from kubeply.language.plan import Plan
-from kubeply.language.rules.stand_ins import ACCOUNT, ACCOUNT_ALIAS, SIDESTEPPED, Part, may_have_stand_ins, stand_ins
+from kubeply.language.rules.fallback_fields import (
+    ACCOUNT,
+    ACCOUNT_ALIAS,
+    SIDESTEPPED,
+    Part,
+    may_have_stand_ins,
+    stand_ins,
+)
 from kubeply.language.rules.subjects import (
     TASK_ROOTS,
     Outcome,

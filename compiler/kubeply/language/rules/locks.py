@@ -26,11 +26,11 @@ from kubeply.language.merge.edits import HOLDER, Action
 from kubeply.language.merge.history import Write, place_at, wrapper_writes, writes_to
 from kubeply.language.merge.images import Rewritten, as_written, images_of
 from kubeply.language.merge.pods import edits_for
-from kubeply.language.merge.sites import STAND_INS, narrowed
+from kubeply.language.merge.sites import DEFAULT_CONTAINER_NAMES, narrowed
 from kubeply.language.merge.table import Place, place_of
 from kubeply.language.merge.task import companions_of, merge_again
 from kubeply.language.rules.baselines import Baselines
-from kubeply.language.rules.stand_ins import (
+from kubeply.language.rules.fallback_fields import (
     ACCOUNT,
     ACCOUNT_ALIAS,
     SIDESTEPPED,
@@ -308,7 +308,7 @@ def _compared_paths(path: Path, final: Node, baseline: Node) -> list[Path]:
     if None not in path:
         return [path]
     split = path.index(None) + 1
-    is_containers = split > 1 and path[split - 2] in STAND_INS
+    is_containers = split > 1 and path[split - 2] in DEFAULT_CONTAINER_NAMES
     starts = [found.path for found in expand(final if is_containers else baseline, path[:split])]
     return [whole for start in starts for whole in _compared_paths(start + path[split:], final, baseline)]
 

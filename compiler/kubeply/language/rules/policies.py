@@ -15,7 +15,7 @@ from kubeply.kube.resources import is_accelerator
 from kubeply.language.documents.rule_syntax import PLAIN_TOTALS, TOTAL, Rule, is_total
 from kubeply.language.evaluate.operands import value_of
 from kubeply.language.plan import Plan
-from kubeply.language.rules.stand_ins import SIDESTEPPED
+from kubeply.language.rules.fallback_fields import SIDESTEPPED
 from kubeply.language.rules.subjects import highest
 from kubeply.language.rules.totals import Total, Totals
 

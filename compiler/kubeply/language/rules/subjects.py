@@ -126,7 +126,7 @@ def task_value(root: str, plan: Plan, scope: Scope, applied: Sequence[Applied], 
     if root == "workloadName":
         return scope.var(scope.workload_name, "workload.name")
     if root == "configMaps":
-        return config_maps_value(applied, plan.library.files, has_files)
+        return config_maps_value(applied, plan.documents.files, has_files)
     if root == "images":
         origin = next((step.patches.images.origin for step in reversed(applied) if step.patches.images), NOWHERE)
         return entries_value(merged_entries(applied, plan.layers), origin)

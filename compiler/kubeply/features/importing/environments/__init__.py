@@ -20,7 +20,7 @@ def cluster_name_faults(names: Sequence[str], destination: Destination) -> Itera
     for name in names:
         if not NAME.fullmatch(name):
             yield codes.INVALID_VALUE.error(COMMAND_LINE, f"`{name}` cannot be a Cluster's name", help=NAME_HELP)
-        elif existing := destination.library.clusters.get(name):
+        elif existing := destination.documents.clusters.get(name):
             help = "choose another name, or remove that Cluster first"
             yield codes.DUPLICATE_NAME.error(existing.origin, f"there is already a Cluster named `{name}`", help=help)
 
@@ -28,8 +28,14 @@ def cluster_name_faults(names: Sequence[str], destination: Destination) -> Itera
 def tasks_that_follow(names: Sequence[str], destination: Destination) -> list[str]:
     """The project's own tasks that will run on a new Cluster too."""
     bare = "---\n".join(layer_text("Cluster", name, {}) for name in names)
-    roster = compiler_with(destination.root, {destination.free_path("profiles", "new"): bare.encode()}).roster
-    return [name for name, task in roster.tasks.items() if any(task.runs_on(roster.clusters[each]) for each in names)]
+    project_index = compiler_with(
+        destination.root, {destination.free_path("profiles", "new"): bare.encode()}
+    ).project_index
+    return [
+        name
+        for name, task in project_index.tasks.items()
+        if any(task.runs_on(project_index.clusters[each]) for each in names)
+    ]
 
 
 def environment_files(

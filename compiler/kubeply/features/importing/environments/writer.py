@@ -23,7 +23,7 @@ class EnvironmentWriter:
         self.environments = environments
         self.destination = destination
         self.kinds = destination.kinds
-        self.trial = Trial(destination.library.files)
+        self.trial = Trial(destination.documents.files)
         self.sharing = Sharing(destination, self._holds)
         self.overlays = {each: destination.claim_profile_name(f"{each.name}-settings") for each in environments}
         self.paths = {each: destination.free_path("profiles/clusters", each.name) for each in environments}
@@ -86,7 +86,7 @@ class EnvironmentWriter:
         files: dict[str, str] = {}
         for family, form in forms.items():
             body = form.body | ({"manual": True} if family.is_manual else {})
-            if len(family.members) < len(self.environments) or self.destination.roster.clusters:
+            if len(family.members) < len(self.environments) or self.destination.project_index.clusters:
                 body["clusters"] = [each.name for each in family.members]
             if form.copied:
                 path = self.destination.free_path(f"{TASKS}/_manifests", family.name)

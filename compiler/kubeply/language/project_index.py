@@ -18,7 +18,7 @@ from kubeply.language.clusters import Cluster as Cluster
 from kubeply.language.documents.conditions import Patterns
 from kubeply.language.documents.files import qualified
 from kubeply.language.documents.layers import NAME, NAME_HELP, Layer, Section
-from kubeply.language.documents.library import Library, duplicate_name
+from kubeply.language.documents.loading import Documents, duplicate_name
 from kubeply.language.evaluate.expressions import Scope
 from kubeply.language.evaluate.variables import merge_vars
 from kubeply.language.free_roles import project_roles
@@ -61,36 +61,38 @@ class Task:
         return self.clusters is None or self.clusters.matches(cluster.name)
 
 
-class Roster:
-    def __init__(self, library: Library, operators: Sequence[OperatorEntry], like: Roster | None = None) -> None:
+class ProjectIndex:
+    def __init__(
+        self, documents: Documents, operators: Sequence[OperatorEntry], like: ProjectIndex | None = None
+    ) -> None:
         """One `like` another differs from it only in its Tasks, and shares its clusters."""
-        self.library = library
-        own = {name: layer for name, layer in sorted(library.clusters.items()) if not layer.library}
-        stated = (own_key(lineage_of(layer, library.clusters), "operators").fields for layer in own.values())
+        self.documents = documents
+        own = {name: layer for name, layer in sorted(documents.clusters.items()) if not layer.library}
+        stated = (own_key(lineage_of(layer, documents.clusters), "operators").fields for layer in own.values())
         listed = {name for each in stated for name in each if each[name].is_set}
         self.catalogue: Catalogue = like.catalogue if like else Catalogue(operators, listed)
         self.catalogue.free_roles = cache(weakly(self._free_roles))
         self._kind_faults: list[Finding] = like._kind_faults if like else []
-        if library.workload_kinds and not like:
+        if documents.workload_kinds and not like:
             from kubeply.language.documents.workload_kinds import describe_kinds  # most projects have none
 
-            self._kind_faults += describe_kinds(library.workload_kinds, self.catalogue)
+            self._kind_faults += describe_kinds(documents.workload_kinds, self.catalogue)
         self.findings = list(self._kind_faults)
         self.clusters: dict[str, Cluster] = (
-            like.clusters if like else {name: Cluster(layer, library, self.catalogue) for name, layer in own.items()}
+            like.clusters if like else {name: Cluster(layer, documents, self.catalogue) for name, layer in own.items()}
         )
         self.tags = frozenset(tag for cluster in self.clusters.values() for tag in cluster.tags)
         # A fault in a file belongs to no cluster, so any of them may accept it.
         allowed = {code for cluster in self.clusters.values() for code in cluster.allowed}
-        library.findings = [
+        documents.findings = [
             finding
-            for finding in library.findings
+            for finding in documents.findings
             if finding.severity == "error" or finding.code not in allowed or not CODES[finding.code].allowable
         ]
         tasks: dict[str, Task] = {}
-        for layer in library.tasks.values():
+        for layer in documents.tasks.values():
             try:
-                for task in () if layer.library else _tasks_of(lineage_of(layer, library.tasks)):
+                for task in () if layer.library else _tasks_of(lineage_of(layer, documents.tasks)):
                     if (first := tasks.setdefault(task.name, task)) is not task:
                         raise CompileError(_same_name(task, first))
             except CompileError as refusal:
@@ -98,7 +100,7 @@ class Roster:
         self.tasks = dict(sorted(tasks.items()))
 
     def _free_roles(self) -> frozenset[str]:
-        return project_roles(self.library, self.catalogue)
+        return project_roles(self.documents, self.catalogue)
 
     @cached_property
     def overlay_layers(self) -> frozenset[Layer]:
@@ -106,20 +108,20 @@ class Roster:
         found: set[Layer] = set()
         for cluster in self.clusters.values():
             with suppress(CompileError):
-                found.update(layer.whole for layer in stack_layers(self.library, cluster.overlays, cluster.layers))
+                found.update(layer.whole for layer in stack_layers(self.documents, cluster.overlays, cluster.layers))
         return frozenset(found)
 
     @cached_property
     def exact_images(self) -> list[tuple[str, Node]]:
         """The project's own entries of `images` that name one repository. A library cannot know which are in use."""
-        bodies = (section.body for layer in self.library.layers() if not layer.library for section in layer.sections)
+        bodies = (section.body for layer in self.documents.layers() if not layer.library for section in layer.sections)
         entries = (item for body in bodies if "images" in body.fields for item in body["images"].fields.items())
         return [(key, entry) for key, entry in entries if entry.fields and not key.endswith("*")]
 
     @cached_property
     def extended(self) -> frozenset[str]:
         """The names of the Tasks that another extends."""
-        return frozenset(qualified(layer.node["extends"]) for layer in self.library.tasks.values())
+        return frozenset(qualified(layer.node["extends"]) for layer in self.documents.tasks.values())
 
 
 def _same_name(task: Task, first: Task) -> Finding:

@@ -10,7 +10,7 @@ from kubeply.core.diagnostics import Code
 from kubeply.core.fields import Path, follow
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
-from kubeply.language.merge.sites import STAND_INS
+from kubeply.language.merge.sites import DEFAULT_CONTAINER_NAMES
 from kubeply.language.rules.subjects import expand
 
 SIDESTEPPED = Code(
@@ -70,7 +70,7 @@ def stand_ins(manifest: Node, path: Path) -> Iterator[StandIn]:
 
 def _of_contexts(manifest: Node, path: Path, index: int) -> Iterator[StandIn]:
     rest = path[index + 1 :]
-    if index > 1 and path[index - 2] in STAND_INS:
+    if index > 1 and path[index - 2] in DEFAULT_CONTAINER_NAMES:
         if (
             rest[:1]
             and rest[0] in _IN_BOTH_CONTEXTS
@@ -79,7 +79,7 @@ def _of_contexts(manifest: Node, path: Path, index: int) -> Iterator[StandIn]:
             yield from _at(Part.DEFAULT, manifest, (*path[: index - 2], "securityContext", *rest))
     elif path[index - 1 : index] == ("spec",):
         for key in sorted(_IN_BOTH_CONTEXTS.intersection(rest[:1] or _IN_BOTH_CONTEXTS)):
-            for containers in STAND_INS:
+            for containers in DEFAULT_CONTAINER_NAMES:
                 yield from _at(Part.OVERRIDE, manifest, (*path[:index], containers, None, path[index], key, *rest[1:]))
 
 

@@ -15,7 +15,7 @@ from kubeply.language.documents.ahead import Parsed
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import Files, library_of, qualified
 from kubeply.language.documents.layers import MODELS, Layer, document_kind, not_a_document, read_document
-from kubeply.language.documents.vendored import LIBRARY, Declared, read_declared, vendoring_fault
+from kubeply.language.documents.vendored import LIBRARY, LibraryDocument, read_declared, vendoring_fault
 from kubeply.syntax import parse_documents
 from kubeply.syntax.sources import DISK, Disk
 
@@ -36,7 +36,7 @@ class ReadFile(NamedTuple):
     lost_text: str  # its text, if some of it could not be read
 
 
-class Library:
+class Documents:
     """A project's documents. `findings` holds the faults met in reading them."""
 
     def __init__(self, root: str, source: Disk = DISK, parsed: Mapping[str, Parsed] | None = None) -> None:
@@ -50,7 +50,7 @@ class Library:
         # The PodTemplates named `default`, by namespace; a library's as `LIBRARY/NAMESPACE`.
         self.defaults: dict[str, Layer] = {}
         self.workload_kinds: list[Node] = []
-        self.declared: dict[str, Declared] = {}  # the Library documents
+        self.declared: dict[str, LibraryDocument] = {}  # the Library documents
         self.vendored: list[str] = []  # the names of those that were read
         self.lost: list[str] = []  # the text of the files that could not be read whole
         self.unread: set[str] = set()  # the names of the libraries that could not be
