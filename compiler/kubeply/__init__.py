@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kubeply.build.results import Build as Build
-    from kubeply.build.results import Compilation as Compilation
-    from kubeply.build.results import Rendering as Rendering
     from kubeply.core.diagnostics import Diagnostic as Diagnostic
     from kubeply.core.diagnostics import KubeplyError as KubeplyError
+    from kubeply.driver.results import Build as Build
+    from kubeply.driver.results import Compilation as Compilation
+    from kubeply.driver.results import Rendering as Rendering
     from kubeply.features.argocd import Applications as Applications
     from kubeply.features.argocd import health_checks as health_checks
     from kubeply.features.editor_schema import editor_schema as editor_schema
@@ -32,8 +32,8 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that a command loads only what it needs.
 _MODULES = {
     "Applications": "features.argocd",
-    "Build": "build.results",
-    "Compilation": "build.results",
+    "Build": "driver.results",
+    "Compilation": "driver.results",
     "Diagnostic": "core.diagnostics",
     "Explanation": "features.explaining",
     "Fit": "features.fitting",
@@ -43,7 +43,7 @@ _MODULES = {
     "Pinned": "features.pinning",
     "Project": "project",
     "Pulled": "features.live",
-    "Rendering": "build.results",
+    "Rendering": "driver.results",
     "Review": "features.review",
     "Vendored": "features.vendoring",
     "editor_schema": "features.editor_schema",

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from kubeply.build.report import collate, diagnosed, refusals
-from kubeply.build.results import Build, Compilation
-from kubeply.build.root import find_root
-from kubeply.build.upkeep import check_golden, update_golden
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, KubeplyError
 from kubeply.core.nodes import COMMAND_LINE, node_of
+from kubeply.driver.golden_sync import check_golden, update_golden
+from kubeply.driver.report import collate, diagnosed, refusals
+from kubeply.driver.results import Build, Compilation
+from kubeply.driver.root import find_root
 from kubeply.language.documents.ahead import reading_ahead
 
 if TYPE_CHECKING:
-    from kubeply.build.compiler import Compiler, Progress
+    from kubeply.driver.compiler import Compiler, Progress
     from kubeply.features.argocd import Applications
     from kubeply.features.explaining import Explanation
     from kubeply.features.fitting import Fit
@@ -194,7 +194,7 @@ class Project:
 
 def _compiler_for(root: str, strict: bool, jobs: int | None, on_progress: Progress | None) -> Compiler:
     with reading_ahead(root, jobs) as wait:
-        from kubeply.build.compiler import Compiler  # only now, since other processes can parse meanwhile
+        from kubeply.driver.compiler import Compiler  # only now, since other processes can parse meanwhile
 
         parsed = wait()
     return Compiler(root, strict, jobs, on_progress, parsed=parsed)

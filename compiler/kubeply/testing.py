@@ -14,11 +14,11 @@ from syrupy.assertion import SnapshotAssertion
 from syrupy.data import SnapshotCollection, SnapshotCollections
 from syrupy.extensions.base import AbstractSyrupyExtension
 
-from kubeply.build.golden import GOLDEN, Extent, FileChange, Golden, drift, slot_of
-from kubeply.build.report import diagnosed, refusals
-from kubeply.build.results import Rendering
 from kubeply.cli.reporting import Reporter
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
+from kubeply.driver.golden import GOLDEN, Extent, FileChange, Golden, drift, slot_of
+from kubeply.driver.report import diagnosed, refusals
+from kubeply.driver.results import Rendering
 from kubeply.project import Project
 from kubeply.syntax.writing import lock_directory
 

@@ -14,7 +14,7 @@ from kubeply.cli.terminal import count
 Tracked = Annotated[bool, typer.Option("--tracked", help="Fail if git does not track a golden file or a source.")]
 
 if TYPE_CHECKING:
-    from kubeply.build.results import Build
+    from kubeply.driver.results import Build
 
 
 class ManifestFormat(StrEnum):

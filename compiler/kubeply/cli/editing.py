@@ -16,7 +16,7 @@ from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import count
 
 if TYPE_CHECKING:
-    from kubeply.build.results import Build
+    from kubeply.driver.results import Build
 
 
 def lsp_command(
@@ -42,11 +42,11 @@ def build_on_each_save(
     diagnostics: DiagnosticsFormat,
     show: "Callable[[Build], None]",
 ) -> None:
-    from kubeply.build.incremental import Engine
-    from kubeply.build.root import find_root
-    from kubeply.build.upkeep import update_golden
     from kubeply.core.diagnostics import KubeplyError
     from kubeply.core.workers import in_step
+    from kubeply.driver.golden_sync import update_golden
+    from kubeply.driver.incremental import Engine
+    from kubeply.driver.root import find_root
     from kubeply.features.watching import saves
 
     with Reporter(diagnostics):

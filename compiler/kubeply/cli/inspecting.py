@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubeply.build.report import has_errors
 from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Settings, Tasks, complete_task
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import Painter
+from kubeply.driver.report import has_errors
 
 if TYPE_CHECKING:
     from kubeply.features.explaining import Answer

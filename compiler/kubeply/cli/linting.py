@@ -31,7 +31,7 @@ def lint_command(
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
     """Run the checks on any manifests, with no project needed."""
-    from kubeply.build.report import has_errors
+    from kubeply.driver.report import has_errors
     from kubeply.features.linting import BadOption, lint_paths
 
     with Reporter(diagnostics) as reporter:

@@ -30,8 +30,8 @@ def init_command(
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
     """Start a small project that builds. No file is overwritten."""
-    from kubeply.build.root import find_root
     from kubeply.core.diagnostics import KubeplyError
+    from kubeply.driver.root import find_root
     from kubeply.features.starter import init
 
     root = Path(directory or "", folder or "")

@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.report import diagnosed
 from kubeply.checks.cluster import World
 from kubeply.checks.placement.judging.assessment import Assessment, assess
 from kubeply.checks.placement.judging.reasons import reason
@@ -17,6 +15,8 @@ from kubeply.checks.placement.judging.wording import role_name, show_amount, sho
 from kubeply.checks.placement.nodes.room import PoolFit, Room, ceiling_of
 from kubeply.checks.placement.queueing import Allowance
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.report import diagnosed
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import label
 

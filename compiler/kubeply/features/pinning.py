@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.golden import Extent, Golden
-from kubeply.build.report import diagnosed, refusals
-from kubeply.build.results import Compilation
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, CompileError, Diagnostic, Finding, KubeplyError, did_you_mean
 from kubeply.core.images import Image, full_form, parse_image
 from kubeply.core.nodes import COMMAND_LINE, Node
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.golden import Extent, Golden
+from kubeply.driver.report import diagnosed, refusals
+from kubeply.driver.results import Compilation
 from kubeply.language.clusters import Cluster
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer

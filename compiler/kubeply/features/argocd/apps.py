@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.report import diagnose, diagnosed, not_allowed
-from kubeply.build.results import Rendering
 from kubeply.checks import check_manifest
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding
 from kubeply.core.nodes import COMMAND_LINE, Node, node_of
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.report import diagnose, diagnosed, not_allowed
+from kubeply.driver.results import Rendering
 from kubeply.features.argocd.drift import ignored_differences
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema.catalog import is_cluster_scoped

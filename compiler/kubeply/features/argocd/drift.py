@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from kubeply.build.results import Rendering
 from kubeply.core.nodes import Source
+from kubeply.driver.results import Rendering
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.syncing import Drift

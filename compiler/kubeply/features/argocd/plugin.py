@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.report import diagnosed, failure, refusals
-from kubeply.build.results import Compilation
-from kubeply.build.root import find_root
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, KubeplyError, did_you_mean, listing
 from kubeply.core.fields import BadField, parse_field, show_field
 from kubeply.core.nodes import Origin, Source
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.report import diagnosed, failure, refusals
+from kubeply.driver.results import Compilation
+from kubeply.driver.root import find_root
 from kubeply.language.selection import Selection
 from kubeply.operators.argocd.application import plugin
 

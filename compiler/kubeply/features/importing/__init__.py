@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from kubeply.build.report import collate, diagnosed, has_errors
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, Finding, KubeplyError
 from kubeply.core.nodes import COMMAND_LINE, Origin, Source
+from kubeply.driver.report import collate, diagnosed, has_errors
 from kubeply.features.importing.bundles import Bundle, bundle
 from kubeply.features.importing.destination import Destination
 from kubeply.features.importing.environments import (

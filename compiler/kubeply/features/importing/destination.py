@@ -9,12 +9,12 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import chain, count
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.root import find_root
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, KubeplyError
 from kubeply.core.nodes import Node, Source, node_of
 from kubeply.core.versions import show_version
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.root import find_root
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.staging import finish_interrupted, put_in_place
 from kubeply.kube.objects import ObjectId, label

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.build.compiler import Compiler
 from kubeply.core.diagnostics import listing
 from kubeply.core.fields import Path, show_field
 from kubeply.core.nodes import Node, walk
+from kubeply.driver.compiler import Compiler
 from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.trial import mismatches

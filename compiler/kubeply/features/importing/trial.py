@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.pipeline import Compiled
-from kubeply.build.report import diagnosed
 from kubeply.core.diagnostics import CompileError, Diagnostic
 from kubeply.core.fields import show_field
 from kubeply.core.nodes import ABSENT, Node
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.pipeline import Compiled
+from kubeply.driver.report import diagnosed
 from kubeply.features.importing.bundles import Bundle
 from kubeply.kube.objects import ObjectId, label
 from kubeply.kube.schema import ANY

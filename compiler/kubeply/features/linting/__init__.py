@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kubeply.build.report import collate, diagnose, failure, not_allowed, without_echoes
 from kubeply.checks import check_manifest, load_every_check
 from kubeply.checks.cluster import World, check_in_world
 from kubeply.core import codes
@@ -15,6 +14,7 @@ from kubeply.core.diagnostics import CODES, CompileError, Diagnostic, Finding, d
 from kubeply.core.memory import forgetting, make_room
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.versions import Version, parse_version
+from kubeply.driver.report import collate, diagnose, failure, not_allowed, without_echoes
 from kubeply.features.linting.surroundings import surroundings, worlds_of
 from kubeply.kube.definitions import Definitions
 from kubeply.kube.manifest import Manifest
@@ -97,9 +97,9 @@ def _allowed(names: Collection[str]) -> set[str]:
 
 def _cluster(root: str | os.PathLike[str] | None, name: str) -> tuple[Target, frozenset[str], World]:
     """A cluster's versions, the codes that it allows under no condition, and its objects."""
-    from kubeply.build.compiler import Compiler
-    from kubeply.build.report import diagnosed
-    from kubeply.build.root import find_root
+    from kubeply.driver.compiler import Compiler
+    from kubeply.driver.report import diagnosed
+    from kubeply.driver.root import find_root
 
     compiler = Compiler(find_root(root))
     selection, findings = compiler.select([], name)

@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from glob import glob
 
-from kubeply.build.report import failure
 from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
 from kubeply.checks.cluster.inventory import inventory_faults
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.nodes import Node, Origin, Source
+from kubeply.driver.report import failure
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.target import Target

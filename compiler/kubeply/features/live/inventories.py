@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from kubeply.build.compiler import Compiler
 from kubeply.checks.placement.namespaces import NODE_POOL
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import COMMAND_LINE, Node, node_of
+from kubeply.driver.compiler import Compiler
 from kubeply.features.live.kubectl import Forbidden, Kubectl
 from kubeply.features.live.pools import pools_of
 from kubeply.kube.catalogue import Catalogue

@@ -10,12 +10,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.report import diagnosed, refusals
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, Finding
 from kubeply.core.nodes import ABSENT, COMMAND_LINE, Node, Origin, Source
 from kubeply.core.versions import show_version
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.report import diagnosed, refusals
 from kubeply.features.live.crd_files import crd_text
 from kubeply.features.live.inventories import NODES, deployed_on, list_all, resources_to_pull, saved_forms, skipped
 from kubeply.features.live.kubectl import CLUSTER_ACCESS, Forbidden, Kubectl

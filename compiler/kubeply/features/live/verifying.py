@@ -6,14 +6,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.report import diagnose, diagnosed, not_allowed, refusals
-from kubeply.build.results import Compilation, Rendering
 from kubeply.checks.cluster.registry import references_of
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, CompileError, Diagnostic, Finding
 from kubeply.core.nodes import ABSENT, COMMAND_LINE, Node, Source, node_of, with_field
 from kubeply.core.versions import Version, show_version
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.report import diagnose, diagnosed, not_allowed, refusals
+from kubeply.driver.results import Compilation, Rendering
 from kubeply.features.live.dry_run import Attempt, DryRun, Verb
 from kubeply.features.live.kubectl import Kubectl
 from kubeply.features.live.refusals import findings_of, is_about_immutability, unknown_fields

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply.build.compiler import Compiler
 from kubeply.core.diagnostics import CODES, CompileError
 from kubeply.core.nodes import node_of
+from kubeply.driver.compiler import Compiler
 from kubeply.features.lsp.context import layers_in_sight, plans_on
 from kubeply.features.lsp.text import Document, Keys, Token
 from kubeply.kube.kinds import Kind, group_of

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.reach import file_of
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Origin, Source
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.reach import file_of
 from kubeply.features.lsp.text import Document
 from kubeply.language.documents.files import library_of
 from kubeply.language.documents.layers import Layer

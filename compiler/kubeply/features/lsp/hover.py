@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from kubeply.build.compiler import Compiler
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Match, Path, show_field
 from kubeply.core.nodes import Node, vars_behind, walk
+from kubeply.driver.compiler import Compiler
 from kubeply.features.explaining import Answer, explain
 from kubeply.features.lsp.context import plans_on
 from kubeply.features.lsp.names import VAR

@@ -9,9 +9,9 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from kubeply.build.compiler import Compiler
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Node, Origin, Source, walk
+from kubeply.driver.compiler import Compiler
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import qualified
 from kubeply.language.documents.layers import Layer

@@ -8,10 +8,10 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.incremental import Engine
-from kubeply.build.reach import file_of
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.incremental import Engine
+from kubeply.driver.reach import file_of
 from kubeply.features.watching import saves
 from kubeply.language.documents.files import VENDOR
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.golden import slot_of
-from kubeply.build.report import diagnosed, refusals
 from kubeply.core import codes
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.golden import slot_of
+from kubeply.driver.report import diagnosed, refusals
 from kubeply.features.review.baseline import Baseline
 from kubeply.features.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Transition
 from kubeply.features.review.objects import Comparison

@@ -6,12 +6,12 @@ import json
 import re
 from contextlib import suppress
 
-from kubeply.build.golden import Golden, is_own, slot_of
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import NOWHERE, Map, Node, Null, Scalar, Seq, Source
 from kubeply.core.scalars import read_bare
+from kubeply.driver.golden import Golden, is_own, slot_of
 from kubeply.features.review.git import commit_of, golden_at
 from kubeply.syntax import parse_documents
 from kubeply.syntax.emit import emit

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.golden import Slot
-from kubeply.build.report import diagnosed, refusals
 from kubeply.core.diagnostics import Finding
 from kubeply.core.workers import Staged, paused_collector
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.golden import Slot
+from kubeply.driver.report import diagnosed, refusals
 from kubeply.features.review.capacity import tally
 from kubeply.features.review.causes import lines_behind, written_value
 from kubeply.features.review.model import Cause, Review

@@ -6,11 +6,11 @@ import os
 import re
 from typing import NamedTuple
 
-from kubeply.build.git import run_git
-from kubeply.build.golden import GOLDEN
-from kubeply.build.report import failure
 from kubeply.core.diagnostics import Code
 from kubeply.core.nodes import COMMAND_LINE
+from kubeply.driver.git import run_git
+from kubeply.driver.golden import GOLDEN
+from kubeply.driver.report import failure
 
 GIT_REF = Code(
     "git-ref",

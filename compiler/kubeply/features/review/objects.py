@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kubeply.build.golden import Slot
 from kubeply.core.nodes import Node
+from kubeply.driver.golden import Slot
 from kubeply.features.review.capacity import Demand
 from kubeply.features.review.causes import Causes, as_json, line_in_text
 from kubeply.features.review.dangers import Danger, dangers_of, sync_options

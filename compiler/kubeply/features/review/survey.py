@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.golden import slot_of
-from kubeply.build.joining import Standing
-from kubeply.build.results import Rendering
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Node
 from kubeply.core.workers import Staged
+from kubeply.driver.cluster_index import Standing
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.golden import slot_of
+from kubeply.driver.results import Rendering
 from kubeply.features.review.baseline import Baseline
 from kubeply.features.review.capacity import tally
 from kubeply.features.review.causes import Causes
@@ -46,7 +46,7 @@ class Survey:
             surveyed = Surveyed([], [], {})
             for cluster in selection.clusters_for(task):
                 outcome, rendering, diagnostics = compiled = yield from self.compiler.pipeline.stages(task, cluster)
-                surveyed.standings[cluster.name] = self.compiler.standing(compiled, task, cluster)
+                surveyed.standings[cluster.name] = self.compiler.summary(compiled, task, cluster)
                 surveyed.diagnostics.extend(diagnostics)
                 if outcome and rendering:
                     surveyed.comparisons.append(self._of_rendering(outcome, rendering))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from kubeply.build.report import failure, refusals
 from kubeply.core import codes
 from kubeply.core.nodes import Origin, Source
+from kubeply.driver.report import failure, refusals
 from kubeply.features.editor_schema import schema_text
 from kubeply.features.staging import put_in_place
 from kubeply.syntax.files import read_bytes

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
-from kubeply.build.report import collate, diagnosed, has_errors, refusals
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, KubeplyError, did_you_mean
 from kubeply.core.nodes import COMMAND_LINE, Node
+from kubeply.driver.report import collate, diagnosed, has_errors, refusals
 from kubeply.features.staging import finish_interrupted, put_in_place
 from kubeply.features.vendoring.choosing import library_files
 from kubeply.features.vendoring.git import COMMIT, Remote, check_arguments

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from kubeply.build.blame import blame
-from kubeply.build.golden import golden_header, golden_path
-from kubeply.build.holdings import Holdings
-from kubeply.build.report import has_errors, not_allowed, without_echoes
-from kubeply.build.results import Rendering
-from kubeply.build.worlds import Worlds, manifest_of
 from kubeply.checks import check_behaviour, check_structure
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, Finding
 from kubeply.core.memory import weakly
 from kubeply.core.nodes import with_field
 from kubeply.core.workers import Staged, in_step
+from kubeply.driver.blame import blame
+from kubeply.driver.dependencies import Dependencies
+from kubeply.driver.golden import golden_header, golden_path
+from kubeply.driver.report import has_errors, not_allowed, without_echoes
+from kubeply.driver.results import Rendering
+from kubeply.driver.worlds import Worlds, manifest_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
 from kubeply.language.applied import default_namespace, last_folder
@@ -81,7 +81,7 @@ class Pipeline:
         self.documents = project_index.documents
         self.templates = Templates(self.documents.files, self.documents.vendored)
         self.audit = Audit(project_index, self.templates)
-        self.holdings = Holdings(project_index, self.templates, weakly(self.plan))
+        self.dependencies = Dependencies(project_index, self.templates, weakly(self.plan))
         self.worlds = Worlds(project_index, weakly(self.plan), weakly(self.outcome))
 
     def plan(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
@@ -99,7 +99,7 @@ class Pipeline:
 
     def plan_vars(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
         """Only as far as its layers and vars."""
-        plan = Plan(task, cluster, self.documents, self.templates, self.holdings.find)
+        plan = Plan(task, cluster, self.documents, self.templates, self.dependencies.find)
         plan.settle_layers(settings)
         plan.settle_vars()
         return plan
@@ -124,7 +124,7 @@ class Pipeline:
             for stage in STAGES:
                 stage(work)
                 yield
-            findings = work.told()
+            findings = work.reportable()
         except CompileError as refusal:
             work.outcome = None
             findings = [*work.layer_faults, *refusal.findings]
@@ -156,7 +156,7 @@ class Work:
         self.findings: list[Finding] = []  # of the stages that make the objects
         self.verdicts: list[Finding] = []  # of the checks, which may only echo those
 
-    def told(self) -> list[Finding]:
+    def reportable(self) -> list[Finding]:
         """What the user is to hear of."""
         found = self.findings + self.verdicts
         found = found if self.is_whole else [finding for finding in found if finding.code in _INDEPENDENT]

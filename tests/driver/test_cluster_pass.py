@@ -5,7 +5,7 @@ import random
 import pytest
 
 import kubeply
-from kubeply.build.pipeline import Pipeline
+from kubeply.driver.pipeline import Pipeline
 from support.objects import stream, workload
 
 CLUSTER = """

@@ -1,7 +1,7 @@
 """Judges the tasks of a cluster together, in time that grows only with their number.
 
-Each task is first judged alone, over the ground, wherever it is compiled. What comes back is a `Standing`: plain data
-that says what its checks asked, and under which keys its own objects are found. A `Join` then judges again only the
+Each task is first judged alone, over the base objects, wherever it is compiled. What comes back is a `TaskSummary`: plain data
+that says what its checks asked, and under which keys its own objects are found. A `ClusterIndex` then judges again only the
 tasks that asked something which another task answers.
 """
 
@@ -12,42 +12,42 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from kubeply.build.blame import blame
-from kubeply.build.report import not_allowed
-from kubeply.build.worlds import manifests_of
 from kubeply.checks.cluster import World, check_in_world
 from kubeply.checks.cluster.index import Index, Key, Postings, Question
 from kubeply.checks.cluster.world import GAP
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
+from kubeply.driver.blame import blame
+from kubeply.driver.report import not_allowed
+from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
 from kubeply.language.rules.subjects import Outcome
 
 _ANYTHING = ((GAP.space, ""),)
 
 
-class Standing(NamedTuple):
+class TaskSummary(NamedTuple):
     """One task on one cluster, as far as it can be judged without the others."""
 
-    offers: Collection[Key]  # empty for a manual task, which no other sees
+    keys: Collection[Key]  # empty for a manual task, which no other sees
     asked: frozenset[Question] = frozenset()
     diagnostics: Sequence[Diagnostic] = ()
 
 
-def offers_of(outcome: Outcome | None) -> Collection[Key]:
+def keys_of(outcome: Outcome | None) -> Collection[Key]:
     manifests = manifests_of(outcome)
     return _ANYTHING if outcome is None or manifests is None else Index(manifests, outcome.plan.cluster.target).keys
 
 
-def standing_of(outcome: Outcome | None, is_manual: bool, ground: World) -> Standing:
+def summary_of(outcome: Outcome | None, is_manual: bool, base_objects: World) -> TaskSummary:
     manifests = manifests_of(outcome)
     if outcome is None or manifests is None:
-        return Standing(() if is_manual else _ANYTHING)
+        return TaskSummary(() if is_manual else _ANYTHING)
     index = Index(manifests, outcome.plan.cluster.target)
-    world = World(index, ground)
+    world = World(index, base_objects)
     diagnostics = _verdicts(outcome, manifests, world)
-    return Standing(() if is_manual else tuple(index.keys), _same(frozenset(world.asked)), diagnostics)
+    return TaskSummary(() if is_manual else tuple(index.keys), _same(frozenset(world.asked)), diagnostics)
 
 
 @memoize
@@ -64,43 +64,43 @@ def _verdicts(outcome: Outcome, manifests: Sequence[Manifest], world: World) -> 
     return [blame(finding, plan.task, plan.cluster, list(outcome.objects)) for finding in findings]
 
 
-class Join:
-    """One cluster's tasks, by name. It is also the shelf of their objects, which `finish` makes when they are wanted.
+class ClusterIndex:
+    """One cluster's tasks, by name. It is also the store of their objects, which `finish` makes when they are wanted.
 
-    `grounded` names the tasks whose objects `ground` holds already.
+    `in_base` names the tasks whose objects `base_objects` holds already.
     """
 
     def __init__(
         self,
-        standings: Mapping[str, Standing],
-        ground: World,
-        grounded: Collection[str],
+        summaries: Mapping[str, TaskSummary],
+        base_objects: World,
+        in_base: Collection[str],
         finish: Callable[[str], Outcome | None],
     ) -> None:
-        self.standings = standings
-        self._ground = ground
-        self._offers = {name: each.offers for name, each in sorted(standings.items()) if name not in grounded}
+        self.summaries = summaries
+        self._base_objects = base_objects
+        self._keys = {name: each.keys for name, each in sorted(summaries.items()) if name not in in_base}
         self._finish = finish
         self._made: dict[str, tuple[Outcome | None, Sequence[Manifest], Index | None]] = {}
         self._manifests: dict[Node, Manifest] = {}
 
     def unsettled(self) -> list[str]:
         """The tasks to which another gives an answer that they did not have."""
-        sets = {standing.asked for standing in self.standings.values()}
+        sets = {summary.asked for summary in self.summaries.values()}
         questions = set().union(*sets)
         postings = self._postings({question.space for question in questions})
         answerers = {question: found for question in questions if (found := _two(postings.answer(question)))}
         answering = {asked: {name for each in asked for name in answerers.get(each, ())} for asked in sets}
-        return [name for name, standing in self.standings.items() if answering[standing.asked] - {name}]
+        return [name for name, summary in self.summaries.items() if answering[summary.asked] - {name}]
 
     def judge(self, name: str) -> Sequence[Diagnostic]:
-        """A task's verdicts in the whole cluster, in place of those of its `Standing`."""
+        """A task's verdicts in the whole cluster, in place of those of its `TaskSummary`."""
         outcome, manifests, index = self._make(name)
         return _verdicts(outcome, manifests, World(index, self.world)) if outcome and index else ()
 
     @cached_property
     def world(self) -> World:
-        return World(self, self._ground, has_gaps=GAP.space in self.spaces)
+        return World(self, self._base_objects, has_gaps=GAP.space in self.spaces)
 
     @property
     def spaces(self) -> Set[str]:
@@ -122,8 +122,8 @@ class Join:
 
     def _postings(self, spaces: Collection[str] | None) -> Postings[str]:
         postings: Postings[str] = Postings()
-        for name, offers in self._offers.items():
-            postings.add(name, offers if spaces is None else [key for key in offers if key[0] in spaces])
+        for name, keys in self._keys.items():
+            postings.add(name, keys if spaces is None else [key for key in keys if key[0] in spaces])
         return postings
 
     def _make(self, name: str) -> tuple[Outcome | None, Sequence[Manifest], Index | None]:

@@ -6,16 +6,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
-from kubeply.build.compiler import Compiler, TaskResult
-from kubeply.build.joining import Standing
-from kubeply.build.pipeline import Compiled
-from kubeply.build.reach import Reads, Surroundings
-from kubeply.build.results import Compilation
-from kubeply.build.worlds import Worlds, manifests_of
 from kubeply.checks.cluster.world import GAP
 from kubeply.core.memory import forget
 from kubeply.core.nodes import Node, walk
 from kubeply.core.workers import Staged, in_step
+from kubeply.driver.cluster_index import TaskSummary
+from kubeply.driver.compiler import Compiler, TaskResult
+from kubeply.driver.pipeline import Compiled
+from kubeply.driver.reach import Reads, Surroundings
+from kubeply.driver.results import Compilation
+from kubeply.driver.worlds import Worlds, manifests_of
 from kubeply.language.documents.files import Files
 from kubeply.language.documents.loading import Documents, ReadFile
 from kubeply.language.lineage import lineage_of
@@ -34,12 +34,12 @@ class Kept(NamedTuple):
 
     @property
     def has_faults(self) -> bool:
-        return bool(self.result.diagnostics) or any(each.diagnostics for each in self.result.standings.values())
+        return bool(self.result.diagnostics) or any(each.diagnostics for each in self.result.summaries.values())
 
     @property
     def minds_gaps(self) -> bool:
         """Whether it said less, or would have, for fear that a file which cannot be read holds what it lacks."""
-        return any(GAP in standing.asked for standing in self.result.standings.values())
+        return any(GAP in summary.asked for summary in self.result.summaries.values())
 
 
 class Engine:
@@ -68,7 +68,7 @@ class Engine:
             root, strict, ProjectIndex(_Documents(root, self._source, None, self._read), OPERATORS), {}
         )
         self._surroundings = Surroundings.of(self.compiler)
-        self._ground = _ground_of(self.compiler)
+        self._base_objects = _base_objects_of(self.compiler)
 
     def refresh(self, *, disk: bool) -> bool:
         """Takes in the changes to `unsaved` and, if asked, to the disk. Gives whether the project has changed."""
@@ -90,8 +90,8 @@ class Engine:
         self.compiler = _Compiler(self.root, old.strict, project_index, old.worlds.known if is_same_platform else {})
         now = self._surroundings = Surroundings.of(self.compiler)
         reached = edited.union(now.files_reached_since(before))
-        ground, self._ground = self._ground, self._ground_now(old, reached)
-        if now.platform != before.platform or ground.objects != self._ground.objects:
+        base_objects, self._base_objects = self._base_objects, self._base_objects_now(old, reached)
+        if now.platform != before.platform or base_objects.objects != self._base_objects.objects:
             self.kept.clear()
         is_doubtful = is_reshaped or (now.doubts, now.homes) != (before.doubts, before.homes)
         self.kept = {
@@ -142,18 +142,22 @@ class Engine:
         is_alike = is_alike and _shared_documents(documents) == _shared_documents(old.documents)
         return ProjectIndex(documents, OPERATORS, old if is_alike else None)
 
-    def _ground_now(self, old: _Compiler, reached: Collection[str]) -> _Ground:
-        names = [task.name for task in self.compiler.worlds.ground_tasks]
-        ground, project_index = self._ground, self.compiler.project_index
-        is_untouched = ground.reads.is_complete and ground.reads.files.isdisjoint(reached) and ground.names == names
+    def _base_objects_now(self, old: _Compiler, reached: Collection[str]) -> _BaseObjects:
+        names = [task.name for task in self.compiler.worlds.base_tasks]
+        base_objects, project_index = self._base_objects, self.compiler.project_index
+        is_untouched = (
+            base_objects.reads.is_complete
+            and base_objects.reads.files.isdisjoint(reached)
+            and base_objects.names == names
+        )
         if project_index.clusters is not old.project_index.clusters or not is_untouched:
-            return _ground_of(self.compiler)
+            return _base_objects_of(self.compiler)
         if _has_gaps(project_index) == _has_gaps(old.project_index):
             self.compiler.worlds.share(old.worlds)
-        return ground
+        return base_objects
 
 
-class _Ground(NamedTuple):
+class _BaseObjects(NamedTuple):
     """The tasks with no workload, which every other is judged against."""
 
     names: list[str]
@@ -161,16 +165,18 @@ class _Ground(NamedTuple):
     objects: list[object]
 
 
-def _ground_of(compiler: _Compiler) -> _Ground:
-    tasks = compiler.worlds.ground_tasks
-    ground = _Ground([task.name for task in tasks], Reads(), [])
+def _base_objects_of(compiler: _Compiler) -> _BaseObjects:
+    tasks = compiler.worlds.base_tasks
+    base_objects = _BaseObjects([task.name for task in tasks], Reads(), [])
     for cluster in (each for each in compiler.project_index.clusters.values() if not each.is_broken):
         for task in (task for task in tasks if task.runs_on(cluster)):
             outcome = compiler.pipeline.outcome(task, cluster)
-            ground.reads.note(Compiled(outcome, None, []))
+            base_objects.reads.note(Compiled(outcome, None, []))
             manifests = manifests_of(outcome)
-            ground.objects.append((cluster.name, manifests is None, _spelt(each.node for each in manifests or ())))
-    return ground
+            base_objects.objects.append(
+                (cluster.name, manifests is None, _spelt(each.node for each in manifests or ()))
+            )
+    return base_objects
 
 
 def _spelt(manifests: Iterable[Node]) -> list[object]:
@@ -214,7 +220,7 @@ class _Worlds(Worlds):
     known: dict[tuple[object, ...], bool]
 
     def share(self, other: _Worlds) -> None:
-        self._grounds = other._grounds
+        self._base_worlds = other._base_worlds
 
     def _brings_workload(self, task: Task) -> bool:
         """It takes a plan to tell, which is too slow to make for every task at every keystroke."""
@@ -237,8 +243,8 @@ class _Compiler(Compiler):
 
     def held(self, name: str, kind: str) -> list[object]:
         cluster = self.project_index.clusters.get(name)
-        return _spelt(self.pipeline.holdings.synced(cluster, kind)) if cluster and not cluster.is_broken else []
+        return _spelt(self.pipeline.dependencies.synced(cluster, kind)) if cluster and not cluster.is_broken else []
 
-    def standing(self, compiled: Compiled, task: Task, cluster: Cluster) -> Standing:
+    def summary(self, compiled: Compiled, task: Task, cluster: Cluster) -> TaskSummary:
         self.reads[task.name].note(compiled)
-        return super().standing(compiled, task, cluster)
+        return super().summary(compiled, task, cluster)

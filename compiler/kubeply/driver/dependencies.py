@@ -18,7 +18,7 @@ from kubeply.language.plan import Plan
 from kubeply.language.project_index import ProjectIndex, Task
 
 
-class Holdings:
+class Dependencies:
     """`plan` may raise `CompileError`. What is consulted must be of a kind that consults nothing itself."""
 
     def __init__(

@@ -10,10 +10,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from kubeply.build.results import Rendering
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.nodes import Origin, Source
+from kubeply.driver.results import Rendering
 from kubeply.kube.objects import ObjectId
 from kubeply.syntax import parse_documents
 from kubeply.syntax.writing import UNFINISHED, replace_files
@@ -227,8 +227,8 @@ def _failed(path: str, verb: str, error: OSError) -> CompileError:
 
 def drift(change: FileChange) -> Finding:
     """A change as `check` reports it, with the difference."""
-    from kubeply.build.secrets import safe_line
     from kubeply.core.line_diff import line_diff
+    from kubeply.driver.secrets import safe_line
 
     if change.old is None or change.new is None:
         message = (

@@ -29,25 +29,25 @@ class Worlds:
         self.project_index = project_index
         self._plan = plan
         self._finish = finish
-        self._grounds: dict[str, World] = {}
+        self._base_worlds: dict[str, World] = {}
 
     def of(self, cluster: Cluster, objects: Iterable[Node | Manifest]) -> World:
-        """One task's objects, over the ground."""
-        return World(Index(objects, cluster.target), self.ground(cluster))
+        """One task's objects, over the base objects."""
+        return World(Index(objects, cluster.target), self.base_objects(cluster))
 
-    def ground(self, cluster: Cluster) -> World:
-        if cluster.name not in self._grounds:
+    def base_objects(self, cluster: Cluster) -> World:
+        if cluster.name not in self._base_worlds:
             # While the tasks with no workload are being made, they themselves see only the inventory.
-            inventory = self._grounds[cluster.name] = World(Index(cluster.inventory, cluster.target))
-            made = [manifests_of(self._finish(task, cluster)) for task in self.ground_tasks if task.runs_on(cluster)]
+            inventory = self._base_worlds[cluster.name] = World(Index(cluster.inventory, cluster.target))
+            made = [manifests_of(self._finish(task, cluster)) for task in self.base_tasks if task.runs_on(cluster)]
             faults = *self.project_index.documents.findings, *self.project_index.findings
             has_gaps = None in made or any(fault.severity == "error" for fault in faults)
             store = Index((manifest for manifests in made for manifest in manifests or ()), cluster.target)
-            self._grounds[cluster.name] = World(store, inventory, has_gaps=has_gaps)
-        return self._grounds[cluster.name]
+            self._base_worlds[cluster.name] = World(store, inventory, has_gaps=has_gaps)
+        return self._base_worlds[cluster.name]
 
     @cached_property
-    def ground_tasks(self) -> list[Task]:
+    def base_tasks(self) -> list[Task]:
         """The synced tasks that have no workload."""
         untyped = (task for task in self.project_index.tasks.values() if not task.type.is_set and not task.is_manual)
         return [task for task in untyped if not (task.file.is_set and self._brings_workload(task))]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from kubeply.build.report import failure
 from kubeply.core import codes
 from kubeply.core.nodes import COMMAND_LINE
+from kubeply.driver.report import failure
 
 
 def find_root(start: str | os.PathLike[str] | None = None) -> str:

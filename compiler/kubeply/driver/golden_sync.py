@@ -7,16 +7,16 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from kubeply.build.golden import GOLDEN, Extent, Golden, departed, drift
-from kubeply.build.report import diagnosed, refusals
-from kubeply.build.results import Build, Compilation
 from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
+from kubeply.driver.golden import GOLDEN, Extent, Golden, departed, drift
+from kubeply.driver.report import diagnosed, refusals
+from kubeply.driver.results import Build, Compilation
 from kubeply.syntax.writing import lock_directory
 
 if TYPE_CHECKING:
-    from kubeply.build.compiler import Compiler
+    from kubeply.driver.compiler import Compiler
 
 UNTRACKED = Code(
     "untracked-file",
@@ -65,7 +65,7 @@ def _extent(compiler: Compiler, tasks: Sequence[str], cluster: str | None) -> Ex
 
 
 def _untracked(root: str, compilation: Compilation) -> Iterator[Finding]:
-    from kubeply.build.git import untracked_files
+    from kubeply.driver.git import untracked_files
 
     golden = {each.path for each in compilation.renderings} & {*untracked_files(root, GOLDEN, with_ignored=True)}
     sources = (path for path in untracked_files(root, "profiles", "templates", "vendor") if "/." not in path)

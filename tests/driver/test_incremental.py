@@ -11,8 +11,8 @@ import threading
 import pytest
 
 import kubeply
-from kubeply.build.incremental import Engine
 from kubeply.core.workers import in_step
+from kubeply.driver.incremental import Engine
 
 JOB = 'type: Job\ncontainer: {image: "a:1"}\n'
 POD = "{containers: [{name: node, image: 'a:1'}]}"

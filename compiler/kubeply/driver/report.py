@@ -56,7 +56,7 @@ def diagnose(
         finding.help,
         (affects,) if affects else (),
     )
-    from kubeply.build.secrets import without_secrets
+    from kubeply.driver.secrets import without_secrets
 
     return without_secrets(diagnostic, origin, [_origin_of(finding.at), *(place for _, place in others)], manifests)
 

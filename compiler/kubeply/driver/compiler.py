@@ -7,12 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from kubeply.build.joining import Standing, standing_of
-from kubeply.build.pipeline import Compiled, Pipeline
-from kubeply.build.report import collate, diagnosed, failure, has_errors, not_allowed
-from kubeply.build.results import Compilation, Rendering
-from kubeply.build.together import Together
-from kubeply.build.worlds import manifests_of
 from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
 from kubeply.checks.cluster.inventory import inventory_faults
@@ -21,6 +15,12 @@ from kubeply.core.diagnostics import CompileError, Diagnostic, Finding, KubeplyE
 from kubeply.core.memory import forget_with
 from kubeply.core.nodes import COMMAND_LINE, Origin
 from kubeply.core.workers import Staged, WorkerDied, in_step, paused_collector, process_count, run_all, side_by_side
+from kubeply.driver.cluster_index import TaskSummary, summary_of
+from kubeply.driver.cluster_pass import ClusterPass
+from kubeply.driver.pipeline import Compiled, Pipeline
+from kubeply.driver.report import collate, diagnosed, failure, has_errors, not_allowed
+from kubeply.driver.results import Compilation, Rendering
+from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.syncing import syncer_of
@@ -45,7 +45,7 @@ class TaskResult(NamedTuple):
 
     renderings: list[Rendering]
     diagnostics: list[Diagnostic]
-    standings: dict[str, Standing]  # by cluster
+    summaries: dict[str, TaskSummary]  # by cluster
     repositories: set[frozenset[str] | None]  # of its images on each cluster, where `images` has exact entries
 
 
@@ -112,17 +112,17 @@ class Compiler:
         """Makes what all tasks are judged against, so that each worker need not."""
         for cluster in selection.clusters if selection.tasks else ():
             if not cluster.is_broken:
-                self.pipeline.worlds.ground(cluster).prepare()
+                self.pipeline.worlds.base_objects(cluster).prepare()
 
     def task_result(self, task: Task, selection: Selection) -> Staged[TaskResult]:
-        """One task on its clusters. It holds good until the task's files, or its clusters' ground, change."""
+        """One task on its clusters. It holds good until the task's files, or its clusters' base objects, change."""
         result = TaskResult([], [], {}, set())
         clusters = selection.clusters_for(task)
         works = [self.pipeline.stages(task, cluster, selection.settings) for cluster in clusters]
         for cluster, compiled in zip(clusters, (yield from side_by_side(works)), strict=True):
             result.renderings.extend([compiled.rendering] if compiled.rendering else [])
             result.diagnostics.extend(compiled.diagnostics)
-            result.standings[cluster.name] = self.standing(compiled, task, cluster)
+            result.summaries[cluster.name] = self.summary(compiled, task, cluster)
             if self.project_index.exact_images:
                 result.repositories.add(compiled.repositories)
         return result
@@ -135,28 +135,28 @@ class Compiler:
         if selection.is_whole and not any(finding.severity == "error" for finding in findings):
             repositories = (each for result in results.values() for each in result.repositories)
             diagnostics += diagnosed(unmatched_images(self.project_index, repositories))
-        standings = {name: result.standings for name, result in results.items()}
-        return Compilation(tuple(renderings), self.judge(self.joined(standings, selection, diagnostics)))
+        summaries = {name: result.summaries for name, result in results.items()}
+        return Compilation(tuple(renderings), self.judge(self.joined(summaries, selection, diagnostics)))
 
-    def standing(self, compiled: Compiled, task: Task, cluster: Cluster) -> Standing:
-        return standing_of(compiled.outcome, task.is_manual, self.pipeline.worlds.ground(cluster))
+    def summary(self, compiled: Compiled, task: Task, cluster: Cluster) -> TaskSummary:
+        return summary_of(compiled.outcome, task.is_manual, self.pipeline.worlds.base_objects(cluster))
 
     def joined(
-        self, standings: Mapping[str, Mapping[str, Standing]], selection: Selection, earlier: Sequence[Diagnostic]
+        self, summaries: Mapping[str, Mapping[str, TaskSummary]], selection: Selection, earlier: Sequence[Diagnostic]
     ) -> list[Diagnostic]:
-        """`earlier`, and what the checks that see the whole cluster say. `standings` are by task, then by cluster."""
+        """`earlier`, and what the checks that see the whole cluster say. `summaries` are by task, then by cluster."""
         refused = {(each.file, each.line, each.column, each.affects) for each in earlier if each.severity == "error"}
         found = list(earlier)
         for cluster in selection.clusters:
-            if own := {task: each[cluster.name] for task, each in standings.items() if cluster.name in each}:
-                verdicts = self._together(cluster, own, selection.settings).diagnostics()
+            if own := {task: each[cluster.name] for task, each in summaries.items() if cluster.name in each}:
+                verdicts = self._cluster_pass(cluster, own, selection.settings).diagnostics()
                 found += (each for each in verdicts if (each.file, each.line, each.column, each.affects) not in refused)
         return found
 
     def world(self, cluster: Cluster) -> World:
         """The cluster's inventory and all its synced tasks. They are compiled once for each `Compiler`."""
         if cluster.name not in self._worlds:
-            self._worlds[cluster.name] = self._together(cluster, {}, ()).whole().world
+            self._worlds[cluster.name] = self._cluster_pass(cluster, {}, ()).whole().world
         return self._worlds[cluster.name]
 
     def whole_world(self, outcome: Outcome) -> tuple[list[Manifest], World]:
@@ -164,9 +164,11 @@ class Compiler:
         manifests, cluster = manifests_of(outcome) or [], outcome.plan.cluster
         return manifests, World(Index(manifests, cluster.target), self.world(cluster))
 
-    def _together(self, cluster: Cluster, standings: Mapping[str, Standing], settings: Sequence[Layer]) -> Together:
+    def _cluster_pass(
+        self, cluster: Cluster, summaries: Mapping[str, TaskSummary], settings: Sequence[Layer]
+    ) -> ClusterPass:
         for_each = partial(self._spread, clusters=1, on_progress=None)
-        return Together(self.pipeline, cluster, standings, settings, for_each)
+        return ClusterPass(self.pipeline, cluster, summaries, settings, for_each)
 
     def for_each(
         self, work: Callable[[Task], Staged[_Result]], tasks: Sequence[Task], selection: Selection

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from kubeply.build.report import diagnose
 from kubeply.core.diagnostics import Diagnostic, Finding
 from kubeply.core.fields import by_name, path_to, show_field
 from kubeply.core.nodes import Node
+from kubeply.driver.report import diagnose
 from kubeply.kube.objects import label
 from kubeply.language.finish import Finished
 from kubeply.language.merge.history import writes_to

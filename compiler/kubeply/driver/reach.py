@@ -6,10 +6,10 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubeply.build.compiler import Compiler
-from kubeply.build.pipeline import Compiled
-from kubeply.build.report import diagnosed
 from kubeply.core.diagnostics import CompileError
+from kubeply.driver.compiler import Compiler
+from kubeply.driver.pipeline import Compiled
+from kubeply.driver.report import diagnosed
 from kubeply.language.consulting import Consulting
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
