@@ -20,8 +20,8 @@ from kubeply.features.importing.environments import (
 )
 from kubeply.features.importing.flyte import PROFILE, flyte_profile
 from kubeply.features.importing.inputs import Inputs, PathName, read_files, settled
-from kubeply.features.importing.outlook import remarks
 from kubeply.features.importing.pod_templates import pod_template_files
+from kubeply.features.importing.preview import remarks
 from kubeply.features.importing.style import layer_text
 from kubeply.features.importing.tasks import TaskWriter
 from kubeply.language.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED

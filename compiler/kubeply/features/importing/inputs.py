@@ -13,7 +13,7 @@ from kubeply.core.nodes import Map, Node, Origin, Seq
 from kubeply.features.importing.flyte import other_pod_settings, plugin_sections
 from kubeply.features.importing.generators import lost_meanings
 from kubeply.features.importing.kinds import Kinds
-from kubeply.features.importing.live import as_written, without_generated
+from kubeply.features.importing.live import without_generated, without_server_fields
 from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, named_type
 from kubeply.language.finish.scalars import typed
@@ -69,11 +69,13 @@ def read_files(paths: Iterable[PathName], inputs: Inputs, findings: list[Finding
         findings += (each._replace(severity="error") if is_useless else each for each in strangers if each)
     kinds = inputs.kinds
     inputs.pod_templates = [
-        settled(as_written(each, kinds, findings), kinds, findings) for each in inputs.pod_templates
+        settled(without_server_fields(each, kinds, findings), kinds, findings) for each in inputs.pod_templates
     ]
     manifests = without_generated(inputs.manifests, findings)
     kept = (
-        as_written(each, kinds, findings) for each in manifests if _may_be_copied(each, inputs.keeps_secrets, findings)
+        without_server_fields(each, kinds, findings)
+        for each in manifests
+        if _may_be_copied(each, inputs.keeps_secrets, findings)
     )
     inputs.manifests = [settled(each, kinds, findings) for each in kept]
     findings += lost_meanings(inputs.manifests, kinds)

@@ -77,7 +77,7 @@ def _is_the_clusters_own(manifest: Node) -> bool:
     )
 
 
-def as_written(manifest: Node, kinds: Kinds, findings: list[Finding]) -> Node:
+def without_server_fields(manifest: Node, kinds: Kinds, findings: list[Finding]) -> Node:
     """An object that is not live loses only its `status`, and the copy of itself that kubectl keeps."""
     annotations = manifest["metadata"]["annotations"]
     was_live, applied = is_live(manifest), _last_applied(annotations[_LAST_APPLIED])

@@ -14,8 +14,8 @@ from kubeply.driver.report import diagnosed, refusals
 from kubeply.features.review.baseline import Baseline
 from kubeply.features.review.model import Bounds, Cause, Change, Reached, Review, Risk, Total, Transition
 from kubeply.features.review.objects import Comparison
+from kubeply.features.review.pairing import Survey, Surveyed
 from kubeply.features.review.summary import changes_in, risks_in, totals_in, uncounted_in
-from kubeply.features.review.survey import Survey, Surveyed
 from kubeply.features.review.wording import counted
 from kubeply.kube.objects import ObjectId
 

@@ -22,8 +22,8 @@ from kubeply.features.review.objects import (
     identity_of,
     reached_by,
 )
+from kubeply.features.review.pairing import Surveyed
 from kubeply.features.review.summary import changes_in, totals_in, uncounted_in
-from kubeply.features.review.survey import Surveyed
 from kubeply.language.finish import Finished
 from kubeply.language.merge.differences import Difference
 from kubeply.language.plan import Plan

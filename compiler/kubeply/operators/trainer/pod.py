@@ -151,7 +151,7 @@ def _by_job(template: Node, jobs: Sequence[Node], for_node: Node) -> dict[str, N
     """Each training job gets the pod, less what a native entry gave `node` alone, and less other jobs' containers."""
     if len(jobs) == 1 and jobs[0]["name"].text == NODE:
         return {NODE: template}
-    of_layers = _less(template, {each.origin for each in walk(for_node)}) if for_node else template
+    of_layers = _subtract(template, {each.origin for each in walk(for_node)}) if for_node else template
     held = {job["name"].text: {each["name"].text for each in containers_of(pod_of(job)["spec"])} for job in jobs}
     anywhere = set().union(*held.values())
     templates = {
@@ -162,14 +162,14 @@ def _by_job(template: Node, jobs: Sequence[Node], for_node: Node) -> dict[str, N
     return {name: each for name, each in templates.items() if each}
 
 
-def _less(node: Node, written: Collection[Origin]) -> Node:
+def _subtract(node: Node, written: Collection[Origin]) -> Node:
     """Without the values that were written at these places. An item that keeps anything keeps its name."""
     if node.items:
-        kept = [(item, rest) for item in node.items if (rest := _less(item, written)).is_set]
+        kept = [(item, rest) for item in node.items if (rest := _subtract(item, written)).is_set]
         items = [item if "name" not in item else with_field(rest, ["name"], item["name"]) for item, rest in kept]
         return Seq(items, node.origin) if items else ABSENT
     if node.fields:
-        fields = {key: rest for key, child in node.fields.items() if (rest := _less(child, written)).is_set}
+        fields = {key: rest for key, child in node.fields.items() if (rest := _subtract(child, written)).is_set}
         return Map(fields, node.origin) if fields else ABSENT
     return ABSENT if node.origin in written else node
 
