@@ -9,7 +9,7 @@ build: $(READY)
 	$(BIN)/kubeply build --strict
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check

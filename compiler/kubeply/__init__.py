@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from kubeply.kube.objects import ObjectId as ObjectId
     from kubeply.project import Project as Project
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that a command loads only what it needs.
 _MODULES = {

@@ -6,10 +6,7 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
-from itertools import pairwise
-from types import ModuleType
+from contextlib import suppress
 
 from kubeply.core.memory import keep_until_exit
 

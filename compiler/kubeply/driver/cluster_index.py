@@ -1,8 +1,8 @@
 """Judges the tasks of a cluster together, in time that grows only with their number.
 
-Each task is first judged alone, over the base objects, wherever it is compiled. What comes back is a `TaskSummary`: plain data
-that says what its checks asked, and under which keys its own objects are found. A `ClusterIndex` then judges again only the
-tasks that asked something which another task answers.
+Each task is first judged alone, over the base objects, wherever it is compiled. What comes back is a `TaskSummary`:
+plain data that says what its checks asked, and under which keys its own objects are found. A `ClusterIndex` then
+judges again only the tasks that asked something which another task answers.
 """
 
 from __future__ import annotations

@@ -129,7 +129,7 @@ class Golden:
                 yield path, content
 
     def changes(self, renderings: Sequence[Rendering], extent: Extent | None = None) -> list[FileChange]:
-        """What a build would do. It removes only within `extent`. Raises `CompileError` if another's file is in the way."""
+        """What a build would do, removing only within `extent`. Raises `CompileError` for a file in the way."""
         changes = []
         faults: list[Finding] = []
         for rendering in renderings:

@@ -12,7 +12,7 @@ from kubeply.checks.cluster import World
 from kubeply.checks.placement.judging.assessment import Assessment, assess
 from kubeply.checks.placement.judging.reasons import reason
 from kubeply.checks.placement.judging.wording import role_name, show_amount, show_pair
-from kubeply.checks.placement.nodes.room import PoolFit, Room, ceiling_of
+from kubeply.checks.placement.nodes.room import PoolRoom, Room, ceiling_of
 from kubeply.checks.placement.queueing import Allowance
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
 from kubeply.driver.compiler import Compiler
@@ -157,7 +157,7 @@ def _roles(manifest: Manifest, found: Assessment) -> Iterator[RoleFit]:
         yield RoleFit(name, pods.least, _count(pods.most), together, shown, pools, _count(most), why if most else "")
 
 
-def _pool(place: PoolFit, room: Room) -> PoolFit:
+def _pool(place: PoolRoom, room: Room) -> PoolFit:
     pool, why = place.pool, reason(place, room) if place.obstacles else ""
     per_node = None if pool.is_unsized and not why else _count(place.per_node)
     return PoolFit(pool.name, _count(pool.count), pool.is_elastic, per_node, _count(place.seats), why)

@@ -56,7 +56,7 @@ def select(
             findings += _nothing_named(project_index, "task", pattern, list(project_index.tasks))
         elif cluster and clusters and not any(task.runs_on(clusters[0]) for task in matched.values()):
             task = next(iter(matched.values()))
-            help = f"it runs on {listing(name for name, each in roster.clusters.items() if task.runs_on(each))}"
+            help = f"it runs on {listing(name for name, each in project_index.clusters.items() if task.runs_on(each))}"
             findings.append(
                 codes.UNKNOWN_REFERENCE.error(task.origin, f"`{pattern}` does not run on `{cluster}`", help=help)
             )

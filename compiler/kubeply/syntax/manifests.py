@@ -18,7 +18,7 @@ _ENDINGS = (".yaml", ".yml", ".json")
 
 
 def manifests_in(source: Source, findings: list[Finding]) -> list[Node]:
-    """The objects of a YAML or JSON stream. Faults that leave them readable join `findings`; others raise `CompileError`."""
+    """The objects of a YAML or JSON stream. Faults that leave them readable join `findings`; others are raised."""
     return list(objects_in(documents_in(source, findings), findings))
 
 

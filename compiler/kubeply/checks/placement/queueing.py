@@ -48,7 +48,7 @@ class Queued(NamedTuple):
 
 
 class Queueing(NamedTuple):
-    """An operator's trait. The operator's `OperatorEntry` must have `marks`, since it acts on other groups' workloads."""
+    """An operator's trait. Its `OperatorEntry` must have `marks`, since it acts on other groups' workloads."""
 
     kind: str  # of the objects that workloads name as their queue
     admit: Callable[

@@ -11,7 +11,7 @@ from kubeply.checks import check_manifest, load_every_check
 from kubeply.checks.cluster import World, check_in_world
 from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, CompileError, Diagnostic, Finding, did_you_mean
-from kubeply.core.memory import forgetting, make_room
+from kubeply.core.memory import forgetting
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.versions import Version, parse_version
 from kubeply.driver.report import collate, diagnose, failure, not_allowed, without_echoes
@@ -187,7 +187,6 @@ class _Linter:
         first: dict[tuple[ObjectId, str], Node] = {}
         for manifest in manifests:
             node = manifest.node
-            make_room(1)
             try:
                 findings = [*check_manifest(manifest), *_repeated(manifest, first)]
                 findings += without_echoes(check_in_world(manifest, world), findings)

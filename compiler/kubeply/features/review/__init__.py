@@ -36,7 +36,7 @@ def _review(compiler: Compiler, patterns: Sequence[str], cluster: str | None, ag
     survey = Survey(compiler, baseline)
     surveyed = survey.of_tasks(selection.tasks, selection)
     diagnostics = [*diagnosed(findings), *(each for task in surveyed.values() for each in task.diagnostics)]
-    diagnostics = compiler.joined({name: task.standings for name, task in surveyed.items()}, selection, diagnostics)
+    diagnostics = compiler.joined({name: task.summaries for name, task in surveyed.items()}, selection, diagnostics)
     compiler.judge(diagnostics)
     if len(synced := _synced(_flat(surveyed))) > len(set(synced)):
         compiler.compile(selection, findings)  # raises, naming both tasks that give the object

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Node
 from kubeply.core.workers import Staged
-from kubeply.driver.cluster_index import Standing
+from kubeply.driver.cluster_index import TaskSummary
 from kubeply.driver.compiler import Compiler
 from kubeply.driver.golden import slot_of
 from kubeply.driver.results import Rendering
@@ -29,7 +29,7 @@ class Surveyed(NamedTuple):
 
     comparisons: list[Comparison]
     diagnostics: list[Diagnostic]
-    standings: dict[str, Standing]  # by cluster
+    summaries: dict[str, TaskSummary]  # by cluster
 
 
 class Survey:
@@ -46,7 +46,7 @@ class Survey:
             surveyed = Surveyed([], [], {})
             for cluster in selection.clusters_for(task):
                 outcome, rendering, diagnostics = compiled = yield from self.compiler.pipeline.stages(task, cluster)
-                surveyed.standings[cluster.name] = self.compiler.summary(compiled, task, cluster)
+                surveyed.summaries[cluster.name] = self.compiler.summary(compiled, task, cluster)
                 surveyed.diagnostics.extend(diagnostics)
                 if outcome and rendering:
                     surveyed.comparisons.append(self._of_rendering(outcome, rendering))

@@ -59,7 +59,7 @@ def _help(manifest: Manifest, unseen: Sequence[StrayContainer]) -> str:
     for entry in catalogue.entries:
         dormant = entry.load().kinds if kind.group in entry.groups and entry not in catalogue.active else ()
         if any((each.group, each.name) == (kind.group, kind.name) for each in dormant):
-            return f"add `{offer.names[0]}` and its version to the Cluster's `operators`"
+            return f"add `{entry.names[0]}` and its version to the Cluster's `operators`"
     if any(each.is_in_pod_spec for each in unseen):
         return f"describe it in a WorkloadKind, with `for: {{group: {kind.group}, kind: {kind.name}}}`"
     return "set these fields in the object itself, and then `allow: [unreached]` in this task"

@@ -182,7 +182,7 @@ class _Request:
             ):
                 yield QUEUE_NEVER_ADMITS.warning(
                     incoming.place_of("requests", others[0]),
-                    f"{the_pod(applicant.pod)} requests {listing(others)}, for which {self.title} has no quota",
+                    f"{the_pod(incoming.pod)} requests {listing(others)}, for which {self.title} has no quota",
                     note="Kueue then never admits the workload, unless its own settings leave that resource out",
                     help="add it to the queue's `coveredResources`, or use another queue",
                     also=[("the queue's resources are listed", groups or self.queue)],
@@ -207,7 +207,7 @@ class _Request:
             findings.append(
                 QUEUE_NEVER_ADMITS.error(
                     first.at if first.at.is_set else incoming.spec["tolerations"] or self.at,
-                    f"no flavor of {self.title} suits {the_pod(applicant.pod)}: {first.words}",
+                    f"no flavor of {self.title} suits {the_pod(incoming.pod)}: {first.words}",
                     help="change what the pod selects" if first.at.is_set else "add the toleration to the pod itself",
                     also=[
                         ("that flavor is", first.flavor),

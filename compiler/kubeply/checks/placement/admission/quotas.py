@@ -137,12 +137,12 @@ def _exceeded(incoming: AdmissionRequest, quota: Quota, cap: Cap, use: int) -> F
     also, role = [("the quota is set", cap.at)], incoming.pod.role
     if cap.resource == PODS:
         at = incoming.spec["priorityClassName"] or incoming.pod.main
-        message = f"the quota `{quota.name}` allows no such pod as {the_pod(applicant.pod)}"
+        message = f"the quota `{quota.name}` allows no such pod as {the_pod(incoming.pod)}"
         return RESOURCE_QUOTA.error(at, message, help="raise the quota, or keep out of its scope", also=also, role=role)
     needed, most = show_pair(cap.resource, use, cap.most)
     return RESOURCE_QUOTA.error(
         incoming.place_of(cap.side, cap.resource),
-        f"{the_pod(applicant.pod)} takes {needed} of `{cap.key}`, and the quota `{quota.name}` allows {most} in all",
+        f"{the_pod(incoming.pod)} takes {needed} of `{cap.key}`, and the quota `{quota.name}` allows {most} in all",
         note=incoming.sizes.makeup(cap.side, cap.resource),
         help="ask for less, or raise the quota",
         also=also,

@@ -71,7 +71,7 @@ class Crowd(NamedTuple):
         for incoming, room, count in members:
             ceiling = ceiling_of(incoming.pod, room, self.manifest.namespace, is_update=is_update)
             if count > ceiling.most:
-                whose = f" of the {count:,} `{role_name(applicant.pod)}` pods" if len(members) > 1 else ""
+                whose = f" of the {count:,} `{role_name(incoming.pod)}` pods" if len(members) > 1 else ""
                 words = f"{_pools([room])} can hold only {ceiling.most:,.0f}{whose}"
                 also = [(ceiling.why, ceiling.at)] if ceiling.why else []
                 return Shortfall(words, incoming, also + _described([room]), help)

@@ -7,14 +7,14 @@ from kubeply.checks.placement.codes import UNSCHEDULABLE
 from kubeply.checks.placement.judging.wording import show_pair, the_pod
 from kubeply.checks.placement.nodes.matching import Obstacle, Requirement, Sort
 from kubeply.checks.placement.nodes.pools import MAX_NODES, NODE_NAME, Pool, Taint
-from kubeply.checks.placement.nodes.room import PoolFit, Room, supply
+from kubeply.checks.placement.nodes.room import PoolRoom, Room, supply
 from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.nodes import Node, Origin, walk
 
 _MOST_NOTES = 3
 
 
-def reason(place: PoolFit, room: Room) -> str:
+def reason(place: PoolRoom, room: Room) -> str:
     """The weightiest of a pool's obstacles, and any others of the same sort."""
     weightiest = max(each.sort for each in place.obstacles)
     alike = [each for each in place.obstacles if each.sort == weightiest]
@@ -74,7 +74,7 @@ def unschedulable(incoming: AdmissionRequest, room: Room) -> Finding:
     also += (
         (f"`{each.pool.name}` {reason(each, room)}, as described", each.pool.node) for each in others[:_MOST_NOTES]
     )
-    message = f"no pool can take {the_pod(applicant.pod)}: {cause}"
+    message = f"no pool can take {the_pod(incoming.pod)}: {cause}"
     help = help or "if the cluster has a pool for it, add that to the inventory"
     return UNSCHEDULABLE.error(at, message, help=help, note=note, also=also, role=incoming.pod.role)
 

@@ -22,7 +22,7 @@ Footprint = tuple[tuple[str, int], ...]
 _ONE_A_NODE = "one a node: "
 
 
-class PoolFit(NamedTuple):
+class PoolRoom(NamedTuple):
     """One pool, for one sort of pod."""
 
     pool: Pool
@@ -57,27 +57,27 @@ class Room:
         return self._nodes_found >= count or (count == 1 and self._has_unsized)
 
     @cached_property
-    def places(self) -> list[PoolFit]:
+    def places(self) -> list[PoolRoom]:
         places = []
         for pool, obstacles in zip(self.matches.pools, self.matches.obstacles, strict=True):
             if short := [name for name, amount in self.footprint if amount > supply(pool, name)]:
                 sorts = (Sort.DEVICE if is_extended(name) and not pool.has(name) else Sort.SIZE for name in short)
                 obstacles = [*obstacles, *map(Obstacle, sorts, short)]
-            places.append(PoolFit(pool, obstacles, 0 if obstacles else how_many(self.footprint, pool)))
+            places.append(PoolRoom(pool, obstacles, 0 if obstacles else how_many(self.footprint, pool)))
         return places
 
     @cached_property
-    def open(self) -> list[PoolFit]:
+    def open(self) -> list[PoolRoom]:
         return [place for place in self.places if place.per_node]
 
     @cached_property
     def seats(self) -> float:
         return sum(place.seats for place in self.open)
 
-    def nearest(self) -> list[PoolFit]:
+    def nearest(self) -> list[PoolRoom]:
         """The pools that cannot take the pod, from the one that comes nearest."""
 
-        def farness(place: PoolFit) -> tuple[list[Sort], float]:
+        def farness(place: PoolRoom) -> tuple[list[Sort], float]:
             shares = (supply(place.pool, name) / amount for name, amount in self.footprint)
             return distance(place.obstacles), -min(shares)
 
@@ -163,7 +163,7 @@ def ceiling_of(pod: Pod, room: Room, namespace: str, *, is_update: bool = False)
     return min(ceilings, key=lambda ceiling: ceiling.most)
 
 
-def _domains(places: Iterable[PoolFit], key: str) -> dict[str, float]:
+def _domains(places: Iterable[PoolRoom], key: str) -> dict[str, float]:
     """The seats for each value of a label. It is empty if any pool's value is not known."""
     seats: defaultdict[str, float] = defaultdict(float)
     for place in places:
