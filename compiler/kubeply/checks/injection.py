@@ -1,11 +1,12 @@
-"""What an operator does to the pods that it makes, as far as Kubernetes' own checks must allow for it."""
+"""What an operator does to the pods that it makes, and what else it makes, for Kubernetes' own checks to judge."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from kubeply.core.nodes import Node
+from kubeply.kube.dependents import Dependent
 from kubeply.kube.kinds import Kind, Pod
 from kubeply.kube.manifest import Manifest
 
@@ -28,6 +29,11 @@ class PodInjection(NamedTuple):
     joins_command: Callable[[Pod, Node], bool] = lambda pod, container: False
     # In a kind that runs to completion, whether the job ends only once this pod has.
     decides_success: Callable[[Manifest, Pod], bool] = lambda manifest, pod: True
+    # Its pods as the API server gets them, with the ports, mounts, volumes, containers and labels that are added. Each
+    # is matched to the written pod by `path`, and only what differs is checked. One that is as written may be left out.
+    made_pods: Callable[[Manifest], Iterable[Pod]] | None = None
+    # The Services, Jobs and so on that it makes. They are checked as Kubernetes' own, and count against quotas.
+    dependents: Callable[[Manifest], Iterable[Dependent]] | None = None
 
 
 _PLAIN = PodInjection()

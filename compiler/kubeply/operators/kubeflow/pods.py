@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from kubeply.checks.injection import PodInjection
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import Node, Origin, node_of
+from kubeply.core.nodes import ABSENT, Node, Origin, node_of
 from kubeply.kube.containers import with_containers
 from kubeply.kube.counting import PodSet, count_of
+from kubeply.kube.dependents import Dependent, appended, with_spec
 from kubeply.kube.kinds import Pod, main_container
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import accelerators
@@ -19,12 +20,21 @@ _WAITS_FOR_MASTER = {
     "name": "init-pytorch",
     "resources": {"requests": {"cpu": "50m", "memory": "10Mi"}, "limits": {"cpu": "100m", "memory": "20Mi"}},
 }
+# By kind: the port that is added.
+_PORTS: dict[str, tuple[str, int]] = {
+    "PyTorchJob": ("pytorchjob-port", 23456),
+    "TFJob": ("tfjob-port", 2222),
+    "XGBoostJob": ("xgboostjob-port", 9999),
+    "PaddleJob": ("master", 36543),
+    "JAXJob": ("jaxjob-port", 6666),
+}
+_HEADLESS = node_of({"clusterIP": "None"})
 _KUBECTL_SIZE = {"cpu": "100m", "memory": "512Mi", "ephemeral-storage": "5Gi"}
 _BRINGS_KUBECTL = {"name": "kubectl-delivery", "resources": {"requests": _KUBECTL_SIZE, "limits": _KUBECTL_SIZE}}
 
 
 def pod_sets(job: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
-    pods, policy = _pods_in_any_case(job), job.spec["elasticPolicy"]
+    pods, policy = pods_in_any_case(job), job.spec["elasticPolicy"]
     for pod in pods:
         counted_at = pod.holder["replicas"]
         least = most = count_of(counted_at, int(job.kind.name != "MPIJob" or pod.role != "worker"))
@@ -43,7 +53,7 @@ def pod_sets(job: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
         )
 
 
-def _pods_in_any_case(job: Manifest) -> list[Pod]:
+def pods_in_any_case(job: Manifest) -> list[Pod]:
     """training-operator takes `worker` for `Worker`."""
     first = job.kind.roles[0]
     pods = []
@@ -69,6 +79,34 @@ def _master_waiter(origin: Origin) -> Node:
     return node_of(_WAITS_FOR_MASTER, origin)
 
 
+def _with_port(job: Manifest, pod: Pod) -> Node:
+    """The main container, which gets the framework's port unless it has one of that name."""
+    name, number = _PORTS[job.kind.name]
+    if pod.main["ports"].named(name):
+        return pod.main
+    return appended(pod.main, ports=[{"name": name, "containerPort": number}])
+
+
+def _made_pods(job: Manifest) -> Iterator[Pod]:
+    for pod in job.pods if job.kind.name in _PORTS else ():
+        if pod.spec["hostNetwork"] or pod.main["ports"]:
+            yield with_spec(pod, pod.spec, {pod.main: _with_port(job, pod)})
+
+
+def _services(job: Manifest) -> Iterator[Dependent]:
+    """training-operator gives each pod a headless Service, with its main container's ports."""
+    for pod in job.pods if job.kind.name in _PORTS else ():
+        if count := count_of(pod.holder["replicas"], 1):
+            spec = _service_spec(_with_port(job, pod)["ports"]) if pod.main["ports"] else _HEADLESS
+            yield Dependent("Service", ABSENT, spec, count=count, counted_at=pod.holder["replicas"], role=pod.role)
+
+
+def _service_spec(ports: Node) -> Node:
+    by_name = {port["name"].text: port for port in ports}  # the last of each name, or of those with none
+    made = [node_of({"name": port["name"], "port": port["containerPort"]}, port.origin) for port in by_name.values()]
+    return node_of({"clusterIP": "None", "ports": made})
+
+
 def _is_distributed(job: Manifest) -> bool:
     return sum(pod.holder["replicas"].integer or 1 for pod in job.pods if accelerators(pod.main["resources"])) > 1
 
@@ -82,4 +120,6 @@ HABITS = PodInjection(
     added_ports=("pytorchjob-port", "tfjob-port", "xgboostjob-port", "jaxjob-port", "master"),
     is_distributed=_is_distributed,
     decides_success=_decides_success,
+    made_pods=_made_pods,
+    dependents=_services,
 )

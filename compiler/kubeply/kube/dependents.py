@@ -1,0 +1,57 @@
+"""The objects that an operator makes for one of its own, and the means to describe them in the user's own values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field
+from kubeply.kube.kinds import Pod
+
+_API_VERSIONS = {"Job": "batch/v1", "StatefulSet": "apps/v1", "Deployment": "apps/v1"}
+
+
+class Dependent(NamedTuple):
+    """Objects that are alike, such as the Service of each worker.
+
+    What comes from the manifest is its own node, or has its origin, so that a fault lands on the user's line. What the
+    operator adds has no origin (`node_of` with none).
+    """
+
+    kind: str  # one of Kubernetes' own
+    name: Node  # the longest, where they differ; absent where it is not known, or the kind's own checks judge it
+    spec: Node
+    written: Node = ABSENT  # the parts of `spec` that have been checked where they stand, such as `{template: ...}`
+    metadata: Node = ABSENT  # for its labels and annotations
+    count: int = 1
+    counted_at: Node = ABSENT  # the value to change for fewer
+    role: str = ""
+
+    @property
+    def node(self) -> Node:
+        metadata = with_field(self.metadata, ["name"], self.name)
+        api_version = _API_VERSIONS.get(self.kind, "v1")
+        return node_of({"apiVersion": api_version, "kind": self.kind, "metadata": metadata, "spec": self.spec})
+
+
+def suffixed(name: Node, suffix: str) -> Node:
+    """A name that is made from the object's, and blamed on it."""
+    return node_of(name.text + suffix, name.origin) if name.text else ABSENT
+
+
+def appended(holder: Node, **added: Sequence[object]) -> Node:
+    """A container or a pod's spec, with these items after those of its own lists."""
+    for key, items in added.items():
+        if items:
+            own = holder[key]
+            holder = with_field(holder, [key], Seq([*own.items, *map(node_of, items)], (own or holder).origin))
+    return holder
+
+
+def with_spec(pod: Pod, spec: Node, replaced: Mapping[Node, Node] | None = None) -> Pod:
+    """The pod with another spec, in which some `containers` are replaced too."""
+    if replaced and any(old is not new for old, new in replaced.items()):
+        containers = spec["containers"]
+        spec = with_field(spec, ["containers"], Seq([replaced.get(c, c) for c in containers], containers.origin))
+        pod = pod._replace(main=replaced.get(pod.main, pod.main))
+    return pod if spec is pod.spec else pod._replace(spec=spec, template=with_field(pod.template, ["spec"], spec))
