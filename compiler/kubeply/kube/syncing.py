@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import Finding
-from kubeply.core.nodes import Node
+from kubeply.core.memory import memoize
+from kubeply.core.nodes import Map, Node, Seq
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.objects import ObjectId
+
+Keys = tuple[str, ...]  # `[]` stands for each item of a list
+
+
+class Delivery(NamedTuple):
+    """What one synced task gives towards its folder's Application, as plain data."""
+
+    cluster: str
+    task: str
+    folder: str  # from the project's root
+    objects: tuple[ObjectId, ...]
+    settings: str  # its `argocd`, less the keys that are the Cluster's alone, as JSON
+    ignored: tuple[str, ...]  # entries of `ignoreDifferences` for what controllers write, each as JSON
+    defines: tuple[tuple[str, str], ...]  # the group and kind of each of its CRDs
 
 
 class Syncer(NamedTuple):
@@ -42,7 +59,45 @@ class Rewriting(NamedTuple):
     """The trait of a kind whose operator writes the whole object back, and so respells it."""
 
     applies: Callable[[Manifest], bool]
-    dropped: Callable[[Manifest], Iterable[tuple[tuple[str, ...], Node]]]  # zero values, each with its keys from `spec`
+    dropped: Callable[[Manifest], Iterable[tuple[Keys, Node]]]  # zero values, each with its keys from `spec`
+
+
+# Fields that are `omitempty` and no pointer in a pod's Go types. Every list is one too.
+OMITTED_IN_PODS = frozenset(
+    "hostNetwork hostPID hostIPC serviceAccountName serviceAccount priorityClassName schedulerName nodeName hostname "  # noqa: SIM905
+    "subdomain stdin stdinOnce tty workingDir value readOnly subPath subPathExpr medium effect key operator prefix "
+    "hostPort hostIP host initialDelaySeconds labels annotations nodeSelector matchLabels limits requests".split()
+)
+_OF_STRINGS = frozenset(
+    "labels annotations nodeSelector matchLabels limits requests clusterSelector headServiceAnnotations "  # noqa: SIM905
+    "rayStartParams volumeAttributes".split()
+)
+
+
+@memoize
+def zero_values(node: Node, omitted: frozenset[str]) -> tuple[tuple[Keys, Node], ...]:
+    """What a controller drops when it writes an object back through Go types that omit these fields when empty."""
+    found: list[tuple[Keys, Node]] = []
+    for key, child in node.fields.items():
+        if not child:
+            is_omitted = type(child) is Seq or (key in omitted and (type(child) is Map) == (key in _OF_STRINGS))
+            found += [((key,), child)] if is_omitted and child.is_set else []
+        elif child.items:
+            for item in child.items:
+                found += (((key, "[]", *keys), zero) for keys, zero in zero_values(item, omitted)) if item.fields else ()
+        elif child.fields and key not in _OF_STRINGS:
+            found += (((key, *keys), zero) for keys, zero in zero_values(child, omitted))
+    return tuple(found)
+
+
+def zero_expressions(zeros: Iterable[tuple[Keys, Node]]) -> list[str]:
+    """jq for keys from `spec`. Each hides only the zero, so that a real change to the field still shows."""
+    paths = sorted({"".join(map(_jq_step, keys)) for keys, _ in zeros})
+    return [f'.spec{path} | select(. == false or . == 0 or . == "" or . == [] or . == {{}})' for path in paths]
+
+
+def _jq_step(key: str) -> str:
+    return "[]?" if key == "[]" else f".{key}" if key.isascii() and key.isidentifier() else f"[{json.dumps(key)}]"
 
 
 # Gives a script `conditions`, `last` and `is(NAME)`.

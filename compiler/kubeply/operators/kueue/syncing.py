@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.syncing import OMITTED_IN_PODS, zero_expressions, zero_values
 from kubeply.operators.kueue.integrations import QUEUE_LABEL, integration_of, queue_of
 
 _QUEUED = f'select(.metadata.labels["{QUEUE_LABEL}"]) | '
@@ -27,6 +28,9 @@ def written_by_kueue(manifest: Manifest) -> Iterator[dict[str, Any]]:
     else:
         is_queued = queue_of(manifest) and kind.name != "CronJob"
         expressions = [_QUEUED + path for path in dict.fromkeys(_paths(manifest))] if is_queued else []
+    # It writes an admitted job through Go types. Argo CD allows for that only in Kubernetes' own kinds.
+    if kind.group != "batch" and (queue_of(manifest) or kind.name == "TrainJob"):
+        expressions += zero_expressions(zero_values(manifest.spec, OMITTED_IN_PODS))
     if expressions:
         yield {"group": kind.group, "kind": kind.name, "jqPathExpressions": expressions}
 
