@@ -41,6 +41,7 @@ _DESCRIPTIONS = {
     "configMaps": "ConfigMaps that are named after their content. References to them follow the name.",
     "patches": "Partial objects that merge into every object of the task that matches. They create none.",
     "images": "By repository, or a prefix with `*`: the name, tag or digest that its images get.",
+    "argocd": "How Argo CD syncs the task's folder.",
     "folder": "A subfolder of the cluster's output.",
 }
 # Kinds that tasks often have beside their workload. Each one more makes the schema larger.
@@ -158,6 +159,7 @@ class DocumentSchemas:
             "images": mapping(values.patch, image),
             "configMaps": mapping(values.patch, config_map),
             "folder": values.text,
+            "argocd": mapping(self._own_keys(models.ArgoCDModel) | values.patch),
         }
         return {key: values.define(f"layer.{key}", described(body[key], _DESCRIPTIONS[key])) for key in body}
 
@@ -207,8 +209,6 @@ class DocumentSchemas:
                 "properties": dict.fromkeys(self.catalogue.operator_names, self.values.text),
                 "additionalProperties": False,
             }
-            argocd = self._own_keys(models.ArgoCDModel)
-            own["argocd"] |= {"properties": argocd, "additionalProperties": False}
         if kind != "Task":
             return _closed(identity | own | self.body)
         # A project's own templates add types, so these are only offered.

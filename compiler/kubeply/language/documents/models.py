@@ -10,7 +10,10 @@ API_VERSION = "kubeply/v1"
 
 # The keys of a layer's body, which may hold expressions and so are judged once evaluated.
 BODY_KEYS = frozenset(
-    "vars metadata workloadName pod container wrapper roles spec patches objects images configMaps folder".split()  # noqa: SIM905
+    (
+        *("vars", "metadata", "workloadName", "pod", "container", "wrapper", "roles", "spec", "patches", "objects"),
+        *("images", "configMaps", "folder", "argocd"),
+    )
 )
 
 
@@ -45,6 +48,11 @@ class DestinationModel(Model):
 
 class ArgoCDModel(Model):
     destination: DestinationModel | None = None
+    repo: str | None = Field(
+        None, description="The repository that Argo CD clones. With it, `build` writes the Applications."
+    )
+    path: str = Field(".", description="The project's folder in that repository.")
+    wave: str | None = Field(None, description="The Application's sync wave under the root Application.")
     project: str = Field("default", description="The Argo CD project of the Applications.")
     namespace: str = Field("argocd", description="The namespace in which Argo CD looks for Applications.")
     target_revision: str = Field("HEAD", alias="targetRevision", description="The git revision to sync.")
@@ -107,7 +115,6 @@ class ClusterModel(ProfileModel):
     inventory: Names = Field([], description="Files or globs of objects that it holds and the project does not deploy.")
     tags: Names = Field([], description="Names by which `when.tag` and a Task's `clusters` choose it.")
     overlays: Names = Field([], description="Profiles that lie above every task here, lowest first.")
-    argocd: dict[str, Any] | None = Field(None, description="How Argo CD syncs this cluster.")
 
 
 class TaskModel(ProfileModel):
