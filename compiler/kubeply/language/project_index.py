@@ -32,17 +32,26 @@ class Task:
         "conveniences",
         "file",
         "has_conveniences",
+        "is_launched",
         "is_manual",
+        "key",
+        "launch",
         "layer",
+        "made_name",
+        "manifests",
         "name",
+        "only_on",
         "origin",
         "tags",
         "tops",
         "type",
     )
 
-    def __init__(self, name: str, lineage: Sequence[Layer], combination: Layer | None = None) -> None:
+    def __init__(
+        self, name: str, lineage: Sequence[Layer], combination: Layer | None = None, made_name: Node = ABSENT
+    ) -> None:
         self.name = name
+        self.made_name = made_name  # in a matrix, the name with the vars behind it
         self.layer = lineage[-1]
         self.tops = [self.layer, combination] if combination else [self.layer]
         self.type = own_key(lineage, "type")
@@ -54,8 +63,16 @@ class Task:
         self.clusters = Patterns(clusters) if clusters.is_set and type(clusters) is not Map else None
         self.tags = Patterns(clusters["tag"]) if "tag" in clusters else None
         self.origin = self.layer.origin
+        # A launch works on copies of the project's tasks, which differ from them in these.
+        self.key = name  # tells it from the other launches of one task: `tune[3]`
+        self.launch: Sequence[Layer] = ()  # the layers above the overlays
+        self.is_launched = False  # its output is applied, so no param's `example` may stand in for a value
+        self.manifests: tuple[Node, ...] = ()  # those of `--from`, in place of the files that `file` would name
+        self.only_on: Cluster | None = None
 
     def runs_on(self, cluster: Cluster) -> bool:
+        if self.only_on:
+            return cluster is self.only_on
         if self.tags:
             return self.tags.matches_any(cluster.tags)
         return self.clusters is None or self.clusters.matches(cluster.name)
@@ -159,4 +176,4 @@ def _tasks_of(lineage: Sequence[Layer]) -> Iterator[Task]:
             raise CompileError(
                 codes.INVALID_VALUE.error(result, f"{describe(result)} cannot be a Task's name", help=NAME_HELP)
             )
-        yield Task(result.text, lineage, Layer("matrix", result.text, body, [Section(body)]))
+        yield Task(result.text, lineage, Layer("matrix", result.text, body, [Section(body)]), result)
