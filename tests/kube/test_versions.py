@@ -51,7 +51,6 @@ def lint(*manifests, kubernetes=None, **operators):
     [
         (pod(**SIDECAR), {"kubernetes": "1.27"}, "pruned-field", "the first version to keep it is 1.29"),
         (pod(**SIDECAR), {"kubernetes": "1.28.9"}, "pruned-field", "`SidecarContainers` is off by default before 1.29"),
-        (pod(**SIDECAR), {"kubernetes": "1.19"}, "pruned-field", "Kubernetes 1.19 drops"),
         (pod(hostUsers=False), {"kubernetes": "1.30"}, "pruned-field", "UserNamespacesSupport"),
         (pod(workloadRef={"name": "a", "podGroup": "b"}), {}, "pruned-field", "no known version keeps it by default"),
         (torch(**SIDECAR), {"training_operator": "1.7.0"}, "pruned-field", "first version to keep it is 1.8.0"),
@@ -114,6 +113,13 @@ def test_a_newer_version_warns_once_and_refuses_no_new_field():
     assert found.startswith("warning[unknown-version]: Kubernetes 1.60 is newer")
     (found,) = lint(ray_job(novelty=1), ray_job(), kuberay="3.0.0")
     assert found.startswith("warning[unknown-version]: KubeRay 3.0.0 is newer")
+
+
+def test_an_older_version_is_named_and_still_lacks_what_the_oldest_known_one_does():
+    warning, error = sorted(lint(pod(**SIDECAR), kubernetes="1.19"), reverse=True)
+    assert warning.startswith("warning[unknown-version]: Kubernetes 1.19 is older")
+    assert error.startswith("error[pruned-field]: Kubernetes 1.19 drops")
+    assert lint(pod(), kubernetes="1.25") == []
 
 
 def test_a_newer_version_still_has_what_can_be_judged_judged():

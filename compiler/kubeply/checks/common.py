@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
+from kubeply.checks.requirements import one_of
+from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.manifest import Manifest
 
@@ -61,11 +61,8 @@ def misplaced_main(first: Node, main: Node, gets: str, *, is_certain: bool = Tru
 
 
 def not_one_of(holder: Node, key: str, choices: Sequence[str]) -> Iterator[Finding]:
-    """For the fields whose CRD lists no values, so that the API server lets a slip through."""
-    node = holder[key]
-    if node.text and node.text not in choices:
-        help = did_you_mean(node.text, choices, or_list="use one of")
-        yield codes.INVALID_VALUE.error(node, f"the operator knows no `{key}` called {describe(node)}", help=help)
+    """For the fields whose CRD lists no values. An operator takes an empty one for unset."""
+    yield from one_of(*choices)(holder[key], key) if holder[key] else ()
 
 
 def command_words(container: Node) -> list[str]:

@@ -13,6 +13,20 @@ Severity = Literal["error", "warning"]
 CODES: dict[str, Code] = {}
 
 
+class Suggestion(str):
+    """Help that asks whether a word was meant, and holds that word for an editor to put in."""
+
+    replacement: str
+
+
+def suggest(replacement: str | None) -> str:
+    if not replacement:
+        return ""
+    help = Suggestion(f"did you mean `{replacement}`?")
+    help.replacement = replacement
+    return help
+
+
 class Finding(NamedTuple):
     """A fault as a stage sees it. `at` is the value to change or, for what is missing, the value that lacks it."""
 
@@ -26,6 +40,15 @@ class Finding(NamedTuple):
     field: str = ""  # where `at` is no part of a manifest, the field to name
     role: str = ""  # the pod to name, where several share `at`
     lacks: tuple[str, ...] = ()  # keys that `at` lacks, so that a line that removed one can take the blame
+    is_unlisted: bool = False  # the value is not among those that kubeply knows, to which a newer release may add
+
+    @property
+    def replacement(self) -> str:
+        """The word to write in place of a misspelt one, where `help` is a `Suggestion`."""
+        return self.help.replacement if isinstance(self.help, Suggestion) else ""
+
+    def unlisted(self) -> Finding:
+        return self._replace(is_unlisted=True)
 
 
 class Code:
@@ -101,6 +124,7 @@ class Diagnostic:
     notes: tuple[str, ...] = ()
     help: str = ""
     affects: tuple[str, ...] = ()  # each is CLUSTER/TASK
+    replacement: str = ""  # what to write in place of the misspelt word, where the help suggests one
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}: {self.severity}[{self.code}]: {self.message}"
@@ -128,7 +152,7 @@ def did_you_mean(name: str, candidates: Iterable[str], *, or_list: str = "") -> 
     """Help for a misspelt name. With nothing near, `or_list` introduces the candidates."""
     choices = list(candidates)
     if guess := nearest(name, choices):
-        return f"did you mean `{guess}`?"
+        return suggest(guess)
     return f"{or_list} {listing(sorted(choices))}" if or_list and choices else ""
 
 

@@ -10,7 +10,7 @@ from kubeply.checks.cluster.index import Question, mentioned, named
 from kubeply.checks.cluster.misses import stems
 from kubeply.checks.cluster.registry import Reference, cluster_check, references_of
 from kubeply.checks.cluster.world import World, namespace_of
-from kubeply.core.diagnostics import Code, Finding, did_you_mean
+from kubeply.core.diagnostics import Code, Finding, did_you_mean, suggest
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.manifest import Manifest
@@ -155,7 +155,7 @@ def _mend(reference: Reference, twin: Node) -> str:
     if name != reference.at.text:
         if _is_hashed(name, reference.at.text):
             return f"`{name}` has a hash in its name, which changes with its data; refer to it where that is added too"
-        return f"did you mean `{name}`?"
+        return suggest(name)
     return f"the one of that name is in `{namespace_of(twin)}`; give both the same namespace"
 
 

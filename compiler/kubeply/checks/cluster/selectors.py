@@ -10,7 +10,7 @@ from kubeply.checks.cluster.index import Question, kind_name, labelled, pod_labe
 from kubeply.checks.cluster.misses import is_slip, just_misses
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World
-from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.diagnostics import Code, Finding, suggest
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, node_of
 from kubeply.kube.kinds import FlatPods
@@ -177,7 +177,7 @@ def _missed(manifest: Manifest, selector: Node, key: str, candidate: Labelled, n
     if key in candidate.labels:
         reason, help = f"`{key}: {candidate.labels[key]}`", f"write `{key}: {candidate.labels[key]}` here"
     elif other := _misspelt_key(key, selector[key].text, candidate):
-        reason, help = f"no label `{key}`", f"did you mean `{other}`?"
+        reason, help = f"no label `{key}`", suggest(other)
     else:
         reason, help = f"no label `{key}`", f"drop `{key}` here, or add that label"
     return SELECTS_NOTHING.warning(

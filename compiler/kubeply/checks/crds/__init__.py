@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from kubeply.checks.crds.keywords import check_fully, check_keywords
 from kubeply.checks.crds.lists import repeated_items
 from kubeply.checks.crds.schemas import Schema, root_schema, stored
-from kubeply.checks.kubernetes.requirements import DUPLICATE_ITEM
+from kubeply.checks.requirements import DUPLICATE_ITEM
 from kubeply.checks.structure import check_as
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding

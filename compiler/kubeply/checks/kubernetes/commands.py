@@ -8,8 +8,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from kubeply.checks.kubernetes.environment import UNEXPANDED_VARIABLE
-from kubeply.checks.kubernetes.requirements import quoted
 from kubeply.checks.registry import check_value
+from kubeply.checks.requirements import quoted
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
 from kubeply.kube.target import Target

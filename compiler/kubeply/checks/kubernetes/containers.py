@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from kubeply.checks.kubernetes.environment import variables_resolve
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.kubernetes.volumes import mounts_are_consistent
+from kubeply.checks.registry import check_value
+from kubeply.checks.requirements import (
     DNS_LABEL,
     DUPLICATE_ITEM,
     FILLED,
@@ -23,8 +25,6 @@ from kubeply.checks.kubernetes.requirements import (
     unique,
     unless_zero,
 )
-from kubeply.checks.kubernetes.volumes import mounts_are_consistent
-from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import memoize

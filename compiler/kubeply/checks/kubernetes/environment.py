@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check_value
+from kubeply.checks.requirements import (
     DATA_KEY,
     DUPLICATE_ITEM,
     FILLED,
@@ -21,7 +22,6 @@ from kubeply.checks.kubernetes.requirements import (
     reference,
     unless_zero,
 )
-from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
 from kubeply.core.memory import memoize
@@ -102,7 +102,7 @@ def field_path(path: Node, choices: Sequence[str]) -> Iterator[Finding]:
         help = did_you_mean(path.text, choices, or_list="use `metadata.labels['KEY']` or one of")
         if whole := re.match(r"metadata\.(labels|annotations)", path.text):
             help = f"name one in single quotes, as in `{whole[0]}['KEY']`"
-        yield INVALID_VALUE.error(path, f"a pod cannot read {describe(path)} of itself here", help=help)
+        yield INVALID_VALUE.error(path, f"a pod cannot read {describe(path)} of itself here", help=help).unlisted()
 
 
 @check_value("ResourceFieldSelector")

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 from kubeply.checks.injection import injection_of
 from kubeply.checks.kubernetes.pods import RESTART_POLICY
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.kubernetes.workloads import DERIVED_NAME, name_fits, selector_matches
+from kubeply.checks.registry import check, check_value
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     FILLED,
     LABEL_KEY,
@@ -22,8 +24,6 @@ from kubeply.checks.kubernetes.requirements import (
     required,
     unless_zero,
 )
-from kubeply.checks.kubernetes.workloads import DERIVED_NAME, name_fits, selector_matches
-from kubeply.checks.registry import check, check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
 from kubeply.core.nodes import Map, Node

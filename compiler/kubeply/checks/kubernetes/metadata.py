@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check, check_value
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,
     FILLED,
@@ -21,7 +22,6 @@ from kubeply.checks.kubernetes.requirements import (
     one_of,
     required,
 )
-from kubeply.checks.registry import check, check_value
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node

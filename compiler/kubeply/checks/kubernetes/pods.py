@@ -6,7 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kubeply.checks.kubernetes.containers import port_key
 from kubeply.checks.kubernetes.metadata import labels
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.kubernetes.resources import containers_fit_pod
+from kubeply.checks.kubernetes.scheduling import some_node_can_match, spread_constraints_differ
+from kubeply.checks.kubernetes.security import contexts_agree, sysctls_stay_in_pod
+from kubeply.checks.registry import check_value
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,
     DUPLICATE_ITEM,
@@ -27,10 +31,6 @@ from kubeply.checks.kubernetes.requirements import (
     only_with,
     unique,
 )
-from kubeply.checks.kubernetes.resources import containers_fit_pod
-from kubeply.checks.kubernetes.scheduling import some_node_can_match, spread_constraints_differ
-from kubeply.checks.kubernetes.security import contexts_agree, sysctls_stay_in_pod
-from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
 from kubeply.core.memory import memoize

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from kubeply.checks.kubernetes.requirements import LABEL_KEY, quoted, unique
 from kubeply.checks.registry import check_value
+from kubeply.checks.requirements import LABEL_KEY, quoted, unique
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
-from kubeply.core.diagnostics import Code, Finding, did_you_mean
+from kubeply.core.diagnostics import Code, Finding, did_you_mean, suggest
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.target import Target
@@ -91,7 +91,7 @@ def size_in_bytes(node: Node, key: str) -> Iterator[Finding]:
         yield _negative(node, key)
     elif amount and amount < _FEW_BYTES:
         if node.text.endswith("m"):
-            message, help = "is in thousandths of a byte", f"did you mean `{node.text[:-1]}Mi`?"
+            message, help = "is in thousandths of a byte", suggest(f"{node.text[:-1]}Mi")
         else:
             message, help = f"is only {float(amount):,.0f} bytes", "write it in `Mi` or `Gi`"
         yield SUSPICIOUS_AMOUNT.warning(node, f"`{key}: {node.text}` {message}", help=help)
@@ -128,7 +128,7 @@ def _special_resource(resources: Node, name: str, node: Node) -> Iterator[Findin
         help = "ask for a whole number: sharing a device is set up on the node"
         yield EXTENDED_RESOURCE.error(node, f"`{name}` cannot be split, so `{node.text}` is refused", help=help)
     elif device := _device_meant(name):
-        yield MISSPELT_DEVICE.warning(node, f"no node is likely to have `{name}`", help=f"did you mean `{device}`?")
+        yield MISSPELT_DEVICE.warning(node, f"no node is likely to have `{name}`", help=suggest(device))
 
 
 def _device_meant(name: str) -> str | None:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kubeply.checks.kubernetes.requirements import NOT_NEGATIVE, check_fields, quoted
 from kubeply.checks.registry import check_value
-from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
+from kubeply.checks.requirements import NOT_NEGATIVE, check_fields, quoted
+from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest, suggest
 from kubeply.core.nodes import Node
 from kubeply.kube.target import Target
 
@@ -115,6 +115,6 @@ def _time_zone(zone: Node) -> Iterator[Finding]:
     if is_well_formed and (is_known(zone.text) or not is_known("Europe/Paris")):
         return
     guess = nearest(zone.text, zoneinfo.available_timezones() - {"localtime"})
-    help = f"did you mean `{guess}`?" if guess else "write a zone such as `Europe/Paris` or `Etc/UTC`"
+    help = suggest(guess) if guess else "write a zone such as `Europe/Paris` or `Etc/UTC`"
     report = INVALID_SCHEDULE.warning if is_well_formed and not is_known("US/Pacific") else INVALID_SCHEDULE.error
     yield report(zone, f"{describe(zone)} is not a known time zone", help=help)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check_value
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,
     DUPLICATE_ITEM,
@@ -20,7 +21,6 @@ from kubeply.checks.kubernetes.requirements import (
     one_of,
     only_with,
 )
-from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import memoize

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check_value
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     FILLED,
     INVALID_NAME,
@@ -20,7 +21,6 @@ from kubeply.checks.kubernetes.requirements import (
     required,
     unique,
 )
-from kubeply.checks.registry import check_value
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
 from kubeply.kube.target import Target

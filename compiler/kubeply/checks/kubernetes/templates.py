@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from kubeply.checks.injection import injection_of
 from kubeply.checks.kubernetes.commands import command_is_split_right
-from kubeply.checks.kubernetes.requirements import CONFLICTING_FIELDS
 from kubeply.checks.registry import check
+from kubeply.checks.requirements import CONFLICTING_FIELDS
 from kubeply.core.codes import MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
 from kubeply.core.memory import memoize

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kubeply.checks.kubernetes.environment import VOLUME_PATHS, field_path
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.kubernetes.resources import SUSPICIOUS_AMOUNT, amount_of, size_in_bytes
+from kubeply.checks.registry import check_value
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,
     FILLED,
@@ -25,8 +27,6 @@ from kubeply.checks.kubernetes.requirements import (
     required,
     unique,
 )
-from kubeply.checks.kubernetes.resources import SUSPICIOUS_AMOUNT, amount_of, size_in_bytes
-from kubeply.checks.registry import check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.pods import RESTART_POLICY
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check, check_value
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,
     NOT_NEGATIVE,
@@ -16,7 +17,6 @@ from kubeply.checks.kubernetes.requirements import (
     only_with,
     unless_zero,
 )
-from kubeply.checks.registry import check, check_value
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.nodes import Map, Node

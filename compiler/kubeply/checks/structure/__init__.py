@@ -9,6 +9,7 @@ from kubeply.checks.structure import crd_codes as crd_codes  # `allow` must know
 from kubeply.checks.structure.apis import check_identity, check_served
 from kubeply.checks.structure.keys import link_key, pruned_field, stray_key
 from kubeply.checks.structure.scalars import check_list_size, check_scalar, wrong_type
+from kubeply.checks.versions import hedged
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.fields import Path
@@ -103,7 +104,9 @@ def _check(node: Node, shape: Shape, target: Target) -> Sequence[Finding]:
         if key not in fields or not (fields[key].is_set or shape.takes_null(key)):
             findings += _missing(key, node, shape)
     for check in VALUE_CHECKS.get(shape.name, ()):
-        findings += check(node, target)
+        if found := list(check(node, target)):
+            release = shape.scope.kubernetes if shape.is_native else shape.scope.operator
+            findings += hedged(found, release) if release else found
     return findings
 
 
@@ -125,8 +128,10 @@ def _shape_under(key: str, child: Node, shape: Shape, findings: list[Finding]) -
 def _missing(key: str, node: Node, shape: Shape) -> Iterator[Finding]:
     # A misspelt key is one fault, and has been reported with the right spelling.
     strays = [other for other in node.fields if other not in shape.type.fields] if shape.values is None else []
-    hints = (finding.help for other in strays for finding in stray_key(other, node[other], shape.type, shape.parent))
-    if f"did you mean `{key}`?" not in hints:
+    hints = (
+        finding.replacement for other in strays for finding in stray_key(other, node[other], shape.type, shape.parent)
+    )
+    if key not in hints:
         yield codes.MISSING_FIELD.error(
             node, f"`{key}` is required here, and is not set", help=f"add `{key}`", lacks=[key]
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from kubeply.checks.structure.keys import show_release, show_stated
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, describe, listing, nearest
+from kubeply.core.diagnostics import Code, Finding, describe, listing, nearest, suggest
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Source
 from kubeply.core.versions import show_version
@@ -33,9 +33,9 @@ OPERATOR_MISSING = Code(
 )
 UNKNOWN_VERSION = Code(
     "unknown-version",
-    trigger="A cluster runs a Kubernetes or an operator that is newer than any that kubeply knows.",
-    effect="Fields and values that kubeply has not heard of pass unchecked.",
-    fix="Upgrade kubeply or, for an operator, give the cluster its own `crds`.",
+    trigger="A cluster runs a Kubernetes or an operator that is newer or older than any that kubeply knows.",
+    effect="Fields and values that kubeply has not heard of pass unchecked, and so do those that an old version lacks.",
+    fix="Upgrade whichever is behind or, for an operator, give the cluster its own `crds`.",
 )
 
 # Where a version was stated on a command line or in a call.
@@ -76,7 +76,7 @@ def check_served(manifest: Manifest) -> Iterator[Finding]:
 def _check_served(api_version: str, kind: str, target: Target) -> tuple[Finding, ...]:
     """A finding's `field` is the key of the manifest at which it belongs."""
     group, _, version = api_version.rpartition("/")
-    findings = list(_newer_than_known(release_of(KUBERNETES, target), target))
+    findings = list(_not_known(release_of(KUBERNETES, target), target))
     if crd := crds_of(target).get((group, kind)):
         if version in crd.schemas:
             return tuple(findings)
@@ -86,7 +86,7 @@ def _check_served(api_version: str, kind: str, target: Target) -> tuple[Finding,
         release = release_of(api.owner, target)
         if api.owner == KUBERNETES:
             return (*findings, *_check_built_in(api, release, target))
-        return (*findings, *_newer_than_known(release, target), *_check_operator(api, release, target))
+        return (*findings, *_not_known(release, target), *_check_operator(api, release, target))
     return (*findings, *_check_unknown(api_version, kind, target))
 
 
@@ -94,12 +94,18 @@ def _refusal(message: str, help: str = "", key: str = "apiVersion") -> Finding:
     return API_VERSION.error(NOWHERE, message, help=help, field=key)
 
 
-def _newer_than_known(release: Release, target: Target) -> Iterator[Finding]:
+def _not_known(release: Release, target: Target) -> Iterator[Finding]:
     if release.is_newer:
         message = f"{show_stated(release)} is newer than kubeply knows, so fields added after "
         message += f"{show_version(release.known)} pass unchecked"
         help = "upgrade kubeply" + ("" if release.owner == KUBERNETES else ", or give the cluster its own `crds`")
         yield UNKNOWN_VERSION.warning(target.version_origins.get(release.owner, _STATED), message, help=help)
+    elif release.is_older:
+        known = show_version(release.known)
+        message = f"{show_stated(release)} is older than kubeply knows, so it is judged as {known}"
+        note = "a field that it lacks may pass"
+        help = "upgrade it" + ("" if release.owner == KUBERNETES else ", or give the cluster its own `crds`")
+        yield UNKNOWN_VERSION.warning(target.version_origins.get(release.owner, _STATED), message, help=help, note=note)
 
 
 def _is_served(api: Api, target: Target) -> bool:
@@ -156,7 +162,7 @@ def _check_unknown(api_version: str, kind: str, target: Target) -> Iterator[Find
     in_group = [api for api in apis_for(target) if group_of(api.api_version) == group]
     if newer := [release for api in in_group if (release := release_of(api.owner, target)).is_newer]:
         if newer[0].owner != KUBERNETES:
-            yield from _newer_than_known(newer[0], target)
+            yield from _not_known(newer[0], target)
         return
     namesakes = [api for api in apis_for(target) if api.kind == kind]
     # A custom resource's group has a dot in it.
@@ -170,6 +176,4 @@ def _check_unknown(api_version: str, kind: str, target: Target) -> Iterator[Find
     guess = nearest(kind, kinds)
     if is_closed or (guess and abs(len(guess) - len(kind)) <= 1):
         guess = guess or nearest(kind, {api.kind for api in apis_for(target)})
-        yield _refusal(
-            f"there is no kind `{kind}` at `{api_version}`", f"did you mean `{guess}`?" if guess else "", "kind"
-        )
+        yield _refusal(f"there is no kind `{kind}` at `{api_version}`", suggest(guess), "kind")

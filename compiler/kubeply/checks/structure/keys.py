@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, listing, nearest
+from kubeply.core.diagnostics import Code, Finding, listing, nearest, suggest
 from kubeply.core.nodes import Node
 from kubeply.core.versions import Version, show_version
 from kubeply.kube.schema import Type
@@ -63,7 +63,7 @@ def stray_key(key: str, value: Node, type: Type, parent: Type, *, is_open: bool 
         yield codes.UNKNOWN_FIELD.error(value, f"there is no field `{shown}` here", help=help)
     elif (guess := nearest(key, type.fields)) and abs(len(guess) - len(key)) <= 1:
         message = f"no version that kubeply knows has a field `{shown}` here"
-        yield codes.UNKNOWN_FIELD.warning(value, message, help=f"did you mean `{guess}`?")
+        yield codes.UNKNOWN_FIELD.warning(value, message, help=suggest(guess))
 
 
 def _hint(key: str, type: Type, parent: Type) -> str:
@@ -74,7 +74,7 @@ def _hint(key: str, type: Type, parent: Type) -> str:
         if key in parent.fields:
             return "it belongs one level up: indent it less"
     if guess:
-        return f"did you mean `{guess}`?"
+        return suggest(guess)
     if below := _place_of(key, type, 2):
         return f"it belongs under {below}"
     beside = _place_of(key, parent, 1)

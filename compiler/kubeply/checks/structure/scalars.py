@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import CompileError, Finding, describe, listing, nearest
+from kubeply.core.diagnostics import CompileError, Finding, describe, listing, nearest, suggest
 from kubeply.core.nodes import Node, Seq
 from kubeply.core.patterns import crd_pattern
 from kubeply.core.quantity import parse_quantity, suggest_quantity
@@ -63,7 +63,7 @@ def wrong_type(node: Node, form: str) -> Finding:
         found += f", which YAML reads as a {'boolean' if isinstance(value, bool) else 'number'}"
         help = f'quote it: `"{node.text}"`'
     elif form == "quantity" and (guess := suggest_quantity(node.text)):
-        help = f"did you mean `{guess}`?"
+        help = suggest(guess)
     elif isinstance(value, str) and form != "mapping":
         bare = read_bare(value)
         if value in BOOLEANS if form == "boolean" else type(bare) is int or (form == "number" and type(bare) is float):
@@ -117,7 +117,7 @@ def _check_choice(node: Node, limits: Mapping[str, Any]) -> Iterator[Finding]:
         choices = [str(choice) for choice in limits["enum"] if choice not in ("", None)]
         guess = nearest(node.text, choices)
         message = f"{describe(node)} is not one of {listing(choices)}"
-        yield codes.INVALID_VALUE.error(node, message, help=f"did you mean `{guess}`?" if guess else "")
+        yield codes.INVALID_VALUE.error(node, message, help=suggest(guess))
 
 
 def _check_number(node: Node, number: float, rule: Type, is_native: bool) -> Iterator[Finding]:

@@ -132,6 +132,12 @@ def is_newer_than_known(owner: str, version: Version) -> bool:
     return newest is not None and version[0] != NEWEST[0] and version[:2] > newest[:2]
 
 
+def is_older_than_known(owner: str, version: Version) -> bool:
+    """Argo CD's tables are of one release, but its checks follow the older ones too."""
+    known = releases(owner)
+    return bool(known) and owner != "argo-cd" and version[:2] < known[0][:2]
+
+
 @cache
 def pod_api(operator: str, release: Version) -> Version | None:
     """The Kubernetes version whose pod schema is spelt out in the CRDs of a known release."""

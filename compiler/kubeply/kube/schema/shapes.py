@@ -12,7 +12,15 @@ from typing import NamedTuple
 from kubeply.core.memory import memoize
 from kubeply.core.versions import Version
 from kubeply.kube.schema import manifest_type
-from kubeply.kube.schema.catalog import api_for, is_filled_in, is_newer_than_known, nearest_release, pod_api, releases
+from kubeply.kube.schema.catalog import (
+    api_for,
+    is_filled_in,
+    is_newer_than_known,
+    is_older_than_known,
+    nearest_release,
+    pod_api,
+    releases,
+)
 from kubeply.kube.schema.crds import crd_type
 from kubeply.kube.schema.model import ANY, Field, Type
 from kubeply.kube.schema.tables import KUBERNETES
@@ -29,6 +37,7 @@ class Release(NamedTuple):
     stated: Version
     known: Version  # the known release that stands for it
     is_newer: bool  # than any that is known, so it may have fields and values that no table has
+    is_older: bool
 
 
 class Releases(NamedTuple):
@@ -50,7 +59,8 @@ class Lack(NamedTuple):
 
 def release_of(owner: str, target: Target) -> Release:
     stated = target.kubernetes if owner == KUBERNETES else target.operators.get(owner, NEWEST)
-    return Release(owner, stated, nearest_release(owner, stated), is_newer_than_known(owner, stated))
+    known = nearest_release(owner, stated) if releases(owner) else stated
+    return Release(owner, stated, known, is_newer_than_known(owner, stated), is_older_than_known(owner, stated))
 
 
 class Shape:

@@ -6,7 +6,7 @@ import ipaddress
 import re
 from collections.abc import Iterable, Iterator
 
-from kubeply.checks.kubernetes.requirements import ip_address
+from kubeply.checks.requirements import ip_address
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import Node

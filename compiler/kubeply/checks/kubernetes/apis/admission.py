@@ -19,7 +19,8 @@ from kubeply.checks.kubernetes.apis.rules import (
     wildcard_alone,
 )
 from kubeply.checks.kubernetes.apis.webhooks import CLIENT, REVIEW_VERSIONS
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DUPLICATE_ITEM,
     FILLED,
@@ -35,7 +36,6 @@ from kubeply.checks.kubernetes.requirements import (
     filled,
     one_of,
 )
-from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import Node

@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.metadata import byte_count
-from kubeply.checks.kubernetes.requirements import DATA_KEY, DUPLICATE_ITEM, FILLED, TOO_LARGE
 from kubeply.checks.registry import check
+from kubeply.checks.requirements import DATA_KEY, DUPLICATE_ITEM, FILLED, TOO_LARGE
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node

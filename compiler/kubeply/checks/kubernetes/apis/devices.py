@@ -6,7 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from kubeply.checks.kubernetes.apis.expressions import expression
 from kubeply.checks.kubernetes.apis.rules import DISTINCT, all_of, any_among, keyed, mapping, one_among
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.kubernetes.resources import is_extended
+from kubeply.checks.kubernetes.volumes import DRIVER_NAME
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     DNS_LABEL,
     INVALID_NAME,
     LABEL_KEY,
@@ -20,9 +23,6 @@ from kubeply.checks.kubernetes.requirements import (
     only_with,
     unless_zero,
 )
-from kubeply.checks.kubernetes.resources import is_extended
-from kubeply.checks.kubernetes.volumes import DRIVER_NAME
-from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding, describe, did_you_mean
 from kubeply.core.nodes import Map, Node

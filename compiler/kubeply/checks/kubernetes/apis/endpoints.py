@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.apis.addresses import network_of, reachable_address, strictly_written
 from kubeply.checks.kubernetes.apis.rules import all_of, any_among, distinct_by, keyed, mapping
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,
     FILLED,
@@ -20,7 +21,6 @@ from kubeply.checks.kubernetes.requirements import (
     filled,
     required,
 )
-from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.kube.manifest import Manifest
 

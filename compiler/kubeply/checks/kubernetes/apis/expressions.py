@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.kubernetes.requirements import MAX_INT32, Rule, quoted
+from kubeply.checks.requirements import MAX_INT32, Rule, quoted
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.nodes import Node

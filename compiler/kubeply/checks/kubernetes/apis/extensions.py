@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from kubeply.checks.kubernetes.apis.expressions import expression
 from kubeply.checks.kubernetes.apis.rules import KIND_NAME, LETTER_LABEL, all_of, keyed, mapping, needed
 from kubeply.checks.kubernetes.apis.webhooks import CLIENT, REVIEW_VERSIONS
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     FILLED,
     INVALID_NAME,
@@ -25,7 +26,6 @@ from kubeply.checks.kubernetes.requirements import (
     required,
     unless_zero,
 )
-from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Map, Node

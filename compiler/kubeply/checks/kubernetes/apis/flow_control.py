@@ -13,7 +13,8 @@ from kubeply.checks.kubernetes.apis.rules import (
     needed,
     wildcard_alone,
 )
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,
     FILLED,
@@ -29,7 +30,6 @@ from kubeply.checks.kubernetes.requirements import (
     only_with,
     required,
 )
-from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node

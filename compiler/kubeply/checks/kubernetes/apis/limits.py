@@ -7,7 +7,9 @@ from itertools import combinations
 
 from kubeply.checks.kubernetes.apis.rules import FILLED_ITEMS, amount_not_negative, mapping
 from kubeply.checks.kubernetes.metadata import values_suit_operator
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.kubernetes.resources import amount_of, container_resource, is_extended
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     FILLED,
     LABEL_KEY,
@@ -16,8 +18,6 @@ from kubeply.checks.kubernetes.requirements import (
     quoted,
     unique,
 )
-from kubeply.checks.kubernetes.resources import amount_of, container_resource, is_extended
-from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.nodes import Node

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from kubeply.checks.kubernetes.apis.rules import mapping
 from kubeply.checks.kubernetes.metadata import BUILT_IN_FINALIZER
-from kubeply.checks.kubernetes.requirements import LABEL_KEY, NOT_NEGATIVE, POSITIVE, Form, each, filled
 from kubeply.checks.registry import check
+from kubeply.checks.requirements import LABEL_KEY, NOT_NEGATIVE, POSITIVE, Form, each, filled
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node

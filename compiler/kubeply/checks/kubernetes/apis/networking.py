@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from kubeply.checks.kubernetes.apis.addresses import network_of, strictly_written
 from kubeply.checks.kubernetes.apis.rules import any_among, mapping, one_among
 from kubeply.checks.kubernetes.metadata import service_name_starts_with_letter
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,
     FILLED,
@@ -29,7 +30,6 @@ from kubeply.checks.kubernetes.requirements import (
     required,
     unless_zero,
 )
-from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import Node

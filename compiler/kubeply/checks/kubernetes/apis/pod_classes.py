@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.apis.rules import distinct_by, mapping
 from kubeply.checks.kubernetes.metadata import labels
-from kubeply.checks.kubernetes.requirements import DNS_LABEL, FILLED, INVALID_NAME, filled
 from kubeply.checks.kubernetes.resources import resources_are_consistent
 from kubeply.checks.registry import check
+from kubeply.checks.requirements import DNS_LABEL, FILLED, INVALID_NAME, filled
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import node_of

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.apis.rules import mapping, needed
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     FILLED,
     PATH_SEGMENT,
     SUBDOMAIN,
@@ -15,7 +16,6 @@ from kubeply.checks.kubernetes.requirements import (
     required,
     unless_zero,
 )
-from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Map

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.kubernetes.resources import amount_of
+from kubeply.checks.requirements import (
     DNS_LABEL,
     DUPLICATE_ITEM,
     FILLED,
@@ -20,7 +21,6 @@ from kubeply.checks.kubernetes.requirements import (
     only_with,
     unique,
 )
-from kubeply.checks.kubernetes.resources import amount_of
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding, describe, listing
 from kubeply.core.nodes import Map, Node

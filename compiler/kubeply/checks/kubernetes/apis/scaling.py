@@ -12,7 +12,10 @@ from kubeply.checks.kubernetes.apis.rules import (
     one_among,
     positive_amount,
 )
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.kubernetes.resources import container_resource
+from kubeply.checks.kubernetes.workloads import count_or_percent, pods_keep_running, selector_matches
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,
     FILLED,
@@ -26,9 +29,6 @@ from kubeply.checks.kubernetes.requirements import (
     filled,
     one_of,
 )
-from kubeply.checks.kubernetes.resources import container_resource
-from kubeply.checks.kubernetes.workloads import count_or_percent, pods_keep_running, selector_matches
-from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import Map, Node, node_of

@@ -8,7 +8,8 @@ from kubeply.checks.kubernetes.apis.addresses import network_of, reachable_addre
 from kubeply.checks.kubernetes.apis.rules import DISTINCT
 from kubeply.checks.kubernetes.containers import port_key
 from kubeply.checks.kubernetes.metadata import service_name_starts_with_letter
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DUPLICATE_ITEM,
     INVALID_NAME,
@@ -20,7 +21,6 @@ from kubeply.checks.kubernetes.requirements import (
     required,
     unique,
 )
-from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import Node, node_of

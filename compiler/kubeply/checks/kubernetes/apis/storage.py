@@ -16,7 +16,9 @@ from kubeply.checks.kubernetes.apis.rules import (
     positive_amount,
 )
 from kubeply.checks.kubernetes.apis.volume_sources import SOURCES
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.kubernetes.volumes import DRIVER_NAME, access_modes
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     DNS_LABEL,
     FILLED,
@@ -34,8 +36,6 @@ from kubeply.checks.kubernetes.requirements import (
     quoted,
     required,
 )
-from kubeply.checks.kubernetes.volumes import DRIVER_NAME, access_modes
-from kubeply.checks.registry import check
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node

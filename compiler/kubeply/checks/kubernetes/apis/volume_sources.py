@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.apis.rules import mapping, one_among
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.requirements import (
     DNS_LABEL,
     FILLED,
     MAX_INT32,

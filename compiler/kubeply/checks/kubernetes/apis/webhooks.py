@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kubeply.checks.kubernetes.apis.rules import DISTINCT, LETTER_LABEL, all_of, mapping, one_among
-from kubeply.checks.kubernetes.requirements import FILLED, MAX_INT32, PORT_NUMBER, SUBDOMAIN, Form, each, filled
+from kubeply.checks.requirements import FILLED, MAX_INT32, PORT_NUMBER, SUBDOMAIN, Form, each, filled
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
