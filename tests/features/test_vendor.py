@@ -97,8 +97,8 @@ def test_the_commit_is_kept_until_it_is_asked_to_move(workspace, platform):
     platform.commit({"profiles/base.yaml": BASE.replace("runner", "newer")})
     assert "unchanged" in workspace.run("vendor").stdout
     workspace.write("vendor/platform/profiles/base.yaml", BASE.replace("runner", "edited"))
-    workspace.write("vendor/platform/profiles/stray.yaml", "@Profile stray\n")
-    assert workspace.run("vendor").status == 0
+    kept = workspace.run("vendor").stdout.partition("the edit is kept in ")[2].split()[0]
+    assert "edited" in (workspace.root / kept).read_text()
     assert account(workspace) == "runner"
     assert ", was " in workspace.run("vendor", "--update", "platform").stdout
     assert account(workspace) == "newer"
@@ -214,3 +214,47 @@ def test_a_kill_between_two_renames_loses_nothing(workspace, platform, how):
         assert "unchanged" in workspace.run("vendor").stdout
     assert account(workspace) == "newer"
     assert {path.name for path in workspace.root.iterdir()} == {"profiles", "vendor"}
+
+
+@pytest.mark.parametrize(
+    "name", ["templates/deployment.yaml", "profiles/mine.yaml", ".hidden", "kubeply-vendor.json/x"]
+)
+def test_a_folder_that_only_looks_like_a_library_is_left_alone(workspace, platform, name):
+    declare(workspace, platform.root)
+    workspace.write(f"vendor/platform/{name}", "the only copy\n")
+    assert f"`{name}`" in refused(workspace)
+
+
+def test_a_file_in_the_folders_place_is_left_alone(workspace, platform):
+    declare(workspace, platform.root)
+    workspace.write("vendor/platform", "the only copy\n")
+    assert "is in the way" in refused(workspace)
+
+
+@pytest.mark.parametrize("arguments", [(), ("--update",)])
+def test_a_file_that_was_added_to_a_library_is_not_removed(workspace, platform, arguments):
+    declare(workspace, platform.root)
+    workspace.run("vendor")
+    workspace.write("vendor/platform/profiles/mine.yaml", "@Profile mine\n")
+    assert "`profiles/mine.yaml`" in refused(workspace, *arguments)
+
+
+def test_a_lost_record_is_made_again_where_nothing_else_changes(workspace, platform):
+    declare(workspace, platform.root)
+    workspace.run("vendor")
+    before = files_in(workspace)
+    (workspace.root / "vendor/platform/kubeply-vendor.json").unlink()
+    assert workspace.run("vendor").status == 0
+    assert files_in(workspace) == before
+
+
+@pytest.mark.parametrize(("own", "default"), [("sha256", "sha1"), ("sha1", "sha256")])
+@pytest.mark.parametrize("ref", ["main", 8])
+def test_either_object_format(workspace, platform, monkeypatch, own, default, ref):
+    shutil.rmtree(platform.root / ".git")
+    platform.git("init", "--quiet", "--initial-branch", "main", f"--object-format={own}")
+    commit = platform.commit()
+    monkeypatch.setenv("GIT_DEFAULT_HASH", default)
+    declare(workspace, platform.root, ref=ref if ref == "main" else commit[:ref])
+    assert commit[:12] in workspace.run("vendor").stdout
+    assert account(workspace) == "runner"

@@ -33,6 +33,8 @@ def vendor_command(
         was = f", was {each.previous[:12]}" if each.previous not in (None, each.commit) and each.previous else ""
         outcome = f"wrote vendor/{each.name}/" if each.is_changed else "unchanged"
         print(visible(f"{each.name}: {each.ref} at {each.commit[:12]}{was}: {outcome}"))
+        for name in each.edits:
+            print(visible(f"  an edited file was put back, and the edit is kept in {name}"))
     if any(each.is_changed for each in libraries):
         print("Next: `kubeply diff` shows what that changes. Then build, and commit vendor/ with golden/.")
     elif not libraries:

@@ -15,6 +15,7 @@ from kubeply.driver.report import collate, diagnosed, has_errors, refusals
 from kubeply.features.staging import finish_interrupted, put_in_place
 from kubeply.features.vendoring.choosing import library_files
 from kubeply.features.vendoring.git import COMMIT, Remote, check_arguments
+from kubeply.features.vendoring.ownership import edited_copies, refuse_strangers
 from kubeply.language.documents.files import library_of
 from kubeply.language.documents.loading import Documents
 from kubeply.language.documents.vendored import LIBRARY, RECORD, LibraryDocument, record_of, recorded, vendoring_fault
@@ -31,6 +32,7 @@ class Vendored:
     commit: str
     previous: str | None  # the commit that was recorded before
     is_changed: bool  # whether its folder was written
+    edits: tuple[str, ...] = ()  # where the files that had been edited are kept
 
 
 def vendor(root: str, names: Sequence[str], update: bool, timeout: float) -> list[Vendored]:
@@ -45,7 +47,7 @@ def vendor(root: str, names: Sequence[str], update: bool, timeout: float) -> lis
         for library in libraries:
             result, contents = _vendored(library, project, update, timeout)
             results.append(result)
-            files |= {f"{library.folder}/{name}": content for name, content in contents.items()}
+            files |= contents
         if files:
             put_in_place(root, files, replacing=[each.folder for each in libraries])
     return results
@@ -66,15 +68,10 @@ def _chosen(project: Documents, names: Sequence[str]) -> list[LibraryDocument]:
 def _vendored(
     library: LibraryDocument, project: Documents, update: bool, timeout: float
 ) -> tuple[Vendored, dict[str, bytes]]:
-    """With the folder's new files, which are none if it stays as it is."""
+    """With the files to write, which are none if it stays as it is."""
     record = recorded(library, project.files) or {}
     previous = record["commit"] if COMMIT.fullmatch(str(record.get("commit"))) else None
     is_sound = vendoring_fault(library, project.files) is None
-    if not record and _is_another_tools(library, project):
-        message = f"`{library.folder}/` is in the way: it has neither `{RECORD}` nor `profiles/`"
-        raise CompileError(
-            codes.FILE_ACCESS.error(library.node["metadata"]["name"], message, help="move it, or rename the Library")
-        )
     is_kept = not update and library.model.model_dump().items() <= record.items()
     if previous and is_kept and is_sound:
         return Vendored(library.name, library.model.ref, previous, previous, is_changed=False), {}
@@ -85,11 +82,12 @@ def _vendored(
         contents = library_files(library, remote, commit)
     new = record_of(library, commit, contents)
     is_changed = new != record or not is_sound
+    if not is_changed:
+        return Vendored(library.name, library.model.ref, commit, previous, is_changed=False), {}
+    files, old = project.files, record.get("files", {})
+    refuse_strangers(files, library.folder, old, contents, library.node["metadata"]["name"])
+    copies = edited_copies(files, library.folder, old, contents)
     contents[RECORD] = f"{json.dumps(new, indent=2)}\n".encode()
-    return Vendored(library.name, library.model.ref, commit, previous, is_changed), contents if is_changed else {}
-
-
-def _is_another_tools(library: LibraryDocument, project: Documents) -> bool:
-    """Go, PHP and Ruby keep a `vendor/` too."""
-    names = {each.name for each in project.files.listing(project.files.path(library.folder))}
-    return bool(names) and names.isdisjoint((RECORD, "profiles", "templates"))
+    written = {f"{library.folder}/{name}": content for name, content in contents.items()}
+    written |= {name: content for name, content in copies.items() if not files.source.is_file(files.path(name))}
+    return Vendored(library.name, library.model.ref, commit, previous, True, tuple(copies)), written

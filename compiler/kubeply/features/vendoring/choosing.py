@@ -11,7 +11,8 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, listing
 from kubeply.core.limits import MAX_BYTES
 from kubeply.core.nodes import node_of
-from kubeply.features.vendoring.git import Remote, TreeEntry
+from kubeply.driver.git import TreeEntry
+from kubeply.features.vendoring.git import Remote
 from kubeply.language.documents.loading import Documents, file_references
 from kubeply.language.documents.vendored import RECORD, LibraryDocument
 from kubeply.syntax.sources import Memory

@@ -45,12 +45,12 @@ def read_declared(node: Node, findings: list[Finding]) -> LibraryDocument | None
 
 def record_of(library: LibraryDocument, commit: str, contents: Mapping[str, bytes]) -> dict[str, Any]:
     """What `RECORD` holds for these files, which go by their paths inside the library's folder."""
-    files = {name: _digest(contents[name]) for name in sorted(contents)}
-    digest = _digest(json.dumps(files).encode())
+    files = {name: digest_of(contents[name]) for name in sorted(contents)}
+    digest = digest_of(json.dumps(files).encode())
     return {**library.model.model_dump(), "commit": commit, "digest": digest, "files": files}
 
 
-def _digest(content: bytes) -> str:
+def digest_of(content: bytes) -> str:
     from hashlib import sha256
 
     return sha256(content.replace(b"\r\n", b"\n")).hexdigest()  # git may check text out with other line ends
