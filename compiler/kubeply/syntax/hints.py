@@ -12,7 +12,7 @@ from ruamel.yaml import events
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.limits import MAX_DEPTH
-from kubeply.core.nodes import Origin, Source
+from kubeply.core.nodes import Node, Origin, Source
 from kubeply.syntax.events import PARSE_ERRORS, pieces_of, with_events
 
 Locate = Callable[[int, int], Origin]
@@ -142,3 +142,11 @@ def _parses_past(text: str, line: int) -> bool:
     except PARSE_ERRORS as error:
         return _position(error, text)[0] > line
     return True
+
+
+def repeated_key(key: str, first: Node, second: Node) -> list[Finding]:
+    """Plain manifests are often another's work, and lose nothing by saying one thing twice."""
+    if second.origin.source.is_data and repr(first.plain()) == repr(second.plain()) and first.text == second.text:
+        return []
+    message, also = f"`{key}` is set twice in this mapping", [("the first is", first.origin)]
+    return [codes.DUPLICATE_KEY.error(second.origin, message, help="join the two", also=also)]

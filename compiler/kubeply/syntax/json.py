@@ -11,6 +11,7 @@ from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.limits import MAX_DEPTH
 from kubeply.core.nodes import Map, Node, Null, Origin, Scalar, Seq, Source
 from kubeply.core.scalars import read_bare
+from kubeply.syntax.hints import repeated_key
 from kubeply.syntax.size_limits import SizeAllowance, too_deep
 
 _Token = tuple[str, Origin]
@@ -84,9 +85,9 @@ class _JsonBuilder(SizeAllowance):
         while (token := next(self.tokens))[0] != "}":
             key, where = _string(*token), token[1]
             value = self.value(next(self.tokens)[0], where, depth + 1, depth == 1 and key == "items")
-            if (first := fields.setdefault(key, value)) is not value:
-                message, also = f"`{key}` is set twice in this mapping", [("the first is", first.origin)]
-                self.findings.append(codes.DUPLICATE_KEY.error(where, message, help="join the two", also=also))
+            if key in fields:
+                self.findings += repeated_key(key, fields[key], value)
+            fields[key] = value
         return Map(fields, origin)
 
 

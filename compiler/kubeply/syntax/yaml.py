@@ -16,7 +16,7 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, Source
 from kubeply.core.scalars import NULLS, read_bare
 from kubeply.syntax.events import PARSE_ERRORS, Piece, pieces_of, with_events
-from kubeply.syntax.hints import collection_as_key, explain_syntax_error, suspicious
+from kubeply.syntax.hints import collection_as_key, explain_syntax_error, repeated_key, suspicious
 from kubeply.syntax.size_limits import SizeAllowance, too_deep
 
 _TAG = "tag:yaml.org,2002:"
@@ -173,11 +173,9 @@ class _Builder(SizeAllowance):
                 value = (self.unanchored if inner.anchor is None else self.node)(inner, where, depth)
             if key == "<<" and is_simple and not event.style:
                 inherited = self.merge_key(value) | inherited
-            elif key in fields:
-                also = [("the first is", fields[key].origin)]
-                message = f"`{key}` is set twice in this mapping"
-                self.findings.append(codes.DUPLICATE_KEY.error(where, message, help="join the two", also=also))
             else:
+                if key in fields:
+                    self.findings += repeated_key(key, fields[key], value)
                 fields[key] = value
         return Map(inherited | fields if inherited else fields, origin)
 
