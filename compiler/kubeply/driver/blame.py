@@ -19,7 +19,7 @@ def blame(finding: Finding, task: Task, cluster: Cluster, objects: list[Finished
             finding = _at_removal(finding, finished)
     is_of_kind = any(finding.at is manifest[key] for manifest in manifests for key in ("apiVersion", "kind"))
     fallback = task.type.origin if is_of_kind and task.type.is_set else task.origin
-    return diagnose(finding, manifests, fallback, f"{cluster.name}/{task.name}", cluster.target.catalogue)
+    return diagnose(finding, manifests, fallback, f"{cluster.name}/{task.key}", cluster.target.catalogue)
 
 
 def _at_removal(finding: Finding, finished: Finished) -> Finding:

@@ -14,6 +14,7 @@ from kubeply.kube.kinds import group_of
 from kubeply.language.applied import Applied, default_namespace, selected_patches
 from kubeply.language.consulting import Consulted
 from kubeply.language.documents.conditions import When, entries
+from kubeply.language.documents.files import as_plain_manifest
 from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.documents.loading import Documents
 from kubeply.language.documents.rule_syntax import Rule
@@ -149,7 +150,8 @@ class Plan:
 
     def _plain_manifests(self) -> Patches:
         file = self.task.file
-        manifests = plain_manifests(file, self.documents.files, self.findings)
+        given = tuple(map(as_plain_manifest, self.task.manifests))
+        manifests = given or plain_manifests(file, self.documents.files, self.findings)
         # Many files, such as a chart's, may have many workloads. That is no fault unless a layer speaks of "the" one.
         names_one = type(file) is Scalar and len({manifest.origin.source for manifest in manifests}) == 1
         own = (layer for layer in self._above if layer not in self.overlays)

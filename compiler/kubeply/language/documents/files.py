@@ -43,7 +43,7 @@ class Files:
         self._contents: dict[str, bytes] = {}
 
     def path(self, name: str) -> str:
-        return f"{self.root}/{name}"
+        return os.path.join(self.root, name)
 
     def layer_files(self, findings: list[Finding], folder: str = "profiles") -> list[str]:
         return self.below(folder, findings, _LAYER_ENDINGS, (".", "_"))
@@ -176,7 +176,7 @@ class Files:
             except CompileError as refusal:
                 faults += refusal.findings
         found = sift(inputs, faults, in_project=True)
-        return {name: list(map(_without_nulls, objects)) for name, objects in found.items()}, faults
+        return {name: list(map(as_plain_manifest, objects)) for name, objects in found.items()}, faults
 
     def manifests(self, name: str) -> list[Node]:
         """A file of plain manifests, with its `List`s unpacked and its nulls, which say nothing, left out."""
@@ -186,14 +186,14 @@ class Files:
                 documents = manifests_in(self.text(name, is_data=True), faults)
             except CompileError as refusal:
                 documents, faults = [], list(refusal.findings)
-            self._manifests[name] = [_without_nulls(node) for node in documents], faults
+            self._manifests[name] = [as_plain_manifest(node) for node in documents], faults
         manifests, faults = self._manifests[name]
         if faults:
             raise CompileError(*faults)
         return manifests
 
 
-def _without_nulls(node: Node) -> Node:
+def as_plain_manifest(node: Node) -> Node:
     if type(node) is Map:
-        return Map({key: _without_nulls(child) for key, child in node.fields.items() if child.is_set}, node.origin)
-    return Seq([_without_nulls(item) for item in node.items], node.origin) if type(node) is Seq else node
+        return Map({key: as_plain_manifest(child) for key, child in node.fields.items() if child.is_set}, node.origin)
+    return Seq([as_plain_manifest(item) for item in node.items], node.origin) if type(node) is Seq else node

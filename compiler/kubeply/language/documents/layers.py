@@ -75,7 +75,8 @@ class Layer:
         self.sections = sections
         self.uses = entries(node["uses"])
         self.role_uses = list(_role_uses(node)) if "roles" in node.fields else ()
-        self.is_own = kind in ("Task", "--set")  # it speaks for one task, and so must make sense for that task
+        self.is_launch = kind.startswith("--") or kind == "vars"  # an option of the command, or Python's `vars`
+        self.is_own = kind == "Task" or self.is_launch  # it speaks for one task, and must make sense for it
         self.is_broken = is_broken  # it has a fault that makes what stands on it not worth compiling
         self.own_merge_rules: tuple[Rule, ...] = ()  # unlike `rules`, these hold for this layer alone
         self.part_of: Layer | None = None  # the document, where this is only the part that a role uses, or the rest
