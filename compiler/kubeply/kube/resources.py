@@ -10,8 +10,23 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
 
-_ACCELERATOR = r"gpu|/mig-|/tpu$|/neuron|/gaudi$|/Ascend|/npu$"
-_PART_OF_A_GPU = r"mem|core(?<!neuroncore)"  # shares of a device, which some schedulers count beside it
+# These are searched for in lower case. A device plugin lets an administrator name a GPU freely, most often after its
+# model, so all of NVIDIA's and AMD's devices are GPUs but for their network cards.
+_GPU_MODEL = (
+    r"[ahb][1-8]00[a-z]?|g[bh][1-3]00|[pv]100s?|a(?:10g?|16|30|40)|l40s?|h20|mi[1-4][0-9]{2}[ax]?"
+    r"|rtx[a-z0-9]*|tesla|geforce|quadro|radeon|instinct|mig"
+)
+_GPU = rf"gpu|^(?:nvidia|amd)\.com/|(?<![a-z0-9])(?:{_GPU_MODEL})(?![a-z0-9])|/(?:[lt]4|k80)$"
+_OTHER_ACCELERATOR = (
+    r"(?<![a-z])(?:v?(?:tpus?|npu|xpu|hpu|ipu|ppu|mlu|gcu|dcu(?:num)?)|fpga|gaudi|qaic|spyre)(?![a-z])|/neuron|/ascend"
+    r"|^(?:(?:habana|furiosa|rebellions)\.ai|tenstorrent\.com|cambricon\.com|hygon\.com)/"
+)
+_NO_ACCELERATOR = (
+    r"rdma|roce(?!ss)|sriov|infiniband|mlnx|mlx|mellanox|connectx|bluefield|hostdev|network|gpudirect|nvswitch|imex"
+    r"|(?<![a-z])(?:v?nics?|net(?:dev)?|ib|ibs|eth|en[ops]|rail|cx|bf|dpu|efa|sev)(?![a-z])|ibp[0-9]|monitoring$"
+)
+# What some schedulers count beside a device, to share it out.
+_PART_OF_A_DEVICE = r"/.*(?:mem|(?<!neuron)(?<!tensor)core|priority$|tiles$)"
 
 
 @memoize
@@ -27,7 +42,18 @@ def accelerators(resources: Node) -> dict[str, Node]:
 
 @memoize
 def is_accelerator(name: str) -> bool:
-    return "/" in name and bool(re.search(_ACCELERATOR, name)) and not re.search(_PART_OF_A_GPU, name)
+    return "/" in name and names_an_accelerator(name) and not re.search(_PART_OF_A_DEVICE, name.lower())
+
+
+def names_an_accelerator(text: str) -> bool:
+    """Whether the name of a resource, a device class or a driver speaks of a GPU, a TPU or the like."""
+    text = text.lower()
+    return bool(re.search(f"{_GPU}|{_OTHER_ACCELERATOR}", text)) and not re.search(_NO_ACCELERATOR, text)
+
+
+@memoize
+def is_gpu(name: str) -> bool:
+    return is_accelerator(name) and bool(re.search(_GPU, name.lower()))
 
 
 def is_extended(name: str) -> bool:
@@ -36,12 +62,12 @@ def is_extended(name: str) -> bool:
 
 
 def is_part_of_a_gpu(name: str) -> bool:
-    return "/" in name and bool(re.search(_ACCELERATOR, name) and re.search(_PART_OF_A_GPU, name))
+    return "/" in name and names_an_accelerator(name) and not is_accelerator(name)
 
 
 @memoize
 def gpu_count(resources: Node) -> int:
-    amounts = (amount for name, amount in accelerators(resources).items() if "gpu" in name or "/mig-" in name)
+    amounts = (amount for name, amount in accelerators(resources).items() if is_gpu(name))
     return sum(int(parse_quantity(amount.text) or 0) for amount in amounts)
 
 

@@ -12,7 +12,7 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.kinds import Pod
-from kubeply.kube.resources import accelerators
+from kubeply.kube.resources import accelerators, is_gpu
 from kubeply.operators.ray.checks.model import RAY_UNSCHEDULABLE, Ray, ray_check
 
 RAY_CAPACITY = Code(
@@ -43,7 +43,7 @@ def capacity(ray: Ray) -> Iterator[Finding]:
         if not (has_cpu and has_memory):
             yield from _no_limits(ray, pod, has_cpu, has_memory)
         if (gpus := accelerators(resources)) and "num-gpus" not in params:
-            names = [name for name in gpus if "gpu" in name or "/mig-" in name]
+            names = [name for name in gpus if is_gpu(name)]
             if names and not any(_is_counted(name, ray.version >= (1, 4)) for name in names):
                 message = f"KubeRay does not count `{names[0]}` as a GPU"
                 yield RAY_CAPACITY.warning(
