@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from kubeply.checks.placement.admission.requests import AdmissionRequest
 from kubeply.checks.placement.admission.sizes import added_up
-from kubeply.checks.placement.nodes.matching import REQUIRED, selector_of, terms_of, tolerates
+from kubeply.checks.placement.nodes.matching import REQUIRED, terms_of, tolerates
 from kubeply.checks.placement.nodes.pools import taints_of
 from kubeply.checks.placement.queueing import Allowance
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.kube.labels import labels_of
+from kubeply.kube.labels import equalities, labels_of
 
 MOST_CHOICES = 512
 
@@ -28,7 +28,7 @@ def objection_to(flavor: Node, incoming: AdmissionRequest) -> Objection | None:
     spec, name = incoming.spec, flavor["metadata"]["name"].text
     labels = labels_of(flavor["spec"]["nodeLabels"])
     terms = terms_of(spec["affinity"]["nodeAffinity"][REQUIRED])
-    for choices in ([selector_of(spec["nodeSelector"])], terms):
+    for choices in ([equalities(spec["nodeSelector"])], terms):
         unmet = [
             [each for each in term if each.key in labels and not each.allows(labels[each.key])] for term in choices
         ]

@@ -14,6 +14,7 @@ from kubeply.core.diagnostics import Finding, listing
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
+from kubeply.kube.labels import Requirement
 from kubeply.kube.resources import is_extended, thousandths
 
 PODS = "pods"
@@ -85,9 +86,7 @@ def _is_in_scope(incoming: AdmissionRequest, quota: Node, default_priority: str)
         elif not priority and incoming.pods.is_partial:
             holds = False
         else:
-            is_listed = any(value.text == priority for value in each["values"])
-            outcomes = {"In": is_listed, "NotIn": not is_listed, "Exists": bool(priority), "DoesNotExist": not priority}
-            holds = outcomes.get(each["operator"].text, False)
+            holds = Requirement.of(each, "scopeName").allows(priority or None)
         if not holds:
             return False
     return True

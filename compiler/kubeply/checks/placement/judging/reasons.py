@@ -5,11 +5,12 @@ from __future__ import annotations
 from kubeply.checks.placement.admission.requests import AdmissionRequest
 from kubeply.checks.placement.codes import UNSCHEDULABLE
 from kubeply.checks.placement.judging.wording import show_pair, the_pod
-from kubeply.checks.placement.nodes.matching import Obstacle, Requirement, Sort
+from kubeply.checks.placement.nodes.matching import Obstacle, Sort
 from kubeply.checks.placement.nodes.pools import MAX_NODES, NODE_NAME, Pool, Taint
 from kubeply.checks.placement.nodes.room import PoolRoom, Room, supply
 from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.nodes import Node, Origin, walk
+from kubeply.kube.labels import Requirement
 
 _MOST_NOTES = 3
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -10,9 +9,9 @@ from typing import NamedTuple
 from kubeply.checks.placement.nodes.pools import NODE_NAME, Fleet, Pool, Taint
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.labels import Requirement, equalities, label_number
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_SPELLINGS = {"In": "{} in ({})", "NotIn": "{} not in ({})", "DoesNotExist": "no {}", "Gt": "{} > {}", "Lt": "{} < {}"}
 _ANY_OTHER = "\0"  # stands for a value that no requirement names
 
 
@@ -25,37 +24,6 @@ class Sort(IntEnum):
     DEVICE = 3
     SELECTOR = 4
     EMPTY = 5
-
-
-class Requirement(NamedTuple):
-    """One demand on a node's label."""
-
-    key: str
-    operator: str
-    values: tuple[str, ...]
-    at: Node
-
-    @classmethod
-    def of(cls, expression: Node) -> Requirement:
-        values = tuple(value.text for value in expression["values"])
-        return cls(expression["key"].text, expression["operator"].text, values, expression)
-
-    def allows(self, value: str | None) -> bool:
-        if self.operator in ("In", "NotIn"):
-            return (value in self.values) == (self.operator == "In")
-        if self.operator in ("Exists", "DoesNotExist"):
-            return (value is not None) == (self.operator == "Exists")
-        if self.operator not in ("Gt", "Lt", "Gte", "Lte"):
-            return True  # the schema check reports it
-        own, edge = _number(value or ""), _number("".join(self.values[:1]))
-        if own is None or edge is None:
-            return False
-        return {"Gt": own > edge, "Lt": own < edge, "Gte": own >= edge, "Lte": own <= edge}[self.operator]
-
-    def __str__(self) -> str:
-        if self.operator == "In" and len(self.values) == 1:
-            return f"{self.key}={self.values[0]}"
-        return _SPELLINGS.get(self.operator, "{}").format(self.key, ", ".join(self.values))
 
 
 class Obstacle(NamedTuple):
@@ -106,15 +74,10 @@ Terms = Sequence[Sequence[Requirement]]  # one term must hold, with all its requ
 
 
 def _demands(constraints: NodeConstraints) -> list[Terms]:
-    demands: list[Terms] = [[selector_of(selector)] for selector in constraints.selectors if selector]
+    demands: list[Terms] = [[equalities(selector)] for selector in constraints.selectors if selector]
     if constraints.node_name.text:
         demands.append([[Requirement(NODE_NAME, "In", (constraints.node_name.text,), constraints.node_name)]])
     return demands + [terms for terms in map(terms_of, constraints.affinities) if terms]
-
-
-@memoize
-def selector_of(selector: Node) -> Sequence[Requirement]:
-    return [Requirement(key, "In", (value.text,), value) for key, value in selector.fields.items() if value.is_set]
 
 
 @memoize
@@ -155,7 +118,7 @@ def _candidates(requirements: Iterable[Requirement]) -> Iterator[str | None]:
     for each in requirements:
         for value in each.values:
             yield value
-            if (number := _number(value)) is not None:
+            if (number := label_number(value)) is not None:
                 yield from (str(number - 1), str(number + 1))
 
 
@@ -170,7 +133,3 @@ def tolerates(lists: Iterable[Node], taint: Taint) -> bool:
                 elif operator == "Exists" or value == taint.value:
                     return True
     return False
-
-
-def _number(text: str) -> int | None:
-    return int(text) if re.fullmatch(r"[-+]?[0-9]{1,19}", text) else None
