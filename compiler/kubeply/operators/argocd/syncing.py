@@ -15,8 +15,31 @@ ARGOCD_TOO_LARGE = Code(
     fix="Add the annotation `argocd.argoproj.io/sync-options: ServerSideApply=true`, or split the `folder`.",
     versions="Argo CD, all",
 )
+ARGOCD_FOLDER = Code(
+    "argocd-folder",
+    trigger="Two synced tasks of one `folder` differ in `argocd`.",
+    effect="A folder is one Application, so one of the two settings would be lost.",
+    fix="Set it in a Profile that all the folder's tasks use, or give one task another `folder`.",
+    versions="Argo CD, all",
+    allowable=False,
+)
+ARGOCD_PATH = Code(
+    "argocd-path",
+    trigger="A Cluster's `argocd.path`, by default `.`, is not where this git checkout has the project.",
+    effect="The Applications name folders that the repository lacks, so nothing is synced.",
+    fix="Set `path` to the project's folder. If `golden/` is copied to another repository, `allow` this in the Cluster.",
+    versions="Argo CD, all",
+)
+SYNC_ORDER = Code(
+    "sync-order",
+    trigger="Another folder deploys an object's CRD in the same or a later wave, or its Namespace in a later one.",
+    effect="The first sync fails until the other is done. The root never reaches a later wave while it fails.",
+    fix="Give the other folder a lower `argocd.wave`.",
+    versions="Argo CD, all",
+)
 
 PREFIX = "argocd.argoproj.io/"
+GENERATE_PATHS = f"{PREFIX}manifest-generate-paths"
 KEPT = {f"{PREFIX}sync-options": "Prune=false", f"{PREFIX}compare-options": "IgnoreExtraneous"}
 _MOST_FOLDER_BYTES = 10**7
 # Argo CD reads `Force=true` only from an object.
@@ -44,6 +67,11 @@ def dropped_switches(policy: Node, target: Target) -> list[str]:
     """Up to 3.3 Argo CD writes an Application back without these keys of `automated`, where they are false."""
     keys = ("prune", "selfHeal", "allowEmpty") if target.version("argo-cd") < (3, 4) else ()
     return [key for key in keys if policy["automated"][key].value is False]
+
+
+def stops_on_generate_paths(target: Target) -> bool:
+    """Whether the stated version may be one that, with that annotation, syncs no commit after the first."""
+    return (3, 4) <= target.operators.get("argo-cd", ()) < (3, 4, 4)
 
 
 def folder_faults(settings: Node, folder: str, size: int) -> Iterator[Finding]:
