@@ -22,15 +22,30 @@ def data(value, key="a.yaml"):
 MERGES = {
     "alone": ([data("{b: 1, a: {d: null, c: []}}")], "a:\n  c: []\n  d: null\nb: 1\n"),
     "untouched": ([FILES], BASE["profiles/_base/a.yaml"]),
-    "over a file": ([FILES, data("{opt: {lr: 3e-4}, steps: [3]}")], "opt:\n  lr: 3e-4\n  wd: 0.1\nsteps:\n  - 3\n"),
+    "over a file": (
+        [FILES, data("{opt: {lr: 3e-4}, steps: [3]}")],
+        "# a comment\nopt:\n  lr: 3e-4\n  wd: 0.1\nsteps:\n  - 3\n",
+    ),
     "over its own file": (
         ["configMaps: {c: {files: [_base/a.yaml], data: {a.yaml: {opt: 1, steps: null}}}}"],
-        "opt: 1\nsteps: null\n",
+        "# a comment\nopt: 1\nsteps: null\n",
     ),
     "over text": ([data("'a: 1'"), data("{b: 2}")], "a: 1\nb: 2\n"),
+    "new keys follow the text's, sorted": (
+        [data("'{z: {y: 1, x: 2}, k: 3}'"), data("{m: 1, z: {w: 0, x: 9}}"), data("{b: {d: 1, c: 2}}")],
+        "z:\n  y: 1\n  x: 9\n  w: 0\nk: 3\nb:\n  c: 2\n  d: 1\nm: 1\n",
+    ),
+    "the text that replaced another gives the order": (
+        [FILES, data("'{steps: 1, opt: 2}'"), data("{opt: 3}")],
+        "steps: 1\nopt: 3\n",
+    ),
+    "a key keeps its first type": ([data("{0: a, '1': b}"), data("{'0': c, 1: d}")], '0: c\n"1": d\n'),
     "text replaces it": ([FILES, data("{b: 2}"), data("'z: 1 # mine'")], "z: 1 # mine"),
     "a higher file replaces it": ([data("{b: 2}"), FILES], BASE["profiles/_base/a.yaml"]),
-    "a file that is listed again stays below": ([FILES, data("{opt: 1, steps: 2}"), FILES], "opt: 1\nsteps: 2\n"),
+    "a file that is listed again stays below": (
+        [FILES, data("{opt: 1, steps: 2}"), FILES],
+        "# a comment\nopt: 1\nsteps: 2\n",
+    ),
     "deleting": ([data("{a: {b: 1}, c: 1}"), data("{a: {b: {$patch: delete}}, c: {$patch: delete}}")], "a: {}\n"),
     "replacing": ([FILES, data("{$patch: replace, a: 1}")], "a: 1\n"),
     "a blank says nothing": ([data("{a: 1}"), data("{a: , b: 2}")], "a: 1\nb: 2\n"),
@@ -62,8 +77,8 @@ def test_json_is_written_as_kubectl_would_read_what_it_cannot_spell(workspace):
     }
     own = "configMaps: {c: {files: [_a.json], data: {_a.json: {a: False, b: 007, c: 'NaN', d: [{}, ~]}}}}"
     assert render(workspace, task(own), base)["ConfigMap.data"]["_a.json"] == (
-        '{\n  "a": false,\n  "b": 7,\n  "big": 123456789012345678901,\n  "c": "NaN",\n'
-        '  "d": [\n    {},\n    null\n  ],\n  "eps": 1.0e-8,\n  "top": Infinity,\n  "é": "😀"\n}\n'
+        '{\n  "eps": 1.0e-8,\n  "big": 123456789012345678901,\n  "top": Infinity,\n  "é": "😀",\n'
+        '  "a": false,\n  "b": 7,\n  "c": "NaN",\n  "d": [\n    {},\n    null\n  ]\n}\n'
     )
 
 
@@ -188,3 +203,41 @@ def test_a_script_that_linux_cannot_run_draws_a_warning(workspace, name, content
     write(workspace, task(f"configMaps: {{c: {{files: [{name}]}}}} # here"))
     (workspace.root / "profiles" / name).write_bytes(content)
     assert (("script-unfit", workspace.place("here")) in workspace.run("render").faults) == is_unfit
+
+
+KEPT = {
+    "a directive": "#cloud-config\nz: 1\n",
+    "comments under a divider": "---\n# @package _global_\n\n# more\nz: 1\n",
+    "a version": "%YAML 1.1\n---\nz: 1\n",
+    "order in a list": "z:\n  - to: b\n    from: a\n  - y: 1\n    x: 2\n",
+    "tags": "z: !!float 1\nb: !!binary aGk=\n",
+    "keys that are no text": 'z:\n  1: a\n  0: b\n  on: c\n  "2": d\n',
+}
+
+
+@pytest.mark.parametrize("text", cases(KEPT))
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_one_changed_key_changes_nothing_else(workspace, text, line_end):
+    write(workspace, task(FILES), {"profiles/_base/a.yaml": ""})
+    (workspace.root / "profiles/_base/a.yaml").write_bytes(f"{text}seed: 1\n".replace("\n", line_end).encode())
+    assert written(workspace, f"{FILE}.seed=2") == f"{text}seed: 2\n"
+
+
+def written(workspace, *settings):
+    run = workspace.run("render", "--strict", *(f"--set={each}" for each in settings))
+    return run.manifests[0]["data"]["a.yaml"]
+
+
+def test_a_date_stays_a_date_wherever_it_stands(workspace):
+    text = "a: &day 2024-01-02\nb: *day\nc:\n  2024-01-03\nd: {<<: {0: 1:30}}\ne: '2024-01-04'\n"
+    write(workspace, task(FILES), {"profiles/_base/a.yaml": text})
+    assert written(workspace, f"{FILE}.f=1") == (
+        "a: 2024-01-02\nb: 2024-01-02\nc: 2024-01-03\nd:\n  0: 1:30\ne: '2024-01-04'\nf: 1\n"
+    )
+
+
+def test_set_keeps_number_keys_and_the_order_of_an_item(workspace):
+    write(workspace, task(FILES), {"profiles/_base/a.yaml": "w: {1: a, 0: b}\nl: [{z: 1, n: p}, {z: 2, n: q, a: 0}]\n"})
+    assert written(workspace, f"{FILE}.w.0=c", f"{FILE}.w.2=d", f"{FILE}.l[n=q].z=3") == (
+        "w:\n  1: a\n  0: c\n  2: d\nl:\n  - z: 1\n    n: p\n  - z: 3\n    n: q\n    a: 0\n"
+    )

@@ -19,7 +19,7 @@ from kubeply.language.documents.files import Files
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.documents.validation import unknown_key
 from kubeply.language.evaluate.patches import removes, says_something
-from kubeply.language.finish.structured import FileText, format_of
+from kubeply.language.finish.structured import FileText, file_text, format_of
 from kubeply.language.merge.edits import project
 from kubeply.language.merge.strategies import merge
 from kubeply.language.merge.table import Place, place_of
@@ -175,11 +175,12 @@ def _settled(
             raise _twice(key, file.node, own)
         writes = {index: node for index, node in writes.items() if index > height or not removes(node)}
         document = text_of_file(file)
+    parts = [document, *writes.values()] if file else list(writes.values())
     for index, node in writes.items():
         document, faults = merge(document, node, place_of_file(name, key, said[index][1]))
         findings += faults
     document = document if type(document) is Map else Map({}, last.origin)
-    text = embedding.write(document)
+    text = file_text(document, embedding, parts)
     return _of_text(Scalar(text, text, Written(document, embedding)), file.file if file else "")
 
 

@@ -35,7 +35,7 @@ def said_of_file(plan: Plan, field: Path) -> list[Assignment]:
             writes.insert(0, (max(height_of(file.file, name, said, files), 0), text_of_file(file)))
     found: list[Assignment] = []
     for index, whole in sorted(writes, key=lambda write: write[0]):
-        layer, when, document = sections[index].layer, sections[index].when, _opened(whole, key)
+        layer, when, document = sections[index].layer, sections[index].when, opened(whole, key)
         parents = [whole, *(follow(document, inner[:depth]) for depth in range(1, len(inner)))]
         node = follow(document, inner) if inner else whole if type(whole) is Map else document
         if node is not ABSENT:
@@ -46,7 +46,7 @@ def said_of_file(plan: Plan, field: Path) -> list[Assignment]:
     return found
 
 
-def _opened(node: Node, key: str) -> Node:
+def opened(node: Node, key: str) -> Node:
     if type(node) is Scalar and (embedding := format_of(key)):
         with suppress(CompileError):
             return embedding.read(node)

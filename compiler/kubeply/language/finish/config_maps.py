@@ -12,6 +12,7 @@ from kubeply.kube.containers import loose_containers
 from kubeply.kube.syncing import syncer_of
 from kubeply.language.documents.files import Files
 from kubeply.language.finish.config_data import Assignment, contents_of, merged_config_maps, said_of_config_maps
+from kubeply.language.finish.config_slips import launch_slips
 from kubeply.language.merge.objects import Draft
 from kubeply.language.merge.pods import DraftPod
 from kubeply.language.plan import Plan
@@ -37,6 +38,8 @@ def generate_config_maps(plan: Plan, files: Files, findings: list[Finding]) -> d
 
 def _generated(plan: Plan, files: Files, findings: list[Finding]) -> Iterator[tuple[str, Node]]:
     said = said_of_config_maps(plan.applied)
+    if plan.task.launch:
+        findings += launch_slips(plan, files)
     for name, node in merged_config_maps(said, findings).fields.items():
         try:
             content, digest, faults = _content(name, node, said, files)

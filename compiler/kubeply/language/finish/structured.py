@@ -5,14 +5,21 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import zip_longest
+from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, node_of
+from kubeply.core.scalars import read_bare
 from kubeply.kube.embedded import VERBATIM, Embedding
+from kubeply.language.evaluate.markers import document_in
 from kubeply.language.evaluate.operands import Fault, within_limits
+from kubeply.language.evaluate.patches import discards
+from kubeply.language.finish.config_spelling import head_of, spellings_in
 from kubeply.syntax import parse_embedded
 from kubeply.syntax.emit import InOrder, RawYaml, emit
 from kubeply.syntax.manifests import documents_in
@@ -96,18 +103,82 @@ def _is_bare_key(key: str, value: Node) -> bool:
     return bool(key) and rest.startswith(key) and rest[len(key) :].lstrip().startswith(":")
 
 
+class _Below(NamedTuple):
+    """What lay at one position of a file before the highest mapping was merged there."""
+
+    text: Node = ABSENT  # the lowest text's value, which decides the order
+    spelling: Node = ABSENT  # the same, as `spellings_in` has it
+    mappings: tuple[Node, ...] = ()  # what layers wrote, lowest first
+
+    def at(self, key: str) -> _Below:
+        inner = tuple(each[key] for each in self.mappings if each[key].fields)
+        return _Below(self.text[key], self.spelling[key], inner)
+
+    def keys(self, node: Node) -> list[str]:
+        """Those of the text in its order, and then the new ones, sorted."""
+        old = self.text.fields
+        return [*(key for key in old if key in node.fields), *sorted(node.fields.keys() - old.keys())]
+
+    def items(self, node: Node) -> Iterator[tuple[Node, _Below]]:
+        """Each item, with the text's item that it is or, failing that, whose place it has taken."""
+        old = [_Below(*pair) for pair in zip_longest(self.text.items, self.spelling.items, fillvalue=ABSENT)]
+        same = {_place(each.text): each for each in old}
+        if len(same) < len(old):  # inside a quoted string, all have one origin
+            same = {}
+        kept = {*map(_place, node.items)} & same.keys()
+        others = (each for each in old if _place(each.text) not in kept)
+        return ((item, same.get(_place(item)) or next(others, _NOTHING)) for item in node.items)
+
+    def bare_keys(self, node: Node) -> frozenset[str]:
+        """A key keeps the type that it was first written with. A new number takes that of the numbers beside it."""
+        old = self.spelling
+        bare = {*old.bare} if isinstance(old, InOrder) else set()
+        new = {key: child for each in (node, *self.mappings[::-1]) for key, child in each.fields.items()}
+        new = {key: child for key, child in new.items() if key not in self.text.fields}
+        bare |= {key for key, child in new.items() if _is_bare_key(key, child)}
+        if any(map(_is_whole_number, bare)):
+            bare |= {key for key, child in new.items() if _is_whole_number(key) and child.origin.source.name == "--set"}
+        return frozenset(bare)
+
+
+_NOTHING = _Below()
+
+
+def _place(node: Node) -> tuple[Source, int, int]:
+    return node.origin.source, node.origin.line, node.origin.column
+
+
+def _is_whole_number(key: str) -> bool:
+    return type(read_bare(key)) is int
+
+
+def file_text(document: Node, embedding: Embedding, writes: Sequence[Node]) -> str:
+    """A merged file. `writes` are the texts and mappings that went into it, lowest first. Raises `CompileError`."""
+    start = max((index for index, each in enumerate(writes) if type(each) is not Map or discards(each)), default=0)
+    lowest, below = writes[start], _Below(mappings=tuple(each for each in writes[start:] if type(each) is Map))
+    if type(lowest) is Scalar:
+        with suppress(CompileError):  # the merge has reported it
+            below = below._replace(text=document_in(lowest, _read))
+    if embedding is _JSON:
+        return _json(_within_limits(document), below) + "\n"
+    below = below._replace(spelling=spellings_in(lowest.text) if below.text else ABSENT)
+    return head_of(lowest.text) + emit(_for_yaml(_within_limits(document), below))
+
+
 def emit_spelt(node: Node) -> str:
     """Block YAML with sorted keys, in which scalars are spelt as they were written."""
-    return emit(_for_yaml(node))
+    return emit(_for_yaml(node, _NOTHING))
 
 
 @memoize
-def _for_yaml(node: Node, key: str = "") -> Node:
+def _for_yaml(node: Node, below: _Below, key: str = "") -> Node:
     if type(node) is Map:
-        fields = {key: _for_yaml(child, key) for key, child in sorted(node.fields.items())}
-        return InOrder(fields, node.origin, frozenset(key for key in fields if _is_bare_key(key, node[key])))
+        fields = {key: _for_yaml(node[key], below.at(key), key) for key in below.keys(node)}
+        return InOrder(fields, node.origin, below.bare_keys(node).intersection(fields))
     if type(node) is Seq:
-        return Seq([_for_yaml(item) for item in node.items], node.origin)
+        return Seq([_for_yaml(*pair) for pair in below.items(node)], node.origin)
+    if type(below.spelling) is RawYaml and _place(node) == _place(below.text):
+        return below.spelling
     if type(node) is not Scalar:
         return node
     if type(node.value) is str:
@@ -115,17 +186,21 @@ def _for_yaml(node: Node, key: str = "") -> Node:
     if node.origin.via and (number := _EXPONENT.fullmatch(node.text)):
         # A result is written by its type, and YAML 1.1 takes `1e-4`, which has no point, for text.
         return RawYaml(f"{number[1]}{number[2] or '.0'}e{number[3] or '+'}{number[4]}")
+    if isinstance(node.value, float) and not math.isfinite(node.value) and "." not in node.text:
+        return node  # from Python, whose `inf` would be text here
     return RawYaml(node.text)
 
 
-def _json(node: Node, indent: str = "", key: str = "") -> str:
+def _json(node: Node, below: _Below, indent: str = "", key: str = "") -> str:
     inner = indent + "  "
     if node.fields:
-        pairs = sorted(node.fields.items())
-        lines = [f"{inner}{json.dumps(key, ensure_ascii=False)}: {_json(child, inner, key)}" for key, child in pairs]
+        lines = [
+            f"{inner}{json.dumps(key, ensure_ascii=False)}: {_json(node[key], below.at(key), inner, key)}"
+            for key in below.keys(node)
+        ]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
     if node.items:
-        return "[\n" + ",\n".join(inner + _json(item, inner) for item in node.items) + f"\n{indent}]"
+        return "[\n" + ",\n".join(inner + _json(*pair, inner) for pair in below.items(node)) + f"\n{indent}]"
     if _JSON_LITERAL.fullmatch(node.text) and (type(node.value) is not str or _is_bare_json(node, key)):
         return node.text
     if isinstance(node.value, float) and not math.isfinite(node.value):
@@ -139,16 +214,13 @@ def _is_bare_json(node: Node, key: str) -> bool:
     return node.origin.source.name.endswith(".json") and _as_written(node, key) == node.text
 
 
-def _limited(write: Callable[[Node], str]) -> Callable[[Node], str]:
-    def limited(document: Node) -> str:
-        try:
-            return write(within_limits(document))
-        except Fault as fault:
-            raise CompileError(codes.LIMIT.error(document, str(fault))) from None
-
-    return limited
+def _within_limits(document: Node) -> Node:
+    try:
+        return within_limits(document)
+    except Fault as fault:
+        raise CompileError(codes.LIMIT.error(document, str(fault))) from None
 
 
-_YAML = Embedding(VERBATIM, _read, _limited(emit_spelt), merges_text=False)
-_JSON = Embedding(VERBATIM, _read, _limited(lambda document: _json(document) + "\n"), merges_text=False)
+_YAML: Embedding = Embedding(VERBATIM, _read, lambda node: file_text(node, _YAML, [node]), merges_text=False)
+_JSON: Embedding = Embedding(VERBATIM, _read, lambda node: file_text(node, _JSON, [node]), merges_text=False)
 _FORMATS = {".yaml": _YAML, ".yml": _YAML, ".json": _JSON}

@@ -2,7 +2,7 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: finetune-vlm-config-f9d402ac47
+  name: finetune-vlm-config-3e6036e078
   labels:
     app.kubernetes.io/managed-by: kubeply
     example.com/team: vision
@@ -10,15 +10,15 @@ metadata:
   namespace: vision
 data:
   finetune.yaml: |
-    epochs: 1
     model:
-      id: example/vlm-7b
       max_length: 4096
+      id: example/vlm-7b
       precision: bf16
     optimizer:
-      lr: 1.0e-5
       name: adamw
+      lr: 1.0e-5
       weight_decay: 0.01
+    epochs: 1
     resume: null
 ---
 apiVersion: kubeflow.org/v1
@@ -73,7 +73,7 @@ spec:
                 sizeLimit: 8Gi
             - name: config
               configMap:
-                name: finetune-vlm-config-f9d402ac47
+                name: finetune-vlm-config-3e6036e078
     Worker:
       replicas: 1
       template:
@@ -115,6 +115,6 @@ spec:
                 sizeLimit: 8Gi
             - name: config
               configMap:
-                name: finetune-vlm-config-f9d402ac47
+                name: finetune-vlm-config-3e6036e078
   runPolicy:
     backoffLimit: 2
