@@ -147,7 +147,8 @@ ENDLESS = {f"{WORKER} template spec restartPolicy": DELETE}
 VOLCANO_ROWS = [
     ({}, ""),
     ({"metadata name": "a" * 54}, ""),
-    ({"metadata name": "a" * 54, f"{WORKER} replicas": 11}, "error workload-name name"),
+    ({"metadata name": "a" * 54, f"{WORKER} replicas": 11}, ""),
+    ({"metadata name": "a" * 54, f"{WORKER} replicas": 11, "spec plugins svc": []}, "error workload-name name"),
     ({"metadata name": "7b"}, ""),
     ({"metadata name": "7b", "spec plugins svc": []}, "error workload-name name"),
     ({f"{WORKER} name": "master"}, "error duplicate-item name"),

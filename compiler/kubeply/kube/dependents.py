@@ -20,7 +20,7 @@ class Dependent(NamedTuple):
 
     kind: str  # one of Kubernetes' own
     name: Node  # the longest, where they differ; absent where it is not known, or the kind's own checks judge it
-    spec: Node
+    spec: Node = ABSENT
     written: Node = ABSENT  # the parts of `spec` that have been checked where they stand, such as `{template: ...}`
     metadata: Node = ABSENT  # for its labels and annotations
     count: int = 1
@@ -31,7 +31,11 @@ class Dependent(NamedTuple):
     def node(self) -> Node:
         metadata = with_field(self.metadata, ["name"], self.name)
         api_version = _API_VERSIONS.get(self.kind, "v1")
-        return node_of({"apiVersion": api_version, "kind": self.kind, "metadata": metadata, "spec": self.spec})
+        node = node_of({"apiVersion": api_version, "kind": self.kind, "metadata": metadata})
+        return with_field(node, ["spec"], self.spec)
+
+
+HEADLESS_SERVICE = Dependent("Service", ABSENT, node_of({"clusterIP": "None"}))
 
 
 def suffixed(name: Node, suffix: str) -> Node:
@@ -46,6 +50,31 @@ def appended(holder: Node, **added: Sequence[object]) -> Node:
             own = holder[key]
             holder = with_field(holder, [key], Seq([*own.items, *map(node_of, items)], (own or holder).origin))
     return holder
+
+
+def mounted(pod: Pod, volume: Node | str, path: Node | str, containers: Sequence[Node]) -> Pod:
+    """The pod with one more volume, which these of its `containers` mount. Its source has no part in any clash."""
+    mount = [{"name": volume, "mountPath": path}]
+    spec = appended(pod.spec, volumes=[{"name": volume, "emptyDir": {}}])
+    return with_spec(pod, spec, {each: appended(each, volumeMounts=mount) for each in containers})
+
+
+def with_claims(pod: Pod, templates: Node) -> Pod:
+    """The pod with a volume for each claim template."""
+    names = (name for claim in templates if (name := claim["metadata"]["name"]).text)
+    volumes = [{"name": name, "emptyDir": {}} for name in names if not pod.spec["volumes"].named(name.text)]
+    return with_spec(pod, appended(pod.spec, volumes=volumes))
+
+
+def in_one_domain(pod: Pod, topology_key: Node) -> Pod:
+    """The pod with the affinity by which an operator keeps a group together, where an annotation asks for that."""
+    if not topology_key.text:
+        return pod
+    affinity = appended(
+        pod.spec["affinity"]["podAffinity"],
+        requiredDuringSchedulingIgnoredDuringExecution=[{"topologyKey": topology_key, "labelSelector": {}}],
+    )
+    return with_spec(pod, with_field(pod.spec, ("affinity", "podAffinity"), affinity))
 
 
 def with_spec(pod: Pod, spec: Node, replaced: Mapping[Node, Node] | None = None) -> Pod:

@@ -57,7 +57,7 @@ def _object_faults(kind: str, name: Node, spec: Node, written: Node, meta: Node,
     made = Manifest(Dependent(kind, name, spec, written, meta).node, target)
     findings = [
         *_changes(meta, ABSENT, named_type("ObjectMeta"), target),
-        *_changes(spec, written, named_type(f"{kind}Spec"), target),
+        *(_changes(spec, written, named_type(f"{kind}Spec"), target) if spec.is_set else ()),
     ]
     for run in _checks_of(made.kind):
         findings += run(made)
@@ -104,16 +104,16 @@ def _news(manifest: Manifest, faults: Sequence[tuple[Finding, str, str]]) -> Ite
     own, by_origin = set(nodes), {node.origin: node for node in reversed(nodes)}
     for finding, kind, role in faults:
         places = [finding.at, *(place for _, place in finding.also)]
-        origins = [origin for origin in map(_origin_of, places) if not origin.source.is_shipped]
-        if not origins or not said.isdisjoint(origins):
+        written = [place for place in places if not _origin_of(place).source.is_shipped]
+        if not written or not said.isdisjoint(map(_origin_of, written)):
             continue
-        at = next(place for place in places if _origin_of(place) is origins[0])
+        at = next((place for place in written if place in own), written[0])
+        said.add(_origin_of(at))
         note = f"the {manifest.kind.name} is accepted, but not this {kind} that its operator makes"
-        if len(origins) < len(places):
+        if at is not finding.at or len(written) < len(places):
             note = f"the operator makes a {kind} from this and from values of its own, and that {kind} is refused"
-        said.add(origins[0])
         yield finding._replace(
-            at=at if at in own else by_origin.get(origins[0], at),
+            at=at if at in own else by_origin.get(_origin_of(at), at),
             note=f"{finding.note}; {note}" if finding.note else note,
             also=tuple(each for each in finding.also if each[1] is not at),
             role=role,

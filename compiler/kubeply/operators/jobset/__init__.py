@@ -7,6 +7,7 @@ from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.kinds import ANY_NAME, Kind, Role
+from kubeply.kube.live_pods import Observed
 from kubeply.kube.syncing import job_health
 from kubeply.language.finish.conveniences import Conveniences
 from kubeply.language.importing import Importing
@@ -30,5 +31,5 @@ _TRAITS = _LABELS, Counting(pod_sets), HABITS, Conveniences(add_conveniences), I
 
 OPERATOR = Operator(
     [Kind("jobset.x-k8s.io", "JobSet", [_REPLICATED_JOB], ("jobset",), is_batch=True, traits=_TRAITS)],
-    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing")],
+    traits=[Checks(f"{__name__}.checks"), Observed(f"{__name__}.live"), Importing(f"{__name__}.importing")],
 )

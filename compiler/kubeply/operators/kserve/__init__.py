@@ -14,6 +14,7 @@ from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.inventory import Inventoried
 from kubeply.kube.kinds import FlatPods, Kind
+from kubeply.kube.live_pods import Observed
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.rollouts import Rollout
 from kubeply.kube.services import MadeServices
@@ -100,6 +101,7 @@ OPERATOR = Operator(
     [Kind(GROUP, "InferenceService", ROLES, ("kserve",), traits=_TRAITS)],
     traits=[
         Checks(f"{__name__}.checks"),
+        Observed(f"{__name__}.live"),
         Importing(f"{__name__}.importing"),
         Inventoried([f"clusterservingruntimes.{GROUP}", f"servingruntimes.{GROUP}"]),
     ],

@@ -11,6 +11,7 @@ from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.kinds import SIZE_KEYS, Kind, Role, always
+from kubeply.kube.live_pods import Observed
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.syncing import Drift, job_health
 from kubeply.language.importing import Importing
@@ -76,5 +77,5 @@ OPERATOR = Operator(
         _job("JAXJob", "jaxReplicaSpecs", "jax", {"Worker": {}}, Immutable([_QUEUE])),
         _job("MPIJob", "mpiReplicaSpecs", "mpi", _MPI_ROLES, Immutable([_QUEUE])),
     ],
-    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing")],
+    traits=[Checks(f"{__name__}.checks"), Observed(f"{__name__}.live"), Importing(f"{__name__}.importing")],
 )

@@ -9,8 +9,8 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Origin, node_of
 from kubeply.kube.containers import with_containers
 from kubeply.kube.counting import PodSet, count_of
-from kubeply.kube.dependents import Dependent, appended, with_spec
-from kubeply.kube.kinds import Pod, main_container
+from kubeply.kube.dependents import HEADLESS_SERVICE, Dependent, appended, mounted, with_spec
+from kubeply.kube.kinds import Pod, containers_of, main_container
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import accelerators
 
@@ -28,7 +28,9 @@ _PORTS: dict[str, tuple[str, int]] = {
     "PaddleJob": ("master", 36543),
     "JAXJob": ("jaxjob-port", 6666),
 }
-_HEADLESS = node_of({"clusterIP": "None"})
+_MPI_VOLUMES = ("ssh-auth", "mpi-job-config", "mpi-job-kubectl")
+_OF_LAUNCHER = ("activeDeadlineSeconds", "backoffLimit", "ttlSecondsAfterFinished")
+_ANY_POD = node_of({"template": {"spec": {"restartPolicy": "Never"}}})
 _KUBECTL_SIZE = {"cpu": "100m", "memory": "512Mi", "ephemeral-storage": "5Gi"}
 _BRINGS_KUBECTL = {"name": "kubectl-delivery", "resources": {"requests": _KUBECTL_SIZE, "limits": _KUBECTL_SIZE}}
 
@@ -88,16 +90,59 @@ def _with_port(job: Manifest, pod: Pod) -> Node:
 
 
 def _made_pods(job: Manifest) -> Iterator[Pod]:
-    for pod in job.pods if job.kind.name in _PORTS else ():
-        if pod.spec["hostNetwork"] or pod.main["ports"]:
-            yield with_spec(pod, pod.spec, {pod.main: _with_port(job, pod)})
+    for pod in job.pods:
+        made = pod
+        if job.kind.name == "MPIJob":
+            made = _with_mpi_files(job, pod)
+        elif pod.spec["hostNetwork"] or pod.main["ports"]:
+            made = with_spec(pod, pod.spec, {pod.main: _with_port(job, pod)})
+        if "initContainers" in pod.spec.fields:
+            made = with_containers(made, init_containers=_init_containers(job, pod, job.pods))
+        if made is not pod or _mounts_an_mpi_volume(pod):
+            yield made
+
+
+def _mounts_an_mpi_volume(pod: Pod) -> bool:
+    return any(mount["name"].text in _MPI_VOLUMES for each in containers_of(pod.spec) for mount in each["volumeMounts"])
+
+
+def _with_mpi_files(job: Manifest, pod: Pod) -> Pod:
+    """The first container gets the keys, the list of hosts or `kubectl`."""
+    if "volumes" not in pod.spec.fields and not _mounts_an_mpi_volume(pod):
+        return pod
+    files: dict[str, Node | str] = {}
+    if job.api_version != "kubeflow.org/v1":
+        files["ssh-auth"] = job.spec["sshAuthMountPath"] or "/root/.ssh"
+    elif pod.role == "launcher":
+        files["mpi-job-kubectl"] = "/opt/kube"
+    if pod.role == "launcher" or job.api_version == "kubeflow.org/v1":
+        files["mpi-job-config"] = "/etc/mpi"
+    for volume, path in files.items():
+        pod = mounted(pod, volume, path, pod.spec["containers"].items[:1])
+    return pod
+
+
+def _dependents(job: Manifest) -> Iterator[Dependent]:
+    if job.kind.name != "MPIJob":
+        yield from _services(job)
+        return
+    yield Dependent("ConfigMap", ABSENT)
+    if job.api_version != "kubeflow.org/v1":
+        yield HEADLESS_SERVICE
+        yield Dependent("Secret", ABSENT)
+        yield Dependent("Job", ABSENT, _launcher_job(job.spec["runPolicy"]), _ANY_POD, role="launcher")
+
+
+@memoize
+def _launcher_job(policy: Node) -> Node:
+    return node_of({**_ANY_POD.fields, **{key: policy[key] for key in _OF_LAUNCHER if key in policy}})
 
 
 def _services(job: Manifest) -> Iterator[Dependent]:
     """training-operator gives each pod a headless Service, with its main container's ports."""
-    for pod in job.pods if job.kind.name in _PORTS else ():
+    for pod in job.pods:
         if count := count_of(pod.holder["replicas"], 1):
-            spec = _service_spec(_with_port(job, pod)["ports"]) if pod.main["ports"] else _HEADLESS
+            spec = _service_spec(_with_port(job, pod)["ports"]) if pod.main["ports"] else HEADLESS_SERVICE.spec
             yield Dependent("Service", ABSENT, spec, count=count, counted_at=pod.holder["replicas"], role=pod.role)
 
 
@@ -116,10 +161,10 @@ def _decides_success(job: Manifest, pod: Pod) -> bool:
 
 
 HABITS = PodInjection(
-    added_volumes=("ssh-auth", "mpi-job-config", "mpi-job-kubectl"),
+    added_volumes=_MPI_VOLUMES,
     added_ports=("pytorchjob-port", "tfjob-port", "xgboostjob-port", "jaxjob-port", "master"),
     is_distributed=_is_distributed,
     decides_success=_decides_success,
     made_pods=_made_pods,
-    dependents=_services,
+    dependents=_dependents,
 )

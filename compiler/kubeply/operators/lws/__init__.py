@@ -6,6 +6,7 @@ from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.kinds import Kind, Role
+from kubeply.kube.live_pods import Observed
 from kubeply.operators.lws.pods import COUNTING, HABITS
 from kubeply.operators.lws.syncing import DRIFT, HEALTH, IMMUTABLE, ROLLOUT
 
@@ -19,5 +20,5 @@ _TRAITS = _LABELS, COUNTING, HABITS, IMMUTABLE, ROLLOUT, HEALTH, DRIFT
 
 OPERATOR = Operator(
     [Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", _ROLES, ("lws",), traits=_TRAITS)],
-    traits=[Checks(f"{__name__}.checks")],
+    traits=[Checks(f"{__name__}.checks"), Observed(f"{__name__}.live")],
 )

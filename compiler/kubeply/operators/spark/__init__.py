@@ -12,6 +12,7 @@ from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.kinds import FlatPods, Kind
+from kubeply.kube.live_pods import Observed
 from kubeply.kube.rollouts import Rollout
 from kubeply.kube.syncing import Health
 from kubeply.language.finish.wrappers import Wrapping
@@ -55,5 +56,5 @@ def _kind(name: str, *traits: object) -> Kind:
 
 OPERATOR = Operator(
     [_kind("SparkApplication", _RERUN), _kind("ScheduledSparkApplication", _SCHEDULE_HEALTH, _NEXT_RUN)],
-    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing")],
+    traits=[Checks(f"{__name__}.checks"), Observed(f"{__name__}.live"), Importing(f"{__name__}.importing")],
 )

@@ -9,6 +9,7 @@ from kubeply.kube.containers import LooseContainer, LooseContainers
 from kubeply.kube.counting import Counting
 from kubeply.kube.inventory import Inventoried
 from kubeply.kube.kinds import Kind
+from kubeply.kube.live_pods import Observed
 from kubeply.kube.syncing import job_health
 from kubeply.language.consulting import Consulting
 from kubeply.language.importing import Importing
@@ -61,6 +62,7 @@ OPERATOR = Operator(
     ],
     traits=[
         Checks(f"{__name__}.checks"),
+        Observed(f"{__name__}.live"),
         Importing(f"{__name__}.importing"),
         Inventoried([f"{kind.lower()}s.{GROUP}" for kind in RUNTIME_KINDS]),
     ],

@@ -7,6 +7,7 @@ from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.kinds import ANY_NAME, Kind, Role
+from kubeply.kube.live_pods import Observed
 from kubeply.language.finish.conveniences import Conveniences
 from kubeply.language.importing import Importing
 from kubeply.operators.volcano.checks.queues import INVENTORIED, QUEUEING
@@ -29,5 +30,11 @@ _TRAITS = _LABELS, Counting(pod_sets), HABITS, Conveniences(add_conveniences), N
 
 OPERATOR = Operator(
     [Kind("batch.volcano.sh", "Job", [_TASK], ("volcano",), is_batch=True, type_name="VolcanoJob", traits=_TRAITS)],
-    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing"), QUEUEING, INVENTORIED],
+    traits=[
+        Checks(f"{__name__}.checks"),
+        Observed(f"{__name__}.live"),
+        Importing(f"{__name__}.importing"),
+        QUEUEING,
+        INVENTORIED,
+    ],
 )

@@ -12,8 +12,8 @@ from kubeply.core.nodes import Node
 from kubeply.kube.counting import count_of
 from kubeply.kube.kinds import Pod, containers_of
 from kubeply.kube.manifest import Manifest
-from kubeply.operators.jobset.checks.jobs import has_host_names, is_indexed, subdomain_of
-from kubeply.operators.jobset.pods import job_spec, size_of
+from kubeply.operators.jobset.checks.jobs import subdomain_of
+from kubeply.operators.jobset.pods import has_host_names, is_indexed, job_spec, size_of
 
 JOBSET_HOST = Code(
     "jobset-host",

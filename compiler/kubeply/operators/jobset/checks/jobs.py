@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from kubeply.checks.cluster import World, cluster_check
+from kubeply.checks.cluster.webhooks import skipped_namespace
 from kubeply.checks.common import name_faults
-from kubeply.checks.kubernetes.jobs import job_can_run
-from kubeply.checks.kubernetes.requirements import DNS_LABEL, NOT_NEGATIVE, Form, unique
 from kubeply.checks.registry import check
+from kubeply.checks.requirements import DNS_LABEL, NOT_NEGATIVE, Form, unique
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
-from kubeply.core.nodes import Map, Node, node_of, with_field
+from kubeply.core.nodes import Map, Node
 from kubeply.kube.counting import LARGEST_COUNT, count_of
 from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
-from kubeply.operators.jobset.pods import job_spec
+from kubeply.operators.jobset.pods import has_host_names, is_indexed, job_spec
 
 JOBSET_COMPLETIONS = Code(
     "jobset-completions",
@@ -42,15 +43,6 @@ _ROLE_NAME = Form(JOBSET_NAME, DNS_LABEL.pattern, DNS_LABEL.most, DNS_LABEL.help
 _SERVICE_NAME = Form(
     JOBSET_NAME, "[a-z]([-a-z0-9]*[a-z0-9])?", 63, "use lower-case letters, digits and `-`, from a letter"
 )
-_INDEXED, _ON_FAILURE = node_of("Indexed"), node_of("OnFailure")
-
-
-def is_indexed(spec: Node) -> bool:
-    return spec["completionMode"].text in ("", "Indexed")
-
-
-def has_host_names(job_set: Manifest) -> bool:
-    return job_set.spec["network"]["enableDNSHostnames"].value is not False
 
 
 def subdomain_of(job_set: Manifest) -> str:
@@ -68,19 +60,7 @@ def jobs_can_run(job_set: Manifest) -> Iterator[Finding]:
             yield codes.INVALID_VALUE.error(pod.holder["replicas"], message, help="lower one")
         if type(spec) is Map:
             yield from _completions(pod, spec)
-            yield from job_can_run(Manifest(_as_job(spec), job_set.target))
             yield from _overwritten(job_set, pod)
-
-
-def _as_job(spec: Node) -> Node:
-    """With the webhook's defaults, and with the `completions` whose lack is reported here."""
-    if "completionMode" not in spec:
-        spec = with_field(spec, ["completionMode"], _INDEXED)
-    if "completions" not in spec and is_indexed(spec):
-        spec = with_field(spec, ["completions"], spec["parallelism"])
-    if type(pod := spec["template"]["spec"]) is Map and not pod["restartPolicy"]:
-        spec = with_field(spec, ("template", "spec", "restartPolicy"), _ON_FAILURE)
-    return node_of({"apiVersion": "batch/v1", "kind": "Job", "spec": spec})
 
 
 def _completions(pod: Pod, spec: Node) -> Iterator[Finding]:
@@ -125,3 +105,9 @@ def names_fit(job_set: Manifest) -> Iterator[Finding]:
     yield from name_faults(job_set, 63 - len(longest), f"its {what} are named up to `NAME{longest}`, which may have 63")
     if subdomain := job_set.spec["network"]["subdomain"]:
         yield from _SERVICE_NAME(subdomain, "subdomain")
+
+
+@cluster_check(["JobSet"])
+def webhook_sees_it(job_set: Manifest, world: World) -> Iterator[Finding]:
+    effect = "its Jobs are not indexed, and get no host names or `restartPolicy`, unless they say so"
+    return skipped_namespace(job_set, world, ("jobset",), "jobsets", effect)

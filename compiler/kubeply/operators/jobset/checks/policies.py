@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from kubeply.checks.kubernetes.requirements import (
+from kubeply.checks.registry import check
+from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
     INVALID_NAME,
     SUBDOMAIN,
@@ -14,15 +15,13 @@ from kubeply.checks.kubernetes.requirements import (
     required,
     unique,
 )
-from kubeply.checks.registry import check
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
 from kubeply.core.nodes import Node
 from kubeply.kube.counting import LARGEST_COUNT, count_of
 from kubeply.kube.kinds import containers_of
 from kubeply.kube.manifest import Manifest
-from kubeply.operators.jobset.checks.jobs import is_indexed
-from kubeply.operators.jobset.pods import claim_templates, job_spec
+from kubeply.operators.jobset.pods import claim_templates, is_indexed, job_spec
 
 JOBSET_ROLE = Code(
     "jobset-role",

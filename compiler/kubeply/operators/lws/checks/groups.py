@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.common import name_faults
-from kubeply.checks.kubernetes.requirements import CONFLICTING_FIELDS, NOT_NEGATIVE, POSITIVE, required
 from kubeply.checks.registry import check
+from kubeply.checks.requirements import CONFLICTING_FIELDS, NOT_NEGATIVE, POSITIVE, required
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.kube.counting import LARGEST_COUNT, count_of

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from kubeply.checks.cluster import World, cluster_check
+from kubeply.checks.cluster.webhooks import skipped_namespace
 from kubeply.checks.kubernetes.pods import RESTART_POLICY
 from kubeply.checks.registry import check
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.kube.kinds import containers_of
 from kubeply.kube.manifest import Manifest
-from kubeply.operators.lws.pods import VARIABLES
+from kubeply.operators.lws.pods import OF_CLAIMS, VARIABLES, claim_templates
 
 LWS_IGNORED = Code(
     "lws-ignored",
-    trigger="A container sets one of the `LWS_` variables, or the group's `restartPolicy` is `Default`.",
-    effect="The webhook replaces the variable. It rewrites `Default` to `None`, which is not the default.",
-    fix="Remove the variable. Write `None`, or `RecreateGroupOnPodRestart` for the default.",
+    trigger="A container sets an `LWS_` variable, the group's `restartPolicy` is `Default`, or a claim template has a "
+    "field that is not copied.",
+    effect="The value is lost. The webhook rewrites `Default` to `None`, which is not the default.",
+    fix="Remove the variable or the field. Write `None`, or `RecreateGroupOnPodRestart` for the default.",
     versions="LeaderWorkerSet, all",
 )
 
@@ -44,3 +47,14 @@ def nothing_is_overwritten(lws: Manifest) -> Iterator[Finding]:
             if name.text in VARIABLES:
                 message = f"the webhook sets {describe(name)} itself, and drops this value"
                 yield LWS_IGNORED.warning(name, message, help="remove it, or use another name", role=pod.role)
+    for claim in claim_templates(lws):
+        for key, node in claim["spec"].fields.items():
+            if key not in OF_CLAIMS and node:
+                message = f"the controller does not copy `{key}` to the claims that it makes"
+                help = "remove it, or make the claim yourself and name it in the pod's `volumes`"
+                yield LWS_IGNORED.warning(node, message, help=help)
+
+
+@cluster_check(["LeaderWorkerSet"])
+def webhook_sees_the_pods(lws: Manifest, world: World) -> Iterator[Finding]:
+    return skipped_namespace(lws, world, ("lws", "leaderworkerset"), "pods", "its pods are never made into groups")

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kubeply.checks.embedded import embedded_manifest, operator_faults
+from kubeply.checks.kubernetes.dependents import dependents_are_valid
+from kubeply.checks.kubernetes.templates import MISSING_VOLUME
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding, did_you_mean
 from kubeply.core.nodes import Node, Seq, with_field, without
@@ -98,7 +100,9 @@ def job_set(runtime: Manifest) -> Iterator[Finding]:
         spec = with_field(
             runtime.spec["template"]["spec"], ["replicatedJobs"], Seq([*map(_as_built, jobs)], jobs.origin)
         )
-        yield from operator_faults(embedded_manifest(runtime, "jobset.x-k8s.io/v1alpha2", "JobSet", spec))
+        made = embedded_manifest(runtime, "jobset.x-k8s.io/v1alpha2", "JobSet", spec)
+        yield from operator_faults(made)
+        yield from (finding for finding in dependents_are_valid(made) if finding.code != MISSING_VOLUME.name)
 
 
 def _as_built(job: Node) -> Node:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from kubeply.checks.cluster import Reference, World, cluster_check, namespace_of, references
 from kubeply.checks.cluster.selectors import selecting
-from kubeply.checks.kubernetes.requirements import SUBDOMAIN, exactly_one, unique
+from kubeply.checks.cluster.webhooks import skipped_namespace
 from kubeply.checks.registry import check
+from kubeply.checks.requirements import SUBDOMAIN, exactly_one, unique
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
-from kubeply.core.nodes import ABSENT, Map, Node
+from kubeply.core.nodes import Map, Node
 from kubeply.kube.labels import labels_of
 from kubeply.kube.manifest import Manifest
-from kubeply.operators.volcano.pods import JOBS, events_of, task_names
+from kubeply.operators.volcano.pods import JOBS, events_of, plugin_option, service_plugin, task_names
 
 VOLCANO_POLICY = Code(
     "volcano-policy",
@@ -24,14 +24,19 @@ VOLCANO_POLICY = Code(
 )
 VOLCANO_PLUGIN = Code(
     "volcano-plugin",
-    trigger="A plugin is unknown or lacks its master task; or (a warning) `svc` shuts out a Service's clients.",
+    trigger="A plugin is unknown or lacks its master task; or (a warning) it finds no workers, or `svc` shuts out a "
+    "Service's clients.",
     effect="The webhook refuses an unknown plugin, and `mpi` with no master. `pytorch` with none sets no variables.",
-    fix="Correct the name, name the task with `--master=NAME`, or give `svc` `--disable-network-policy=true`.",
+    fix="Correct the name, name the task (`--master=NAME`), or give `svc` `--disable-network-policy=true`.",
     versions="Volcano, all",
 )
 
 _PLUGINS = ("env", "hcclrank", "mpi", "pytorch", "ray", "ssh", "svc", "tensorflow")
-_WITH_SERVICE = ("svc", "tensorflow", "mpi", "pytorch", "ray")
+_TASKS_OF = {
+    "mpi": (("master", "worker"), "the master then gets no `MPI_HOST`"),
+    "pytorch": (("master", "worker"), "these pods then get no `RANK`"),
+    "tensorflow": (("ps", "worker", "chief", "evaluator"), "these pods are then left out of `TF_CONFIG`"),
+}
 _INTERNAL_EVENTS = ("OutOfSync", "CommandIssued", "PodRunning")
 _ACTIONS = (
     *("AbortJob", "CompleteJob", "RestartJob", "ResumeJob", "TerminateJob"),
@@ -66,19 +71,9 @@ def _policy(policy: Node) -> Iterator[Finding]:
             yield VOLCANO_POLICY.error(event, f"no policy may answer {describe(event)}", help="use another event")
     if events and action.text not in _ACTIONS:
         message = f"Volcano has no action {describe(action)}" if action.text else "this policy has no `action`"
-        yield VOLCANO_POLICY.error(
-            action or policy, message, help=did_you_mean(action.text, _ACTIONS, or_list="use one of")
-        )
-
-
-def _option(arguments: Node, name: str) -> tuple[Node, str]:
-    """The last argument that gives a plugin this option, and its value. Go reads `-a=b`, `--a=b` and `--a b` alike."""
-    found = ABSENT, ""
-    for index, word in enumerate(arguments):
-        if match := re.fullmatch(f"--?{name}(?:=(.*))?", word.text):
-            following = "".join(each.text for each in arguments.items[index + 1 : index + 2])
-            found = word, following if match[1] is None else match[1]
-    return found
+        help = did_you_mean(action.text, _ACTIONS, or_list="use one of")
+        finding = VOLCANO_POLICY.error(action or policy, message, help=help)
+        yield finding.unlisted() if action.text else finding
 
 
 @check(kinds=JOBS)
@@ -87,9 +82,9 @@ def plugins_can_work(job: Manifest) -> Iterator[Finding]:
     for name, arguments in plugins.fields.items():
         if name not in _PLUGINS:
             help = did_you_mean(name, _PLUGINS, or_list="use one of")
-            yield VOLCANO_PLUGIN.error(arguments, f"Volcano has no plugin `{name}`", help=help)
+            yield VOLCANO_PLUGIN.error(arguments, f"Volcano has no plugin `{name}`", help=help).unlisted()
         elif name in ("mpi", "pytorch"):
-            word, master = _option(arguments, "master")
+            word, master = plugin_option(arguments, "master")
             if names and (master := master or "master") not in names:
                 report = VOLCANO_PLUGIN.error if name == "mpi" else VOLCANO_PLUGIN.warning
                 message = f"the `{name}` plugin needs the task `{master}`, and this job has none of that name"
@@ -97,11 +92,36 @@ def plugins_can_work(job: Manifest) -> Iterator[Finding]:
                 yield report(word or arguments, message, note=note, help=f"name one, as in `--master={names[0]}`")
 
 
+@check(kinds=JOBS)
+def plugins_find_their_tasks(job: Manifest) -> Iterator[Finding]:
+    """Each goes by the tasks' names, and passes over those that it was not told of."""
+    plugins, names = job.spec["plugins"], task_names(job)
+    for plugin, (roles, effect) in _TASKS_OF.items():
+        if plugin not in plugins.fields or len(names) < 2:
+            continue
+        known = {role: plugin_option(plugins[plugin], role)[1] or role for role in roles}
+        others = [task["name"] for task in job.spec["tasks"] if task["name"].text not in ("", *known.values())]
+        has_master = "master" not in known or known["master"] in names  # or else that has been reported
+        if others and has_master and known["worker"] not in names:
+            yield VOLCANO_PLUGIN.warning(
+                others[-1],
+                f"the `{plugin}` plugin looks for workers in the task `{known['worker']}`, and this job has none",
+                note=effect,
+                help=f"give the plugin `--worker={others[-1].text}`, or rename the task",
+                also=[("the plugin is", plugins[plugin])],
+            )
+
+
+@cluster_check(JOBS)
+def webhook_sees_the_job(job: Manifest, world: World) -> Iterator[Finding]:
+    return skipped_namespace(job, world, ("volcano",), "jobs", "the job gets no default queue, scheduler or gang")
+
+
 @cluster_check(JOBS)
 def services_can_reach_it(job: Manifest, world: World) -> Iterator[Finding]:
     plugins = job.spec["plugins"]
-    name = next((name for name in _WITH_SERVICE if name in plugins.fields), "")
-    word, value = _option(plugins["svc"], "disable-network-policy")
+    name = service_plugin(job)
+    word, value = plugin_option(plugins["svc"], "disable-network-policy")
     if not name or (word.is_set and value.lower() not in ("false", "f", "0")):
         return
     own = {"volcano.sh/job-name": job.name.text, "volcano.sh/job-namespace": job.metadata["namespace"].text}
@@ -125,11 +145,6 @@ def volumes_are_whole(job: Manifest) -> Iterator[Finding]:
     for volume in volumes:
         yield from exactly_one(volume, ("volumeClaim", "volumeClaimName"), "claim") if type(volume) is Map else ()
         yield from SUBDOMAIN(volume["volumeClaimName"], "volumeClaimName")
-        for container in (container for pod in job.pods for container in pod.spec["containers"]):
-            if volume["mountPath"] and (
-                mount := container["volumeMounts"].named(volume["mountPath"].text, "mountPath")
-            ):
-                yield from unique([volume, mount], "mountPath", "mounts")
 
 
 @references(JOBS)

@@ -7,15 +7,15 @@ from graphlib import CycleError, TopologicalSorter
 
 from kubeply.checks.common import name_faults
 from kubeply.checks.kubernetes.pods import RESTART_POLICY
-from kubeply.checks.kubernetes.requirements import CONFLICTING_FIELDS, clash, required, unique
 from kubeply.checks.registry import check
+from kubeply.checks.requirements import CONFLICTING_FIELDS, clash, required, unique
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
 from kubeply.core.nodes import Map, Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.counting import count_of
 from kubeply.kube.kinds import Pod, containers_of
 from kubeply.kube.manifest import Manifest
-from kubeply.operators.volcano.pods import JOBS, ends_with, replicas_of, task_names
+from kubeply.operators.volcano.pods import JOBS, ends_with, replicas_of, service_plugin, task_names
 
 VOLCANO_COUNT = Code(
     "volcano-count",
@@ -79,13 +79,15 @@ def _partitions(task: Node) -> Iterator[Finding]:
 
 @check(kinds=JOBS)
 def names_fit(job: Manifest) -> Iterator[Finding]:
-    """The webhook tests each pod's name with its task's place in the list, and the controller with its own index."""
-    tasks, names = job.spec["tasks"], task_names(job)
+    """The webhook tests each pod's name with its task's place in the list. Its own index counts only in a host name."""
+    tasks, names, has_service = job.spec["tasks"], task_names(job), bool(service_plugin(job))
     yield from unique([task for task in tasks if task["name"]], "name", "tasks")
-    suffixes = (f"-{names[index]}-{max(replicas_of(task) - 1, index)}" for index, task in enumerate(tasks))
+    suffixes = []
+    for index, task in enumerate(tasks):
+        is_host = has_service and not task.at("template", "spec", "hostname")
+        suffixes.append(f"-{names[index]}-{max(replicas_of(task) - 1, index) if is_host else index}")
     longest = max(suffixes, key=len, default="")
     why = f"its pods are named up to `NAME{longest}`, which may have 63"
-    has_service = not job.spec["plugins"].fields.keys().isdisjoint(("svc", "tensorflow", "mpi", "pytorch", "ray"))
     yield from name_faults(job, 63 - len(longest), why, any_form=not has_service)
 
 
