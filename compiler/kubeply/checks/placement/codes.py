@@ -59,3 +59,10 @@ QUEUE_NEVER_ADMITS = Code(
     fix="Run `kubeply fit` to see the queue's quota. Ask for less, or use another queue.",
     versions="Kueue and Volcano",
 )
+QUOTA_EXCEEDS_NODES = Code(
+    "quota-exceeds-nodes",
+    trigger="Queues promise more of a resource than the inventory's nodes hold.",
+    effect="Workloads are let out of the queue, and their pods stay Pending. A gang may start in part.",
+    fix="Lower the quota to the nodes' `allocatable`. If a pool can grow further, raise its `kubeply.dev/max-nodes`.",
+    versions="Kueue and Volcano",
+)

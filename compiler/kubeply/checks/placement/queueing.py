@@ -42,6 +42,7 @@ class Queued(NamedTuple):
     allowances: Sequence[Allowance] = ()
     together: Sequence[int] | None = None  # how many it admits at once, where that is not the kind's own gang
     steerings: Mapping[int, Sequence[Steering]] | None = None  # by applicant: any one may be chosen
+    remarks: Sequence[Finding] = ()  # faults that do not keep the workload waiting
     is_in_sight: bool = True
     is_known: bool = True  # False if what it adds to pods is not known, and so may be any toleration
     is_elsewhere: bool = False  # it sends the workload to another cluster

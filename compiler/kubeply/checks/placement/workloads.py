@@ -25,7 +25,8 @@ def pods_will_run(manifest: Manifest, world: World) -> Iterable[Finding]:
         return ()
     from kubeply.checks.placement.judging.assessment import assess
 
-    return assess(manifest, world).findings
+    found = assess(manifest, world)
+    return [*found.findings, *(remark for each in found.queued for remark in each.remarks)]
 
 
 def _has_queues(sorts: tuple[Queueing, ...], world: World) -> bool:

@@ -3,34 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import compress, islice, product
+from functools import cached_property
+from itertools import islice, product
 
 from kubeply.checks.cluster import World
-from kubeply.checks.common import whole_number
 from kubeply.checks.placement.admission.requests import AdmissionRequest
 from kubeply.checks.placement.codes import QUEUE_NEVER_ADMITS
 from kubeply.checks.placement.judging.wording import show_pair, the_pod
 from kubeply.checks.placement.queueing import Allowance, Queued, Steering
 from kubeply.core.diagnostics import Finding, listing
 from kubeply.core.nodes import Node
-from kubeply.kube.counting import count_of
 from kubeply.kube.labels import labels_of, selects
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import is_part_of_a_gpu
-from kubeply.operators.kueue.cohorts import cohort_of, hierarchy_of, quotas_of
-from kubeply.operators.kueue.flavors import MOST_CHOICES, Claim, best_choice, holds, objection_to
-from kubeply.operators.kueue.integrations import integration_of, is_queued_by_default
+from kubeply.operators.kueue.checks.labels import faults_once_queued
+from kubeply.operators.kueue.codes import KUEUE_BYPASSED
+from kubeply.operators.kueue.cohorts import cohort_of, cycle_above, hierarchy_of, quotas_of
+from kubeply.operators.kueue.demands import Demand, demands_of
+from kubeply.operators.kueue.flavors import (
+    MOST_CHOICES,
+    Claim,
+    Objection,
+    best_choice,
+    holds,
+    objection_of_topology,
+    objection_to,
+)
+from kubeply.operators.kueue.integrations import TOPOLOGY_SINCE, integration_of, is_queued_by_default
 from kubeply.operators.kueue.queueing import (
     ADMISSION_CHECK,
     CLUSTER_QUEUE,
+    COHORT,
     FLAVOR,
     GROUP,
     LOCAL_QUEUE,
+    TOPOLOGY,
     admission_checks,
-    queued_metadata,
 )
 
 _MULTI_KUEUE = f"{GROUP}/multikueue"
+_EVEN_FOR_NONE = "Kueue seeks a flavor even for a request of 0, and for a role that has no pods"
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
 
@@ -44,12 +56,12 @@ def admit(
     title = f"LocalQueue {name}" + (f", of ClusterQueue {local['spec']['clusterQueue'].text}" if local else "")
     if not label.text and not is_queued_by_default(manifest):
         return Queued(f"{title}, if Kueue is set up to queue this kind", is_known=False)
-    counts = [_at_once(manifest, incoming) for incoming in requests_to_admit]
-    request = _Request(manifest, requests_to_admit, counts, world, label or manifest.name, local, queue)
+    demands = demands_of(manifest, requests_to_admit, world)
+    request = _Request(manifest, demands, world, label or manifest.name, local, queue)
     queued = Queued(
         title,
-        list(request.closures()),
-        together=counts,
+        [*request.closures(), *(fault for demand in demands for fault in demand.faults)],
+        together=[_together(manifest, each) for each in demands[: len(requests_to_admit)]],
         is_in_sight=bool(queue),
         is_known=False,
         is_elsewhere=is_elsewhere,
@@ -62,42 +74,34 @@ def admit(
         return queued
     note = "a workload with no queue of its own goes to its namespace's LocalQueue `default`"
     note = "this holds if Kueue is set up to queue this kind or its pods" if label.text else note
-    return queued._replace(findings=[each._replace(severity="warning", note=note) for each in queued.findings])
+    remarks = [*queued.remarks, *(() if label.text else faults_once_queued(manifest, manifest.name))]
+    return queued._replace(findings=_likely(queued.findings, note), remarks=_likely(remarks, note))
 
 
-def _at_once(manifest: Manifest, incoming: AdmissionRequest) -> int:
-    """How many of these pods one Workload holds, at the least."""
-    kind, pods = manifest.kind, incoming.pods
-    if kind.group == "batch":
-        fewest = whole_number(queued_metadata(manifest)["annotations"][f"{GROUP}/job-min-parallelism"].text)
-        return int(min(fewest or pods.most, pods.most))
-    if kind.group == "kubeflow.org":  # an elastic job's too
-        return count_of(incoming.pod.holder["replicas"], pods.least)
-    if kind.group == "leaderworkerset.x-k8s.io":
-        return pods.gang
-    is_whole = kind.is_batch or kind.group == "ray.io" or kind.name == "StatefulSet"
-    return pods.least if is_whole and not pods.unknown else 1
+def _likely(findings: Sequence[Finding], note: str) -> list[Finding]:
+    return [each._replace(severity="warning", note=note) for each in findings]
+
+
+def _together(manifest: Manifest, demand: Demand) -> int:
+    """KubeRay keeps a group within its bounds, whatever Kueue has counted."""
+    return demand.incoming.pods.least if manifest.kind.group == "ray.io" else demand.count
 
 
 class _Request:
     def __init__(
-        self,
-        manifest: Manifest,
-        requests_to_admit: Sequence[AdmissionRequest],
-        counts: Sequence[int],
-        world: World,
-        at: Node,
-        local: Node,
-        queue: Node,
+        self, manifest: Manifest, demands: Sequence[Demand], world: World, at: Node, local: Node, queue: Node
     ) -> None:
         self.manifest = manifest
-        self.requests_to_admit = requests_to_admit
-        self.counts = counts
+        self.demands = demands
         self.world = world
         self.at = at  # what names the queue
         self.local = local
         self.queue = queue
         self.title = f"the ClusterQueue `{queue['metadata']['name'].text}`"
+        self.groups = queue["spec"]["resourceGroups"]
+        self.covered = {name.text for group in self.groups for name in group["coveredResources"]}
+        self.flavors = [each["name"] for group in self.groups for each in group["flavors"]]
+        self.version = manifest.target.version("kueue")
 
     def closures(self) -> Iterator[Finding]:
         """What keeps the queue from admitting anything at all from here."""
@@ -108,10 +112,16 @@ class _Request:
                 yield QUEUE_NEVER_ADMITS.warning(self.at, message, help="use another queue, or resume it", also=also)
         yield from self._absent(self.local, CLUSTER_QUEUE, [self.local["spec"]["clusterQueue"]])
         if self.queue:
-            groups = self.queue["spec"]["resourceGroups"]
-            yield from self._absent(self.queue, FLAVOR, [each["name"] for group in groups for each in group["flavors"]])
+            yield from self._absent(self.queue, FLAVOR, self.flavors)
             yield from self._absent(self.queue, ADMISSION_CHECK, admission_checks(self.queue))
             yield from self._unwelcome()
+            if ring := cycle_above(self.queue, self.world):
+                yield QUEUE_NEVER_ADMITS.error(
+                    self.at,
+                    f"{self.title} admits nothing: the Cohort `{ring[0]['metadata']['name'].text}` is its own ancestor",
+                    help="use another queue, or leave one Cohort of the ring without a parent",
+                    also=[("its parent is named", ring[0]["spec"])],
+                )
 
     def _absent(self, holder: Node, kind: str, names: Sequence[Node]) -> Iterator[Finding]:
         """An object that the project deploys is told of this at its own line."""
@@ -147,15 +157,15 @@ class _Request:
 
     def ceiling(self, flavor: str, resource: str) -> float:
         is_whole = bool(cohort_of(self.queue)) and self.world.is_complete(CLUSTER_QUEUE)
-        hierarchy = hierarchy_of(self.world.all(CLUSTER_QUEUE), self.world.all(f"{GROUP}/Cohort"), is_whole)
+        hierarchy = hierarchy_of(self.world.all(CLUSTER_QUEUE), self.world.all(COHORT), is_whole)
         return hierarchy.ceiling(self.queue, (flavor, resource))
 
     def with_flavors(self, queued: Queued) -> Queued:
         findings, allowances = [*queued.findings, *self._uncovered()], []
         steerable: list[Claim] = []
-        for group in self.queue["spec"]["resourceGroups"]:
+        for group in self.groups:
             claims = list(self._claims(group, findings))
-            chosen, fits = best_choice([claim for claim in claims if self.counts[claim.role]], self.ceiling)
+            chosen, fits = best_choice([claim for claim in claims if self.demands[claim.role].count], self.ceiling)
             allowances += chosen
             if not fits:
                 findings.append(self._too_large(chosen, claims))
@@ -170,45 +180,63 @@ class _Request:
             if len(choices) > MOST_CHOICES:
                 is_known = False
             steerings[role] = [_steering([flavors[name] for name in choice]) for choice in choices]
-        return queued._replace(findings=findings, allowances=allowances, steerings=steerings, is_known=is_known)
+        return queued._replace(
+            findings=findings,
+            remarks=list(self._without_flavor()),
+            allowances=allowances,
+            steerings=steerings,
+            is_known=is_known,
+        )
+
+    def _without_flavor(self) -> Iterator[Finding]:
+        """Beside pods that do have one, it matters only if a flavor would have said where the pod goes."""
+        bare = [each for each in self.demands if not each.requests and "pods" not in self.covered]
+        specs = (self.world.get(FLAVOR, name.text)["spec"] for name in self.flavors)
+        steers = bare and next(filter(None, (spec["nodeLabels"] or spec["tolerations"] for spec in specs)), None)
+        for incoming in (each.incoming for each in bare if each.count and not each.incoming.pods.is_partial):
+            is_placed = incoming.spec["nodeSelector"] or incoming.spec["affinity"]["nodeAffinity"]
+            if not incoming.spec["resourceClaims"] and (len(bare) == len(self.demands) or (steers and not is_placed)):
+                yield KUEUE_BYPASSED.warning(
+                    incoming.pod.main["resources"] or incoming.pod.main,
+                    f"{the_pod(incoming.pod)} requests nothing, so it gets no flavor of {self.title}",
+                    note="it is admitted whatever the quota, and no flavor's node labels or tolerations are added",
+                    help="set `resources.requests`",
+                    also=[("a flavor steers its pods", steers)] if steers else [],
+                    role=incoming.pod.role,
+                )
 
     def _uncovered(self) -> Iterator[Finding]:
-        groups = self.queue["spec"]["resourceGroups"]
-        covered = {name.text for group in groups for name in group["coveredResources"]}
-        for incoming in compress(self.requests_to_admit, self.counts):
+        for incoming, count, requests, _ in self.demands:
+            asked = {name for name, amount in requests.items() if amount * count or self.version < (0, 16)}
             # Shares of a GPU are all but always renamed or left out by Kueue's settings.
-            if others := sorted(
-                name for name in incoming.sizes.requests.keys() - covered if not is_part_of_a_gpu(name)
-            ):
+            if others := sorted(name for name in asked - self.covered if not is_part_of_a_gpu(name)):
                 yield QUEUE_NEVER_ADMITS.warning(
                     incoming.place_of("requests", others[0]),
                     f"{the_pod(incoming.pod)} requests {listing(others)}, for which {self.title} has no quota",
                     note="Kueue then never admits the workload, unless its own settings leave that resource out",
                     help="add it to the queue's `coveredResources`, or use another queue",
-                    also=[("the queue's resources are listed", groups or self.queue)],
+                    also=[("the queue's resources are listed", self.groups or self.queue)],
                     role=incoming.pod.role,
                 )
 
     def _claims(self, group: Node, findings: list[Finding]) -> Iterator[Claim]:
         covered = [name.text for name in group["coveredResources"]]
         names = [flavor["name"].text for flavor in group["flavors"]]
-        for role, (incoming, count) in enumerate(zip(self.requests_to_admit, self.counts, strict=True)):
-            requests = {**incoming.sizes.requests, "pods": 1000}
+        for role, (incoming, count, own, _) in enumerate(self.demands):
+            requests = {**own, "pods": 1000}
             if not names or not (amounts := {name: requests[name] * count for name in covered if name in requests}):
                 continue
-            objections = [objection_to(self.world.get(FLAVOR, name), incoming) for name in names]
+            objections = [self._objection(name, incoming, amounts.keys() != {"pods"}) for name in names]
             if suited := [name for name, objection in zip(names, objections, strict=True) if not objection]:
                 yield Claim(role, amounts, suited)
-                continue
-            if not count:  # the workload is admitted without these pods, which may get any flavor later
-                yield Claim(role, amounts, names)
                 continue
             first, *others = sorted(filter(None, objections), key=lambda each: each.at.is_set)
             findings.append(
                 QUEUE_NEVER_ADMITS.error(
                     first.at if first.at.is_set else incoming.spec["tolerations"] or self.at,
                     f"no flavor of {self.title} suits {the_pod(incoming.pod)}: {first.words}",
-                    help="change what the pod selects" if first.at.is_set else "add the toleration to the pod itself",
+                    note="" if any(amounts.values()) else _EVEN_FOR_NONE,
+                    help=first.help,
                     also=[
                         ("that flavor is", first.flavor),
                         *((f"{each.words}, as described", each.flavor) for each in others[:3]),
@@ -217,13 +245,27 @@ class _Request:
                 )
             )
 
+    def _objection(self, name: str, incoming: AdmissionRequest, takes_room: bool) -> Objection | None:
+        flavor = self.world.get(FLAVOR, name)
+        if flavor and takes_room and self.version >= TOPOLOGY_SINCE and not incoming.pods.is_partial:
+            topology = self.world.get(TOPOLOGY, flavor["spec"]["topologyName"].text)
+            if objection := objection_of_topology(flavor, topology, incoming, self.implies_topology):
+                return objection
+        return objection_to(flavor, incoming)
+
+    @cached_property
+    def implies_topology(self) -> bool:
+        """Whether every flavor may have a topology, so that a pod need not ask for one."""
+        flavors = (self.world.get(FLAVOR, name.text) for name in self.flavors)
+        return all(not flavor or flavor["spec"]["topologyName"] for flavor in flavors)
+
     def _too_large(self, allowances: Sequence[Allowance], claims: Sequence[Claim]) -> Finding:
         short = min((each for each in allowances if each.needed), key=lambda each: each.most / each.needed)
         role = max(reversed(claims), key=lambda claim: claim.amounts.get(short.resource, 0)).role
-        incoming = self.requests_to_admit[role]
+        incoming, count, *_ = self.demands[role]
         needed, most = show_pair(short.resource, short.needed, short.most)
-        counted_at = incoming.sized_at(self.counts[role])
-        is_many = self.counts[role] > 1 and counted_at.is_set
+        counted_at = incoming.sized_at(count)
+        is_many = count > 1 and counted_at.is_set
         borrowing = ", with all that it may borrow" * bool(cohort_of(self.queue))
         return QUEUE_NEVER_ADMITS.warning(
             counted_at if is_many else incoming.place_of("requests", short.resource),

@@ -6,11 +6,12 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 
-from kubeply.checks.cluster import Objects
+from kubeply.checks.cluster import Objects, World
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.core.quantity import parse_quantity
 from kubeply.kube.resources import thousandths
+from kubeply.operators.kueue.queueing import COHORT
 
 Key = tuple[str, str]  # a flavor and a resource
 _DEEPEST = 64
@@ -20,6 +21,14 @@ def cohort_of(member: Node) -> str:
     """Of a ClusterQueue, or of a Cohort that has a parent. Older API versions spell both without `Name`."""
     spec = member["spec"]
     return (spec["cohortName"] or spec["cohort"] or spec["parentName"] or spec["parent"]).text
+
+
+def cycle_above(member: Node, world: World) -> list[Node]:
+    """The Cohorts that are each other's ancestors, if its parents lead to such a ring."""
+    places: dict[Node, int] = {}
+    while (member := world.get(COHORT, cohort_of(member))) and member not in places:
+        places[member] = len(places)
+    return list(places)[places[member] :] if member else []
 
 
 @memoize

@@ -11,8 +11,10 @@ from kubeply.checks.placement.admission.sizes import added_up
 from kubeply.checks.placement.nodes.matching import REQUIRED, terms_of, tolerates
 from kubeply.checks.placement.nodes.pools import taints_of
 from kubeply.checks.placement.queueing import Allowance
+from kubeply.core.diagnostics import did_you_mean
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.labels import equalities, labels_of
+from kubeply.operators.kueue.integrations import SLICE_LEVEL, TOPOLOGY_MODES
 
 MOST_CHOICES = 512
 
@@ -21,6 +23,7 @@ class Objection(NamedTuple):
     words: str
     at: Node  # the pod's value, where one is at fault
     flavor: Node
+    help: str
 
 
 def objection_to(flavor: Node, incoming: AdmissionRequest) -> Objection | None:
@@ -34,12 +37,37 @@ def objection_to(flavor: Node, incoming: AdmissionRequest) -> Objection | None:
         ]
         if unmet and all(unmet):
             wanted = unmet[0][0]
-            return Objection(
-                f"`{name}` has {wanted.key}={labels[wanted.key]}, and the pod wants {wanted}", wanted.at, flavor
-            )
+            words = f"`{name}` has {wanted.key}={labels[wanted.key]}, and the pod wants {wanted}"
+            return Objection(words, wanted.at, flavor, "change what the pod selects")
     for taint in () if incoming.pods.is_partial else taints_of(flavor["spec"]["nodeTaints"]):
         if not tolerates((spec["tolerations"], flavor["spec"]["tolerations"]), taint):
-            return Objection(f"`{name}` has the taint {taint}, which the pod does not tolerate", ABSENT, flavor)
+            words = f"`{name}` has the taint {taint}, which the pod does not tolerate"
+            return Objection(words, ABSENT, flavor, "add the toleration to the pod itself")
+    return None
+
+
+def objection_of_topology(
+    flavor: Node, topology: Node, incoming: AdmissionRequest, is_implied: bool
+) -> Objection | None:
+    """A flavor with a topology is only for pods that ask for one of its levels, and they can have no other."""
+    annotations, name = incoming.pod.template["metadata"]["annotations"], flavor["metadata"]["name"].text
+    required, preferred, unconstrained = TOPOLOGY_MODES
+    wanted = [annotations[key] for key in (required, preferred, SLICE_LEVEL) if key in annotations]
+    asking = [
+        *wanted,
+        *(annotations[key] for key in (unconstrained, f"{SLICE_LEVEL}-constraints") if key in annotations),
+    ]
+    if not flavor["spec"]["topologyName"]:
+        words = f"`{name}` has no `topologyName`, and the pod asks for a topology"
+        return Objection(words, asking[0], flavor, "remove this annotation, or use another queue") if asking else None
+    if not asking and not is_implied:
+        words = f"`{name}` is only for pods that ask for a topology"
+        return Objection(words, ABSENT, flavor, f'give the pod the annotation `{unconstrained}: "true"`')
+    levels = [level["nodeLabel"].text for level in topology["spec"]["levels"]]
+    for level in wanted:
+        if levels and level.text not in levels:
+            words = f"the topology of `{name}` has no level `{level.text}`"
+            return Objection(words, level, flavor, did_you_mean(level.text, levels, or_list="its levels are"))
     return None
 
 

@@ -9,6 +9,12 @@ from kubeply.core.versions import Version
 from kubeply.kube.manifest import Manifest
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
+ELASTIC = "kueue.x-k8s.io/elastic-job"
+# A pod template's annotations for topology-aware scheduling, and the release from which that is on by default.
+TOPOLOGY_MODES = tuple(f"kueue.x-k8s.io/podset-{mode}-topology" for mode in ("required", "preferred", "unconstrained"))
+SLICE_LEVEL, SLICE_SIZE = "kueue.x-k8s.io/podset-slice-required-topology", "kueue.x-k8s.io/podset-slice-size"
+TOPOLOGY_SINCE: Version = (0, 14)
 _NEVER: Version = (10**7,)
 
 

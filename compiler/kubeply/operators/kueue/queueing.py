@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 GROUP = "kueue.x-k8s.io"
 LOCAL_QUEUE = f"{GROUP}/LocalQueue"
 CLUSTER_QUEUE = f"{GROUP}/ClusterQueue"
+COHORT = f"{GROUP}/Cohort"
+TOPOLOGY = f"{GROUP}/Topology"
 FLAVOR = f"{GROUP}/ResourceFlavor"
 ADMISSION_CHECK = f"{GROUP}/AdmissionCheck"
 

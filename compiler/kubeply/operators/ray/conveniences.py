@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from kubeply.checks.common import whole_number
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.fields import follow
 from kubeply.core.memory import memoize
@@ -22,6 +23,7 @@ RAY_HEAD_ACCELERATOR = Code(
     versions="KubeRay, all",
 )
 
+_KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 _TRUE = node_of(True, CONVENIENCE)
 _EMPTY = node_of({}, CONVENIENCE)
 _SUBMITTER_SIZE = node_of(SUBMITTER_SIZE, CONVENIENCE)
@@ -53,10 +55,19 @@ def _add_defaults(draft: Draft) -> None:
             pod.holder = defaulted(pod.holder, ("rayStartParams",), _EMPTY)
     if not draft.has_conveniences:
         return
+    if draft.node["metadata"]["labels"][_KUEUE_QUEUE]:
+        _state_replicas(draft)
     if head and head.main["ports"].items:
         head.set_on_main("ports", _with_ray_ports(head.main["ports"], head.holder["rayStartParams"]))
     if draft.kind.name == "RayJob" and draft.node["spec"].fields.keys().isdisjoint(_DECIDES_SHUTDOWN):
         draft.node = defaulted(draft.node, ("spec", "shutdownAfterJobFinishes"), _TRUE)
+
+
+def _state_replicas(draft: Draft) -> None:
+    """Kueue reserves quota for `replicas`, which is 0 by default, and KubeRay then runs `minReplicas` all the same."""
+    for pod in draft.pods:
+        if whole_number((fewest := pod.holder["minReplicas"]).text):
+            pod.holder = defaulted(pod.holder, ("replicas",), fewest)
 
 
 def _submitter(pod: DraftPod, head: DraftPod | None) -> None:

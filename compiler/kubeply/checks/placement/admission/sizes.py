@@ -33,6 +33,7 @@ class Sizes:
     ) -> None:
         self.resources = resources
         self.own = own  # the pod's own `resources`
+        self.defaults = defaults
         self.overhead = overhead
         limits = [_stated(each["limits"]) for each in resources]
         requests = [{**its, **_stated(each["requests"])} for its, each in zip(limits, resources, strict=True)]

@@ -7,28 +7,16 @@ from collections.abc import Iterator
 from functools import partial
 
 from kubeply.checks.common import is_true, whole_number
+from kubeply.checks.placement.codes import QUEUE_NEVER_ADMITS
 from kubeply.checks.registry import check
-from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
 from kubeply.core.versions import Version, show_version
-from kubeply.kube.counting import pod_sets
+from kubeply.kube.counting import count_of, pod_sets
 from kubeply.kube.manifest import Manifest
-from kubeply.operators.kueue.integrations import POD, QUEUE_LABEL, Integration, integration_of, queue_of
-
-KUEUE_REFUSED = Code(
-    "kueue-refused",
-    trigger="A queue's name is malformed, or a queued workload autoscales, outlives its job or has unfit groups.",
-    effect="Kueue's webhook refuses the object.",
-    fix="Change the field that the message names, or remove the queue's label.",
-    versions="Kueue 0.4 and later",
-)
-KUEUE_BYPASSED = Code(
-    "kueue-bypassed",
-    trigger="The queue's label is where Kueue does not read it, or these versions do not queue this kind by default.",
-    effect="The workload starts at once, outside the queue and its quota.",
-    fix="Put `kueue.x-k8s.io/queue-name` in the workload's own `metadata.labels`, or upgrade as the message says.",
-    versions="Kueue 0.4 and later",
-)
+from kubeply.operators.kueue.checks.annotations import annotation_faults
+from kubeply.operators.kueue.codes import KUEUE_BYPASSED, KUEUE_REFUSED, refused
+from kubeply.operators.kueue.integrations import ELASTIC, POD, QUEUE_LABEL, Integration, integration_of, queue_of
 
 _ELASTIC_SINCE: dict[str, Version] = {"RayCluster": (0, 14), "RayJob": (0, 16), "RayService": (0, 17)}
 _TIME_LIMIT = "kueue.x-k8s.io/max-exec-time-seconds"
@@ -57,8 +45,13 @@ def queue(manifest: Manifest) -> Iterator[Finding]:
             yield KUEUE_BYPASSED.error(label, message, help="upgrade, or remove the label")
             return
         yield from _turned_off(manifest, label, integration)
-        if own_rules := _BY_GROUP.get(manifest.kind.group):
-            yield from own_rules(manifest, label)
+        yield from faults_once_queued(manifest, label)
+
+
+def faults_once_queued(manifest: Manifest, label: Node) -> Iterator[Finding]:
+    yield from annotation_faults(manifest, label)
+    if own_rules := _BY_GROUP.get(manifest.kind.group):
+        yield from own_rules(manifest, label)
 
 
 def _misplaced(manifest: Manifest) -> Iterator[Finding]:
@@ -88,9 +81,7 @@ def _label_faults(manifest: Manifest, label: Node) -> Iterator[Finding]:
         yield KUEUE_REFUSED.error(label, message, help="use lower-case letters, digits, `-` and `.`")
     limit = manifest.metadata["labels"][_TIME_LIMIT]
     if limit.is_set and not whole_number(limit.text) and manifest.target.version("kueue") >= (0, 9):
-        yield _refused(
-            limit, f"a `{_TIME_LIMIT}` that is no positive whole number", 'write one such as `"3600"`', label
-        )
+        yield refused(limit, f"a `{_TIME_LIMIT}` that is no positive whole number", 'write one such as `"3600"`', label)
 
 
 def _upgrade_needed(manifest: Manifest, integration: Integration) -> str:
@@ -117,62 +108,73 @@ def _turned_off(manifest: Manifest, label: Node, integration: Integration) -> It
         )
 
 
-def _refused(at: Node, what: str, help: str, label: Node) -> Finding:
-    also = [("the queue is named", label)] if at is not label else []
-    return KUEUE_REFUSED.error(at, f"Kueue refuses {what}", help=help, also=also)
-
-
 def _most_pod_sets(version: Version) -> int:
     return 18 if version >= (0, 19) else 10 if version >= (0, 18) else 8
 
 
 def _is_elastic(manifest: Manifest) -> bool:
-    return is_true(manifest.metadata["annotations"]["kueue.x-k8s.io/elastic-job"])
+    return is_true(manifest.metadata["annotations"][ELASTIC])
 
 
 def _job_set(manifest: Manifest, label: Node) -> Iterator[Finding]:
     jobs, most = manifest.spec["replicatedJobs"].items, _most_pod_sets(manifest.target.version("kueue"))
     if len(jobs) > most:
-        yield _refused(jobs[most], f"more than {most} `replicatedJobs` here", "join some of them", label)
+        yield refused(jobs[most], f"more than {most} `replicatedJobs` here", "join some of them", label)
+    for job in jobs:
+        if job["replicas"].integer == 0:
+            yield QUEUE_NEVER_ADMITS.warning(
+                job["replicas"],
+                "with a role of 0 `replicas`, this JobSet takes its quota and stays suspended",
+                note="Kueue's patch to start it turns the 0 into 1, which JobSet's webhook refuses",
+                help="remove the role",
+            )
 
 
 def _spark(manifest: Manifest, label: Node) -> Iterator[Finding]:
     mode, scaling = manifest.spec["mode"], manifest.spec["dynamicAllocation"]["enabled"]
     if mode.text not in ("", "cluster"):
-        yield _refused(mode, "a `mode` other than `cluster`", "write `cluster`", label)
+        yield refused(mode, "a `mode` other than `cluster`", "write `cluster`", label)
     if scaling and not _is_elastic(manifest):
-        yield _refused(scaling, "`dynamicAllocation` in a job that is not elastic", "give it fixed `instances`", label)
+        yield refused(scaling, "`dynamicAllocation` in a job that is not elastic", "give it fixed `instances`", label)
 
 
 def _ray(manifest: Manifest, label: Node) -> Iterator[Finding]:
     kind, spec, version = manifest.kind.name, manifest.spec, manifest.target.version("kueue")
     cluster = spec if kind == "RayCluster" else spec["rayClusterSpec"] or spec["rayClusterConfig"]
-    refused = partial(_refused, label=label)
+    refuse = partial(refused, label=label)
     if selector := spec["clusterSelector"]:
         if version >= (0, 15) and not cluster:
             message = "Kueue passes over a RayJob that has a `clusterSelector`"
             yield KUEUE_BYPASSED.warning(label, message, help="queue the cluster instead", also=[("it is", selector)])
         else:
-            yield refused(selector, "a RayJob with `clusterSelector`", "give the job its own cluster")
+            yield refuse(selector, "a RayJob with `clusterSelector`", "give the job its own cluster")
         return
     if kind == "RayJob" and not (shutdown := spec["shutdownAfterJobFinishes"]):
         what = "a RayJob without `shutdownAfterJobFinishes`"
-        yield refused(shutdown if shutdown.is_set else label, what, "set `shutdownAfterJobFinishes: true`")
+        yield refuse(shutdown if shutdown.is_set else label, what, "set `shutdownAfterJobFinishes: true`")
     if autoscaling := cluster["enableInTreeAutoscaling"]:
         if version < _ELASTIC_SINCE[kind]:
-            yield refused(autoscaling, "`enableInTreeAutoscaling` in this version", "give each group fixed `replicas`")
+            yield refuse(autoscaling, "`enableInTreeAutoscaling` in this version", "give each group fixed `replicas`")
         elif not _is_elastic(manifest):
             help = 'add the annotation `kueue.x-k8s.io/elastic-job: "true"`, or give each group fixed `replicas`'
-            yield refused(autoscaling, "`enableInTreeAutoscaling` in a job that is not elastic", help)
+            yield refuse(autoscaling, "`enableInTreeAutoscaling` in a job that is not elastic", help)
     # Each group is a pod set, and so are the head and the submitter.
     has_submitter = kind == "RayJob" and spec["submissionMode"].text in ("", "K8sJobMode")
     most = _most_pod_sets(version) - 1 - has_submitter
     groups = cluster["workerGroupSpecs"]
     if len(groups.items) > most:
-        yield refused(groups.items[most], f"more than {most} `workerGroupSpecs` here", "join some groups")
+        yield refuse(groups.items[most], f"more than {most} `workerGroupSpecs` here", "join some groups")
     for group in groups:
         if (name := group["groupName"]).text == "head" or (has_submitter and name.text == "submitter"):
-            yield refused(name, f"the `groupName` `{name.text}`, which it gives to another pod set", "rename the group")
+            yield refuse(name, f"the `groupName` `{name.text}`, which it gives to another pod set", "rename the group")
+        counted, fewest = count_of(group["replicas"], 0), count_of(group["minReplicas"], 0)
+        if counted < fewest and not (group["suspend"] or _is_elastic(manifest)):
+            yield KUEUE_BYPASSED.warning(
+                group["minReplicas"],
+                f"KubeRay runs these {fewest} `minReplicas`, but Kueue reserves quota for the {counted} `replicas`",
+                help=f"set `replicas: {fewest}`",
+                role="worker",
+            )
 
 
 _BY_GROUP = {"ray.io": _ray, "jobset.x-k8s.io": _job_set, "sparkoperator.k8s.io": _spark}

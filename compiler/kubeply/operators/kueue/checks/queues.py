@@ -9,9 +9,11 @@ from kubeply.kube.manifest import Manifest
 from kubeply.operators.kueue.queueing import (
     ADMISSION_CHECK,
     CLUSTER_QUEUE,
+    COHORT,
     FLAVOR,
     GROUP,
     LOCAL_QUEUE,
+    TOPOLOGY,
     admission_checks,
     queue_label,
     queued_metadata,
@@ -34,7 +36,7 @@ def cluster_queue(queue: Manifest) -> Iterator[Reference]:
     yield Reference(CLUSTER_QUEUE, queue.spec["clusterQueue"], None, "this queue admits nothing")
 
 
-@references([CLUSTER_QUEUE, f"{GROUP}/Cohort"])
+@references([CLUSTER_QUEUE, COHORT])
 def flavors_and_checks(queue: Manifest) -> Iterator[Reference]:
     is_cohort = queue.kind.name == "Cohort"
     effect = "no queue can borrow this quota" if is_cohort else _INACTIVE
@@ -48,4 +50,4 @@ def flavors_and_checks(queue: Manifest) -> Iterator[Reference]:
 @references([FLAVOR])
 def topology(flavor: Manifest) -> Iterator[Reference]:
     effect = "each ClusterQueue with this flavor is inactive"
-    yield Reference(f"{GROUP}/Topology", flavor.spec["topologyName"], None, effect)
+    yield Reference(TOPOLOGY, flavor.spec["topologyName"], None, effect)
