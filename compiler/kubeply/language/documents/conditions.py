@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean
@@ -13,7 +14,11 @@ from kubeply.language.documents.files import library_of
 from kubeply.language.documents.models import WhenModel
 from kubeply.language.documents.validation import validate
 
+if TYPE_CHECKING:
+    from kubeply.language.documents.layers import Layer
+
 _POD_KEYS = frozenset(["pod", "container", "wrapper"])
+_GLOB = frozenset("*?[")
 
 
 def entries(node: Node) -> Sequence[Node]:
@@ -28,6 +33,17 @@ class Patterns:
         self.entries = entries(node)
         self.included = [entry.text for entry in self.entries if not entry.text.startswith("!")]
         self.excluded = [entry.text[1:] for entry in self.entries if entry.text.startswith("!")]
+        self.library = library_of(node.origin)
+        # All that it can match, where it spells them out.
+        is_open = self.library or any(not _GLOB.isdisjoint(pattern) for pattern in self.included)
+        self.names = frozenset(() if is_open else self.included)
+
+    def matches_document(self, name: str, kind: str, layers: Sequence[Layer]) -> bool:
+        """Inside a library, a Cluster or Task also goes by the name of the library's own that it extends."""
+        for layer in reversed(layers) if self.library else ():
+            if layer.kind == kind and layer.library == self.library:
+                return self.matches_any(frozenset([name, layer.name.removeprefix(f"{self.library}/")]))
+        return self.matches(name)
 
     @memoize
     def matches(self, name: str) -> bool:

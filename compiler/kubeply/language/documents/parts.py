@@ -10,7 +10,7 @@ from kubeply.core.nodes import ABSENT, Map, with_field, without
 from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.documents.rule_syntax import Rule
 
-_STYLING = frozenset(["pod", "container", "wrapper"])
+STYLING = frozenset(["pod", "container", "wrapper"])
 
 
 def styling_part(layer: Layer, reach: tuple[str, ...]) -> Layer:
@@ -21,7 +21,7 @@ def styling_part(layer: Layer, reach: tuple[str, ...]) -> Layer:
             ABSENT, section.when, [moved(rule, (*reach, *rule.path)) for rule in section.rules if _styles(rule)]
         )
         part.has_expressions = section.has_expressions
-        if styling := {key: child for key, child in section.body.fields.items() if key in _STYLING}:
+        if styling := {key: child for key, child in section.body.fields.items() if key in STYLING}:
             part.body = Map(with_field(ABSENT, reach, Map(styling, section.body.origin)).fields, section.body.origin)
         return part
 
@@ -33,7 +33,7 @@ def styling_part(layer: Layer, reach: tuple[str, ...]) -> Layer:
 def other_part(layer: Layer) -> Layer:
     def rest(section: Section) -> Section:
         part = copy(section)
-        part.body = Map(without(section.body, _STYLING).fields, section.body.origin)
+        part.body = Map(without(section.body, STYLING).fields, section.body.origin)
         part.rules = [rule for rule in section.rules if not _styles(rule)]
         return part
 
@@ -48,7 +48,7 @@ def moved(rule: Rule, path: Path) -> Rule:
 
 
 def _styles(rule: Rule) -> bool:
-    return bool(rule.path) and rule.path[0] in _STYLING
+    return bool(rule.path) and rule.path[0] in STYLING
 
 
 def _part(layer: Layer, key: Path | None, change: Callable[[Section], Section]) -> Layer:

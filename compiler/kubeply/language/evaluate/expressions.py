@@ -249,7 +249,7 @@ class Scope:
     def _piece(self, expression: Expression) -> Piece:
         value = expression(self)
         text = text_of(value)
-        return text if expression.is_json else (text, text if isinstance(value, str) else read_bare(text))
+        return text if expression.is_json else (text, text if type(value) is str else read_bare(text))
 
     def report(self, fault: Fault, origin: Origin, reads: Sequence[VarUse]) -> None:
         where = Origin(origin.source, origin.line, origin.column, tuple(dict.fromkeys(reads)))

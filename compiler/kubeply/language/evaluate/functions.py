@@ -21,6 +21,7 @@ from kubeply.language.evaluate.operands import (
     Fault,
     Items,
     Rounded,
+    SpeltBoolean,
     SpeltNumber,
     collected,
     go_through,
@@ -101,8 +102,8 @@ def calculate(symbol: str, left: Any, right: Any) -> Any:
 
 
 def boolean(value: Any) -> bool:
-    if isinstance(value, bool):
-        return value
+    if isinstance(value, bool | SpeltBoolean):
+        return bool(value)
     raise Fault(f"a condition must be true or false, not {what(value)}", "compare it, as in `vars.size == 'large'`")
 
 
@@ -229,6 +230,8 @@ def _json(value: Any) -> str:
 def _data(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _data(value[key]) for key in value}
+    if isinstance(value, SpeltBoolean):
+        return bool(value)
     return [_data(item) for item in value] if isinstance(value, Items | range) else value
 
 
@@ -286,13 +289,13 @@ FILTERS: dict[str, Callable[..., Any]] = {
 def _is_a(*types: type) -> Callable[[Any], bool]:
     def test(value: Any) -> bool:
         what(value)
-        return isinstance(value, types) and (bool in types or not isinstance(value, bool))
+        return isinstance(value, types) and (bool in types or not isinstance(value, bool | SpeltBoolean))
 
     return test
 
 
 TESTS: dict[str, Callable[..., bool]] = {
-    "boolean": _is_a(bool),
+    "boolean": _is_a(bool, SpeltBoolean),
     "defined": _is_defined,
     "divisibleby": lambda value, divisor: calculate("%", value, divisor) == 0,
     "endingwith": lambda value, end: text_of(value).endswith(_text(end)),

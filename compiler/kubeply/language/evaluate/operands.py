@@ -102,6 +102,24 @@ class _SpeltFloat(SpeltNumber, float):
     pass
 
 
+class SpeltBoolean(str):
+    """`True` or `FALSE`: a boolean that stays text wherever text is wanted, as a program's own flags need."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return self[0] == "T"
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self) == bool(other) if isinstance(other, bool | SpeltBoolean) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return super().__hash__()
+
+
 class Rounded(float):
     """A quotient so large that a float loses its fraction. Further arithmetic goes on from `exactly`."""
 
@@ -174,7 +192,8 @@ def value_of(node: Node) -> Any:
     if value is None:
         return Fields(node) if type(node) is Map else Items(node) if type(node) is Seq else None
     if type(value) is bool:
-        return _BOOLEANS.get(node.text, node.text)
+        text = node.text
+        return _BOOLEANS.get(text, SpeltBoolean(text) if text.lower() in _BOOLEANS else text)
     if not math.isfinite(float(value)):
         return node.text
     number = _SpeltInt(value) if type(value) is int else _SpeltFloat(value)
@@ -182,9 +201,14 @@ def value_of(node: Node) -> Any:
     return number
 
 
+def truth_of(node: Node) -> bool | None:
+    """What a condition's result says. None if it is no boolean."""
+    return node.value if type(node.value) is bool and node.text.lower() in _BOOLEANS else None
+
+
 def to_node(value: Any, origin: Origin) -> Node:
     if isinstance(value, str):
-        return Scalar(value, value, origin)
+        return Scalar(text_of(value), bool(value) if type(value) is SpeltBoolean else value, origin)
     if isinstance(value, int | float):
         plain = value if type(value) is bool else int(value) if isinstance(value, int) else float(value)
         return Scalar(text_of(value), plain, origin)
@@ -229,7 +253,7 @@ def collected(value: Any) -> Any:
 def text_of(value: Any) -> str:
     """A value as it prints inside a longer string."""
     if isinstance(value, str):
-        return value
+        return str(value)
     if isinstance(value, SpeltNumber):
         return value.text
     if isinstance(value, Rounded):
@@ -247,7 +271,7 @@ def what(value: Any) -> str:
     if isinstance(value, NotDefined):
         str(value)
     if isinstance(value, str):
-        return f"the text `{value[:40]}`"
+        return f"`{value}`" if type(value) is SpeltBoolean else f"the text `{value[:40]}`"
     if isinstance(value, int | float):
         return f"`{text_of(value)}`" if isinstance(value, bool) else f"the number {text_of(value)}"
     if isinstance(value, Sequence | Mapping):

@@ -39,6 +39,12 @@ def enforce_rules(outcome: Outcome, world_of: WorldOf | None = None) -> list[Fin
     return findings + _of_the_whole(on_the_whole, outcome, world_of) if on_the_whole else findings
 
 
+def judge_whole_task(outcome: Outcome, world: World) -> list[Finding]:
+    """Totals and assertions. Other tasks may hold what they count, so they are judged with the cluster's checks."""
+    rules = [rule for _, rule in outcome.plan.rules if not rule.path or rule.path[0] == TOTAL]
+    return _of_the_whole(rules, outcome, lambda _: world) if rules else []
+
+
 def _of_the_whole(rules: Sequence[Rule], outcome: Outcome, world_of: WorldOf | None) -> list[Finding]:
     from kubeply.language.rules.policies import assertion_faults, total_faults
     from kubeply.language.rules.totals import Totals
