@@ -185,11 +185,18 @@ class Project:
         old = self._compiler
         self._compiler = _compiler_for(self.root, old.strict, old.jobs, old.on_progress)
 
-    def applications(self, repository: str, *, cluster: str | None = None) -> Applications:
-        """An Argo CD Application for each folder of `golden/`."""
+    def applications(
+        self,
+        repository: str | None = None,
+        *,
+        cluster: str | None = None,
+        root: bool = False,
+        project: str | None = None,
+    ) -> Applications:
+        """An Argo CD Application for each folder of `golden/` or, with `root`, the one that syncs those."""
         from kubeply.features.argocd import applications
 
-        return applications(self._compiler, repository, cluster)
+        return applications(self._compiler, repository, cluster, *((root, project) if root or project else ()))
 
 
 def _compiler_for(root: str, strict: bool, jobs: int | None, on_progress: Progress | None) -> Compiler:

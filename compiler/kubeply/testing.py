@@ -57,7 +57,7 @@ class _Suite:
         self.strays: Sequence[Diagnostic] = ()
         self.errors: Sequence[Diagnostic] = ()
         try:
-            renderings = Project(self.root, strict=strict).compile().renderings
+            renderings = Project(self.root, strict=strict).compile().files
             self.renderings = {f"{each.cluster}/{each.task}": each for each in renderings}
             with refusals():
                 golden = Golden(self.root)

@@ -49,7 +49,7 @@ def build_command(
 def _show_build(build: "Build") -> None:
     for its_cluster, identity in build.departed:
         print(f"leaves {its_cluster}: {identity} (Argo CD will mark it for pruning)")
-    counts = {"written": len(build.written), "unchanged": len(build.renderings) - len(build.written)}
+    counts = {"written": len(build.written), "unchanged": len(build.files) - len(build.written)}
     counts["removed"] = len(build.removed)
     print("golden/: " + (", ".join(f"{number:,} {what}" for what, number in counts.items() if number) or "no tasks"))
 
@@ -69,7 +69,7 @@ def check_command(
             tasks or (), cluster=cluster, tracked=tracked
         )
         reporter.add(compilation.diagnostics)
-    print(f"golden/ is up to date: {count(len(compilation.renderings), 'file')}")
+    print(f"golden/ is up to date: {count(len(compilation.files), 'file')}")
 
 
 def render_command(

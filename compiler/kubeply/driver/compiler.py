@@ -135,8 +135,17 @@ class Compiler:
         if selection.is_whole and not any(finding.severity == "error" for finding in findings):
             repositories = (each for result in results.values() for each in result.repositories)
             diagnostics += diagnosed(unmatched_images(self.project_index, repositories))
+        applications: tuple[Rendering, ...] = ()
+        if not selection.settings and (deliveries := [each.delivery for each in renderings if each.delivery]):
+            from kubeply.driver.applications import applications_of
+
+            applications, faults = applications_of(
+                self, deliveries, len(selection.tasks) == len(self.project_index.tasks)
+            )
+            diagnostics += faults
         summaries = {name: result.summaries for name, result in results.items()}
-        return Compilation(tuple(renderings), self.judge(self.joined(summaries, selection, diagnostics)))
+        warnings = self.judge(self.joined(summaries, selection, diagnostics))
+        return Compilation(tuple(renderings), warnings, applications=applications)
 
     def summary(self, compiled: Compiled, task: Task, cluster: Cluster) -> TaskSummary:
         return summary_of(compiled.outcome, task.is_manual, self.pipeline.worlds.base_objects(cluster))

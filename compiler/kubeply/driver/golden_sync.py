@@ -30,32 +30,45 @@ UNTRACKED = Code(
 def update_golden(
     compiler: Compiler, compilation: Compilation, tasks: Sequence[str], cluster: str | None, tracked: bool = False
 ) -> Build:
-    renderings, extent = compilation.renderings, _extent(compiler, tasks, cluster)
     with refusals(compilation.diagnostics), paused_collector(), lock_directory(compiler.root):
         golden = Golden(compiler.root)
-        changes = golden.changes(renderings, extent)
-        warnings = compiler.judge([*compilation.diagnostics, *diagnosed(golden.strays(renderings, extent))])
+        compilation, extent = for_files(compiler, compilation, _extent(compiler, tasks, cluster), golden)
+        files = compilation.files
+        changes = golden.changes(files, extent)
+        warnings = compiler.judge([*compilation.diagnostics, *diagnosed(golden.strays(files, extent))])
         golden.apply(changes)
         if tracked and (faults := list(_untracked(compiler.root, compilation))):
             raise CompileError(*faults)
         return Build(
-            renderings,
+            compilation.renderings,
             warnings,
+            applications=compilation.applications,
             written=tuple(change.path for change in changes if change.new is not None),
             removed=tuple(change.path for change in changes if change.new is None),
-            departed=tuple(departed(changes, renderings)),
+            departed=tuple(departed(changes, files)),
         )
 
 
 def check_golden(
     compiler: Compiler, compilation: Compilation, tasks: Sequence[str], cluster: str | None, tracked: bool = False
 ) -> Compilation:
-    renderings, extent = compilation.renderings, _extent(compiler, tasks, cluster)
     with refusals(compilation.diagnostics), lock_directory(compiler.root):
         golden = Golden(compiler.root)
-        findings = [*map(drift, golden.changes(renderings, extent)), *golden.strays(renderings, extent)]
+        compilation, extent = for_files(compiler, compilation, _extent(compiler, tasks, cluster), golden)
+        findings = [*map(drift, golden.changes(compilation.files, extent)), *golden.strays(compilation.files, extent)]
     findings += _untracked(compiler.root, compilation) if tracked else ()
     return replace(compilation, diagnostics=compiler.judge([*compilation.diagnostics, *diagnosed(findings)]))
+
+
+def for_files(
+    compiler: Compiler, compilation: Compilation, extent: Extent, golden: Golden
+) -> tuple[Compilation, Extent]:
+    """Adds what counts only once it is written to `golden/`. The diagnostics are still to be judged."""
+    if any(each.argocd.is_set for each in compiler.project_index.clusters.values()):
+        from kubeply.driver.applications import for_golden
+
+        compilation, extent = for_golden(compiler, compilation, extent, golden.files)
+    return compilation, extent
 
 
 def _extent(compiler: Compiler, tasks: Sequence[str], cluster: str | None) -> Extent:
@@ -67,7 +80,7 @@ def _extent(compiler: Compiler, tasks: Sequence[str], cluster: str | None) -> Ex
 def _untracked(root: str, compilation: Compilation) -> Iterator[Finding]:
     from kubeply.driver.git import untracked_files
 
-    golden = {each.path for each in compilation.renderings} & {*untracked_files(root, GOLDEN, with_ignored=True)}
+    golden = {each.path for each in compilation.files} & {*untracked_files(root, GOLDEN, with_ignored=True)}
     sources = (path for path in untracked_files(root, "profiles", "templates", "vendor") if "/." not in path)
     for path in (*sorted(golden), *sources):
         message = "git does not track this file, so the commit would lack it"

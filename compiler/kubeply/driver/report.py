@@ -53,8 +53,9 @@ def diagnose(
         field,
         origin.source.line(origin.line),
         tuple(notes),
-        finding.help,
+        str(finding.help),
         (affects,) if affects else (),
+        finding.replacement,
     )
     from kubeply.driver.secrets import without_secrets
 

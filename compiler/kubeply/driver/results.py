@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Source
 from kubeply.kube.objects import ObjectId
+from kubeply.kube.syncing import Delivery
 from kubeply.syntax import parse_documents
 
 
@@ -21,6 +22,7 @@ class Rendering(NamedTuple):
     yaml: str  # the manifests
     objects: tuple[ObjectId, ...]
     is_manual: bool
+    delivery: Delivery | None = None  # what it gives towards its folder's Application
 
     @property
     def text(self) -> str:
@@ -36,6 +38,12 @@ class Rendering(NamedTuple):
 class Compilation:
     renderings: tuple[Rendering, ...]  # by cluster, then task
     diagnostics: tuple[Diagnostic, ...]  # warnings; errors are raised
+    applications: tuple[Rendering, ...] = field(default=(), kw_only=True)  # the files of `golden/_apps/`
+
+    @property
+    def files(self) -> tuple[Rendering, ...]:
+        """All that a build writes."""
+        return *self.renderings, *self.applications
 
     @property
     def yaml(self) -> str:

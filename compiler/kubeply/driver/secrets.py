@@ -59,6 +59,7 @@ def without_secrets(
     return replace(
         diagnostic,
         source_line=line,
+        replacement="",
         field=diagnostic.field.partition("[")[0] if is_key_secret else diagnostic.field,
         message=_masked(diagnostic.message, texts),
         help=_masked(diagnostic.help, texts),

@@ -82,6 +82,7 @@ def pin(compiler: Compiler, images: Sequence[str], cluster: str, from_cluster: s
     return Pinned(
         compilation.renderings,
         compilation.diagnostics,
+        applications=compilation.applications,
         file=file,
         images={image.repository: _version(image) for image in wanted.values()},
         changed={repository: versions for repository, versions in changed.items() if versions},
@@ -259,7 +260,7 @@ def _write(root: str, file: str, old: bytes, new: bytes, compilation: Compilatio
                     CANNOT_PIN.error(COMMAND_LINE, f"`{file}` has changed since it was read", help="try again")
                 )
         golden = Golden(root)
-        changes = golden.changes(compilation.renderings, Extent())
+        changes = golden.changes(compilation.files, Extent())
         write_files(root, {file: new} if new != old else {})
         try:
             golden.apply(changes)
