@@ -1,10 +1,10 @@
-"""Health checks for the kinds that Argo CD has none for.
+"""Health checks for the kinds that Argo CD has none for, or misjudges.
 
-The scripts run with no `string` library. A job is Progressing until it ends, as Argo CD has it for a Job. None reads
-`observedGeneration`, which KubeRay does not keep up to date.
+The scripts run with no `string` library. A job is Progressing until it ends. None reads `observedGeneration`, which
+KubeRay does not keep up to date.
 """
 
-from kubeply.kube.syncing import Health
+from kubeply.kube.syncing import Health, job_health
 from kubeply.operators import shipped_catalogue
 
 _PRELUDE = """\
@@ -15,12 +15,48 @@ local function health(state, message, otherwise)
 end
 """
 
+# How a root sees the Applications below it. Whatever this waits for holds the root's sync open.
+_APPLICATION = """\
+local jobs = {
+JOBS}
+local resources, overall = status.resources or {}, status.health or {}
+local operation = (status.operationState or {}).phase
+local has_job, has_detail, is_excused, unsynced, worst = false, false, false, nil, nil
+for index = 1, #resources do
+  local each = resources[index]
+  local name = (each.kind or "") .. "/" .. (each.name or "")
+  local is_job = jobs[(each.group or "") .. "/" .. (each.kind or "")]
+  local state = (each.health or {}).status
+  has_job, has_detail = has_job or is_job, has_detail or state ~= nil
+  if each.status == "OutOfSync" then
+    -- Without `prune` and `selfHeal`, no sync will come for an object that left git or a job that was cleared away.
+    if each.requiresPruning or (is_job and operation == "Succeeded") then is_excused = true else unsynced = name end
+  end
+  if state and state ~= "Healthy" and not (is_job or each.requiresPruning or each.hook) then
+    if worst == nil or state == "Degraded" then worst = {state = state, name = name} end
+  end
+end
+local sync = (status.sync or {}).status
+if sync ~= "Synced" and not (sync == "OutOfSync" and is_excused and not unsynced) then
+  return health("Progressing", unsynced and unsynced .. " is not synced", "Not synced")
+end
+if worst then
+  return health(worst.state == "Degraded" and "Degraded" or "Progressing", worst.name .. " is " .. worst.state)
+end
+-- Since 3.0 each object's health is listed only on request, and the overall health cannot tell a job from the rest.
+if has_detail or has_job or overall.status == "Healthy" then return health("Healthy", "Synced") end
+return health(overall.status == "Degraded" and "Degraded" or "Progressing", overall.message, overall.status or "Waiting")
+"""
+# Argo CD has checks of its own that wait for these to end.
+_OTHER_JOBS = ("/Pod", "argoproj.io/Workflow", "argoproj.io/CronWorkflow")
+
 
 def health_checks() -> dict[str, str]:
     """Lua scripts, each under its key in the `data` of `argocd-cm`."""
-    scripts = {
-        f"{kind.group}_{kind.name}": health.script
-        for kind in shipped_catalogue().kinds()
-        if (health := kind.trait(Health))
-    }
+    kinds = list(shipped_catalogue().kinds())
+    scripts = {f"{kind.group}_{kind.name}": health.script for kind in kinds if (health := kind.trait(Health))}
+    # Argo CD's own check calls a Job Healthy as soon as a queue has resumed it.
+    scripts["batch_Job"] = job_health("Complete").script
+    jobs = sorted({*_OTHER_JOBS, *(f"{kind.group}/{kind.name}" for kind in kinds if kind.is_batch)})
+    scripts["argoproj.io_Application"] = _APPLICATION.replace("JOBS", "".join(f'  ["{job}"] = true,\n' for job in jobs))
     return {f"resource.customizations.health.{name}": _PRELUDE + scripts[name] for name in sorted(scripts)}

@@ -44,6 +44,14 @@ KEPT = {f"{PREFIX}sync-options": "Prune=false", f"{PREFIX}compare-options": "Ign
 _MOST_FOLDER_BYTES = 10**7
 # Argo CD reads `Force=true` only from an object.
 _FOR_EVERY_OBJECT = frozenset(["Replace=true", "ServerSideApply=true"])
+_HELM_HOOKS = {
+    "pre-install": "PreSync",
+    "pre-upgrade": "PreSync",
+    "post-install": "PostSync",
+    "post-upgrade": "PostSync",
+    "pre-delete": "PreDelete",
+    "post-delete": "PostDelete",
+}
 
 
 def listed(annotation: Node) -> list[str]:
@@ -51,7 +59,12 @@ def listed(annotation: Node) -> list[str]:
 
 
 def hook_of(manifest: Node) -> str:
-    return manifest.at("metadata", "annotations", f"{PREFIX}hook").text
+    """Argo CD takes Helm's hooks for its own, and never makes an object that has only the others."""
+    annotations = manifest.at("metadata", "annotations")
+    own, helms = annotations[f"{PREFIX}hook"], annotations["helm.sh/hook"]
+    if own.is_set or helms.text in ("", "crd-install"):
+        return own.text
+    return ",".join(dict.fromkeys(_HELM_HOOKS[each] for each in listed(helms) if each in _HELM_HOOKS)) or "Skip"
 
 
 def options_of(manifest: Node, of_cluster: Sequence[Node]) -> frozenset[str]:

@@ -25,7 +25,9 @@ return health("Progressing", stage, "Waiting for KubeRay")
 """
 
 _RAY_CLUSTER = """\
-if status.state == "suspended" or is("RayClusterSuspended") or is("RayClusterSuspending") then
+-- `state` stays `suspended` after it is resumed, until every pod is ready.
+local is_resumed = is("RayClusterSuspended", "False") or (obj.spec or {}).suspend == false
+if (status.state == "suspended" and not is_resumed) or is("RayClusterSuspended") or is("RayClusterSuspending") then
   return health("Suspended", "Suspended")
 end
 if is("ReplicaFailure") then return health("Degraded", conditions.ReplicaFailure.message, "A pod cannot be made") end

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest
+from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest, suggest
 from kubeply.core.nodes import Node
 from kubeply.operators.argocd.syncing import PREFIX, listed
 
@@ -59,7 +59,7 @@ def misspelt_options(node: Node, key: str) -> Iterator[Finding]:
         is_certain = _letters(guess) in (_letters(word), _letters(word) + "true")
         if is_certain or (name not in names and abs(len(word) - len(guess)) <= 2 and guess.endswith(f"={value}")):
             report = ARGOCD_ANNOTATION.error if is_certain else ARGOCD_ANNOTATION.warning
-            yield report(node, f"Argo CD does not read `{word}` in `{key}`", help=f"did you mean `{guess}`?")
+            yield report(node, f"Argo CD does not read `{word}` in `{key}`", help=suggest(guess))
 
 
 def _letters(text: str) -> str:
