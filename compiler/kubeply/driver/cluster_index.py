@@ -22,6 +22,7 @@ from kubeply.driver.blame import blame
 from kubeply.driver.report import not_allowed
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
+from kubeply.language.rules import judge_whole_task
 from kubeply.language.rules.subjects import Outcome
 
 _ANYTHING = ((GAP.space, ""),)
@@ -57,7 +58,9 @@ def _same(asked: frozenset[Question]) -> frozenset[Question]:
 
 
 def _verdicts(outcome: Outcome, manifests: Sequence[Manifest], world: World) -> Sequence[Diagnostic]:
-    if not (findings := [finding for manifest in manifests for finding in check_in_world(manifest, world)]):
+    findings = [finding for manifest in manifests for finding in check_in_world(manifest, world)]
+    findings += judge_whole_task(outcome, world)
+    if not findings:
         return ()
     plan = outcome.plan
     findings = not_allowed(findings, {code.text for code in plan.allowed})

@@ -75,7 +75,7 @@ class Task:
             return cluster is self.only_on
         if self.tags:
             return self.tags.matches_any(cluster.tags)
-        return self.clusters is None or self.clusters.matches(cluster.name)
+        return self.clusters is None or self.clusters.matches_document(cluster.name, "Cluster", cluster.layers)
 
 
 class ProjectIndex:
