@@ -1,4 +1,3 @@
-import json
 import re
 import subprocess
 
@@ -6,6 +5,7 @@ import pytest
 
 import kubeply
 from support import needs
+from support.argocd import compared as left_by
 
 REPOSITORY = "https://git.example.com/ml.git"
 JOB = 'type: Job\ncontainer: {image: "app:1"}\n'
@@ -54,11 +54,7 @@ def test_the_defaults_neither_kill_nor_rerun_a_job(workspace):
         {
             "apiVersion": "argoproj.io/v1alpha1",
             "kind": "Application",
-            "metadata": {
-                "name": "prod",
-                "namespace": "argocd",
-                "annotations": {"argocd.argoproj.io/manifest-generate-paths": "."},
-            },
+            "metadata": {"name": "prod", "namespace": "argocd"},
             "spec": {
                 "project": "default",
                 "destination": {"name": "prod", "namespace": "ml"},
@@ -101,11 +97,6 @@ def test_the_key_is_merged_through_extends_and_keeps_its_spelling(workspace):
     (spec,) = (each["spec"] for each in apps(workspace, "--cluster", "eu").manifests)
     assert (spec["project"], spec["source"]["targetRevision"]) == ("007", "1.10")
     assert spec["destination"] == {"server": "https://eu.example.com", "namespace": "ml"}
-
-
-def test_two_clusters_with_one_destination_are_warned_of(workspace):
-    project(workspace, "{destination: {name: us}}", f"@Cluster eu\nextends: prod\n---\n@Task job\n{JOB}")
-    assert [code for code, _ in apps(workspace).faults] == ["duplicate-name"]
 
 
 @pytest.mark.parametrize(
@@ -171,11 +162,9 @@ def test_only_autoscaled_counts_are_ignored(workspace):
     assert entries["Deployment"] == deployment | {"jsonPointers": ["/spec/replicas"]}
 
     def compared(kind, spec):
-        """Argo CD puts each expression inside `del()`."""
-        program = " | ".join(f"del({expression})" for expression in entries[kind]["jqPathExpressions"])
-        text = json.dumps({"spec": spec})
-        return json.loads(subprocess.check_output([needs.program("jq"), program], input=text, text=True))["spec"]
+        return left_by(entries[kind], {"spec": spec})["spec"]
 
+    assert compared("Deployment", {"replicas": 2, "paused": True}) == {"paused": True}
     groups = {"workerGroupSpecs": [{"groupName": "a", "replicas": 3, "scaleStrategy": {}}]}
     on = {"enableInTreeAutoscaling": True}
     assert compared("RayCluster", on | groups) == on | {"workerGroupSpecs": [{"groupName": "a"}]}

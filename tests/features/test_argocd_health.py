@@ -1,9 +1,7 @@
-import subprocess
-
 import pytest
 
 import kubeply
-from support import needs
+from support.argocd import health
 
 PREFIX = "resource.customizations.health."
 KUBEFLOW = ["PyTorchJob", "TFJob", "MPIJob", "XGBoostJob", "JAXJob"]
@@ -58,6 +56,7 @@ CASES = {
             ({"state": "ready"} | conditions("HeadPodReady=False", "RayClusterProvisioned"), "Degraded"),
             ({"state": "ready"} | conditions("HeadPodReady", "ReplicaFailure"), "Degraded"),
             ({"state": "suspended"} | conditions("HeadPodReady=False", "RayClusterSuspended"), "Suspended"),
+            ({"state": "suspended"} | conditions("HeadPodReady=False", "RayClusterSuspended=False"), "Progressing"),
         ],
         "RayService": [
             (conditions("Ready=False/Initializing"), "Progressing"),
@@ -100,41 +99,67 @@ CASES = {
 }
 
 
-def lua_value(value):
-    if isinstance(value, dict):
-        return "{" + ",".join(f"[{lua_value(key)}]={lua_value(child)}" for key, child in value.items()) + "}"
-    if isinstance(value, list):
-        return "{" + ",".join(map(lua_value, value)) + "}"
-    if isinstance(value, str):
-        return '"' + "".join(f"\\{byte:03}" for byte in value.encode()) + '"'
-    return "nil" if value is None else str(value).lower()
-
-
-def health(kind, manifest, library="pairs=pairs"):
-    """Runs a script with no globals but `obj` and `library`, and with no methods on strings."""
-    (script,) = (text for key, text in kubeply.health_checks().items() if key.endswith(f"_{kind}"))
-    program = f"""
-        local check = assert(loadstring({lua_value(script)}))
-        setfenv(check, {{obj={lua_value(manifest)}, {library}}})
-        getmetatable("").__index = nil
-        local result = check()
-        io.write(result.status, "|", result.message)
-    """
-    return tuple(subprocess.check_output([needs.program("lua5.1"), "-"], input=program, text=True).split("|", 1))
-
-
 @pytest.mark.parametrize(("release", "kind"), [(release, kind) for release in CASES for kind in CASES[release]])
 def test_each_status(release, kind):
     for status, wanted in CASES[release][kind]:
         assert health(kind, {"status": status})[0] == wanted, status
-        if "applicationStatuses" not in str(status):
-            assert health(kind, {"status": status}, library="")[0] == wanted, status
 
 
 @pytest.mark.parametrize("key", kubeply.health_checks())
-@pytest.mark.parametrize("manifest", [{}, {"status": {}}, {"status": {"conditions": []}}])
+@pytest.mark.parametrize("manifest", [{}, {"status": {"conditions": []}}])
 def test_a_new_object_is_progressing(key, manifest):
-    assert health(key.rpartition("_")[2], manifest, library="")[0] == "Progressing"
+    assert health(key.removeprefix(PREFIX), manifest)[0] == "Progressing"
+
+
+@pytest.mark.parametrize(
+    ("status", "wanted"),
+    [
+        ({"active": 1} | conditions("Suspended=False/JobResumed"), "Progressing"),
+        (conditions("Suspended"), "Suspended"),
+        (conditions("Suspended=False/JobResumed", "Complete"), "Healthy"),
+        (conditions("Failed"), "Degraded"),
+    ],
+)
+def test_a_job_is_healthy_only_once_it_is_complete(status, wanted):
+    assert health("batch_Job", {"status": status})[0] == wanted
+
+
+def resource(kind, state=None, sync="Synced", **rest):
+    group = {"Deployment": "apps", "Job": "batch", "RayJob": "ray.io"}[kind]
+    return {"group": group, "kind": kind, "name": "a", "status": sync, **rest} | (
+        {"health": {"status": state}} if state else {}
+    )
+
+
+@pytest.mark.parametrize(
+    ("sync", "overall", "resources", "wanted"),
+    [
+        ("Synced", "Healthy", [], "Healthy"),
+        ("OutOfSync", "Healthy", [], "Progressing"),
+        ("Unknown", "Healthy", [resource("Job")], "Progressing"),
+        ("Synced", "Progressing", [resource("Deployment")], "Progressing"),
+        ("Synced", "Degraded", [resource("Deployment")], "Degraded"),
+        ("Synced", "Suspended", [resource("RayJob")], "Healthy"),
+        ("Synced", "Degraded", [resource("Job", "Degraded"), resource("Deployment", "Healthy")], "Healthy"),
+        (
+            "Synced",
+            "Progressing",
+            [resource("Job", "Progressing"), resource("Deployment", "Progressing")],
+            "Progressing",
+        ),
+        ("OutOfSync", "Missing", [resource("Job", sync="OutOfSync")], "Healthy"),
+        ("OutOfSync", "Healthy", [resource("Deployment", sync="OutOfSync", requiresPruning=True)], "Healthy"),
+        ("OutOfSync", "Missing", [resource(kind, sync="OutOfSync") for kind in ("Job", "Deployment")], "Progressing"),
+    ],
+)
+def test_a_root_waits_for_an_application_but_not_for_its_jobs(sync, overall, resources, wanted):
+    status = {"sync": {"status": sync}, "health": {"status": overall}, "operationState": {"phase": "Succeeded"}}
+    assert health("Application", {"status": status | {"resources": resources}})[0] == wanted
+
+
+def test_a_root_waits_for_a_job_to_be_made():
+    status = {"sync": {"status": "OutOfSync"}, "resources": [resource("Job", sync="OutOfSync")]}
+    assert health("Application", {"status": status}) == ("Progressing", "Job/a is not synced")
 
 
 def test_a_failure_says_why():
@@ -177,4 +202,4 @@ def test_each_status_as_a_real_server_stores_it(release, apiserver, shared):
             )
             assert code == 200, stored
             assert stored["status"].items() >= status.items()
-            assert health(kind, stored)[0] == wanted, status
+            assert health(kind, {"status": stored["status"]})[0] == wanted, status

@@ -1,7 +1,9 @@
 """The health of JobSets, LeaderWorkerSets and VolcanoJobs."""
 
 import pytest
-from test_argocd_health import conditions, health
+from test_argocd_health import conditions
+
+from support.argocd import health
 
 
 @pytest.mark.parametrize(
@@ -14,11 +16,11 @@ from test_argocd_health import conditions, health
         ("LeaderWorkerSet", conditions("Available") | {"readyReplicas": 2}, "Healthy"),
         ("LeaderWorkerSet", conditions("Available") | {"readyReplicas": 1}, "Progressing"),
         ("LeaderWorkerSet", conditions("Available", "UpdateInProgress") | {"readyReplicas": 2}, "Progressing"),
-        ("Job", {"state": {"phase": "Running"}}, "Progressing"),
-        ("Job", {"state": {"phase": "Completed"}}, "Healthy"),
-        ("Job", {"state": {"phase": "Aborted"}}, "Suspended"),
-        ("Job", {"state": {"phase": "Failed"}}, "Degraded"),
+        ("batch.volcano.sh_Job", {"state": {"phase": "Running"}}, "Progressing"),
+        ("batch.volcano.sh_Job", {"state": {"phase": "Completed"}}, "Healthy"),
+        ("batch.volcano.sh_Job", {"state": {"phase": "Aborted"}}, "Suspended"),
+        ("batch.volcano.sh_Job", {"state": {"phase": "Failed"}}, "Degraded"),
     ],
 )
 def test_health(kind, status, expected):
-    assert health(kind, {"spec": {"replicas": 2}, "status": status}, library="")[0] == expected
+    assert health(kind, {"spec": {"replicas": 2}, "status": status})[0] == expected

@@ -1,11 +1,10 @@
 """A Cluster's own settings for its Applications, and what controllers write into the objects that those sync."""
 
 import json
-import subprocess
 
 import pytest
 
-from support import needs
+from support.argocd import compared as left_by
 from support.workloads import JOB, RAY_CLUSTER, RAY_JOB, RAY_SERVICE, manifest, said
 
 TASK = 'type: Job\ncontainer: {image: "app:1"}'
@@ -28,7 +27,7 @@ def test_prefix_labels_annotations_and_ignored_differences(workspace):
         "name": "vision-prod",
         "namespace": "argocd",
         "labels": {"tier": "1"},
-        "annotations": {"argocd.argoproj.io/manifest-generate-paths": ".", "owner": "ml"},
+        "annotations": {"owner": "ml"},
     }
     assert app["spec"]["ignoreDifferences"] == [own]
 
@@ -97,9 +96,8 @@ def test_by_version(base, changes, operators, expected):
 def compared(workspace, document):
     """What is left of an object once Argo CD has deleted the ignored paths."""
     (app,) = apps(workspace).manifests
-    paths = [path for entry in app["spec"]["ignoreDifferences"] for path in entry["jqPathExpressions"]]
-    program = " | ".join(f"del({path})" for path in paths)
-    return json.loads(subprocess.check_output([needs.program("jq"), program], input=json.dumps(document), text=True))
+    (entry,) = app["spec"]["ignoreDifferences"]
+    return left_by(entry, document)
 
 
 def test_only_the_zero_that_kuberay_drops_is_ignored(workspace):
@@ -129,3 +127,43 @@ def test_tolerations_are_ignored_only_in_a_queued_job(workspace):
     assert compared(workspace, {"metadata": {"labels": {QUEUE: "a"}}, "spec": spec})["spec"] == {
         "template": {"spec": {}}
     }
+
+
+@pytest.mark.parametrize("type", ["JobSet", "PyTorchJob"])
+def test_only_the_zeros_that_kueue_drops_are_ignored(workspace, type):
+    role = "a" if type == "JobSet" else "worker"
+    env = '[{name: A, value: ""}, {name: B, value: b}]'
+    task = f'type: {type}\nroles: {{{role}: {{replicas: 1}}}}\ncontainer: {{image: "app:1", env: {env}}}'
+    project(workspace, operators="{kueue: 0.19.2, jobset: 0.12.0, training-operator: 1.9.4}", task=task)
+    assert "ignoreDifferences" not in apps(workspace).manifests[0]["spec"]
+    path = workspace.root / "profiles/p.yaml"
+    path.write_text(path.read_text().replace("{name: a}", f"{{name: a, labels: {{{QUEUE}: a}}}}"))
+    written = {"spec": workspace.run("render").manifests[0]["spec"]}
+    admitted = json.loads(json.dumps(written).replace(', "value": ""', ""))
+    assert admitted != written
+    assert compared(workspace, written) == admitted == compared(workspace, admitted)
+
+
+@pytest.mark.parametrize(
+    ("version", "is_written"),
+    [
+        (None, False),
+        ("3.3.9", True),
+        ("3.4", False),
+        ("3.4.0", False),
+        ("3.4.3", False),
+        ("3.4.4", True),
+        ("3.5", True),
+    ],
+)
+def test_generate_paths_is_written_only_where_it_is_known_to_let_commits_sync(workspace, version, is_written):
+    (app,) = apps(project(workspace, operators=f"{{argo-cd: '{version}'}}" if version else "{}")).manifests
+    assert ("argocd.argoproj.io/manifest-generate-paths" in app["metadata"].get("annotations", {})) == is_written
+
+
+def test_a_users_own_generate_paths_is_warned_of_where_it_stops_syncs(workspace):
+    settings = "{annotations: {argocd.argoproj.io/manifest-generate-paths: .}}"
+    assert apps(project(workspace, settings, "{argo-cd: 3.4.4}")).faults == []
+    assert apps(project(workspace, settings, "{argo-cd: 3.4.1}")).faults == [
+        ("argocd-annotation", workspace.place("HERE"))
+    ]

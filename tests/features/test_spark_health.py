@@ -1,7 +1,8 @@
 """Argo CD has no check for a ScheduledSparkApplication, whose faults show only in its status."""
 
 import pytest
-from test_argocd_health import health
+
+from support.argocd import health
 
 
 @pytest.mark.parametrize(
@@ -13,4 +14,4 @@ from test_argocd_health import health
     ],
 )
 def test_a_schedules_health(manifest, expected):
-    assert health("ScheduledSparkApplication", manifest, library="") == expected
+    assert health("ScheduledSparkApplication", manifest) == expected

@@ -16,7 +16,11 @@ argocd_command = typer.Typer(
 
 @argocd_command.command()
 def apps(
-    repository: Annotated[str, typer.Option("--repo", metavar="URL", help="The repository that Argo CD clones.")],
+    repository: Annotated[
+        str | None, typer.Option("--repo", metavar="URL", help="The repository. By default, the Cluster's argocd.repo.")
+    ] = None,
+    root: Annotated[bool, typer.Option("--root", help="Print the Application that syncs golden/_apps/.")] = False,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="The root's Argo CD project.")] = None,
     directory: Directory = None,
     cluster: Cluster = None,
     strict: Strict = False,
@@ -25,7 +29,9 @@ def apps(
 ) -> None:
     """Print an Application for each folder of golden/."""
     with Reporter(diagnostics) as reporter:
-        found = reporter.project(directory, strict=strict, jobs=jobs).applications(repository, cluster=cluster)
+        found = reporter.project(directory, strict=strict, jobs=jobs).applications(
+            repository, cluster=cluster, root=root, project=project
+        )
         reporter.add(found.diagnostics)
     sys.stdout.write(found.yaml)
 

@@ -114,7 +114,9 @@ def for_golden(
     slots = [(slot_of(path), extent.covers(path)) for path in paths if not path.startswith(f"{GOLDEN}/{APPS}/")]
     touched = {each.folder for each in own} | {slot.folder for slot, is_covered in slots if is_covered}
     destinations = {shared_name(each) for each in chosen} - {""}
-    rivals = [each for each in clusters if each.argocd.is_set and each not in chosen and shared_name(each) in destinations]
+    rivals = [
+        each for each in clusters if each.argocd.is_set and each not in chosen and shared_name(each) in destinations
+    ]
     others, unknown = _other_deliveries(compiler, [*chosen, *rivals], extent, touched)
     every = synced_folders(compiler, [*own, *others])
     folders = [each for each in every if each.path in touched]

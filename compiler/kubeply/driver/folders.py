@@ -208,7 +208,12 @@ def order_faults(folder: Folder, recompile: Recompile) -> Iterator[Diagnostic]:
             manifest["kind"] if what == "CRD" else manifest["metadata"]["namespace"] or manifest["kind"],
             f"the {what} of `{identity}` comes from `{giver.path}`, "
             f"in {'the same' if giver.wave == folder.wave else 'a later'} wave",
-            also=[(f"that folder's wave is {giver.wave}; see", giving.plan.task.origin if wave.source.is_shipped else wave)],
+            also=[
+                (
+                    f"that folder's wave is {giver.wave}; see",
+                    giving.plan.task.origin if wave.source.is_shipped else wave,
+                )
+            ],
             help=f"give that folder's tasks `argocd: {{wave: {folder.wave - 1}}}`",
         )
         for each in not_allowed([finding], {code.text for code in outcome.plan.allowed}):

@@ -84,7 +84,9 @@ def zero_values(node: Node, omitted: frozenset[str]) -> tuple[tuple[Keys, Node],
             found += [((key,), child)] if is_omitted and child.is_set else []
         elif child.items:
             for item in child.items:
-                found += (((key, "[]", *keys), zero) for keys, zero in zero_values(item, omitted)) if item.fields else ()
+                found += (
+                    (((key, "[]", *keys), zero) for keys, zero in zero_values(item, omitted)) if item.fields else ()
+                )
         elif child.fields and key not in _OF_STRINGS:
             found += (((key, *keys), zero) for keys, zero in zero_values(child, omitted))
     return tuple(found)

@@ -137,4 +137,6 @@ def argocd_faults(layer: Layer, section: Section) -> Iterator[Finding]:
 
 def misplaced_key(key: str, node: Node) -> Finding:
     help = "move it to the Cluster's own `argocd`, outside any override"
-    return codes.MISPLACED.error(node, f"`argocd.{key}` holds for a whole Cluster, so only a Cluster sets it", help=help)
+    return codes.MISPLACED.error(
+        node, f"`argocd.{key}` holds for a whole Cluster, so only a Cluster sets it", help=help
+    )

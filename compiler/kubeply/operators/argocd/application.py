@@ -6,33 +6,56 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kubeply.core.diagnostics import Finding
-from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, node_of, with_field, without
+from kubeply.core.nodes import Map, Node, Seq, node_of, with_field, without
 from kubeply.kube.target import Target
 from kubeply.operators.argocd.checks.annotations import ARGOCD_ANNOTATION, misspelt_options
-from kubeply.operators.argocd.syncing import PREFIX, dropped_switches
+from kubeply.operators.argocd.syncing import GENERATE_PATHS, PREFIX, dropped_switches, stops_on_generate_paths
 
 _API_VERSION = "argoproj.io/v1alpha1"
-# Pruning would kill a job whose task was renamed or moved, and self-healing would rerun one that someone deleted.
-# Applying only what differs keeps an unrelated commit from resetting what an autoscaler or a queue has written.
-_SYNC_POLICY = {"automated": {"prune": False, "selfHeal": False}, "syncOptions": ["ApplyOutOfSyncOnly=true"]}
-_ANNOTATIONS = {f"{PREFIX}manifest-generate-paths": "."}
+WAVE = f"{PREFIX}sync-wave"
+# Argo CD's own five tries end within three minutes. These last for about an hour.
+_RETRY = {"limit": 35, "backoff": {"duration": "5s", "factor": 2, "maxDuration": "2m"}}
+# Up to 3.3 Argo CD writes an Application back without these, where they are false.
+DROPPED_SWITCHES = {
+    "group": "argoproj.io",
+    "kind": "Application",
+    "jqPathExpressions": [
+        f".spec.syncPolicy.automated.{key} | select(. == false)" for key in ("prune", "selfHeal", "allowEmpty")
+    ],
+}
 
 
-def application(metadata: Mapping[str, Any], spec: Mapping[str, Any], stated: Node, target: Target) -> Node:
-    """Adds the defaults. With no finalizer, deleting or renaming an Application leaves its jobs running."""
-    policy = _merged(node_of(_SYNC_POLICY, stated.origin), stated["syncPolicy"])
+def application(metadata: Mapping[str, Any], spec: Mapping[str, Any], target: Target, waits: bool = False) -> Node:
+    """Adds the defaults, which a null removes. `waits` is whether a sync may fail until another Application's ends.
+
+    With no finalizer, deleting or renaming an Application leaves its jobs running.
+    """
+    policy = node_of(spec["syncPolicy"])
+    if waits and "retry" not in policy.fields:
+        # Without `refresh`, which came in 3.2, a commit that mends the sync waits for the last try.
+        refresh = {"refresh": True} if target.operators.get("argo-cd", ()) >= (3, 2) else {}
+        policy = with_field(policy, ["retry"], node_of(_RETRY | refresh))
     if dropped := dropped_switches(policy, target):
         policy = with_field(policy, ["automated"], without(policy["automated"], frozenset(dropped)))
-    metadata = {**metadata, "annotations": _ANNOTATIONS | metadata["annotations"]}
-    for key in ("labels", "annotations"):
-        metadata[key] = {name: value for name, value in metadata[key].items() if value is not None}
+    # It keeps a commit elsewhere from starting a sync, but only a stated version is known to follow it.
+    is_safe = "argo-cd" in target.operators and not stops_on_generate_paths(target)
+    annotations = ({GENERATE_PATHS: "."} if is_safe else {}) | (metadata.get("annotations") or {})
+    stated = _without_nulls(node_of({**metadata, "annotations": annotations}))
     manifest = {
         "apiVersion": _API_VERSION,
         "kind": "Application",
-        "metadata": {key: value for key, value in metadata.items() if value},
-        "spec": {**spec, "syncPolicy": policy},
+        "metadata": {key: value for key, value in stated.fields.items() if value},
+        "spec": _without_nulls(node_of({**spec, "syncPolicy": policy})),
     }
-    return node_of(manifest, stated.origin)
+    return node_of(manifest)
+
+
+def _without_nulls(node: Node) -> Node:
+    if type(node) is Seq:
+        return Seq([_without_nulls(item) for item in node if item.is_set], node.origin)
+    if type(node) is Map:
+        return Map({key: _without_nulls(child) for key, child in node.fields.items() if child.is_set}, node.origin)
+    return node
 
 
 def option_faults(options: Sequence[Node]) -> Iterator[Finding]:
@@ -50,20 +73,3 @@ def option_faults(options: Sequence[Node]) -> Iterator[Finding]:
 
 def plugin(name: str, spec: Mapping[str, Any]) -> dict[str, Any]:
     return {"apiVersion": _API_VERSION, "kind": "ConfigManagementPlugin", "metadata": {"name": name}, "spec": spec}
-
-
-def _merged(lower: Node, higher: Node, key: str = "") -> Node:
-    if not higher.is_set:
-        return lower
-    if key == "syncOptions" and type(higher) is Seq:
-        restated = {option.text.partition("=")[0] for option in higher}
-        return Seq([*(each for each in lower if each.text.partition("=")[0] not in restated), *higher], higher.origin)
-    if type(higher) is not Map:
-        return higher
-    fields = dict(lower.fields)
-    for name, child in higher.fields.items():
-        if child.is_set:
-            fields[name] = _merged(fields.get(name, ABSENT), child, name)
-        elif isinstance(child, Null) and not child.is_blank:
-            fields.pop(name, None)
-    return Map(fields, higher.origin)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
+from kubeply.checks.cluster import World
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
@@ -23,6 +26,7 @@ ARGOCD_DRIFT = Code(
 )
 
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+_RESPECT = "RespectIgnoreDifferences=true"
 
 
 def drift_faults(manifest: Manifest) -> Iterator[Finding]:
@@ -33,16 +37,6 @@ def drift_faults(manifest: Manifest) -> Iterator[Finding]:
         if not suspend:
             message = "Kueue sets `suspend` to hold the job back, and Argo CD then clears it again"
         yield ARGOCD_DRIFT.warning(suspend, message, help="remove it; Kueue suspends the job by itself")
-    # Under a RayJob or a RayService the autoscaler edits a cluster that Argo CD does not track.
-    if manifest.kind.name == "RayCluster" and (autoscaling := spec["enableInTreeAutoscaling"]):
-        for group in spec["workerGroupSpecs"]:
-            if "replicas" in group and group["minReplicas"].text != (group["maxReplicas"].text or None):
-                yield ARGOCD_DRIFT.warning(
-                    group["replicas"],
-                    "the autoscaler writes `replicas`, and each sync by Argo CD puts this value back",
-                    help="remove it; `minReplicas` sets the smallest size",
-                    also=[("autoscaling is turned on", autoscaling)],
-                )
     if (manifest.kind.group, manifest.kind.name) == ("argoproj.io", "Application"):
         for key in dropped_switches(spec["syncPolicy"], manifest.target):
             yield _dropped(spec["syncPolicy"]["automated"][key], key, "this version of Argo CD")
@@ -54,6 +48,46 @@ def drift_faults(manifest: Manifest) -> Iterator[Finding]:
         for pod in manifest.pods:
             for container in containers_of(pod.spec):
                 yield from _respelt_quantities(container["resources"])
+
+
+def count_faults(cluster: Manifest, world: World) -> Iterator[Finding]:
+    if not (autoscaling := cluster.spec["enableInTreeAutoscaling"]):
+        return
+    if any(option.text == _RESPECT for option in cluster.target.sync_options):
+        return  # its Application ignores these counts
+    for index, group in enumerate(cluster.spec["workerGroupSpecs"]):
+        is_scaled = "replicas" in group and group["minReplicas"].text != (group["maxReplicas"].text or None)
+        if is_scaled and not any(_keeps_count(entry, index) for entry in _respected(cluster, world)):
+            yield ARGOCD_DRIFT.warning(
+                group["replicas"],
+                "the autoscaler writes `replicas`, and each sync by Argo CD puts this value back",
+                help="remove it; `minReplicas` sets the smallest size",
+                also=[("autoscaling is turned on", autoscaling)],
+            )
+
+
+def _respected(manifest: Manifest, world: World) -> Iterator[Node]:
+    """The entries of `ignoreDifferences` in sight under which a sync leaves this object's live values alone."""
+    own = {"group": manifest.kind.group, "kind": manifest.kind.name}
+    named = {"name": manifest.name.text, "namespace": manifest.metadata["namespace"].text}
+    for spec in (each["spec"] for each in world.all("argoproj.io/Application")):
+        if _RESPECT in (option.text for option in spec["syncPolicy"]["syncOptions"]):
+            yield from (
+                entry
+                for entry in spec["ignoreDifferences"]
+                if all(fnmatchcase(value, entry[key].text) for key, value in own.items())
+                and all(not value or entry[key].text in ("", value) for key, value in named.items())
+            )
+
+
+def _keeps_count(entry: Node, index: int) -> bool:
+    count = f"/spec/workerGroupSpecs/{index}/replicas/"
+    jq = rf"\.workerGroupSpecs(\[({index})?\]\??(.*\.replicas)?)?\s*$"
+    return (
+        bool(entry["managedFieldsManagers"])
+        or any(count.startswith(f"{pointer.text}/") for pointer in entry["jsonPointers"])
+        or any(re.search(jq, expression.text) for expression in entry["jqPathExpressions"])
+    )
 
 
 def _dropped(zero: Node, key: str, who: str) -> Finding:

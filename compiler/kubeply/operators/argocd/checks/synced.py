@@ -4,14 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from kubeply.checks.cluster import World
+from kubeply.checks.cluster.registry import cluster_check
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, walk
 from kubeply.kube.manifest import Manifest
-from kubeply.operators.argocd.checks.annotations import annotation_faults
-from kubeply.operators.argocd.checks.drift import drift_faults
-from kubeply.operators.argocd.syncing import ARGOCD_TOO_LARGE, PREFIX, listed, options_of
+from kubeply.operators.argocd.checks.annotations import ARGOCD_ANNOTATION, annotation_faults
+from kubeply.operators.argocd.checks.drift import count_faults, drift_faults
+from kubeply.operators.argocd.syncing import (
+    ARGOCD_TOO_LARGE,
+    GENERATE_PATHS,
+    PREFIX,
+    listed,
+    options_of,
+    stops_on_generate_paths,
+)
 
 ARGOCD_TTL = Code(
     "argocd-ttl",
@@ -50,7 +59,7 @@ _MOST_BYTES = 256 * 1024
 def synced(manifest: Manifest) -> Iterator[Finding]:
     annotations = manifest.metadata["annotations"]
     own = {key.removeprefix(PREFIX): node for key, node in annotations.fields.items() if key.startswith(PREFIX)}
-    if manifest.is_manual or not (own or manifest.target.has_argocd or "argo-cd" in manifest.target.operators):
+    if not _is_synced(manifest, bool(own)):
         return
     is_hook = "hook" in own or "helm.sh/hook" in annotations
     options = (
@@ -71,7 +80,23 @@ def synced(manifest: Manifest) -> Iterator[Finding]:
             f"`Replace=true` in Argo CD's `sync-options` cannot replace a {manifest.kind.name} without `Force=true`",
             help="give each run a new name; or add `Force=true` to its own, which deletes a running job on each sync",
         )
+    if manifest.kind.name == "Application" and annotations[GENERATE_PATHS] and stops_on_generate_paths(manifest.target):
+        message = "with this annotation, Argo CD 3.4.0 to 3.4.3 may sync no commit after the first"
+        yield ARGOCD_ANNOTATION.warning(annotations[GENERATE_PATHS], message, help="remove it, or upgrade Argo CD")
     yield from drift_faults(manifest)
+
+
+@cluster_check(["ray.io/RayCluster"])
+def autoscaled_counts(manifest: Manifest, world: World) -> Iterator[Finding]:
+    """Under a RayJob or a RayService the autoscaler edits a cluster that Argo CD does not track."""
+    annotations = manifest.metadata["annotations"].fields
+    is_hook = f"{PREFIX}hook" in annotations or "helm.sh/hook" in annotations
+    if _is_synced(manifest, any(key.startswith(PREFIX) for key in annotations)) and not is_hook:
+        yield from count_faults(manifest, world)
+
+
+def _is_synced(manifest: Manifest, is_annotated: bool) -> bool:
+    return not manifest.is_manual and (is_annotated or manifest.target.runs("argo-cd"))
 
 
 def _ttl(manifest: Manifest, is_hook: bool) -> Iterator[Finding]:
