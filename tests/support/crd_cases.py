@@ -206,6 +206,30 @@ CASES = {
     "quantity": rule(TEXT, "quantity(self).isLessThan(quantity('1Gi'))", ["1G", "500m"], ["1024Mi", "1GB"]),
     "sums": rule(TEXT, "quantity(self).add(1).sub(quantity('500m')) == quantity('1')", ["0.5"], ["1"]),
     "whole": rule(TEXT, "isQuantity(self) && quantity(self).asInteger() == 2000", ["2k"], ["500m", "x"]),
+    "integers": rule(
+        TEXT,
+        "quantity(self).isInteger()",
+        ["1", "1.5k", "007", "9E9", "1Gi", "99Ti", "1.50k", "0"],
+        ["1000m", "1.0", "1.5Gi", "1Pi", "100Ti", "10e-1", "1.0000k", "0m", "1000000000000000000"],
+    ),
+    "integerSums": rule(TEXT, "quantity(self).add(quantity('1')).asInteger() == 3", ["2"], ["2000m", "1"]),
+    "goDurations": rule(
+        TEXT, "duration(self) < duration('1s')", ["500µs", "5μs", "0", ".5s"], ["1d", "-inf", "1", "2s"]
+    ),
+    "sameDuration": rule(TEXT | {"format": "duration"}, "duration(self) == duration('90s')", ["1m30s"], ["1m"]),
+    "milliseconds": rule(TEXT, "duration(self).getMilliseconds() == 1500", ["1500ms", "1.5009s"], ["500ms", "2.5s"]),
+    "clock": rule(
+        TEXT, "timestamp(self).getMilliseconds() == 500", ["2030-01-01T00:00:01.5Z"], ["2030-01-01T00:00:01Z"]
+    ),
+    "durationParts": rule(
+        TEXT, "duration(self).getSeconds() == 90 && duration(self).getMinutes() == 1", ["90s"], ["30s"]
+    ),
+    "durationText": rule(TEXT, "string(duration(self)) == '90.5s'", ["1m30.5s"], ["90s"]),
+    "onCreation": Case(
+        TEXT | {"x-kubernetes-validations": [{"rule": "oldSelf.orValue('a') == self", "optionalOldSelf": True}]},
+        ["a"],
+        ["b"],
+    ),
     "named": rule(TEXT, "!format.dns1123Label().validate(self).hasValue()", ["a-b"], ["a.b", "a-"]),
     "byName": rule(TEXT, "!format.named('dns1035LabelPrefix').value().validate(self).hasValue()", ["a-"], ["1a", "A"]),
     "semver": rule(

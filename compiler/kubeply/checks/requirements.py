@@ -14,6 +14,7 @@ from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, listing
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node, Seq
+from kubeply.kube.addresses import address_of, range_of
 from kubeply.kube.target import Target
 
 INVALID_NAME = Code(
@@ -182,26 +183,13 @@ def reference(node: Node, key: str) -> Iterator[Finding]:
         yield finding._replace(severity="warning", note="no object can have this name, so the pod would not find it")
 
 
-def is_ip_address(text: str) -> bool:
-    import ipaddress
-
-    try:
-        # Kubernetes still takes leading zeros in its older fields.
-        ipaddress.ip_address(re.sub(r"\b0+(?=[0-9])", "", text))
-    except ValueError:
-        return False
-    return True
-
-
 def ip_address(node: Node, key: str) -> Iterator[Finding]:
-    if type(node.value) is str and not is_ip_address(node.text):
+    if type(node.value) is str and not address_of(node.text, lenient=True):
         yield INVALID_VALUE.error(node, f"{describe(node)} is not an IP address", help="write one like `10.0.0.1`")
 
 
 def address_range(node: Node, key: str) -> Iterator[Finding]:
-    address, _, bits = node.text.partition("/")
-    most = 128 if ":" in address else 32
-    if type(node.value) is str and not (is_ip_address(address) and bits in map(str, range(most + 1))):
+    if type(node.value) is str and not range_of(node.text, lenient=True):
         yield INVALID_VALUE.error(node, f"{describe(node)} is not an address range", help="write one like `10.0.0.0/8`")
 
 

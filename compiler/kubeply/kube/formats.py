@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import ipaddress
 import re
 import unicodedata
 from collections.abc import Callable
 from datetime import date
+from decimal import Decimal
 from typing import NamedTuple
+
+from kubeply.kube.addresses import address_of, range_of
 
 
 class Format(NamedTuple):
@@ -51,31 +53,24 @@ _UNIT_WORDS = {"nano": "ns", "micro": "us", "milli": "ms", "sec": "s", "min": "m
 _GO_SPAN = r"([0-9]{1,19}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)"
 
 
+def go_duration(text: str) -> int | None:
+    """The nanoseconds of a duration as Go writes it, such as `1h30m`."""
+    if not re.fullmatch(rf"[-+]?(?:0|(?:{_GO_SPAN})++)", text):
+        return None
+    total = sum(int(Decimal(number) * _GO_UNITS[unit]) for number, unit in re.findall(_GO_SPAN, text))
+    return -total if text[0] == "-" else total
+
+
 def nanoseconds(text: str) -> int | None:
-    """A duration as Go writes it (`1h30m`), or in words (`3 days`)."""
-    if re.fullmatch(rf"[-+]?(?:0|(?:{_GO_SPAN})++)", text):
-        total = sum(round(float(number) * _GO_UNITS[unit]) for number, unit in re.findall(_GO_SPAN, text))
-        return -total if text[0] == "-" else total
+    """A duration as Go writes it, or in words (`3 days`)."""
+    if (total := go_duration(text)) is not None:
+        return total
     spans = []
     for number, word in re.findall(r"(?<![0-9])([0-9]{1,19})\s*+([a-zµ]+)", text.lower()):
         unit = next((short for start, short in _UNIT_WORDS.items() if word.startswith(start)), word)
         if unit in _UNITS:
             spans.append(int(number) * _UNITS[unit])
     return sum(spans) if spans else None
-
-
-def _unpadded(text: str) -> str:
-    return re.sub(r"\b0+(?=[0-9a-fA-F])", "", text)
-
-
-def _is_ip(text: str) -> bool:
-    return "%" not in text and _parses(ipaddress.ip_address, text)
-
-
-def _is_cidr(text: str) -> bool:
-    address, _, bits = _unpadded(text).partition("/")
-    most = 128 if ":" in address else 32
-    return _is_ip(address) and re.fullmatch("[0-9]{1,3}", bits) is not None and int(bits) <= most
 
 
 def _is_hostname(text: str) -> bool:
@@ -133,7 +128,7 @@ _BYTE = r"\s*(?:0|[1-9]\d?|1\d\d|2[0-4]\d|25[0-5])\s*"
 _FORMATS = {
     "bsonobjectid": Format("24 hexadecimal digits", _matching("[0-9a-fA-F]{24}")),
     "byte": Format("base64, on one line", _matching(_BASE64)),
-    "cidr": Format("a range of addresses, such as `10.0.0.0/8`", _is_cidr),
+    "cidr": Format("a range of addresses, such as `10.0.0.0/8`", lambda text: range_of(text, lenient=True)),
     "creditcard": Format("a card number", _is_card),
     "date": Format("a date, such as `2030-01-31`", _is_date),
     "datetime": Format("a date and time, such as `2030-01-31T12:00:00Z`", _is_date_time),
@@ -141,8 +136,8 @@ _FORMATS = {
     "email": Format("an email address", lambda text: re.search(r"[^\s@]@\s*[^\s@]", text)),
     "hexcolor": Format("a colour, such as `#ff8800`", _matching("#?(?:[0-9a-fA-F]{3}){1,2}")),
     "hostname": Format("a host name", _is_hostname),
-    "ipv4": Format("an IPv4 address", lambda text: "." in text and _is_ip(_unpadded(text))),
-    "ipv6": Format("an IPv6 address", lambda text: ":" in text and _is_ip(_unpadded(text))),
+    "ipv4": Format("an IPv4 address", lambda text: "." in text and address_of(text, lenient=True)),
+    "ipv6": Format("an IPv6 address", lambda text: ":" in text and address_of(text, lenient=True)),
     "isbn": Format("an ISBN", lambda text: _is_isbn(text, 10, 13)),
     "isbn10": Format("an ISBN of 10 digits", lambda text: _is_isbn(text, 10)),
     "isbn13": Format("an ISBN of 13 digits", lambda text: _is_isbn(text, 13)),

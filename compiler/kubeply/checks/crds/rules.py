@@ -24,12 +24,14 @@ class CelRule:
         self.node = node
         self.text = node["rule"].text
         self.code = skeleton(self.text)
+        self.takes_new = node["optionalOldSelf"].value is True  # `oldSelf` is then an optional with no value
         self._reserve = _RESERVE
 
     def evaluate(self, subject: object, key: str = "rule") -> Evaluation:
         if self._reserve <= 0:
             return Evaluation(obstacle=TOO_COSTLY)
-        outcome = evaluate(self.node[key].text, subject)
+        text = self.node[key].text
+        outcome = evaluate(f"cel.bind(oldSelf, [dyn(0)][?1], {text}\n)" if self.takes_new else text, subject)
         self._reserve -= _RESERVE if outcome.obstacle == TOO_COSTLY else max(0.0, outcome.seconds - _PER_EVALUATION)
         return outcome
 
@@ -43,9 +45,9 @@ class CelRule:
 
 @memoize
 def rules_of(schema: Schema) -> list[CelRule]:
-    """Less those that compare an object with the one that it replaces."""
+    """Less those that run only when an object replaces another."""
     rules = (CelRule(node) for node in schema.node["x-kubernetes-validations"] if node["rule"].text)
-    return [rule for rule in rules if not re.search(r"(?<![\w.?])oldSelf\b", rule.code)]
+    return [rule for rule in rules if rule.takes_new or not re.search(r"(?<![\w.?])oldSelf\b", rule.code)]
 
 
 def broken_rules(node: Node, schema: Schema) -> Iterator[tuple[CelRule, Finding]]:

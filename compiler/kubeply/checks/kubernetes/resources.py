@@ -12,6 +12,7 @@ from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, suggest
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
+from kubeply.kube.resources import is_extended
 from kubeply.kube.target import Target
 
 REQUEST_OVER_LIMIT = Code(
@@ -95,10 +96,6 @@ def size_in_bytes(node: Node, key: str) -> Iterator[Finding]:
         else:
             message, help = f"is only {float(amount):,.0f} bytes", "write it in `Mi` or `Gi`"
         yield SUSPICIOUS_AMOUNT.warning(node, f"`{key}: {node.text}` {message}", help=help)
-
-
-def is_extended(name: str) -> bool:
-    return "/" in name and "kubernetes.io/" not in name
 
 
 def container_resource(name: str, at: Node) -> Sequence[Finding]:

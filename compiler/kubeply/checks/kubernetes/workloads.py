@@ -20,6 +20,7 @@ from kubeply.checks.requirements import (
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.nodes import Map, Node
+from kubeply.kube.labels import Requirement, labels_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
 
@@ -56,14 +57,10 @@ def selector_matches(selector: Node, template: Node) -> Iterator[Finding]:
             message = f"the pods' label `{key}` is not what the selector asks for"
             also = [(f"it asks for {describe(wanted)}", wanted)]
             yield SELECTOR_MISMATCH.error(labels[key], message, help="make the two equal", also=also)
-    for expression in selector["matchExpressions"]:
-        key = expression["key"].text
-        exists = key in labels.fields
-        is_in = exists and any(value.text == labels[key].text for value in expression["values"])
-        holds = {"In": is_in, "NotIn": not is_in, "Exists": exists, "DoesNotExist": not exists}
-        if not holds.get(expression["operator"].text, True):
-            message = f"the pods' labels fail this test of `{key}`"
-            yield SELECTOR_MISMATCH.error(expression, message, help="change it, or the pod template's labels")
+    for test in map(Requirement.of, selector["matchExpressions"]):
+        if not test.allows(labels_of(labels).get(test.key)):
+            message = f"the pods' labels fail this test of `{test.key}`"
+            yield SELECTOR_MISMATCH.error(test.at, message, help="change it, or the pod template's labels")
 
 
 @check(kinds=["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"])

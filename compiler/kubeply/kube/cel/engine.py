@@ -19,6 +19,7 @@ _EXTENSIONS = "bindings", "lists", "optional", "sets", "strings", "two-var-compr
 # The library never matches a parameter of type `dyn`, so `any` is an overload for each type.
 _TYPES = {"string": [cel.Type.STRING], "int": [cel.Type.INT], "bool": [cel.Type.BOOL], "list": [cel.Type.LIST]}
 _TYPES["any"] = [getattr(cel.Type, name) for name in ("STRING", "INT", "UINT", "DOUBLE", "BOOL", "LIST", "MAP")]
+_TYPES |= {"duration": [cel.Type.DURATION], "timestamp": [cel.Type.TIMESTAMP]}
 # Errors that come of the value. Any other may be a gap in the library.
 _FAULTS = {
     f"{REFUSED}(.*)": r"\1",
@@ -27,7 +28,6 @@ _FAULTS = {
     r"integer overflow": "a number overflows",
     r"optional.none\(\) dereference": "it needs a value that is not set",
     r"cannot convert string to (int|double)": "it meets text that is not a number",
-    r"String to Duration conversion failed": "it meets text that is not a duration",
     r"String to Timestamp conversion failed": "it meets text that is not a date and time",
     r"No matching overloads found : _[-+*/%<>=]+_\((string, int64|int64, string)\)": "it meets text, not a number",
 }

@@ -6,9 +6,9 @@ The API server has checked a rule's types, so no rule can tell the difference.
 
 from __future__ import annotations
 
-import ipaddress
 import re
 from collections.abc import Callable
+from datetime import timedelta
 from fractions import Fraction
 from functools import partial
 from itertools import islice, pairwise
@@ -16,10 +16,12 @@ from typing import Any
 from urllib.parse import parse_qs, quote, urlsplit
 
 from kubeply.core.quantity import parse_quantity
-from kubeply.kube.formats import format_named, is_request_uri
+from kubeply.kube.addresses import address_of, range_of
+from kubeply.kube.formats import format_named, go_duration, is_request_uri
 
 # Marks an error that Kubernetes' own function raises too.
 REFUSED = "refused: "
+_INEXACT = " "  # which `Fraction` passes over
 
 
 def _refusal(text: str, wanted: str) -> ValueError:
@@ -73,21 +75,18 @@ def _host_and_port(url: str) -> tuple[str, str]:
     return name.strip("[]"), port
 
 
-def _ip(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
-    try:
-        address = ipaddress.ip_address(text)
-    except ValueError:
-        raise _refusal(text, "an IP address") from None
-    if "%" in text or getattr(address, "ipv4_mapped", None):
+def _ip(text: str) -> Any:
+    address = address_of(text)
+    if not address or getattr(address, "ipv4_mapped", None):
         raise _refusal(text, "a plain IP address")
     return address
 
 
 def _cidr(text: str) -> Any:
-    address, _, bits = text.partition("/")
-    if not re.fullmatch("0|[1-9][0-9]{0,2}", bits) or int(bits) > _ip(address).max_prefixlen:
+    found = range_of(text)
+    if not found or getattr(found.ip, "ipv4_mapped", None):
         raise _refusal(text, "a range of addresses")
-    return ipaddress.ip_interface(text)
+    return found
 
 
 def _holds_range(outer: str, inner: str) -> bool:
@@ -113,9 +112,36 @@ def _quantity(text: str) -> str:
     return str(amount)
 
 
+def _written_quantity(text: str) -> str:
+    """Ends in `_INEXACT` unless Kubernetes holds it as an integer, which goes by its spelling: `1000m` is none."""
+    amount = _quantity(text)
+    parts = re.fullmatch(r"[-+]?0*([0-9]*)\.?([0-9]*)(?:([KMGTPE])i|[eE]([-+]?[0-9]+)|([numkMGTPE]?))", text)
+    whole, decimals, binary, exponent, suffix = parts.groups("") if parts else ("",) * 5
+    digits = max(len(whole), 1) + len(decimals)
+    if binary:
+        is_integer = not decimals and digits + 3 * " KMGTPE".index(binary) < 15
+    else:
+        is_integer = digits <= 18 and int(exponent or 3 * "num kMGTPE".index(suffix or " ") - 9) >= len(decimals)
+    return amount + _INEXACT * (not is_integer)
+
+
+def _sum(quantity: str, other: str | int, sign: int = 1) -> str:
+    left, right = Fraction(quantity), Fraction(other)
+    is_inexact = (left and quantity.endswith(_INEXACT)) or (right and str(other).endswith(_INEXACT))
+    return str(left + sign * right) + _INEXACT * bool(is_inexact)
+
+
+def _duration(text: str) -> str:
+    """In a spelling that the library reads as Go reads the original."""
+    length = go_duration(text)
+    if length is None or not -(2**63) <= length < 2**63:
+        raise _refusal(text, "a duration")
+    return f"{length}ns"
+
+
 def _integer(quantity: str) -> int:
     amount = Fraction(quantity)
-    if amount.denominator != 1 or abs(amount) >= 2**63:
+    if quantity.endswith(_INEXACT) or abs(amount) >= 2**63:
         raise _refusal(f"{float(amount):g}", "a whole number of 64 bits")
     return amount.numerator
 
@@ -185,6 +211,11 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     ".find string string": lambda text, pattern: "".join(_find_all(text, pattern, 1)),
     ".findAll string string": _find_all,
     ".findAll string string int": _find_all,
+    "goDuration string": _duration,
+    "seconds duration": lambda length: f"{length.total_seconds():f}".rstrip("0").removesuffix(".") + "s",
+    ".milliseconds duration": lambda length: int(length / timedelta(milliseconds=1)),
+    ".milliseconds timestamp": lambda time: time.microsecond // 1000,
+    ".milliseconds timestamp string": lambda time, zone: time.microsecond // 1000,
     "url string": _url,
     "isURL string": is_request_uri,
     ".getScheme string": lambda url: urlsplit(url).scheme,
@@ -210,14 +241,15 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     ".masked string": lambda cidr: str(_cidr(cidr).network),
     ".prefixLength string": lambda cidr: _cidr(cidr).network.prefixlen,
     "quantity string": _quantity,
+    "writtenQuantity string": _written_quantity,
     "isQuantity string": _succeeds(_quantity),
     "sign string": lambda quantity: _compare(quantity, "0"),
     ".sign string": lambda quantity: _compare(quantity, "0"),
     ".isInteger string": _succeeds(_integer),
     ".asInteger string": _integer,
     ".asApproximateFloat string": lambda quantity: float(Fraction(quantity)),
-    ".add string any": lambda quantity, other: str(Fraction(quantity) + Fraction(other)),
-    ".sub string any": lambda quantity, other: str(Fraction(quantity) - Fraction(other)),
+    ".add string any": _sum,
+    ".sub string any": partial(_sum, sign=-1),
     ".compareTo string string": _compare,
     ".isGreaterThan string string": lambda left, right: _compare(left, right) > 0,
     ".isLessThan string string": lambda left, right: _compare(left, right) < 0,

@@ -4,21 +4,33 @@ from __future__ import annotations
 
 import re
 
-_RAW = r"""[bB]?[rR][bB]?(?:'''.*?'''|\"\"\".*?\"\"\"|'[^']*'|"[^"]*")"""
-_COOKED = r"""[bB]?(?:'''(?:\\.|[^\\])*?'''|\"\"\"(?:\\.|[^\\])*?\"\"\"|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
-_TOKEN = re.compile(rf"{_RAW}|{_COOKED}|//[^\n]*|\w+|\s+|.", re.DOTALL)
+_TOKEN = r"""(?xs)
+    \s+ | //[^\n]* |
+    (?P<literal>
+        [bB]?[rR][bB]? (?: '{3}.*?'{3} | "{3}.*?"{3} | '[^'\n]*' | "[^"\n]*" ) |
+        [bB]? (?: '{3}(?:\\.|[^\\])*?'{3} | "{3}(?:\\.|[^\\])*?"{3} | '(?:\\.|[^\\'\n])*' | "(?:\\.|[^\\"\n])*" ) |
+        0[xX][0-9a-fA-F]+[uU]? | (?:[0-9]*\.)?[0-9]+ (?:[eE][-+]?[0-9]+)? [uU]?
+    ) |
+    (?P<mark> in\b | && | \|\| | [=!<>]= | \.\? | [-+*/%<>!?:,.()\[\]{}] ) |
+    (?P<name> [_a-zA-Z][_a-zA-Z0-9]* | `[^`]+` ) |
+    (?P<stray> . )
+"""
 _RESERVED = "true false null in as break const continue else for function if import let loop package namespace return"
 _KEYWORDS = frozenset([*_RESERVED.split(), "var", "void", "while"])
 _ESCAPES = {"__": "__underscores__", ".": "__dot__", "-": "__dash__", "/": "__slash__"}
 
-# A method's new name, and what follows its call. A function written in Python can neither share a name with one of
-# the library's nor return an optional, so it gives a list of one value or none.
+# A call's new name, and what follows it. A function written in Python can neither share a name with one of the
+# library's nor return an optional, so it gives a list of one value or none.
 _REWRITTEN = {
-    "indexOf": ("firstPlaceOf", ""),
-    "lastIndexOf": ("lastPlaceOf", ""),
-    "named": ("named", "[?0]"),
-    "validate": ("validate", "[?0]"),
+    ".indexOf": ("firstPlaceOf", ""),
+    ".lastIndexOf": ("lastPlaceOf", ""),
+    ".named": ("named", "[?0]"),
+    ".validate": ("validate", "[?0]"),
+    ".getMilliseconds": ("milliseconds", ""),
+    "duration": ("cel.bind(v_, dyn", ", type(v_) == string ? duration(goDuration(v_)) : duration(v_))"),
+    "string": ("cel.bind(v_, dyn", ", type(v_) == type(duration('0')) ? seconds(v_) : string(v_))"),
 }
+_WRITTEN_QUANTITY = {"quantity": ("writtenQuantity", "")}
 
 
 def spellings(field: str) -> set[str]:
@@ -28,22 +40,33 @@ def spellings(field: str) -> set[str]:
     return {re.sub(r"__|[-./]", lambda found: _ESCAPES[found[0]], field)}
 
 
+def tokens_of(expression: str) -> list[tuple[str, str]]:
+    """Each with its sort: `literal`, `mark`, `name` or `stray`. They end at the first stray one."""
+    tokens = []
+    for found in re.finditer(_TOKEN, expression):
+        if found.lastgroup:
+            tokens.append((found.lastgroup, found[0]))
+        if found.lastgroup == "stray":
+            break
+    return tokens
+
+
 def skeleton(expression: str) -> str:
-    """With its strings emptied, and without comments, so that a search finds only code."""
-    tokens = (token for token in _TOKEN.findall(expression) if not token.startswith("//"))
-    return "".join('""' if token[-1] in "'\"" else token for token in tokens)
+    """With its strings emptied, and without comments or spaces, so that a search finds only code."""
+    return "".join('""' if text[-1] in "'\"" else " in " if text == "in" else text for _, text in tokens_of(expression))
 
 
 def for_library(expression: str) -> str:
-    tokens: list[str] = _TOKEN.findall(expression)
-    code = [index for index, token in enumerate(tokens) if not token.isspace() and not token.startswith("//")]
+    tokens = [text for _, text in tokens_of(expression)]
+    # Marking how a quantity was written would make equal ones differ, so it is done only where it is asked about.
+    calls = _REWRITTEN | ({} if {"isInteger", "asInteger"}.isdisjoint(tokens) else _WRITTEN_QUANTITY)
     endings = []  # for each open bracket
-    for place, index in enumerate(code):
-        if tokens[index] == "(":
+    for place, token in enumerate(tokens):
+        if token == "(":
             ending = ""
-            if place > 1 and tokens[code[place - 2]] == "." and tokens[name := code[place - 1]] in _REWRITTEN:
-                tokens[name], ending = _REWRITTEN[tokens[name]]
+            if (called := "." * (tokens[place - 2] == ".") + tokens[place - 1]) in calls:
+                tokens[place - 1], ending = calls[called]
             endings.append(ending)
-        elif tokens[index] == ")" and endings:
-            tokens[index] += endings.pop()
-    return "".join(tokens)
+        elif token == ")" and endings:
+            tokens[place] += endings.pop()
+    return " ".join(tokens)

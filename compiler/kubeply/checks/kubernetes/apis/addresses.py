@@ -2,25 +2,14 @@
 
 from __future__ import annotations
 
-import ipaddress
-import re
 from collections.abc import Iterable, Iterator
 
 from kubeply.checks.requirements import ip_address
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import Node
+from kubeply.kube.addresses import address_of, network_of
 from kubeply.kube.target import NEWEST, Target
-
-_LEADING_ZEROS = r"\b0+(?=[0-9])"
-
-
-def network_of(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:
-    """An address or a range, read as leniently as Kubernetes' older fields are."""
-    try:
-        return ipaddress.ip_network(re.sub(_LEADING_ZEROS, "", text.strip()), strict=False)
-    except ValueError:
-        return None
 
 
 def reachable_address(node: Node, key: str) -> Iterator[Finding]:
@@ -41,7 +30,7 @@ def strictly_written(nodes: Iterable[Node], target: Target) -> Iterator[Finding]
     for node in nodes:
         address, slash, _ = node.text.strip().partition("/")
         if (network := network_of(node.text)) and (host := network_of(address)):
-            has_zeros = network.version == 4 and re.search(_LEADING_ZEROS, address)
+            has_zeros = network.version == 4 and not address_of(address)
             if has_zeros or host.network_address != network.network_address:
                 help = f"write `{network if slash else network.network_address}`"
                 if slash and not has_zeros:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.kubernetes.apis.addresses import network_of, reachable_address, strictly_written
+from kubeply.checks.kubernetes.apis.addresses import reachable_address, strictly_written
 from kubeply.checks.kubernetes.apis.rules import all_of, any_among, distinct_by, keyed, mapping
 from kubeply.checks.registry import check
 from kubeply.checks.requirements import (
@@ -22,6 +22,7 @@ from kubeply.checks.requirements import (
     required,
 )
 from kubeply.core.diagnostics import Finding, describe
+from kubeply.kube.addresses import network_of
 from kubeply.kube.manifest import Manifest
 
 _DOMAIN = Form(INVALID_NAME, rf"(?=.*\..){SUBDOMAIN.pattern}\.?", 254, "write a full name, such as `db.example.com`")

@@ -5,25 +5,14 @@ Only its outline is read: brackets, the order of values and operators, and the n
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 from kubeply.checks.requirements import MAX_INT32, Rule, quoted
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.nodes import Node
+from kubeply.kube.cel.source import tokens_of
 
-_TOKEN = r"""(?xs)
-    \s+ | //[^\n]* |
-    (?P<literal>
-        [bB]?[rR][bB]? (?: '{3}.*?'{3} | "{3}.*?"{3} | '[^'\n]*' | "[^"\n]*" ) |
-        [bB]? (?: '{3}(?:\\.|[^\\])*?'{3} | "{3}(?:\\.|[^\\])*?"{3} | '(?:\\.|[^\\'\n])*' | "(?:\\.|[^\\"\n])*" ) |
-        0[xX][0-9a-fA-F]+[uU]? | (?:[0-9]*\.)?[0-9]+ (?:[eE][-+]?[0-9]+)? [uU]?
-    ) |
-    (?P<mark> in\b | && | \|\| | [=!<>]= | \.\? | [-+*/%<>!?:,.()\[\]{}] ) |
-    (?P<name> [_a-zA-Z][_a-zA-Z0-9]* | `[^`]+` ) |
-    (?P<stray> . )
-"""
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _DOTS = (".", ".?")
 _TYPES = "bool bytes double dyn int list map null_type optional_type string type uint JSONPatch Object"
@@ -38,12 +27,7 @@ def expression(*variables: str, is_test: bool = True, most: int = MAX_INT32) -> 
         if len(node.text) > most:
             yield INVALID_VALUE.error(node, f"this expression has {len(node.text)} characters, and may have {most}")
             return
-        tokens = []
-        for found in re.finditer(_TOKEN, node.text):
-            if found.lastgroup:
-                tokens.append((found.lastgroup, found[0]))
-            if found.lastgroup == "stray":
-                break
+        tokens = tokens_of(node.text)
         if not tokens:
             yield MISSING_FIELD.error(node, f"`{key}` is empty", help="give it a value")
         elif fault := _syntax_fault(tokens):

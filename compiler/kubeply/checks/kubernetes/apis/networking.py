@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from kubeply.checks.kubernetes.apis.addresses import network_of, strictly_written
+from kubeply.checks.kubernetes.apis.addresses import strictly_written
 from kubeply.checks.kubernetes.apis.rules import any_among, mapping, one_among
 from kubeply.checks.kubernetes.metadata import service_name_starts_with_letter
 from kubeply.checks.registry import check
@@ -23,7 +23,6 @@ from kubeply.checks.requirements import (
     clash,
     each,
     filled,
-    is_ip_address,
     one_of,
     only_with,
     port_or_name,
@@ -33,6 +32,7 @@ from kubeply.checks.requirements import (
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import Node
+from kubeply.kube.addresses import address_of, network_of
 from kubeply.kube.manifest import Manifest
 
 _HOST = Form(
@@ -64,7 +64,7 @@ _BACKEND = mapping(
 
 
 def _host_name(node: Node, key: str) -> Iterable[Finding]:
-    if is_ip_address(node.text):
+    if address_of(node.text, lenient=True):
         help = "use a host name, or remove `host` to match every request"
         return (INVALID_VALUE.error(node, "`host` cannot be an IP address", help=help),)
     return _HOST(node, key)

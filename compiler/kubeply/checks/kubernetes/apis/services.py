@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.kubernetes.apis.addresses import network_of, reachable_address, strictly_written
+from kubeply.checks.kubernetes.apis.addresses import reachable_address, strictly_written
 from kubeply.checks.kubernetes.apis.rules import DISTINCT
 from kubeply.checks.kubernetes.containers import port_key
 from kubeply.checks.kubernetes.metadata import service_name_starts_with_letter
@@ -16,7 +16,6 @@ from kubeply.checks.requirements import (
     SUBDOMAIN,
     Form,
     address_range,
-    is_ip_address,
     only_with,
     required,
     unique,
@@ -24,6 +23,7 @@ from kubeply.checks.requirements import (
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import Node, node_of
+from kubeply.kube.addresses import address_of, network_of
 from kubeply.kube.manifest import Manifest
 
 _HOST_NAME = Form(INVALID_NAME, SUBDOMAIN.pattern + r"\.?", 254, "write a host name, with no scheme or port")
@@ -82,7 +82,7 @@ def _ports_differ(ports: Node) -> Iterator[Finding]:
 def addresses_agree(service: Manifest) -> Iterator[Finding]:
     spec = service.spec
     address, addresses, families = spec["clusterIP"], spec["clusterIPs"], spec["ipFamilies"]
-    outside = [each for each in spec["externalIPs"] if is_ip_address(each.text)]
+    outside = [each for each in spec["externalIPs"] if address_of(each.text, lenient=True)]
     for node in outside:
         yield from reachable_address(node, "externalIPs")
     yield from strictly_written([address, *addresses, *outside, *spec["loadBalancerSourceRanges"]], service.target)
