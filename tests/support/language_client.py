@@ -10,13 +10,14 @@ from support.workspace import expand
 
 
 class Editor:
-    def __init__(self, root):
+    def __init__(self, root, formats=("markdown", "plaintext")):
+        capabilities = {"textDocument": {"hover": {"contentFormat": formats}}}
         self.root, self.texts, self.inbox, self.count = root, {}, queue.Queue(), 0
         command = [sys.executable, "-m", "kubeply", "lsp"]
         self.process = subprocess.Popen(command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.reader = threading.Thread(target=self.listen)
         self.reader.start()
-        self.ask("initialize", processId=None, rootUri=root.as_uri(), capabilities={})
+        self.ask("initialize", processId=None, rootUri=root.as_uri(), capabilities=capabilities)
         self.send(method="initialized", params={})
 
     def listen(self):

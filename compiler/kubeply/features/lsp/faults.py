@@ -21,9 +21,9 @@ def span_of(diagnostic: Diagnostic, line: str) -> tuple[int, int]:
 
 def quick_fix(diagnostic: Diagnostic, line: str) -> tuple[int, int, str] | None:
     """The columns of the misspelt word, and what to put there."""
-    if not (guess := re.match(r"did you mean `([^`]+)`\?", diagnostic.help)):
+    if not (meant := diagnostic.replacement):
         return None
-    start, meant = max(diagnostic.column - 1, 0), guess[1]
+    start = max(diagnostic.column - 1, 0)
     words = [word for pattern in _WORDS for word in re.compile(pattern).finditer(line, start) if word[0] != meant]
 
     def likeness(word: re.Match[str]) -> tuple[float, int]:

@@ -26,8 +26,8 @@ _HIDDEN = "(hidden: it goes into a Secret)"
 _ITEM_KEYS = ("groupName", "mountPath", "name")
 
 
-def hover(compiler: Compiler, file: str, document: Document, line: int, column: int) -> str:
-    """Markdown, in which all that users wrote stands inside code blocks."""
+def hover(compiler: Compiler, file: str, document: Document, line: int, column: int, is_markdown: bool) -> str:
+    """In Markdown, all that users wrote stands inside code blocks."""
     token = document.token_at(line, column)
     if token is None or not (fields := _fields(document, token, line, column)):
         return ""
@@ -44,7 +44,7 @@ def hover(compiler: Compiler, file: str, document: Document, line: int, column: 
     if not blocks:
         return ""
     more = "\n\nOther tasks stand on this too: `kubeply explain` tells of each." if tasks[_MOST_TASKS:] else ""
-    return "\n\n".join(map(_code_block, dict.fromkeys(blocks))) + more
+    return "\n\n".join(_code_block(each) if is_markdown else each for each in dict.fromkeys(blocks)) + more
 
 
 def _code_block(text: str) -> str:

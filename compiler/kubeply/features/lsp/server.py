@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 from pygls import uris
+from pygls.capabilities import get_capability
 from pygls.lsp.server import LanguageServer
 
 from kubeply.core.diagnostics import CompileError, Diagnostic
@@ -20,6 +21,7 @@ from kubeply.features.lsp.projects import OpenProject, root_of
 from kubeply.features.lsp.text import Document, lines_of
 
 _MOST_TASKS = 20
+_PLAIN_TEXT = types.MarkupKind.PlainText
 
 
 class Server(LanguageServer):
@@ -181,8 +183,10 @@ def _changed_outside(server: Server, params: types.DidChangeWatchedFilesParams) 
 @SERVER.feature(types.TEXT_DOCUMENT_HOVER)
 def _hover(server: Server, params: types.HoverParams) -> types.Hover | None:
     at = _cursor(server, params.text_document.uri, params.position)
-    text = at and hover(at.sound, at.file, at.document, at.line, at.column)
-    return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text)) if text else None
+    # In the editor's order of preference. One that names none is sure only of plain text.
+    formats = get_capability(server.client_capabilities, "text_document.hover.content_format") or [_PLAIN_TEXT]
+    text = at and hover(at.sound, at.file, at.document, at.line, at.column, formats[0] != _PLAIN_TEXT)
+    return types.Hover(types.MarkupContent(formats[0], text)) if text else None
 
 
 def _mentions(at: Cursor) -> list[names.Mention]:
@@ -252,7 +256,8 @@ def _completion(server: Server, params: types.CompletionParams) -> list[types.Co
 @SERVER.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions([types.CodeActionKind.QuickFix]))
 def _code_actions(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
     uri, actions = params.text_document.uri, []
-    if (at := _cursor(server, uri, params.range.start)) is None:
+    only = params.context.only
+    if (only and types.CodeActionKind.QuickFix not in only) or (at := _cursor(server, uri, params.range.start)) is None:
         return []
     for diagnostic in at.project.diagnostics:
         number = diagnostic.line - 1
