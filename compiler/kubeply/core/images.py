@@ -29,7 +29,7 @@ def parse_image(text: str) -> Image:
 def full_form(repository: str) -> str:
     """`redis` is `docker.io/library/redis`. A glob's `*` stays at its end."""
     host, slash, path = repository.partition("/")
-    is_host = "." in host or ":" in host or host == "localhost"
+    is_host = "." in host or ":" in host or host == "localhost" or host != host.lower()
     if repository == "*" or (is_host and not slash and host.endswith("*")):
         return repository
     if not slash or not is_host:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from types import MappingProxyType
 
 from kubeply.core.nodes import NOWHERE, Node, Origin
@@ -41,6 +42,12 @@ class Target:
         self.catalogue = catalogue
         self.origin = origin  # the Cluster document
         self.version_origins = version_origins  # by operator name, or `kubernetes`
+
+    def with_crds(self, crds: Sequence[Node]) -> Target:
+        """With CRDs that are applied along with the manifests. Those that were stated still count for more."""
+        widened = copy(self)
+        widened.crds = Definitions.of(crds) + self.crds
+        return widened
 
     def runs(self, operator: str) -> bool:
         """Whether the cluster is said to have it."""

@@ -14,6 +14,7 @@ from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.definitions import DefinitionFile, Definitions
 from kubeply.kube.schema import NEWEST_KUBERNETES
 from kubeply.kube.target import NEWEST, Target
+from kubeply.language.argocd import cluster_part
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import Files
 from kubeply.language.documents.layers import NAME, NAME_HELP, Layer
@@ -39,7 +40,7 @@ class Cluster:
         self.argocd = own_key(lineage, "argocd")
         self.argocd_settings: ArgoCDModel | None = None
         if self.argocd.is_set and not layer.is_broken:
-            self.argocd_settings = validate(ArgoCDModel, self.argocd, self._findings)
+            self.argocd_settings = validate(ArgoCDModel, cluster_part(self.argocd), self._findings)
         self.tags = frozenset(self._tags(lineage))
         self.overlays: list[Layer] = []
         # Whose `default` PodTemplates apply, lowest first. The project's own go by the empty name.

@@ -23,7 +23,7 @@ def probe(port=8000, path="/health", **times):
     "start",
     [
         {"command": VLLM},
-        {"command": ["sh", "-c", "exec python3 -m sglang.launch_server --model-path m"]},
+        {"command": ["sh", "-c", "exec python3 -m sglang.launch_server --model-path m --host 0.0.0.0"]},
         {"image": "vllm/vllm-openai:v0.11.0"},
     ],
 )

@@ -30,6 +30,7 @@ PINNED_REPLICAS = Code(
 
 _HPA = "autoscaling/HorizontalPodAutoscaler"
 _SCALERS = (_HPA, "keda.sh/ScaledObject")
+_TRANSFER = "scaledobject.keda.sh/transfer-hpa-ownership"
 _SCALABLE = ("apps/Deployment", "apps/StatefulSet", "apps/ReplicaSet")
 _NOT_SCALABLE = ("apps/DaemonSet", "batch/Job", "batch/CronJob")
 
@@ -62,6 +63,9 @@ def target_can_be_scaled(manifest: Manifest, world: World) -> Iterator[Finding]:
         if other := next((each for each in _scalers_of(found, world) if _competes(manifest.node, each)), None):
             message = f"`{label(other)}` also scales `{label(found)}`, and the two work against each other"
             help = "keep one, and give it the metrics of both"
+            if _takes_over(manifest.node, other) or _takes_over(other, manifest.node):
+                message = f"`{label(other)}` also scales `{label(found)}`, so KEDA refuses the ScaledObject"
+                help = f'to have KEDA take the HPA over, annotate the ScaledObject with `{_TRANSFER}: "true"`'
             yield AUTOSCALER.warning(target["name"], message, help=help, also=[("it is", other["metadata"]["name"])])
     elif found := next(filter(None, (world.get(each, name, namespace) for each in _SCALABLE)), ABSENT):
         stated = f"{target['apiVersion'].text or 'apps/v1'} {target['kind'].text or 'Deployment'}"
@@ -79,12 +83,18 @@ def _scalers_of(workload: Node, world: World) -> Iterator[Node]:
 
 
 def _competes(one: Node, other: Node) -> bool:
-    """KEDA makes an HPA of its own, or takes over the one that it names."""
+    """KEDA makes an HPA of its own, or takes over the one that it names if it is told that it may."""
     for first, second in ((one, other), (other, one)):
-        taken = first["spec"].at("advanced", "horizontalPodAutoscalerConfig", "name").text
-        if second["metadata"]["name"].text in (taken, f"keda-hpa-{first['metadata']['name'].text}"):
+        name, metadata = first["metadata"]["name"].text, second["metadata"]
+        is_its_own = metadata["name"].text == f"keda-hpa-{name}" or metadata["ownerReferences"].named(name)
+        if is_its_own or (_takes_over(first, second) and first["metadata"]["annotations"][_TRANSFER].text == "true"):
             return False
     return label(one) != label(other)
+
+
+def _takes_over(scaler: Node, other: Node) -> bool:
+    taken = scaler["spec"].at("advanced", "horizontalPodAutoscalerConfig", "name").text
+    return kind_name(other) == _HPA and taken == other["metadata"]["name"].text
 
 
 def _utilizations(scaler: Manifest) -> Iterator[tuple[Node, str, Node]]:

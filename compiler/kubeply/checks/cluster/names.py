@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from kubeply.checks.cluster.data_keys import held_keys, made_keys
 from kubeply.checks.cluster.index import Question, mentioned, named
 from kubeply.checks.cluster.misses import stems
 from kubeply.checks.cluster.registry import Reference, cluster_check, references_of
@@ -14,6 +15,7 @@ from kubeply.core.diagnostics import Code, Finding, did_you_mean, suggest
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.objects import label
 
 MISSING_OBJECT = Code(
     "missing-object",
@@ -24,7 +26,8 @@ MISSING_OBJECT = Code(
 )
 MISSING_KEY = Code(
     "missing-key",
-    trigger="A pod asks for a key that its ConfigMap or Secret does not hold, or (a warning) mounts one by `subPath`.",
+    trigger="A pod asks for a key that its ConfigMap or Secret does not hold. It is a warning for a mount's "
+    "`subPath`, and for a Secret that an ExternalSecret or the like will make.",
     effect="The container is never created, or lacks its file.",
     fix="Correct the key, add it to the object, or mark the reference `optional: true`.",
 )
@@ -77,11 +80,14 @@ def _all_faults(references: tuple[Reference, ...], world: World) -> list[Finding
 def reference_faults(reference: Reference, world: World) -> list[Finding]:
     """Whether the object is absent, just missed, or lacks a key."""
     kind, name = reference.kind, reference.at.text
+    wants_keys = reference.keys or reference.sub_paths
     if found := world.get(kind, name, reference.namespace):
-        faults = list(_missing_keys(reference, found)) if reference.keys or reference.sub_paths else []
+        faults = list(_missing_keys(reference, found, held_keys(found))) if wants_keys else []
         return [] if faults and any(world.referrers(f"made {kind}", name, reference.namespace)) else faults
     if name in ALWAYS_THERE.get(kind, ()) or world.is_in_doubt(_exactly(reference)):
         return []
+    if wants_keys and len(makers := list(islice(world.referrers(f"made {kind}", name, reference.namespace), 2))) == 1:
+        return list(_missing_keys(reference, makers[0], made_keys(makers[0], name))) if world.is_whole() else []
     return list(_absence(reference, world))
 
 
@@ -159,19 +165,19 @@ def _mend(reference: Reference, twin: Node) -> str:
     return f"the one of that name is in `{namespace_of(twin)}`; give both the same namespace"
 
 
-def _missing_keys(reference: Reference, found: Node) -> Iterator[Finding]:
-    held = {key for part in ("data", "binaryData", "stringData") for key in found[part].fields}
-    # One with no data is a stub, which a controller or a person fills in.
-    if not held or found["type"].text == "kubernetes.io/service-account-token":
-        return
-    for key in (*reference.keys, *reference.sub_paths):
+def _missing_keys(reference: Reference, found: Node, held: set[str]) -> Iterator[Finding]:
+    """`found` is the object, or what will make it. With no `held`, its keys are not known."""
+    is_made = found["kind"].text != reference.kind
+    lacks = f"that `{label(found)}` makes will have" if is_made else f"`{reference.at.text}` has"
+    for key in (*reference.keys, *reference.sub_paths) if held else ():
         is_mounted = key in reference.sub_paths
+        is_certain = reference.is_fatal and not is_mounted and not is_made  # others may add to a Secret that is made
         if key.text and (key.text.removeprefix("./") if is_mounted else key.text) not in held:
-            yield (MISSING_KEY.error if reference.is_fatal and not is_mounted else MISSING_KEY.warning)(
+            yield (MISSING_KEY.error if is_certain else MISSING_KEY.warning)(
                 key,
-                f"the {reference.kind} `{reference.at.text}` has no key `{key.text}`",
+                f"the {reference.kind} {lacks} no key `{key.text}`",
                 help=did_you_mean(key.text, held, or_list="it has"),
                 note="an empty folder is mounted in place of the file" if is_mounted else reference.effect,
-                also=[(f"the {reference.kind} is", found["metadata"]["name"])],
+                also=[(f"the {found['kind'].text} is", found["metadata"]["name"])],
                 role=reference.role,
             )

@@ -75,7 +75,9 @@ def certificate(manifest: Manifest) -> Iterator[Reference]:
 
 @references(["external-secrets.io/ExternalSecret", "bitnami.com/SealedSecret"])
 def synced_secret(manifest: Manifest) -> Iterator[Reference]:
-    yield made("Secret", manifest.spec["target"]["name"] or manifest.name, manifest.namespace)
+    name = manifest.spec["target"]["name"] or manifest.name
+    if manifest.spec["target"]["creationPolicy"].text != "None":
+        yield made("Secret", name, manifest.namespace)
 
 
 @references(["secrets-store.csi.x-k8s.io/SecretProviderClass"])

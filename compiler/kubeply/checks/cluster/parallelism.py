@@ -33,6 +33,9 @@ _SIZES = [
         r"--pipeline[-_]parallel[-_]size|--pp[-_]size|--?pp",
     )
 ]
+_REPLICAS = rf"(?<![\w-])(--data[-_]parallel[-_]size|--dp[-_]size|--?dp){_VALUE}"
+# With these, some replicas run elsewhere, or they share the GPUs of the other sizes.
+_REPLICAS_ELSEWHERE = r"data[-_]parallel[-_](?!size[= ])|\s-dp[a-z]|dp[-_]attention|--nnodes|--headless"
 _PROCESSES = rf"(?<![\w-])(--nproc[-_]per[-_]node){_VALUE}"
 # With these, the GPUs of other pods count too.
 _ACROSS_PODS = r"--nnodes|backend[= ]+ray|\bray (start|job)|multi-node|--headless|mpirun|torchrun|deepspeed"
@@ -111,7 +114,7 @@ def _gpus(pod: Pod, name: str) -> int:
 def _sizes(line: str, container: Node) -> list[_Size]:
     """Empty unless every size that is given is known."""
     sizes = []
-    for pattern in _SIZES:
+    for pattern in _SIZES if re.search(_REPLICAS_ELSEWHERE, line) else (*_SIZES, _REPLICAS):
         found = re.findall(pattern, line)
         if found and not any(" " in word.text for key in ("command", "args") for word in container[key]):
             found = found[-1:]  # the last of a repeated flag wins, but a script may start several servers

@@ -39,7 +39,8 @@ SERVICE_VARIABLE = Code(
 )
 LOOPBACK_ONLY = Code(
     "loopback-only",
-    trigger="A model server that has `ports` or a probe is told to listen on `127.0.0.1` or `localhost`.",
+    trigger="A model server that has `ports` or a probe listens on `127.0.0.1` or `localhost`, as SGLang, "
+    "TensorRT-LLM and MLflow do by default.",
     effect="Connections to the pod's address are refused.",
     fix="Write `--host=0.0.0.0`.",
 )
@@ -51,19 +52,24 @@ class _Server(NamedTuple):
     image: str = "$^"  # and one for an image that starts it
     service: str = ""  # the name of a Service whose `NAME_PORT` it would take for its own setting
     loads_weights: bool = True
+    is_local: bool = False  # it listens on loopback unless it is given a `--host`
 
 
 _SERVERS = (
     _Server("vLLM", r"\bvllm serve\b|\bvllm\.entrypoints\.", r"/vllm(-openai[-\w]*)?(:|@|$)", "vllm"),
-    _Server("SGLang", r"\bsglang\.launch_server\b|\bsglang serve\b", service="sglang"),
+    _Server("SGLang", r"\bsglang\.launch_server\b|\bsglang serve\b", service="sglang", is_local=True),
     _Server("Text Generation Inference", r"\btext-generation-launcher\b", r"/text-generation-inference(:|@|$)"),
-    _Server("TensorRT-LLM", r"\btrtllm-serve\b"),
+    _Server("TensorRT-LLM", r"\btrtllm-serve\b", is_local=True),
     _Server("Triton", r"\btritonserver "),
     _Server("NIM", "$^", r"^nvcr\.io/nim/"),
-    _Server("MLflow", r"\bmlflow (server|ui)\b(?!.* (--port|-p)\b)", service="mlflow", loads_weights=False),
+    _Server(
+        "MLflow", r"\bmlflow (server|ui)\b(?!.* (--port|-p)\b)", service="mlflow", loads_weights=False, is_local=True
+    ),
 )
 _ANY_COMMAND = re.compile("vllm|sglang|text-generation|trtllm|triton|mlflow")
 _LOOPBACK = r"(?<![\w-])--host(?:name)?[= ]+[\"']?(127\.0\.0\.1|localhost)\b"
+# A file or a variable that stands for whole flags may give one, and only the first of several nodes serves.
+_MAY_SET_HOST = r"--host|\s-h\s|--config|disaggregated\b|--node[-_]rank[= ]+[1-9]|\$\{?[@*]|(?i:\$\S*(args|flags|opts))"
 _SHORTEST_LOAD = 120  # seconds
 # Controllers and proxies answer these on a port of their own, which they seldom declare.
 _SIDE_PATHS = ("healthz", "readyz", "livez")
@@ -122,13 +128,27 @@ def _listens_to_itself(pod: Pod, container: Node, server: _Server) -> Iterator[F
     """With another container, or in a script, a proxy may stand before it."""
     flag = re.search(_LOOPBACK, command_line(container))
     is_alone = len(containers_of(pod.spec)) == 1 and not (pod.spec["hostNetwork"] or "&" in command_line(container))
-    if flag and is_alone and (container["ports"] or probed_ports(container)):
+    if not is_alone or not (container["ports"] or probed_ports(container)):
+        return
+    if flag:
         yield LOOPBACK_ONLY.warning(
             next(word for key in ("args", "command") for word in container[key] if flag[1] in word.text),
             f"{server.name} listens only on `{flag[1]}`, which no Service or probe can reach",
             help="listen on `0.0.0.0`",
             role=pod.role,
         )
+    elif server.is_local and not re.search(_MAY_SET_HOST, command_line(container)) and not _sets_host(container):
+        yield LOOPBACK_ONLY.warning(
+            container["args"] or container["command"],
+            f"with no `--host`, {server.name} listens only on loopback, which no Service or probe can reach",
+            help="add `--host=0.0.0.0`",
+            role=pod.role,
+        )
+
+
+def _sets_host(container: Node) -> bool:
+    is_mlflow = "mlflow" in command_line(container)
+    return is_mlflow and bool(container["envFrom"] or container["env"].named("MLFLOW_HOST"))
 
 
 def _probe_waits(container: Node, server: _Server) -> Iterator[Finding]:

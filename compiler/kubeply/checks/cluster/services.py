@@ -9,7 +9,7 @@ from kubeply.checks.cluster.index import Question, label_pairs, labelled
 from kubeply.checks.cluster.listening import declared_ports, flagged_ports, mentions, probed_ports
 from kubeply.checks.cluster.registry import cluster_check
 from kubeply.checks.cluster.selectors import MOST_MATCHES, POD_MONITOR, SERVICE_MONITOR, watched_namespaces
-from kubeply.checks.cluster.world import World
+from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.checks.injection import injection_of
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, listing
 from kubeply.core.nodes import Node
@@ -133,6 +133,8 @@ def monitored_pods_have_the_port(manifest: Manifest, world: World) -> Iterator[F
         for endpoint in manifest.spec["podMetricsEndpoints"]:
             if endpoint["port"].text:
                 yield from _named_port(endpoint["port"], selected, "nothing is scraped")
+            elif number := endpoint["portNumber"] or endpoint["targetPort"]:
+                yield from _scraped_port(number, selected)
 
 
 @cluster_check([SERVICE_MONITOR])
@@ -153,3 +155,33 @@ def monitored_services_have_the_port(manifest: Manifest, world: World) -> Iterat
                 note="nothing is scraped",
                 also=[("its ports are", services[0]["spec"]["ports"])],
             )
+        elif not port.text and endpoint["targetPort"].text:
+            yield from _monitored_target(endpoint["targetPort"], services, world)
+
+
+def _monitored_target(target: Node, services: Sequence[Node], world: World) -> Iterator[Finding]:
+    """Prometheus compares a monitor's `targetPort` with the ports that containers declare, and not the Service's."""
+    selected: list[tuple[Manifest, Pod]] = []
+    for service in services:
+        if not (labels := labels_of(service["spec"]["selector"])):
+            return
+        selected += islice(world.pods(labels, namespace_of(service)), MOST_MATCHES)
+    ports = (port for service in services for port in service["spec"]["ports"])
+    front = next((port["name"].text for port in ports if target.text in (port["port"].text, port["name"].text)), "")
+    for finding in _scraped_port(target, selected) if _can_be_judged(selected) else ():
+        yield finding._replace(help=f"to name the Service's port, write `port: {front}`") if front else finding
+
+
+def _scraped_port(target: Node, selected: Selected) -> Iterator[Finding]:
+    declared = dict.fromkeys(port["containerPort"].text for port in _ports(selected))
+    if target.integer is None:
+        yield from _named_port(target, selected, "nothing is scraped")
+    elif target.text not in declared and not any(injection_of(owner.kind).added_ports for owner, _ in selected):
+        yield SERVICE_PORT.warning(
+            target,
+            f"this must be a port that a container declares, and the pods of `{label(selected[0][0].node)}` declare "
+            + (f"only {listing(declared)}" if declared else "none"),
+            help="use one of those, or list it in the container's `ports`",
+            note="nothing is scraped",
+            also=[("the container is", selected[0][1].main)],
+        )

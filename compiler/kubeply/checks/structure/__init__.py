@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from kubeply.checks.registry import VALUE_CHECKS
 from kubeply.checks.structure import crd_codes as crd_codes  # `allow` must know them before any CRD is met
-from kubeply.checks.structure.apis import check_identity, check_served
+from kubeply.checks.structure.apis import check_identity, check_served, still_encrypted
 from kubeply.checks.structure.keys import link_key, pruned_field, stray_key
 from kubeply.checks.structure.scalars import check_list_size, check_scalar, wrong_type
 from kubeply.checks.versions import hedged
@@ -33,6 +33,8 @@ def check_structure(manifest: Manifest) -> list[Finding]:
     findings = [] if api_version and kind and manifest.name.text else check_identity(node)
     if not api_version or not kind:
         return findings
+    if ("sops" in node.fields or kind == "Secret") and (encrypted := still_encrypted(manifest)):
+        return [encrypted]
     target = _versions_of(manifest.target)
     shape = object_shape(api_version, kind, target)
     findings += check_served(manifest)

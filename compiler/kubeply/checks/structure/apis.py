@@ -27,7 +27,8 @@ API_VERSION = Code(
 )
 OPERATOR_MISSING = Code(
     "operator-missing",
-    trigger="A kind's operator is not among the cluster's `operators`, or is at a version that lacks the kind.",
+    trigger="A kind's operator is not among the cluster's `operators`, or is at a version that lacks the kind; "
+    "or the inventory lists CRDs, and neither it nor a task has this kind's.",
     effect="The API server would not know the kind, or nothing would act on the object.",
     fix="Install or upgrade the operator and state its version in the Cluster, or keep the task off that cluster.",
 )
@@ -37,7 +38,15 @@ UNKNOWN_VERSION = Code(
     effect="Fields and values that kubeply has not heard of pass unchecked, and so do those that an old version lacks.",
     fix="Upgrade whichever is behind or, for an operator, give the cluster its own `crds`.",
 )
+ENCRYPTED = Code(
+    "encrypted",
+    trigger="An object is still encrypted by SOPS: it has a `sops` key, or is a Secret with a value `ENC[...]`.",
+    effect="The API server would refuse it, or store the ciphertext as the value. Once kubeply has rewritten the "
+    "object, its checksum no longer holds, so SOPS cannot decrypt it from `golden/`.",
+    fix="Keep the file out of the task and have the tool that decrypts it apply it, or use an ExternalSecret.",
+)
 
+_CIPHERTEXT = "ENC[AES256_GCM,"
 # Where a version was stated on a command line or in a call.
 _STATED = Origin(Source("<versions>"))
 
@@ -67,6 +76,26 @@ def _lacks(node: Node, key: str) -> Finding:
     return codes.MISSING_FIELD.error(node[slip] if slip else node, f"this manifest has no `{key}`", help=help)
 
 
+def still_encrypted(manifest: Manifest) -> Finding | None:
+    node = manifest.node
+    values = (value for key in ("data", "stringData") for value in node[key].fields.values())
+    at = (
+        node["sops"]
+        if "mac" in node["sops"]
+        else next((each for each in values if _CIPHERTEXT in each.text[:20]), None)
+    )
+    # A SopsSecret is applied as it is, and decrypted by its operator.
+    if at is None or manifest.kind.name == "SopsSecret":
+        return None
+    return ENCRYPTED.error(
+        at,
+        "this object is encrypted with SOPS, and neither kubeply nor the API server decrypts it",
+        help="leave it out of the task and apply it with `sops -d FILE | kubectl apply -f -`, KSOPS or Flux; "
+        "or deploy an ExternalSecret or a SealedSecret in its place",
+        note="SOPS refuses a file that was rewritten, so it cannot be decrypted later either",
+    )
+
+
 def check_served(manifest: Manifest) -> Iterator[Finding]:
     for each in _check_served(manifest.api_version, manifest.kind.name, manifest.target):
         yield each._replace(at=manifest.node[each.field], field="") if each.field else each
@@ -87,7 +116,7 @@ def _check_served(api_version: str, kind: str, target: Target) -> tuple[Finding,
         if api.owner == KUBERNETES:
             return (*findings, *_check_built_in(api, release, target))
         return (*findings, *_not_known(release, target), *_check_operator(api, release, target))
-    return (*findings, *_check_unknown(api_version, kind, target))
+    return (*findings, *unknown_kind(api_version, kind, target))
 
 
 def _refusal(message: str, help: str = "", key: str = "apiVersion") -> Finding:
@@ -157,7 +186,7 @@ def _is_slip_for(group: str, known: str) -> bool:
     return nearest(group, [known]) is not None
 
 
-def _check_unknown(api_version: str, kind: str, target: Target) -> Iterator[Finding]:
+def unknown_kind(api_version: str, kind: str, target: Target) -> Iterator[Finding]:
     group = group_of(api_version)
     in_group = [api for api in apis_for(target) if group_of(api.api_version) == group]
     if newer := [release for api in in_group if (release := release_of(api.owner, target)).is_newer]:
