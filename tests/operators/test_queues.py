@@ -94,7 +94,11 @@ MEMBER = queue({"plain": 2}, cohortName="all")
             f"{WAITS} ... has 3",
         ),
         ([MEMBER, cohort("all", 1, parentName="top"), cohort("top", 4)], queued(8), f"{WAITS} ... has 7"),
-        ([MEMBER, cohort("all", parentName="top"), cohort("top", parentName="all")], queued(2), None),
+        (
+            [MEMBER, cohort("all", parentName="top"), cohort("top", parentName="all")],
+            queued(2),
+            f"{NEVER} ... ancestor",
+        ),
     ],
 )
 def test_kueue(workspace, inventory, work, wanted):

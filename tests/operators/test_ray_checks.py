@@ -133,7 +133,7 @@ CLUSTER_ROWS = [
     ({f"{HEAD_MAIN} ports": ports(dashboard=8265)}, "1.2", ""),
     ({f"{HEAD_MAIN} ports": ports(dashboard=8265)}, "1.1", "error ray-head-ports ports"),
     ({f"{HEAD} rayStartParams port": "6380", f"{HEAD} serviceType": "NodePort"}, "1.4", "error ray-head-ports port"),
-    ({f"{HEAD_MAIN} ports": ports(dashboard=8265, http=8080)}, "1.4", "warning ray-head-ports -"),
+    ({f"{HEAD_MAIN} ports": ports(dashboard=8265, http=8080)}, "1.4", "error duplicate-item -"),
     ({f"{HEAD_MAIN} ports": ports(dashboard=8265, metrics=8080)}, "1.4", ""),
     # Counts
     (

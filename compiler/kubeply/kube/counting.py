@@ -19,6 +19,14 @@ _SCALERS = {
 }
 
 
+class Exclusive(NamedTuple):
+    """Pods that go in groups, each of which takes a whole domain of a topology for itself."""
+
+    key: Node  # the nodes' label
+    size: int  # how many of these pods are in one group
+    spans_roles: bool = False  # the object's other roles have pods in the same groups
+
+
 class PodSet(NamedTuple):
     """Pods that are alike."""
 
@@ -34,6 +42,7 @@ class PodSet(NamedTuple):
     surge: int = 0  # how many more than `least` an update must have running before it stops any
     counted_at: Node = ABSENT  # the value to change for fewer, where that is not the role's `replicas`
     gang_at: Node = ABSENT  # the value to change for a smaller gang, where that is not `counted_at`
+    exclusive: Exclusive | None = None
 
 
 class Counting(NamedTuple):
@@ -66,12 +75,15 @@ def share_of(amount: Node, whole: int, default: str, *, rounds_up: bool) -> int:
 
 
 def scaled(manifest: Manifest, count: int, neighbours: Sequence[Node]) -> tuple[int, int]:
-    """The least and the most, under any autoscaler that names the object."""
+    """The least and the most, under the autoscalers that name the object. Of several, any may have its way."""
+    ranges = []
     for other in neighbours:
         if (bounds := _SCALERS.get(other["kind"].text)) and _scales(other, manifest):
             (fewest, by_default), (most, at_most) = bounds
-            return count_of(other["spec"][fewest], by_default), count_of(other["spec"][most], at_most or count)
-    return count, count
+            ranges.append(
+                (count_of(other["spec"][fewest], by_default), count_of(other["spec"][most], at_most or count))
+            )
+    return max((low for low, _ in ranges), default=count), max((high for _, high in ranges), default=count)
 
 
 def _scales(scaler: Node, manifest: Manifest) -> bool:

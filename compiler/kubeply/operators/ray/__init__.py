@@ -21,6 +21,7 @@ from kubeply.language.merge.differences import Comparing
 from kubeply.language.merge.updates import Frozen, Immutable, by_crd
 from kubeply.operators.ray import syncing
 from kubeply.operators.ray.conveniences import add_conveniences
+from kubeply.operators.ray.dependents import dependents, made_pods
 from kubeply.operators.ray.embedded import EMBEDDINGS
 from kubeply.operators.ray.pods import AUTOSCALER, COLLECTOR, HABITS, pod_sets, scheduled_pod_sets
 from kubeply.operators.ray.rewriting import dropped_values, is_written_back
@@ -71,7 +72,7 @@ def _kind(name: str, roles: tuple[Role, ...], *traits: object, is_batch: bool = 
         _COUNTING,
         _COMPARING,
         *_SYNCING,
-        HABITS,
+        HABITS._replace(made_pods=made_pods, dependents=dependents),
         Conveniences(add_conveniences),
         Wrapping(wrap_ray_start),
     )

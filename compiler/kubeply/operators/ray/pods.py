@@ -15,6 +15,7 @@ from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
 
 AUTOSCALER, COLLECTOR, SUBMITTER = "autoscaler", "ray-history-collector", "ray-job-submitter"
+ADDED_VOLUMES = ("shared-mem", "ray-logs", "ray-token", "ray-tls", "gcs-storage")  # each only in some pods
 SUBMITTER_SIZE = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
 _AUTOSCALER_SIZE = {side: {"cpu": "500m", "memory": "512Mi"} for side in ("requests", "limits")}
 _WAITER_SIZE = {side: {"cpu": "200m", "memory": "256Mi"} for side in ("requests", "limits")}
@@ -56,17 +57,23 @@ def scheduled_pod_sets(cron_job: Manifest, neighbours: Sequence[Node]) -> Iterat
         yield pods._replace(pod=pods.pod._replace(path=path), least=0, is_suspended=is_suspended)
 
 
-def _head(ray: Manifest, pod: Pod) -> PodSet:
+def added_containers(ray: Manifest, pod: Pod) -> tuple[list[Node], dict[str, str]]:
+    """Of a head or a worker, each with the field that shapes it."""
     cluster, mode = cluster_of(ray), ray.spec["submissionMode"]
     containers, added = _collector(cluster)
-    if switch := cluster["enableInTreeAutoscaling"]:
+    if pod.role == "head" and (switch := cluster["enableInTreeAutoscaling"]):
         usual = {"name": AUTOSCALER, "image": pod.main["image"], "resources": _AUTOSCALER_SIZE}
         options = cluster["autoscalerOptions"]
         containers.append(node_of(usual | _stated(options, _OPTIONS), (options or switch).origin))
         added[AUTOSCALER] = "autoscalerOptions"
-    if mode.text == "SidecarMode":
+    if pod.role == "head" and mode.text == "SidecarMode":
         containers.append(_submitting(pod.main["image"], mode))
         added[SUBMITTER] = ""
+    return containers, added
+
+
+def _head(ray: Manifest, pod: Pod) -> PodSet:
+    containers, added = added_containers(ray, pod)
     return PodSet(with_containers(pod, containers), 1, 1, gang=1, added=added)
 
 
@@ -80,7 +87,7 @@ def _workers(ray: Manifest, pod: Pod) -> PodSet:
         # A job is submitted only once all its workers run.
         if ray.kind.name == "RayJob" or "minReplicas" not in group:
             fewest = least
-    containers, added = _collector(cluster)
+    containers, added = added_containers(ray, pod)
     waiter = {"name": "wait-gcs-ready", "resources": _waiter_size(pod.main.origin)} | _stated(
         pod.main, _COPIED_TO_WAITER
     )
@@ -139,7 +146,7 @@ def _joins_command(pod: Pod, container: Node) -> bool:
 
 
 HABITS = PodInjection(
-    added_volumes=("shared-mem", "ray-logs"),
+    added_volumes=ADDED_VOLUMES,
     added_ports=("metrics",),
     mounts_shared_memory=True,
     drops_mounts=_drops_mounts,

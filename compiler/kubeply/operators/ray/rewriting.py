@@ -6,21 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from kubeply.checks.common import is_true
-from kubeply.core.memory import memoize
-from kubeply.core.nodes import Map, Node, Seq
+from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.syncing import OMITTED_IN_PODS, Keys, zero_expressions, zero_values
 
-# Fields that are `omitempty` and no pointer, in KubeRay's types and in a pod's. Every list is one too.
-_OMITTED = frozenset(
+# Fields that are `omitempty` and no pointer, in KubeRay's types and in a pod's.
+_OMITTED = OMITTED_IN_PODS | frozenset(
     "shutdownAfterJobFinishes entrypoint entrypointNumCpus entrypointNumGpus entrypointResources jobId "  # noqa: SIM905
-    "runtimeEnvYAML serveConfigV2 rayVersion serviceType redisAddress externalStorageNamespace hostNetwork hostPID "
-    "hostIPC serviceAccountName priorityClassName schedulerName stdin stdinOnce tty workingDir value readOnly subPath "
-    "medium effect hostPort initialDelaySeconds".split()
+    "runtimeEnvYAML serveConfigV2 rayVersion serviceType redisAddress externalStorageNamespace clusterSelector "
+    "headServiceAnnotations".split()
 )
-_OF_STRINGS = frozenset(
-    "labels annotations nodeSelector limits requests clusterSelector headServiceAnnotations".split()  # noqa: SIM905
-)
-Keys = tuple[str, ...]  # `[]` stands for each item of a list
 
 
 def is_written_back(ray: Manifest) -> bool:
@@ -36,28 +31,10 @@ def dropped_values(ray: Manifest) -> list[tuple[Keys, Node]]:
     if not is_written_back(ray):
         return []
     own = ("suspend", "metadata") if ray.kind.name == "RayJob" else ()
-    return [*(((key,), ray.spec[key]) for key in own if key in ray.spec and not ray.spec[key]), *_zeros(ray.spec)]
+    unset = (((key,), ray.spec[key]) for key in own if key in ray.spec and not ray.spec[key])
+    return [*unset, *zero_values(ray.spec, _OMITTED)]
 
 
 def ignored_zeros(ray: Manifest) -> Iterator[dict[str, Any]]:
-    """Each expression hides only the zero, so that a real change to the field still shows."""
-    paths = sorted({"".join("[]?" if key == "[]" else f".{key}" for key in keys) for keys, _ in dropped_values(ray)})
-    if paths:
-        expressions = [
-            f'.spec{path} | select(. == false or . == 0 or . == "" or . == [] or . == {{}})' for path in paths
-        ]
+    if expressions := zero_expressions(dropped_values(ray)):
         yield {"group": "ray.io", "kind": ray.kind.name, "jqPathExpressions": expressions}
-
-
-@memoize
-def _zeros(node: Node) -> tuple[tuple[Keys, Node], ...]:
-    found: list[tuple[Keys, Node]] = []
-    for key, child in node.fields.items():
-        if not child:
-            is_omitted = type(child) is Seq or key in (_OF_STRINGS if type(child) is Map else _OMITTED)
-            found += [((key,), child)] if is_omitted and child.is_set else []
-        elif child.items:
-            found += (((key, "[]", *keys), zero) for item in child.items if item.fields for keys, zero in _zeros(item))
-        elif child.fields and key not in _OF_STRINGS and key != "rayStartParams":
-            found += (((key, *keys), zero) for keys, zero in _zeros(child))
-    return tuple(found)

@@ -11,7 +11,7 @@ from kubeply.operators.ray.checks.model import Ray, ray_check
 
 RAY_HEAD_PORTS = Code(
     "ray-head-ports",
-    trigger="A Ray head's `ports` leave out one of Ray's own, have it where Ray does not listen, or take 8080.",
+    trigger="A Ray head's `ports` omit one of Ray's own or have it elsewhere, or two Services get one `nodePort`.",
     effect="Declared ports replace all the Service's defaults, so jobs are not submitted or workers cannot join.",
     fix="Declare `gcs-server` 6379, `dashboard` 8265, `client` 10001 and `serve` 8000. Typed tasks get them.",
     versions="KubeRay, all",
@@ -47,10 +47,6 @@ def head_ports(ray: Ray) -> Iterator[Finding]:
         yield report(
             dashboard or moved, message, help=help, also=[("it is moved", moved)] if dashboard and moved else []
         )
-    if not ports.named("metrics") and (taken := ports.named("8080", "containerPort")):
-        message = "KubeRay adds `metrics` at 8080 to the head's Service, which cannot have that number in `ports` twice"
-        help = "use another number, or declare a `metrics` port and move `metrics-export-port` to it"
-        yield RAY_HEAD_PORTS.warning(taken, message, help=help)
     if ray.workers and _has_cluster_ip(ray):
         yield from _gcs_port(ports, own_ports, params["port"])
     if ray.kind == "RayService" and ports.items:
@@ -66,11 +62,22 @@ def service_type(ray: Ray) -> Iterator[Finding]:
     return not_one_of(ray.head.holder, "serviceType", ("ClusterIP", "NodePort", "LoadBalancer", "ExternalName"))
 
 
+@ray_check(["RayJob", "RayService"], role="head")
+def node_port_is_used_once(ray: Ray) -> Iterator[Finding]:
+    for port in ray.head.holder.at("headService", "spec", "ports"):
+        if port["nodePort"] and (ray.kind == "RayService" or ray.version >= (1, 5)):
+            message = (
+                f"KubeRay makes two Services from a {ray.kind}'s `headService`, and only one can have a `nodePort`"
+            )
+            yield RAY_HEAD_PORTS.warning(port["nodePort"], message, help="move the port to a Service of your own")
+
+
 def _has_cluster_ip(ray: Ray) -> bool:
-    """A headless Service, the default from 1.2, passes every port."""
+    """A headless Service, the default from 1.2 where there is no `headService`, passes every port."""
     holder = ray.head.holder
-    stated = holder.at("headService", "spec", "type").text or holder["serviceType"].text
-    return ray.version < (1, 2) or stated not in ("", "ClusterIP")
+    if "headService" in holder:
+        return holder.at("headService", "spec", "clusterIP").text != "None"
+    return ray.version < (1, 2) or holder["serviceType"].text not in ("", "ClusterIP")
 
 
 def _gcs_port(ports: Node, own_ports: Node, moved: Node) -> Iterator[Finding]:

@@ -28,6 +28,15 @@ def name(ray: Ray) -> Iterator[Finding]:
 
 
 @ray_check()
+def has_spec(ray: Ray) -> Iterator[Finding]:
+    """The CRDs require a head only of a cluster that is there."""
+    key = "rayClusterConfig" if ray.kind == "RayService" and ray.spec.is_set else "spec"
+    if not (ray.spec if ray.kind == "RayJob" else ray.cluster).is_set:
+        at = ray.spec if ray.spec.is_set else ray.manifest.node["kind"]
+        yield refused(at, f"a {ray.kind} with no `{key}`", "describe its cluster there", lacks=[key])
+
+
+@ray_check()
 def manager(ray: Ray) -> Iterator[Finding]:
     if ray.spec["managedBy"] and ray.version >= (1, 3):
         yield from not_one_of(ray.spec, "managedBy", _MANAGERS)
