@@ -18,8 +18,9 @@ from kubeply.language.documents.files import as_plain_manifest
 from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.documents.loading import Documents
 from kubeply.language.documents.rule_syntax import Rule
+from kubeply.language.documents.sections import sections_for
 from kubeply.language.evaluate.expressions import Scope, is_dynamic
-from kubeply.language.evaluate.operands import value_of
+from kubeply.language.evaluate.operands import truth_of
 from kubeply.language.evaluate.patches import (
     Patches,
     base_patches,
@@ -174,7 +175,7 @@ class Plan:
         return [
             section
             for layer in layers
-            for section in layer.sections
+            for section in sections_for(layer, self.task.name)
             if section.when is None or self._holds(section.when, self.type)
         ]
 
@@ -184,7 +185,7 @@ class Plan:
         growing: Growing = ()
         for layer in layers:
             below = growing + growing_of(layer.own_merge_rules) if layer.own_merge_rules else growing
-            for section in layer.sections:
+            for section in sections_for(layer, self.task.name):
                 if section.when is None or self._holds(section.when, self.type):
                     if section.vars is not ABSENT:
                         variables = merge_vars(variables, section.vars, below)
@@ -207,8 +208,8 @@ class Plan:
 
     def _holds(self, when: When, kind: str) -> bool:
         return (
-            (when.cluster is None or when.cluster.matches(self.cluster.name))
-            and (when.task is None or when.task.matches(self.task.name))
+            (when.cluster is None or when.cluster.matches_document(self.cluster.name, "Cluster", self.cluster.layers))
+            and (when.task is None or when.task.matches_document(self.task.name, "Task", self.layers))
             and (when.type is None or when.has_type(kind))
             and (when.tag is None or when.tag.matches_any(self.cluster.tags))
         )
@@ -251,11 +252,12 @@ class Plan:
             if not layer.sections:
                 base = self.base if scope is self.scope else self._rendered(scope)
                 applied.append(Applied(layer, None, base, below))
-            for section in layer.sections:
+            for section in sections_for(layer, self.task.name):
                 if section.when is None or self.applies(section.when, scope, kind):
                     if section.body.fields:
                         body, faults = self._evaluated(section, scope)
-                        applied.append(Applied(layer, section.when, patches_of(body), below, faults))
+                        step = Applied(layer, section.when, patches_of(body), below, faults)
+                        applied.append(step)
                     allowed += section.allow
                     for rule in section.rules:
                         rules.append((layer, rule))
@@ -302,7 +304,7 @@ class Plan:
         guarded = (
             (layer, section)
             for layer in self.layers
-            for section in layer.sections[1:]
+            for section in sections_for(layer, self.task.name)
             if section.rules and section.when and (section.when.type or section.when.namespace)
         )
         plan = None
@@ -311,7 +313,7 @@ class Plan:
                 plan = copy(self)
                 plan.namespace, plan.rules = manifest["metadata"]["namespace"], []
             if section.when and plan.applies(section.when, self.scope, self.type_of(manifest)):
-                rules = (rule for rule in section.rules if rule.path[:1] in _OF_COMPANIONS)
+                rules = (rule for rule in section.rules if not rule.path or rule.path[:1] in _OF_COMPANIONS)
                 plan.rules += ((layer, rule) for rule in rules if (layer, rule) not in self.rules)
         return plan if plan and plan.rules else None
 
@@ -350,7 +352,7 @@ def _without_roles(body: Node, lacking: tuple[str, ...]) -> Node:
 def _is_true(test: Node, scope: Scope) -> bool:
     known = len(scope.findings)
     result = scope.evaluate(test)
-    if type(result) is Scalar and type(verdict := value_of(result)) is bool:
+    if (verdict := truth_of(result)) is not None:
         return verdict
     if len(scope.findings) == known and (result.is_set or removes(result)):
         help = "compare it, as in `${{ vars.size == 'large' }}`"

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from _ruamel_yaml import CParser  # type: ignore[import-not-found]
 from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import MarkedYAMLError, StreamMark, YAMLError
 
 PARSE_ERRORS = (YAMLError, ValueError, OverflowError, AssertionError)
 
@@ -42,7 +43,9 @@ def with_events(piece: Piece, consume: Callable[[Iterator[Any]], _Result]) -> _R
     one of `PARSE_ERRORS`, whose position counts from the start of the stream.
     """
     try:
-        return consume(iter(CParser(piece.text).get_event, None))
+        stream = iter(CParser(piece.text).get_event, None)
+        has_other_breaks = not piece.text.isascii() and re.search("[\x85\u2028\u2029]", piece.text)
+        return consume(_by_line_feeds(stream, piece.text) if has_other_breaks else stream)
     except (YAMLError, UnicodeError):
         pass
     try:
@@ -53,6 +56,17 @@ def with_events(piece: Piece, consume: Callable[[Iterator[Any]], _Result]) -> _R
             mark.line += piece.lines_above
         vars(error)["position"] = getattr(error, "position", 0) + piece.start
         raise
+
+
+def _by_line_feeds(stream: Iterator[Any], text: str) -> Iterator[Any]:
+    """The C parser takes three more characters for line breaks than editors do."""
+    starts = [0, *(found.end() for found in re.finditer("\n", text))]
+    for event in stream:
+        for name in ("start_mark", "end_mark"):
+            index = getattr(event, name).index
+            line = bisect_right(starts, index) - 1
+            setattr(event, name, StreamMark(None, index, line, index - starts[line]))
+        yield event
 
 
 def _with_whole_characters(event: Any) -> Any:

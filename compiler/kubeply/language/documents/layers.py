@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, describe, did_you_mean
+from kubeply.core.diagnostics import Finding, describe, did_you_mean, suggest
 from kubeply.core.fields import Path
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Seq, node_of, walk, with_field, without
 from kubeply.language.documents import models
@@ -123,7 +123,7 @@ def not_a_document(node: Node) -> Finding:
         message = f"a {kind.text}'s `apiVersion` cannot be {describe(api_version)}"
         return codes.INVALID_VALUE.error(api_version or node, message, help=f"write `apiVersion: {wanted}`")
     if kind.text.lower().strip(".,;") == "podtemplate":
-        return codes.INVALID_VALUE.error(kind, f"`kind` cannot be `{kind.text}`", help="did you mean `PodTemplate`?")
+        return codes.INVALID_VALUE.error(kind, f"`kind` cannot be `{kind.text}`", help=suggest("PodTemplate"))
     message = f"this {kind.text or 'document'} is not a Cluster, Profile, Task or PodTemplate, and no document names it"
     help = "name this file in a Task's `from`, or start its name with `_` to have it passed over"
     return codes.MISPLACED.error(kind or node, message, help=help)

@@ -18,8 +18,8 @@ _METADATA_KEYS = ("labels", "annotations", "namespace")
 
 
 def removes(node: Node) -> bool:
-    """`null`, or a mapping with `$patch: delete`."""
-    return not node.is_blank if isinstance(node, Null) else directive(node) == "delete"
+    """`null`, or a mapping with `$patch: delete`. Plain manifests remove nothing."""
+    return not (node.is_blank or node.origin.source.is_data) if isinstance(node, Null) else directive(node) == "delete"
 
 
 def directive(node: Node) -> str:
