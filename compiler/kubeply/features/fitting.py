@@ -150,7 +150,7 @@ def _roles(manifest: Manifest, found: Assessment) -> Iterator[RoleFit]:
         if found.rooms:
             room = found.rooms[index]
             pools = tuple(_pool(place, room) for place in (*room.open, *room.nearest()))
-            most, why, _ = ceiling_of(pods.pod, room, manifest.namespace)
+            most, why, _ = ceiling_of(pods, room, manifest.namespace)
         order = sorted(requests, key=lambda name: (name not in ("cpu", "memory"), name))
         shown = {name: show_amount(name, requests[name]) for name in order}
         name, together = role_name(pods.pod), found.together[index]

@@ -10,6 +10,7 @@ from kubeply.checks.placement.judging.wording import show_pair
 from kubeply.checks.placement.namespaces import NODE_POOL
 from kubeply.checks.placement.nodes.matching import NodeConstraints, matches
 from kubeply.checks.placement.nodes.pools import MAX_NODES, fleet_of
+from kubeply.checks.placement.nodes.room import on_one_node
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.labels import equalities
@@ -27,7 +28,9 @@ def overcommitted(
     if thousandths(own.text) <= 0 or resource not in fleet.resources:  # it may be a name that only the queue knows
         return
     pools = matches(fleet, (NodeConstraints((selector,), (), (), tolerates_all=True),)).suitable
-    held = sum(pool.has(resource) * (1 if pool.is_unsized else pool.count) for pool in pools if pool.has(resource))
+    held = sum(
+        pool.has(resource) * (1 if pool.is_unsized else pool.count) for pool in pools if on_one_node(pool, resource)
+    )
     shared = [] if thousandths(own.text) > held else [each for each in others if thousandths(each.text) > 0]
     total = sum(thousandths(each.text) for each in (own, *shared))
     if total <= held or (held and total >= held * _MEANT_AS_NO_LIMIT and not is_accelerator(resource)):

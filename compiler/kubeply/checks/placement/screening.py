@@ -34,7 +34,7 @@ def has_ample_room(manifest: Manifest, setting: NamespaceState, world: World) ->
     fleet = fleet_of(setting.nodes, setting.node_pools)
     for each in sets:
         spec = each.pod.spec
-        if not _INTRICATE.isdisjoint(spec.fields) or injection_into(each.pod, setting.namespace):
+        if not _INTRICATE.isdisjoint(spec.fields) or each.exclusive or injection_into(each.pod, setting.namespace):
             return False
         sizes = []
         for container in containers_of(spec):

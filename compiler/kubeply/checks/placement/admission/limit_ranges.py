@@ -49,24 +49,27 @@ def _quantities(amounts: Node) -> dict[str, Node]:
 
 def limit_range_faults(incoming: AdmissionRequest, ranges: Objects) -> Iterator[Finding]:
     sizes, containers = incoming.sizes, in_order(incoming.spec)
-    if not incoming.pods.is_partial:
+    if not (is_partial := incoming.pods.is_partial):
         yield from _invalid_with_defaults(incoming, containers)
     for title, item in items_of(ranges, "Container"):
         for index, container in enumerate(containers):
             stated = {side: sizes.stated[side][index] for side in SIDES}
             amounts = {side: {name: thousandths(node.text) for name, node in stated[side].items()} for side in SIDES}
             subject = f"the container `{container['name'].text}`"
-            for side, name, bound, message, help in broken_bounds(item, amounts, subject, title):
+            for side, name, bound, message, help in broken_bounds(item, amounts, subject, title, is_partial):
                 node = stated[side].get(name, ABSENT)
-                if node.is_set or not incoming.pods.is_partial:
-                    is_own = sizes.is_own(index, node)
-                    also = [("the bound is set", bound), *[("that is the default set", node)] * (bool(node) > is_own)]
-                    at = node if is_own else container["resources"] or container
-                    yield incoming.about_container(LIMIT_RANGE.error(at, message, help=help, also=also), container)
+                is_own = sizes.is_own(index, node)
+                also = [("the bound is set", bound), *[("that is the default set", node)] * (bool(node) > is_own)]
+                at = node if is_own else container["resources"] or container
+                finding = LIMIT_RANGE.error(at, message, help=help, also=also)
+                if is_partial and node.origin is container.origin:  # it is assumed, and was written nowhere
+                    note = "that is what the operator's stock runtimes give a container that states none"
+                    finding = finding._replace(severity="warning", note=note)
+                yield incoming.about_container(finding, container)
     for title, item in items_of(ranges, "Pod"):
         subject = the_pod(incoming.pod)
-        for side, name, bound, message, help in broken_bounds(item, sizes.without_overhead, subject, title):
-            if not incoming.pods.is_partial or (bound is item["max"][name] and name in sizes.without_overhead[side]):
+        for side, name, bound, message, help in broken_bounds(item, sizes.without_overhead, subject, title, is_partial):
+            if not is_partial or bound is item["max"][name]:
                 at, also = incoming.place_of(side, name), [("the bound is set", bound)]
                 note = sizes.makeup(side, name) if name in sizes.without_overhead[side] else ""
                 yield LIMIT_RANGE.error(at, message, help=help, note=note, also=also, role=incoming.pod.role)
@@ -81,9 +84,9 @@ def items_of(ranges: Objects, sort: str) -> Iterator[tuple[str, Node]]:
 
 
 def broken_bounds(
-    item: Node, amounts: Mapping[Side, Mapping[str, int]], subject: str, title: str
+    item: Node, amounts: Mapping[Side, Mapping[str, int]], subject: str, title: str, is_partial: bool = False
 ) -> Iterator[tuple[Side, str, Node, str, str]]:
-    """For each: the side and resource at fault, the bound, a message and help."""
+    """For each: the side and resource at fault, the bound, a message and help. What a partial pod lacks is no fault."""
     order: tuple[tuple[str, tuple[Side, Side]], ...] = ("min", SIDES), ("max", ("limits", "requests"))
     for key, sides in order:
         for name, bound in _quantities(item[key]).items():
@@ -91,7 +94,7 @@ def broken_bounds(
             allows = f"{title} {'wants' if key == 'min' else 'allows'} at {extreme} {bound.text}"
             for side in sides:
                 amount, word = amounts[side].get(name), _WORDS[side]
-                if amount is None and side == sides[0]:
+                if amount is None and side == sides[0] and not is_partial:
                     yield side, name, bound, f"{subject} has no `{name}` {word}, and {allows}", f"set `{side}.{name}`"
                     break
                 if amount is not None and (amount < edge if key == "min" else amount > edge):
@@ -101,6 +104,8 @@ def broken_bounds(
     for name, bound in _quantities(item["maxLimitRequestRatio"]).items():
         request, limit = amounts["requests"].get(name), amounts["limits"].get(name)
         allows = f"{title} allows a limit of at most {bound.text} times the request"
+        if is_partial and None in (request, limit):
+            continue
         if not request or not limit:
             side = "limits" if request else "requests"
             yield side, name, bound, f"{subject} has no `{name}` {_WORDS[side]}, and {allows}", f"set `{side}.{name}`"

@@ -10,6 +10,7 @@ from kubeply.checks.common import command_words
 from kubeply.checks.placement.codes import MESH_SIDECAR
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field
+from kubeply.core.versions import Version
 from kubeply.kube.counting import PodSet
 from kubeply.kube.kinds import Pod, containers_of
 
@@ -26,6 +27,7 @@ class Mesh(NamedTuple):
     plugin: str  # the DaemonSet whose presence makes `setup` needless
     opt_out: str
     native_keys: tuple[str, ...]  # annotations that make the proxy a native sidecar
+    native_since: str  # where that is the default
     size_keys: dict[tuple[str, str], tuple[str, str]]  # by side and resource: an annotation, and its default
 
 
@@ -37,6 +39,7 @@ _MESHES = {
         "istio-cni-node",
         f'the label `{_ISTIO}: "false"`',
         ("sidecar.istio.io/nativeSidecar",),
+        "from Istio 1.27, on Kubernetes 1.33 or later,",
         {
             ("requests", "cpu"): ("sidecar.istio.io/proxyCPU", "100m"),
             ("requests", "memory"): ("sidecar.istio.io/proxyMemory", "128Mi"),
@@ -51,6 +54,7 @@ _MESHES = {
         "linkerd-cni",
         f"the annotation `{_LINKERD}: disabled`",
         tuple(f"config.{stage}linkerd.io/proxy-enable-native-sidecar" for stage in ("beta.", "alpha.", "")),
+        "from Linkerd 2.20",
         {
             (f"{side}s", name): (f"config.linkerd.io/proxy-{name}-{side}", "")
             for side in ("request", "limit")
@@ -107,15 +111,25 @@ def injected(pods: PodSet, injection: Injection, has_daemon: Callable[[str], boo
     return pods._replace(pod=pod, added={**pods.added, mesh.proxy: "", mesh.setup: ""})
 
 
-def sidecar_faults(pod: Pod, injection: Injection) -> Iterator[Finding]:
+def _is_native(injection: Injection, kubernetes: Version) -> bool:
+    """A mesh's version shows only in the name of an Istio revision, which by custom is such as `1-27-0`."""
+    for key in injection.mesh.native_keys:
+        if stated := injection.annotations.get(key, ABSENT).text:
+            return stated == "true"
+    revision = re.fullmatch(r"(?:[a-z]+-)?v?1-([0-9]{1,3})(?:-[0-9]+)?", injection.cause.text)
+    return revision is not None and int(revision[1]) >= 27 and kubernetes >= (1, 33)
+
+
+def sidecar_faults(pod: Pod, injection: Injection, kubernetes: Version) -> Iterator[Finding]:
     """For a pod that a job waits for. One that asks for the proxy itself is taken to know what it does."""
     mesh = injection.mesh
-    is_native = any(injection.annotations.get(key, ABSENT).text == "true" for key in mesh.native_keys)
+    is_native = _is_native(injection, kubernetes)
     words = " ".join(word for container in pod.spec["containers"] for word in command_words(container))
     if injection.is_inherited and not is_native and not re.search(_STOPS_THE_PROXY, words):
         yield MESH_SIDECAR.warning(
             pod.template["metadata"] or pod.template or pod.holder,
             f"{mesh.name} will add a proxy to this job's pods, and a proxy that never exits keeps a job from ending",
+            note=f"{mesh.native_since} it is by default a native sidecar, which does exit: `allow` this code there",
             help=f'give the pods {mesh.opt_out}, or the annotation `{mesh.native_keys[0]}: "true"`',
             also=[("the namespace asks for it", injection.cause)],
             role=pod.role,

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 
+from kubeply.checks.injection import injection_of
 from kubeply.checks.placement.admission.limit_ranges import broken_bounds, items_of
 from kubeply.checks.placement.codes import LIMIT_RANGE, RESOURCE_QUOTA, ROLLOUT_HAS_NO_ROOM
 from kubeply.checks.placement.judging.wording import show_pair
@@ -22,7 +24,14 @@ Use = tuple[str, int, Node]
 
 
 def object_faults(manifest: Manifest, setting: NamespaceState) -> Iterator[Finding]:
-    claims = list(_claims(manifest))
+    uses = [(use, 1) for use in _own_uses(manifest)]
+    claims = [*_claims(manifest), *_ephemeral_claims(manifest)]
+    dependents = injection_of(manifest.kind).dependents
+    for each in dependents(manifest) if dependents else ():
+        made, cause = Manifest(each.node, manifest.target), each.counted_at or manifest.node["kind"]
+        uses += (((key, amount, _written(at, cause)), each.count) for key, amount, at in _own_uses(made))
+        claims += ((claim, count * each.count) for claim, count in _claims(made))
+    uses += ((use, count) for claim, count in claims for use in _claim_uses(claim))
     for title, item in items_of(setting.ranges, "PersistentVolumeClaim") if claims else ():
         for claim, _ in claims:
             if (size := claim["resources"]["requests"]["storage"]).text:
@@ -33,21 +42,32 @@ def object_faults(manifest: Manifest, setting: NamespaceState) -> Iterator[Findi
                     yield LIMIT_RANGE.error(size, message, help="change its size", also=[("the bound is set", bound)])
     for quota in setting.quotas:
         if not quota["spec"]["scopes"] and not quota["spec"]["scopeSelector"]:
-            yield from _over_quota(manifest, claims, quota)
+            yield from _over_quota(manifest, uses, quota)
 
 
-def _over_quota(manifest: Manifest, claims: list[tuple[Node, int]], quota: Node) -> Iterator[Finding]:
-    uses = [(use, 1) for use in _own_uses(manifest)]
-    uses += ((use, count) for claim, count in claims for use in _claim_uses(claim))
+def _written(at: Node, cause: Node) -> Node:
+    return cause if at.origin.source.is_shipped else at
+
+
+def _over_quota(manifest: Manifest, uses: list[tuple[Use, int]], quota: Node) -> Iterator[Finding]:
+    by_key: defaultdict[str, list[tuple[int, int, Node]]] = defaultdict(list)
     for (key, amount, at), count in uses:
-        cap = quota["spec"]["hard"][key]
-        if parse_quantity(cap.text) is not None and amount * count > thousandths(cap.text):
-            is_alone = amount > thousandths(cap.text)
-            needed, most = show_pair(key, amount if is_alone else amount * count, thousandths(cap.text))
-            subject = "this takes" if is_alone else f"the {count:,} replicas' claims take"
-            message = f"{subject} {needed} of `{key}`, and the quota `{quota['metadata']['name'].text}` allows {most}"
-            report = RESOURCE_QUOTA.error if is_alone else ROLLOUT_HAS_NO_ROOM.warning
-            yield report(at, message, help="ask for less, or raise the quota", also=[("the quota is set", cap)])
+        if count and parse_quantity(quota["spec"]["hard"][key].text) is not None:
+            by_key[key].append((amount, count, at))
+    for key, shares in by_key.items():
+        cap, total = quota["spec"]["hard"][key], sum(amount * count for amount, count, _ in shares)
+        if total <= (allowed := thousandths(cap.text)):
+            continue
+        amount, _, at = max(shares, key=lambda share: (share[0] > allowed, share[0] * share[1]))
+        count = sum(count for _, count, _ in shares)
+        is_alone = amount > allowed
+        needed, most = show_pair(key, amount if is_alone else total, allowed)
+        subject = (
+            "this takes" if is_alone else f"the {count:,} objects that are made for this {manifest.kind.name} take"
+        )
+        message = f"{subject} {needed} of `{key}`, and the quota `{quota['metadata']['name'].text}` allows {most}"
+        report = RESOURCE_QUOTA.error if is_alone or manifest.kind.is_batch else ROLLOUT_HAS_NO_ROOM.warning
+        yield report(at, message, help="ask for less, or raise the quota", also=[("the quota is set", cap)])
 
 
 def _own_uses(manifest: Manifest) -> Iterator[Use]:
@@ -74,6 +94,9 @@ def _claims(manifest: Manifest) -> Iterator[tuple[Node, int]]:
         yield manifest.spec, 1
     elif identity == ("apps", "StatefulSet") and (count := count_of(manifest.spec["replicas"], 1)):
         yield from ((template["spec"], count) for template in manifest.spec["volumeClaimTemplates"])
+
+
+def _ephemeral_claims(manifest: Manifest) -> Iterator[tuple[Node, int]]:
     for pod in manifest.pods:
         for volume in pod.spec["volumes"].items:
             if claim := volume.at("ephemeral", "volumeClaimTemplate", "spec"):

@@ -88,7 +88,7 @@ def _with_meshes(
     findings += (_likely(each, note) for each in meshed.findings if (each.code, each.role) not in known)
     for pods, injection in pairs:
         if injection and manifest.kind.is_batch and injection_of(manifest.kind).decides_success(manifest, pods.pod):
-            findings += () if pods.is_partial else sidecar_faults(pods.pod, injection)
+            findings += () if pods.is_partial else sidecar_faults(pods.pod, injection, manifest.target.kubernetes)
     return meshed._replace(findings=findings)
 
 
@@ -182,7 +182,7 @@ def _daemon_surge(manifest: Manifest, incoming: AdmissionRequest, room: Room) ->
     surge = strategy["rollingUpdate"]["maxSurge"]
     is_surging = strategy["type"].text != "OnDelete" and share_of(surge, 100, "0", rounds_up=True)
     if is_surging and room.open and all(place.per_node == 1 for place in room.open):
-        ceiling = ceiling_of(incoming.pod, room, manifest.namespace)
+        ceiling = ceiling_of(incoming.pods, room, manifest.namespace)
         yield ROLLOUT_HAS_NO_ROOM.warning(
             surge,
             "an update starts each new pod beside the old one, but no node can hold both",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from kubeply.checks.placement.codes import GANG_DOES_NOT_FIT, ROLLOUT_HAS_NO_ROO
 from kubeply.checks.placement.judging.wording import counted, role_name, show_pair
 from kubeply.checks.placement.nodes.packing import fits_together
 from kubeply.checks.placement.nodes.pools import MAX_NODES
-from kubeply.checks.placement.nodes.room import Room, ceiling_of
+from kubeply.checks.placement.nodes.room import Room, ceiling_of, domains_for
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
 from kubeply.kube.counting import Counting
@@ -40,7 +41,8 @@ class Crowd(NamedTuple):
         """The first that there is, since each implies the next."""
         manifest, least = self.manifest, [each.pods.least for each in self.requests_to_admit]
         surged = [each.pods.least + each.pods.surge for each in self.requests_to_admit]
-        is_rolled_out = manifest.kind.group == "apps"
+        keeps_apart = any(each.pods.exclusive for each in self.requests_to_admit)
+        is_rolled_out = manifest.kind.group == "apps" or (keeps_apart and not manifest.kind.is_batch)
         if sum(gang) > 1 and (short := self._shortfall(gang)):
             message = f"{counted(sum(gang), 'pod')} must start together, but {short.words}"
             at = short.incoming.sized_at(gang[self.requests_to_admit.index(short.incoming)]) or manifest.name
@@ -69,12 +71,14 @@ class Crowd(NamedTuple):
             return None  # every pod can have a node to itself
         help = f"use fewer or smaller pods; if a pool can grow, say how far in its `{MAX_NODES}`"
         for incoming, room, count in members:
-            ceiling = ceiling_of(incoming.pod, room, self.manifest.namespace, is_update=is_update)
+            ceiling = ceiling_of(incoming.pods, room, self.manifest.namespace, is_update=is_update)
             if count > ceiling.most:
                 whose = f" of the {count:,} `{role_name(incoming.pod)}` pods" if len(members) > 1 else ""
                 words = f"{_pools([room])} can hold only {ceiling.most:,.0f}{whose}"
                 also = [(ceiling.why, ceiling.at)] if ceiling.why else []
                 return Shortfall(words, incoming, also + _described([room]), help)
+        if short := _of_domains(members):
+            return short
         if len(members) > 1 and not fits_together(tuple((room, count) for _, room, count in members)):
             rooms = [room for _, room, _ in members]
             roles = " and ".join(f"{count:,} `{role_name(each.pod)}`" for each, _, count in members)
@@ -97,10 +101,28 @@ class Crowd(NamedTuple):
         return None
 
 
+def _of_domains(members: Sequence[tuple[AdmissionRequest, Room, int]]) -> Shortfall | None:
+    """Roles that each have domains enough may yet want the same ones."""
+    needed: Counter[str] = Counter()
+    domains: defaultdict[str, dict[object, float]] = defaultdict(dict)
+    for incoming, room, count in members:
+        if (own := incoming.pods.exclusive) and own.size and not own.spans_roles:
+            key = own.key.text
+            needed[key] += count // own.size
+            domains[key] |= domains_for(own, room)
+            if needed[key] > (most := sum(domains[key].values())):
+                words = f"{needed[key]:,} groups each need a whole `{key}`, and the pools have {most:,.0f} that suit"
+                return Shortfall(
+                    words, incoming, [("that is asked for", own.key)], "use fewer groups, or a finer label"
+                )
+    return None
+
+
 def _goes_anywhere(incoming: AdmissionRequest) -> bool:
     """Whether where its siblings are is nothing to it."""
     affinity = incoming.spec["affinity"]
-    return not (affinity["podAffinity"] or affinity["podAntiAffinity"] or incoming.spec["topologySpreadConstraints"])
+    has_terms = affinity["podAffinity"] or affinity["podAntiAffinity"] or incoming.spec["topologySpreadConstraints"]
+    return not (has_terms or incoming.pods.exclusive)
 
 
 def _pools(rooms: Sequence[Room]) -> str:

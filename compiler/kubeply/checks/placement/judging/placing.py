@@ -34,13 +34,16 @@ def room_of(
     namespace, affinity = setting.name, spec["affinity"]
     requests = {name: amount for name, amount in incoming.sizes.requests.items() if _is_counted(name, fleet, world)}
     terms = [*affinity["podAffinity"][REQUIRED].items, *spread_constraints(spec)]
+    keys = [term["topologyKey"] for term in terms]
+    if incoming.pods.exclusive:
+        keys.append(incoming.pods.exclusive.key)
     volumes = _volume_affinities(spec, world, namespace) if setting.knows_volumes else ()
     has_unseen_class = bool(spec["runtimeClassName"]) and not incoming.runtime
     own = NodeConstraints(
         (spec["nodeSelector"], scheduling["nodeSelector"]),
         (affinity["nodeAffinity"][REQUIRED], *volumes),
         (spec["tolerations"], scheduling["tolerations"], _parsed(annotations[_DEFAULT_TOLERATIONS])),
-        () if spec["nodeName"] else tuple(term["topologyKey"] for term in terms),
+        () if spec["nodeName"] else tuple(keys),
         spec["nodeName"],
         frozenset(filter(is_extended, incoming.sizes.requests)) if fleet.tolerates_devices else frozenset(),
         incoming.pods.is_partial or has_unseen_class or steerings is None,

@@ -7,7 +7,7 @@ from kubeply.checks.placement.codes import UNSCHEDULABLE
 from kubeply.checks.placement.judging.wording import show_pair, the_pod
 from kubeply.checks.placement.nodes.matching import Obstacle, Sort
 from kubeply.checks.placement.nodes.pools import MAX_NODES, NODE_NAME, Pool, Taint
-from kubeply.checks.placement.nodes.room import PoolRoom, Room, supply
+from kubeply.checks.placement.nodes.room import PoolRoom, Room, on_one_node
 from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.nodes import Node, Origin, walk
 from kubeply.kube.labels import Requirement
@@ -33,18 +33,20 @@ def _words(obstacle: Obstacle, pool: Pool, room: Room) -> str:
             return f"has no label {what.key}, which the pod's spread or affinity goes by"
         if what.key == NODE_NAME:
             return f"is {'ruled out' if what.operator == 'NotIn' else 'not chosen'} by the pod's node name"
-        if what.key in pool.labels:
+        if (key := pool.reads(what.key)) in pool.labels:
             wanted = f"not {' or '.join(what.values)}" if what.operator == "In" else f"and the pod wants {what}"
-            return f"has {what.key}={pool.labels[what.key]}, {wanted}"
-        if offered := pool.requirements.get(what.key):
-            return f"makes nodes with {Requirement.of(offered[0])}, and the pod wants {what}"
+            return f"has {key}={pool.labels[key]}, {wanted}"
+        if offered := pool.requirements.get(key):
+            return f"makes nodes with {offered[0]}, and the pod wants {what}"
         return f"has no label {what.key}" + (f", and the pod wants {what}" if what.values else "")
     if sort is Sort.EMPTY:
         return "may make no nodes" if pool.is_unsized else f"has `{MAX_NODES}` at 0"
     if sort is Sort.DEVICE:
-        return f"has no {what}"
-    has, needs = show_pair(what, supply(pool, what), dict(room.footprint)[what])
-    return f"{'is limited to' if pool.is_unsized else 'has'} {has} of {what}, and the pod needs {needs}"
+        return f"makes no node with {what}" if pool.is_unsized else f"has no {what}"
+    most = on_one_node(pool, what)
+    has, needs = show_pair(what, most, dict(room.footprint)[what])
+    verb = "makes nodes with at most" if most < pool.has(what) else "is limited to" if pool.is_unsized else "has"
+    return f"{verb} {has} of {what}, and the pod needs {needs}"
 
 
 def unschedulable(incoming: AdmissionRequest, room: Room) -> Finding:
@@ -61,7 +63,10 @@ def unschedulable(incoming: AdmissionRequest, room: Room) -> Finding:
         at, help = what.at, _selector_help(what, room)
         if _is_everywhere(obstacle, room):
             cause, also, others = f"none has `{what}`" if what.operator == "In" else f"none meets `{what}`", [], []
-        if not any(node is at for node in walk(incoming.spec)):  # a class, a flavor or a volume asks for it
+        is_exclusive = incoming.pods.exclusive and at is incoming.pods.exclusive.key
+        if not (
+            is_exclusive or any(node is at for node in walk(incoming.spec))
+        ):  # a class, a flavor or a volume asks for it
             also.insert(0, (f"`{what}` is asked for", at))
             at = incoming.spec["runtimeClassName"] or _what_sends_it_there(incoming, room)
     elif obstacle.sort is Sort.EMPTY:
@@ -102,10 +107,10 @@ def _selector_help(wanted: Requirement, room: Room) -> str:
     pools = [place.pool for place in room.places]
     values = {pool.labels[wanted.key] for pool in pools if wanted.key in pool.labels}
     values |= {
-        value.text
+        value
         for pool in pools
-        for each in pool.requirements.get(wanted.key, ())
-        for value in (each["values"] if each["operator"].text == "In" else ())
+        for each in pool.requirements.get(pool.reads(wanted.key), ())
+        for value in (each.values if each.operator == "In" else ())
     }
     if not values:
         return did_you_mean(wanted.key, {key for pool in pools for key in (*pool.labels, *pool.requirements)})

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+from kubeply.checks.placement.nodes.karpenter import values_allowed
 from kubeply.checks.placement.nodes.pools import NODE_NAME, Fleet, Pool, Taint
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.kube.labels import Requirement, equalities, label_number
+from kubeply.kube.labels import Requirement, equalities
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_ANY_OTHER = "\0"  # stands for a value that no requirement names
 
 
 class Sort(IntEnum):
@@ -61,6 +61,9 @@ def matches(fleet: Fleet, choices: tuple[NodeConstraints, ...]) -> Matches:
         each for demand in demands for terms in demand for term in terms for each in term if each.key in fleet.per_node
     ]
     pools = fleet.around(frozenset(value for each in named for value in each.values)) if named else fleet.pools
+    if len(demands) == 1:
+        certain = [each for terms in demands[0] if len(terms) == 1 for each in terms[0]]
+        pools = [pool.narrowed(certain) for pool in pools]
     pairs = list(zip(choices, demands, strict=True))
     return Matches(pools, [min((_obstacles(pool, *pair) for pair in pairs), key=distance) for pool in pools])
 
@@ -104,22 +107,12 @@ def _obstacles(pool: Pool, constraints: NodeConstraints, demands: Sequence[Terms
 
 
 def _can_meet(pool: Pool, wanted: Requirement) -> bool:
-    if wanted.key in pool.labels:
-        return wanted.allows(pool.labels[wanted.key])
-    if offered := [Requirement.of(each) for each in pool.requirements.get(wanted.key, ())]:
-        both = [wanted, *offered]
-        return any(all(each.allows(value) for each in both) for value in _candidates(both))
-    return pool.is_open(wanted.key) or wanted.allows(None)
-
-
-def _candidates(requirements: Iterable[Requirement]) -> Iterator[str | None]:
-    """If any value meets all the requirements, one of these does."""
-    yield from (None, _ANY_OTHER)
-    for each in requirements:
-        for value in each.values:
-            yield value
-            if (number := label_number(value)) is not None:
-                yield from (str(number - 1), str(number + 1))
+    key = pool.reads(wanted.key)
+    if key in pool.labels:
+        return wanted.allows(pool.labels[key])
+    if offered := pool.requirements.get(key):
+        return bool(values_allowed([wanted, *offered]))
+    return pool.is_open(key) or wanted.allows(None)
 
 
 def tolerates(lists: Iterable[Node], taint: Taint) -> bool:

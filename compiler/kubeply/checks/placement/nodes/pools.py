@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from kubeply.checks.cluster import Objects
 from kubeply.checks.common import is_true, whole_number
+from kubeply.checks.placement.nodes.karpenter import canonical, is_well_known, largest_node
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
-from kubeply.kube.labels import labels_of
+from kubeply.kube.labels import Requirement, equalities, labels_of
 from kubeply.kube.resources import thousandths
 
 MAX_NODES = "kubeply.dev/max-nodes"
@@ -50,8 +51,6 @@ _PASSING_TAINTS = (
     "ebs.csi.aws.com/agent-not-ready",
     "efs.csi.aws.com/agent-not-ready",
 )
-# Labels that Karpenter or its cloud may give a node that it makes, whatever its pool says.
-_OPEN_TO_KARPENTER = r"(?:^|\.)(?:kubernetes\.io|karpenter\.[a-z0-9.]+|k8s\.aws|azure\.com|eks\.amazonaws\.com)/"
 _MANY = 32
 
 
@@ -76,15 +75,27 @@ class Pool:
     per_node: Collection[str] = ()  # labels whose value differs from node to node
     members: Mapping[str, Node] = field(default_factory=dict)  # its real nodes, by each value of those and by name
     is_elastic: bool = False  # it may have fewer nodes than `count`
-    is_unsized: bool = False  # it makes nodes to fit, of any size
-    requirements: Mapping[str, Sequence[Node]] = field(default_factory=dict)  # on the labels of the nodes that it makes
+    is_unsized: bool = False  # it makes nodes to fit, of any size up to `largest`
+    requirements: Mapping[str, Sequence[Requirement]] = field(default_factory=dict)  # on the nodes that it makes
+    largest: Mapping[str, float] = field(default_factory=dict)  # the most that those let one node have
 
     def has(self, resource: str) -> float:
         return self.allocatable.get(resource, math.inf if self.is_unsized else 0)
 
     def is_open(self, key: str) -> bool:
         """Whether a label that it does not state may yet be there."""
-        return key in self.unjudged or (self.is_unsized and bool(re.search(_OPEN_TO_KARPENTER, key)))
+        return key in self.unjudged or (self.is_unsized and is_well_known(key))
+
+    def reads(self, key: str) -> str:
+        """The label that this one stands for here."""
+        return canonical(key) if self.is_unsized else key
+
+    def narrowed(self, wanted: Sequence[Requirement]) -> Pool:
+        """The pool for a pod whose own selectors may keep it to smaller machines."""
+        if not (self.is_unsized and largest_node(wanted)):
+            return self
+        own = (each for its in self.requirements.values() for each in its)
+        return replace(self, largest={**self.largest, **largest_node([*own, *wanted])})
 
 
 class Fleet:
@@ -219,14 +230,18 @@ def _as_member(pool: Pool, node: Node, name: str, count: float) -> Pool:
 
 def _made_to_fit(node_pool: Node) -> Pool:
     name, template = node_pool["metadata"]["name"].text, node_pool["spec"]["template"]
-    requirements: defaultdict[str, list[Node]] = defaultdict(list)
-    for each in template["spec"]["requirements"]:
-        requirements[each["key"].text].append(each)
+    requirements: defaultdict[str, list[Requirement]] = defaultdict(list)
+    for each in (*map(Requirement.of, template["spec"]["requirements"]), *equalities(template["metadata"]["labels"])):
+        requirements[canonical(each.key)].append(each)
     limits = _amounts(node_pool["spec"]["limits"])
+    largest = largest_node(each for its in requirements.values() for each in its)
+    for resource, most in largest.items() if 0 < limits.get("nodes", math.inf) < math.inf else ():
+        limits[resource] = min(limits.get(resource, math.inf), most * limits["nodes"] / 1000)
+    labels = {canonical(key): value for key, value in labels_of(template["metadata"]["labels"]).items()}
     return Pool(
         name,
         node_pool,
-        {**labels_of(template["metadata"]["labels"]), "karpenter.sh/nodepool": name},
+        {**labels, "karpenter.sh/nodepool": name},
         taints_of(template["spec"]["taints"]),
         limits,
         0 if limits.get("nodes") == 0 else math.inf,
@@ -234,6 +249,7 @@ def _made_to_fit(node_pool: Node) -> Pool:
         is_elastic=True,
         is_unsized=True,
         requirements=dict(requirements),
+        largest=largest,
     )
 
 

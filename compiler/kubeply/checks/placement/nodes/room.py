@@ -8,10 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from kubeply.checks.placement.nodes.karpenter import values_allowed
 from kubeply.checks.placement.nodes.matching import REQUIRED, Matches, Obstacle, Sort, distance
 from kubeply.checks.placement.nodes.pools import HOSTNAME, Pool
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
+from kubeply.kube.counting import Exclusive, PodSet
 from kubeply.kube.kinds import Pod
 from kubeply.kube.labels import labels_of, selects
 from kubeply.kube.resources import is_extended
@@ -49,7 +51,7 @@ class Room:
     def has_nodes(self, count: int) -> bool:
         """Whether so many nodes can each take one such pod. Most workloads are settled by this, with no `places`."""
         while self._nodes_found < count and (pool := next(self._unseen, None)):
-            if all(amount <= supply(pool, name) for name, amount in self.footprint):
+            if all(amount <= on_one_node(pool, name) for name, amount in self.footprint):
                 if pool.is_unsized:  # its limits are for all its nodes together, so it vouches for one pod only
                     self._has_unsized = True
                 else:
@@ -60,8 +62,10 @@ class Room:
     def places(self) -> list[PoolRoom]:
         places = []
         for pool, obstacles in zip(self.matches.pools, self.matches.obstacles, strict=True):
-            if short := [name for name, amount in self.footprint if amount > supply(pool, name)]:
-                sorts = (Sort.DEVICE if is_extended(name) and not pool.has(name) else Sort.SIZE for name in short)
+            if short := [name for name, amount in self.footprint if amount > on_one_node(pool, name)]:
+                sorts = (
+                    Sort.SIZE if on_one_node(pool, name) or not is_extended(name) else Sort.DEVICE for name in short
+                )
                 obstacles = [*obstacles, *map(Obstacle, sorts, short)]
             places.append(PoolRoom(pool, obstacles, 0 if obstacles else how_many(self.footprint, pool)))
         return places
@@ -78,7 +82,7 @@ class Room:
         """The pools that cannot take the pod, from the one that comes nearest."""
 
         def farness(place: PoolRoom) -> tuple[list[Sort], float]:
-            shares = (supply(place.pool, name) / amount for name, amount in self.footprint)
+            shares = (on_one_node(place.pool, name) / amount for name, amount in self.footprint)
             return distance(place.obstacles), -min(shares)
 
         return sorted((place for place in self.places if place.obstacles), key=farness)
@@ -89,6 +93,11 @@ room_for = memoize(Room)
 
 def supply(pool: Pool, name: str) -> float:
     return ONE if name.startswith(_ONE_A_NODE) and not pool.is_unsized else pool.has(name)
+
+
+def on_one_node(pool: Pool, name: str) -> float:
+    """The supply of a pool that makes nodes to fit is that of all its nodes."""
+    return min(supply(pool, name), pool.largest.get(name, math.inf))
 
 
 def how_many(footprint: Footprint, pool: Pool, used: Mapping[str, int] | None = None) -> float:
@@ -141,9 +150,12 @@ class Ceiling(NamedTuple):
     at: Node = ABSENT
 
 
-def ceiling_of(pod: Pod, room: Room, namespace: str, *, is_update: bool = False) -> Ceiling:
+def ceiling_of(pods: PodSet, room: Room, namespace: str, *, is_update: bool = False) -> Ceiling:
     """In an update, terms that tell one revision from the next do not hold the new pods back."""
-    ceilings = [Ceiling(room.seats)]
+    pod, ceilings = pods.pod, [Ceiling(room.seats)]
+    if (own := pods.exclusive) and own.size:
+        why = f"each group of {own.size:,} needs a whole `{own.key.text}` to itself"
+        ceilings.append(Ceiling(sum(domains_for(own, room).values()) * own.size, why, own.key))
     affinity = pod.spec["affinity"]
     if all(place.per_node == 1 for place in room.open):
         for what, at in _kept_to_itself(pod, namespace):
@@ -167,10 +179,29 @@ def _domains(places: Iterable[PoolRoom], key: str) -> dict[str, float]:
     """The seats for each value of a label. It is empty if any pool's value is not known."""
     seats: defaultdict[str, float] = defaultdict(float)
     for place in places:
-        if key not in place.pool.labels:
+        if not (values := _values_of(place.pool, key)):
             return {}
-        seats[place.pool.labels[key]] += place.seats
+        for value in values:
+            seats[value] += place.seats
     return seats
+
+
+def _values_of(pool: Pool, key: str) -> list[str]:
+    """Those that its nodes may have, if they can be listed."""
+    if (key := pool.reads(key)) in pool.labels:
+        return [pool.labels[key]]
+    offered = pool.requirements.get(key, ())
+    is_listed = any(each.operator == "In" for each in offered)
+    return list(dict.fromkeys(filter(None, values_allowed(offered)))) if is_listed else []
+
+
+def domains_for(group: Exclusive, room: Room) -> dict[object, float]:
+    """The domains that can hold a whole group, each with how many there are of it."""
+    if group.key.text == HOSTNAME:
+        return {place.pool: place.pool.count for place in room.open if place.per_node >= group.size}
+    if not (seats := _domains(room.open, group.key.text)):
+        return {None: math.inf}
+    return {value: 1 for value, its in seats.items() if its >= group.size}
 
 
 def _when_spread(term: Node, room: Room) -> float:
