@@ -48,7 +48,7 @@ def test_the_review_claims_just_the_updates_that_are_refused(workspace, release)
 def test_every_rule_has_an_update(workspace):
     said = [risk.message for release in ("kubernetes-1.34", "kuberay-1.7.0", "training-operator-1.9.4", "trainer-2.2.1")
             for risk in Updates(type(workspace)(workspace.root / release), release).risks]  # fmt: skip
-    kinds = shipped_catalogue(()).kinds()
+    kinds = shipped_catalogue().kinds()
     of_operators = {(kind.group, kind.name): own.fields for kind in kinds if (own := kind.trait(Immutable))}
     untried = [
         (kind, rule.field)

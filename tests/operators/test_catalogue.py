@@ -10,7 +10,7 @@ from kubeply.checks.registry import Checks, check
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.kube.catalogue import Operator, OperatorEntry
 from kubeply.kube.counting import Counting, PodSet, count_of
-from kubeply.kube.kinds import Kind, Role
+from kubeply.kube.kinds import Kind, PodLayout, Presence, Role
 from kubeply.operators import OPERATORS
 
 
@@ -29,10 +29,10 @@ def crew_is_even(job):
 
 ROLES = [
     Role("lead", ("spec", "lead"), ("template",), "main"),
-    Role("crew", ("spec", "crew"), ("template",), "main", counts=("size",)),
+    Role("crew", ("spec", "crew"), ("template",), "main", counts=("size",), presence=Presence.COUNTED),
 ]
 TOY = Operator(
-    [Kind("toy.example.com", "ToyJob", ROLES, ("toy",), is_batch=True, traits=[Counting(pod_sets)])],
+    [Kind("toy.example.com", "ToyJob", PodLayout(*ROLES), ("toy",), is_batch=True, traits=[Counting(pod_sets)])],
     traits=[Checks(__name__)],
 )
 PROJECT = """\
@@ -54,7 +54,7 @@ roles:
 
 @pytest.fixture
 def toy(workspace):
-    OPERATORS.append(OperatorEntry(("toy",), ("toy.example.com",), lambda: TOY, is_opt_in=True))
+    OPERATORS.append(OperatorEntry(("toy",), ("toy.example.com",), lambda: TOY))
     workspace.write("templates/ToyJob.yaml.j2", "apiVersion: toy.example.com/v1\nkind: ToyJob\n")
     yield workspace.layers(PROJECT)
     OPERATORS.pop()

@@ -67,7 +67,7 @@ def _domains(*mappings: Node) -> frozenset[str]:
 def checks_for(kind: Kind, target: Target, marks: frozenset[str], scope: str) -> list[Callable[..., Iterable[Finding]]]:
     """Kubernetes' own, and those of each operator that serves the kind, or acts on others and is in use here."""
     declared = [each for each in _KUBERNETES.declared if each.is_for(kind, is_own_group=False)]
-    for entry in target.catalogue.active:
+    for entry in target.catalogue.entries:
         is_own = kind.group in entry.groups
         acts_on_it = entry.marks and (any(map(target.runs, entry.names)) or not marks.isdisjoint(entry.marks))
         if (is_own or acts_on_it) and (checks := target.catalogue.operator(entry).trait(Checks)):
@@ -76,7 +76,7 @@ def checks_for(kind: Kind, target: Target, marks: frozenset[str], scope: str) ->
 
 
 def load_every_check(catalogue: Catalogue) -> None:
-    """After this, `diagnostics.CODES` holds every check's code, a dormant operator's too."""
-    operators = (entry.load().trait(Checks) for entry in catalogue.entries)
+    """After this, `diagnostics.CODES` holds every check's code."""
+    operators = (operator.trait(Checks) for operator in catalogue.operators())
     for checks in filter(None, (_KUBERNETES, *ACROSS_OBJECTS, *operators)):
         checks.declared  # noqa: B018 (reading it imports them)

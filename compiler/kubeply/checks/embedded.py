@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from copy import copy
-
 from kubeply.checks.registry import Checks
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, node_of
-from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.manifest import Manifest
-from kubeply.kube.target import Target
 
 
 def embedded_manifest(outer: Manifest, api_version: str, kind: str, spec: Node) -> Manifest:
     """The object that an operator makes from `spec`. It has no name yet, and is never synced."""
     metadata = {key: node for key, node in outer.metadata.fields.items() if key == "namespace"}
     node = node_of({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}, spec.origin)
-    return Manifest(node, _with_every_operator(outer.target), is_manual=True)
+    return Manifest(node, outer.target, is_manual=True)
 
 
 def operator_faults(manifest: Manifest) -> list[Finding]:
@@ -26,13 +21,3 @@ def operator_faults(manifest: Manifest) -> list[Finding]:
     declared = (each for operator in operators if (checks := operator.trait(Checks)) for each in checks.declared)
     own = (each.run for each in declared if each.scope == "object" and each.is_for(manifest.kind, is_own_group=True))
     return [finding for run in own for finding in run(manifest)]
-
-
-@memoize
-def _with_every_operator(target: Target) -> Target:
-    """An operator that builds on another needs that one to be installed, whether or not a Cluster lists it."""
-    if not target.catalogue.dormant:
-        return target
-    widened = copy(target)
-    widened.catalogue = Catalogue(target.catalogue.entries)
-    return widened

@@ -10,7 +10,6 @@ from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.objects import ObjectId
 from kubeply.language.applied import default_namespace
 from kubeply.language.clusters import Cluster
-from kubeply.language.consulting import Consulted
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.finish import finish
 from kubeply.language.merge.task import merge_task
@@ -27,11 +26,12 @@ class Dependencies:
         self._project_index = project_index
         self._templates = templates
         self._plan = plan
-        self._held: dict[tuple[str, str], dict[Consulted, Node]] = {}
+        self._held: dict[tuple[str, str], dict[ObjectId, Node]] = {}
 
-    def find(self, plan: Plan, wanted: Consulted) -> Node:
+    def find(self, plan: Plan, wanted: ObjectId) -> Node:
         """In the task itself, then in the cluster's synced tasks, then in its inventory."""
         cluster, kind = plan.cluster, wanted.kind
+        plan.found_kinds.add(kind)
         if (cluster.name, kind) not in self._held:
             inventory = (each for each in cluster.inventory if each["kind"].text == kind)
             self._held[cluster.name, kind] = _by_name([*inventory, *self.synced(cluster, kind)])
@@ -64,9 +64,7 @@ def _made(plan: Plan, kind: str) -> list[Node]:
     return [finish(draft, plan, default_namespace(plan.applied), {}, []).manifest for draft in drafts]
 
 
-def _by_name(manifests: Iterable[Node]) -> dict[Consulted, Node]:
-    found = {}
-    for manifest in manifests:
-        group, kind, namespace, name = ObjectId.of(manifest)
-        found[Consulted(group, kind, name, namespace)] = found[Consulted(group, kind, name, None)] = manifest
-    return found
+def _by_name(manifests: Iterable[Node]) -> dict[ObjectId, Node]:
+    """Under no namespace too, since an object of a cluster-wide kind may have been given one."""
+    identified = [(ObjectId.of(manifest), manifest) for manifest in manifests]
+    return {identity._replace(namespace=""): manifest for identity, manifest in identified} | dict(identified)

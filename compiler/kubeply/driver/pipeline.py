@@ -32,7 +32,8 @@ from kubeply.language.documents.settings import Launch
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.finish import Finished, finish
 from kubeply.language.finish.config_maps import generate_config_maps
-from kubeply.language.merge.objects import Draft, shape_object
+from kubeply.language.merge.drafts import Draft
+from kubeply.language.merge.objects import shape_object
 from kubeply.language.merge.task import drafts_of, fill_drafts, merge_generated
 from kubeply.language.plan import Plan
 from kubeply.language.project_index import Cluster, ProjectIndex, Task
@@ -204,7 +205,7 @@ def check_schemas(work: Work) -> None:
     # Of a job with no role left, `replicas-zero` has said all there is to say.
     work.manifests = [
         manifest_of(node, work.cluster.target, work.task.is_manual)
-        for draft, node, _ in (work.outcome.objects if work.outcome else ())
+        for draft, node in (work.outcome.objects if work.outcome else ())
         if draft.pods or not (draft.is_typed and draft.kind.roles and draft.kind.roles[0].counts)
     ]
     for manifest in work.manifests:
@@ -231,6 +232,13 @@ def judge_rules(work: Work) -> None:
             work.verdicts += enforce_rules(work.outcome._replace(plan=plan, objects=[finished], is_partial=True))
 
 
+def deliver(work: Work) -> None:
+    if work.outcome and work.rendering and work.cluster.target.has_argocd:
+        from kubeply.driver.deliveries import with_delivery
+
+        work.rendering = with_delivery(work.outcome, work.rendering, work.manifests, work.verdicts)
+
+
 # Writing comes before judging because it meters the task, and nothing should walk one that is too large.
 STAGES = (
     plan_layers,
@@ -243,6 +251,7 @@ STAGES = (
     check_schemas,
     check_objects,
     judge_rules,
+    deliver,
 )
 
 
@@ -256,7 +265,7 @@ def _finished(plan: Plan, drafts: list[Draft], files: Files, findings: list[Find
         # A pod can mount only the ConfigMaps of its own namespace.
         for index in range(len(objects) - len(generated), len(objects)):
             manifest = with_field(objects[index].manifest, ("metadata", "namespace"), own)
-            objects[index] = Finished(drafts[index], manifest, manifest)
+            objects[index] = Finished(drafts[index], manifest)
     return Outcome(plan, sorted(objects, key=_order) if len(objects) > 1 else objects, renames)
 
 

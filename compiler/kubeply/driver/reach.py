@@ -10,7 +10,6 @@ from kubeply.core.diagnostics import CompileError
 from kubeply.driver.compiler import Compiler
 from kubeply.driver.pipeline import Compiled
 from kubeply.driver.report import diagnosed
-from kubeply.language.consulting import Consulting
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.variables import layer_mentions
@@ -35,11 +34,7 @@ class Reads:
         self.files.update(layer.node.origin.source.name for layer in plan.layers)
         if plan.template:
             self.files.add(plan.template.source.name)
-        for finished in compiled.outcome.objects:
-            if (consulting := finished.draft.kind.trait(Consulting)) and (
-                wanted := consulting.wanted(finished.manifest)
-            ):
-                self.consulted.add((plan.cluster.name, wanted.kind))
+        self.consulted.update((plan.cluster.name, kind) for kind in plan.found_kinds)
         config_maps = (each for step in plan.applied for each in step.patches.config_maps.fields.values())
         for reference in (*entries(plan.task.file), *(name for each in config_maps for name in entries(each["files"]))):
             names: list[str] = []
@@ -101,7 +96,7 @@ def _platform(compiler: Compiler) -> Iterator[Hashable]:
         layers = tuple(layer.name for layer in (*cluster.layers, *cluster.overlays))
         yield cluster.name, cluster.is_broken, cluster.tags, layers, tuple(cluster.target.operators), crds, inventory
     yield tuple((key, file_of(layer)) for key, layer in documents.defaults.items())
-    yield tuple(documents.workload_kinds), project_index.catalogue.dormant, bool(project_index.exact_images)
+    yield tuple(documents.workload_kinds), bool(project_index.exact_images)
     yield tuple(compiler.pipeline.templates.paths.items())
     # A var that another cluster reads is not unused.
     shared = (

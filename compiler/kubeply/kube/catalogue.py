@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from kubeply.core.memory import memoize
+from kubeply.core.memory import interned
 from kubeply.core.nodes import Node
-from kubeply.kube.kinds import ANY_NAME, BUILT_IN_KINDS, HasTraits, Kind, Pod, group_of
+from kubeply.kube.kinds import ANY_NAME, BUILT_IN_KINDS, UNDESCRIBED, HasTraits, Kind, Pod, group_of
+from kubeply.kube.stray_containers import is_missed_by
 
 
 class Operator(HasTraits):
@@ -25,22 +26,15 @@ class OperatorEntry(NamedTuple):
     groups: tuple[str, ...]  # the API groups of its kinds
     load: Callable[[], Operator]
     marks: tuple[str, ...] = ()  # domains of the labels and annotations by which it acts on objects of other groups
-    is_opt_in: bool = False  # its kinds are unknown to a project in which no Cluster lists it
 
 
 class Catalogue:
-    """`listed` names the operators that any Cluster has; None stands for all. Catalogues hash by identity."""
+    """Catalogues hash by identity."""
 
-    def __init__(self, entries: Sequence[OperatorEntry] = (), listed: Collection[str] | None = None) -> None:
-        def is_listed(entry: OperatorEntry) -> bool:
-            return listed is None or any(name in listed for name in entry.names)
-
-        self.entries = entries
+    def __init__(self, entries: Sequence[OperatorEntry] = (), listed: Collection[str] = ()) -> None:
+        # Those that some Cluster lists come first, so that a search through them all seldom loads another.
+        self.entries = sorted(entries, key=lambda entry: not any(name in listed for name in entry.names))
         self.operator_names = [name for entry in entries for name in entry.names]
-        # The listed ones come first, so that a search through them all seldom loads another.
-        self.active = [entry for entry in entries if is_listed(entry)]
-        self.active += [entry for entry in entries if not is_listed(entry) and not entry.is_opt_in]
-        self.dormant = frozenset(name for entry in entries if entry not in self.active for name in entry.names)
         # The names that the project gives to roles that take any. Only a name that no kind fixes pays for the search.
         self.free_roles: Callable[[], frozenset[str]] = frozenset
         self._own = list(BUILT_IN_KINDS)
@@ -58,11 +52,11 @@ class Catalogue:
         return self._operators[entry]
 
     def operators(self) -> Iterator[Operator]:
-        """Loads each active one as it is reached."""
-        return map(self.operator, self.active)
+        """Loads each one as it is reached."""
+        return map(self.operator, self.entries)
 
     def operators_of(self, group: str) -> list[Operator]:
-        return [self.operator(entry) for entry in self.active if group in entry.groups]
+        return [self.operator(entry) for entry in self.entries if group in entry.groups]
 
     def kinds(self) -> Iterator[Kind]:
         """Every described kind. Operators are loaded as they are reached, so stop early where that will do."""
@@ -75,13 +69,16 @@ class Catalogue:
         if (kind := self._kinds.get((group, name))) is None:
             shipped = (kind for operator in self.operators_of(group) for kind in operator.kinds)
             found = next((kind for kind in shipped if (kind.group, kind.name) == (group, name)), None)
-            kind = self._kinds[group, name] = found or Kind(group, name, is_described=False)
+            kind = self._kinds[group, name] = found or Kind(group, name, UNDESCRIBED)
         return kind
 
     def kind_of(self, manifest: Node) -> Kind:
-        return self.kind(group_of(manifest["apiVersion"].text), manifest["kind"].text)
+        """An object that has containers, none of which its WorkloadKind finds, counts as undescribed."""
+        kind = self.kind(group_of(manifest["apiVersion"].text), manifest["kind"].text)
+        if kind.document.is_set and is_missed_by(kind, manifest):
+            return _undescribed(kind)
+        return kind
 
-    @memoize
     def pods_of(self, manifest: Node) -> tuple[Pod, ...]:
         return self.kind_of(manifest).pods_in(manifest)
 
@@ -90,8 +87,13 @@ class Catalogue:
         return is_fixed or not self.free_roles().isdisjoint((name, ANY_NAME))
 
     def role_names(self) -> frozenset[str]:
-        """Loads every active operator."""
+        """Loads every operator."""
         return frozenset(name for kind in self.kinds() for name in kind.role_names) | self.free_roles() - {ANY_NAME}
+
+
+@interned
+def _undescribed(kind: Kind) -> Kind:
+    return Kind(kind.group, kind.name, UNDESCRIBED)
 
 
 # Kubernetes' own kinds alone.

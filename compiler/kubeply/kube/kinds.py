@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Enum, auto
 from typing import NamedTuple, Protocol, TypeVar, cast
 
 from kubeply.core.fields import Path, item_segments, parse_field
-from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, Map, Node, without
+from kubeply.core.memory import memoize, memoize_briefly
+from kubeply.core.nodes import ABSENT, Map, Node
+from kubeply.kube.pod_fields import LooseContainer, PodFields
 
 PROBES = frozenset(["livenessProbe", "readinessProbe", "startupProbe"])
 # What suits a pod that does the work, and not one that only launches it.
@@ -27,29 +29,63 @@ def _never(manifest: Node) -> bool:
     return False
 
 
+class Presence(Enum):
+    """What brings a role into being. `role_exists`, in the merge, is the one place that decides."""
+
+    ALWAYS = auto()
+    BY_DEFAULT = auto()  # as a convenience: the operator makes such a pod by itself where the object has none
+    COUNTED = auto()  # by a count, which in a typed task must be above 0
+    HELD = auto()  # wherever the object holds it, counted or not, or else by a count under `roles`
+    ON_REQUEST = auto()  # wherever the object holds it, or the Task names it
+
+
 class Role(NamedTuple):
     """One sort of pod in a kind. A kind without roles has one whose name is empty."""
 
     name: str
-    holder: tuple[str, ...]  # from the object to the role's native fields or, with `group_key`, to a list of those
-    template: tuple[str, ...]  # from the holder to the pod's `metadata` and `spec`
+    holder: tuple[str, ...]  # from the object to the role's native fields or, with a `list_key`, to a list of those
+    template: tuple[str, ...]  # from the holder to the PodTemplateSpec or, with `fields`, to what stands for it
     main: str  # the main container's name
-    counts: tuple[str, ...] = ()  # fields that bring the role into being, as layers write them
+    counts: tuple[str, ...] = ()  # fields that count its pods, as layers write them
     group_key: str = ""
+    presence: Presence = Presence.ALWAYS
+    fields: PodFields | None = None  # where the pod's fields lie in a holder that has no PodTemplateSpec
     reserved: frozenset[str] = frozenset()  # taken only from what names this role
     is_possible: Callable[[Node], bool] = always  # whether the object's own fields leave a place for the role
     has_one_by_default: Callable[[Node], bool] = _never
-    is_optional: bool = False  # the operator makes such a pod by itself where the object has none
-    is_on_request: bool = False  # it exists only where the Task styles it, or `from` or `spec` holds it
     is_legacy: bool = False  # manifests may have it, but layers cannot name it
-    is_held: bool = False  # it exists wherever the object holds it, counted or not, and heeds `DEFAULT_CONTAINER`
+    is_partial: bool = False  # a preset or a runtime completes its pods
+    main_is_first: bool = False  # whatever the containers are called
     name_key: str = ""  # `holder` is a list, each of whose items is the role that this field names
+    unnamed: str = ""  # what the operator calls an item of that list that has no name, before its index
     waits_for: Callable[[Node], Iterable[str]] = lambda holder: ()  # the roles that must precede it in that list
     shorthand: tuple[str, tuple[str, ...]] | None = None  # a key of `roles.ROLE`, and the native fields that it holds
     starts_as: str = ""  # the role whose template serves for this one too, until it has its own
-    pod_spec: tuple[str, ...] | None = None  # from the holder to a bare PodSpec; `template` is then an implied pod
-    pod_keys: frozenset[str] = frozenset()  # where the holder is that PodSpec too, the fields that are the pod's
     shares_holder: bool = False  # its native fields lie among those of the object, or of another role
+
+    @property
+    def is_held(self) -> bool:
+        """Whether what the object holds of it stands, even in a typed task."""
+        return self.presence is Presence.HELD or self.presence is Presence.ON_REQUEST
+
+    def pod_in(self, holder: Node) -> Node:
+        """The PodTemplateSpec that a holder has, or stands for."""
+        return holder.at(*self.template) if self.fields is None else self.fields.gathered(holder, self.main)
+
+    def main_of(self, template: Node) -> Node:
+        """The container of the role's own name, or else the one that the pod's annotation names, or else the first."""
+        spec = template["spec"]
+        if self.main_is_first or len(spec["containers"].items) < 2:
+            return spec["containers"].first
+        return main_container(spec, self.main, default_container(template))
+
+    def as_spelt_in(self, manifest: Node) -> Role:
+        """Operators take the key of a counted role in any letter case, so manifests may have `worker` for `Worker`."""
+        if self.presence is not Presence.COUNTED or self.list_key or manifest.at(*self.holder) is not ABSENT:
+            return self
+        *parent, key = self.holder
+        spelt = next((other for other in manifest.at(*parent).fields if other.lower() == key.lower()), None)
+        return self if spelt is None else self._replace(holder=(*parent, spelt))
 
     @property
     def list_key(self) -> str:
@@ -90,6 +126,80 @@ class HasTraits:
         self.trait = cast(_TraitFinder, {type(trait): trait for trait in traits}.get)
 
 
+class Pod(NamedTuple):
+    """A pod of an object, as it stands there."""
+
+    role: str
+    group: str  # its name among the role's groups
+    path: Path  # from the object to `template`, or to the fields that it was gathered from
+    holder: Node  # the role's native fields, such as `replicas`
+    template: Node  # has `metadata` and `spec`
+    spec: Node
+    main: Node
+
+
+class PodLayout:
+    """How a kind holds its pods: the one way to find them. This one goes by its roles' paths and tables of fields."""
+
+    def __init__(self, *roles: Role, containers: Sequence[LooseContainer] = ()) -> None:
+        self.roles = roles
+        self.containers = containers  # those that the object describes outside its pods
+        self.is_mapped = any(role.fields is not None for role in roles)  # some pod has no PodTemplateSpec of its own
+
+    def pods_in(self, manifest: Node) -> Iterator[Pod]:
+        for role in self.roles:
+            role = role.as_spelt_in(manifest)
+            found = manifest.at(*role.holder)
+            for index, holder in enumerate(found.items if role.list_key else [found]):
+                template = role.pod_in(holder)
+                is_unwritten = role.shares_holder and role.presence is not Presence.ALWAYS and "spec" not in template
+                if type(holder) is Map and not is_unwritten:
+                    path: Path = (*role.holder, index, *role.template) if role.list_key else role.holder + role.template
+                    name = holder[role.name_key].text or f"{role.unnamed}{index}" if role.name_key else role.name
+                    group = holder[role.group_key].text
+                    yield Pod(name, group, path, holder, template, template["spec"], role.main_of(template))
+
+    def pod_of(self, manifest: Node, role: Role, group: str, path: Path) -> Pod | None:
+        """The one of `pods_in` that the merge made for this role and group, at this path."""
+        return _by_role(self, manifest).get((role.name, group if role.name else path))
+
+    def loose_containers(self, manifest: Node) -> list[LooseContainer]:
+        """Those that this object has."""
+        return [each for each in self.containers if type(manifest.at(*each.path)) is Map]
+
+
+@memoize_briefly
+def _by_role(layout: PodLayout, manifest: Node) -> dict[tuple[str, object], Pod]:
+    return {(pod.role, pod.group if pod.role else pod.path): pod for pod in reversed(pods_in(layout, manifest))}
+
+
+@memoize_briefly
+def pods_in(layout: PodLayout, manifest: Node) -> tuple[Pod, ...]:
+    return tuple(layout.pods_in(manifest))
+
+
+class Discovery(PodLayout):
+    """In a kind that is not described, a pod is a `spec` with `containers` under a key that ends in template."""
+
+    def pods_in(self, manifest: Node, path: Path = ()) -> Iterator[Pod]:
+        for key, child in manifest.fields.items():
+            if is_pod_template(key, child):
+                yield Pod("", "", (*path, key), ABSENT, child, child["spec"], NO_ROLE.main_of(child))
+            elif child.fields or child.items:
+                yield from self.pods_in(child, (*path, key))
+        if manifest.items and any(item.fields or item.items for item in manifest.items):
+            for segment, item in zip(item_segments(manifest), manifest.items, strict=True):
+                yield from self.pods_in(item, (*path, segment))
+
+
+def is_pod_template(key: str, node: Node) -> bool:
+    return key.endswith(("template", "Template")) and bool(node["spec"]["containers"].items)
+
+
+NO_ROLE = Role("", (), (), "")
+UNDESCRIBED = Discovery()
+
+
 class Kind(HasTraits):
     """Kinds hash by identity."""
 
@@ -97,12 +207,10 @@ class Kind(HasTraits):
         self,
         group: str,
         name: str,
-        roles: Sequence[Role] = (),
+        layout: PodLayout,
         operators: Sequence[str] = (),
         *,
         is_batch: bool = False,
-        implied_main: str = "",
-        is_described: bool = True,
         type_name: str = "",
         document: Node = ABSENT,
         traits: Iterable[object] = (),
@@ -110,11 +218,11 @@ class Kind(HasTraits):
         super().__init__(traits)
         self.group = group
         self.name = name
-        self.roles = roles
+        self.layout = layout
+        self.roles = roles = layout.roles
         self.operators = operators  # any one of these serves it
         self.is_batch = is_batch  # it runs to completion
-        self.implied_main = implied_main  # the main container of a pod that the object describes but does not hold
-        self.is_described = is_described  # False where the catalogue knows no more than its name
+        self.is_described = bool(roles)  # False where its pods can only be looked for
         self.document = document  # the WorkloadKind, where the project describes it
         self.type_name = type_name or name  # what `type` and `when.type` call it
         self._named = {role.name: role for role in reversed(roles) if not role.is_legacy}
@@ -129,33 +237,16 @@ class Kind(HasTraits):
         return self._named.get(name)
 
     def pods_in(self, manifest: Node) -> tuple[Pod, ...]:
-        if not self.is_described:
-            return tuple(_discovered_pods(manifest, ()))
-        if flattened := self.trait(FlatPods):
-            return tuple(flattened.read(manifest))
-        return tuple(_held_pods(manifest, self.roles))
+        return pods_in(self.layout, manifest)
 
-
-class Pod(NamedTuple):
-    """A pod of an object, as it stands there."""
-
-    role: str
-    group: str  # its name among the role's groups
-    path: Path  # from the object to `template`
-    holder: Node  # the role's native fields, such as `replicas`
-    template: Node  # has `metadata` and `spec`
-    spec: Node
-    main: Node
-
-
-class FlatPods(NamedTuple):
-    """The trait of a kind that spreads its pods' fields over its own, and holds no pod template."""
-
-    read: Callable[[Node], Iterable[Pod]]  # the pods that the operator would build, from the manifest's own nodes
+    def is_partial(self, pod: Pod) -> bool:
+        """Whether something unseen completes the pod, so that what it lacks proves nothing."""
+        role = self.free_role or self._named.get(pod.role)
+        return role is not None and role.is_partial
 
 
 def _single(group: str, name: str, *template: str, is_batch: bool = False) -> Kind:
-    return Kind(group, name, (Role("", (), template, "main"),), is_batch=is_batch)
+    return Kind(group, name, PodLayout(Role("", (), template, "main")), is_batch=is_batch)
 
 
 BUILT_IN_KINDS = (
@@ -182,45 +273,6 @@ def main_container(pod_spec: Node, name: str, default: str = "") -> Node:
 
 def default_container(template: Node) -> str:
     return template.at("metadata", "annotations", DEFAULT_CONTAINER).text
-
-
-@memoize
-def _wrap_spec(pod_spec: Node, keys: frozenset[str]) -> Node:
-    if keys:
-        pod_spec = without(pod_spec, frozenset(pod_spec.fields.keys() - keys))
-    return Map({"spec": pod_spec}, pod_spec.origin) if pod_spec.is_set else ABSENT
-
-
-def _held_pods(manifest: Node, roles: Sequence[Role]) -> Iterator[Pod]:
-    for role in roles:
-        found = manifest.at(*role.holder)
-        inner = role.template if role.pod_spec is None else role.pod_spec
-        holders: Iterable[tuple[int | None, Node]] = enumerate(found.items) if role.list_key else [(None, found)]
-        for index, holder in holders:
-            if type(holder) is Map:
-                template = holder.at(*inner) if role.pod_spec is None else _wrap_spec(holder.at(*inner), role.pod_keys)
-                if role.shares_holder and not template.is_set:
-                    continue
-                spec = template["spec"]
-                path: Path = (*role.holder, *inner) if index is None else (*role.holder, index, *inner)
-                name = holder[role.name_key].text if role.name_key else role.name
-                main = main_container(spec, role.main, default_container(template) if role.is_held else "")
-                yield Pod(name, holder[role.group_key].text, path, holder, template, spec, main)
-
-
-def _discovered_pods(node: Node, path: Path) -> Iterator[Pod]:
-    """In a kind that kubeply does not know, a pod is a `spec` with `containers` under a key that ends in template."""
-    for key, child in node.fields.items():
-        if not (child.fields or child.items):
-            continue
-        spec = child["spec"]
-        if key.endswith(("template", "Template")) and spec["containers"].items:
-            yield Pod("", "", (*path, key), ABSENT, child, spec, spec["containers"].first)
-        else:
-            yield from _discovered_pods(child, (*path, key))
-    if node.items and any(item.fields or item.items for item in node.items):
-        for segment, item in zip(item_segments(node), node.items, strict=True):
-            yield from _discovered_pods(item, (*path, segment))
 
 
 def containers_of(pod_spec: Node) -> Sequence[Node]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from kubeply.core.nodes import Node
-from kubeply.kube.kinds import group_of
 from kubeply.kube.target import Target
 
 
@@ -17,7 +16,7 @@ class Manifest:
         self.target = target
         self.is_manual = is_manual  # launched by hand, never synced
         self.api_version = node["apiVersion"].text
-        self.kind = target.catalogue.kind(group_of(self.api_version), node["kind"].text)
+        self.kind = target.catalogue.kind_of(node)
         self.metadata = node["metadata"]
         self.name = self.metadata["name"]
         self.namespace = self.metadata["namespace"].text  # empty if it has none, which equals no named one

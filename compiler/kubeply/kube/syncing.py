@@ -39,7 +39,7 @@ class Syncer(NamedTuple):
 
 
 def syncer_of(catalogue: Catalogue) -> Syncer:
-    acting = (catalogue.operator(entry) for entry in catalogue.active if entry.marks)
+    acting = (catalogue.operator(entry) for entry in catalogue.entries if entry.marks)
     return next(syncer for operator in acting if (syncer := operator.trait(Syncer)))
 
 

@@ -9,10 +9,9 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, with_field
-from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.kinds import group_of
+from kubeply.kube.objects import ObjectId
 from kubeply.language.applied import Applied, default_namespace, selected_patches
-from kubeply.language.consulting import Consulted
 from kubeply.language.documents.conditions import When, entries
 from kubeply.language.documents.files import as_plain_manifest
 from kubeply.language.documents.layers import Layer, Section
@@ -70,14 +69,15 @@ class Plan:
         cluster: Cluster,
         documents: Documents,
         templates: Templates,
-        consult: Callable[[Plan, Consulted], Node],
+        find: Callable[[Plan, ObjectId], Node],
     ) -> None:
         self.task = task
         self.cluster = cluster
         self.catalogue = cluster.target.catalogue
         self.documents = documents
         self.templates = templates
-        self.consult = consult  # finds another object of the cluster
+        self.find = find  # another object of the cluster
+        self.found_kinds: set[str] = set()
         self.template: Template | None = None
         self.namespace: Node | None = None
         self.params: Mapping[str, Param] = {}
@@ -119,10 +119,6 @@ class Plan:
     def settle_template(self) -> None:
         if self.task.type.is_set and not self.task.file.is_set:
             self.template = self.templates.find(self.task.type)
-            if operator := _dormant_operator(self.template, self.catalogue):
-                message = f"the type `{self.type}` needs the operator `{operator}`, which no Cluster lists"
-                help = f"add `operators: {{{operator}: VERSION}}` to each Cluster that runs it"
-                raise CompileError(codes.UNKNOWN_REFERENCE.error(self.task.type, message, help=help))
             self.base = self._rendered(self.scope)
         self.workload_name = self.scope.var(self.scope.workload_name, "workload.name")
 
@@ -330,14 +326,6 @@ def _speaks_of_workload(section: Section) -> bool:
 @memoize
 def _name_of(task: Task) -> Node:
     return node_of(task.name, task.origin)
-
-
-@memoize
-def _dormant_operator(template: Template, catalogue: Catalogue) -> str:
-    """The operator that a shipped type needs, if no Cluster lists it."""
-    dormant = (entry for entry in catalogue.entries if template.source.is_shipped and entry not in catalogue.active)
-    heads = ((entry.names[0], f"apiVersion: {group}/") for entry in dormant for group in entry.groups)
-    return next((name for name, head in heads if head in template.source.text), "")
 
 
 @memoize

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from importlib import import_module
 
 from kubeply.kube.catalogue import Catalogue, Operator, OperatorEntry
@@ -19,20 +19,15 @@ OPERATORS = [
     OperatorEntry(("kueue",), ("kueue.x-k8s.io",), _package("kueue"), marks=("kueue.x-k8s.io",)),
     OperatorEntry(("argo-cd",), ("argoproj.io",), _package("argocd"), marks=("argocd.argoproj.io",)),
     OperatorEntry((), ("argoproj.io",), _package("workflows")),
-    OperatorEntry(("jobset",), ("jobset.x-k8s.io",), _package("jobset"), is_opt_in=True),
-    OperatorEntry(("lws",), ("leaderworkerset.x-k8s.io",), _package("lws"), is_opt_in=True),
+    OperatorEntry(("jobset",), ("jobset.x-k8s.io",), _package("jobset")),
+    OperatorEntry(("lws",), ("leaderworkerset.x-k8s.io",), _package("lws")),
     OperatorEntry(
-        ("volcano",),
-        ("batch.volcano.sh", "scheduling.volcano.sh"),
-        _package("volcano"),
-        ("scheduling.volcano.sh",),
-        is_opt_in=True,
+        ("volcano",), ("batch.volcano.sh", "scheduling.volcano.sh"), _package("volcano"), ("scheduling.volcano.sh",)
     ),
-    OperatorEntry(("spark-operator",), ("sparkoperator.k8s.io",), _package("spark"), is_opt_in=True),
-    OperatorEntry(("kserve",), ("serving.kserve.io",), _package("kserve"), is_opt_in=True),
+    OperatorEntry(("spark-operator",), ("sparkoperator.k8s.io",), _package("spark")),
+    OperatorEntry(("kserve",), ("serving.kserve.io",), _package("kserve")),
 ]
 
 
-def shipped_catalogue(listed: Collection[str] | None = None) -> Catalogue:
-    """For a project whose Clusters list these operators; by default, with every operator active."""
-    return Catalogue(tuple(OPERATORS), listed)
+def shipped_catalogue() -> Catalogue:
+    return Catalogue(tuple(OPERATORS))

@@ -13,7 +13,6 @@ from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding, suggest
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, node_of
-from kubeply.kube.kinds import FlatPods
 from kubeply.kube.labels import labels_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import label
@@ -146,7 +145,7 @@ def _may_be_added(key: str, candidate: Labelled) -> bool:
     kind = candidate.owner.kind
     if key in candidate.labels or not candidate.owner.pods:
         return False
-    if not kind.is_described or kind.trait(FlatPods) is not None:
+    if not kind.is_described or kind.layout.is_mapped:
         return True
     return "/" in key if "." in kind.group else key in _ADDED or (".kubernetes.io/" in key and key[:4] != "app.")
 

@@ -13,7 +13,7 @@ from kubeply.checks.cluster.world import World, namespace_of
 from kubeply.checks.injection import injection_of
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, listing
 from kubeply.core.nodes import Node
-from kubeply.kube.kinds import PROBES, FlatPods, Pod, containers_of
+from kubeply.kube.kinds import PROBES, Pod, containers_of
 from kubeply.kube.labels import labels_of, selects
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import label
@@ -49,7 +49,9 @@ def pods_have_the_port(manifest: Manifest, world: World) -> Iterator[Finding]:
 
 def _can_be_judged(selected: Selected) -> bool:
     kinds = (owner.kind for owner, _ in selected)
-    are_whole = all(kind.is_described and not (kind.trait(FlatPods) or injection_of(kind).is_partial) for kind in kinds)
+    are_whole = all(
+        kind.is_described and not (kind.layout.is_mapped or injection_of(kind).is_partial) for kind in kinds
+    )
     return 0 < len(selected) < MOST_MATCHES and are_whole
 
 

@@ -67,7 +67,7 @@ def _queueings(target: Target, marks: frozenset[str], inventory: ObjectStore) ->
     is_stocked = isinstance(inventory, Index) and bool(inventory.nodes)
     traits = (
         target.catalogue.operator(entry).trait(Queueing)
-        for entry in target.catalogue.active
+        for entry in target.catalogue.entries
         if entry.marks and (is_stocked or any(map(target.runs, entry.names)) or not marks.isdisjoint(entry.marks))
     )
     return tuple(trait for trait in traits if trait)

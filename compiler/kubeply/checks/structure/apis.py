@@ -12,7 +12,7 @@ from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Source
 from kubeply.core.versions import show_version
 from kubeply.kube.kinds import group_of
 from kubeply.kube.manifest import Manifest
-from kubeply.kube.schema.catalog import Api, api_for, apis_for, is_shared_group
+from kubeply.kube.schema.catalog import Api, api_for, every_api, is_shared_group
 from kubeply.kube.schema.crds import crds_of
 from kubeply.kube.schema.shapes import Release, release_of
 from kubeply.kube.schema.tables import KUBERNETES
@@ -144,7 +144,7 @@ def _is_served(api: Api, target: Target) -> bool:
 
 def _instead(kind: str, target: Target, group: str | None = None) -> str:
     """Help that names the `apiVersion` at which the cluster does serve a kind."""
-    for api in apis_for(target):
+    for api in every_api():
         if api.kind == kind and group in (None, group_of(api.api_version)) and _is_served(api, target):
             return f"write `apiVersion: {api.api_version}`"
     return ""
@@ -188,12 +188,12 @@ def _is_slip_for(group: str, known: str) -> bool:
 
 def unknown_kind(api_version: str, kind: str, target: Target) -> Iterator[Finding]:
     group = group_of(api_version)
-    in_group = [api for api in apis_for(target) if group_of(api.api_version) == group]
+    in_group = [api for api in every_api() if group_of(api.api_version) == group]
     if newer := [release for api in in_group if (release := release_of(api.owner, target)).is_newer]:
         if newer[0].owner != KUBERNETES:
             yield from _not_known(newer[0], target)
         return
-    namesakes = [api for api in apis_for(target) if api.kind == kind]
+    namesakes = [api for api in every_api() if api.kind == kind]
     # A custom resource's group has a dot in it.
     is_closed = "." not in group or (bool(in_group) and not is_shared_group(group))
     operator_groups = {group_of(api.api_version) for api in namesakes if api.owner != KUBERNETES}
@@ -204,5 +204,5 @@ def unknown_kind(api_version: str, kind: str, target: Target) -> Iterator[Findin
     kinds = {api.kind for api in in_group}
     guess = nearest(kind, kinds)
     if is_closed or (guess and abs(len(guess) - len(kind)) <= 1):
-        guess = guess or nearest(kind, {api.kind for api in apis_for(target)})
+        guess = guess or nearest(kind, {api.kind for api in every_api()})
         yield _refusal(f"there is no kind `{kind}` at `{api_version}`", suggest(guess), "kind")

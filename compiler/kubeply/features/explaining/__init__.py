@@ -27,9 +27,8 @@ from kubeply.language.documents.models import BODY_KEYS
 from kubeply.language.documents.rule_syntax import PLAIN_TOTALS, TOTAL, Rule, is_total
 from kubeply.language.evaluate.expressions import mentions_of
 from kubeply.language.finish.structured import emit_spelt
-from kubeply.language.merge.history import place_at, wrapper_writes, writes_to
+from kubeply.language.merge.history import wrapper_writes
 from kubeply.language.merge.images import Rewritten
-from kubeply.language.merge.sites import IMPLIED_POD
 from kubeply.language.merge.table import Strategy, place_of
 from kubeply.language.rules import WorldOf
 from kubeply.language.rules.subjects import (
@@ -132,19 +131,15 @@ def _answers(outcome: Outcome, field: Path) -> Iterator[Answer]:
     for subject in subjects_of(field, outcome):
         yield from _object_answers(outcome, field, subject)
     for subject in loose_subjects(field, outcome):
-        if any(found.node.is_set for found in expand(subject.finished.judged, subject.path)):
+        if any(found.node.is_set for found in expand(subject.root, subject.path)):
             yield from _object_answers(outcome, subject.path, subject)
 
 
 def _object_answers(outcome: Outcome, field: Path, subject: Subject) -> Iterator[Answer]:
-    draft, manifest = subject.finished.draft, subject.finished.judged
+    draft, manifest = subject.finished.draft, subject.root
     top = draft.steps[-1].applied
     for path, final, _ in expand(manifest, subject.path):
-        if (
-            not final.is_set
-            and (miss := first_unknown(place_at(draft, path[:0], top), path))
-            and IMPLIED_POD not in path
-        ):
+        if not final.is_set and (miss := first_unknown(subject.place((), top), path)):
             help = did_you_mean(str(path[miss[1]]), miss[0].type.fields)
             raise CompileError(
                 codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"no schema has `{show_field(field)}`", help=help)
@@ -152,9 +147,9 @@ def _object_answers(outcome: Outcome, field: Path, subject: Subject) -> Iterator
         path = by_name(manifest, path)
         # An index means nothing to a lower layer, so the story told is that of the whole list.
         story = path[: next((index for index, step in enumerate(path) if isinstance(step, int)), len(path))]
-        writes = writes_to(draft, story)
+        writes = subject.writes(story)
         whole = expand(manifest, story)[0].node
-        place = place_at(draft, story, writes[-1].applied if writes else top)
+        place = subject.place(story, writes[-1].applied if writes else top)
         strategy = place.strategy
         if strategy is Strategy.HIGHER_WINS and type(whole) in (Map, Seq):
             strategy = Strategy.BY_KEY if type(whole) is Map else Strategy.REPLACE
@@ -162,7 +157,7 @@ def _object_answers(outcome: Outcome, field: Path, subject: Subject) -> Iterator
         rule += f", as {place.rule.node.origin} says" if place.rule else ""
         stars = len(field) - field.index(None) if None in field else 0
         shown = show_field((*field[: len(field) - stars], *path[len(path) - stars :]))
-        name = f"{label(manifest)} {subject.pod.site if subject.pod else ''}".rstrip()
+        name = f"{label(subject.finished.manifest)} {subject.pod.site if subject.pod else ''}".rstrip()
         if story == ("metadata", "namespace"):
             writers = namespace_writers(outcome, writes, whole)
             if any(writer.verdict == NO_EFFECT for writer in writers):
@@ -224,7 +219,9 @@ def _total_answer(outcome: Outcome, field: Path, world_of: WorldOf | None) -> An
 
 def _rules_on(outcome: Outcome, field: Path) -> tuple[str, ...]:
     def reach(path: Path) -> list[Path]:
-        return [in_task(path), *(subject.path for subject in subjects_of(path, outcome) if path[0] not in TASK_ROOTS)]
+        subjects = () if path[0] in TASK_ROOTS else subjects_of(path, outcome)
+        starts = ((each.pod.site.template if each.pod and each.is_in_template else (), each) for each in subjects)
+        return [in_task(path), *((*start, *each.path) for start, each in starts)]
 
     def overlap(one: Path, other: Path) -> bool:
         return all(a == b or None in (a, b) for a, b in zip(one, other, strict=False))

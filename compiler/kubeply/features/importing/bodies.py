@@ -9,7 +9,7 @@ from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.lifting import common, remainder
 from kubeply.features.importing.style import escaped
-from kubeply.kube.kinds import FlatPods, Kind, Pod, Role
+from kubeply.kube.kinds import Kind, Pod, Presence, Role
 from kubeply.language.importing import Data, Typing, pruned
 
 _FIRST_IN_CONTAINER = ("name", "image", "command", "args")
@@ -25,7 +25,7 @@ def task_body(bundle: Bundle, kinds: Kinds, has_conveniences: bool) -> Data:
         workload = typing.without_conveniences(workload) if has_conveniences else workload
         if typing.flat_body:
             parts = typing.flat_body(workload)
-        elif kind.trait(FlatPods) or not kind.roles:
+        elif kind.layout.is_mapped or not kind.roles:
             parts = {"spec": workload["spec"].plain()}
         else:
             parts = _pods(workload, kinds, has_conveniences) | {"spec": _spec(workload, kind, typing)}
@@ -112,7 +112,8 @@ def _pods(workload: Node, kinds: Kinds, has_conveniences: bool) -> Data:
     written = {
         role.name: _grouped(role, groups, kinds) if role.group_key else groups[""] for role, groups in members.items()
     }
-    needs_naming = {role.name for role in members if role.is_on_request or (role.is_optional and not has_conveniences)}
+    unnamed_is_absent = [Presence.ON_REQUEST] if has_conveniences else [Presence.ON_REQUEST, Presence.BY_DEFAULT]
+    needs_naming = {role.name for role in members if role.presence in unnamed_is_absent}
     written = {name: own for name, own in written.items() if own or name in needs_naming}
     return lifted | ({"roles": written} if written else {})
 

@@ -68,7 +68,7 @@ def bundle(manifests: Sequence[Node], kinds: Kinds, findings: list[Finding]) -> 
         is_manual = bool(earlier) or not identity.name
         earlier.append(manifest)
         kind, pods = kinds.of(manifest), kinds.pods_of(manifest)
-        if kind.roles or kind.implied_main or pods:
+        if kind.roles or pods:
             bundles.append(Bundle(manifest, pods, is_manual=is_manual))
         elif is_manual:
             bundles.append(Bundle(companions=[manifest], is_manual=True))

@@ -12,7 +12,7 @@ from kubeply.core.nodes import node_of
 from kubeply.driver.compiler import Compiler
 from kubeply.features.lsp.context import layers_in_sight, plans_on
 from kubeply.features.lsp.text import Document, Keys, Token
-from kubeply.kube.kinds import Kind, group_of
+from kubeply.kube.kinds import UNDESCRIBED, Kind, group_of
 from kubeply.kube.schema import ANY, Type, known_kinds, manifest_type, named_type
 from kubeply.kube.schema.catalog import every_api
 from kubeply.kube.schema.shapes import release_of
@@ -189,7 +189,7 @@ class _Completer:
             for api in every_api()
             if kind and (group_of(api.api_version), api.kind) == (kind.group, kind.name)
         )
-        return (kind, self._type_of(next(versions, ""), kind.name)) if kind else (Kind("", ""), ANY)
+        return (kind, self._type_of(next(versions, ""), kind.name)) if kind else (Kind("", "", UNDESCRIBED), ANY)
 
     def _type_of(self, api_version: str, kind: str) -> Type:
         with suppress(CompileError):

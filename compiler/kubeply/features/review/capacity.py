@@ -8,8 +8,8 @@ from kubeply.core.nodes import Node
 from kubeply.kube.counting import pod_sets
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import is_accelerator, pod_requests
-from kubeply.kube.stray_containers import stray_containers
 from kubeply.kube.target import Target
+from kubeply.language.audit.reach import has_stray_containers
 
 # Thousandths of a unit, as integers so that sums are exact: the least and the most. Infinity is no cap.
 Span = tuple[float, float]
@@ -36,6 +36,6 @@ def tally(total: Demand, manifests: Sequence[Node], target: Target) -> list[tupl
             for name, amount in pod_requests(pods.pod.spec).items():
                 if amount and (name in ("cpu", "memory") or is_accelerator(name)):
                     add(total, {name: (amount * pods.least, amount * pods.most)})
-        if stray_containers(manifest):
+        if has_stray_containers(manifest):
             uncounted.append((node, "kubeply does not know what pods these make"))
     return uncounted

@@ -17,8 +17,8 @@ from kubeply.core.nodes import Node, Origin, Scalar, Source, vars_behind, walk
 from kubeply.features.review.git import Hunk, edits_since
 from kubeply.features.review.model import Cause
 from kubeply.language.merge.differences import Difference
+from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.history import writes_to
-from kubeply.language.merge.objects import Draft
 from kubeply.language.plan import Plan
 
 # The line to name, if one is known, and those through which it acts.

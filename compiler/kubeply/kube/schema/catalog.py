@@ -7,7 +7,6 @@ from functools import cache
 from typing import NamedTuple
 
 from kubeply.core.versions import Version, show_version
-from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.schema.tables import KUBERNETES, table, version_of
 from kubeply.kube.target import NEWEST, Target
 
@@ -49,18 +48,8 @@ def find_api(api_version: str, kind: str) -> Api | None:
 
 
 def api_for(api_version: str, kind: str, target: Target) -> Api | None:
-    """As `find_api`, but a project knows nothing of the operators that are dormant in it."""
     target.catalogue.operators_of(api_version.rpartition("/")[0])  # their embedded documents are part of their types
-    api = find_api(api_version, kind)
-    return api if api and not _is_dormant(api.owner, target.catalogue) else None
-
-
-def apis_for(target: Target) -> list[Api]:
-    return [api for api in every_api() if not _is_dormant(api.owner, target.catalogue)]
-
-
-def _is_dormant(owner: str, catalogue: Catalogue) -> bool:
-    return owner in catalogue.dormant or (owner in table("index")["opt-in"] and owner not in catalogue.operator_names)
+    return find_api(api_version, kind)
 
 
 def title_of(owner: str) -> str:
@@ -102,9 +91,9 @@ def _preference(api: Api) -> tuple[bool, bool, int, bool, list[int]]:
 
 
 @cache
-def known_kinds(dormant: frozenset[str] = frozenset()) -> dict[str, str]:
+def known_kinds() -> dict[str, str]:
     """Each kind's name, with the `apiVersion` to prefer for it."""
-    return {api.kind: api.api_version for api in reversed(every_api()) if api.owner not in dormant}
+    return {api.kind: api.api_version for api in reversed(every_api())}
 
 
 def is_cluster_scoped(group: str, kind: str) -> bool:

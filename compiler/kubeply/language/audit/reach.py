@@ -4,42 +4,72 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.diagnostics import Finding
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin
+from kubeply.kube.kinds import Kind, group_of
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.schema.catalog import every_api
+from kubeply.kube.schema.tables import KUBERNETES
 from kubeply.kube.stray_containers import StrayContainer, stray_containers
 from kubeply.language.audit.roles import is_misdescribed
-from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.drafts import Draft
+from kubeply.language.merge.layouts import UNREACHED
 from kubeply.language.plan import Plan
 from kubeply.language.rules.subjects import Outcome
-
-UNREACHED = Code(
-    "unreached",
-    trigger="An object of an undescribed kind runs an image outside any pod that kubeply can see, in a task that has "
-    "`pod` or `container` settings, `images`, or rules on pods.",
-    effect="Those miss the container, so a policy that seems to hold does not.",
-    fix="List the kind's operator in the Cluster, or describe the kind in a WorkloadKind. Otherwise `allow` this code.",
-)
 
 _OF_PODS = ("pod", "container", "total")
 
 
 def unreached(outcome: Outcome, manifests: Sequence[Manifest]) -> Iterator[Finding]:
+    plan = outcome.plan
     for manifest in manifests:
-        if manifest.kind.is_described or not (unseen := stray_containers(manifest)):
-            continue
-        if is_misdescribed(manifest.kind, outcome.plan.documents):
+        kind = manifest.kind
+        if not _may_have_strays(kind):
             continue
         draft = next(each.draft for each in outcome.objects if each.manifest is manifest.node)
-        if missed := dict(_missed(outcome.plan, draft)):
-            more = f" and {len(unseen) - 1} more" if unseen[1:] else ""
+        yield from _beside_lone_containers(plan, draft)
+        if not (strays := stray_containers(kind, manifest.node)):
+            continue
+        described = plan.catalogue.kind(kind.group, kind.name).document
+        if described.is_set and not kind.is_described:
+            message = f"these roles find no pod in `{kind.name}/{manifest.name.text}`, so it counts as undescribed"
+            also = [("it has a container", strays[0].at)]
+            yield UNREACHED.warning(described["roles"], message, help="correct their paths", also=also)
+        elif not is_misdescribed(kind, plan.documents) and (missed := dict(_missed(plan, draft))):
+            more = f" and {len(strays) - 1} more" if strays[1:] else ""
             what = " and ".join(filter(None, [", ".join(list(missed)[:-1]), list(missed)[-1]]))
+            why = "no role holds it" if described.is_set else f"kubeply does not know this {kind.name}'s pods"
             yield UNREACHED.warning(
-                unseen[0].image,
-                f"{what} cannot reach this container{more}: kubeply does not know this {manifest.kind.name}'s pods",
-                help=_help(manifest, unseen),
+                strays[0].at,
+                f"{what} cannot reach this container{more}: {why}",
+                help=f"give it a role in the WorkloadKind at {described.origin}" if described else _help(kind, strays),
                 also=[(f"{name} {'are' if name == 'rules' else 'is'} set", at) for name, at in missed.items()],
             )
+
+
+def has_stray_containers(manifest: Manifest) -> bool:
+    return _may_have_strays(manifest.kind) and bool(stray_containers(manifest.kind, manifest.node))
+
+
+def _may_have_strays(kind: Kind) -> bool:
+    return kind.document.is_set or not (kind.is_described or _is_built_in(kind))
+
+
+@memoize
+def _is_built_in(kind: Kind) -> bool:
+    """A ConfigMap's keys may be called anything."""
+    own = (api for api in every_api() if api.owner == KUBERNETES and api.kind == kind.name) if kind.group else ()
+    return not kind.group or any(group_of(api.api_version) == kind.group for api in own)
+
+
+def _beside_lone_containers(plan: Plan, draft: Draft) -> Iterator[Finding]:
+    for pod in (pod for pod in draft.pods if pod.site.role.fields and pod.site.role.fields.is_lone_container):
+        for _, rule in plan.rules:
+            if not rule.is_merge_rule and rule.path[:1] == ("pod",) and rule.path[1:2] != ("containers",):
+                message = f"this rule cannot reach the role `{pod.site}`, which is a container with no pod of its own"
+                help = "if its operator sees to the pod, `allow: [unreached]` in the task"
+                yield UNREACHED.warning(rule.node["field"], message, help=help)
 
 
 def _missed(plan: Plan, draft: Draft) -> Iterator[tuple[str, Node | Origin]]:
@@ -54,12 +84,6 @@ def _missed(plan: Plan, draft: Draft) -> Iterator[tuple[str, Node | Origin]]:
             yield "rules", rule.node.origin
 
 
-def _help(manifest: Manifest, unseen: Sequence[StrayContainer]) -> str:
-    catalogue, kind = manifest.target.catalogue, manifest.kind
-    for entry in catalogue.entries:
-        dormant = entry.load().kinds if kind.group in entry.groups and entry not in catalogue.active else ()
-        if any((each.group, each.name) == (kind.group, kind.name) for each in dormant):
-            return f"add `{entry.names[0]}` and its version to the Cluster's `operators`"
-    if any(each.is_in_pod_spec for each in unseen):
-        return f"describe it in a WorkloadKind, with `for: {{group: {kind.group}, kind: {kind.name}}}`"
-    return "set these fields in the object itself, and then `allow: [unreached]` in this task"
+def _help(kind: Kind, strays: Sequence[StrayContainer]) -> str:
+    where = "`podSpec`" if any(each.is_in_pod_spec for each in strays) else "`container`"
+    return f"describe it in a WorkloadKind, with `for: {{group: {kind.group}, kind: {kind.name}}}` and a role's {where}"

@@ -14,7 +14,7 @@ from kubeply.language.documents.conditions import Patterns
 from kubeply.language.documents.loading import Documents
 from kubeply.language.evaluate.patches import Styling, says_something
 from kubeply.language.free_roles import has_role
-from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.drafts import Draft
 from kubeply.language.plan import Plan
 
 

@@ -9,14 +9,14 @@ from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.fields import Path, show_field
 from kubeply.kube.kinds import Kind, Role, group_of
 from kubeply.kube.schema import ANY, Type, known_kinds, manifest_type, named_type
-from kubeply.kube.schema.catalog import apis_for
+from kubeply.kube.schema.catalog import every_api
 from kubeply.kube.target import Target
 from kubeply.language.documents.layers import Section
 from kubeply.language.documents.models import BODY_KEYS
 from kubeply.language.documents.rule_syntax import TOTAL, Rule
 from kubeply.language.evaluate.templates import Templates
-from kubeply.language.merge.held_roles import role_aware
-from kubeply.language.merge.sites import pod_paths, site_of
+from kubeply.language.merge.drafts import role_aware
+from kubeply.language.merge.sites import holder_path, site_of, template_paths
 from kubeply.language.merge.table import Place, Strategy, place_of
 from kubeply.language.project_index import ProjectIndex
 from kubeply.language.rules.subjects import first_unknown
@@ -73,7 +73,7 @@ def _places(field: Path, project_index: ProjectIndex) -> Iterator[tuple[Place, P
     inner = field if field[0] != "roles" else field[4:] if field[2:3] == ("groups",) else field[2:]
     if inner[:1] in (("pod",), ("container",)):
         site = site_of(project_index.catalogue.kind("", "Pod").roles[0], "", "main")
-        yield place_of(named_type("PodTemplateSpec")), pod_paths(inner, site, "main")[0]
+        yield place_of(named_type("PodTemplateSpec")), template_paths(inner, site, "main")[0]
     elif field[0] == "metadata" and field[1:2] != ("name",):
         yield place_of(named_type("ObjectMeta")), field[1:]
     elif field[0] not in ("spec", "roles") or "wrapper" in field:
@@ -89,7 +89,8 @@ def _places(field: Path, project_index: ProjectIndex) -> Iterator[tuple[Place, P
                 for role in _roles_for(kind, field):
                     group = str(field[3]) if field[2:3] == ("groups",) and len(field) > 3 else role.name
                     site = site_of(role, group if role.group_key else "", role.main)
-                    yield from ((place, path) for path in pod_paths(field, site, role.main))
+                    if (native := holder_path(field, site)) is not None:
+                        yield place, (*site.holder, *native)
 
 
 def _roles_for(kind: Kind, field: Path) -> Sequence[Role]:
@@ -103,10 +104,10 @@ def _is_custom(field: Path, section: Section, project_index: ProjectIndex, templ
     if field[0] != "spec" or len(field) < 2:
         return False
     types = section.when.type.included if section.when and section.when.type else ()
-    if any(name not in known_kinds(project_index.catalogue.dormant) for name in types):
+    if any(name not in known_kinds() for name in types):
         return True
     layers = project_index.documents.tasks.values()
-    custom = (layer for layer in layers if layer.node["type"].text not in known_kinds(project_index.catalogue.dormant))
+    custom = (layer for layer in layers if layer.node["type"].text not in known_kinds())
     return any(field[1] in layer.node["spec"].fields for layer in custom) or templates.any_mentions(f"{field[1]}:")
 
 
@@ -120,7 +121,7 @@ def _workload_types(target: Target) -> Iterator[tuple[Kind, Type | None]]:
     for api_version, name in apis:
         yield target.catalogue.kind(group_of(api_version), name), manifest_type(api_version, name, target)
     with_crds = {(group_of(api_version), name) for api_version, name in apis}
-    shipped = [api for api in apis_for(target) if api.removed is None and api.type_id]
+    shipped = [api for api in every_api() if api.removed is None and api.type_id]
     for kind in target.catalogue.kinds():
         own = [api for api in shipped if api.kind == kind.name and group_of(api.api_version) == kind.group]
         yield from ((kind, manifest_type(api.api_version, kind.name, target)) for api in own)

@@ -15,8 +15,9 @@ from kubeply.core.fields import BadField, parse_field, show_field
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.counting import Counting, PodSet, count_of
-from kubeply.kube.kinds import Kind, Role
+from kubeply.kube.kinds import Kind, PodLayout, Presence, Role
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.pod_fields import PodFields, same_names
 from kubeply.kube.schema import named_type
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.models import Model, Patterns
@@ -40,6 +41,8 @@ class RoleModel(Model):
     key: str | None = Field(None, description="The field that names each item of the list.")
     template: str | None = Field(None, description="The path from `at` to a PodTemplateSpec.")
     pod_spec: str | None = Field(None, alias="podSpec", description="The path from `at` to a bare PodSpec.")
+    container: str | None = Field(None, description="The path from `at` to a container that has no pod of its own.")
+    partial: bool = Field(False, description="A preset or a runtime completes the pod, so what it lacks is no error.")
     count: Patterns | None = Field(None, description="The field that counts the pods, or several whose product does.")
     main: str | None = Field(None, description="The main container's name. By default, the first.")
 
@@ -77,7 +80,7 @@ def _kind_of(document: Node) -> Kind:
             help = "leave out the version" if "/" in node.text else f"write one like `{example}`"
             raise CompileError(codes.INVALID_VALUE.error(node, f"{describe(node)} is not an API {key}", help=help))
     nodes = document["roles"].fields
-    roles = [_role_of(name, node) for name, node in nodes.items()]
+    roles = [_role_of(name, node, whole.roles[name].partial) for name, node in nodes.items()]
     for index, role in enumerate(roles):
         for other in roles[:index]:
             if _overlap(role, other):
@@ -88,26 +91,34 @@ def _kind_of(document: Node) -> Kind:
                 )
     roles = [role._replace(shares_holder=_shares_holder(role, roles)) for role in roles]
     group, name = whole.for_.group, whole.for_.kind
-    return Kind(group, name, roles, is_batch=whole.runs_to_completion, document=document, traits=[Counting(_pod_sets)])
+    return Kind(
+        group,
+        name,
+        PodLayout(*roles),
+        is_batch=whole.runs_to_completion,
+        document=document,
+        traits=[Counting(_pod_sets)],
+    )
 
 
-def _role_of(name: str, node: Node) -> Role:
+def _role_of(name: str, node: Node, is_partial: bool) -> Role:
     if not _ROLE_NAME.fullmatch(name):
         help = "use letters, digits, `-` and `_`"
         raise CompileError(codes.INVALID_VALUE.error(node, f"`{name}` cannot be a role's name", help=help))
-    if "template" not in node and "podSpec" not in node:
-        help = "add `template`, the path from `at` to a PodTemplateSpec; or `podSpec`, to a bare PodSpec"
+    places = [node[key] for key in ("template", "podSpec", "container") if key in node]
+    if not places:
+        help = "add `template`, the path from `at` to a PodTemplateSpec; `podSpec`, to a bare PodSpec; or `container`"
         raise CompileError(
             codes.MISSING_FIELD.error(node, f"the role `{name}` does not say where its pod is", help=help)
         )
-    if "template" in node and "podSpec" in node:
-        message = "a role has either `template` or `podSpec`"
-        raise CompileError(codes.INVALID_VALUE.error(node["podSpec"], message, help="remove one"))
+    if len(places) > 1:
+        message = "a role has one of `template`, `podSpec` and `container`"
+        raise CompileError(codes.INVALID_VALUE.error(places[1], message, help="remove this"))
     holder = _path(node["at"])
     if holder[0] in _ENVELOPE:
         help = "it usually starts with `spec`"
         raise CompileError(codes.INVALID_VALUE.error(node["at"], f"no pod can lie in `{holder[0]}`", help=help))
-    where = node["template"] if "template" in node else node["podSpec"]
+    where = places[0]
     inner = () if where.text == _HERE else _path(where)
     if "key" in node and len(_path(node["key"])) > 1:
         message = "`key` is one field of the list's items, and not a path"
@@ -124,14 +135,21 @@ def _role_of(name: str, node: Node) -> Role:
     return Role(
         name,
         holder,
-        inner if "template" in node else (f"(pod {show_field(inner)})",),  # roles that share a holder each need one
-        node["main"].text,
+        inner,
+        node["main"].text or ("main" if "container" in node else ""),
         tuple(show_field(_path(count)) for count in entries(node["count"])),
         _path(node["key"])[0] if "key" in node else "",
-        is_held=True,
-        pod_spec=None if "template" in node else inner,
-        pod_keys=frozenset(() if inner or "template" in node else named_type("PodSpec").fields),
+        Presence.HELD,
+        None if "template" in node else _fields_at(inner, is_container="container" in node),
+        is_partial=is_partial or "container" in node,
     )
+
+
+def _fields_at(path: tuple[str, ...], *, is_container: bool) -> PodFields:
+    if is_container:
+        keys = (key for key in named_type("Container").fields if key != "name")
+        return PodFields(of_main=same_names(keys, path), is_lone_container=True)
+    return PodFields({path: ("spec",)} if path else same_names(named_type("PodSpec").fields, inside=("spec",)))
 
 
 def _path(node: Node) -> tuple[str, ...]:
@@ -150,7 +168,7 @@ def _extent(role: Role) -> tuple[str, ...]:
     """The part of the object that is this role's alone."""
     if role.group_key:
         return role.holder
-    return (*role.holder, *(role.template if role.pod_spec is None else role.pod_spec or role.template))
+    return (*role.holder, *(role.template or (("",) if role.fields else ())))
 
 
 def _overlap(one: Role, other: Role) -> bool:
@@ -159,7 +177,7 @@ def _overlap(one: Role, other: Role) -> bool:
 
 def _shares_holder(role: Role, roles: Sequence[Role]) -> bool:
     inside = (other for other in roles if other is not role and other.holder[: len(role.holder)] == role.holder)
-    return bool(role.template) and not role.group_key and (role.holder == ("spec",) or any(inside))
+    return bool(role.template or role.fields) and not role.group_key and (role.holder == ("spec",) or any(inside))
 
 
 def _refuse_if_known(kind: Kind, catalogue: Catalogue) -> None:
@@ -180,4 +198,11 @@ def _pod_sets(manifest: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet
         size = prod(count_of(count, 1) for count in counts)
         odd = next((count for count in counts if count.integer is None), None)
         unknown = "" if odd is None else f"the count of `{pod.role}` is {describe(odd)}, and not a whole number"
-        yield PodSet(pod, size, size, unknown=unknown, counted_at=counts[0] if counts else pod.holder["replicas"])
+        yield PodSet(
+            pod,
+            size,
+            size,
+            unknown=unknown,
+            is_partial=manifest.kind.is_partial(pod),
+            counted_at=counts[0] if counts else pod.holder["replicas"],
+        )

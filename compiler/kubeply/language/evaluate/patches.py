@@ -152,7 +152,7 @@ def base_patches(manifests: tuple[Node, ...], workload: Node) -> Patches:
 
 def has_pods(manifest: Node, catalogue: Catalogue) -> bool:
     kind = catalogue.kind_of(manifest)
-    return bool(kind.roles or kind.implied_main or kind.pods_in(manifest)) and kind.name != "PodTemplate"
+    return bool(kind.roles or kind.pods_in(manifest)) and kind.name != "PodTemplate"
 
 
 @memoize

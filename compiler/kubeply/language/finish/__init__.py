@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding
@@ -10,14 +11,13 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar
 from kubeply.kube.schema import Type, is_namespaced
 from kubeply.kube.target import Target
-from kubeply.language.consulting import Consulting
 from kubeply.language.finish.config_maps import follow_loose_renames, follow_renames
 from kubeply.language.finish.conveniences import add_conveniences
 from kubeply.language.finish.scalars import typed
 from kubeply.language.finish.wrappers import apply_wrappers
-from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.drafts import Draft
+from kubeply.language.merge.layouts import Lowering, layout_of
 from kubeply.language.merge.sites import Site, template_place
-from kubeply.language.merge.spreading import Spreading, spread_roles, without_implied_pods
 from kubeply.language.merge.table import place_of
 from kubeply.language.plan import Plan
 
@@ -25,7 +25,6 @@ from kubeply.language.plan import Plan
 class Finished(NamedTuple):
     draft: Draft
     manifest: Node
-    judged: Node  # what rules and `explain` look at: the manifest, with any pod that it only describes
 
 
 def finish(draft: Draft, plan: Plan, namespace: Node, renames: Mapping[str, str], findings: list[Finding]) -> Finished:
@@ -37,20 +36,13 @@ def finish(draft: Draft, plan: Plan, namespace: Node, renames: Mapping[str, str]
             apply_wrappers(pod, draft.kind, target, findings)
         if renames:
             follow_renames(pod, renames)
-    if spreading := draft.kind.trait(Spreading):
-        spread_roles(draft, spreading, renames, findings)
     if renames:
         follow_loose_renames(draft, renames)
+    if draft.kind.layout.is_mapped:
+        own = draft.node["metadata"]["namespace"] or namespace
+        layout_of(draft.kind).lower(draft, Lowering(target, own.text, renames, partial(plan.find, plan), findings))
     _type_parts(draft, findings)
-    manifest = _identified(draft.assembled(), draft.identity, name, namespace, target)
-    consulting = draft.kind.trait(Consulting)
-    if consulting and (wanted := consulting.wanted(manifest)) and (other := plan.consult(plan, wanted)):
-        manifest = consulting.heed(manifest, other)
-    if spreading:
-        return Finished(draft, *without_implied_pods(draft, spreading, manifest))
-    if flattening := draft.flattening:
-        return Finished(draft, *flattening.lower(manifest, target, findings))
-    return Finished(draft, manifest, manifest)
+    return Finished(draft, _identified(draft.assembled(), draft.identity, name, namespace, target))
 
 
 def _name_of(draft: Draft, plan: Plan) -> Node:
@@ -94,6 +86,8 @@ def _type_parts(draft: Draft, findings: list[Finding]) -> None:
         if pod.site.has_holder:
             pod.holder, faults = typed(pod.holder, holder)
             findings += faults
+        if pod.site.role.fields:
+            continue
         pod.rest, faults = typed(pod.rest, template)
         findings += faults
         for containers in (pod.containers, pod.init_containers):

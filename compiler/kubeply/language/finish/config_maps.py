@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 
 from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.fields import Path
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Scalar, Seq, node_of, with_field
-from kubeply.kube.containers import loose_containers
 from kubeply.kube.syncing import syncer_of
 from kubeply.language.documents.files import Files
 from kubeply.language.finish.config_data import Assignment, contents_of, merged_config_maps, said_of_config_maps
 from kubeply.language.finish.config_slips import launch_slips
-from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.drafts import Draft
+from kubeply.language.merge.layouts import layout_of
 from kubeply.language.merge.pods import DraftPod
 from kubeply.language.plan import Plan
 
-_IN_POD: tuple[Path, ...] = (
+CONFIG_MAPS_IN_POD: tuple[Path, ...] = (
     ("spec", "volumes", None, "configMap", "name"),
     ("spec", "volumes", None, "projected", "sources", None, "configMap", "name"),
 )
@@ -79,13 +80,15 @@ def _content(name: str, node: Node, said: tuple[Assignment, ...], files: Files) 
 
 def follow_loose_renames(draft: Draft, renames: Mapping[str, str]) -> None:
     """In the containers that the object describes outside its pods."""
-    for place, _ in loose_containers(draft.kind, draft.node):
-        for path in _IN_CONTAINER:
-            draft.node = renamed(draft.node, (*place.path, *path), renames)
+
+    def followed(container: Node) -> Node:
+        return reduce(lambda node, path: renamed(node, path, renames), _IN_CONTAINER, container)
+
+    layout_of(draft.kind).change_containers(draft, followed)
 
 
 def follow_renames(pod: DraftPod, renames: Mapping[str, str]) -> None:
-    for path in _IN_POD:
+    for path in CONFIG_MAPS_IN_POD:
         pod.rest = renamed(pod.rest, path, renames)
     for containers in (pod.containers, pod.init_containers):
         for index in range(len(containers)):

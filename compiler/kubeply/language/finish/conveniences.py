@@ -9,7 +9,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, node_of, with_field
-from kubeply.language.merge.objects import CONVENIENCE, Draft
+from kubeply.language.merge.drafts import CONVENIENCE, Draft
 
 NEVER = node_of("Never", CONVENIENCE)
 _NAME_LABEL = "app.kubernetes.io/name"

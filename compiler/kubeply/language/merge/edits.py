@@ -22,8 +22,7 @@ from kubeply.language.evaluate.patches import (
     removes,
     says_something,
 )
-from kubeply.language.merge.bare_pods import with_implied_pod
-from kubeply.language.merge.sites import DEFAULT_CONTAINER_NAMES, WRAPPER_KEY, Site, template_place
+from kubeply.language.merge.sites import DEFAULT_CONTAINER_NAMES, WRAPPER_RULES, Site, template_place
 from kubeply.language.merge.strategies import repeated, unkeyed
 from kubeply.language.merge.table import Place, Strategy
 
@@ -95,15 +94,16 @@ def _item(items: Node, match: Match) -> Node:
 
 
 @memoize
-def native_edits(patch: Node, site: Site, root: Place) -> Edits:
-    """From `spec`, `objects`, a template or `from`."""
+def native_edits(patch: Node, lifted: Node, site: Site, root: Place) -> Edits:
+    """From `spec`, `objects`, a template or `from`. `lifted` is what the kind's layout took out of it for this pod."""
     editor = _Editor(site, root, is_specific=True, is_native=True)
     if site.has_holder:
         editor.holder(editor.projected(patch, site.holder, root))
-    else:
+    elif site.role.fields is None:
         if site.borrows:
             editor.template(editor.projected(patch, site.borrows, root))
         editor.template(editor.projected(patch, site.template, root))
+    editor.template(lifted)
     return editor.edits, editor.findings
 
 
@@ -185,6 +185,9 @@ class _Editor:
         if not says_something(holder):
             return
         place, path = self.root.follow(self.site.holder), self.site.role.template
+        if self.site.role.fields is not None:
+            self.mapped_holder(holder, place)
+            return
         template = self.projected(holder, path[:1], place)
         if path[1:]:
             template, discard, replaced = project(template, path[1:], place.child(path[0]))
@@ -194,11 +197,26 @@ class _Editor:
             self.add(Action.MERGE, HOLDER, _with(holder, path, ABSENT), place)
         self.template(template)
 
+    def mapped_holder(self, holder: Node, place: Place) -> None:
+        """The pod's fields stay in the holder too, until the merged pod is written over them."""
+        role = self.site.role
+        if discards(holder):
+            self.add(Action.CLEAR_ALL, POD, holder, place)
+        elif place.replaces:
+            self.add(Action.CLEAR_NATIVE, POD, holder, place)
+        elif role.template and role.fields:
+            own, discard, _ = project(holder, role.template, place)
+            if discard is not None or (role.fields.is_lone_container and discards(own)):
+                self.clear_pod(own if discard is None else discard)
+        if not removes(holder):
+            self.add(Action.MERGE, HOLDER, holder, place)
+            self.template(role.pod_in(holder))
+
     def role_fields(self, native: Node) -> None:
         """What `roles.ROLE` says besides `pod`, `container` and `wrapper`."""
         role = self.site.role
         if not self.site.has_holder:
-            self.template(native)
+            self.template(native if role.fields is None else ABSENT)
         elif role.shorthand and (key := role.shorthand[0]) in native.fields:
             self.holder(_without(native, frozenset([key])))
             # The pod lies inside these fields, but `job: null` is not meant to discard it.
@@ -209,8 +227,6 @@ class _Editor:
             rest = _with(ABSENT, path, _with(fields, role.template[len(path) :], ABSENT))
             self.add(Action.MERGE, HOLDER, rest, self.root.follow(self.site.holder))
             self.template(fields.at(*role.template[len(path) :]))
-        elif role.pod_spec is not None:
-            self.holder(with_implied_pod(native, role))
         else:
             self.holder(native)
 
@@ -240,14 +256,14 @@ class _Editor:
         if styling.container is not ABSENT:
             self.main(styling.container)
         if takes_wrapper and styling.wrapper is not ABSENT and self.may_set("wrapper"):
-            self.add(Action.MERGE, WRAPPER, styling.wrapper, self.root.child(WRAPPER_KEY))
+            self.add(Action.MERGE, WRAPPER, styling.wrapper, self.root.child(WRAPPER_RULES))
         if styling.native.fields:
             self.role_fields(styling.native)
 
     def clear_pod(self, cause: Node) -> None:
         self.clear_containers(cause)
         # A Pod's own metadata is more than what `pod.metadata` gave it.
-        keys = ("spec", "metadata") if self.site.template else ("spec",)
+        keys = ("spec", "metadata") if self.site.template or self.site.role.fields else ("spec",)
         self.add(Action.MERGE, POD, Map(dict.fromkeys(keys, Null(cause.origin)), cause.origin), self.place)
 
     def pod(self, pod: Node) -> None:

@@ -12,11 +12,11 @@ from kubeply.core.nodes import Node, Origin, Scalar, with_field
 from kubeply.language.applied import Applied
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.patches import removes, says_something
+from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.edits import DEFAULTS, HOLDER, POD, WRAPPER, Action, Edit, project
-from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.layouts import layout_of
 from kubeply.language.merge.pods import DraftPod, edits_for
-from kubeply.language.merge.sites import IMPLIED_POD, object_place, template_place
-from kubeply.language.merge.spreading import implied_path
+from kubeply.language.merge.sites import object_place, template_place
 from kubeply.language.merge.table import Place
 
 
@@ -39,15 +39,20 @@ def height_of_line(origin: Origin, layers: Sequence[Layer]) -> int:
     return max(starts, default=(0, 0))[1]
 
 
-def pod_at(draft: Draft, path: Path) -> DraftPod | None:
-    """The pod whose template or native fields a path leads into."""
-    for pod in draft.pods:
-        if (pod.site.role.shares_holder or IMPLIED_POD in path) and path[: len(pod.site.template)] == pod.site.template:
-            return pod
+def locate(draft: Draft, path: Path) -> tuple[DraftPod, Path] | None:
+    """The pod that a path in the manifest leads into, and the same path from its template."""
+    layout = layout_of(draft.kind)
+    for pod in sorted(draft.pods, key=lambda pod: -len(pod.site.template)):  # one pod's fields may hold another's
+        if (inner := layout.locate(pod, path)) is not None:
+            return pod, inner
+    return None
+
+
+def holder_at(draft: Draft, path: Path) -> DraftPod | None:
+    """The pod among whose role's native fields a path leads."""
     # Native fields that several roles share are told of by the role that writes to them.
     for pod in sorted(draft.pods, key=lambda pod: pod.site.role.shares_holder and 1 + (not _styles(pod, path))):
-        start = pod.site.holder if pod.site.has_holder else pod.site.template
-        if path[: len(start)] == start:
+        if pod.site.has_holder and path[: len(pod.site.holder)] == pod.site.holder:
             return pod
     return None
 
@@ -57,31 +62,31 @@ def _styles(pod: DraftPod, path: Path) -> bool:
     return any(follow(edit.node, inner).is_set for edit in pod.tracks.get(HOLDER, ()) if not edit.is_native)
 
 
-def place_at(draft: Draft, path: Path, applied: Applied | None = None) -> Place:
-    """How a section merges at a path; with none, how the schema alone says to."""
-    pod = pod_at(draft, path)
-    root = object_place(draft.type, applied.merge_rules if applied else (), pod.site if pod else None)
-    if pod and path[: len(pod.site.template)] == pod.site.template:
-        return template_place(root, pod.site).follow(path[len(pod.site.template) :])
-    return root.follow(path)
+def place_at(draft: Draft, path: Path, applied: Applied | None = None, pod: DraftPod | None = None) -> Place:
+    """How a section merges at a path in the manifest, or in a pod's template; with none, how the schema says to."""
+    rules = applied.merge_rules if applied else ()
+    pod, path = (pod, path) if pod else locate(draft, path) or (None, path)
+    if pod:
+        return template_place(object_place(draft.type, rules, pod.site), pod.site).follow(path)
+    holder = holder_at(draft, path)
+    return object_place(draft.type, rules, holder.site if holder else None).follow(path)
 
 
-def writes_to(draft: Draft, path: Path) -> list[Write]:
-    """Lowest first."""
-    path = implied_path(draft, path)
-    pod = pod_at(draft, path)
-    if pod is None:
+def writes_to(draft: Draft, path: Path, pod: DraftPod | None = None) -> list[Write]:
+    """To a path in the manifest, or in a pod's template. Lowest first."""
+    pod, path = (pod, path) if pod else locate(draft, path) or (None, path)
+    if (owner := pod or holder_at(draft, path)) is None:
         return [
             write
-            for applied, native, _ in draft.steps
+            for applied, native, _, _ in draft.steps
             if native is not None
             for write in _said(applied, native, path, object_place(draft.type, applied.merge_rules))
         ]
     found = [
         (edit.track in DEFAULTS.values(), write)
-        for step, edits in edits_for(draft.steps, pod.site, draft.type, pod.asked, [])
+        for step, edits in edits_for(draft.steps, owner.site, draft.type, owner.asked, [])
         for edit in edits
-        for write in _writes_of(step.applied, edit, pod, path)
+        for write in _writes_of(step.applied, edit, owner, path, is_in_template=pod is not None)
     ]
     # What `default` gives a sidecar lies below everything that names it.
     return [write for _, write in sorted(found, key=lambda entry: not entry[0])]
@@ -96,18 +101,17 @@ def wrapper_writes(draft: Draft, pod: DraftPod) -> list[Write]:
     ]
 
 
-def _writes_of(applied: Applied, edit: Edit, pod: DraftPod, path: Path) -> Iterator[Write]:
-    site = pod.site
+def _writes_of(applied: Applied, edit: Edit, pod: DraftPod, path: Path, is_in_template: bool) -> Iterator[Write]:
     if edit.action is Action.CLEAR_ALL:
         yield Write(applied, edit.node, discards=True)
-    elif path[: len(site.template)] != site.template:
+    elif not is_in_template:
         if edit.track == HOLDER:
-            yield from _said(applied, edit.node, path[len(site.holder) :], edit.place)
-    elif (inner := path[len(site.template) :])[:1] == ("spec",) and inner[1:2] and inner[1] in DEFAULTS:
-        if edit.track[0] == inner[1]:
-            yield from _container_writes(applied, edit, pod, inner[2:])
+            yield from _said(applied, edit.node, path[len(pod.site.holder) :], edit.place)
+    elif path[:1] == ("spec",) and path[1:2] and path[1] in DEFAULTS:
+        if edit.track[0] == path[1]:
+            yield from _container_writes(applied, edit, pod, path[2:])
     elif edit.track == POD and edit.action is Action.MERGE:
-        yield from _said(applied, edit.node, inner, edit.place)
+        yield from _said(applied, edit.node, path, edit.place)
 
 
 def _container_writes(applied: Applied, edit: Edit, pod: DraftPod, path: Path) -> Iterator[Write]:

@@ -8,13 +8,12 @@ from typing import NamedTuple
 from kubeply.core.images import full_form, parse_image
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behind, with_field
-from kubeply.kube.containers import loose_containers
 from kubeply.language.applied import Applied
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.patches import discards, removes, says_something
+from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.history import height_of_line
-from kubeply.language.merge.objects import Draft
-from kubeply.language.merge.spreading import change_own_templates
+from kubeply.language.merge.layouts import layout_of
 
 
 class Assignment(NamedTuple):
@@ -92,9 +91,7 @@ def change_images(draft: Draft, change: Callable[[Node], Node]) -> None:
         image = node.at(*path)
         return _with(node, path, change(image)) if image.text else node
 
-    for place, _ in loose_containers(draft.kind, draft.node):
-        draft.node = changed(draft.node, *place.path, "image")
-    change_own_templates(draft, lambda container: changed(container, "image"))
+    layout_of(draft.kind).change_containers(draft, lambda container: changed(container, "image"))
     for pod in draft.pods:
         for containers in (pod.containers, pod.init_containers):
             containers[:] = [changed(container, "image") for container in containers]

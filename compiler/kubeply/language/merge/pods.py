@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from kubeply.core import codes
@@ -27,7 +28,7 @@ from kubeply.language.merge.edits import (
 )
 from kubeply.language.merge.idle import idle_deletion, idle_empty
 from kubeply.language.merge.orderings import spelling
-from kubeply.language.merge.sites import Site, object_place
+from kubeply.language.merge.sites import Site, Slot, object_place
 from kubeply.language.merge.strategies import is_deleted_by, merge
 
 
@@ -37,6 +38,7 @@ class Step(NamedTuple):
     applied: Applied
     native: Node | None = None
     is_companion: bool = False
+    pods: Mapping[Slot, Node] = MappingProxyType({})  # what the kind's layout lifted out of the native patch
 
 
 class DraftPod:
@@ -78,6 +80,17 @@ class DraftPod:
     def main_edits(self) -> list[Edit]:
         return self.tracks.get(("containers", self.site.main), [])
 
+    @property
+    def is_made_by_roles(self) -> bool:
+        """Whether no template, `from` or `spec` holds its role."""
+        tracks = [self.tracks.get(HOLDER, [])] if self.site.has_holder else self.tracks.values()
+        return not any(edit.is_native for edits in tracks for edit in edits)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no layer has said anything of it."""
+        return self.tracks.keys() <= {HOLDER, WRAPPER} and len(self.main.fields) <= 1
+
     def template(self) -> Node:
         return _template(self.rest, tuple(self.containers), tuple(self.init_containers))
 
@@ -102,11 +115,11 @@ def edits_for(
     rules: tuple[Rule, ...] = ()
     root = object_place(type, rules, site)
     for step in steps:
-        applied, native, is_companion = step
+        applied, native, is_companion, lifted = step
         if applied.merge_rules is not rules:
             root = object_place(type, rules := applied.merge_rules, site)
         if native is not None:
-            edits, faults = native_edits(native, site, root)
+            edits, faults = native_edits(native, lifted.get(site.slot, ABSENT) if lifted else ABSENT, site, root)
         else:
             names_role = False
             if when := applied.when:
@@ -184,30 +197,29 @@ def fill_pod(
     pod: DraftPod,
     steps: Sequence[Step],
     type: Type,
-    first: Sequence[str],
     findings: list[Finding],
     like: DraftPod | None = None,
 ) -> None:
-    """`first` names the containers that keep their places. A pod `like` another has that one's containers too."""
-    _fold_containers(pod, first, findings, like)
+    """A pod `like` another has that one's containers too."""
+    _fold_containers(pod, findings, like)
     pod.rest = fold(pod.tracks.get(POD, ()), findings)
-    tests = [when.resource for applied, _, _ in steps if (when := applied.when) and when.resource]
+    tests = [when.resource for step in steps if (when := step.applied.when) and when.resource]
     if tests or like:
         pod.asked = like.asked if like else _resources_asked(pod)
         if any(test.matches_any(pod.asked) for test in tests):
             before, pod.tracks = pod.tracks, lay_tracks(edits_for(steps, pod.site, type, pod.asked, findings), findings)
             pod.rest = fold(pod.tracks.get(POD, ()), findings)
             if {**before, POD: []} != {**pod.tracks, POD: []}:
-                _fold_containers(pod, first, findings, like)
+                _fold_containers(pod, findings, like)
     if WRAPPER in pod.tracks:
         pod.wrappers = _wrappers(pod.tracks[WRAPPER], findings)
 
 
-def _fold_containers(pod: DraftPod, first: Sequence[str], findings: list[Finding], like: DraftPod | None) -> None:
+def _fold_containers(pod: DraftPod, findings: list[Finding], like: DraftPod | None) -> None:
     tracks, main = pod.tracks, pod.site.main
     if like:
         tracks = {track: [] for track in like.tracks if track[0] in DEFAULTS} | tracks
-    names, init_names = _container_names(tuple(tracks), first, main)
+    names, init_names = _container_names(tuple(tracks), pod.first, main)
     pod.main_index = names.index(main) if main in names else 0
     pod.containers = [_container(tracks, "containers", name, name == main, findings) for name in names]
     if init_names or pod.init_containers:

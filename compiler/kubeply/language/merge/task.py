@@ -21,12 +21,12 @@ from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.expressions import Scope
 from kubeply.language.evaluate.patches import discards, removes
 from kubeply.language.evaluate.selectors import Selector, without_metadata
-from kubeply.language.merge.flattening import Flattening
+from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.idle import idle_deletion, idle_empty
 from kubeply.language.merge.images import merged_entries, rewrite_images
-from kubeply.language.merge.objects import Draft, fill_pods, merge_object, shape_object
+from kubeply.language.merge.layouts import layout_of
+from kubeply.language.merge.objects import fill_pods, merge_object, shape_object
 from kubeply.language.merge.pods import Step
-from kubeply.language.merge.spreading import Spreading, lift_roles
 from kubeply.language.merge.strategies import null_list
 from kubeply.language.plan import Plan
 
@@ -66,7 +66,7 @@ def drafts_of(plan: Plan, findings: list[Finding]) -> list[Draft]:
     for companion in _companions(plan, plan.applied, findings):
         drafts.append(_companion(plan, stack, companion))
     for draft in drafts:
-        _lift_pods(draft)
+        layout_of(draft.kind).lift(draft, None)
     return drafts
 
 
@@ -108,7 +108,7 @@ def merge_again(plan: Plan, stack: Stack, like: Draft, same_pods: bool = True) -
         same = [each for each in _companions(plan, stack.applied, []) if _key(each.first) == _key(like.identity)]
         patches = next((each.patches for each in same if each.first is like.identity), same[0].patches if same else {})
         draft = _companion(plan, stack, _Companion(like.identity, patches))
-    _lift_pods(draft, like)
+    layout_of(draft.kind).lift(draft, like)
     merge_object(draft, [], like if same_pods else None)
     if images := merged_entries(stack.applied, stack.layers):
         rewrite_images(draft, images, stack.layers)
@@ -120,18 +120,9 @@ def companions_of(plan: Plan, stack: Stack) -> list[Node]:
     return [companion.first for companion in _companions(plan, stack.applied, [])]
 
 
-def _lift_pods(draft: Draft, like: Draft | None = None) -> None:
-    if spreading := draft.kind.trait(Spreading):
-        lift_roles(draft, spreading, like)
-    elif flattening := draft.kind.trait(Flattening):
-        draft.steps = [
-            step if step.native is None else step._replace(native=flattening.lift(step.native)) for step in draft.steps
-        ]
-
-
 def _draft(plan: Plan, steps: list[Step], identity: Node, is_workload: bool) -> Draft:
     api_version = ""
-    for _, native, _ in steps:
+    for _, native, _, _ in steps:
         if native is not None and "apiVersion" in native.fields:
             api_version = native["apiVersion"].text or api_version
     if not is_workload and any(step.applied.merge_rules for step in steps):

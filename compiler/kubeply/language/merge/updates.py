@@ -37,12 +37,6 @@ class Immutable(NamedTuple):
     fields: Sequence[Frozen]
 
 
-class PodPaths(NamedTuple):
-    """The trait of a kind that has one implied pod, so that a change to it is named as layers would write it."""
-
-    in_pod: Callable[[Path], Path]  # from a path in the object to the same in the pod's template, or to nothing
-
-
 def set_in_both(update: Update) -> bool:
     """A CRD's rule on a change runs only where the field is there before and after."""
     return follow(update.old, update.field).is_set and follow(update.new, update.field).is_set

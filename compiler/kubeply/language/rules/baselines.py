@@ -9,7 +9,7 @@ from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Match, follow
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Scalar, with_field
-from kubeply.kube.kinds import DEFAULT_CONTAINER, FlatPods
+from kubeply.kube.kinds import DEFAULT_CONTAINER
 from kubeply.language.applied import default_namespace
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import Rule
@@ -17,7 +17,7 @@ from kubeply.language.evaluate.patches import Patches
 from kubeply.language.evaluate.variables import merge_vars
 from kubeply.language.finish import Finished, finish
 from kubeply.language.finish.config_maps import generate_config_maps
-from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.pods import DraftPod
 from kubeply.language.merge.task import Stack, merge_again, merge_generated
 from kubeply.language.rules.fallback_fields import ACCOUNT, ACCOUNT_ALIAS
@@ -60,10 +60,9 @@ class Baselines:
     def _named_above(self, layer: Layer) -> frozenset[str]:
         """The keys that higher layers hold. `_EVERYTHING` is among them wherever that is not enough to go by."""
         plan, rank, has_other_pods = self.plan, self.ranks[layer], False
-        for draft, manifest, judged in self.outcome.objects:
-            # Where pods are flattened, other keys set their fields. In an unknown kind, a list round one is replaced.
-            is_flat = draft.kind.trait(FlatPods) is not None
-            if judged is not manifest or is_flat or (draft.pods and not draft.kind.is_described):
+        for draft, _ in self.outcome.objects:
+            # Other keys set the fields of a pod with no template. In an unknown kind, a list round one is replaced.
+            if draft.kind.layout.is_mapped or (draft.pods and not draft.kind.is_described):
                 return _ANY_KEY
             if draft.pods and not draft.is_workload:
                 has_other_pods = True
@@ -136,8 +135,8 @@ def _restore_containers(pod: DraftPod, draft: Draft) -> None:
     if ("containers", name := main["name"].text) not in pod.tracks:
         # The main container has taken the name of the one that replaced it, which so needs no other match.
         pod.containers = [each for each in pod.containers if each is main or each["name"].text != name]
-    written = follow(draft.node, pod.site.template)["spec"]["containers"]
-    first = pod.first if draft.is_workload else [each["name"].text for each in written]
+    written = draft.first_pods.get(pod.site.slot) or pod.site.role.pod_in(follow(draft.node, pod.site.holder))
+    first = pod.first if draft.is_workload else [each["name"].text for each in written["spec"]["containers"]]
     for key, containers in (("containers", pod.containers), ("initContainers", pod.init_containers)):
         own = dict.fromkeys([*(first if key == "containers" else ()), *(its for at, its in pod.tracks if at == key)])
         ranks = {each: rank for rank, each in enumerate(own)}

@@ -11,11 +11,8 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
 from kubeply.core.quantity import parse_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
-from kubeply.kube.kinds import FlatPods
-from kubeply.kube.objects import label
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.finish.structured import format_of
-from kubeply.language.merge.history import writes_to
 from kubeply.language.merge.sites import POD_ROOTS
 from kubeply.language.plan import Plan
 from kubeply.language.rules.fallback_fields import (
@@ -58,27 +55,27 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
     for subject in (
         () if not has_stand_ins and _every_container_passes(rule, outcome) else subjects_of(rule.path, outcome)
     ):
-        manifest = subject.finished.judged
+        manifest = subject.root
         if subject.path[-1:] == (ACCOUNT,) or any(_objection(rule, node) for node in values_at(manifest, subject.path)):
             for path, node, _ in expand(manifest, subject.path):
                 if path[-1:] == (ACCOUNT,) and not node:
                     node = follow(manifest, (*path[:-1], ACCOUNT_ALIAS)) or node
                 where = node.origin if node.is_set else _remover(subject, path)
-                yield from _judged(rule, node, where, f"{label(manifest)} {show_field(path)}")
+                yield from _judged(rule, node, where, subject.field(path))
         if has_stand_ins:
             yield from _of_stand_ins(rule, subject)
     for subject in loose_subjects(rule.path, outcome):
-        manifest = subject.finished.judged
+        manifest = subject.root
         for path, node, _ in expand(manifest, subject.path):
             if node.is_set:
-                yield from _judged(rule, node, NOWHERE, f"{label(manifest)} {show_field(path)}")
+                yield from _judged(rule, node, NOWHERE, subject.field(path))
         yield from _of_stand_ins(rule, subject)
 
 
 def unjudged_pods(outcome: Outcome) -> Iterator[Finding]:
     """Layers and rules skip groups that cannot be told apart. A check refuses those, but `allow` can lift a check."""
-    for draft, manifest, _ in outcome.objects:
-        if draft.kind.roles and (outcome.plan.allowed or draft.kind.document.is_set) and not draft.kind.trait(FlatPods):
+    for draft, manifest in outcome.objects:
+        if draft.kind.roles and (outcome.plan.allowed or draft.kind.document.is_set):
             rules = (rule for _, rule in outcome.plan.rules if rule.is_lock or rule.is_constraint)
             rule = next((rule for rule in rules if rule.path[0] in POD_ROOTS), None)
             for role in draft.kind.roles:
@@ -110,9 +107,9 @@ def unreadable_files(rule: Rule, plan: Plan) -> Iterator[Finding]:
 
 def _of_stand_ins(rule: Rule, subject: Subject) -> Iterator[Finding]:
     """`forbidden` speaks of what is written, unless the other field gives just the same thing."""
-    manifest = subject.finished.judged
+    manifest = subject.root
     for part, path, node in stand_ins(manifest, subject.path):
-        field = f"{label(manifest)} {show_field(path)}"
+        field = subject.field(path)
         is_same_thing = part is Part.SPELLING or (path[-2:-1] == ("limits",) and "/" in str(path[-1]))
         faults: Iterable[Finding]
         if rule.is_forbidden:
@@ -153,7 +150,7 @@ def _every_container_passes(rule: Rule, outcome: Outcome) -> bool:
     if rule.path[:3] != ("pod", "containers", None):
         return False
     for finished in outcome.objects:
-        if finished.judged is not finished.manifest:
+        if finished.draft.kind.layout.is_mapped:
             return False
         for pod in finished.draft.pods:
             for container in pod.containers + pod.init_containers:
@@ -165,7 +162,7 @@ def _every_container_passes(rule: Rule, outcome: Outcome) -> bool:
 
 def _remover(subject: Subject, path: Path) -> Origin:
     """The line that removed a value or, if it was never set, none: the task itself then takes the blame."""
-    writes = writes_to(subject.finished.draft, path)
+    writes = subject.writes(path)
     return writes[-1].node.origin if writes and writes[-1].discards else NOWHERE
 
 

@@ -8,7 +8,7 @@ from itertools import takewhile, zip_longest
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
-from kubeply.core.fields import Match, Path, follow, show_field
+from kubeply.core.fields import Match, Path, follow
 from kubeply.core.images import full_form, parse_image
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, node_of, vars_behind
 from kubeply.core.quantity import parse_quantity
@@ -19,11 +19,10 @@ from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.expressions import mentions_of
 from kubeply.language.evaluate.variables import leaves
-from kubeply.language.finish import Finished
 from kubeply.language.finish.structured import FileText
 from kubeply.language.merge.differences import BY_MEANING, SHUFFLED, Difference, differences, is_void
 from kubeply.language.merge.edits import HOLDER, Action
-from kubeply.language.merge.history import Write, place_at, wrapper_writes, writes_to
+from kubeply.language.merge.history import Write, wrapper_writes
 from kubeply.language.merge.images import Rewritten, as_written, images_of
 from kubeply.language.merge.pods import edits_for
 from kubeply.language.merge.sites import DEFAULT_CONTAINER_NAMES, narrowed
@@ -92,13 +91,13 @@ class Lock:
     def _subject(self, subject: Subject) -> Iterator[Finding]:
         finished = subject.finished
         old = self.baselines.of(self.layer, finished)
-        final, baseline = finished.judged, old.judged
+        final, baseline = subject.root, subject.root_in(old)
         for path in _compared_paths(subject.path, final, baseline):
             was, now = (expand(root, path)[-1].node for root in (baseline, final))
-            place = place_at(finished.draft, path)
+            place = subject.place(path)
             if (pod := subject.pod) and _in_main(narrowed(self.rule.path, pod.site)) is not None:
                 # Where a sidecar has taken the main container's place, the baseline has both under its name.
-                main = (*pod.site.template, "spec", "containers", Match("name", pod.main["name"].text))
+                main = ("spec", "containers", Match("name", pod.main["name"].text))
                 if path[: len(main)] == main and len(expand(baseline, main)) > 1:
                     was = expand(old.draft.pods[finished.draft.pods.index(pod)].main, path[len(main) :])[-1].node
             if path[-1:] == (ACCOUNT,):
@@ -111,7 +110,7 @@ class Lock:
                 items = follow(final, path[:-1]).items
                 now = next((item for item in items if not _change(was, item, path, place)), now)
             if change := _change(was, now, path, place):
-                yield self._in_object(finished, change)
+                yield self._in_object(subject, change)
 
     def _main_container(self, subject: Subject) -> Iterator[Finding]:
         """The baseline's main container is given its successor's name and place, so a change of those is told apart."""
@@ -121,23 +120,23 @@ class Lock:
         if not pod or not (covers_name or (_in_main(field) is not None and not finished.draft.is_workload)):
             return
         for old in self.baselines.of(self.layer, finished, same_pods=False).draft.pods:
-            if old.site.template == pod.site.template and old.main["name"].text != pod.main["name"].text:
+            if old.site.slot == pod.site.slot and old.main["name"].text != pod.main["name"].text:
                 inner = ("name",) if covers_name else _in_main(field) or ()
-                path = (*pod.site.template, "spec", "containers", Match("name", pod.main["name"].text), *inner)
+                path = ("spec", "containers", Match("name", pod.main["name"].text), *inner)
                 was, now = follow(old.main, inner), follow(pod.main, inner)
-                if was.is_set and (change := _change(was, now, path, place_at(finished.draft, path))):
-                    yield self._in_object(finished, change)
+                if was.is_set and (change := _change(was, now, path, subject.place(path))):
+                    yield self._in_object(subject, change)
 
     def _stand_ins(self, subject: Subject) -> Iterator[Finding]:
         finished = subject.finished
-        final, baseline = finished.judged, self.baselines.of(self.layer, finished).judged
+        final, baseline = subject.root, subject.root_in(self.baselines.of(self.layer, finished))
         for part, path, now in stand_ins(final, subject.path):
             was = follow(baseline, path)
             if part is Part.OVERRIDE and not was.is_set:
                 was = follow(baseline, overridden(path))
-            if not (change := _change(was, now, path, place_at(finished.draft, path))):
+            if not (change := _change(was, now, path, subject.place(path))):
                 continue
-            broken = self._in_object(finished, change)
+            broken = self._in_object(subject, change)
             if part in (Part.SPELLING, Part.SOURCE) or path[-1] == ACCOUNT:
                 yield broken
             elif was.is_set or part is Part.OVERRIDE or "securityContext" in path:
@@ -149,12 +148,12 @@ class Lock:
         finished, path = subject.finished, subject.path
         baseline = self.baselines.of(self.layer, finished)
         rest = self.rule.path[self.rule.path.index("containers") + 2 :]
-        for each in _compared_paths(path, finished.judged, baseline.judged):
-            was, now = (expand(root, each)[-1].node for root in (baseline.judged, finished.judged))
-            place, inner = place_at(finished.draft, each), each[len(path) - len(rest) :]
+        for each in _compared_paths(path, finished.manifest, baseline.manifest):
+            was, now = (expand(root, each)[-1].node for root in (baseline.manifest, finished.manifest))
+            place, inner = subject.place(each), each[len(path) - len(rest) :]
             others = [] if was.is_set else [follow(pod.main, inner) for pod in baseline.draft.pods]
             if (change := _change(was, now, each, place)) and all(_change(old, now, each, place) for old in others):
-                yield self._in_object(finished, change)
+                yield self._in_object(subject, change)
 
     def _wrappers(self) -> Iterator[Finding]:
         for finished, pod in wrapped_pods(self.rule.path, self.outcome):
@@ -242,9 +241,9 @@ class Lock:
     def _last_above(self, writes: list[Write]) -> Origin | None:
         return next((write.node.origin for write in reversed(writes) if self._is_above(write.applied.layer)), None)
 
-    def _in_object(self, finished: Finished, change: Difference) -> Finding:
+    def _in_object(self, subject: Subject, change: Difference) -> Finding:
         now = change.new
-        culprit = self._last_above(writes_to(finished.draft, change.path))
+        culprit = self._last_above(subject.writes(change.path))
         if isinstance(now.origin, Rewritten) or (
             culprit and now.origin.source is culprit.source and now.origin.line > culprit.line
         ):
@@ -252,7 +251,7 @@ class Lock:
         for name, hashed in self.outcome.renames.items():
             if now.text == hashed and not culprit:
                 culprit = self._remover("configMaps", (name,))
-        return self._broken(change, culprit, f"{label(finished.judged)} {show_field(change.path)}")
+        return self._broken(change, culprit, subject.field(change.path))
 
     def _broken(self, change: Difference, culprit: Origin | None, field: str) -> Finding:
         rule, was, now = self.rule, change.old, change.new

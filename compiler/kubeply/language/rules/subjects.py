@@ -7,12 +7,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import CompileError
-from kubeply.core.fields import Match, Path, Segment, child, follow, item_segments
+from kubeply.core.fields import Match, Path, Segment, child, follow, item_segments, show_field
 from kubeply.core.images import full_form
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
-from kubeply.kube.containers import loose_containers
 from kubeply.kube.embedded import EMBEDDINGS, Written
+from kubeply.kube.kinds import Pod
+from kubeply.kube.objects import label
 from kubeply.kube.schema import ANY, Type, is_namespaced
 from kubeply.language.applied import Applied, last_folder, selected_patches
 from kubeply.language.documents.layers import Layer
@@ -20,10 +21,10 @@ from kubeply.language.evaluate.expressions import Scope
 from kubeply.language.finish import Finished
 from kubeply.language.finish.config_data import config_maps_value
 from kubeply.language.finish.structured import format_of
-from kubeply.language.merge.history import height_of_line
+from kubeply.language.merge.history import Write, height_of_line, place_at, writes_to
 from kubeply.language.merge.images import entries_value, merged_entries
 from kubeply.language.merge.pods import DraftPod
-from kubeply.language.merge.sites import POD_ROOTS, narrowed, pod_paths
+from kubeply.language.merge.sites import POD_ROOTS, Site, as_styling, holder_path, narrowed, template_paths
 from kubeply.language.merge.table import Place, place_of
 from kubeply.language.plan import Plan
 
@@ -46,6 +47,51 @@ class Subject(NamedTuple):
     finished: Finished
     pod: DraftPod | None
     path: Path
+    is_in_template: bool = False  # `path` starts at the pod's template, and not at the manifest
+
+    @property
+    def root(self) -> Node:
+        return self.root_in(self.finished)
+
+    def root_in(self, finished: Finished) -> Node:
+        """Where `path` starts, in this object or in a lock's baseline of it. A pod is read as the checks read it."""
+        if not (self.pod and self.is_in_template):
+            return finished.manifest
+        found = _finished_pod(finished, self.pod.site)
+        return found.template if found else ABSENT
+
+    def field(self, path: Path) -> str:
+        """A path from `root`, as a message names it."""
+        name = label(self.finished.manifest)
+        if not (self.pod and self.is_in_template):
+            return f"{name} {show_field(path)}"
+        site = self.pod.site
+        if site.role.fields is None:
+            return f"{name} {show_field((*site.template, *path))}"
+        return " ".join(filter(None, (name, str(site), show_field(as_styling(path, self.pod.main["name"].text)))))
+
+    def writes(self, path: Path) -> list[Write]:
+        return writes_to(self.finished.draft, path, self.pod if self.is_in_template else None)
+
+    def place(self, path: Path, applied: Applied | None = None) -> Place:
+        return place_at(self.finished.draft, path, applied, self.pod if self.is_in_template else None)
+
+
+def _finished_pod(finished: Finished, site: Site) -> Pod | None:
+    return finished.draft.kind.layout.pod_of(finished.manifest, site.role, site.group, site.template)
+
+
+def _pod_subjects(field: Path, finished: Finished, pod: DraftPod) -> Iterator[Subject]:
+    site, main = pod.site, pod.main["name"].text
+    if (inner := holder_path(field, site)) is None:
+        for path in template_paths(field if main == site.main else _renamed(field, pod), site, main):
+            if path[1:2] == ("containers",) or not (site.role.fields and site.role.fields.is_lone_container):
+                yield Subject(finished, pod, path, is_in_template=True)
+    elif has_field(finished.draft.type, (*site.holder, *inner)):
+        holder = site.holder
+        if site.role.unnamed and (found := _finished_pod(finished, site)):
+            holder = found.path[: len(holder)]  # by index, since the manifest may leave the name to the webhook
+        yield Subject(finished, pod, (*holder, *inner))
 
 
 def subjects_of(field: Path, outcome: Outcome) -> Iterator[Subject]:
@@ -54,10 +100,7 @@ def subjects_of(field: Path, outcome: Outcome) -> Iterator[Subject]:
         draft, manifest = finished.draft, finished.manifest
         if root in POD_ROOTS:
             for pod in draft.pods:
-                main = pod.main["name"].text
-                for path in pod_paths(field if main == pod.site.main else _renamed(field, pod), pod.site, main):
-                    if root != "roles" or has_field(draft.type, path):
-                        yield Subject(finished, pod, path)
+                yield from _pod_subjects(field, finished, pod)
         elif root == "objects":
             # Which object is the workload is a task's own choice, and so must not take it out of a rule that names it.
             is_named = not draft.pods or (len(field) > 2 and isinstance(field[1], Match))
@@ -86,7 +129,7 @@ def loose_subjects(field: Path, outcome: Outcome) -> Iterator[Subject]:
     if field[0] not in ("pod", "roles") or "containers" not in field:
         return
     for finished in outcome.objects:
-        for place, _ in loose_containers(finished.draft.kind, finished.manifest):
+        for place in finished.draft.kind.layout.loose_containers(finished.manifest):
             sites = (pod.site for pod in finished.draft.pods if pod.site.role.name in place.roles)
             inner = field if field[0] == "pod" else next(filter(None, (narrowed(field, site) for site in sites)), ())
             if inner[:2] == ("pod", "containers") and inner[2:3] in ((None,), (Match("name", place.name),)):

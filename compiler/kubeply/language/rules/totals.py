@@ -144,13 +144,10 @@ def _counts_in(holders: Sequence[Node]) -> Iterator[Node]:
 
 
 def _may_make_pods(manifest: Manifest) -> bool:
-    """Whether an object of a kind that is not described looks like a workload, or is an unlisted operator's."""
+    """Whether an object of a kind that is not described looks like a workload."""
     api = api_for(manifest.api_version, manifest.kind.name, manifest.target)
     if api and api.owner == KUBERNETES:
         return False
-    catalogue = manifest.target.catalogue
-    if any(manifest.kind.group in entry.groups for entry in catalogue.entries if entry not in catalogue.active):
-        return True
     return any(
         "image" in part or part["resources"]["requests"] or part["resources"]["limits"] for part in walk(manifest.spec)
     )

@@ -6,7 +6,7 @@ from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
-from kubeply.kube.kinds import ANY_NAME, Kind, Role
+from kubeply.kube.kinds import ANY_NAME, Kind, PodLayout, Presence, Role
 from kubeply.kube.live_pods import Observed
 from kubeply.kube.syncing import job_health
 from kubeply.language.finish.conveniences import Conveniences
@@ -21,7 +21,7 @@ _REPLICATED_JOB = Role(
     ("template", "spec", "template"),
     "main",
     ("replicas", "job.parallelism"),
-    is_held=True,
+    presence=Presence.HELD,
     name_key="name",
     waits_for=lambda job: [other["name"].text for other in job["dependsOn"]],
     shorthand=("job", ("template", "spec")),
@@ -30,6 +30,6 @@ _LABELS = NameLabels(("jobset.sigs.k8s.io/jobset-name",))
 _TRAITS = _LABELS, Counting(pod_sets), HABITS, Conveniences(add_conveniences), IMMUTABLE, job_health("Completed")
 
 OPERATOR = Operator(
-    [Kind("jobset.x-k8s.io", "JobSet", [_REPLICATED_JOB], ("jobset",), is_batch=True, traits=_TRAITS)],
+    [Kind("jobset.x-k8s.io", "JobSet", PodLayout(_REPLICATED_JOB), ("jobset",), is_batch=True, traits=_TRAITS)],
     traits=[Checks(f"{__name__}.checks"), Observed(f"{__name__}.live"), Importing(f"{__name__}.importing")],
 )

@@ -6,8 +6,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, listing
 from kubeply.core.fields import follow
 from kubeply.language.finish.conveniences import defaulted
-from kubeply.language.merge.held_roles import is_made_by_roles
-from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.drafts import Draft
 
 
 def add_conveniences(draft: Draft, findings: list[Finding]) -> None:
@@ -17,7 +16,7 @@ def add_conveniences(draft: Draft, findings: list[Finding]) -> None:
         if parallelism.is_set and (draft.has_conveniences or is_added):
             pod.holder = defaulted(pod.holder, ("template", "spec", "completions"), parallelism)
     order = draft.node.at("spec", "startupPolicy", "startupPolicyOrder")
-    made = [pod.site.role.name for pod in draft.pods if order.text == "InOrder" and is_made_by_roles(pod)]
+    made = [pod.site.role.name for pod in draft.pods if order.text == "InOrder" and pod.is_made_by_roles]
     if len(made) > 1:
         message = f"`InOrder` starts the roles as they are listed, but `roles` gives {listing(made)} no order"
         help = "remove it, and give each role that must wait `dependsOn: [{name: OTHER, status: Ready}]`"

@@ -13,14 +13,13 @@ from kubeply.core.nodes import Node, node_of
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.inventory import Inventoried
-from kubeply.kube.kinds import FlatPods, Kind
+from kubeply.kube.kinds import Kind
 from kubeply.kube.live_pods import Observed
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.rollouts import Rollout
 from kubeply.kube.services import MadeServices
 from kubeply.kube.syncing import Drift
 from kubeply.language.importing import Importing
-from kubeply.language.merge.spreading import Spreading
 from kubeply.language.merge.updates import Frozen, Immutable, Update, set_in_both
 from kubeply.operators.kserve.counting import pod_sets
 from kubeply.operators.kserve.fields import (
@@ -34,8 +33,7 @@ from kubeply.operators.kserve.fields import (
     service_suffix,
     storage_uri,
 )
-from kubeply.operators.kserve.pods import build, pods_in
-from kubeply.operators.kserve.spreading import as_styling, lift, locate, outline, spread
+from kubeply.operators.kserve.layout import ServiceLayout
 
 _SCALING = (
     "autoScaling",
@@ -85,8 +83,6 @@ _IMMUTABLE = Immutable(
 )
 # Argo CD ships a health check for this kind.
 _TRAITS = (
-    Spreading(lift, spread, build, locate, as_styling, outline=outline),
-    FlatPods(pods_in),
     Counting(pod_sets),
     # A runtime may bring the image and `/dev/shm`. Pods that have none are checked for both in `checks/pods.py`.
     PodInjection(is_partial=True, mounts_shared_memory=True),
@@ -98,7 +94,7 @@ _TRAITS = (
 )
 
 OPERATOR = Operator(
-    [Kind(GROUP, "InferenceService", ROLES, ("kserve",), traits=_TRAITS)],
+    [Kind(GROUP, "InferenceService", ServiceLayout(*ROLES), ("kserve",), traits=_TRAITS)],
     traits=[
         Checks(f"{__name__}.checks"),
         Observed(f"{__name__}.live"),

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from kubeply.core.nodes import ABSENT, Map, Node
 from kubeply.kube.kinds import PROBES, Role, main_container
+from kubeply.kube.pod_fields import PodFields, Table, same_names
 from kubeply.kube.schema import named_type
-from kubeply.language.merge.sites import IMPLIED_POD
-from kubeply.language.merge.spread_fields import Table
 
 GROUP = "serving.kserve.io"
 MAIN = "kserve-container"
@@ -30,27 +29,30 @@ OLD_MODELS = (
 _INLINED = {"predictor": ("model", *OLD_MODELS), "explainer": ("art",)}
 
 IN_POD: Table = {
-    **{key: ("spec", key) for key in named_type("PodSpec").fields if key != "containers"},
-    "labels": ("metadata", "labels"),
-    "annotations": ("metadata", "annotations"),
+    **same_names((key for key in named_type("PodSpec").fields if key != "containers"), inside=("spec",)),
+    **same_names(("labels", "annotations"), inside=("metadata",)),
 }
-IN_MAIN: Table = {key: (key,) for key in named_type("Container").fields if key != "name"}
+IN_MAIN: Table = same_names(key for key in named_type("Container").fields if key != "name")
+
+
+def _fields(name: str) -> PodFields:
+    return PodFields(IN_POD, {(key, *own): own for key in _INLINED.get(name, ()) for own in IN_MAIN})
 
 
 def _optional(name: str, *holder: str, main: str = MAIN, reserved: frozenset[str] = frozenset()) -> Role:
     def is_held(manifest: Node) -> bool:
         return manifest.at("spec", *holder).is_set
 
-    return Role(name, ("spec", *holder), (IMPLIED_POD,), main, reserved=reserved, is_possible=is_held)
+    return Role(name, ("spec", *holder), (), main, fields=_fields(holder[-1]), reserved=reserved, is_possible=is_held)
 
 
-PREDICTOR = Role("predictor", ("spec", "predictor"), (IMPLIED_POD,), MAIN)
+PREDICTOR = Role("predictor", ("spec", "predictor"), (), MAIN, fields=_fields("predictor"))
 # A worker serves no requests, and its runtime writes its command.
 _SERVING = PROBES | {"args", "command", "ports", "wrapper"}
 WORKER = _optional("predictor", "predictor", "workerSpec", main="worker-container", reserved=_SERVING)
-# While they are merged, the canaries' predictors stand in a list of their own, where their names tell them apart.
-CANARY = Role("predictor", ("spec", "(canaries)"), (IMPLIED_POD,), MAIN, ("name",), "name")
-ROLES = (PREDICTOR, WORKER, CANARY, _optional("transformer", "transformer"), _optional("explainer", "explainer"))
+# Each item of `spec.canary` has a predictor, which takes what layers say of that role.
+CANARY = Role("predictor", (), (), MAIN, fields=_fields("predictor"))
+ROLES = (PREDICTOR, WORKER, _optional("transformer", "transformer"), _optional("explainer", "explainer"))
 
 
 def inlined_keys(role: Role) -> tuple[str, ...]:
@@ -83,7 +85,7 @@ def mode_of(manifest: Node) -> str:
 
 def components_of(manifest: Node) -> list[tuple[Role, Node]]:
     """Each component that the object has, canaries included, with its fields."""
-    found = [(role, manifest.at(*role.holder)) for role in ROLES if role not in (WORKER, CANARY)]
+    found = [(role, manifest.at(*role.holder)) for role in ROLES if role is not WORKER]
     found += ((CANARY, canary["predictor"]) for canary in manifest["spec"]["canary"])
     return [(role, holder) for role, holder in found if type(holder) is Map]
 

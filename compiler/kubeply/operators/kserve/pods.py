@@ -6,7 +6,7 @@ from kubeply.core.fields import Path
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.kube.kinds import Pod, Role, default_container, main_container
-from kubeply.language.merge.spread_fields import gathered
+from kubeply.kube.pod_fields import gathered
 from kubeply.operators.kserve.fields import (
     CANARY,
     IN_MAIN,
@@ -29,7 +29,7 @@ WORKERS = "workers"  # the group of a predictor's `workerSpec`
 @memoize
 def pods_in(manifest: Node) -> list[Pod]:
     holders: list[tuple[Role, str, Path, Node]] = []
-    for role in ROLES:
+    for role in (*ROLES[:2], CANARY, *ROLES[2:]):
         if role is not CANARY:
             holders.append((role, WORKERS if role is WORKER else "", role.holder, manifest.at(*role.holder)))
             continue
@@ -94,10 +94,3 @@ def with_defaults(pod: Pod) -> Pod:
         stated = first["resources"][side]
         first = with_field(first, ("resources", side), Map({**USUAL_SIZE, **stated.fields}, (stated or first).origin))
     return with_containers(pod, [first, *others], pod.spec["containers"].items.index(pod.main))
-
-
-def build(manifest: Node, role: Role, group: str) -> Node:
-    same = (pod for pod in pods_in(manifest) if role_of(pod) is role and group in ("", pod.group))
-    # Below the layer that adds a canary, a lock finds only the predictor that it will inherit from.
-    pod = next(same, None) or next((pod for pod in pods_in(manifest) if role is CANARY), None)
-    return with_defaults(pod).template if pod else ABSENT

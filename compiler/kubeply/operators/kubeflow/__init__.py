@@ -10,7 +10,7 @@ from kubeply.checks.registry import Checks
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
-from kubeply.kube.kinds import SIZE_KEYS, Kind, Role, always
+from kubeply.kube.kinds import SIZE_KEYS, Kind, PodLayout, Presence, Role, always
 from kubeply.kube.live_pods import Observed
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.syncing import Drift, job_health
@@ -37,10 +37,13 @@ def _elastic_workers(job: Manifest) -> Iterator[dict[str, Any]]:
 
 def _job(name: str, specs: str, main: str, keys: dict[str, dict[str, Any]], *traits: object) -> Kind:
     """`keys` are the roles as the operator spells them, each with how it differs from a plain one."""
-    roles = [Role(key.lower(), ("spec", specs, key), ("template",), main, ("replicas",), **keys[key]) for key in keys]
+    roles = [
+        Role(key.lower(), ("spec", specs, key), ("template",), main, ("replicas",), "", Presence.COUNTED, **keys[key])
+        for key in keys
+    ]
     operators = ("mpi-operator", "training-operator") if name == "MPIJob" else ("training-operator",)
     common = NameLabels(("training.kubeflow.org/job-name",)), Counting(pod_sets), HABITS, job_health("Succeeded")
-    return Kind("kubeflow.org", name, roles, operators, is_batch=True, traits=(*common, *traits))
+    return Kind("kubeflow.org", name, PodLayout(*roles), operators, is_batch=True, traits=(*common, *traits))
 
 
 _MANAGED = Immutable([_QUEUE, _MANAGER])

@@ -5,20 +5,20 @@ from __future__ import annotations
 from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
-from kubeply.kube.kinds import Kind, Role
+from kubeply.kube.kinds import Kind, PodLayout, Presence, Role
 from kubeply.kube.live_pods import Observed
 from kubeply.operators.lws.pods import COUNTING, HABITS
 from kubeply.operators.lws.syncing import DRIFT, HEALTH, IMMUTABLE, ROLLOUT
 
 _GROUP = ("spec", "leaderWorkerTemplate")
 _ROLES = (
-    Role("leader", (*_GROUP, "leaderTemplate"), (), "main", is_held=True, is_on_request=True, starts_as="worker"),
-    Role("worker", (*_GROUP, "workerTemplate"), (), "main", is_held=True),
+    Role("leader", (*_GROUP, "leaderTemplate"), (), "main", presence=Presence.ON_REQUEST, starts_as="worker"),
+    Role("worker", (*_GROUP, "workerTemplate"), (), "main", presence=Presence.HELD),
 )
 _LABELS = NameLabels(("leaderworkerset.sigs.k8s.io/name",))
 _TRAITS = _LABELS, COUNTING, HABITS, IMMUTABLE, ROLLOUT, HEALTH, DRIFT
 
 OPERATOR = Operator(
-    [Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", _ROLES, ("lws",), traits=_TRAITS)],
+    [Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", PodLayout(*_ROLES), ("lws",), traits=_TRAITS)],
     traits=[Checks(f"{__name__}.checks"), Observed(f"{__name__}.live")],
 )

@@ -8,10 +8,10 @@ from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.registry import Checks
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
-from kubeply.kube.containers import LooseContainer, LooseContainers
 from kubeply.kube.counting import Counting
 from kubeply.kube.embedded import Embeddings
-from kubeply.kube.kinds import SIZE_KEYS, Kind, Role, always
+from kubeply.kube.kinds import SIZE_KEYS, Discovery, Kind, PodLayout, Presence, Role, always
+from kubeply.kube.pod_fields import LooseContainer
 from kubeply.kube.rollouts import Rollout
 from kubeply.kube.syncing import Rewriting
 from kubeply.language.finish.conveniences import Conveniences
@@ -41,8 +41,20 @@ def _nodes(*cluster: str, is_possible: Callable[[Node], bool] = always) -> tuple
     counts = ("replicas", "minReplicas", "maxReplicas")
     groups = (*cluster, "workerGroupSpecs")
     return (
-        Role("head", (*cluster, "headGroupSpec"), ("template",), "ray-head", is_possible=is_possible),
-        Role("worker", groups, ("template",), "ray-worker", counts, "groupName", is_possible=is_possible),
+        Role(
+            "head", (*cluster, "headGroupSpec"), ("template",), "ray-head", main_is_first=True, is_possible=is_possible
+        ),
+        Role(
+            "worker",
+            groups,
+            ("template",),
+            "ray-worker",
+            counts,
+            "groupName",
+            Presence.COUNTED,
+            main_is_first=True,
+            is_possible=is_possible,
+        ),
     )
 
 
@@ -51,14 +63,12 @@ def _frozen(cluster: str, *others: Frozen) -> Immutable:
     return Immutable([*by_crd("kuberay", (1, 3), f"{cluster}.managedBy"), *backend, *others])
 
 
-def _added_containers(*cluster: str) -> LooseContainers:
+def _added_containers(*cluster: str) -> list[LooseContainer]:
     collector = (*cluster, "historyServerOptions", "collectorOptions")
-    return LooseContainers(
-        [
-            LooseContainer((*cluster, "autoscalerOptions"), AUTOSCALER, ("head",)),
-            LooseContainer(collector, COLLECTOR, ("head", "worker")),
-        ]
-    )
+    return [
+        LooseContainer((*cluster, "autoscalerOptions"), AUTOSCALER, ("head",)),
+        LooseContainer(collector, COLLECTOR, ("head", "worker")),
+    ]
 
 
 _COUNTING = Counting(pod_sets, without_surge="set `upgradeStrategy.type: None`, and replace the cluster by hand")
@@ -76,8 +86,8 @@ def _kind(name: str, roles: tuple[Role, ...], *traits: object, is_batch: bool = 
         Conveniences(add_conveniences),
         Wrapping(wrap_ray_start),
     )
-    added = _added_containers(*roles[0].holder[:-1])
-    return Kind("ray.io", name, roles, ("kuberay",), is_batch=is_batch, traits=(*common, added, *traits))
+    layout = PodLayout(*roles, containers=_added_containers(*roles[0].holder[:-1]))
+    return Kind("ray.io", name, layout, ("kuberay",), is_batch=is_batch, traits=(*common, *traits))
 
 
 _SUBMITTER = Role(
@@ -87,19 +97,19 @@ _SUBMITTER = Role(
     "ray-job-submitter",
     reserved=SIZE_KEYS | {"wrapper"},
     is_possible=_submits_by_job,
-    is_optional=True,
+    presence=Presence.BY_DEFAULT,
+    main_is_first=True,
 )
 
 # It has no roles, so layers reach all its pods alike. Those are checked as the pods of the RayJob that it makes.
 _CRON_JOB = Kind(
     "ray.io",
     "RayCronJob",
-    is_described=False,
+    Discovery(containers=_added_containers("spec", "jobTemplate", "rayClusterSpec")),
     traits=[
         Counting(scheduled_pod_sets),
         HABITS._replace(is_partial=True),
         _COMPARING,
-        _added_containers("spec", "jobTemplate", "rayClusterSpec"),
     ],
 )
 

@@ -11,7 +11,7 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Seq, node_of
 from kubeply.kube.resources import accelerators
 from kubeply.language.finish.conveniences import NEVER, defaulted
-from kubeply.language.merge.objects import CONVENIENCE, Draft
+from kubeply.language.merge.drafts import CONVENIENCE, Draft
 from kubeply.language.merge.pods import DraftPod
 from kubeply.operators.ray.pods import SUBMITTER_SIZE
 

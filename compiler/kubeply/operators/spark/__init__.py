@@ -11,17 +11,16 @@ from kubeply.core.fields import Path
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
-from kubeply.kube.kinds import FlatPods, Kind
+from kubeply.kube.kinds import Kind
 from kubeply.kube.live_pods import Observed
 from kubeply.kube.rollouts import Rollout
 from kubeply.kube.syncing import Health
 from kubeply.language.finish.wrappers import Wrapping
 from kubeply.language.importing import Importing
-from kubeply.language.merge.spreading import Spreading
 from kubeply.operators.spark.fields import GROUP, ROLES
-from kubeply.operators.spark.lifting import lift, lift_general, outline
-from kubeply.operators.spark.pods import NAME_LABELS, build, pod_sets, pods_in
-from kubeply.operators.spark.spreading import as_styling, locate, refuse_wrapper, spread
+from kubeply.operators.spark.layout import SparkLayout
+from kubeply.operators.spark.lowering import refuse_wrapper
+from kubeply.operators.spark.pods import NAME_LABELS, pod_sets
 
 # Argo CD ships a check for SparkApplication, and none for this.
 _SCHEDULE_HEALTH = Health("""\
@@ -40,8 +39,6 @@ def _reruns(old: Node, new: Node, paths: Sequence[Path]) -> bool:
 _RERUN = Rollout(_reruns, "the operator will kill any run of these and submit it again, even one that has completed")
 _NEXT_RUN = Rollout(lambda old, new, paths: False)  # a schedule's edits wait for its next run
 _TRAITS = (
-    Spreading(lift, spread, build, locate, as_styling, lift_general, outline, "template"),
-    FlatPods(pods_in),
     Counting(pod_sets),
     Wrapping(refuse_wrapper),
     # The operator goes by the driver's own container, so a sidecar holds nothing up.
@@ -51,7 +48,9 @@ _TRAITS = (
 
 def _kind(name: str, *traits: object) -> Kind:
     labels = NameLabels((NAME_LABELS[name],))
-    return Kind(GROUP, name, ROLES[name], ("spark-operator",), is_batch=True, traits=(*_TRAITS, labels, *traits))
+    return Kind(
+        GROUP, name, SparkLayout(*ROLES[name]), ("spark-operator",), is_batch=True, traits=(*_TRAITS, labels, *traits)
+    )
 
 
 OPERATOR = Operator(

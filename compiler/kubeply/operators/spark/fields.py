@@ -4,39 +4,40 @@ from __future__ import annotations
 
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Role
-from kubeply.language.merge.sites import IMPLIED_POD
-from kubeply.language.merge.spread_fields import Table
+from kubeply.kube.pod_fields import PodFields, Table, same_names
 
 GROUP = "sparkoperator.k8s.io"
 
-
-def _roles(*application: str) -> tuple[Role, ...]:
-    return tuple(
-        Role(name, (*application, name), (IMPLIED_POD,), f"spark-kubernetes-{name}") for name in ("driver", "executor")
-    )
-
-
-ROLES = {"SparkApplication": _roles("spec"), "ScheduledSparkApplication": _roles("spec", "template")}
 
 _SAME_IN_POD = (
     "affinity dnsConfig hostAliases hostNetwork initContainers nodeSelector priorityClassName schedulerName "
     "shareProcessNamespace terminationGracePeriodSeconds tolerations"
 )
 IN_POD: Table = {
-    **{key: ("spec", key) for key in _SAME_IN_POD.split()},
-    "labels": ("metadata", "labels"),
-    "annotations": ("metadata", "annotations"),
-    "podSecurityContext": ("spec", "securityContext"),
-    "serviceAccount": ("spec", "serviceAccountName"),
+    **same_names(_SAME_IN_POD.split(), inside=("spec",)),
+    **same_names(("labels", "annotations"), inside=("metadata",)),
+    ("podSecurityContext",): ("spec", "securityContext"),
+    ("serviceAccount",): ("spec", "serviceAccountName"),
 }
 IN_MAIN: Table = {
-    **{key: (key,) for key in ("env", "envFrom", "image", "lifecycle", "ports", "securityContext", "volumeMounts")},
-    "coreRequest": ("resources", "requests", "cpu"),
-    "coreLimit": ("resources", "limits", "cpu"),
+    **same_names(("env", "envFrom", "image", "lifecycle", "ports", "securityContext", "volumeMounts")),
+    ("coreRequest",): ("resources", "requests", "cpu"),
+    ("coreLimit",): ("resources", "limits", "cpu"),
 }
 # The application's own fields, which count for both roles.
-IN_BOTH_PODS: Table = {key: ("spec", key) for key in ("imagePullSecrets", "nodeSelector", "volumes")}
-IN_BOTH_MAINS: Table = {key: (key,) for key in ("image", "imagePullPolicy")}
+IN_BOTH = PodFields(
+    same_names(("imagePullSecrets", "nodeSelector", "volumes"), inside=("spec",)),
+    same_names(("image", "imagePullPolicy")),
+)
+_FIELDS = PodFields(IN_POD, IN_MAIN)
+
+
+def _roles(*application: str) -> tuple[Role, ...]:
+    names = "driver", "executor"
+    return tuple(Role(name, (*application, name), (), f"spark-kubernetes-{name}", fields=_FIELDS) for name in names)
+
+
+ROLES = {"SparkApplication": _roles("spec"), "ScheduledSparkApplication": _roles("spec", "template")}
 
 
 def application_of(manifest: Node) -> Node:

@@ -1,4 +1,4 @@
-"""Moves what a patch says of the driver and the executors to their implied pods."""
+"""Moves what a patch says of the driver and the executors into pod templates."""
 
 from __future__ import annotations
 
@@ -6,16 +6,15 @@ from functools import partial
 
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Scalar, Seq, node_of, with_field, without
-from kubeply.kube.kinds import Kind, Role
+from kubeply.kube.kinds import Role
+from kubeply.kube.pod_fields import gathered
 from kubeply.language.evaluate.patches import discards, removes, says_something
-from kubeply.language.merge.objects import Draft
+from kubeply.language.merge.lifting import Below, Lifted, beside_main
 from kubeply.language.merge.pods import DraftPod
-from kubeply.language.merge.sites import IMPLIED_POD
-from kubeply.language.merge.spread_fields import beside_main, gathered
-from kubeply.language.merge.spreading import Below
-from kubeply.operators.spark.fields import IN_BOTH_MAINS, IN_BOTH_PODS, IN_MAIN, IN_POD, is_device, is_heeded
+from kubeply.language.merge.sites import Slot
+from kubeply.operators.spark.fields import IN_BOTH, IN_MAIN, IN_POD, is_device, is_heeded
 
-_LIFTED = frozenset([*IN_POD, *IN_MAIN])
+_LIFTED = frozenset(key for (key,) in (*IN_POD, *IN_MAIN))
 
 
 def general_pod(application: Node, role: Role) -> Node:
@@ -24,40 +23,31 @@ def general_pod(application: Node, role: Role) -> Node:
     if secrets.items:
         named = [node_of({"name": item}, item.origin) if type(item) is Scalar else item for item in secrets.items]
         application = with_field(application, ["imagePullSecrets"], Seq(named, secrets.origin))
-    template, main = gathered(application, IN_BOTH_PODS), gathered(application, IN_BOTH_MAINS)
-    if main.is_set:
-        template = with_field(
-            template, ("spec", "containers"), node_of([{"name": role.main, **main.fields}], main.origin)
-        )
-    return template
+    return IN_BOTH.gathered(application, role.main)
 
 
 @memoize
-def lift_general(patch: Node, kind: Kind) -> Node:
-    general = ABSENT
-    for role in kind.roles:
-        general = with_field(general, (*role.holder, IMPLIED_POD), general_pod(patch.at(*role.holder[:-1]), role))
-    return general
+def lift_general(patch: Node, roles: tuple[Role, ...]) -> Lifted:
+    rest, pods = ABSENT, dict[Slot, Node]()
+    for role in roles:
+        if (pod := general_pod(patch.at(*role.holder[:-1]), role)).is_set:
+            rest, pods[role, ""] = with_field(rest, role.holder, Map({}, pod.origin)), pod
+    return Lifted(rest, pods)
 
 
-def outline(draft: Draft) -> Node:
-    """The language decides the overhead."""
-    path = (*draft.kind.roles[0].holder[:-1], "type")
-    return with_field(ABSENT, path, draft.node.at(*path))
-
-
-def lift(patch: Node, kind: Kind, below: Below) -> Node:
-    for role in kind.roles:
+def lift(patch: Node, roles: tuple[Role, ...], below: Below) -> Lifted:
+    pods: dict[Slot, Node] = {}
+    for role in roles:
         application, holder = patch.at(*role.holder[:-1]), patch.at(*role.holder)
         if type(holder) is Map and not removes(holder):
             # What discards the lower layers also discards what `lift_general` made of this very patch.
             is_fresh = any(discards(patch.at(*role.holder[:depth])) for depth in range(len(role.holder) + 1))
-            general = general_pod(application, role) if is_fresh else ABSENT
-            patch = with_field(patch, role.holder, _lifted(holder, role, general, below))
-    return patch
+            rest, pods[role, ""] = _lifted(holder, role, general_pod(application, role) if is_fresh else ABSENT, below)
+            patch = with_field(patch, role.holder, rest)
+    return Lifted(patch, pods)
 
 
-def _lifted(holder: Node, role: Role, general: Node, below: Below) -> Node:
+def _lifted(holder: Node, role: Role, general: Node, below: Below) -> tuple[Node, Node]:
     main = gathered(holder, IN_MAIN, general["spec"]["containers"].first or node_of({"name": role.main}, holder.origin))
     if says_something(holder["gpu"]):
         holder, main = _with_device(holder, main, below(role))
@@ -66,7 +56,7 @@ def _lifted(holder: Node, role: Role, general: Node, below: Below) -> Node:
     containers = beside_main(main, sidecars, partial(below, role))
     template = with_field(gathered(holder, IN_POD, general), ("spec", "containers"), containers)
     rest = without(holder, _LIFTED | {"sidecars"} if sidecars.items else _LIFTED)
-    return with_field(rest, [IMPLIED_POD], template)
+    return rest, template
 
 
 def _with_device(holder: Node, main: Node, lower: DraftPod) -> tuple[Node, Node]:

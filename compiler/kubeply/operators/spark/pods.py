@@ -9,8 +9,8 @@ from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field
 from kubeply.kube.counting import PodSet
 from kubeply.kube.kinds import Pod, Role, main_container
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.pod_fields import gathered
 from kubeply.kube.schema import named_type
-from kubeply.language.merge.spread_fields import gathered
 from kubeply.language.merge.strategies import merge
 from kubeply.language.merge.table import place_of
 from kubeply.operators.spark import sizes
@@ -21,7 +21,6 @@ _KUBERNETES = "spark.kubernetes."
 NAME_LABELS = {"SparkApplication": f"{GROUP}/app-name", "ScheduledSparkApplication": f"{GROUP}/scheduled-app-name"}
 
 
-@memoize
 def pods_in(manifest: Node) -> list[Pod]:
     pods = []
     for role in roles_of(manifest):
@@ -33,7 +32,7 @@ def pods_in(manifest: Node) -> list[Pod]:
 
 
 @memoize
-def build(manifest: Node, role: Role, group: str = "") -> Node:
+def build(manifest: Node, role: Role) -> Node:
     """Each source of settings lies above the one before it."""
     application, holder = application_of(manifest), manifest.at(*role.holder)
     template = _own_template(holder["template"], role)
@@ -139,7 +138,7 @@ def _from_fields(application: Node, role: Role) -> Node:
     holder = application[role.name]
     template, main = gathered(holder, IN_POD), gathered(holder, IN_MAIN)
     if scheduler := application["batchScheduler"]:
-        template = with_field(template, IN_POD["schedulerName"], scheduler)
+        template = with_field(template, ("spec", "schedulerName"), scheduler)
     if holder["hostNetwork"]:
         template = with_field(
             template, ("spec", "dnsPolicy"), node_of("ClusterFirstWithHostNet", holder["hostNetwork"].origin)

@@ -5,21 +5,19 @@ from __future__ import annotations
 from kubeply.checks.injection import PodInjection
 from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
-from kubeply.kube.containers import LooseContainer, LooseContainers
 from kubeply.kube.counting import Counting
 from kubeply.kube.inventory import Inventoried
-from kubeply.kube.kinds import Kind
+from kubeply.kube.kinds import UNDESCRIBED, Kind
 from kubeply.kube.live_pods import Observed
+from kubeply.kube.pod_fields import LooseContainer
 from kubeply.kube.syncing import job_health
-from kubeply.language.consulting import Consulting
 from kubeply.language.importing import Importing
 from kubeply.language.merge.differences import Comparing
-from kubeply.language.merge.flattening import Flattening
-from kubeply.language.merge.updates import Frozen, Immutable, PodPaths, Update, by_crd, set_in_both
+from kubeply.language.merge.updates import Frozen, Immutable, Update, by_crd, set_in_both
 from kubeply.operators.trainer.counting import pod_sets
+from kubeply.operators.trainer.layout import TRAINER, TrainJobLayout
 from kubeply.operators.trainer.overrides import OVERRIDE_FIELDS
-from kubeply.operators.trainer.pod import lift_pod, lower_pod, path_in_pod, with_runtime
-from kubeply.operators.trainer.runtimes import GROUP, NODE, RUNTIME_KINDS, runtime_named_by
+from kubeply.operators.trainer.runtimes import GROUP, RUNTIME_KINDS
 
 _PATCHED_POD = "spec.runtimePatches[*].trainingRuntimeSpec.template.spec.replicatedJobs[*].template.spec.template.spec"
 _PATCHED = ("containers", "imagePullSecrets", "initContainers", "securityContext", "serviceAccountName", "volumes")
@@ -43,11 +41,7 @@ _IMMUTABLE = Immutable(
 )
 _INITIALIZERS = [LooseContainer(("spec", "initializer", key), f"{key}-initializer") for key in ("dataset", "model")]
 _TRAITS = (
-    Flattening(lift_pod, lower_pod),
-    Consulting(runtime_named_by, with_runtime),
-    PodPaths(path_in_pod),
     Comparing(wrapping=frozenset([*OVERRIDE_FIELDS, "replicatedJobs"])),
-    LooseContainers(_INITIALIZERS),
     Counting(pod_sets),
     _IMMUTABLE,
     job_health("Complete"),
@@ -57,8 +51,15 @@ _OF_RUNTIMES = Counting(lambda runtime, neighbours: ()), PodInjection(is_partial
 
 OPERATOR = Operator(
     [
-        Kind(GROUP, "TrainJob", (), ("trainer",), is_batch=True, implied_main=NODE, traits=_TRAITS),
-        *(Kind(GROUP, name, is_described=False, traits=_OF_RUNTIMES) for name in RUNTIME_KINDS),
+        Kind(
+            GROUP,
+            "TrainJob",
+            TrainJobLayout(TRAINER, containers=_INITIALIZERS),
+            ("trainer",),
+            is_batch=True,
+            traits=_TRAITS,
+        ),
+        *(Kind(GROUP, name, UNDESCRIBED, traits=_OF_RUNTIMES) for name in RUNTIME_KINDS),
     ],
     traits=[
         Checks(f"{__name__}.checks"),

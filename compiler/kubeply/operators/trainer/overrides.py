@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubeply.core.nodes import Map, Node, Seq, node_of, with_field, without
 from kubeply.core.versions import Version
 from kubeply.kube.schema import named_type
-from kubeply.language.merge.objects import CONVENIENCE
+from kubeply.language.merge.drafts import CONVENIENCE
 from kubeply.language.merge.strategies import merge
 from kubeply.language.merge.table import place_of
 from kubeply.operators.trainer.runtimes import pod_of

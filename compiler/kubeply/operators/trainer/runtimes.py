@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, node_of
-from kubeply.language.consulting import Consulted
+from kubeply.kube.objects import ObjectId
 
 GROUP = "trainer.kubeflow.org"
 NODE = "node"  # the training container, and the usual job round it
@@ -18,20 +18,20 @@ _STOCK_MPI = ("deepspeed-distributed", "mlx-distributed")
 STOCK = (*_STOCK_MPI, "torch-distributed", "jax-distributed", "xgboost-distributed")
 
 
-def runtime_named_by(job: Node) -> Consulted | None:
+def runtime_named_by(job: Node) -> ObjectId | None:
     reference = job["spec"]["runtimeRef"]
     kind, name = reference["kind"].text or RUNTIME_KINDS[0], reference["name"].text
     if not name or kind not in RUNTIME_KINDS or reference["apiGroup"].text not in ("", GROUP):
         return None
-    return Consulted(GROUP, kind, name, job["metadata"]["namespace"].text if kind == "TrainingRuntime" else None)
+    return ObjectId(GROUP, kind, job["metadata"]["namespace"].text if kind == "TrainingRuntime" else "", name)
 
 
 def runtime_among(objects: Sequence[Node], job: Node) -> Node:
     wanted = runtime_named_by(job)
     for each in objects if wanted else ():
         metadata = each["metadata"]
-        namespace = metadata["namespace"].text if each["kind"].text == "TrainingRuntime" else None
-        if wanted == (GROUP, each["kind"].text, metadata["name"].text, namespace):
+        namespace = metadata["namespace"].text if each["kind"].text == "TrainingRuntime" else ""
+        if wanted == (GROUP, each["kind"].text, namespace, metadata["name"].text):
             return each
     return ABSENT
 

@@ -6,12 +6,12 @@ from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
-from kubeply.kube.kinds import ANY_NAME, Kind, Role
+from kubeply.kube.kinds import ANY_NAME, Kind, PodLayout, Presence, Role
 from kubeply.kube.live_pods import Observed
 from kubeply.language.finish.conveniences import Conveniences
 from kubeply.language.importing import Importing
 from kubeply.operators.volcano.checks.queues import INVENTORIED, QUEUEING
-from kubeply.operators.volcano.merging import NAMING, add_conveniences
+from kubeply.operators.volcano.conveniences import add_conveniences
 from kubeply.operators.volcano.pods import HABITS, pod_sets
 from kubeply.operators.volcano.syncing import DRIFT, HEALTH, IMMUTABLE
 
@@ -21,15 +21,26 @@ _TASK = Role(
     ("template",),
     "main",
     ("replicas",),
-    is_held=True,
+    presence=Presence.HELD,
     name_key="name",
+    unnamed="default",
     waits_for=lambda task: [name.text for name in task["dependsOn"]["name"]],
 )
 _LABELS = NameLabels(("volcano.sh/job-name",))
-_TRAITS = _LABELS, Counting(pod_sets), HABITS, Conveniences(add_conveniences), NAMING, IMMUTABLE, HEALTH, DRIFT
+_TRAITS = _LABELS, Counting(pod_sets), HABITS, Conveniences(add_conveniences), IMMUTABLE, HEALTH, DRIFT
 
 OPERATOR = Operator(
-    [Kind("batch.volcano.sh", "Job", [_TASK], ("volcano",), is_batch=True, type_name="VolcanoJob", traits=_TRAITS)],
+    [
+        Kind(
+            "batch.volcano.sh",
+            "Job",
+            PodLayout(_TASK),
+            ("volcano",),
+            is_batch=True,
+            type_name="VolcanoJob",
+            traits=_TRAITS,
+        )
+    ],
     traits=[
         Checks(f"{__name__}.checks"),
         Observed(f"{__name__}.live"),

@@ -51,7 +51,7 @@ _POLICY_OF = {name: (policy, since) for policy, (names, since) in _RESERVED.item
 def named_objects(job: Manifest) -> Iterator[Reference]:
     if wanted := runtime_named_by(job.node):
         at = job.spec["runtimeRef"]["name"]
-        yield Reference(f"{GROUP}/{wanted.kind}", at, wanted.namespace, "Trainer's webhook refuses the job")
+        yield Reference(f"{GROUP}/{wanted.kind}", at, wanted.namespace or None, "Trainer's webhook refuses the job")
     for part in job.spec["initializer"].fields.values():
         yield Reference("Secret", part["secretRef"]["name"], job.namespace, "the initializer is never created")
 
@@ -59,7 +59,7 @@ def named_objects(job: Manifest) -> Iterator[Reference]:
 @cluster_check(["TrainJob"])
 def suits_runtime(job: Manifest, world: World) -> Iterator[Finding]:
     wanted = runtime_named_by(job.node)
-    runtime = world.get(f"{GROUP}/{wanted.kind}", wanted.name, wanted.namespace) if wanted else ABSENT
+    runtime = world.get(f"{GROUP}/{wanted.kind}", wanted.name, wanted.namespace or None) if wanted else ABSENT
     yield from _variables(job, runtime)
     if jobs_of(runtime):
         yield from _overrides(job, runtime)

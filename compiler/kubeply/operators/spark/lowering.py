@@ -5,36 +5,39 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from kubeply.core.diagnostics import Finding
-from kubeply.core.fields import Path
+from kubeply.core import codes
+from kubeply.core.diagnostics import Finding, describe
+from kubeply.core.fields import Path, show_field
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
 from kubeply.core.quantity import parse_quantity
-from kubeply.kube.kinds import Role
+from kubeply.kube.pod_fields import scattered
 from kubeply.kube.schema import named_type
 from kubeply.kube.target import Target
-from kubeply.language.finish.config_maps import follow_renames, renamed
-from kubeply.language.merge.bare_pods import CANNOT_CARRY
-from kubeply.language.merge.objects import CONVENIENCE, Draft
+from kubeply.language.finish.config_maps import CONFIG_MAPS_IN_POD, renamed
+from kubeply.language.merge.drafts import CONVENIENCE, Draft
+from kubeply.language.merge.layouts import CANNOT_CARRY, uncarried
 from kubeply.language.merge.orderings import spelling
 from kubeply.language.merge.pods import DraftPod, fold
-from kubeply.language.merge.spread_fields import as_written, place_in, scattered, styled_as, uncarried
-from kubeply.operators.spark.fields import IN_BOTH_MAINS, IN_BOTH_PODS, IN_MAIN, IN_POD, is_device, is_heeded
+from kubeply.operators.spark.fields import IN_BOTH, IN_MAIN, IN_POD, is_device, is_heeded
 
 _TCP = node_of("TCP", CONVENIENCE)
-_POD_PATHS = [*IN_POD.values(), *IN_BOTH_PODS.values(), ("spec", "containers")]
-_MAIN_PATHS = [*IN_MAIN.values(), *IN_BOTH_MAINS.values()]
+_POD_PATHS = [*IN_POD.values(), *IN_BOTH.of_pod.values(), ("spec", "containers")]
+_MAIN_PATHS = [*IN_MAIN.values(), *IN_BOTH.of_main.values()]
 _PORT_PATHS = [("containerPort",), ("name",), ("protocol",)]
 
 
-def spread(draft: Draft, renames: Mapping[str, str], findings: list[Finding]) -> None:
+def lower(draft: Draft, renames: Mapping[str, str], findings: list[Finding]) -> None:
     if not draft.pods:
         return
     path = draft.kind.roles[0].holder[:-1]
     application = draft.node.at(*path)
     for pod in draft.pods:
+        if pod.holder.is_set and type(pod.holder) is not Map:
+            message = f"`{pod.site.role.name}` takes a mapping, not {describe(pod.holder)}"
+            findings.append(codes.WRONG_TYPE.error(pod.holder, message))
         pod.holder = renamed(_holder(pod, draft.kind.name, findings), ("configMaps", None, "name"), renames)
-        if renames and "template" in pod.holder:
-            pod.holder = with_field(pod.holder, ["template"], _renamed_template(pod, renames))
+        for inner in CONFIG_MAPS_IN_POD if renames else ():
+            pod.holder = renamed(pod.holder, ("template", *inner), renames)
     for key in ("sparkConfigMap", "hadoopConfigMap"):
         application = renamed(application, (key,), renames)
     common = {
@@ -51,19 +54,6 @@ def spread(draft: Draft, renames: Mapping[str, str], findings: list[Finding]) ->
     draft.node = with_field(draft.node, path, application)
 
 
-def _renamed_template(pod: DraftPod, renames: Mapping[str, str]) -> Node:
-    own = DraftPod(pod.site, {}, ABSENT)
-    own.rest = pod.holder["template"]
-    lists = {"containers": own.containers, "initContainers": own.init_containers}
-    for key, containers in lists.items():
-        containers += own.rest["spec"][key].items
-    follow_renames(own, renames)
-    for key, containers in lists.items():
-        if containers:
-            own.rest = with_field(own.rest, ("spec", key), Seq(containers, own.rest["spec"][key].origin))
-    return own.rest
-
-
 def _main(pod: DraftPod) -> Node:
     """A layer may have discarded it, which leaves the operator's own."""
     return pod.main if ("containers", pod.site.main) in pod.tracks else ABSENT
@@ -73,7 +63,9 @@ def _holder(pod: DraftPod, kind: str, findings: list[Finding]) -> Node:
     main, template = _main(pod), pod.template()
     spec = template["spec"]
     if "serviceAccount" in spec:
-        template = with_field(template, IN_POD["serviceAccount"], spec["serviceAccountName"] or spec["serviceAccount"])
+        template = with_field(
+            template, ("spec", "serviceAccountName"), spec["serviceAccountName"] or spec["serviceAccount"]
+        )
         template = with_field(template, ("spec", "serviceAccount"), ABSENT)
     if spec["restartPolicy"].text == "Never":  # as Spark's pods are
         template = with_field(template, ("spec", "restartPolicy"), ABSENT)
@@ -82,7 +74,7 @@ def _holder(pod: DraftPod, kind: str, findings: list[Finding]) -> Node:
     findings += uncarried(template, _POD_PATHS, named_type("PodTemplateSpec"), partial(refusal, "pod"))
     styled = without(main, frozenset(["name"])) if main["name"].text == pod.site.main else main
     findings += uncarried(styled, _MAIN_PATHS + paths, named_type("Container"), partial(refusal, "container"))
-    fields = {**pod.holder.fields, **scattered(template, IN_POD), **scattered(main, IN_MAIN)}
+    fields = dict(scattered(main, IN_MAIN, scattered(template, IN_POD, pod.holder)).fields)
     if main["ports"].items and not main["ports"].origin.source.is_data:
         fields["ports"] = Seq(
             [_port(port, partial(refusal, "container"), findings) for port in main["ports"]], main["ports"].origin
@@ -127,7 +119,7 @@ def _device(resources: Node, findings: list[Finding]) -> tuple[Node, list[tuple[
 
 
 def _refusal(kind: str, root: str, path: Path, node: Node) -> Finding:
-    field = as_written(path, root)
+    field = show_field((root, *path[path[:1] == ("spec",) :]))
     note, instead = "", "use a role's own `template`"
     if path[-1:] == ("memory",):
         note = "Spark works a pod's memory out from the size of the JVM's heap, and adds an overhead"
@@ -213,24 +205,3 @@ def refuse_wrapper(pod: DraftPod, words: Sequence[Node], target: Target, finding
         CANNOT_CARRY.error(pod.wrappers[-1].origin, message, note="Spark writes the command itself", help=help)
     )
     return True
-
-
-def as_styling(role: Role, rest: Path) -> Path | None:
-    return styled_as(rest, IN_POD, IN_MAIN)
-
-
-def locate(draft: Draft, path: Path) -> Path | None:
-    for pod in draft.pods:
-        holder = pod.site.holder
-        if path[: len(holder)] == holder:
-            rest = path[len(holder) :]
-            if rest[:1] == ("sidecars",):
-                return (*pod.site.template, "spec", "containers", *rest[1:]) if rest[1:] else None
-            if rest == ("gpu", "quantity") and is_heeded(gpu := pod.holder["gpu"]):
-                return place_in(pod, ("gpu",), {}, {"gpu": ("resources", "limits", gpu["name"].text)})
-            return place_in(pod, rest, IN_POD, IN_MAIN)
-    for pod in draft.pods:
-        application = pod.site.holder[:-1]
-        if path[: len(application)] == application:
-            return place_in(pod, path[len(application) :], IN_BOTH_PODS, IN_BOTH_MAINS)
-    return None

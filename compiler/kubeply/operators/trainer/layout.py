@@ -1,20 +1,23 @@
-"""A TrainJob holds no pod. Layers style an implied one, which then goes to `spec.trainer` and an override field."""
+"""A TrainJob holds no pod. Layers style a template, which then goes to `spec.trainer` and an override field."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import cast
 
 from kubeply.core.diagnostics import Code, Finding, listing
-from kubeply.core.fields import Match, Path
+from kubeply.core.fields import Path
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, node_of, walk, with_field, without
 from kubeply.core.versions import Version, show_version
-from kubeply.kube.kinds import containers_of
+from kubeply.kube.kinds import Pod, Role, containers_of
+from kubeply.kube.pod_fields import PodFields, gathered, scattered
 from kubeply.kube.schema import named_type
-from kubeply.kube.target import Target
 from kubeply.language.evaluate.patches import discards
-from kubeply.language.merge.objects import CONVENIENCE
-from kubeply.language.merge.sites import IMPLIED_POD
+from kubeply.language.merge.drafts import CONVENIENCE, Draft
+from kubeply.language.merge.layouts import Lowering
+from kubeply.language.merge.lifting import Below, Lifted, LiftingFieldMap
+from kubeply.language.merge.pods import DraftPod
 from kubeply.language.merge.strategies import merge
 from kubeply.language.merge.table import place_of
 from kubeply.operators.trainer.overrides import (
@@ -22,10 +25,11 @@ from kubeply.operators.trainer.overrides import (
     OVERRIDE_FIELDS,
     joined_patches,
     override_field,
+    overrides_in,
     read_entry,
     write_entries,
 )
-from kubeply.operators.trainer.runtimes import NODE, assumed_runtime, pod_of, training_jobs
+from kubeply.operators.trainer.runtimes import NODE, assumed_runtime, pod_of, runtime_named_by, training_jobs
 
 TRAINJOB_CANNOT_CARRY = Code(
     "trainjob-cannot-carry",
@@ -45,11 +49,14 @@ _IN_POD: dict[str, Version] = {
 }
 _IN_METADATA: dict[str, Version] = {"labels": (2, 1), "annotations": (2, 1)}
 _IN_CONTAINER: dict[str, Version] = {"name": (2, 0), "env": (2, 0), "volumeMounts": (2, 0), "securityContext": (2, 2)}
-# Keeps the place, among other entries, of the one that became the implied pod.
-_ITS_PLACE = node_of({"manager": MANAGER, IMPLIED_POD: True}, CONVENIENCE)
-# Keys that an object has only until it is lowered: what its own entry gave `node` alone, and the runtime that it names.
-_FOR_NODE = "(node)"
-_RUNTIME = "(runtime)"
+_FIELDS = PodFields(
+    of_main={("spec", "trainer", field): (key,) for key, field in _IN_TRAINER.items()},
+)
+TRAINER = Role("", (), (), NODE, fields=_FIELDS, is_partial=True)
+# The slot of what a native entry gave the job `node` alone, which a runtime's other jobs do not get.
+_FOR_NODE = TRAINER, NODE
+# Keeps the place, among other entries, of the one that was lifted.
+_PLACEHOLDER = node_of({"manager": MANAGER}, CONVENIENCE)
 # How many steps lead from a TrainJob to the pod in each of its override fields, and what that pod then lacks.
 _STEPS: dict[object, tuple[int, Path]] = {
     "podSpecOverrides": (3, ("spec",)),
@@ -58,19 +65,38 @@ _STEPS: dict[object, tuple[int, Path]] = {
 }
 
 
-def path_in_pod(path: Path) -> Path:
-    """Where a field of a TrainJob lies in the implied pod, if it does."""
-    if path[:2] == ("spec", "trainer") and path[2:]:
-        keys = (key for key, field in _IN_TRAINER.items() if field == path[2])
-        return next((("spec", "containers", Match("name", NODE), key, *path[3:]) for key in keys), ())
-    if path[1:] and path[1] in _STEPS and "targetJobs" not in path:
-        steps, lacking = _STEPS[path[1]]
-        return (*lacking, *path[steps:]) if path[steps:] else ()
-    return ()
+class TrainJobLayout(LiftingFieldMap):
+    def pods_in(self, manifest: Node) -> Iterator[Pod]:
+        """All that the job says of its runtime's pods, but for the initializers'."""
+        spec, template = manifest["spec"], ABSENT
+        for job, override in overrides_in(spec):
+            if override.fields and "initializer" not in job.text:
+                template = merge(template, override, place_of(named_type("PodTemplateSpec")))[0]
+        containers = template["spec"]["containers"]
+        own = containers.named(NODE)
+        main = gathered(manifest, _FIELDS.of_main, own or node_of({"name": NODE}, (spec["trainer"] or spec).origin))
+        if own["env"].items and spec["trainer"]["env"].items:
+            main = with_field(main, ["env"], Seq([*own["env"], *main["env"]], main["env"].origin))
+        items = [main, *(each for each in containers if each is not own)]
+        template = with_field(template, ("spec", "containers"), Seq(items, main.origin))
+        yield Pod("", "", (), spec, template, template["spec"], main)
 
+    def lift_patch(self, patch: Node, below: Below) -> Lifted:
+        return _lifted(patch)
 
-def with_runtime(manifest: Node, runtime: Node) -> Node:
-    return with_field(manifest, [_RUNTIME], runtime)
+    def lower(self, draft: Draft, context: Lowering) -> None:
+        job = with_field(draft.node, ("metadata", "namespace"), node_of(context.namespace))
+        runtime = context.find(wanted) if (wanted := runtime_named_by(job)) else ABSENT
+        jobs = training_jobs(runtime) or training_jobs(assumed_runtime(job))
+        for_node = {each.origin for step in draft.steps for each in walk(step.pods.get(_FOR_NODE, ABSENT)) if each}
+        version = context.target.version("trainer")
+        draft.node = _lowered(draft.node, draft.pods[0].template(), jobs, for_node, version, context.findings)
+
+    def locate(self, pod: DraftPod, path: Path) -> Path | None:
+        if path[1:] and path[1] in _STEPS and "targetJobs" not in path:
+            steps, lacking = _STEPS[path[1]]
+            return (*lacking, *path[steps:]) if path[steps:] else None
+        return super().locate(pod, path)
 
 
 def _only_for_node(field: str, entry: Node) -> Node:
@@ -84,16 +110,15 @@ def _only_for_node(field: str, entry: Node) -> Node:
 
 
 @memoize
-def lift_pod(patch: Node) -> Node:
-    """Moves what a native patch says of the trainer's pod to the implied one, where it meets the other layers."""
+def _lifted(patch: Node) -> Lifted:
+    """Moves what a native patch says of the trainer's pod to a template, where it meets the other layers."""
     spec, trainer = patch["spec"], patch["spec"]["trainer"]
-    template = ABSENT
+    template = for_node = ABSENT
     for field in OVERRIDE_FIELDS:
         own = next((entry for entry in spec[field].items if _only_for_node(field, entry).is_set), None)
         if own and not template.is_set:
-            template = _only_for_node(field, own)
-            patch = with_field(patch, [_FOR_NODE], template)
-            entries = [_ITS_PLACE if entry is own else entry for entry in spec[field].items]
+            template = for_node = _only_for_node(field, own)
+            entries = [_PLACEHOLDER if entry is own else entry for entry in spec[field].items]
             patch = with_field(patch, ("spec", field), Seq(entries, spec[field].origin) if entries[1:] else ABSENT)
     main = {key: trainer[field] for key, field in _IN_TRAINER.items() if field in trainer.fields}
     for node in filter(discards, (spec, trainer)):
@@ -104,38 +129,35 @@ def lift_pod(patch: Node) -> Node:
         others = [container for container in containers.items if container["name"].text != NODE]
         template = with_field(template, ("spec", "containers"), Seq([joined, *others], trainer.origin))
         patch = with_field(patch, ("spec", "trainer"), without(trainer, frozenset(_IN_TRAINER.values())))
-    return with_field(patch, [IMPLIED_POD], template)
+    return Lifted(patch, {(TRAINER, ""): template, _FOR_NODE: for_node})
 
 
-def lower_pod(manifest: Node, target: Target, findings: list[Finding]) -> tuple[Node, Node]:
-    """The manifest with its implied pod written out; and with that pod in it, as other overrides leave it."""
-    version = target.version("trainer")
-    implied = manifest[IMPLIED_POD]
-    for_node = manifest[_FOR_NODE]
-    jobs = training_jobs(manifest[_RUNTIME]) or training_jobs(assumed_runtime(manifest))
-    manifest = without(manifest, frozenset([IMPLIED_POD, _FOR_NODE, _RUNTIME]))
-    spec = implied["spec"]
+def _lowered(
+    manifest: Node,
+    pod: Node,
+    jobs: Sequence[Node],
+    for_node: Collection[Origin],
+    version: Version,
+    findings: list[Finding],
+) -> Node:
+    spec = pod["spec"]
     main = spec["containers"].named(NODE)
-    for key, field in _IN_TRAINER.items():
-        if key in main:
-            manifest = with_field(manifest, ("spec", "trainer", field), main[key])
+    manifest = scattered(main, _FIELDS.of_main, manifest)
     others = [container for container in spec["containers"].items if container is not main]
     rest = without(main, frozenset(_IN_TRAINER))
     containers = [rest, *others] if len(rest.fields) > 1 else others
     spec = with_field(spec, ["containers"], Seq(containers, spec["containers"].origin) if containers else ABSENT)
-    template = with_field(implied, ["spec"], spec if spec.fields else ABSENT)
-    faults = list(_uncarried(template, version))
-    findings += faults
+    template = with_field(pod, ["spec"], spec if spec.fields else ABSENT)
+    if faults := list(_uncarried(template, version)):
+        findings += faults
+        template = _subtract(template, {each.origin for fault in faults for each in walk(cast(Node, fault.at))})
     field = override_field(version)
-    own = write_entries(field, _by_job(template, jobs, for_node)) if template.fields and not faults else []
+    own = write_entries(field, _by_job(template, jobs, for_node)) if template.fields else []
     for each in OVERRIDE_FIELDS:
         stated = manifest["spec"][each]
-        entries = [entry for entry in stated.items if IMPLIED_POD not in entry]
-        for job, extra in (override for entry in entries for override in read_entry(each, entry)):
-            if extra.is_set and any(job.text == each_job["name"].text for each_job in jobs):
-                implied = merge(implied, extra, place_of(named_type("PodTemplateSpec")))[0]
+        entries = [entry for entry in stated.items if not _is_placeholder(entry)]
         if each == field:
-            index = next((index for index, entry in enumerate(stated.items) if IMPLIED_POD in entry), 0)
+            index = next((index for index, entry in enumerate(stated.items) if _is_placeholder(entry)), 0)
             # A manager has one patch, and an imported manifest may hold ours already.
             if own and (same := next((entry for entry in entries if entry["manager"].text == MANAGER), None)):
                 entries[entries.index(same)] = joined_patches(own[0], same)
@@ -144,14 +166,18 @@ def lower_pod(manifest: Node, target: Target, findings: list[Finding]) -> tuple[
         if entries != list(stated.items):
             origin = stated.origin if stated.is_set else template.origin
             manifest = with_field(manifest, ("spec", each), Seq(entries, origin) if entries else ABSENT)
-    return manifest, with_field(manifest, [IMPLIED_POD], implied)
+    return manifest
 
 
-def _by_job(template: Node, jobs: Sequence[Node], for_node: Node) -> dict[str, Node]:
+def _is_placeholder(entry: Node) -> bool:
+    return len(entry.fields) == 1 and entry["manager"] is _PLACEHOLDER["manager"]
+
+
+def _by_job(template: Node, jobs: Sequence[Node], for_node: Collection[Origin]) -> dict[str, Node]:
     """Each training job gets the pod, less what a native entry gave `node` alone, and less other jobs' containers."""
     if len(jobs) == 1 and jobs[0]["name"].text == NODE:
         return {NODE: template}
-    of_layers = _subtract(template, {each.origin for each in walk(for_node)}) if for_node else template
+    of_layers = _subtract(template, for_node) if for_node else template
     held = {job["name"].text: {each["name"].text for each in containers_of(pod_of(job)["spec"])} for job in jobs}
     anywhere = set().union(*held.values())
     templates = {
