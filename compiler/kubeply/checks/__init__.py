@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from kubeply.checks import structure
 from kubeply.checks.registry import Checks
+from kubeply.checks.versions import for_version
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize, memoize_briefly
 from kubeply.core.nodes import Node
@@ -66,12 +67,13 @@ def _domains(*mappings: Node) -> frozenset[str]:
 @memoize
 def checks_for(kind: Kind, target: Target, marks: frozenset[str], scope: str) -> list[Callable[..., Iterable[Finding]]]:
     """Kubernetes' own, and those of each operator that serves the kind, or acts on others and is in use here."""
-    declared = [each for each in _KUBERNETES.declared if each.is_for(kind, is_own_group=False)]
+    declared = [for_version(each, target) for each in _KUBERNETES.declared if each.is_for(kind, is_own_group=False)]
     for entry in target.catalogue.entries:
         is_own = kind.group in entry.groups
         acts_on_it = entry.marks and (any(map(target.runs, entry.names)) or not marks.isdisjoint(entry.marks))
         if (is_own or acts_on_it) and (checks := target.catalogue.operator(entry).trait(Checks)):
-            declared += (each for each in checks.declared if each.is_for(kind, is_own))
+            owners = [name for name in entry.names if name in kind.operators] or entry.names
+            declared += (for_version(each, target, owners) for each in checks.declared if each.is_for(kind, is_own))
     return [each.run for each in declared if each.scope == scope]
 
 

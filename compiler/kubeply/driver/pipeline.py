@@ -21,6 +21,7 @@ from kubeply.driver.worlds import Worlds, manifest_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId
 from kubeply.language.applied import default_namespace, last_folder
+from kubeply.language.argocd import synced_target
 from kubeply.language.audit.deletions import without_useful_deletions
 from kubeply.language.audit.idle import repositories_of, void_namespace
 from kubeply.language.audit.layers import Audit
@@ -188,7 +189,8 @@ def shape_objects(work: Work) -> None:
 
 def merge_pods(work: Work) -> None:
     fill_drafts(work.plan, work.drafts, work.findings)
-    work.findings += role_faults(work.plan, work.drafts[0] if work.plan.base.workload.is_set else None)
+    own = [each for each in work.plan.applied if each.layer.is_own]
+    work.findings += role_faults(work.plan, work.drafts[0] if work.plan.base.workload.is_set else None, own)
 
 
 def finish_objects(work: Work) -> None:
@@ -202,9 +204,10 @@ def write_yaml(work: Work) -> None:
 
 
 def check_schemas(work: Work) -> None:
+    target = synced_target(work.cluster.target, work.plan.applied)
     # Of a job with no role left, `replicas-zero` has said all there is to say.
     work.manifests = [
-        manifest_of(node, work.cluster.target, work.task.is_manual)
+        manifest_of(node, target, work.task.is_manual)
         for draft, node in (work.outcome.objects if work.outcome else ())
         if draft.pods or not (draft.is_typed and draft.kind.roles and draft.kind.roles[0].counts)
     ]

@@ -12,6 +12,7 @@ from kubeply.core.memory import memoize_briefly
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
+from kubeply.language.argocd import synced_target
 from kubeply.language.plan import Plan
 from kubeply.language.project_index import Cluster, ProjectIndex, Task
 from kubeply.language.rules.subjects import Outcome
@@ -64,7 +65,7 @@ def manifests_of(outcome: Outcome | None) -> list[Manifest] | None:
     """None where a fault may have left objects or values out."""
     if outcome is None or outcome.plan.scope.findings or outcome.plan.task.layer.is_broken:
         return None
-    target, is_manual = outcome.plan.cluster.target, outcome.plan.task.is_manual
+    target, is_manual = synced_target(outcome.plan.cluster.target, outcome.plan.applied), outcome.plan.task.is_manual
     return [manifest_of(finished.manifest, target, is_manual) for finished in outcome.objects]
 
 

@@ -25,7 +25,7 @@ def task_body(bundle: Bundle, kinds: Kinds, has_conveniences: bool) -> Data:
         workload = typing.without_conveniences(workload) if has_conveniences else workload
         if typing.flat_body:
             parts = typing.flat_body(workload)
-        elif kind.layout.is_mapped or not kind.roles:
+        elif (kind.layout.is_mapped and not kind.document.is_set) or not kind.roles:
             parts = {"spec": workload["spec"].plain()}
         else:
             parts = _pods(workload, kinds, has_conveniences) | {"spec": _spec(workload, kind, typing)}

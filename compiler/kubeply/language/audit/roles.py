@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
@@ -10,6 +10,7 @@ from kubeply.core.fields import show_field
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.kinds import Kind, Role
+from kubeply.language.applied import Applied
 from kubeply.language.documents.conditions import Patterns
 from kubeply.language.documents.loading import Documents
 from kubeply.language.evaluate.patches import Styling, says_something
@@ -23,13 +24,11 @@ def unknown_roles(patterns: Patterns, catalogue: Catalogue) -> Iterator[Finding]
         yield from patterns.unmatched("role", catalogue.role_names())
 
 
-def role_faults(plan: Plan, workload: Draft | None) -> Iterator[Finding]:
-    """What a Task says of pods that it does not have."""
+def role_faults(plan: Plan, workload: Draft | None, sections: Iterable[Applied]) -> Iterator[Finding]:
+    """What sections that speak for one task say of pods that it does not have."""
     if plan.documents.workload_kinds and _has_misdescribed(plan):
         return
-    for layer, when, patches, _, _ in plan.applied:
-        if not layer.is_own:
-            continue
+    for when, patches in ((each.when, each.patches) for each in sections):
         if workload is None or not (workload.pods or workload.kind.roles):
             yield from _without_pods(patches.body, has_workload=workload is not None)
             continue

@@ -16,6 +16,7 @@ from kubeply.kube.kinds import Pod
 from kubeply.kube.objects import label
 from kubeply.kube.schema import ANY, Type, is_namespaced
 from kubeply.language.applied import Applied, last_folder, selected_patches
+from kubeply.language.argocd import argocd_of
 from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.expressions import Scope
 from kubeply.language.finish import Finished
@@ -29,7 +30,7 @@ from kubeply.language.merge.table import Place, place_of
 from kubeply.language.plan import Plan
 
 # Fields that are the task's, and stand in no manifest.
-TASK_ROOTS = ("vars", "workloadName", "folder", "configMaps", "images", "patches", "allow")
+TASK_ROOTS = ("vars", "workloadName", "folder", "configMaps", "images", "patches", "allow", "argocd")
 
 
 class Outcome(NamedTuple):
@@ -173,6 +174,8 @@ def task_value(root: str, plan: Plan, scope: Scope, applied: Sequence[Applied], 
     if root == "images":
         origin = next((step.patches.images.origin for step in reversed(applied) if step.patches.images), NOWHERE)
         return entries_value(merged_entries(applied, plan.layers), origin)
+    if root == "argocd":
+        return argocd_of(applied)
     if root == "patches":
         patches = [selector.node for some in selected_patches(applied).values() for selector in some]
         return Seq(patches, patches[-1].origin) if patches else ABSENT
