@@ -22,7 +22,10 @@ OPERATORS = [
     OperatorEntry(("jobset",), ("jobset.x-k8s.io",), _package("jobset")),
     OperatorEntry(("lws",), ("leaderworkerset.x-k8s.io",), _package("lws")),
     OperatorEntry(
-        ("volcano",), ("batch.volcano.sh", "scheduling.volcano.sh"), _package("volcano"), ("scheduling.volcano.sh",)
+        ("volcano",),
+        ("batch.volcano.sh", "scheduling.volcano.sh"),
+        _package("volcano"),
+        ("scheduling.volcano.sh", "scheduling.k8s.io"),
     ),
     OperatorEntry(("spark-operator",), ("sparkoperator.k8s.io",), _package("spark")),
     OperatorEntry(("kserve",), ("serving.kserve.io",), _package("kserve")),
