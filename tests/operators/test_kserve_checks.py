@@ -15,6 +15,12 @@ CANARY = {
 }
 ROLLING = {MODE: "Standard", "spec canary": [CANARY]}
 KEDA = {MODE: "Standard", SCALER: "keda"}
+PROXY = {"name": "proxy", "image": "p:1"}
+ON_GPU = {
+    f"{MODEL} modelFormat name": "tensorflow",
+    f"{MODEL} image": "a:7",
+    f"{MODEL} resources limits nvidia.com/gpu": 1,
+}
 METRICS = "spec predictor autoScaling metrics"
 
 
@@ -44,7 +50,7 @@ ROWS = [
     ({f"{MODEL} resources": {"requests": {"cpu": "2"}}}, "warning request-over-limit cpu"),
     ({f"{MODEL} resources": {"requests": {"cpu": "2"}}, f"{MODEL} runtime": "our-own"}, ""),
     (custom(resources={"requests": {"memory": "4Gi"}}), "warning request-over-limit memory"),
-    (custom(resources={"limits": {"cpu": "500m"}}), "warning request-over-limit cpu"),
+    (custom(resources={"limits": {"memory": "1500Mi"}}), "warning request-over-limit cpu"),
     (custom(resources={"limits": {"nvidia.com/gpu": 2}}), "warning shared-memory nvidia.com/gpu"),
     (custom(volumeMounts=[{"name": "v", "mountPath": "/v"}]), "error missing-volume name"),
     (custom(env=[{"name": "PROTOCOL", "value": "grpc"}]), "error kserve-refused value"),
@@ -78,6 +84,33 @@ ROWS = [
     ({**SPANNING, f"{WORKERS} tensorParallelSize": 0}, "error kserve-refused tensorParallelSize"),
     ({**SPANNING, f"{MODEL} env": [{"name": "TENSOR_PARALLEL_SIZE", "value": "2"}]}, "error kserve-refused name"),
     ({**SPANNING, f"{MODEL} resources limits rdma/ib": 1}, "error kserve-refused rdma/ib"),
+    ({**SPANNING, f"{MODEL} resources limits nvidia.com/gpu": 2}, "warning kserve-ignored nvidia.com/gpu"),
+    ({**SPANNING, f"{MODEL} resources limits nvidia.com/gpu": 1}, ""),
+    ({**SPANNING, f"{MODEL} resources": {"limits": {"nvidia.com/gpu": 2}, "requests": {"nvidia.com/gpu": 2}}}, ""),
+    ({"spec predictor": {"containers": [OWN, PROXY]}}, ""),
+    ({"spec predictor": {"containers": [PROXY]}}, ""),
+    ({"spec predictor": {"containers": [PROXY, OWN]}}, "error kserve-container name"),
+    ({"spec predictor": {"containers": [PROXY, PROXY | {"name": "b"}]}}, "error kserve-container name"),
+    ({"spec transformer containers": [PROXY, PROXY | {"name": "b"}]}, ""),
+    ({"spec transformer containers": [PROXY, OWN]}, "error kserve-container name"),
+    (
+        {f"{MODEL} args": ["--name={{.Name}}", "{{- .Labels.team }}", "{{index .Annotations `a/b`}}", "{{`{{`}} a }}"]},
+        "",
+    ),
+    ({f"{MODEL} args": ['{"a": {"b": 1}}']}, ""),
+    ({f"{MODEL} workingDir": "/{{.Nmae}}"}, "error kserve-template workingDir"),
+    ({f"{MODEL} workingDir": "/{{.Name"}, "error kserve-template workingDir"),
+    ({f"{MODEL} workingDir": '/{{index .Labels "a"}}'}, "error kserve-template workingDir"),
+    ({f"{MODEL} env": [{"name": "A", "value": "{{ bos_token }}"}]}, "error kserve-template value"),
+    (custom(args=["{{ bos_token }}"]), ""),
+    (ON_GPU, "warning kserve-ignored image"),
+    ({**ON_GPU, f"{MODEL} runtimeVersion": "7"}, ""),
+    ({**ON_GPU, f"{MODEL} runtimeVersion": "8"}, "warning kserve-ignored image"),
+    ({**ON_GPU, f"{MODEL} runtime": "our-own"}, ""),
+    ({**ON_GPU, f"{MODEL} image": "tensorflow/serving:2.18.0"}, ""),
+    ({**ON_GPU, f"{MODEL} image": "a@sha256:" + "0" * 64}, ""),
+    ({**ON_GPU, f"{MODEL} modelFormat name": "vLLM"}, ""),
+    ({f"{MODEL} modelFormat name": "vLLM", f"{MODEL} image": "a:7"}, "warning kserve-ignored image"),
     (ROLLING, ""),
     ({**ROLLING, MODE: "Knative"}, "error kserve-refused canary"),
     ({**ROLLING, "spec canary 0 predictor maxReplicas": 2}, "error kserve-refused maxReplicas"),
@@ -155,3 +188,44 @@ def test_what_the_webhook_rewrites_never_comes_into_sync(workspace, predictor):
     assert project(workspace, "", source=source).run("render").faults == []
     run = project(workspace, "", "argocd: {project: a, destination: {name: a}}", source).run("render")
     assert [code for code, _ in run.faults] == ["kserve-ignored"]
+
+
+def in_namespace(kind, **spec):
+    return CLAIM | {"kind": kind, "spec": spec}
+
+
+def namespace(**labels):
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "data", "labels": labels}}
+
+
+SMALL = {f"{MODEL} resources": {"limits": {"memory": "1500Mi"}, "requests": {"memory": "1500Mi"}}}
+ONNX = {"spec predictor": {"onnx": {"storageUri": "s3://a"}}}
+ONLY_V2 = changed(RUNTIME, {"spec protocolVersions": ["v2"], "spec supportedModelFormats 1 autoSelect": True})
+
+
+@pytest.mark.parametrize(
+    ("changes", "other", "expected"),
+    [
+        (
+            {},
+            in_namespace("LimitRange", limits=[{"type": "Container", "max": {"memory": "1500Mi"}}]),
+            "warning limit-range model",
+        ),
+        (SMALL, in_namespace("LimitRange", limits=[{"type": "Container", "max": {"memory": "1500Mi"}}]), ""),
+        ({}, in_namespace("ResourceQuota", hard={"limits.memory": "1500Mi"}), "warning resource-quota model"),
+        ({}, namespace(**{"control-plane": "a"}), "warning webhook-namespace namespace"),
+        (custom(), namespace(**{"control-plane": "a"}), ""),
+        ({}, namespace(team="a"), ""),
+        ({}, changed(RUNTIME, {"spec containers 0 name": "server"}), "error kserve-container model"),
+        (ONNX, ONLY_V2, ""),
+        ({f"{MODEL} modelFormat name": "onnx"}, ONLY_V2, "error kserve-runtime name"),
+    ],
+)
+def test_against_the_rest_of_the_cluster(workspace, changes, other, expected):
+    assert linted(workspace, SERVICE, changes, inventory=[other]) == expected
+
+
+def test_pythonpath_was_allowed_before_0_18():
+    assert "refused" not in said(
+        SERVICE, {f"{MODEL} env": [{"name": "PYTHONPATH", "value": "/a"}]}, {"kserve": "0.17.1"}
+    )

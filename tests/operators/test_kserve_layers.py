@@ -46,9 +46,8 @@ def test_the_main_container_is_the_one_that_any_layer_inlines(workspace, key):
 @pytest.mark.parametrize("is_typed", [False, True])
 def test_without_a_model_it_is_kserves_own_or_the_first(workspace, names, main, is_typed):
     source = custom(*names)
-    project(
-        workspace, f"type: InferenceService\nspec: {source['spec']}" * is_typed, POLICY, None if is_typed else source
-    )
+    task = f"type: InferenceService\nspec: {source['spec']}\n" * is_typed + "allow: [kserve-container]"
+    project(workspace, task, POLICY, None if is_typed else source)
     containers = rendered(workspace)["predictor"]["containers"]
     assert [(each["name"], "env" in each) for each in containers] == [(name, name == main) for name in names]
 
@@ -61,7 +60,7 @@ def test_a_task_with_an_image_of_its_own_may_list_a_second_container(workspace):
 
 def test_the_default_container_annotation_names_the_main_one(workspace):
     source = changed(custom("a", "b"), {"spec predictor annotations": {"kubectl.kubernetes.io/default-container": "b"}})
-    containers = rendered(project(workspace, "", POLICY, source))["predictor"]["containers"]
+    containers = rendered(project(workspace, "allow: [kserve-container]", POLICY, source))["predictor"]["containers"]
     assert ["env" in each for each in containers] == [False, True]
 
 
@@ -198,14 +197,20 @@ GPUS = {"limits": {"nvidia.com/gpu": 4}}
         (
             SPANNING,
             {
-                "spec predictor model resources": GPUS,
+                "spec predictor model resources": GPUS | {"requests": GPUS["limits"]},
                 "spec predictor workerSpec": {
                     "tensorParallelSize": 4,
                     "pipelineParallelSize": 3,
-                    "containers": [{"name": "worker-container", "resources": GPUS}],
+                    "containers": [{"name": "worker-container", "resources": GPUS | {"requests": GPUS["limits"]}}],
                 },
             },
             [(1, 1, 1, 1, 2048, 4), (2, 2, 2, 1, 2048, 4)],
+        ),
+        # The controller reads only requests.
+        (
+            SPANNING,
+            {"spec predictor model resources": GPUS, "spec predictor workerSpec tensorParallelSize": 4},
+            [(1, 1, 1, 1, 2048, 1), (3, 3, 3, 1, 2048, 1)],
         ),
         (SPANNING, {"spec predictor workerSpec tensorParallelSize": 4}, [(1, 1, 1, 1, 2048, 1), (3, 3, 3, 1, 2048, 1)]),
     ],

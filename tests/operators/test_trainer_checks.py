@@ -12,7 +12,15 @@ MPI_VARIABLE = {"spec trainer env": [{"name": "OMPI_MCA_plm_rsh_args", "value": 
 
 ROWS = [
     ({}, "2.0", ""),
-    ({"spec trainer": DELETE}, "2.1", "error trainjob-no-trainer runtimeRef"),
+    ({"spec trainer": DELETE}, "2.1", "warning trainjob-no-trainer runtimeRef"),
+    (
+        {"spec trainer": DELETE, "spec runtimeRef name": "torch-distributed"},
+        "2.1",
+        "error trainjob-no-trainer runtimeRef",
+    ),
+    ({"metadata name": "a" * 48}, "2.1", ""),
+    ({"metadata name": "a" * 45, "spec runtimeRef name": "mlx-distributed"}, "2.1", "error workload-name name"),
+    ({"metadata name": "a" * 34, "spec initializer dataset": {}}, "2.1", "error workload-name name"),
     ({"spec trainer": {}}, "2.1", ""),
     ({"spec trainer": DELETE, "spec runtimeRef name": "mlx"}, "2.1", ""),
     ({"spec trainer numNodes": 0}, "2.1", "error replicas-zero numNodes"),

@@ -22,6 +22,7 @@ def runtime(policy, *jobs):
 
 
 TORCH = runtime({"torch": {}}, job("learner", "trainer"))
+NAMED = runtime({"torch": {}}, job("node", "trainer"))
 MPI = runtime({"mpi": {"runLauncherAsNode": True}}, job("launcher", "trainer"), job("node"))
 XGBOOST = runtime({"xgboost": {}}, job("node", "trainer"))
 POD = f"{JOBS} 0 template spec template"
@@ -128,11 +129,23 @@ def test_a_runtime_gets_the_checks_of_a_job_set_where_no_cluster_lists_that(work
     broken = changed(TORCH, {f"{JOBS} 0 dependsOn": [{"name": "nothing", "status": "Ready"}]})
     run = project(workspace, held=f"objects: [{json.dumps(broken)}]").run("render")
     assert run.status == 1
-    assert {code.partition("-")[0] for code, _ in run.faults} == {"jobset"}
+    assert {code.partition("-")[0] for code, _ in run.faults} == {"jobset", "trainjob"}  # three nodes, none a `node`
 
 
 def override(name, **spec):
     return {"spec podTemplateOverrides": [{"targetJobs": [{"name": name}], "spec": spec}]}
+
+
+def mounting(name):
+    return {"name": "node", "volumeMounts": [{"name": name, "mountPath": "/a"}]}
+
+
+PLAIN = changed(NAMED, {"spec mlPolicy": DELETE})
+TARGET = {"jobName": "node", "containerNames": ["absent"]}
+FETCHER = changed(
+    job("model-initializer", "model-initializer"), {"template spec template": template("model-initializer")}
+)
+FETCHING = changed(NAMED, {f"{JOBS} 1": FETCHER})
 
 
 def variable(name):
@@ -150,6 +163,45 @@ def variable(name):
         (TORCH, {"spec runtimeRef name": "own-v2"}, "2.1", ["warning missing-object"]),
         (changed(TORCH, {f"{POD} spec containers 0 image": DELETE}), {}, "2.1", ["error trainjob-runtime"]),
         (changed(MPI, {f"{JOBS} 1": DELETE}), {}, "2.1", ["error trainjob-runtime"]),
+        (TORCH, {"spec trainer numNodes": 2}, "2.3", ["warning trainjob-runtime"]),
+        (NAMED, {"spec trainer numNodes": 2}, "2.3", []),
+        (
+            changed(TORCH, {"spec mlPolicy numNodes": 2}),
+            {"spec trainer numNodes": 2},
+            "2.3",
+            ["warning training-runtime"],
+        ),
+        (
+            changed(NAMED, {"spec template spec network subdomain": "a"}),
+            {"spec trainer numNodes": 2},
+            "2.3",
+            ["warning trainjob-runtime"],
+        ),
+        (changed(NAMED, {"spec mlPolicy torch envInjection targets": [TARGET]}), {}, "2.3", ["error training-runtime"]),
+        (NAMED, {"spec trainer": DELETE}, "2.3", ["warning trainjob-no-trainer"]),
+        (
+            changed(XGBOOST, {"spec mlPolicy numNodes": 2}),
+            {"spec trainer": DELETE},
+            "2.3",
+            ["error trainjob-no-trainer"],
+        ),
+        (
+            changed(PLAIN, {"metadata name": "torchy"}),
+            {"spec trainer": DELETE, "spec runtimeRef name": "torchy"},
+            "2.3",
+            [],
+        ),
+        (PLAIN, {"spec trainer resourcesPerNode limits": GPU}, "2.2", []),
+        (PLAIN, {"spec trainer resourcesPerNode limits": GPU}, "2.3", ["warning trainjob-runtime"]),
+        (TORCH, {"metadata name": "a" * 45}, "2.3", []),
+        (TORCH, {"metadata name": "a" * 46}, "2.3", ["error workload-name"]),
+        (FETCHING, {"spec initializer model storageUri": "hf://a/b"}, "2.2", []),
+        (FETCHING, {"spec initializer model storageUri": "hf://a/b"}, "2.3", ["error trainjob-runtime"]),
+        (NAMED, override("node", containers=[mounting("data")]), "2.1", ["error missing-volume"]),
+        (NAMED, override("node", containers=[mounting("data")], volumes=[{"name": "data", "emptyDir": {}}]), "2.1", []),
+        (MPI, override("node", containers=[mounting("mpi-ssh-auth")]), "2.1", []),
+        (NAMED, {"spec trainer resourcesPerNode requests cpu": "4"}, "2.2", []),
+        (NAMED, {"spec trainer resourcesPerNode requests cpu": "4"}, "2.3", ["error request-over-limit"]),
         (XGBOOST, variable("DMLC_NUM_WORKER"), "2.3", ["error trainjob-env"]),
         (XGBOOST, variable("PET_NNODES"), "2.3", []),
         (TORCH, variable("DMLC_NUM_WORKER"), "2.3", []),
@@ -167,6 +219,7 @@ def test_job_beside_runtime(held, changes, version, expected):
 
 
 def beside(held, changes, version):
+    changes = {"spec trainer numNodes": 1 + ("mpi" in held["spec"].get("mlPolicy", ()))} | changes
     text = "\n---\n".join(
         json.dumps(each, indent=1) for each in (held, changed(TRAIN_JOB, {"spec runtimeRef name": "own"} | changes))
     )

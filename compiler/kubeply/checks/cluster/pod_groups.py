@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
 from kubeply.kube.counting import count_of, pod_sets
-from kubeply.kube.kinds import Kind, Pod
+from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
 
 POD_GROUP_SIZE = Code(
@@ -20,41 +20,38 @@ POD_GROUP_SIZE = Code(
     versions="Volcano and the coscheduling plugin, all",
 )
 
-_VOLCANO, _COSCHEDULING = "scheduling.volcano.sh/PodGroup", "scheduling.x-k8s.io/PodGroup"
-# Other operators make a group for each workload, and write its name over the pod's own.
-_LEAVE_IT = ("", "apps", "batch", "jobset.x-k8s.io", "leaderworkerset.x-k8s.io")
+_COSCHEDULING = "scheduling.x-k8s.io/PodGroup"
+# Where a pod names its group, for one scheduler.
+NamedBy = Callable[[Pod], Node]
 
 
-def _named_by(pod: Pod) -> tuple[str, Node]:
-    metadata = pod.template["metadata"]
-    if pod.spec["schedulerName"].text == "volcano":
-        return _VOLCANO, metadata["annotations"]["scheduling.k8s.io/group-name"]
-    return _COSCHEDULING, metadata["labels"]["scheduling.x-k8s.io/pod-group"]
-
-
-def _names_its_own_group(kind: Kind) -> bool:
-    return bool(kind.roles) and kind.group in _LEAVE_IT
-
-
-@references(_names_its_own_group)
-def groups_are_named(manifest: Manifest) -> Iterator[Reference]:
+def group_references(manifest: Manifest, kind: str, named_by: NamedBy) -> Iterator[Reference]:
     for pod in manifest.pods:
-        kind, name = _named_by(pod)
-        if name.text:
+        if "metadata" in pod.template.fields and (name := named_by(pod)).text:
             yield Reference(kind, name, manifest.namespace, "the pod stays Pending", is_fatal=False, role=pod.role)
 
 
-@cluster_check([_VOLCANO, _COSCHEDULING])
-def group_can_be_filled(group: Manifest, world: World) -> Iterator[Finding]:
-    kind, least = f"{group.kind.group}/PodGroup", group.spec["minMember"]
-    members = map(world.manifest, dict.fromkeys(world.referrers(kind, group.name.text, group.namespace)))
-    counts = [
-        each.most
-        for member in members
-        if member.kind.name not in ("DaemonSet", "CronJob")  # their pods cannot be counted
-        for each in pod_sets(member, world.neighbours(member))
-        if _named_by(each.pod)[1].text == group.name.text
-    ]
-    if 0 < sum(counts) < count_of(least, 0) and world.is_whole():
-        message = f"`minMember` is {least.integer}, but the pods that name this group number {sum(counts):.0f}"
+def unfilled_group(group: Manifest, world: World, named_by: NamedBy) -> Iterator[Finding]:
+    kind, least = f"{group.kind.group}/{group.kind.name}", group.spec["minMember"]
+    members = [*map(world.manifest, dict.fromkeys(world.referrers(kind, group.name.text, group.namespace)))]
+    if any(member.kind.name in ("DaemonSet", "CronJob") or not member.kind.is_described for member in members):
+        return  # their pods cannot be counted
+    sets = (each for member in members for each in pod_sets(member, world.neighbours(member)))
+    count = sum(each.most for each in sets if named_by(each.pod).text == group.name.text)
+    if 0 < count < count_of(least, 0) and world.is_whole():
+        message = f"`minMember` is {least.integer}, but the pods that name this group number {count:.0f}"
         yield POD_GROUP_SIZE.warning(least, message, help="lower it, or run more pods at once")
+
+
+def _by_label(pod: Pod) -> Node:
+    return pod.template.at("metadata", "labels", "scheduling.x-k8s.io/pod-group")
+
+
+@references(lambda kind: bool(kind.roles))
+def group_is_named(manifest: Manifest) -> Iterator[Reference]:
+    return group_references(manifest, _COSCHEDULING, _by_label)
+
+
+@cluster_check([_COSCHEDULING])
+def group_can_be_filled(group: Manifest, world: World) -> Iterator[Finding]:
+    return unfilled_group(group, world, _by_label)

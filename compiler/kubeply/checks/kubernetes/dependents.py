@@ -6,14 +6,15 @@ judged here, since the rest has been judged where it was written.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from kubeply.checks import checks_for
+from kubeply.checks.embedded import operator_faults
 from kubeply.checks.injection import PodInjection, injection_of
 from kubeply.checks.kubernetes.metadata import name_suits_kind
 from kubeply.checks.kubernetes.templates import MISSING_VOLUME
 from kubeply.checks.registry import VALUE_CHECKS, Checks, ManifestCheck, check
 from kubeply.checks.structure import check_as, check_structure
+from kubeply.checks.versions import hedged
 from kubeply.core.diagnostics import Finding, describe, did_you_mean
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Origin, node_of, walk
@@ -21,23 +22,35 @@ from kubeply.kube.dependents import Dependent
 from kubeply.kube.kinds import Kind, Pod, containers_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import ANY, Type, named_type
+from kubeply.kube.schema.shapes import release_of
 from kubeply.kube.target import Target
+
+_KUBERNETES = Checks(__name__.rpartition(".")[0])
+# A finding, the kind of the object that would be refused, and the role that it is made for.
+_Fault = tuple[Finding, str, str]
 
 
 @check(lambda kind: bool(injection_of(kind).made_pods or injection_of(kind).dependents))
 def dependents_are_valid(manifest: Manifest) -> list[Finding]:
     injection, target = injection_of(manifest.kind), manifest.target
-    faults: list[tuple[Finding, str, str]] = []
+    faults: list[_Fault] = []
     for pod in injection.made_pods(manifest) if injection.made_pods else ():
-        faults += ((finding, "pod", pod.role) for finding in _pod_faults(manifest, injection, pod))
+        written = next((each.template for each in manifest.pods if each.path == pod.path), ABSENT)
+        faults += ((finding, "pod", pod.role) for finding in _pod_faults(manifest, injection, pod, written))
     for each in injection.dependents(manifest) if injection.dependents else ():
-        found = _object_faults(each.kind, each.name, each.spec, each.written, each.metadata, target)
-        faults += ((finding, each.kind, each.role) for finding in found)
-    return list(_news(manifest, faults)) if faults else []
+        if each.spec.is_set or each.name.is_set:
+            found = _object_faults(each.kind, each.name, each.spec, each.written, each.metadata, target)
+            faults += ((finding, each.kind, each.role) for finding in found)
+    return _reported(manifest, faults)
 
 
-def _pod_faults(manifest: Manifest, injection: PodInjection, pod: Pod) -> Iterator[Finding]:
-    written = next((each.template for each in manifest.pods if each.path == pod.path), ABSENT)
+def made_pod_faults(manifest: Manifest, pods: Iterable[tuple[Pod, Node]]) -> list[Finding]:
+    """For pods that are made from another object too, such as a runtime. Each comes with that object's template."""
+    found = ((finding, pod) for pod, written in pods for finding in _pod_faults(manifest, PodInjection(), pod, written))
+    return _reported(manifest, [(finding, "pod", pod.role) for finding, pod in found])
+
+
+def _pod_faults(manifest: Manifest, injection: PodInjection, pod: Pod, written: Node) -> Iterator[Finding]:
     for finding in _changes(pod.template, written, named_type("PodTemplateSpec"), manifest.target):
         if finding.severity == "error":
             yield finding
@@ -67,7 +80,7 @@ def _object_faults(kind: str, name: Node, spec: Node, written: Node, meta: Node,
 @memoize
 def _checks_of(kind: Kind) -> list[ManifestCheck]:
     """Kubernetes' own on this kind. Those on every kind's pods have seen them as the owner's."""
-    declared = Checks(__name__.rpartition(".")[0]).declared
+    declared = _KUBERNETES.declared
     return [name_suits_kind, *(each.run for each in declared if each.kinds and each.is_for(kind, is_own_group=False))]
 
 
@@ -94,17 +107,24 @@ def _any_object(target: Target) -> Manifest:
     return Manifest(node_of({"apiVersion": "v1", "kind": "PodTemplate"}), target)
 
 
-def _news(manifest: Manifest, faults: Sequence[tuple[Finding, str, str]]) -> Iterator[Finding]:
+def _reported(manifest: Manifest, faults: Sequence[_Fault]) -> list[Finding]:
+    findings: Iterable[Finding] = _news(manifest, faults) if faults else ()
+    stated = [name for name in manifest.kind.operators if faults and name in manifest.target.operators]
+    return list(hedged(findings, release_of(stated[0], manifest.target)) if stated else findings)
+
+
+def _news(manifest: Manifest, faults: Sequence[_Fault]) -> Iterator[Finding]:
     """Each at the user's own value, unless another check objects to that value already."""
-    checks = checks_for(manifest.kind, manifest.target, frozenset(), "object")
-    others = [run for run in checks if run is not dependents_are_valid]
-    earlier = [*check_structure(manifest), *(finding for run in others for finding in run(manifest))]
+    earlier = [*check_structure(manifest), *operator_faults(manifest)]
+    for each in _KUBERNETES.declared:
+        if each.scope == "object" and each.run is not dependents_are_valid and each.is_for(manifest.kind, False):
+            earlier += each.run(manifest)
     said = {_origin_of(finding.at) for finding in earlier}
     nodes = list(walk(manifest.node))
-    own, by_origin = set(nodes), {node.origin: node for node in reversed(nodes)}
+    own, by_origin = set(nodes), {node.origin: node for node in reversed(nodes) if not node.origin.source.is_shipped}
     for finding, kind, role in faults:
         places = [finding.at, *(place for _, place in finding.also)]
-        written = [place for place in places if not _origin_of(place).source.is_shipped]
+        written = [place for place in places if _origin_of(place) in by_origin]
         if not written or not said.isdisjoint(map(_origin_of, written)):
             continue
         at = next((place for place in written if place in own), written[0])
@@ -113,7 +133,7 @@ def _news(manifest: Manifest, faults: Sequence[tuple[Finding, str, str]]) -> Ite
         if at is not finding.at or len(written) < len(places):
             note = f"the operator makes a {kind} from this and from values of its own, and that {kind} is refused"
         yield finding._replace(
-            at=at if at in own else by_origin.get(_origin_of(at), at),
+            at=at if at in own else by_origin[_origin_of(at)],
             note=f"{finding.note}; {note}" if finding.note else note,
             also=tuple(each for each in finding.also if each[1] is not at),
             role=role,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from kubeply.checks.injection import PodInjection
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field
-from kubeply.kube.counting import PodSet, count_of, job_size
+from kubeply.kube.counting import Exclusive, PodSet, count_of, job_size
 from kubeply.kube.dependents import HEADLESS_SERVICE, Dependent, appended, in_one_domain, with_claims, with_spec
 from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
@@ -40,6 +40,7 @@ def pod_sets(job_set: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
         if any(other["status"].text == "Complete" or other["name"].text in late for other in pod.holder["dependsOn"]):
             late.add(pod.role)
         size, parallelism = size_of(pod), job_spec(pod)["parallelism"]
+        key, has_own_nodes = _annotation(job_set, pod, _EXCLUSIVE), _annotation(job_set, pod, _STRATEGY).is_set
         yield PodSet(
             _as_made(job_set, pod),
             size,
@@ -47,6 +48,7 @@ def pod_sets(job_set: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
             bool(job_set.spec["suspend"]),
             gang=0 if pod.role in late else size,
             counted_at=parallelism if count_of(parallelism, 1) > 1 else pod.holder["replicas"],
+            exclusive=Exclusive(key, job_size(job_spec(pod))) if key.text and not has_own_nodes else None,
         )
 
 

@@ -18,6 +18,7 @@ from kubeply.operators.kserve.runtimes import on_runtime, runtime_for
 # What KServe's own settings give the containers that it adds, unless an administrator changed them.
 _HELPER = {"requests": {"cpu": "100m", "memory": "100Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
 _PROXY = {"requests": {"cpu": "25m"}}
+_GPUS = ("nvidia.com/gpu", "amd.com/gpu", "intel.com/gpu", "habana.ai/gaudi")
 _MOUNTED = ("pvc://", "oci://", "oci+native://", "file://")  # nothing downloads these
 
 
@@ -98,8 +99,12 @@ def _replicas(service: Manifest, pod: Pod) -> tuple[int, float]:
     return least, max(least, cap) if cap else math.inf
 
 
-def _gpus(pod: Pod) -> tuple[str, int]:
-    asked = accelerators(pod.main["resources"])
+def gpus_of(container: Node, side: str = "") -> tuple[str, int]:
+    """The controller sizes a model's pods by one `side`, `requests`, and by only the devices that it knows."""
+    resources = container["resources"]
+    asked = (
+        {name: resources[side][name] for name in _GPUS if name in resources[side]} if side else accelerators(resources)
+    )
     return next(((name, thousandths(node.text) // 1000) for name, node in asked.items()), ("", 0))
 
 
@@ -118,13 +123,18 @@ def parallelism(workers: Node, runtime: Node) -> tuple[int, int]:
     return max(count_of(stated[0], 1), 1), max(count_of(stated[1], 1), 1)
 
 
+def uses_ray(runtime: Node) -> bool:
+    return runtime["spec"]["annotations"]["multinode/executor-backend"].text != "mp"
+
+
 def _over_nodes(head: PodSet, worker: PodSet, runtime: Node) -> tuple[PodSet, PodSet]:
     """The controller works out the number of workers, and sets each pod's GPUs, from the parallelism."""
     holder = worker.pod.holder
     tensor, pipeline = parallelism(holder, runtime)
-    (head_device, on_head), (worker_device, on_worker) = _gpus(head.pod), _gpus(worker.pod)
-    count, on_head, on_worker = layout(tensor * pipeline, on_head, on_worker)
-    if runtime["spec"]["annotations"]["multinode/executor-backend"].text == "mp":
+    mains = head.pod.main, worker.pod.main
+    head_device, worker_device = (gpus_of(main)[0] for main in mains)
+    count, on_head, on_worker = layout(tensor * pipeline, *(gpus_of(main, "requests")[1] for main in mains))
+    if not uses_ray(runtime):
         count, on_head, on_worker = pipeline - 1, tensor, tensor
     at = holder["pipelineParallelSize"] or holder["tensorParallelSize"] or holder
     device = head_device or worker_device or "nvidia.com/gpu"
@@ -141,7 +151,7 @@ def _over_nodes(head: PodSet, worker: PodSet, runtime: Node) -> tuple[PodSet, Po
 
 
 def _with_gpus(pod: Pod, device: str, count: int, cause: Node) -> Pod:
-    if _gpus(pod) == (device, count):
+    if gpus_of(pod.main) == (device, count):
         return pod
     main = pod.main
     for side in ("requests", "limits"):

@@ -41,7 +41,8 @@ def speaks(runtime: Node, protocol: str) -> bool:
 
 def protocol_of(predictor: Node) -> str:
     """Empty where the webhook leaves it to the runtime."""
-    return model_of(predictor)["protocolVersion"].text or ("v2" if format_of(predictor) in ("triton", "vLLM") else "")
+    is_v2 = format_of(predictor) in ("triton", "vLLM") or inlined_key(predictor, PREDICTOR) in ("huggingface", "onnx")
+    return model_of(predictor)["protocolVersion"].text or ("v2" if is_v2 else "")
 
 
 def runtime_for(predictor: Node, runtimes: Iterable[Node]) -> Node:

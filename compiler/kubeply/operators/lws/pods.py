@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from kubeply.checks.injection import PodInjection
 from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field, without
-from kubeply.kube.counting import Counting, PodSet, count_of, scaled, share_of
+from kubeply.kube.counting import Counting, Exclusive, PodSet, count_of, scaled, share_of
 from kubeply.kube.dependents import HEADLESS_SERVICE, Dependent, in_one_domain, with_claims
 from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
@@ -39,6 +39,7 @@ def rollout_limits(lws: Manifest, groups: int) -> tuple[int, int]:
 def _pod_sets(lws: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
     least, most = scaled(lws, count_of(lws.spec["replicas"], 1), neighbours)
     may_stop, may_add = rollout_limits(lws, least)
+    key = lws.metadata["annotations"][_TOPOLOGIES[0]]
     leaders = sum(pod.role == "leader" for pod in lws.pods)
     for pod in lws.pods:
         each = 1 if pod.role == "leader" else max(group_size(lws) - leaders, 0)
@@ -50,6 +51,7 @@ def _pod_sets(lws: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
             surge=each if least and may_add and not may_stop else 0,
             gang_at=lws.spec["leaderWorkerTemplate"]["size"],
             counted_at=lws.spec["replicas"] if least > 1 else lws.spec["leaderWorkerTemplate"]["size"],
+            exclusive=Exclusive(key, each, spans_roles=True) if key.text else None,
         )
 
 

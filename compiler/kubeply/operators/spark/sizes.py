@@ -87,9 +87,14 @@ def _overhead_factor(application: Node, role: str) -> float | None:
 
 
 def _memory_limit(limit: Node) -> Node:
-    """The webhook takes a JVM size or a quantity."""
-    size = jvm_bytes(limit.text, "b")
-    return limit if size is None else node_of(format_quantity(size, binary=True), limit.origin)
+    """The webhook rewrites a JVM's unit, if that is in lower case, and takes anything else for a quantity."""
+    if not (size := re.fullmatch(r"(.*[0-9.])([kmgtp])b?", limit.text)):
+        return ABSENT if has_capital_unit(limit) else limit
+    return node_of(f"{size[1]}{size[2].upper()}i", limit.origin)
+
+
+def has_capital_unit(limit: Node) -> bool:
+    return limit.text != limit.text.lower() and bool(re.search(r"[0-9.][kmgtp]b?$", limit.text.lower()))
 
 
 def allocation(application: Node, key: str) -> Node:

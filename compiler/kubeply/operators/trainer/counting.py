@@ -29,7 +29,8 @@ def pod_sets(job: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:
     runtime = seen or assumed_runtime(job.node)
     training = training_jobs(runtime)
     for each in jobs_of(runtime):
-        count, counted_at = _count(job.spec["trainer"]["numNodes"], runtime["spec"]["mlPolicy"], each)
+        count, counted_at = size_of(job, runtime, each)
+        count *= count_of(each["replicas"], 1)
         yield PodSet(
             made_pod(job, runtime, each),
             count,
@@ -53,16 +54,20 @@ def _unknown(job: Manifest) -> str:
     return f"the TrainJob leaves {lacking} to its runtime `{name}`, which no synced task or inventory holds"
 
 
-def _count(nodes: Node, policy: Node, job: Node) -> tuple[int, Node]:
-    """With the value that decides it."""
-    own = job["template"]["spec"]["parallelism"]
-    is_trainer, copies = step_of(job).text == "trainer", count_of(job["replicas"], 1)
+def size_of(job: Manifest, runtime: Node, replicated: Node) -> tuple[int, Node]:
+    """The pods in each Job of one of the runtime's jobs, with the value that decides it."""
+    nodes, policy = job.spec["trainer"]["numNodes"], runtime["spec"]["mlPolicy"]
+    own, is_trainer = replicated["template"]["spec"]["parallelism"], step_of(replicated).text == "trainer"
     if is_trainer and policy.is_set:
         own = policy["numNodes"]
-    if nodes.integer is None or not (job["name"].text == NODE if "mpi" in policy else is_trainer):
-        return count_of(own, 1) * copies, own
+    if nodes.integer is None or not (replicated["name"].text == NODE if "mpi" in policy else is_trainer):
+        return count_of(own, 1), own
     count = count_of(nodes, 1)
-    return (max(count - 1, 1) if policy["mpi"]["runLauncherAsNode"] else count) * copies, nodes
+    return max(count - 1, 1) if policy["mpi"]["runLauncherAsNode"] else count, nodes
+
+
+def drops_resources(job: Manifest, runtime: Node) -> bool:
+    return job.target.version("trainer") >= (2, 3) and not runtime["spec"]["mlPolicy"].is_set
 
 
 def made_pod(job: Manifest, runtime: Node, replicated: Node) -> Pod:
@@ -95,7 +100,7 @@ def _trained(main: Node, job: Manifest, runtime: Node, replicated: Node) -> Node
     if env := trainer["env"]:
         kept = [each for each in main["env"] if not env.named(each["name"].text)]
         main = with_field(main, ["env"], Seq([*kept, *env], env.origin))
-    if size := trainer["resourcesPerNode"]:
+    if (size := trainer["resourcesPerNode"]) and not drops_resources(job, runtime):
         is_merged = version >= (2, 3) and main["resources"]
         main = with_field(
             main, ["resources"], _merged(main["resources"], size, "ResourceRequirements") if is_merged else size

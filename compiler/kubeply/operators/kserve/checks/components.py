@@ -132,7 +132,7 @@ def _logger(logger: Node) -> Iterator[Finding]:
 
 @check(KINDS)
 def variables_are_allowed(service: Manifest) -> Iterator[Finding]:
-    for pod in service.pods:
+    for pod in service.pods if service.target.version("kserve") >= (0, 18) else ():
         for container in containers_of(pod.spec):
             if variable := container["env"].named("PYTHONPATH"):
                 help = "set it in the image, or in the ServingRuntime's command"

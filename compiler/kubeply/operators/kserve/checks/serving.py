@@ -8,13 +8,16 @@ from collections.abc import Iterator
 from kubeply.checks.built_pods import built_pod_faults
 from kubeply.checks.cluster import Reference, World, cluster_check, references
 from kubeply.checks.cluster.names import reference_faults
+from kubeply.checks.cluster.webhooks import skipped_namespace
 from kubeply.checks.kubernetes.resources import REQUEST_OVER_LIMIT, amount_of
 from kubeply.checks.kubernetes.templates import MISSING_VOLUME
-from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
+from kubeply.checks.placement.codes import RESOURCE_QUOTA
+from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest, suggest
 from kubeply.core.nodes import Node, node_of
 from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.kserve.checks.components import KINDS
+from kubeply.operators.kserve.checks.containers import final_image, layout_faults, runtime_containers
 from kubeply.operators.kserve.fields import GROUP, WORKER, components_of, mode_of, model_of, storage_uri
 from kubeply.operators.kserve.pods import ADDED_VOLUMES, USUAL_SIZE, has_runtime, role_of
 from kubeply.operators.kserve.runtimes import (
@@ -47,6 +50,7 @@ KSERVE_STORAGE = Code(
 )
 
 _STORAGE = f"{GROUP}/ClusterStorageContainer"
+_STOCK_SELECTOR = node_of({"matchExpressions": [{"key": "control-plane", "operator": "DoesNotExist"}]})
 _SCHEMES = ("file", "gs", "hdfs", "hf", "http", "https", "oci", "oci+native", "pvc", "s3", "webhdfs")
 
 
@@ -85,7 +89,7 @@ def model_can_be_fetched(service: Manifest, world: World) -> Iterator[Finding]:
         if not any(_may_fetch(each, uri.text) for each in formats):
             report = KSERVE_STORAGE.error if world.is_complete(_STORAGE) else KSERVE_STORAGE.warning
             help = did_you_mean(scheme, _SCHEMES, or_list="use one of")
-            yield report(uri, f"KServe cannot fetch from `{scheme}://`", help=help)
+            yield report(uri, f"KServe cannot fetch from `{scheme}://`", help=help).unlisted()
 
 
 def _may_fetch(uri_format: Node, uri: str) -> bool:
@@ -108,7 +112,9 @@ def runtime_serves_the_model(service: Manifest, world: World) -> Iterator[Findin
         predictor = service.spec["predictor"] if role_of(pod) is WORKER else pod.holder
         runtimes = [*world.all(NAMESPACED, namespace), *world.all(CLUSTER_WIDE)]
         named, runtime = model_of(predictor)["runtime"], runtime_for(predictor, runtimes)
+        yield from layout_faults(service, pod, runtime) if role_of(pod) is WORKER else final_image(pod, runtime)
         if runtime:
+            yield from _unusable(predictor, runtime) if not world.is_deployed(runtime) else ()
             yield from _unsuited(predictor, runtime) if named else ()
             yield from _on_runtime(pod, runtime, service)
         elif named.text:
@@ -121,6 +127,38 @@ def runtime_serves_the_model(service: Manifest, world: World) -> Iterator[Findin
         is_stock = named.text.startswith("kserve-") if named.text else format_of(predictor) in STOCK_FORMATS
         if not runtime and is_stock and "workerSpec" not in predictor:
             yield from _default_sizes(pod.main, "the stock runtime")
+            yield from _default_limits(pod, namespace, world)
+
+
+def _unusable(predictor: Node, runtime: Node) -> Iterator[Finding]:
+    """A runtime that the project deploys is checked by itself."""
+    for finding in runtime_containers(runtime):
+        at = model_of(predictor)["runtime"] or model_of(predictor)
+        yield finding._replace(at=at, also=(("its containers are", finding.at),))
+
+
+def _default_limits(pod: Pod, namespace: str, world: World) -> Iterator[Finding]:
+    for quota in (each["spec"] for each in world.all("ResourceQuota", namespace)):
+        for name, usual in USUAL_SIZE.items() if not (quota["scopes"] or quota["scopeSelector"]) else ():
+            most = amount_of(cap := quota["hard"][f"limits.{name}"])
+            if name not in pod.main["resources"]["limits"] and most is not None and most < (amount_of(usual) or 0):
+                yield RESOURCE_QUOTA.warning(
+                    model_of(pod.holder)["resources"] or model_of(pod.holder),
+                    f"the stock runtime gives this a `{name}` limit of {usual.text}, and a quota allows {cap.text}",
+                    note="unless that default was changed, the pod is refused",
+                    help=f"set `{name}` in both `resources.requests` and `resources.limits`",
+                    also=[("the quota is set", cap)],
+                )
+
+
+@cluster_check(KINDS)
+def webhook_sees_the_pods(service: Manifest, world: World) -> Iterator[Finding]:
+    holders = [holder for _, holder in components_of(service.node)] if mode_of(service.node) != "ModelMesh" else []
+    if any(storage_uri(each) or model_of(each)["storage"] for each in holders):
+        yield from skipped_namespace(service, world, ("kserve",), "pods", "its pods get no model", _STOCK_SELECTOR)
+    elif any(each["logger"] or each["batcher"] for each in holders):
+        effect = "its pods get no agent to log or batch requests"
+        yield from skipped_namespace(service, world, ("kserve",), "pods", effect, _STOCK_SELECTOR)
 
 
 def _no_runtime(predictor: Node, runtimes: list[Node], is_complete: bool) -> Iterator[Finding]:
@@ -135,7 +173,7 @@ def _no_runtime(predictor: Node, runtimes: list[Node], is_complete: bool) -> Ite
             )
         yield KSERVE_RUNTIME.error(at, f"the cluster has no runtime for the format `{wanted}`", help=help)
     elif wanted not in {*seen, *STOCK_FORMATS} and (guess := nearest(wanted, {*seen, *STOCK_FORMATS})):
-        yield KSERVE_RUNTIME.warning(at, f"no known runtime has the format `{wanted}`", help=f"did you mean `{guess}`?")
+        yield KSERVE_RUNTIME.warning(at, f"no known runtime has the format `{wanted}`", help=suggest(guess))
 
 
 def _unsuited(predictor: Node, runtime: Node) -> Iterator[Finding]:

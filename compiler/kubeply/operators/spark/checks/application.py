@@ -6,14 +6,15 @@ from collections.abc import Iterator
 
 from kubeply.checks.cluster import World, cluster_check
 from kubeply.checks.cluster.rights import Right, rights_faults
+from kubeply.checks.cluster.webhooks import skipped_namespace
 from kubeply.checks.common import is_true, name_faults, not_one_of, whole_number
 from kubeply.checks.kubernetes.schedules import schedule_can_be_read
 from kubeply.checks.registry import check
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, describe
+from kubeply.core.diagnostics import Code, Finding, describe, suggest
 from kubeply.core.nodes import ABSENT, Node, node_of, with_field
 from kubeply.core.quantity import parse_quantity
-from kubeply.core.versions import parse_version
+from kubeply.core.versions import Version, parse_version
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.spark import sizes
 from kubeply.operators.spark.fields import ROLES, application_of
@@ -56,6 +57,14 @@ _DENIED = {
     "spark.master": _MANAGED,
     "spark.kubernetes.driver.master": _MANAGED,
 }
+# With the release of Spark that reserved each.
+_SPARKS_LABELS: dict[str, Version] = {
+    "spark-role": (),
+    "spark-app-selector": (),
+    "spark-version": (3, 4),
+    "spark-app-name": (3, 4),
+}
+_EXECUTORS_LABELS = _SPARKS_LABELS | {"spark-exec-id": (), "spark-exec-resourceprofile-id": (3, 1)}
 _LEAST_HEAP = 450 * sizes.MIB
 _DRIVER_NEEDS = [Right("", "pods", ("get", "list", "watch", "create", "delete"))]
 _EXECUTORS_SETTINGS = Right("", "configmaps", ("create",))
@@ -90,9 +99,21 @@ def webhook_accepts_it(manifest: Manifest) -> Iterator[Finding]:
             yield SPARK_REFUSED.error(
                 holder["template"], message, also=[("`sparkVersion` is", application["sparkVersion"])]
             )
+        yield from _reserved_labels(manifest, role, version or ())
     yield from _ingresses(application["driverIngressOptions"])
     if manifest.target.version("spark-operator") >= (2, 5, 2):
         yield from _denied_settings(application["sparkConf"], manifest.metadata["namespace"].text)
+
+
+def _reserved_labels(manifest: Manifest, role: str, version: Version) -> Iterator[Finding]:
+    """The operator hands Spark the application's own labels too. A `template`'s are only overwritten."""
+    application = application_of(manifest.node)
+    for key, since in (_EXECUTORS_LABELS if role == "executor" else _SPARKS_LABELS).items():
+        conf = application["sparkConf"][f"spark.kubernetes.{role}.label.{key}"]
+        for label in (application[role]["labels"][key], manifest.metadata["labels"][key], conf):
+            if label.is_set and version >= since:
+                message = f"Spark sets the label `{key}` itself, and refuses to start with another"
+                yield SPARK_REFUSED.error(label, message, help="remove it, or use another key")
 
 
 def _ingresses(options: Node) -> Iterator[Finding]:
@@ -126,8 +147,11 @@ def sizes_can_be_read(manifest: Manifest) -> Iterator[Finding]:
         size = sizes.jvm_bytes(heap.text)
         if size is not None and size < _LEAST_HEAP and "spark.testing.reservedMemory" not in conf:
             message = f"Spark does not start with a heap of less than `450m`, and this is {describe(heap)}"
-            help = f"did you mean `{heap.text}g`?" if heap.text.isdecimal() else "raise it"
+            help = suggest(f"{heap.text}g") if heap.text.isdecimal() else "raise it"
             yield SPARK_MEMORY.warning(heap, message, help=help)
+        if sizes.has_capital_unit(limit := application[role]["memoryLimit"]):
+            message = f"the operator's webhook cannot read {describe(limit)}, and refuses the pod"
+            yield SPARK_MEMORY.error(limit, message, help=f"write `{limit.text.lower()}`").unlisted()
         factor = sizes.overhead_factor_of(application, role)
         if factor.text and sizes.as_factor(factor.text) is None:
             yield SPARK_MEMORY.error(factor, f"{describe(factor)} is not a factor", help='write it as in `"0.2"`')
@@ -190,6 +214,12 @@ def driver_may_start_executors(manifest: Manifest, world: World) -> Iterator[Fin
             at = account or pod.holder
             needs = _DRIVER_NEEDS + [_EXECUTORS_SETTINGS] * _shares_settings(application_of(manifest.node))
             yield from rights_faults(world, at, account.text, manifest.namespace, needs, "the driver")
+
+
+@cluster_check(KINDS)
+def webhook_sees_the_pods(manifest: Manifest, world: World) -> Iterator[Finding]:
+    effect = "its pods get no `env`, volumes, tolerations or GPUs, if the operator watches that namespace at all"
+    return skipped_namespace(manifest, world, ("spark",), "pods", effect)
 
 
 def _shares_settings(application: Node) -> bool:

@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from kubeply.checks.cluster import Reference, World, cluster_check, references
 from kubeply.checks.cluster.names import MISSING_OBJECT
 from kubeply.checks.common import command_words
+from kubeply.checks.kubernetes.dependents import made_pod_faults
 from kubeply.core.diagnostics import Code, Finding, did_you_mean
-from kubeply.core.nodes import ABSENT, Node
-from kubeply.kube.kinds import containers_of
+from kubeply.core.nodes import Node
+from kubeply.kube.dependents import appended, with_claims, with_spec
+from kubeply.kube.kinds import Pod, containers_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import accelerators
-from kubeply.operators.trainer.checks.job import TRAINJOB_ENV
+from kubeply.operators.trainer.checks.job import TRAINJOB_ENV, runtime_of
+from kubeply.operators.trainer.checks.runtime import address_faults, has_several_nodes
+from kubeply.operators.trainer.counting import drops_resources, made_pod, size_of
 from kubeply.operators.trainer.overrides import overrides_in
 from kubeply.operators.trainer.runtimes import (
     GROUP,
@@ -44,6 +48,11 @@ _RESERVED = {
         (2, 3),
     ),
 }
+# Those that each policy adds, unless the pod has one of that name.
+_VOLUMES = {
+    "mpi": ("mpi-ssh-auth", "mpi-hostfile"),
+    "flux": ("flux-install", "flux-curve", "shared-memory", "spack-install"),
+}
 _POLICY_OF = {name: (policy, since) for policy, (names, since) in _RESERVED.items() for name in names.split()}
 
 
@@ -58,15 +67,26 @@ def named_objects(job: Manifest) -> Iterator[Reference]:
 
 @cluster_check(["TrainJob"])
 def suits_runtime(job: Manifest, world: World) -> Iterator[Finding]:
-    wanted = runtime_named_by(job.node)
-    runtime = world.get(f"{GROUP}/{wanted.kind}", wanted.name, wanted.namespace or None) if wanted else ABSENT
+    wanted, runtime = runtime_named_by(job.node), runtime_of(job, world)
     yield from _variables(job, runtime)
     if jobs_of(runtime):
-        yield from _overrides(job, runtime)
+        refusals = list(_overrides(job, runtime))
+        yield from refusals or made_pod_faults(job, _made_pods(job, runtime))
         yield from _initializers(job, runtime)
         yield from _trainer(job, runtime, world.is_deployed(runtime))
     elif wanted and not runtime and wanted.name not in STOCK:
         yield from _of_other_kind(job, wanted.kind, world)
+
+
+def _made_pods(job: Manifest, runtime: Node) -> Iterator[tuple[Pod, Node]]:
+    policy = runtime["spec"]["mlPolicy"]
+    added = [{"name": name, "emptyDir": {}} for key in policy.fields for name in _VOLUMES.get(key, ())]
+    for each in jobs_of(runtime):
+        pod = made_pod(job, runtime, each)
+        for claims in runtime.at("spec", "template", "spec", "volumeClaimPolicies"):
+            pod = with_claims(pod, claims["templates"])
+        volumes = [volume for volume in added if not pod.spec["volumes"].named(str(volume["name"]))]
+        yield with_spec(pod, appended(pod.spec, volumes=volumes)), pod_of(each)
 
 
 def _of_other_kind(job: Manifest, kind: str, world: World) -> Iterator[Finding]:
@@ -123,12 +143,17 @@ def _overrides(job: Manifest, runtime: Node) -> Iterator[Finding]:
 
 def _initializers(job: Manifest, runtime: Node) -> Iterator[Finding]:
     for key in ("dataset", "model"):
-        name = f"{key}-initializer"
-        if key in job.spec["initializer"] and not pod_of(jobs_of(runtime).named(name))["spec"]["containers"].named(
-            name
-        ):
+        name, at = f"{key}-initializer", job.spec["initializer"][key]
+        if not at.is_set:
+            continue
+        if not pod_of(its := jobs_of(runtime).named(name))["spec"]["containers"].named(name):
             what = f"`initializer.{key}` on a runtime with no job and container named `{name}`"
-            yield _refused(job.spec["initializer"][key], what, "add them to the runtime, or remove this", runtime)
+            yield _refused(at, what, "add them to the runtime, or remove this", runtime)
+            continue
+        mounts = made_pod(job, runtime, its).spec["containers"].named(name)["volumeMounts"]
+        if job.target.version("trainer") >= (2, 3) and not mounts.named("initializer"):
+            what = f"`initializer.{key}` unless the container `{name}` mounts a volume named `initializer`"
+            yield _refused(at, what, "mount one in the runtime, or in `runtimePatches`", runtime)
 
 
 def _trainer(job: Manifest, runtime: Node, is_checked: bool) -> Iterator[Finding]:
@@ -138,6 +163,14 @@ def _trainer(job: Manifest, runtime: Node, is_checked: bool) -> Iterator[Finding
     if trainer and not labelled and not is_checked:
         message = "the runtime labels no job as the trainer, so `trainer` reaches no pod"
         yield TRAINJOB_RUNTIME.warning(trainer, message, help="label one there", also=[("its jobs are", jobs)])
+    if (size := trainer["resourcesPerNode"]) and labelled and drops_resources(job, runtime):
+        message = "from Trainer 2.3, `resourcesPerNode` reaches no pod of a runtime that has no `mlPolicy`"
+        also = [("the runtime is", runtime["metadata"]["name"])]
+        yield TRAINJOB_RUNTIME.warning(size, message, help="give the runtime `mlPolicy: {numNodes: 1}`", also=also)
+    if not (is_checked and has_several_nodes(runtime)) and any(size_of(job, runtime, each)[0] > 1 for each in jobs):
+        at = trainer["numNodes"] or job.spec["runtimeRef"]["name"]
+        for finding in address_faults(runtime):
+            yield TRAINJOB_RUNTIME.warning(at, finding.message, help=finding.help, also=[("that is", finding.at)])
     needs_both = policy["mpi"]["runLauncherAsNode"] and (trainer["numNodes"].integer or 1) > 1
     if needs_both and not (jobs.named("launcher") and jobs.named(NODE)):
         what = "several nodes on an MPI runtime that lacks the job `launcher` or `node`"

@@ -10,6 +10,7 @@ from kubeply.checks.kubernetes.templates import MISSING_VOLUME
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Code, Finding, did_you_mean
 from kubeply.core.nodes import Node, Seq, with_field, without
+from kubeply.kube.kinds import containers_of
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.trainer.runtimes import (
     GROUP,
@@ -90,6 +91,40 @@ def policy(runtime: Manifest) -> Iterator[Finding]:
     if suspend := runtime.spec["template"]["spec"]["suspend"]:
         message = "Trainer overwrites this `suspend` with the TrainJob's"
         yield TRAINING_RUNTIME.warning(suspend, message, help="set it on the TrainJob")
+
+
+@check(_KINDS)
+def names_are_trainers(runtime: Manifest) -> Iterator[Finding]:
+    yield from address_faults(runtime.node) if has_several_nodes(runtime.node) else ()
+    for target in runtime.spec.at("mlPolicy", "torch", "envInjection", "targets"):
+        held = containers_of(pod_of(jobs_of(runtime.node).named(target["jobName"].text))["spec"])
+        for name in target["containerNames"]:
+            if name.text and name.text not in (each["name"].text for each in held):
+                message = f"the runtime has no job `{target['jobName'].text}` with a container `{name.text}`"
+                yield TRAINING_RUNTIME.error(name, message, note="Trainer refuses every TrainJob that uses it")
+
+
+def has_several_nodes(runtime: Node) -> bool:
+    return (runtime.at("spec", "mlPolicy", "numNodes").integer or 1) > 1
+
+
+def address_faults(runtime: Node) -> Iterator[Finding]:
+    """Trainer tells the nodes to meet at `NAME-node-0-0.NAME`, whatever the runtime calls them."""
+    stated, jobs = runtime["spec"]["mlPolicy"], jobs_of(runtime)
+    if stated.fields.keys().isdisjoint(("torch", "jax", "xgboost")):
+        return
+    start = "several nodes are told to meet at `NAME-node-0-0.NAME`, but the runtime"
+    for job in jobs if not jobs.named(NODE) else ():
+        if step_of(job).text == "trainer" and job["name"].text:
+            message = f"{start} calls their job `{job['name'].text}`"
+            yield TRAINING_RUNTIME.warning(job["name"], message, help=f"name the runtime's job `{NODE}`")
+    network = runtime.at("spec", "template", "spec", "network")
+    if network["enableDNSHostnames"].value is False:
+        help = "remove `enableDNSHostnames` from the runtime"
+        yield TRAINING_RUNTIME.warning(network["enableDNSHostnames"], f"{start} gives them no host names", help=help)
+    elif subdomain := network["subdomain"]:
+        help = "remove `subdomain` from the runtime"
+        yield TRAINING_RUNTIME.warning(subdomain, f"{start} puts them under `{subdomain.text}`", help=help)
 
 
 @check(_KINDS)
