@@ -1,7 +1,7 @@
 """Regenerates the tables of the operators' own fields: python scripts/generate_schema_operators.py FOLDER...
 
 Each FOLDER holds folders named OPERATOR-VERSION, such as `kuberay-1.4.2`, with that release's CRDs as YAML or JSON.
-Give every release each time. Run generate_schema.py first, since embedded Kubernetes types are only referred to.
+Give every release of an operator each time. Run generate_schema.py first, since embedded Kubernetes types are only referred to.
 """
 
 import json
@@ -25,6 +25,7 @@ POD_APIS = [(1, minor) for minor in range(23, NEWEST_KUBERNETES[1] + 1)]
 # Each operator, as messages name it.
 TITLES = {
     "argo-cd": "Argo CD",
+    "argo-workflows": "Argo Workflows",
     "jobset": "JobSet",
     "kserve": "KServe",
     "kuberay": "KubeRay",
@@ -35,8 +36,8 @@ TITLES = {
     "training-operator": "training-operator",
     "volcano": "Volcano",
 }
-# A project knows these tables only once a Cluster lists the operator.
-OPT_IN = ["jobset", "kserve", "lws", "spark-operator", "volcano"]
+# Their types take no name that Kubernetes or another operator has, since checks and merge rules go by the name.
+PREFIXED = ["argo-workflows", "jobset", "kserve", "lws", "spark-operator", "volcano"]
 SKIPPED_KINDS = {"ApplicationSet"}
 # A type is named after its key, in the singular, unless it is here.
 NAMES = {
@@ -72,6 +73,7 @@ LIST_KEYS = {
 }
 # The CRD or Kubernetes requires these, but they are filled in first: by the operator's webhook, or by Knative.
 FILLED_IN = {
+    "argo-workflows": ["Container.name"],
     "jobset": ["JobSetSpecFailurePolicyRule.name"],
     "kserve": ["HTTPGetAction.port", "TCPSocketAction.port"],
     "lws": ["NetworkConfig.subdomainPolicy"],
@@ -100,6 +102,10 @@ def is_within(written, name):
     return written.fields.keys() <= named_type(name).fields.keys()
 
 
+def is_like(written, type_id):
+    return any(not any(departures(named_type(type_id.rpartition(".")[2]), written, api)) for api in POD_APIS)
+
+
 class Generator:
     def __init__(self, operator, releases):
         self.operator = operator
@@ -125,8 +131,8 @@ class Generator:
 
     def add_type(self, version, name, by_release, is_object=False):
         """Gives the type's name in the table. Two of one name are one type unless some release tells them apart."""
-        if self.operator in OPT_IN and name in names_in(None):
-            name = TITLES[self.operator] + name  # Volcano's `JobSpec` must not draw the checks of Kubernetes'
+        if self.operator in PREFIXED and name in names_in(None):
+            name = TITLES[self.operator].replace(" ", "") + name  # Volcano's `JobSpec` must not draw the checks of Kubernetes'
         fixed = {"apiVersion": "string", "kind": "string", "metadata": "meta/v1.ObjectMeta", "status": "any"}
         seen = {release: {key: {"type": text} for key, text in fixed.items() if is_object} for release in by_release}
         for key in sorted({key for written in by_release.values() for key in written.fields}):
@@ -171,15 +177,14 @@ class Generator:
         if name := recognise(written):
             # With more fields than Kubernetes gives it, it is only inlined in a type of the operator's.
             return f"core/v1.{name}" if is_within(written, name) else ""
-        if self.operator in OPT_IN and {"backoffLimit", "completions", "template"} <= written.fields.keys():
+        if self.operator in PREFIXED and {"backoffLimit", "completions", "template"} <= written.fields.keys():
             return "batch/v1.JobSpec"
-        if self.operator in OPT_IN and key in INLINED and len(written.fields) > 1:
-            name = INLINED[key].rpartition(".")[2]
-            if any(not any(departures(named_type(name), written, api)) for api in POD_APIS):
-                return INLINED[key]
+        if self.operator in PREFIXED and key in INLINED and len(written.fields) > 1 and is_like(written, INLINED[key]):
+            return INLINED[key]
         if written.fields.keys() == {"matchExpressions", "matchLabels"}:
             return "meta/v1.LabelSelector"
-        return BY_KEY.get(key, "") if written.fields else ""
+        is_known = key in BY_KEY and written.fields and (self.operator not in PREFIXED or is_like(written, BY_KEY[key]))
+        return BY_KEY[key] if is_known else ""
 
     def table(self):
         types = {}
@@ -210,7 +215,7 @@ def departures(built_in, written, api):
         return
     if built_in.values and written.values:
         yield from departures(built_in.values, written.values, api)
-    for key in {*built_in.fields, *written.fields}:
+    for key in {*built_in.fields, *written.fields} - {"generateName"}:  # only some CRDs keep it in a template
         field = None if built_in.name == "ObjectMeta" and key not in EMBEDDED_METADATA else built_in.field_at(key, api)
         if bool(field) != (key in written.fields) or (field and field.is_required != is_required(written, key)):
             yield f"{built_in.name}.{key}"
@@ -219,20 +224,20 @@ def departures(built_in, written, api):
 
 
 def name_for(operator, parent, key, is_item):
-    if key in NAMES and operator not in OPT_IN:
+    if key in NAMES and operator not in PREFIXED:
         return NAMES[key]
     if is_item:
         key = re.sub("(?<=ch)es$|s$", "", re.sub("ies$", "y", key))
     name = key[0].upper() + key[1:]
     # A name that Kubernetes uses too would bring its checks with it.
-    is_taken = name in names_in(None if operator in OPT_IN else ("core", "meta"))
+    is_taken = name in names_in(None if operator in PREFIXED else ("core", "meta"))
     return parent + name if is_taken or key in ("spec", "template", "metadata") else name
 
 
 @cache
 def names_in(tables):
-    """The names of the types in these tables, or else in all that every project knows."""
-    tables = tables or [table for table in read("index")["tables"] if table not in OPT_IN]
+    """The names of the types in these tables, or else in all that are not prefixed."""
+    tables = tables or [table for table in read("index")["tables"] if table not in PREFIXED]
     return {type_id.partition(".")[2] for table in tables for type_id in read(table)["types"]}
 
 
@@ -251,10 +256,11 @@ def main(folders):
     index = read("index")
     for operator, releases in sorted(read_releases(folders).items()):
         generator = Generator(operator, releases)
-        index["kinds"] |= generator.kinds()
+        for api_version, kinds in generator.kinds().items():
+            index["kinds"][api_version] = index["kinds"].get(api_version, {}) | kinds  # operators may share a group
         index["operators"][operator] = list(releases)
         write(operator, generator.table())
-    write_index(index | {"titles": TITLES, "opt-in": OPT_IN}, index["tables"])
+    write_index(index | {"titles": TITLES, "prefixed": PREFIXED}, index["tables"])
 
 
 if __name__ == "__main__":

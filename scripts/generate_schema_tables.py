@@ -41,10 +41,10 @@ def write(name, content):
 
 
 def write_index(index, tables):
-    # `named_type` searches in this order: it loads little for the usual names, and an opt-in operator takes none.
-    known = [name for name in (*index["operators"], *tables) if name not in index["opt-in"]]
-    order = list(dict.fromkeys(["core", "meta", "batch", "apps", *known, *index["opt-in"]]))
-    parts = {key: index[key] for key in ("operators", "titles", "opt-in")}
+    # `named_type` searches in this order: it loads little for the usual names, and a prefixed operator takes none.
+    known = [name for name in (*index["operators"], *tables) if name not in index["prefixed"]]
+    order = list(dict.fromkeys(["core", "meta", "batch", "apps", *known, *index["prefixed"]]))
+    parts = {key: index[key] for key in ("operators", "titles", "prefixed")}
     write("index", {"tables": order, **parts, "kinds": dict(sorted(index["kinds"].items()))})
 
 

@@ -23,7 +23,7 @@ RELEASES = [
     *(f"trainer-{version}" for version in ("2.0.1", "2.1.0", "2.2.1")),
     *(f"training-operator-{version}" for version in ("1.5.0", "1.6.0", "1.7.0", "1.8.1", "1.9.3", "1.9.4")),
 ]
-OPT_IN_RELEASES = ["jobset-0.12.0", "kserve-0.20.0", "lws-0.10.0", "spark-operator-2.5.2", "volcano-1.15.1"]
+SINGLE_RELEASES = ["jobset-0.12.0", "kserve-0.20.0", "lws-0.10.0", "spark-operator-2.5.2", "volcano-1.15.1"]
 FORMS = {"object": "mapping", "array": "list"}
 # The API server owns these, whatever a CRD says of them.
 ENVELOPE = {"apiVersion", "kind", "metadata", "status"}
@@ -88,7 +88,7 @@ def test_every_release_with_crds_is_compared(shared):
     "folder",
     [
         *(f"crds/{release}" for release in RELEASES),
-        *(f"kinds/crds/{release}" for release in (*OPT_IN_RELEASES, "trainer-2.1.0")),
+        *(f"kinds/crds/{release}" for release in (*SINGLE_RELEASES, "trainer-2.1.0")),
     ],
 )
 def test_beliefs_agree_with_the_real_crds(shared, folder):
