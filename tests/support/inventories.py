@@ -18,6 +18,9 @@ OF_PLACEMENT = {
     "mesh-sidecar",
     "queue-never-admits",
     "missing-object",
+    "quota-exceeds-nodes",
+    "kueue-bypassed",
+    "kueue-refused",
 }
 
 

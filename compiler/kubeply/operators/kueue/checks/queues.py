@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.cluster import Reference, references
+from kubeply.checks.cluster import Reference, World, cluster_check, references
+from kubeply.checks.cluster.webhooks import skipped_namespace
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import ABSENT, node_of
 from kubeply.kube.manifest import Manifest
+from kubeply.operators.kueue.integrations import integration_of
 from kubeply.operators.kueue.queueing import (
     ADMISSION_CHECK,
     CLUSTER_QUEUE,
@@ -21,6 +25,8 @@ from kubeply.operators.kueue.queueing import (
 
 _WAITS = "the workload waits for ever"
 _INACTIVE = "the ClusterQueue is inactive, and admits nothing"
+_OWN_NAMESPACES = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", "kueue-system"]}
+_MANAGED = node_of({"matchExpressions": [_OWN_NAMESPACES]})
 
 
 @references(lambda kind: kind.group != GROUP)
@@ -29,6 +35,14 @@ def queue_and_class(manifest: Manifest) -> Iterator[Reference]:
         yield Reference(LOCAL_QUEUE, label, manifest.namespace, _WAITS, is_fatal=manifest.kind.is_described)
     priority = queued_metadata(manifest)["labels"][f"{GROUP}/priority-class"]
     yield Reference(f"{GROUP}/WorkloadPriorityClass", priority, None, _WAITS, is_fatal=bool(label.text))
+
+
+@cluster_check(lambda kind: kind.group != GROUP)
+def namespace_is_managed(manifest: Manifest, world: World) -> Iterator[Finding]:
+    if queue_label(manifest).text and integration_of(manifest):
+        plural = "jobs" if manifest.kind.group == "batch" else f"{manifest.kind.name.lower()}s"
+        stock = _MANAGED if manifest.target.version("kueue") >= (0, 15) else ABSENT
+        yield from skipped_namespace(manifest, world, ("kueue",), plural, "Kueue does not queue this", stock)
 
 
 @references([LOCAL_QUEUE])

@@ -29,11 +29,10 @@ def name(ray: Ray) -> Iterator[Finding]:
 
 @ray_check()
 def has_spec(ray: Ray) -> Iterator[Finding]:
-    """The CRDs require a head only of a cluster that is there."""
-    key = "rayClusterConfig" if ray.kind == "RayService" and ray.spec.is_set else "spec"
-    if not (ray.spec if ray.kind == "RayJob" else ray.cluster).is_set:
-        at = ray.spec if ray.spec.is_set else ray.manifest.node["kind"]
-        yield refused(at, f"a {ray.kind} with no `{key}`", "describe its cluster there", lacks=[key])
+    """The CRDs require a head only of a `spec` that is there."""
+    if not ray.spec.is_set:
+        at = ray.manifest.node["kind"]
+        yield refused(at, f"a {ray.kind} with no `spec`", "describe its cluster there", lacks=["spec"])
 
 
 @ray_check()
