@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, KubeplyError
@@ -26,13 +26,16 @@ if TYPE_CHECKING:
     from kubeply.features.pinning import Pinned
     from kubeply.features.review import Review
     from kubeply.features.vendoring import Vendored
+    from kubeply.language.launch import Launch
+
+Tasks = Sequence[str] | None
 
 
 class Project:
     """A project's files, read once.
 
     Methods raise `KubeplyError` on any error or, if the project is `strict`, on any warning. `tasks` are names or
-    globs, by default all. `jobs` is the number of processes, by default one for each core on large builds.
+    globs; with none given, all. `jobs` is the number of processes, by default one for each core on large builds.
     `on_progress` is told how many tasks are done, and of how many.
     """
 
@@ -55,61 +58,59 @@ class Project:
     def tasks(self) -> list[str]:
         return list(self._compiler.project_index.tasks)
 
-    def compile(
-        self, tasks: Sequence[str] = (), *, cluster: str | None = None, settings: Sequence[str] = ()
-    ) -> Compilation:
+    def compile(self, tasks: Tasks = None, *, cluster: str | None = None, settings: Sequence[str] = ()) -> Compilation:
         """Compiles and checks, and touches no file. Each of `settings` is a FIELD=VALUE, as for `--set`."""
-        selection, findings = self._compiler.select(tasks, cluster, settings)
+        selection, findings = self._compiler.select(_chosen(tasks), cluster, {"settings": settings} if settings else {})
         return self._compiler.compile(selection, findings)
 
-    def render(
-        self, tasks: Sequence[str] = (), *, cluster: str | None = None, settings: Sequence[str] = ()
-    ) -> Compilation:
-        """As `compile`, for one cluster, which need not be named if the tasks have only one."""
-        selection, findings = self._compiler.select(tasks, cluster, settings)
-        if faults := selection.several_clusters():
-            self._compiler.judge(diagnosed(findings + faults))
-        return self._compiler.compile(selection.launching(), findings)
+    def render(self, tasks: Tasks = None, *, cluster: str | None = None, **launch: Unpack[Launch]) -> Compilation:
+        """A launch, on one cluster, which need not be named if the tasks have only one.
 
-    def build(self, tasks: Sequence[str] = (), *, cluster: str | None = None, tracked: bool = False) -> Build:
+        Its keywords are `vars`, `matrix`, `layers`, `settings`, `run` and, in place of `tasks`, `manifests`.
+        """
+        return self._compiler.compile(*self._compiler.launch(_chosen(tasks), cluster, launch))
+
+    def build(self, tasks: Tasks = None, *, cluster: str | None = None, tracked: bool = False) -> Build:
         """Compiles, and brings `golden/` up to date. With any error it writes nothing.
 
         With `tracked`, it then raises if git does not track a golden file or a source.
         """
-        return update_golden(self._compiler, self.compile(tasks, cluster=cluster), tasks, cluster, tracked)
+        return update_golden(self._compiler, self.compile(tasks, cluster=cluster), _chosen(tasks), cluster, tracked)
 
-    def check(self, tasks: Sequence[str] = (), *, cluster: str | None = None, tracked: bool = False) -> Compilation:
+    def check(self, tasks: Tasks = None, *, cluster: str | None = None, tracked: bool = False) -> Compilation:
         """Compiles, and raises if `golden/` is stale, or has files missing or left over. `tracked` is as in `build`."""
-        return check_golden(self._compiler, self.compile(tasks, cluster=cluster), tasks, cluster, tracked)
+        return check_golden(self._compiler, self.compile(tasks, cluster=cluster), _chosen(tasks), cluster, tracked)
 
     def explain(
-        self, task: str, field: str | None = None, *, cluster: str | None = None, settings: Sequence[str] = ()
+        self, task: str | None = None, field: str | None = None, *, cluster: str | None = None, **launch: Unpack[Launch]
     ) -> list[Explanation]:
         """Who set a field in each task that matches or, with no field, every value. It works despite failed checks."""
         from kubeply.features.explaining import explain
 
-        selection, findings = self._compiler.select([task], cluster, settings)
-        self._compiler.judge(diagnosed(findings + selection.several_clusters()), strict=False)
+        compiler = self._compiler
+        selection, findings = compiler.select(None if task is None else [task], cluster, launch)
+        compiler.judge(diagnosed(findings + selection.several_clusters()), strict=False)
         explanations = []
-        for compiled in self._compiler.each(selection):
+        for compiled in compiler.each(selection):
+            diagnostics = compiler.without_secrets(collate(compiled.diagnostics))
             if compiled.outcome is None:
-                raise KubeplyError(collate(compiled.diagnostics))
+                raise KubeplyError(diagnostics)
             with refusals():
-                world_of = partial(self._compiler.pipeline.worlds.of, compiled.outcome.plan.cluster)
-                explanations.append(explain(compiled.outcome, field, collate(compiled.diagnostics), world_of))
+                world_of = partial(compiler.pipeline.worlds.of, compiled.outcome.plan.cluster)
+                explanations.append(explain(compiled.outcome, field, diagnostics, world_of))
         return explanations
 
-    def fit(self, tasks: Sequence[str] = (), *, cluster: str | None = None, settings: Sequence[str] = ()) -> list[Fit]:
+    def fit(self, tasks: Tasks = None, *, cluster: str | None = None, **launch: Unpack[Launch]) -> list[Fit]:
         """Where each task's pods can run, with their quotas and queues. It works despite failed checks."""
         from kubeply.features.fitting import fit
 
-        return fit(self._compiler, tasks, cluster, settings)
+        return fit(self._compiler, _chosen(tasks), cluster, launch)
 
-    def entries(self, tasks: Sequence[str] = (), *, cluster: str | None = None, uses: str | None = None) -> list[Entry]:
+    def entries(self, tasks: Tasks = None, *, cluster: str | None = None, uses: str | None = None) -> list[Entry]:
         """Each task on each of its clusters, with its layers in order. With `uses`, those that stand on a Profile."""
         from kubeply.features.listing import entry_of, stands_on
 
-        plans = self._compiler.plans(tasks, cluster)
+        plans = self._compiler.plans(_chosen(tasks), cluster)
         if uses is not None:
             documents = self._compiler.project_index.documents
             with refusals():
@@ -139,25 +140,25 @@ class Project:
         plans = self._compiler.plans([task] if task else [], cluster)
         return rules_in_force(plans, () if task or cluster else self._compiler.project_index.documents.layers())
 
-    def diff(self, tasks: Sequence[str] = (), *, cluster: str | None = None, against: str | None = None) -> Review:
+    def diff(self, tasks: Tasks = None, *, cluster: str | None = None, against: str | None = None) -> Review:
         """What the sources now change, against `golden/` on disk or at a git ref."""
         from kubeply.features.review import review
 
-        return review(self._compiler, tasks, cluster, against)
+        return review(self._compiler, _chosen(tasks), cluster, against)
 
-    def compare(self, first: str, second: str, tasks: Sequence[str] = ()) -> Review:
+    def compare(self, first: str, second: str, tasks: Tasks = None) -> Review:
         """How two clusters differ, as the changes that would turn the first into the second."""
         from kubeply.features.review.clusters import compare
 
-        return compare(self._compiler, first, second, tasks)
+        return compare(self._compiler, first, second, _chosen(tasks))
 
     def verify(
-        self, tasks: Sequence[str] = (), *, cluster: str | None = None, context: str | None = None, timeout: float = 60
+        self, tasks: Tasks = None, *, cluster: str | None = None, context: str | None = None, timeout: float = 60
     ) -> Compilation:
         """As `render`, and then a server-side dry run through the user's own `kubectl`."""
         from kubeply.features.live import verify
 
-        return verify(self._compiler, tasks, cluster, context, timeout)
+        return verify(self._compiler, _chosen(tasks), cluster, context, timeout)
 
     def pull(self, cluster: str, *, context: str | None = None, timeout: float = 60, inventory: bool = False) -> Pulled:
         """Saves a live cluster's version and CRD schemas into the project, and its inventory if asked."""
@@ -197,6 +198,11 @@ class Project:
         from kubeply.features.argocd import applications
 
         return applications(self._compiler, repository, cluster, *((root, project) if root or project else ()))
+
+
+def _chosen(tasks: Tasks) -> Sequence[str]:
+    """Below this, none means all."""
+    return () if tasks is None else [tasks] if isinstance(tasks, str) else list(tasks)
 
 
 def _compiler_for(root: str, strict: bool, jobs: int | None, on_progress: Progress | None) -> Compiler:

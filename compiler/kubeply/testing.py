@@ -16,10 +16,12 @@ from syrupy.extensions.base import AbstractSyrupyExtension
 
 from kubeply.cli.reporting import Reporter
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
+from kubeply.driver.compiler import Compiler
 from kubeply.driver.golden import GOLDEN, Extent, FileChange, Golden, drift, slot_of
+from kubeply.driver.golden_sync import for_files
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.driver.results import Rendering
-from kubeply.project import Project
+from kubeply.driver.root import find_root
 from kubeply.syntax.writing import lock_directory
 
 __all__ = ["golden_test"]
@@ -57,10 +59,13 @@ class _Suite:
         self.strays: Sequence[Diagnostic] = ()
         self.errors: Sequence[Diagnostic] = ()
         try:
-            renderings = Project(self.root, strict=strict).compile().files
+            compiler = self.compiler = Compiler(find_root(self.root), strict)
+            compilation = compiler.compile(*compiler.select(None, None))
+            renderings = compilation.files
             self.renderings = {f"{each.cluster}/{each.task}": each for each in renderings}
             with refusals():
                 golden = Golden(self.root)
+                compiler.judge(for_files(compiler, compilation, Extent(), golden)[0].diagnostics)
                 self.changes = {each.path: each for each in golden.changes(renderings, Extent())}
                 self.strays = diagnosed(golden.strays(renderings, Extent())) if strict else []
         except KubeplyError as error:
@@ -86,7 +91,7 @@ class _Suite:
         change = self.changes.get(rendering.path, FileChange(rendering.path, new, new))
         store = type("GoldenFile", (_GoldenFile,), {"root": self.root, "rendering": rendering, "stored": change.old})
         if new != snapshot.use_extension(store):
-            _fail(diagnosed([drift(change)]))
+            _fail(self.compiler.without_secrets(diagnosed([drift(change)])))
 
     def check_left_overs(self, config: pytest.Config) -> None:
         if self.strays:

@@ -3,11 +3,12 @@
 import json
 import sys
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Jobs, Settings, Strict, Tasks
+from kubeply.cli.launching import with_launch
+from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Jobs, Strict, Tasks
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import count
 
@@ -40,7 +41,7 @@ def build_command(
         return
     with Reporter(diagnostics) as reporter:
         build = reporter.project(directory, strict=strict, jobs=jobs).build(
-            tasks or (), cluster=cluster, tracked=tracked
+            tasks or None, cluster=cluster, tracked=tracked
         )
         reporter.add(build.diagnostics)
     _show_build(build)
@@ -66,17 +67,18 @@ def check_command(
     """Compile and check; fail if golden/ is out of date."""
     with Reporter(diagnostics) as reporter:
         compilation = reporter.project(directory, strict=strict, jobs=jobs).check(
-            tasks or (), cluster=cluster, tracked=tracked
+            tasks or None, cluster=cluster, tracked=tracked
         )
         reporter.add(compilation.diagnostics)
     print(f"golden/ is up to date: {count(len(compilation.files), 'file')}")
 
 
+@with_launch
 def render_command(
     tasks: Tasks = None,
     directory: Directory = None,
     cluster: Cluster = None,
-    settings: Settings = None,
+    launch: Any = None,
     format: Annotated[ManifestFormat, typer.Option(help="JSON is one v1 List.")] = ManifestFormat.yaml,
     strict: Strict = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
@@ -85,7 +87,7 @@ def render_command(
     """Print manifests, ready for `kubectl apply -f -`."""
     with Reporter(diagnostics) as reporter:
         project = reporter.project(directory, strict=strict, jobs=jobs)
-        compilation = project.render(tasks or (), cluster=cluster, settings=settings or ())
+        compilation = project.render(tasks or None, cluster=cluster, **launch)
         reporter.add(compilation.diagnostics)
     if format is ManifestFormat.json:
         print(json.dumps({"apiVersion": "v1", "kind": "List", "items": compilation.manifests}, indent=2))

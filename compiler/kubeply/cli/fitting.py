@@ -5,11 +5,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Settings, Tasks
+from kubeply.cli.launching import with_launch
+from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Tasks
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import Painter, count
 from kubeply.driver.report import has_errors
@@ -31,17 +32,18 @@ class FitFormat(StrEnum):
     json = "json"
 
 
+@with_launch
 def fit_command(
     tasks: Tasks = None,
     directory: Directory = None,
     cluster: Cluster = None,
-    settings: Settings = None,
+    launch: Any = None,
     format: Annotated[FitFormat, typer.Option(help="How to write the answer.")] = FitFormat.text,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
     """Show which pools can take each pod and why the others cannot, with its quota and queue."""
     with Reporter(diagnostics) as reporter:
-        fits = reporter.project(directory).fit(tasks or (), cluster=cluster, settings=settings or ())
+        fits = reporter.project(directory).fit(tasks or None, cluster=cluster, **launch)
         reporter.add(dict.fromkeys(each for fit in fits for each in fit.diagnostics))
     if format is FitFormat.json:
         records = [

@@ -7,11 +7,12 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from itertools import groupby
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Settings, Tasks, complete_task
+from kubeply.cli.launching import with_launch
+from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Tasks, complete_task
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import Painter
 from kubeply.driver.report import has_errors
@@ -29,17 +30,24 @@ class Format(StrEnum):
     json = "json"
 
 
+@with_launch
 def explain_command(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="A name or a glob.", autocompletion=complete_task)],
+    task: Annotated[
+        str | None, typer.Argument(metavar="TASK", help="A name or a glob.", autocompletion=complete_task)
+    ] = None,
     field: Annotated[str | None, typer.Argument(metavar="[FIELD]", help="As in a layer: container.image.")] = None,
     directory: Directory = None,
     cluster: Cluster = None,
-    settings: Settings = None,
+    launch: Any = None,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
     """Show who set a field or, with none, where every value came from."""
+    if "manifests" in launch and field is None:
+        task, field = None, task
+    elif task is None:
+        raise typer.BadParameter("name a task, or give manifests with --from", param_hint="TASK")
     with Reporter(diagnostics) as reporter:
-        explanations = reporter.project(directory).explain(task, field, cluster=cluster, settings=settings or ())
+        explanations = reporter.project(directory).explain(task, field, cluster=cluster, **launch)
         reporter.add(dict.fromkeys(each for explanation in explanations for each in explanation.diagnostics))
     paint = Painter(sys.stdout)
     blocks = []
@@ -106,7 +114,7 @@ def list_command(
     """List clusters, tasks, and each task's layers, lowest first."""
     with Reporter(diagnostics) as reporter:
         project = reporter.project(directory)
-        entries = project.entries(tasks or (), cluster=cluster, uses=uses)
+        entries = project.entries(tasks or None, cluster=cluster, uses=uses)
     if format is Format.json:
         print(json.dumps([entry._asdict() for entry in entries], indent=2))
         return

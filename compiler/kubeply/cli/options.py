@@ -32,13 +32,6 @@ def complete_cluster(context: typer.Context, incomplete: str) -> list[str]:
     return _names("clusters", context, incomplete)
 
 
-def _have_values(settings: list[str] | None) -> list[str] | None:
-    for setting in settings or ():
-        if "=" not in setting:
-            raise typer.BadParameter(f"{setting!r} is not of the form FIELD=VALUE")
-    return settings
-
-
 Directory = Annotated[
     Path | None,
     typer.Option("-C", metavar="DIR", help="The project. By default, the nearest folder upward with a profiles/."),
@@ -49,12 +42,6 @@ Tasks = Annotated[
 ]
 Cluster = Annotated[
     str | None, typer.Option("--cluster", metavar="NAME", help="Only this cluster.", autocompletion=complete_cluster)
-]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="FIELD=VALUE", callback=_have_values, help="A layer above the Task. The value is YAML."
-    ),
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
 Diagnostics = Annotated[DiagnosticsFormat, typer.Option("--diagnostics", help="How to write faults to stderr.")]

@@ -9,7 +9,6 @@ from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.workers import Staged
 from kubeply.driver.cluster_index import ClusterIndex, TaskSummary, keys_of
 from kubeply.driver.pipeline import Pipeline
-from kubeply.language.documents.layers import Layer
 from kubeply.language.project_index import Cluster, Task
 from kubeply.language.rules.subjects import Outcome
 
@@ -17,23 +16,23 @@ ForEach = Callable[[Callable[[Task], Staged[Any]], Sequence[Task]], Mapping[str,
 
 
 class ClusterPass:
-    """One cluster. `summaries` are those of the chosen tasks, which alone take `settings` and are reported on."""
+    """One cluster. `summaries` are those of the `chosen` tasks, by key, which alone are reported on."""
 
     def __init__(
         self,
         pipeline: Pipeline,
         cluster: Cluster,
         summaries: Mapping[str, TaskSummary],
-        settings: Sequence[Layer],
+        chosen: Sequence[Task],
         for_each: ForEach,
     ) -> None:
         self.pipeline = pipeline
         self.cluster = cluster
         self.summaries = summaries
-        self.settings = settings
+        self.chosen = {task.key: task for task in chosen if task.runs_on(cluster)}
         self.for_each = for_each
         names = {task.name for task in pipeline.worlds.base_tasks}
-        self.in_base = names - summaries.keys() if settings else names
+        self.in_base = names - {key for key, task in self.chosen.items() if task.launch or task.manifests}
 
     def diagnostics(self) -> list[Diagnostic]:
         """Nothing is reported until the other synced tasks have been seen, since any of them may hold the cure."""
@@ -59,14 +58,14 @@ class ClusterPass:
         return ClusterIndex(summaries, self.pipeline.worlds.base_objects(self.cluster), self.in_base, self._finish)
 
     def _finish(self, name: str) -> Outcome | None:
-        settings = self.settings if name in self.summaries else ()
-        return self.pipeline.outcome(self.pipeline.project_index.tasks[name], self.cluster, settings)
+        task = self.chosen.get(name) or self.pipeline.project_index.tasks[name]
+        return self.pipeline.outcome(task, self.cluster, task.launch)
 
     def _verdicts(self, join: ClusterIndex) -> Iterator[Diagnostic]:
         def judge(task: Task) -> Staged[Sequence[Diagnostic]]:
             yield
-            return join.judge(task.name)
+            return join.judge(task.key)
 
-        again = self.for_each(judge, [self.pipeline.project_index.tasks[name] for name in join.unsettled()])
+        again = self.for_each(judge, [self.chosen[key] for key in join.unsettled() if key in self.chosen])
         for name, summary in self.summaries.items():
             yield from again.get(name, summary.diagnostics)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
@@ -13,16 +14,17 @@ from kubeply.checks.cluster.inventory import inventory_faults
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, Finding, KubeplyError
 from kubeply.core.memory import forget_with
-from kubeply.core.nodes import COMMAND_LINE, Origin
+from kubeply.core.nodes import COMMAND_LINE
 from kubeply.core.workers import Staged, WorkerDied, in_step, paused_collector, process_count, run_all, side_by_side
+from kubeply.driver.blame import blame
 from kubeply.driver.cluster_index import TaskSummary, summary_of
 from kubeply.driver.cluster_pass import ClusterPass
+from kubeply.driver.duplicates import clashes
 from kubeply.driver.pipeline import Compiled, Pipeline
 from kubeply.driver.report import collate, diagnosed, failure, has_errors, not_allowed
 from kubeply.driver.results import Compilation, Rendering
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
-from kubeply.kube.objects import ObjectId
 from kubeply.kube.syncing import syncer_of
 from kubeply.language.audit.idle import unmatched_images
 from kubeply.language.documents.ahead import Parsed
@@ -35,6 +37,9 @@ from kubeply.language.selection import Selection, select
 from kubeply.language.stack import stack_layers
 from kubeply.operators import OPERATORS
 from kubeply.syntax.sources import DISK, Disk
+
+if TYPE_CHECKING:
+    from kubeply.language.launch import Launch
 
 _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]
@@ -70,24 +75,63 @@ class Compiler:
             self.project_index = project_index or ProjectIndex(Documents(self.root, source, parsed), OPERATORS)
         self.pipeline = Pipeline(self.project_index)
         self._worlds: dict[str, World] = {}
+        self._launch_layers: list[Layer] = []  # of the last selection, whose values may reach a Secret too
         forget_with(self)
 
     def select(
-        self, tasks: Sequence[str], cluster: str | None, settings: Sequence[str] = ()
+        self, tasks: Sequence[str] | None, cluster: str | None, launch: Launch | Sequence[str] = ()
     ) -> tuple[Selection, list[Finding]]:
-        """The choice, with the faults in reading any file and in the chosen clusters."""
+        """The choice, with the faults in reading any file and in the chosen clusters. No `tasks` are all."""
         project_index = self.project_index
         findings = [*project_index.documents.findings, *project_index.findings]
-        selection = select(project_index, [tasks] if isinstance(tasks, str) else tasks, cluster, settings, findings)
+        selection = select(project_index, [tasks] if isinstance(tasks, str) else tasks or (), cluster, findings)
+        self._launch_layers = []
+        if launch:
+            launch = launch if isinstance(launch, dict) else {"settings": launch}
+            selection = self._launched(selection, bool(tasks), launch, findings)
         for each in selection.clusters:
             if not tasks or any(task.runs_on(each) for task in selection.tasks):
                 with paused_collector():
                     findings += (*each.findings, *inventory_faults(each.inventory, each.target))
-        for task in selection.tasks:
-            findings += self.pipeline.audit.clusters_of(task)
+        for name in dict.fromkeys(task.name for task in selection.tasks if not task.manifests):
+            findings += self.pipeline.audit.clusters_of(project_index.tasks[name])
         if selection.is_whole:
             findings += self._shared_layer_faults()
         return selection, findings
+
+    def _launched(self, selection: Selection, are_named: bool, launch: Launch, findings: list[Finding]) -> Selection:
+        from kubeply.language.launch import read_launch
+
+        index = self.project_index
+        if are_named and launch.get("manifests") is not None:
+            message, help = "`--from` stands in place of TASK, so only one can be given", "remove one of them"
+            findings.append(codes.MISPLACED.error(COMMAND_LINE, message, help=help))
+            return selection._replace(tasks=[])
+        if not (request := read_launch(launch, index.documents.files, index.catalogue, findings)):
+            return selection._replace(tasks=[])
+        self._launch_layers = list(dict.fromkeys(layer for trial in request.trials for layer in trial.layers))
+        if request.given:
+            selection = selection._replace(tasks=[request.given], is_whole=False)
+        if not request.needs_names:
+            return selection.under(request.trials[0].layers)
+        from kubeply.driver.runs import with_runs
+
+        with paused_collector():
+            return with_runs(selection, request, self._plan_of_launch, findings)
+
+    def _plan_of_launch(self, task: Task) -> Plan | None:
+        with suppress(CompileError, RecursionError):
+            return task.only_on and self.pipeline.plan(task, task.only_on, task.launch)
+        return None
+
+    def launch(
+        self, tasks: Sequence[str] | None, cluster: str | None, launch: Launch
+    ) -> tuple[Selection, list[Finding]]:
+        """As `select`, for output that is to be applied to one cluster. Raises `KubeplyError` if there are several."""
+        selection, findings = self.select(tasks, cluster, launch)
+        if faults := selection.several_clusters():
+            self.judge(diagnosed(findings + faults))
+        return selection.launching(), findings
 
     def _shared_layer_faults(self) -> Iterator[Finding]:
         documents, audit = self.project_index.documents, self.pipeline.audit
@@ -118,9 +162,9 @@ class Compiler:
         """One task on its clusters. It holds good until the task's files, or its clusters' base objects, change."""
         result = TaskResult([], [], {}, set())
         clusters = selection.clusters_for(task)
-        works = [self.pipeline.stages(task, cluster, selection.settings) for cluster in clusters]
+        works = [self.pipeline.stages(task, cluster, task.launch) for cluster in clusters]
         for cluster, compiled in zip(clusters, (yield from side_by_side(works)), strict=True):
-            result.renderings.extend([compiled.rendering] if compiled.rendering else [])
+            result.renderings.extend(filter(None, [_rendering_of(compiled, task)]))
             result.diagnostics.extend(compiled.diagnostics)
             result.summaries[cluster.name] = self.summary(compiled, task, cluster)
             if self.project_index.exact_images:
@@ -129,14 +173,18 @@ class Compiler:
 
     def assemble(self, results: Mapping[str, TaskResult], selection: Selection, findings: list[Finding]) -> Compilation:
         """Judges the tasks' results, by name, as a whole."""
-        renderings = sorted(rendering for result in results.values() for rendering in result.renderings)
-        diagnostics = diagnosed([*findings, *self._clashes(renderings), *self._oversized(renderings)])
+        renderings = [rendering for result in results.values() for rendering in result.renderings]
+        renderings.sort(key=lambda rendering: rendering.cluster)  # the tasks are in order
+        diagnostics = diagnosed(
+            [*findings, *clashes(self.pipeline, selection, renderings), *self._oversized(renderings)]
+        )
         diagnostics += (diagnostic for result in results.values() for diagnostic in result.diagnostics)
         if selection.is_whole and not any(finding.severity == "error" for finding in findings):
             repositories = (each for result in results.values() for each in result.repositories)
             diagnostics += diagnosed(unmatched_images(self.project_index, repositories))
         applications: tuple[Rendering, ...] = ()
-        if not selection.settings and (deliveries := [each.delivery for each in renderings if each.delivery]):
+        is_as_written = not any(task.launch or task.manifests for task in selection.tasks)
+        if is_as_written and (deliveries := [each.delivery for each in renderings if each.delivery]):
             from kubeply.driver.applications import applications_of
 
             applications, faults = applications_of(
@@ -158,7 +206,7 @@ class Compiler:
         found = list(earlier)
         for cluster in selection.clusters:
             if own := {task: each[cluster.name] for task, each in summaries.items() if cluster.name in each}:
-                verdicts = self._cluster_pass(cluster, own, selection.settings).diagnostics()
+                verdicts = self._cluster_pass(cluster, own, selection.tasks).diagnostics()
                 found += (each for each in verdicts if (each.file, each.line, each.column, each.affects) not in refused)
         return found
 
@@ -174,15 +222,15 @@ class Compiler:
         return manifests, World(Index(manifests, cluster.target), self.world(cluster))
 
     def _cluster_pass(
-        self, cluster: Cluster, summaries: Mapping[str, TaskSummary], settings: Sequence[Layer]
+        self, cluster: Cluster, summaries: Mapping[str, TaskSummary], chosen: Sequence[Task]
     ) -> ClusterPass:
         for_each = partial(self._spread, clusters=1, on_progress=None)
-        return ClusterPass(self.pipeline, cluster, summaries, settings, for_each)
+        return ClusterPass(self.pipeline, cluster, summaries, chosen, for_each)
 
     def for_each(
         self, work: Callable[[Task], Staged[_Result]], tasks: Sequence[Task], selection: Selection
     ) -> dict[str, _Result]:
-        """The work's result for each task, by name, from as many processes as it pays to start."""
+        """The work's result for each task, by key, from as many processes as it pays to start."""
         return self._spread(work, tasks, len(selection.clusters), self.on_progress)
 
     def _spread(
@@ -204,20 +252,7 @@ class Compiler:
             message = "a worker process died, so nothing was written"
             help = "it may have run out of memory; try again with `--jobs 1`"
             raise failure(codes.INTERRUPTED.error(COMMAND_LINE, message, help=help)) from None
-        return {task.name: results[task] for task in tasks}
-
-    def _clashes(self, renderings: Iterable[Rendering]) -> Iterator[Finding]:
-        owners: defaultdict[str, dict[ObjectId, str]] = defaultdict(dict)
-        for rendering in renderings:
-            for number, identity in enumerate(() if rendering.is_manual else rendering.objects):
-                first = owners[rendering.cluster].setdefault(identity, rendering.task)
-                if first != rendering.task or identity in rendering.objects[:number]:
-                    yield codes.DUPLICATE_NAME.error(
-                        self._origin_of(rendering.task, rendering.cluster, identity),
-                        f"the tasks `{first}` and `{rendering.task}` both give a cluster the object `{identity}`",
-                        also=[("the other is", self._origin_of(first, rendering.cluster, identity))],
-                        help="rename one, or move the object to a task of its own",
-                    )
+        return {task.key: results[task] for task in tasks}
 
     def _oversized(self, renderings: Iterable[Rendering]) -> Iterator[Finding]:
         """Argo CD's limit on all the manifests of one Application, which no single task can see."""
@@ -230,17 +265,11 @@ class Compiler:
             faults = syncer_of(self.project_index.catalogue).folder_faults(cluster.argocd, folder, size)
             yield from not_allowed(faults, cluster.allowed)
 
-    def _origin_of(self, task: str, cluster: str, identity: ObjectId) -> Origin:
-        outcome = self.pipeline.compile(self.project_index.tasks[task], self.project_index.clusters[cluster]).outcome
-        found = (
-            each.manifest for each in (outcome.objects if outcome else ()) if ObjectId.of(each.manifest) == identity
-        )
-        return next((manifest["metadata"]["name"].origin for manifest in found), self.project_index.tasks[task].origin)
-
     def each(self, selection: Selection) -> Iterator[Compiled]:
         for task in selection.tasks:
             for cluster in selection.clusters_for(task):
-                yield self.pipeline.compile(task, cluster, selection.settings)
+                compiled = self.pipeline.compile(task, cluster, task.launch)
+                yield compiled._replace(rendering=_rendering_of(compiled, task))
 
     def plans(self, tasks: Sequence[str], cluster: str | None) -> list[Plan]:
         selection, findings = self.select(tasks, cluster)
@@ -256,7 +285,29 @@ class Compiler:
         return plans
 
     def judge(self, diagnostics: Iterable[Diagnostic], strict: bool | None = None) -> tuple[Diagnostic, ...]:
-        collated = collate(diagnostics)
+        collated = self.without_secrets(collate(diagnostics))
         if has_errors(collated, self.strict if strict is None else strict):
             raise KubeplyError(collated)
         return collated
+
+    def without_secrets(self, diagnostics: Sequence[Diagnostic]) -> tuple[Diagnostic, ...]:
+        """Less the values of vars that reach a Secret, which only the whole project can tell."""
+        if not diagnostics:
+            return ()
+        from kubeply.driver.secret_values import secrets_of_launch
+
+        documents = self.project_index.documents
+        secrets = secrets_of_launch(documents, self.pipeline.templates, self._launch_layers)
+        return tuple(secrets.out_of(each, documents.lost) for each in diagnostics)
+
+
+def _rendering_of(compiled: Compiled, task: Task) -> Rendering | None:
+    outcome, rendering, _ = compiled
+    if not outcome or not rendering:
+        return None
+    if any(identity.kind == "Secret" for identity in rendering.objects):
+        from kubeply.driver.committed_secrets import committed_secrets
+
+        faults = (blame(each, task, outcome.plan.cluster, list(outcome.objects)) for each in committed_secrets(outcome))
+        rendering = rendering._replace(golden_faults=tuple(faults))
+    return rendering if task.key == rendering.task else rendering._replace(task=task.key)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
+from kubeply.driver.duplicates import clashes_with_golden
 from kubeply.driver.golden import GOLDEN, Extent, Golden, departed, drift
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.driver.results import Build, Compilation
@@ -68,7 +69,9 @@ def for_files(
         from kubeply.driver.applications import for_golden
 
         compilation, extent = for_golden(compiler, compilation, extent, golden.files)
-    return compilation, extent
+    faults = [fault for each in compilation.renderings for fault in each.golden_faults]
+    faults += diagnosed(clashes_with_golden(compiler.pipeline, compilation.renderings, golden, extent))
+    return replace(compilation, diagnostics=(*compilation.diagnostics, *faults)), extent
 
 
 def _extent(compiler: Compiler, tasks: Sequence[str], cluster: str | None) -> Extent:

@@ -11,9 +11,12 @@ from kubeply.core.fields import Path, follow, path_to, show_field
 from kubeply.core.nodes import COMMAND_LINE, NOWHERE, Node, Origin, vars_behind
 from kubeply.kube.catalogue import BUILT_IN, Catalogue
 from kubeply.kube.objects import label
+from kubeply.language.documents.arguments import key_at
+from kubeply.language.documents.settings import brackets_help
 
 # Codes for which a value is wrong, and not its key. Where that value is simply a var's, the var is what must change.
 _FAULTS_OF_VALUES = ("wrong-type", "invalid-", "constraint", "replicas-zero")
+_FAULTS_OF_PATHS = ("wrong-type", "invalid-", "unknown-field")
 
 
 def diagnose(
@@ -43,15 +46,18 @@ def diagnose(
     notes = [finding.note] if finding.note else []
     notes += [f"{words} at {place}" for words, place in others if not place.source.is_shipped]
     notes += [f"`{name}` is {describe(value)}, set at {value.origin}" for name, value in vars_behind(origin)]
+    if origin.source.name == "--set" and finding.code.startswith(_FAULTS_OF_PATHS):
+        finding = finding._replace(help=brackets_help(origin.source.line(origin.line)) or finding.help)
+    key = key_at(origin)
     diagnostic = Diagnostic(
         finding.severity,
         finding.code,
         finding.message,
-        origin.source.name,
-        origin.line,
+        key or origin.source.name,
+        1 if key else origin.line,
         origin.column,
         field,
-        origin.source.line(origin.line),
+        "" if key else origin.source.line(origin.line),
         tuple(notes),
         str(finding.help),
         (affects,) if affects else (),

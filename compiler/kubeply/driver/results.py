@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -16,18 +18,24 @@ class Rendering(NamedTuple):
     """One task on one cluster."""
 
     cluster: str
-    task: str
+    task: str  # for one launch of a run or a sweep, with its id or number: `tune[3]`
     path: str  # of its golden file, from the project's root
     header: str  # that file's first line
     yaml: str  # the manifests
     objects: tuple[ObjectId, ...]
     is_manual: bool
     delivery: Delivery | None = None  # what it gives towards its folder's Application
+    golden_faults: tuple[Diagnostic, ...] = ()  # those that count only if it is written to `golden/`
 
     @property
     def text(self) -> str:
         """The whole golden file."""
         return self.header + self.yaml
+
+    @property
+    def documents(self) -> list[str]:
+        """The YAML of each of `objects`."""
+        return re.split("(?m)^---\n", self.yaml) if self.objects[1:] else [self.yaml]
 
     @property
     def manifests(self) -> list[dict[str, Any]]:
@@ -47,12 +55,20 @@ class Compilation:
 
     @property
     def yaml(self) -> str:
-        """Every manifest, as one stream."""
-        return "---\n".join(rendering.yaml for rendering in self.renderings)
+        """Every manifest, as one stream. An object that several tasks give a cluster alike is there once."""
+        return "---\n".join(self._documents())
 
     @property
     def manifests(self) -> list[dict[str, Any]]:
-        return [manifest for rendering in self.renderings for manifest in rendering.manifests]
+        return [node.plain() for text in self._documents() for node in parse_documents(Source("kubeply", text), [])]
+
+    def _documents(self) -> Iterator[str]:
+        seen = set()
+        for rendering in self.renderings:
+            for identity, text in zip(rendering.objects, rendering.documents, strict=True):
+                if not identity.name or (rendering.cluster, text) not in seen:
+                    seen.add((rendering.cluster, text))
+                    yield text
 
 
 @dataclass(frozen=True)

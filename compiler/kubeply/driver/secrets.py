@@ -9,6 +9,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import CompileError, Diagnostic
@@ -24,7 +25,7 @@ _MENTION = r"(?i)kind\W+secret(?:list)?\b|stringdata"
 _DATA_KEY = r"""(?i)\b(?:string)?data["']?\s*[:.\[=]|last-applied"""
 _KEY = r"""(?:"[^"]*"|'[^']*'|[\w./-]+):(?=\s|$)|"[^"]*":"""
 # A shorter text stands inside others by chance.
-_TELLING = 5
+TELLING = 5
 
 
 class _Secrets(NamedTuple):
@@ -54,16 +55,16 @@ def without_secrets(
         return diagnostic
     line = diagnostic.source_line
     if column is not None:
-        line = _up_to_key(line, column) if column and shown.column <= column else ""
+        line = up_to_key(line, column) if column and shown.column <= column else ""
     is_key_secret = any(":" in text and f'["{text}"]' in diagnostic.field for text in texts)
     return replace(
         diagnostic,
         source_line=line,
         replacement="",
         field=diagnostic.field.partition("[")[0] if is_key_secret else diagnostic.field,
-        message=_masked(diagnostic.message, texts),
-        help=_masked(diagnostic.help, texts),
-        notes=tuple(_masked(note, texts) for note in diagnostic.notes),
+        message=masked(diagnostic.message, texts),
+        help=masked(diagnostic.help, texts),
+        notes=tuple(masked(note, texts) for note in diagnostic.notes),
     )
 
 
@@ -72,30 +73,35 @@ def safe_line(source: Source, number: int) -> str:
     line, column = source.line(number), _in_document(source, number).columns.get(number)
     if column is None:
         return line
-    return _up_to_key(line, column) if column else " " * (len(line) - len(line.lstrip(" "))) + HIDDEN
+    return up_to_key(line, column) if column else " " * (len(line) - len(line.lstrip(" "))) + HIDDEN
 
 
-def _up_to_key(line: str, column: int) -> str:
+def up_to_key(line: str, column: int) -> str:
     key = re.match(_KEY, line[column - 1 : column + 300])
     return line[: column - 1] + (f"{key[0]} " if key else "") + HIDDEN
 
 
-def _masked(words: str, texts: Sequence[str]) -> str:
+def masked(words: str, texts: Sequence[str]) -> str:
     def quoted(match: re.Match[str]) -> str:
         inner = match[1].removesuffix("...").strip('"').removeprefix("&")
-        is_secret = any(inner == text or (len(inner) >= _TELLING and inner in text) for text in texts)
+        is_secret = any(inner == text or (len(inner) >= TELLING and inner in text) for text in texts)
         return HIDDEN if is_secret and not inner.startswith("vars.") else match[0]
 
     for text in sorted(set(texts), key=len, reverse=True):
         words = words.replace(f"`{text}`", HIDDEN).replace(f"`{text[:57]}...`", HIDDEN)
     words = re.sub("`([^`]+)`", quoted, words)
     for text in texts:
-        if len(text) >= _TELLING and text in words:
+        if len(text) >= TELLING and text in words:
             words = re.sub(rf"(?<!\w){re.escape(text)}(?!\w)", HIDDEN, words)
+            words = re.sub("`[^`]+`", partial(_hidden_with, text), words)
     return words
 
 
-def _values(secret: Node) -> Iterator[tuple[str, Node]]:
+def _hidden_with(text: str, quoted: re.Match[str]) -> str:
+    return HIDDEN if text in quoted[0] and len(text) > TELLING + 2 and not quoted[0].startswith("`vars.") else quoted[0]
+
+
+def data_of(secret: Node) -> Iterator[tuple[str, Node]]:
     """Each with its key."""
     metadata = secret["metadata"]
     misplaced = [(key, value) for key, value in metadata.fields.items() if key.lower().endswith("data")]
@@ -113,7 +119,7 @@ def _texts(value: Node) -> list[str]:
 @memoize
 def _in_manifest(secret: Node) -> tuple[list[str], dict[tuple[Source, int], int]]:
     """A compiled Secret's values, which any layer or var may have set, and the first column of each on its line."""
-    values = [part for _, value in _values(secret) for part in walk(value)]
+    values = [part for _, value in data_of(secret) for part in walk(value)]
     values += [var for value in values for name, var in vars_behind(value.origin) if name.startswith("vars")]
     origins = sorted((value.origin for value in values), key=lambda origin: -origin.column)
     texts = [text for value in values for text in _texts(value)]
@@ -162,7 +168,7 @@ def _in_nodes(nodes: Sequence[Node], lines: Sequence[str]) -> _Secrets:
     secrets += [node for node in nodes if "stringData" in node and "kind" not in node and not node["type"].fields]
     starts = sorted({node.origin.line for node in nodes} | {len(lines) + 1})
     found = _Secrets([], {})
-    for key, value in (entry for secret in secrets for entry in _values(secret)):
+    for key, value in (entry for secret in secrets for entry in data_of(secret)):
         first, column = value.origin.line, value.origin.column
         last = max(part.origin.line for part in walk(value))
         found.columns.update(dict.fromkeys(range(first + 1, starts[bisect_right(starts, last)]), 0))

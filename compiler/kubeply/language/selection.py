@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -10,18 +11,31 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
 from kubeply.core.nodes import COMMAND_LINE
 from kubeply.language.documents.layers import Layer
-from kubeply.language.documents.settings import Launch, read_setting
+from kubeply.language.documents.settings import Launch
 from kubeply.language.project_index import Cluster, ProjectIndex, Task
 
 
 class Selection(NamedTuple):
     tasks: list[Task]
     clusters: list[Cluster]
-    settings: list[Layer]
     is_whole: bool
 
+    @property
+    def settings(self) -> Sequence[Layer]:
+        return self.tasks[0].launch if self.tasks else ()
+
     def launching(self) -> Selection:
-        return self._replace(settings=Launch(self.settings))
+        """For output that is to be applied."""
+        tasks = [copy(task) for task in self.tasks]
+        for task in tasks:
+            task.is_launched, task.launch = True, Launch(task.launch)
+        return self._replace(tasks=tasks)
+
+    def under(self, launch: Sequence[Layer]) -> Selection:
+        tasks = [copy(task) for task in self.tasks]
+        for task in tasks:
+            task.launch = launch
+        return self._replace(tasks=tasks)
 
     def clusters_for(self, task: Task) -> list[Cluster]:
         return [cluster for cluster in self.clusters if task.runs_on(cluster) and not cluster.is_broken]
@@ -36,11 +50,7 @@ class Selection(NamedTuple):
 
 
 def select(
-    project_index: ProjectIndex,
-    patterns: Sequence[str],
-    cluster: str | None,
-    settings: Sequence[str],
-    findings: list[Finding],
+    project_index: ProjectIndex, patterns: Sequence[str], cluster: str | None, findings: list[Finding]
 ) -> Selection:
     clusters = list(project_index.clusters.values())
     if cluster is not None:
@@ -61,9 +71,7 @@ def select(
                 codes.UNKNOWN_REFERENCE.error(task.origin, f"`{pattern}` does not run on `{cluster}`", help=help)
             )
         tasks |= matched
-    layers = [read_setting(text, number, findings) for number, text in enumerate(settings, 1)]
-    chosen = [tasks[name] for name in sorted(tasks)] if all(layers) else []
-    return Selection(chosen, clusters, [layer for layer in layers if layer], not patterns and cluster is None)
+    return Selection([tasks[name] for name in sorted(tasks)], clusters, not patterns and cluster is None)
 
 
 def _nothing_named(project_index: ProjectIndex, what: str, pattern: str, names: list[str]) -> list[Finding]:

@@ -76,14 +76,14 @@ def explain(
     plan = outcome.plan
     if field is None:
         lines = [line for each in outcome.objects for line in (("---", ""), *annotated(each.manifest))]
-        return Explanation(plan.cluster.name, plan.task.name, (), tuple(lines[1:]), diagnostics)
+        return Explanation(plan.cluster.name, plan.task.key, (), tuple(lines[1:]), diagnostics)
     try:
         path = parse_field(field)
     except BadField as error:
         raise CompileError(codes.INVALID_VALUE.error(COMMAND_LINE, str(error))) from None
     if path[0] == TOTAL:
         answer = _total_answer(outcome, path, world_of)
-        return Explanation(plan.cluster.name, plan.task.name, (answer,), (), diagnostics)
+        return Explanation(plan.cluster.name, plan.task.key, (answer,), (), diagnostics)
     if path[0] == "params" and len(path) == 2:
         path = ("vars", path[1])
     if path[0] not in (roots := BODY_KEYS | {"allow", TOTAL}):
@@ -97,7 +97,7 @@ def explain(
             codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"this task has no `{field}`", help=_help(outcome, path))
         )
     answers = tuple(answer._replace(subjects=tuple(subjects)) for answer, subjects in grouped.items())
-    return Explanation(plan.cluster.name, plan.task.name, answers, (), diagnostics)
+    return Explanation(plan.cluster.name, plan.task.key, answers, (), diagnostics)
 
 
 def _help(outcome: Outcome, path: Path) -> str:

@@ -209,6 +209,19 @@ def _json(node: Node, below: _Below, indent: str = "", key: str = "") -> str:
     return json.dumps(node.plain(), ensure_ascii=False)
 
 
+def json_line(node: Node) -> str:
+    """JSON on one line, in which a number is spelt as it was written."""
+    if node.fields:
+        pairs = (f"{json.dumps(key, ensure_ascii=False)}: {json_line(child)}" for key, child in node.fields.items())
+        return "{" + ", ".join(pairs) + "}"
+    if node.items:
+        return "[" + ", ".join(map(json_line, node.items)) + "]"
+    if isinstance(node.value, float) and not math.isfinite(node.value):
+        return json.dumps(node.text)
+    is_spelt = type(node.value) is not str and _JSON_LITERAL.fullmatch(node.text)
+    return node.text if is_spelt else json.dumps(node.plain(), ensure_ascii=False)
+
+
 def _is_bare_json(node: Node, key: str) -> bool:
     """Python writes `Infinity` and `NaN` into JSON files, and reads them back."""
     return node.origin.source.name.endswith(".json") and _as_written(node, key) == node.text

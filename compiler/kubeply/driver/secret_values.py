@@ -1,0 +1,303 @@
+"""Which values reach a Secret: its own data, and the vars that go into it, in whichever layer they are set.
+
+It is read from the layers as they are written, so it is known even where a task cannot be compiled.
+"""
+
+from __future__ import annotations
+
+import re
+from base64 import b64decode
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from kubeply.core.diagnostics import CompileError, Diagnostic
+from kubeply.core.memory import memoize, memoize_briefly
+from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, walk
+from kubeply.driver.secrets import HIDDEN, TELLING, data_of, masked, up_to_key
+from kubeply.kube.embedded import Written
+from kubeply.language.documents.conditions import entries
+from kubeply.language.documents.files import qualified
+from kubeply.language.documents.layers import Layer
+from kubeply.language.documents.loading import Documents
+from kubeply.language.evaluate.basics import Mention
+from kubeply.language.evaluate.expressions import mentions_of
+from kubeply.language.evaluate.templates import Templates
+from kubeply.language.lineage import lineage_of, own_key
+from kubeply.language.plan import Plan
+from kubeply.language.rules.subjects import Outcome
+
+_DATA_KEYS = ("data", "stringData")
+_IN_TEXT = r"""vars((?:\.\w+|\[["'][^"']+["']\])+)"""
+
+
+class Secrets:
+    """Values to hide. `below` holds those of the whole project."""
+
+    def __init__(self, below: Secrets | None = None) -> None:
+        self.below = below
+        self.places: set[tuple[Source, int, int]] = set()
+        self.columns: dict[str, int] = {}  # by FILE:LINE, where the first value starts
+        self.texts: set[str] = set()
+        self.vars: set[Mention] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self.places or self.vars or self.below)
+
+    def add(self, value: Node) -> None:
+        """With the vars behind it, if it has been evaluated."""
+        pending = [value]
+        for each in pending:
+            for node in (node for node in walk(each) if node.is_set and not node.origin.source.is_shipped):
+                origin = node.origin
+                self.places.add((origin.source, origin.line, origin.column))
+                self.columns[str(origin)] = min(origin.column, self.columns.get(str(origin), origin.column))
+                if "${{" not in node.text.replace("$${{", ""):
+                    self.texts.add(node.text.replace("$${{", "${{"))
+                for name, var in (use for use in origin.via if use[0].startswith("vars") and use[1] not in pending):
+                    self.vars.add(tuple(name.split(".")[1:]))
+                    pending.append(var)
+
+    def add_vars(self, layers: Iterable[Layer], paths: frozenset[Mention]) -> None:
+        self.vars |= paths
+        for value in (value for layer in layers for value in _definitions(layer, paths)):
+            self.add(value)
+
+    def holds(self, node: Node) -> bool:
+        """Whether the value is one of them, or was made from one."""
+        origin = node.origin
+        if self._has_place(origin) or any(self.holds(part) for _, var in origin.via for part in walk(var)):
+            return True
+        return isinstance(origin, Written) and any(map(self.holds, walk(origin.document)))
+
+    def _has_place(self, origin: Origin) -> bool:
+        place = origin.source, origin.line, origin.column
+        return place in self.places or (self.below is not None and place in self.below.places)
+
+    def hiding(self, node: Node) -> Node:
+        """The value as it may be shown. The keys of a mapping stay."""
+        if not self or not node.is_set:
+            return node
+        if type(node) is Scalar:
+            return Scalar(HIDDEN, HIDDEN, node.origin) if self.holds(node) else node
+        if node.origin.via and self.holds(node):  # an expression gave all of it
+            return Scalar(HIDDEN, HIDDEN, node.origin)
+        if type(node) is Seq:
+            return Seq([self.hiding(item) for item in node.items], node.origin)
+        return Map({key: self.hiding(child) for key, child in node.fields.items()}, node.origin)
+
+    def is_part(self, text: str) -> bool:
+        """For a value that another tool, such as Helm, put into a Secret, so that only its text tells."""
+        return bool(text) and any(text == each or (len(text) >= TELLING and text in each) for each in self.texts)
+
+    def _column(self, place: str) -> int | None:
+        column = self.columns.get(place)
+        return self.below._column(place) if column is None and self.below else column
+
+    def out_of(self, diagnostic: Diagnostic, unreadable: Sequence[str] = ()) -> Diagnostic:
+        """`unreadable` are the texts of files with no structure to go by."""
+        if not self:
+            return diagnostic
+        every = [self, self.below] if self.below else [self]
+        line, column = diagnostic.source_line, self._column(f"{diagnostic.file}:{diagnostic.line}")
+        others = [diagnostic.file, *(note.rpartition(" at ")[2] for note in diagnostic.notes)]
+        is_involved = column is not None or any(self._column(place) is not None for place in others)
+        names = {key for each in every for path in each.vars for key in path[-1:]}
+        texts = []
+        if (slip := diagnostic.replacement.rpartition(".")[2]) and slip in names:
+            names.add("[\\w-]+")  # a var that only just misses one of them
+            column = column or diagnostic.column
+        else:
+            names = set(map(re.escape, names))
+        is_unparsed = diagnostic.code in ("yaml-syntax", "duplicate-key") or diagnostic.file.startswith("--")
+        if names and (is_unparsed or column is not None):
+            key = rf"""(?<![\w-])(?:{"|".join(sorted(names))})["'\]]*\s*[:=]"""
+            if match := re.search(key, line):
+                column = min(match.start() + 1, column or len(line))
+                value = line[match.end() :].strip()
+                texts = [value, *re.split(r"[\s,{}\[\]\"']+", value.lstrip("*&"))]
+            elif any(line in _continued(text, key) for text in unreadable):
+                column, texts = 0, line.split()
+        is_drift = diagnostic.code == "stale-golden"
+        if column is None and not is_involved and not is_drift:
+            return diagnostic
+        texts += (text for each in every for text in each.texts if not is_drift or len(text) >= TELLING)
+        if column is not None:
+            line = _up_to_value(line, column) if column and diagnostic.column <= column else ""
+
+        def mask(words: str) -> str:
+            if is_involved:  # a value that was cut short, or worked out from one, is not found by its text
+                words = re.sub(r"`[^`]{40,}\.\.\.`", HIDDEN, words)
+                words = re.sub(r"(?<=, not )`[^`]*`$", HIDDEN, words) if column is not None else words
+            return masked(words, [text for text in texts if text])
+
+        notes = (self._note(note) or mask(note) for note in diagnostic.notes)
+        help = diagnostic.help if slip and texts and diagnostic.code != "param" else mask(diagnostic.help)
+        return replace(
+            diagnostic,
+            source_line=line,
+            message=mask(diagnostic.message),
+            help=help,
+            notes=tuple(notes),
+            replacement=diagnostic.replacement if help == diagnostic.help else "",
+        )
+
+    def _note(self, note: str) -> str:
+        found = re.fullmatch(r"(?s)(`vars[^`]*` is )`.*`(, set at (.*))", note)
+        return f"{found[1]}{HIDDEN}{found[2]}" if found and self._column(found[3]) is not None else ""
+
+
+def _up_to_value(line: str, column: int) -> str:
+    setting = re.match(r"[^\s=:]+=", line)
+    return setting[0] + HIDDEN if setting else up_to_key(line, column)
+
+
+def _continued(text: str, key: str) -> Iterator[str]:
+    """The lines that stand below such a key, and further in."""
+    depth = None
+    for line in text.split("\n"):
+        indent = len(line) - len(line.lstrip())
+        if depth is not None and (indent > depth or not line.strip()):
+            yield line
+        else:
+            depth = indent if re.search(key, line, re.IGNORECASE) else None
+
+
+@memoize_briefly
+def secrets_of_project(documents: Documents, templates: Templates) -> Secrets:
+    found = Secrets()
+    for text in documents.lost:
+        found.vars |= _mentioned_in_text(text)
+    if not any(map(_stated_data, documents.layers())) and not templates.any_mentions("Secret"):
+        return found
+    platform = _with_bases(documents, [*documents.clusters.values(), *documents.defaults.values()])
+    for layer in documents.layers():
+        for value in _stated_data(layer):
+            found.add(value)
+        stack = [*platform, *_with_bases(documents, [layer])]
+        named = _mentioned(stack)
+        if layer.kind == "Task" and templates.is_own(type := own_key(lineage_of(layer, documents.tasks), "type")):
+            with suppress(CompileError):
+                named |= _mentioned_in_text(templates.find(type).source.text)
+        if named:
+            found.add_vars(stack, _with_sources(named, stack))
+    return found
+
+
+def secrets_of_launch(documents: Documents, templates: Templates, launch: Iterable[Layer]) -> Secrets:
+    """With those of the project. A launch's var counts if one of that name reaches a Secret in any task."""
+    project = secrets_of_project(documents, templates)
+    if not (launch := list(launch)):
+        return project
+    found = Secrets(project)
+    for value in (value for layer in launch for value in _stated_data(layer)):
+        found.add(value)
+    if own := _mentioned(launch):
+        found.add_vars(documents.layers(), _with_sources(own, [*documents.layers(), *launch]))
+    found.add_vars(launch, _with_sources(frozenset(project.vars | found.vars), launch))
+    return found
+
+
+def secrets_in(outcome: Outcome) -> Secrets:
+    """All that one task may not show."""
+    return secrets_of_plan(outcome.plan, tuple(each.manifest for each in outcome.objects))
+
+
+@memoize_briefly
+def secrets_of_plan(plan: Plan, manifests: tuple[Node, ...] = ()) -> Secrets:
+    """The plan may have gone only as far as its vars."""
+    found = Secrets(secrets_of_project(plan.documents, plan.templates))
+    steps = [step.patches for step in getattr(plan, "applied", ())]
+    patches = [each for step in steps for each in (*step.objects, *(patch.node for patch in step.selectors))]
+    stated = [value for layer in plan.layers for value in _stated_data(layer)]
+    for value in (*stated, *(value for each in (*patches, *manifests) for value in _data_in(each))):
+        found.add(value)
+    for value in (
+        value for each in manifests if each["kind"].text == "Secret" for value in each["data"].fields.values()
+    ):
+        with suppress(ValueError):
+            found.texts.add(b64decode(value.text).decode())
+    named = _mentioned(plan.layers) | found.vars
+    if plan.task.type.is_set and plan.templates.is_own(plan.task.type):
+        with suppress(CompileError):
+            named |= _mentioned_in_text(plan.templates.find(plan.task.type).source.text)
+    found.add_vars(plan.layers, _with_sources(named, plan.layers))
+    return found
+
+
+def _data_in(node: Node) -> Iterator[Node]:
+    """The values of every Secret in it, such as one that an operator's object holds."""
+    for each in walk(node):
+        kind = each["kind"].text
+        if kind == "Secret" and "apiVersion" in each and "metadata" in each:
+            yield from (value for _, value in data_of(each))
+        elif kind and fnmatchcase("Secret", kind):
+            yield from (each[key] for key in _DATA_KEYS if key in each and (kind == "Secret" or key == "stringData"))
+
+
+@memoize
+def _stated_data(layer: Layer) -> Sequence[Node]:
+    text = layer.node.origin.source.text
+    if not layer.sections or not ("Secret" in text or "stringData" in text):
+        return ()
+    return list(_data_in(layer.node))
+
+
+def _mentioned(layers: Iterable[Layer]) -> frozenset[Mention]:
+    return frozenset().union(*(mentions_of(value) for layer in layers for value in _stated_data(layer)))
+
+
+def _mentioned_in_text(text: str) -> frozenset[Mention]:
+    """For a template, or a file that cannot be read: the vars that are named below a Secret's data key."""
+    found: set[Mention] = set()
+    for piece in re.split("(?m)^---", text):
+        if re.search(r"(?i)kind\W+secret\b", piece) and (key := re.search(r"(?i)\b(?:string)?data\W*:", piece)):
+            rest = re.split(r"(?m)^metadata:", piece[key.start() :])[0]
+            found |= {tuple(re.findall(r"[\w-]+", path)) for path in re.findall(_IN_TEXT, rest)}
+    return frozenset(found)
+
+
+def _with_sources(paths: frozenset[Mention], layers: Sequence[Layer]) -> frozenset[Mention]:
+    """These vars, and those from which any of the layers makes them."""
+    while more := {
+        each for layer in layers for value in _definitions(layer, paths) for each in mentions_of(value)
+    }.difference(paths):
+        paths |= more
+    return paths
+
+
+@memoize
+def _definitions(layer: Layer, paths: frozenset[Mention]) -> Sequence[Node]:
+    found = []
+    for path in paths:
+        roots = [section.vars for section in layer.sections]
+        roots += (Map({each.name: each.node["example"]}, layer.origin) for one in layer.sections for each in one.params)
+        axes = layer.node["matrix"].fields.items()
+        roots += (Map({key: item}, layer.origin) for key, values in axes for item in values.items)
+        found += (value for root in roots if (value := _at(root, path)).is_set)
+    return found
+
+
+def _at(node: Node, path: Mention) -> Node:
+    """Or the expression or list in which the path ends."""
+    for key in path:
+        if type(node) is not Map:
+            break
+        node = node.fields.get(key, ABSENT)
+    return node
+
+
+def _with_bases(documents: Documents, tops: Sequence[Layer]) -> list[Layer]:
+    """All that these stand on or list as overlays, in no order, and whatever is wrong with the links."""
+    found = dict.fromkeys(tops)
+    pending = list(tops)
+    for layer in pending:
+        names = (*layer.uses, *(name for _, name in layer.role_uses), *entries(layer.node["overlays"]))
+        linked = [documents.profiles.get(qualified(name)) for name in names]
+        linked += [documents.tasks.get(qualified(layer.node["extends"]))] if layer.kind == "Task" else []
+        for each in linked:
+            if each and each not in found:
+                found[each] = None
+                pending.append(each)
+    return pending
