@@ -50,7 +50,7 @@ ROWS = [
     ({f"{MODEL} resources": {"requests": {"cpu": "2"}}}, "warning request-over-limit cpu"),
     ({f"{MODEL} resources": {"requests": {"cpu": "2"}}, f"{MODEL} runtime": "our-own"}, ""),
     (custom(resources={"requests": {"memory": "4Gi"}}), "warning request-over-limit memory"),
-    (custom(resources={"limits": {"memory": "1500Mi"}}), "warning request-over-limit cpu"),
+    (custom(resources={"limits": {"cpu": "500m"}}), "warning request-over-limit cpu"),
     (custom(resources={"limits": {"nvidia.com/gpu": 2}}), "warning shared-memory nvidia.com/gpu"),
     (custom(volumeMounts=[{"name": "v", "mountPath": "/v"}]), "error missing-volume name"),
     (custom(env=[{"name": "PROTOCOL", "value": "grpc"}]), "error kserve-refused value"),

@@ -8,6 +8,16 @@ from support.workloads import DELETE, said
 VOLUME, MOUNT = [{"name": "v", "emptyDir": {}}], [{"name": "v", "mountPath": "/v"}]
 SCRATCH = [{"name": "spark-local-dir-a", "mountPath": "/v"}]
 INGRESS = {"servicePort": 80, "servicePortName": "a", "ingressURLFormat": "a.example.com"}
+MOUNTING = {"name": "own", "image": "a:1", "volumeMounts": MOUNT}
+OWN_VOLUME = {"spec": {"containers": [MOUNTING], "volumes": VOLUME}}
+
+
+def made_claim(name):
+    prefix = "spark.kubernetes.executor.volumes.persistentVolumeClaim.v"
+    options = {"claimName": name, "storageClass": "fast", "sizeLimit": "1Gi"}
+    return {f"{prefix}.mount.path": "/v"} | {f"{prefix}.options.{key}": value for key, value in options.items()}
+
+
 ROWS = [
     ({}, ""),
     ({"metadata name": "1st"}, "error workload-name name"),
@@ -65,6 +75,13 @@ ROWS = [
     ({"metadata labels spark-version": "4"}, "error spark-refused spark-version"),
     ({"metadata labels spark-version": "3", "spec sparkVersion": "3.1.1"}, ""),
     ({"spec driver template metadata labels spark-role": "a"}, ""),
+    ({"spec executor labels run": "{{APP_ID}}-{{EXECUTOR_ID}}"}, ""),
+    ({"spec sparkConf": {"spark.kubernetes.driver.label.run": "{{APP_ID}}"}}, ""),
+    ({"spec executor labels run": "{{APP_ID}}", "spec sparkVersion": "3.5.5"}, "error invalid-label run"),
+    ({"spec sparkConf": made_claim("OnDemand"), "spec executor initContainers": [MOUNTING]}, ""),
+    ({"spec sparkConf": made_claim("data-SPARK_EXECUTOR_ID"), "spec executor initContainers": [MOUNTING]}, ""),
+    ({"spec sparkConf": made_claim("OnDemand"), "spec driver initContainers": [MOUNTING]}, "error missing-volume name"),
+    ({"spec volumes": VOLUME, "spec executor volumeMounts": MOUNT, "spec driver template": OWN_VOLUME}, ""),
     ({"spec restartPolicy": {"type": "OnFailure"}}, "warning spark-ignored type"),
     ({"spec batchScheduler": "yunikorn", "spec driver schedulerName": "other"}, "warning spark-ignored schedulerName"),
 ]

@@ -29,6 +29,8 @@ class PodInjection(NamedTuple):
     joins_command: Callable[[Pod, Node], bool] = lambda pod, container: False
     # In a kind that runs to completion, whether the job ends only once this pod has.
     decides_success: Callable[[Manifest, Pod], bool] = lambda manifest, pod: True
+    # In a job of several pods, whether this one looks up the others by name, under the `dnsPolicy` that it was given.
+    resolves_peers: Callable[[Manifest, Pod], bool] = lambda manifest, pod: True
     # Its pods as the API server gets them, with the ports, mounts, volumes, containers and labels that are added. Each
     # is matched to the written pod by `path`, and only what differs is checked. One that is as written may be left out.
     made_pods: Callable[[Manifest], Iterable[Pod]] | None = None

@@ -116,6 +116,7 @@ HABITS = PodInjection(
     claim_templates=claim_templates,
     is_distributed=_is_distributed,
     decides_success=_decides_success,
+    resolves_peers=lambda job_set, pod: has_host_names(job_set),
     made_pods=_made_pods,
     dependents=_dependents,
 )

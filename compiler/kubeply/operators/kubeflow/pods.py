@@ -165,6 +165,7 @@ HABITS = PodInjection(
     added_ports=("pytorchjob-port", "tfjob-port", "xgboostjob-port", "jaxjob-port", "master"),
     is_distributed=_is_distributed,
     decides_success=_decides_success,
+    resolves_peers=lambda job, pod: job.kind.name != "MPIJob",
     made_pods=_made_pods,
     dependents=_dependents,
 )

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field
+from kubeply.core.versions import parse_version
 from kubeply.kube.counting import PodSet
 from kubeply.kube.kinds import Pod, Role, main_container
 from kubeply.kube.manifest import Manifest
@@ -38,12 +40,28 @@ def build(manifest: Node, role: Role) -> Node:
     template = _own_template(holder["template"], role)
     for part in (
         _inherited(manifest, role),
-        general_pod(application, role),
+        general_pod(with_field(application, ["volumes"], mounted_volumes(application, holder)), role),
         _from_conf(application, role),
         _from_fields(application, role),
     ):
         template = merge(template, part, place_of(named_type("PodTemplateSpec")))[0] if part.is_set else template
-    return _without_idle_volumes(template.moved(holder.origin), application, role)
+    return template.moved(holder.origin)
+
+
+def mounted_volumes(application: Node, holder: Node) -> Node:
+    """Of `spec.volumes` a pod gets those that its role mounts."""
+    volumes = application["volumes"]
+    mounted = [volume for volume in volumes if holder["volumeMounts"].named(volume["name"].text)]
+    return Seq(mounted, volumes.origin) or ABSENT
+
+
+def _filled_in(labels: Node, application: Node) -> Node:
+    """From 4.0 Spark puts its own ids in place of these, in the labels that it is given as settings."""
+    if (parse_version(application["sparkVersion"].text) or (4,)) >= (4,):
+        for key, label in labels.fields.items():
+            if (text := re.sub(r"\{\{(APP_ID|EXECUTOR_ID)\}\}", r"\1", label.text)) != label.text:
+                labels = with_field(labels, [key], node_of(text, label.origin))
+    return labels
 
 
 def _with_main(template: Node, role: Role, fields: Mapping[str, object], at: Node, sidecars: Node = ABSENT) -> Node:
@@ -96,7 +114,7 @@ def _from_conf(application: Node, role: Role) -> Node:
         volumes.append(node_of({"name": _volume_name(name, "volume"), "secret": {"secretName": name}}, path.origin))
         mounts.append(node_of({"name": _volume_name(name, "volume"), "mountPath": path}, path.origin))
     native = {
-        "labels": _under(conf, f"{own}label."),
+        "labels": _filled_in(Map(_under(conf, f"{own}label."), conf.origin), application),
         "annotations": _under(conf, f"{own}annotation."),
         "nodeSelector": _under(conf, f"{_KUBERNETES}node.selector.", f"{own}node.selector."),
         "schedulerName": conf[f"{own}scheduler.name"] or conf[f"{_KUBERNETES}scheduler.name"],
@@ -115,28 +133,46 @@ def _from_conf(application: Node, role: Role) -> Node:
 
 
 def _conf_volumes(settings: dict[str, Node]) -> tuple[list[Node], list[Node]]:
-    """From keys such as `hostPath.NAME.mount.path`. A claim that Spark makes for each pod is left out."""
+    """From keys such as `hostPath.NAME.mount.path`."""
     volumes, mounts = [], []
     for key, path in settings.items():
         source, _, name = key.removesuffix(".mount.path").partition(".")
         options = {
             each: settings[full]
-            for each in ("path", "server", "claimName", "medium", "sizeLimit")
+            for each in ("path", "server", "claimName", "medium", "sizeLimit", "storageClass")
             if (full := f"{source}.{name}.options.{each}") in settings
         }
-        if key.endswith(".mount.path") and options.get("claimName", ABSENT).text != "OnDemand":
-            volumes.append(node_of({"name": name, source: options}, path.origin))
+        if key.endswith(".mount.path"):
+            stated = _claim(options) if source == "persistentVolumeClaim" else {source: options}
+            volumes.append(node_of({"name": name, **stated}, path.origin))
             mounts.append(node_of({"name": name, "mountPath": path}, path.origin))
     return volumes, mounts
 
 
+def _claim(options: dict[str, Node]) -> dict[str, object]:
+    """A claim that Spark makes for each pod is what Kubernetes calls an ephemeral volume."""
+    name = options.get("claimName", ABSENT)
+    if name.text != "OnDemand" and "SPARK_EXECUTOR_ID" not in name.text:
+        return {"persistentVolumeClaim": {"claimName": name} if name.is_set else {}}
+    if not {"sizeLimit", "storageClass"} <= options.keys():
+        return {}
+    spec = {
+        "accessModes": ["ReadWriteOnce"],
+        "storageClassName": options["storageClass"],
+        "resources": {"requests": {"storage": options["sizeLimit"]}},
+    }
+    return {"ephemeral": {"volumeClaimTemplate": {"spec": spec}}}
+
+
 def _volume_name(name: str, suffix: str) -> str:
+    """Always valid, as a fault in it depends on the operator's version, and is found in `dependents.py`."""
     return f"{name.replace('.', '-')}-{suffix}"[:63].rstrip("-")
 
 
 def _from_fields(application: Node, role: Role) -> Node:
     holder = application[role.name]
     template, main = gathered(holder, IN_POD), gathered(holder, IN_MAIN)
+    template = with_field(template, ("metadata", "labels"), _filled_in(template["metadata"]["labels"], application))
     if scheduler := application["batchScheduler"]:
         template = with_field(template, ("spec", "schedulerName"), scheduler)
     if holder["hostNetwork"]:
@@ -146,7 +182,8 @@ def _from_fields(application: Node, role: Role) -> Node:
     env = [node_of({"name": name, "value": value}, value.origin) for name, value in holder["envVars"].fields.items()]
     for name, key in holder["envSecretKeyRefs"].fields.items():
         env.append(node_of({"name": name, "valueFrom": {"secretKeyRef": key}}, key.origin))
-    volumes, mounts = [], list(holder["volumeMounts"].items)
+    # A mount of any other volume is dropped.
+    volumes, mounts = [], [each for each in holder["volumeMounts"] if application["volumes"].named(each["name"].text)]
     for name, source, path, at in _mounted_objects(application, holder):
         volumes.append(node_of({"name": name, **source}, at.origin))
         mounts.append(node_of({"name": name, "mountPath": path}, at.origin))
@@ -176,21 +213,6 @@ def _mounted_objects(application: Node, holder: Node) -> Iterator[tuple[str, dic
     for tool in ("spark", "hadoop"):
         if (name := application[f"{tool}ConfigMap"]).text:
             yield f"{tool}-configmap-volume", {"configMap": {"name": name}}, f"/etc/{tool}/conf", name
-
-
-def _without_idle_volumes(template: Node, application: Node, role: Role) -> Node:
-    """Of `spec.volumes` a pod gets those that its role mounts, and a mount of any other volume is dropped."""
-    spec, holder = template["spec"], application[role.name]
-    mounted = {mount["name"].text for mount in holder["volumeMounts"]}
-    listed = {volume["name"].text for volume in application["volumes"]}
-    if mounted == listed:
-        return template
-    volumes = [volume for volume in spec["volumes"] if volume["name"].text not in listed - mounted]
-    main, *sidecars = spec["containers"].items
-    mounts = [mount for mount in main["volumeMounts"] if mount["name"].text not in mounted - listed]
-    main = with_field(main, ["volumeMounts"], Seq(mounts, main["volumeMounts"].origin) or ABSENT)
-    spec = with_field(spec, ["volumes"], Seq(volumes, spec["volumes"].origin) or ABSENT)
-    return with_field(template, ["spec"], with_field(spec, ["containers"], Seq([main, *sidecars], main.origin)))
 
 
 def pod_sets(manifest: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:

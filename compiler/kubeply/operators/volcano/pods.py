@@ -156,6 +156,7 @@ def _decides_success(job: Manifest, pod: Pod) -> bool:
 HABITS = PodInjection(
     is_distributed=_is_distributed,
     decides_success=_decides_success,
+    resolves_peers=lambda job, pod: bool(service_plugin(job) and pod.spec["dnsPolicy"]),
     made_pods=_made_pods,
     dependents=_dependents,
 )
