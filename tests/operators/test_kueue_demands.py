@@ -83,6 +83,7 @@ DEFAULT = LOCAL | {"metadata": {"name": "default", "namespace": "ml"}}
         (TEAM, sized(queued(), {}), f"{BYPASSED} ... requests nothing"),
         ([*TEAM, limit_range(defaultRequest={"cpu": 1})], sized(queued(), {}), None),
         (TEAM, pytorch(template(), 2, BARE, QUEUED), None),
+        ([LOCAL, IN_POOL, TEAM[2]], pytorch(BARE, 2, template(), QUEUED), None),
         ([LOCAL, IN_POOL, TEAM[2]], pytorch(template(), 2, BARE, QUEUED), f"{BYPASSED} ... the `worker` pod"),
         ([LOCAL, IN_POOL, TEAM[2]], ray(BARE, replicas=1), f"{BYPASSED} ... `worker/gpu`"),
         # Topologies

@@ -189,13 +189,16 @@ class _Request:
         )
 
     def _without_flavor(self) -> Iterator[Finding]:
-        """Beside pods that do have one, it matters only if a flavor would have said where the pod goes."""
+        """Beside pods that do have one, it matters only for workers that a flavor would have sent somewhere."""
         bare = [each for each in self.demands if not each.requests and "pods" not in self.covered]
         specs = (self.world.get(FLAVOR, name.text)["spec"] for name in self.flavors)
         steers = bare and next(filter(None, (spec["nodeLabels"] or spec["tolerations"] for spec in specs)), None)
-        for incoming in (each.incoming for each in bare if each.count and not each.incoming.pods.is_partial):
+        for incoming, count, *_ in bare:
+            if not count or incoming.pods.is_partial or incoming.spec["resourceClaims"]:
+                continue
+            is_worker = count > 1 or incoming.pod.role == "worker"
             is_placed = incoming.spec["nodeSelector"] or incoming.spec["affinity"]["nodeAffinity"]
-            if not incoming.spec["resourceClaims"] and (len(bare) == len(self.demands) or (steers and not is_placed)):
+            if len(bare) == len(self.demands) or (steers and is_worker and not is_placed):
                 yield KUEUE_BYPASSED.warning(
                     incoming.pod.main["resources"] or incoming.pod.main,
                     f"{the_pod(incoming.pod)} requests nothing, so it gets no flavor of {self.title}",

@@ -11,7 +11,7 @@ from kubeply.kube.dependents import Dependent, appended, with_spec
 from kubeply.kube.kinds import Pod, containers_of
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.ray.pods import ADDED_VOLUMES, AUTOSCALER, COLLECTOR, SUBMITTER, added_containers, cluster_of
-from kubeply.operators.ray.services import METRICS_PORT, services_of
+from kubeply.operators.ray.services import METRICS_PORT, added_port, services_of
 
 _HEADLESS = node_of({"clusterIP": "None"})
 _SUBMITTING = node_of({"spec": {"containers": [{"name": SUBMITTER, "image": "ray"}], "restartPolicy": "Never"}})
@@ -49,7 +49,7 @@ def made_pods(ray: Manifest) -> Iterator[Pod]:
         elif main := pod.spec["containers"].first:
             made = with_containers(pod, added_containers(ray, pod)[0])
             spec = appended(made.spec, volumes=[{"name": name, "emptyDir": {}} for name in _volumes(ray, made)])
-            metrics = [] if main["ports"].named("metrics") else [{"name": "metrics", "containerPort": METRICS_PORT}]
+            metrics = [] if main["ports"].named("metrics") else [added_port("metrics", "containerPort", METRICS_PORT)]
             yield with_spec(made, spec, {main: appended(main, ports=metrics)})
 
 

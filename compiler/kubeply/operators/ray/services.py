@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubeply.checks.common import is_true
 from kubeply.core.fields import Path
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, Node, node_of
+from kubeply.core.nodes import ABSENT, Node, Origin, Source, node_of
 from kubeply.kube.dependents import suffixed
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.services import MadeServices
@@ -42,6 +42,11 @@ def services_of(ray: Manifest) -> Iterator[Service]:
         yield Service("-serve-svc", spec, own, own["metadata"]["name"])
 
 
+@memoize
+def added_port(name: str, key: str, number: int) -> Node:
+    return node_of({"name": name, key: number}, Origin(Source(f"KubeRay's own `{name}` port", is_shipped=True)))
+
+
 def _head_ports(declared: Node) -> dict[str, Node]:
     """By name. Each is TCP, whatever the container says."""
     ports = {}
@@ -49,7 +54,7 @@ def _head_ports(declared: Node) -> dict[str, Node]:
         name = port["name"] or node_of(f"{port['containerPort'].text}-port", port.origin)
         ports[name.text] = node_of({"name": name, "port": port["containerPort"]}, port.origin)
     for key, number in {**({} if ports else _DEFAULT_PORTS), "metrics": METRICS_PORT}.items():
-        ports.setdefault(key, node_of({"name": key, "port": number}))
+        ports.setdefault(key, added_port(key, "port", number))
     return ports
 
 
