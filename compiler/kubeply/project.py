@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from kubeply.features.fitting import Fit
     from kubeply.features.listing import Entry, ParamValue, RuleInForce
     from kubeply.features.live import Pulled
+    from kubeply.features.live.status import Status
     from kubeply.features.pinning import Pinned
     from kubeply.features.review import Review
     from kubeply.features.vendoring import Vendored
@@ -123,9 +124,10 @@ class Project:
 
         selection, findings = self._compiler.select([task], cluster)
         self._compiler.judge(diagnosed(findings), strict=False)
+        pipeline = self._compiler.pipeline
         with refusals():
             pairs = [(each, its) for each in selection.tasks for its in selection.clusters_for(each)]
-            found = [params_of(self._compiler.pipeline.plan_vars(*pair)) for pair in pairs]
+            found = [params_of(pipeline.plan_vars(*pair), pipeline.outcome(*pair)) for pair in pairs]
             if any(other != found[0] for other in found):
                 message, help = f"`{task}` matches tasks whose params differ", "name one task"
                 raise CompileError(
@@ -140,8 +142,21 @@ class Project:
         plans = self._compiler.plans([task] if task else [], cluster)
         return rules_in_force(plans, () if task or cluster else self._compiler.project_index.documents.layers())
 
-    def diff(self, tasks: Tasks = None, *, cluster: str | None = None, against: str | None = None) -> Review:
-        """What the sources now change, against `golden/` on disk or at a git ref."""
+    def diff(
+        self,
+        tasks: Tasks = None,
+        *,
+        cluster: str | None = None,
+        against: str | None = None,
+        live: bool = False,
+        context: str | None = None,
+        timeout: float = 60,
+    ) -> Review:
+        """What the sources now change, against `golden/` on disk or at a git ref, or against the `live` cluster."""
+        if live:
+            from kubeply.features.live.drift import review_live
+
+            return review_live(self._compiler, _chosen(tasks), cluster, against, context, timeout)
         from kubeply.features.review import review
 
         return review(self._compiler, _chosen(tasks), cluster, against)
@@ -159,6 +174,20 @@ class Project:
         from kubeply.features.live import verify
 
         return verify(self._compiler, _chosen(tasks), cluster, context, timeout)
+
+    def status(
+        self,
+        tasks: Tasks = None,
+        *,
+        cluster: str | None = None,
+        context: str | None = None,
+        timeout: float = 60,
+        **launch: Unpack[Launch],
+    ) -> Status:
+        """Why what runs on the live cluster is not what was written. Those faults are returned, and not raised."""
+        from kubeply.features.live.status import status
+
+        return status(self._compiler, _chosen(tasks), cluster, context, timeout, launch)
 
     def pull(self, cluster: str, *, context: str | None = None, timeout: float = 60, inventory: bool = False) -> Pulled:
         """Saves a live cluster's version and CRD schemas into the project, and its inventory if asked."""
@@ -197,7 +226,7 @@ class Project:
         """An Argo CD Application for each folder of `golden/` or, with `root`, the one that syncs those."""
         from kubeply.features.argocd import applications
 
-        return applications(self._compiler, repository, cluster, *((root, project) if root or project else ()))
+        return applications(self._compiler, repository, cluster, root, project)
 
 
 def _chosen(tasks: Tasks) -> Sequence[str]:

@@ -75,17 +75,17 @@ class Secrets:
         place = origin.source, origin.line, origin.column
         return place in self.places or (self.below is not None and place in self.below.places)
 
-    def hiding(self, node: Node) -> Node:
-        """The value as it may be shown. The keys of a mapping stay."""
+    def hiding(self, node: Node, made_at: Origin | None = None) -> Node:
+        """The value as it may be shown. `made_at` is an expression around it that read a secret."""
         if not self or not node.is_set:
             return node
         if type(node) is Scalar:
-            return Scalar(HIDDEN, HIDDEN, node.origin) if self.holds(node) else node
-        if node.origin.via and self.holds(node):  # an expression gave all of it
-            return Scalar(HIDDEN, HIDDEN, node.origin)
+            is_secret = self.holds(node) or (made_at is not None and made_at.same_place(node.origin))
+            return Scalar(HIDDEN, HIDDEN, node.origin) if is_secret else node
+        made_at = node.origin if node.origin.via and self.holds(node) else made_at
         if type(node) is Seq:
-            return Seq([self.hiding(item) for item in node.items], node.origin)
-        return Map({key: self.hiding(child) for key, child in node.fields.items()}, node.origin)
+            return Seq([self.hiding(item, made_at) for item in node.items], node.origin)
+        return Map({key: self.hiding(child, made_at) for key, child in node.fields.items()}, node.origin)
 
     def is_part(self, text: str) -> bool:
         """For a value that another tool, such as Helm, put into a Secret, so that only its text tells."""

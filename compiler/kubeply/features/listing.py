@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import listing
+from kubeply.driver.secret_values import secrets_in, secrets_of_plan
 from kubeply.features.explaining import one_line
 from kubeply.kube.embedded import Embeddings
 from kubeply.kube.schema import Type, named_type
@@ -14,6 +15,7 @@ from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.merge.table import CHOICES, DISCRIMINATORS, Strategy, place_of
 from kubeply.language.params import is_missing
 from kubeply.language.plan import Plan
+from kubeply.language.rules.subjects import Outcome
 from kubeply.operators import shipped_catalogue
 
 
@@ -55,8 +57,10 @@ class ParamValue(NamedTuple):
     place: str  # FILE:LINE of the value or, where there is none, of the declaration
 
 
-def params_of(plan: Plan) -> list[ParamValue]:
+def params_of(plan: Plan, outcome: Outcome | None) -> list[ParamValue]:
+    """The outcome, where there is one, shows what a template or a chart puts into a Secret."""
     found = []
+    hiding = (secrets_in(outcome) if outcome else secrets_of_plan(plan)).hiding
     for name, param in plan.params.items():
         value, choices = plan.scope.var(plan.variables[name], f"vars.{name}"), param.choices
         found.append(
@@ -69,10 +73,10 @@ def params_of(plan: Plan) -> list[ParamValue]:
                 param.bound("max"),
                 None if choices is None else tuple(choices),
                 tuple(param.patterns),
-                param.read(param.default).plain(),
-                param.read(param.example).plain(),
-                value.plain(),
-                one_line(value if value.is_set else plan.variables[name]),
+                hiding(param.read(param.default)).plain(),
+                hiding(param.read(param.example)).plain(),
+                hiding(value).plain(),
+                one_line(hiding(value if value.is_set else plan.variables[name])),
                 is_missing(param, plan.variables[name]),
                 str(value.origin if value.is_set else param.origin),
             )

@@ -9,12 +9,14 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, did_you_mean
 from kubeply.core.fields import BadField, Path, by_name, parse_field, show_field
 from kubeply.core.nodes import ABSENT, COMMAND_LINE, Map, Node, Seq
+from kubeply.driver.secret_values import secrets_in
 from kubeply.features.explaining.showing import annotated, one_line
 from kubeply.features.explaining.writers import (
     NO_EFFECT,
     VarValue,
     Writer,
     image_writers,
+    layer_name,
     namespace_writers,
     said_by_layers,
     verdicts,
@@ -75,7 +77,8 @@ def explain(
 ) -> Explanation:
     plan = outcome.plan
     if field is None:
-        lines = [line for each in outcome.objects for line in (("---", ""), *annotated(each.manifest))]
+        hiding = secrets_in(outcome).hiding
+        lines = [line for each in outcome.objects for line in (("---", ""), *annotated(hiding(each.manifest)))]
         return Explanation(plan.cluster.name, plan.task.key, (), tuple(lines[1:]), diagnostics)
     try:
         path = parse_field(field)
@@ -127,7 +130,7 @@ def _answers(outcome: Outcome, field: Path) -> Iterator[Answer]:
         writers = writers_of(outcome, wrapper_writes(finished.draft, pod), final)
         name = f"{label(finished.manifest)} {pod.site}".rstrip()
         rule = "wrappers nest, the lowest outermost"
-        yield Answer(show_field(field), (name,), _final(final), writers, rule, _rules_on(outcome, field))
+        yield Answer(show_field(field), (name,), _final(outcome, final), writers, rule, _rules_on(outcome, field))
     for subject in subjects_of(field, outcome):
         yield from _object_answers(outcome, field, subject)
     for subject in loose_subjects(field, outcome):
@@ -169,7 +172,7 @@ def _object_answers(outcome: Outcome, field: Path, subject: Subject) -> Iterator
             rule += ", and then the wrappers go before it"
         else:
             writers = writers_of(outcome, writes, whole)
-        yield Answer(shown, (name,), _final(final), writers, rule, _rules_on(outcome, field))
+        yield Answer(shown, (name,), _final(outcome, final), writers, rule, _rules_on(outcome, field))
 
 
 def _task_answer(outcome: Outcome, field: Path) -> Answer:
@@ -184,11 +187,14 @@ def _task_answer(outcome: Outcome, field: Path) -> Answer:
     if root == "vars" and not said and not final.is_set and not param:
         help = did_you_mean(str(field[-1]), plan.variables.fields, or_list="its vars are")
         raise CompileError(codes.UNKNOWN_FIELD.error(COMMAND_LINE, f"no layer sets `{show_field(field)}`", help=help))
-    shown = _final(final)
+    shown = _final(outcome, final)
     if isinstance(final.origin, Written):
-        shown, final = final.text.rstrip("\n"), final.origin.document
+        document = final.origin.document
+        is_secret = secrets_in(outcome).holds(final)
+        text = final.origin.embedding.write(secrets_in(outcome).hiding(document)) if is_secret else final.text
+        shown, final = text.rstrip("\n"), document
     elif root == "configMaps" and len(path) > 4 and final is not ABSENT:
-        shown = emit_spelt(final).rstrip("\n")
+        shown = emit_spelt(secrets_in(outcome).hiding(final)).rstrip("\n")
     rule = Strategy.BY_KEY if type(final) is Map else Strategy.HIGHER_WINS
     rule = Strategy.APPEND if root in ("allow", "patches") else rule
     rules = _rules_on(outcome, field)
@@ -211,7 +217,7 @@ def _total_answer(outcome: Outcome, field: Path, world_of: WorldOf | None) -> An
     for share in total.shares:
         origin = cause_of(share.causes, plan)
         said = share.unknown or f"{share.name}: {total.spelt(share)}"
-        writers.append(Writer(str(layer_at(origin, plan.layers)), "", str(origin), said, "adds"))
+        writers.append(Writer(layer_name(outcome, layer_at(origin, plan.layers)), "", str(origin), said, "adds"))
     value = "unknown" if total.unknown else total.shown(total.amount)
     rule = "the sum over all pods, at the most that autoscalers allow"
     return Answer(show_field(field), (), value, tuple(writers), rule, _rules_on(outcome, field))
@@ -242,5 +248,5 @@ def _rules_on(outcome: Outcome, field: Path) -> tuple[str, ...]:
     )
 
 
-def _final(node: Node) -> str:
-    return emit(node).rstrip("\n") if node.is_set else ""
+def _final(outcome: Outcome, node: Node) -> str:
+    return emit(secrets_in(outcome).hiding(node)).rstrip("\n") if node.is_set else ""

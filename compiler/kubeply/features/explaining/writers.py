@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kubeply.core.fields import Match, Path, follow, show_field
+from kubeply.core.fields import Match, Path, follow, parse_leading_field, show_field
 from kubeply.core.images import full_form, parse_image
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behind, walk
+from kubeply.driver.secret_values import secrets_in
+from kubeply.driver.secrets import HIDDEN
 from kubeply.features.explaining.showing import one_line
+from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.patches import removes, says_something
 from kubeply.language.finish.config_history import Assignment, said_of_file
 from kubeply.language.merge.history import Write, wrapper_writes
@@ -35,6 +38,17 @@ class Writer(NamedTuple):
     value: str
     verdict: str  # `wins`, `merged`, `overridden`, `removes`, `wraps`, `no effect`, or for a total `adds`
     variables: tuple[VarValue, ...] = ()
+
+
+def shown(outcome: Outcome, node: Node) -> str:
+    return one_line(secrets_in(outcome).hiding(node))
+
+
+def layer_name(outcome: Outcome, layer: Layer) -> str:
+    """A `--set` is named by its own text, which may hold a secret."""
+    if layer.kind == "--set" and any(map(secrets_in(outcome).holds, walk(layer.node))):
+        return f"--set {layer.name.removesuffix(parse_leading_field(layer.name)[1])}={HIDDEN}"
+    return str(layer)
 
 
 def said_by_layers(outcome: Outcome, field: Path) -> list[Assignment]:
@@ -85,15 +99,19 @@ def verdicts(outcome: Outcome, said: Sequence[Assignment], final: Node) -> tuple
         )
         origins = [final.origin] if node in survivors and type(final) is Scalar else []
         variables = _variables(outcome, [*(each.origin for each in walk(node)), *origins])
-        writers.append(Writer(str(layer), str(when or ""), str(node.origin), one_line(node), verdict, variables))
+        writers.append(
+            Writer(
+                layer_name(outcome, layer), str(when or ""), str(node.origin), shown(outcome, node), verdict, variables
+            )
+        )
     if final.is_set and not survivors:
         source = final.origin.source
         who, place = (
             (source.name, "")
             if source.is_shipped
-            else (str(layer_at(final.origin, outcome.plan.layers)), str(final.origin))
+            else (layer_name(outcome, layer_at(final.origin, outcome.plan.layers)), str(final.origin))
         )
-        writers.append(Writer(who, "", place, one_line(final), "wins", _variables(outcome, [final.origin])))
+        writers.append(Writer(who, "", place, shown(outcome, final), "wins", _variables(outcome, [final.origin])))
     return tuple(writers)
 
 
@@ -102,8 +120,8 @@ def _variables(outcome: Outcome, origins: Sequence[Origin]) -> tuple[VarValue, .
     values = []
     for name, value in used.items():
         said = said_by_layers(outcome, tuple(name.split("."))) if name.startswith("vars.") and not value.fields else []
-        lower = tuple((one_line(node), str(node.origin)) for _, _, node, _ in said[:-1])
-        values.append(VarValue(name, one_line(value), str(value.origin), lower))
+        lower = tuple((shown(outcome, node), str(node.origin)) for _, _, node, _ in said[:-1])
+        values.append(VarValue(name, shown(outcome, value), str(value.origin), lower))
     return tuple(values)
 
 
@@ -133,9 +151,11 @@ def image_writers(outcome: Outcome, writes: Sequence[Write], final: Node) -> tup
         for key, entry in patches.images.fields.items():
             for part, node in entry.fields.items():
                 if node in used or full_form(key) == repository:
-                    said = f"{show_field(('images', key, part))}: {one_line(node)}"
+                    said = f"{show_field(('images', key, part))}: {shown(outcome, node)}"
                     verdict, variables = "merged" if node in used else "overridden", _variables(outcome, [node.origin])
-                    writers.append(Writer(str(layer), str(when or ""), str(node.origin), said, verdict, variables))
+                    writers.append(
+                        Writer(layer_name(outcome, layer), str(when or ""), str(node.origin), said, verdict, variables)
+                    )
     return _by_height(outcome, writers)
 
 
@@ -157,5 +177,5 @@ def wrapped_writers(
 
 
 def _by_height(outcome: Outcome, writers: Sequence[Writer]) -> tuple[Writer, ...]:
-    ranks = {str(layer): rank for rank, layer in enumerate(outcome.plan.layers)}
+    ranks = {layer_name(outcome, layer): rank for rank, layer in enumerate(outcome.plan.layers)}
     return tuple(sorted(writers, key=lambda writer: ranks.get(writer.layer, 0)))
