@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from kubeply.checks.cluster import World
 from kubeply.checks.placement.judging.assessment import Assessment, assess
@@ -19,6 +19,9 @@ from kubeply.driver.compiler import Compiler
 from kubeply.driver.report import diagnosed
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import label
+
+if TYPE_CHECKING:
+    from kubeply.language.launch import Launch
 
 Verdict = Literal["fits", "doubtful", "never", "unknown"]
 
@@ -85,8 +88,8 @@ class Fit:
     diagnostics: tuple[Diagnostic, ...]
 
 
-def fit(compiler: Compiler, tasks: Sequence[str], cluster: str | None, settings: Sequence[str]) -> list[Fit]:
-    selection, findings = compiler.select(tasks, cluster, settings)
+def fit(compiler: Compiler, tasks: Sequence[str], cluster: str | None, launch: Launch) -> list[Fit]:
+    selection, findings = compiler.select(tasks, cluster, launch)
     general = compiler.judge(diagnosed(findings), strict=False)
     try:
         diagnostics = compiler.compile(selection, []).diagnostics
@@ -99,11 +102,11 @@ def fit(compiler: Compiler, tasks: Sequence[str], cluster: str | None, settings:
     fits = []
     for task in selection.tasks:
         for each in selection.clusters_for(task):
-            own = by_task[f"{each.name}/{task.name}"]
-            outcome = compiler.pipeline.outcome(task, each, selection.settings)
+            own = by_task[f"{each.name}/{task.key}"]
+            outcome = compiler.pipeline.outcome(task, each, task.launch)
             workloads = _workloads(*compiler.whole_world(outcome), own) if outcome else ()
-            fits.append(Fit(each.name, task.name, tuple(workloads), (*by_task[""], *own)))
-    return sorted(fits, key=lambda each: (each.cluster, each.task))
+            fits.append(Fit(each.name, task.key, tuple(workloads), (*by_task[""], *own)))
+    return sorted(fits, key=lambda each: each.cluster)
 
 
 def _workloads(manifests: Sequence[Manifest], world: World, told: Sequence[Diagnostic]) -> Iterator[WorkloadFit]:
