@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from kubeply.core.limits import MAX_DEPTH
@@ -16,6 +17,18 @@ class Match(NamedTuple):
 
     key: str
     text: str
+
+    def selects(self, item: Node) -> bool:
+        return item[self.key].text == self.text
+
+
+class Glob(Match):
+    """`[name=*_TOKEN]`, in a rule: every item whose `key` matches."""
+
+    __slots__ = ()
+
+    def selects(self, item: Node) -> bool:
+        return self.key in item and fnmatchcase(item[self.key].text, self.text)
 
 
 # A mapping's key, a list's index, a match, or None for `[*]`.
@@ -62,6 +75,26 @@ def parse_leading_field(text: str) -> tuple[Path, str]:
     return tuple(path), text[end:]
 
 
+def with_globs(path: Path) -> Path:
+    """A rule's path, in which an item's key that holds `*` or `?` is a glob."""
+    return tuple(Glob(*step) if isinstance(step, Match) and re.search("[*?]", step.text) else step for step in path)
+
+
+def spelt_out(path: Path, *roots: Node) -> list[Path]:
+    """The path with each glob replaced by the keys that it matches under any of the roots."""
+    index = next((index for index, step in enumerate(path) if isinstance(step, Glob)), None)
+    if index is None:
+        return [path]
+    first = next(at for at, step in enumerate(path) if step is None or at == index)
+    start, step, found = path[:first], path[first], list[Segment]()
+    for node in (follow(root, start) for root in roots):
+        if isinstance(step, Glob):
+            found += (Match(step.key, item[step.key].text) for item in node.items if step.selects(item))
+        else:
+            found += node.fields or item_segments(node)
+    return [whole for each in dict.fromkeys(found) for whole in spelt_out((*start, each, *path[first + 1 :]), *roots)]
+
+
 def _unquoted(text: str) -> str:
     if text[0] == "'":
         return text[1:-1]
@@ -89,7 +122,7 @@ def child(node: Node, segment: Segment) -> Node:
     if isinstance(segment, str):
         return node[segment]
     if isinstance(segment, Match):
-        return node.named(segment.text, segment.key)
+        return next(filter(segment.selects, node.items), ABSENT)
     return node.items[segment] if segment is not None and segment < len(node.items) else ABSENT
 
 

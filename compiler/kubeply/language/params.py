@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from kubeply.core.diagnostics import Code, Finding, describe, listing, nearest
+from kubeply.core.diagnostics import Code, Finding, describe, listing, nearest, suggest
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, with_field
 from kubeply.core.quantity import canonical_quantity, parse_quantity
@@ -182,7 +182,7 @@ def param_faults(
         if name in slips:
             key, node = slips[name]
             message = f"there is no param `{key}`; `{name}` takes {param.takes}"
-            yield _fault(param, node.origin, message, f"did you mean `{name}`?")
+            yield _fault(param, node.origin, message, suggest(name))
         elif len(scope.findings) > known:
             continue
         elif is_missing(param, value):

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import Node, walk
+from kubeply.language.audit.targeted import names_one_task, overrides_naming
 from kubeply.language.evaluate.patches import removes
 from kubeply.language.merge.idle import NO_EFFECT
 from kubeply.language.plan import Plan
@@ -22,7 +23,9 @@ def without_useful_deletions(findings: list[Finding], plan: Plan) -> list[Findin
 def _is_idle(finding: Finding, plan: Plan) -> bool:
     """A shared layer may be meant for manifests that no task has yet, so there only a near miss counts."""
     origin = finding.at.origin if isinstance(finding.at, Node) else finding.at
-    if not finding.also and not layer_at(origin, plan.layers).is_own:
+    sections = (section for _, section in overrides_naming(plan) if names_one_task(section))
+    is_named = any(node.origin.same_place(origin) for section in sections for node in walk(section.body))
+    if not finding.also and not is_named and not layer_at(origin, plan.layers).is_own:
         return False
     documents = plan.documents
     others = (layer for layer in documents.layers() if layer.kind != "Task")

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
-from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest
+from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest, suggest
 from kubeply.core.images import full_form, parse_image
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, node_of
+from kubeply.core.nodes import ABSENT, Node, node_of
 from kubeply.kube.objects import label
 from kubeply.kube.schema import known_kinds
 from kubeply.language.applied import Applied, default_namespace, selected_patches
+from kubeply.language.audit.matrices import matrix_faults
+from kubeply.language.documents.layers import Section
 from kubeply.language.evaluate.patches import removes
 from kubeply.language.evaluate.selectors import Selector
 from kubeply.language.finish import Finished
@@ -33,68 +35,92 @@ _CONFIG_MAP = node_of({"apiVersion": "v1", "kind": "ConfigMap"})
 
 def idle_edits(plan: Plan) -> Iterator[Finding]:
     if plan.stated_name.is_set and not plan.base.workload.is_set:
-        yield from _idle_name(plan)
-    if plan.overlays and len(plan.task.tops) > 1:
-        yield from _overlaid_matrix(plan)
-    selectors = selected_patches(plan.applied)
-    for index, found in selectors.items():
-        for selector in found:
-            yield from _idle_patch(plan, plan.applied[index], selector)
-    if selectors:
+        yield from idle_name(plan, [section for layer in plan.layers if layer.is_own for section in layer.sections])
+    if plan.task.made_name.is_set:
+        yield from matrix_faults(plan)
+    if selectors := selected_patches(plan.applied):
+        yield from idle_patches(plan, selectors, [step for step in plan.applied if step.layer.is_own])
+        yield from _misspelt_kinds(plan, selectors)
         lists = [step.patches.selector_list for step in plan.applied if step.patches.selector_list is not ABSENT]
         yield from (null_list(high, low) for low, high in pairwise(lists) if low and not high.is_set and removes(high))
 
 
-def _idle_name(plan: Plan) -> Iterator[Finding]:
-    is_own = any(
-        section.workload_name is plan.stated_name for layer in plan.layers if layer.is_own for section in layer.sections
-    )
-    sources = (layer.node.origin.source for layer in plan.layers if layer.sections)
-    is_read = any(step.patches.config_maps for step in plan.applied) or any(
-        "workload.name" in source.text for source in sources
-    )
-    if is_own and not is_read:
-        help = "remove it, or add `type: KIND` to say which object of `from` is the workload"
-        yield NO_MATCH.warning(
-            plan.stated_name.origin, "this task has no workload for `workloadName` to name", help=help
-        )
-
-
-def _overlaid_matrix(plan: Plan) -> Iterator[Finding]:
-    axes = plan.task.tops[-1].sections[0].vars
-    for section in plan.sections_of(plan.overlays):
-        for name in axes.fields.keys() & section.vars.fields.keys():
-            yield codes.MISPLACED.error(
-                section.vars[name].origin,
-                f"an overlay cannot set `vars.{name}`: the tasks of a matrix differ by it, and would all be the same",
-                also=[("the matrix is", axes.origin)],
-                help="rename one, or keep this from those tasks with `when.task`",
-            )
-
-
-def _idle_patch(plan: Plan, step: Applied, selector: Selector) -> Iterator[Finding]:
-    objects = [(plan.base.workload, plan.workload_names)] if plan.base.workload.is_set else []
-    for each in plan.applied:
-        objects += ((manifest, (manifest["metadata"]["name"].text,)) for manifest in each.patches.objects)
-        objects += ((_CONFIG_MAP, (name,)) for name in each.patches.config_maps.fields)
-    if any(selector.selects(*each) for each in objects):
+def idle_name(plan: Plan, sections: Sequence[Section]) -> Iterator[Finding]:
+    name = plan.stated_name
+    if plan.base.workload.is_set or not name.is_set or all(section.workload_name is not name for section in sections):
         return
-    kind, name = selector.node["kind"], selector.node["metadata"]["name"]
-    kinds = {manifest["kind"].text for manifest, _ in objects}
-    if step.layer.is_own:
-        names = {each for manifest, names in objects if manifest["kind"].text == kind.text for each in names}
-        help = did_you_mean(name.text, names, or_list="its names are") if names and name.text not in names else ""
-        help = help or ("" if names else did_you_mean(kind.text, kinds, or_list="its kinds are"))
-        report = NO_MATCH.error if step.layer.kind == "--set" else NO_MATCH.warning
-        message = f"this task has no `{label(selector.node)}` to patch"
-        note = "a patch creates no object; `objects` does"
-        yield report(selector.node.origin, message, help=help or "correct its `apiVersion`, or remove it", note=note)
-    elif kind.text not in kinds and (guess := _just_missed(kind.text, frozenset(kinds))):
-        yield NO_MATCH.warning(kind.origin, f"there is no kind `{kind.text}` to patch", help=f"did you mean `{guess}`?")
+    sources = (layer.node.origin.source for layer in plan.layers if layer.sections)
+    if not any(step.patches.config_maps for step in plan.applied) and not any(
+        "workload.name" in source.text for source in sources
+    ):
+        help = "remove it, or add `type: KIND` to say which object of `from` is the workload"
+        yield NO_MATCH.warning(name.origin, "this task has no workload for `workloadName` to name", help=help)
+
+
+class _Named(NamedTuple):
+    """An object under one of its names."""
+
+    manifest: Node
+    name: str
+    index: int  # of the section that states it
+
+
+def _objects_of(plan: Plan) -> list[_Named]:
+    workload = plan.base.workload
+    objects = [_Named(workload, name, -1) for name in plan.workload_names or [""]] if workload.is_set else []
+    for index, step in enumerate(plan.applied):
+        objects += (_Named(each, each["metadata"]["name"].text, index) for each in step.patches.objects)
+        objects += (_Named(_CONFIG_MAP, name, -1) for name in step.patches.config_maps.fields)
+    return objects
+
+
+def idle_patches(
+    plan: Plan, selectors: Mapping[int, Sequence[Selector]], steps: Sequence[Applied]
+) -> Iterator[Finding]:
+    """Those of these sections, which speak for this task."""
+    own = [(index, step) for index in selectors for step in steps if step is plan.applied[index]]
+    objects = _objects_of(plan) if own else []
+    by_name: defaultdict[str, list[_Named]] = defaultdict(list)
+    for each in objects:
+        by_name[each.name].append(each)
+    for index, step in own:
+        report = NO_MATCH.error if step.layer.is_launch else NO_MATCH.warning
+        for selector in selectors[index]:
+            near = by_name[selector.name] if selector.name else objects
+            first = next((each for each in near if selector.selects(each.manifest, [each.name])), None)
+            if first is None:
+                message = f"this task has no `{label(selector.node)}` to patch"
+                note = "a patch creates no object; `objects` does"
+                yield report(selector.node.origin, message, help=_patch_help(selector, objects), note=note)
+            elif removes(selector.body) and first.index >= index:
+                message = f"this deletes only from the layers below, and none has a `{label(selector.node)}`"
+                also = [("one is stated", first.manifest.origin)]
+                yield report(selector.node.origin, message, help="remove the object there, and this patch", also=also)
+
+
+def _patch_help(selector: Selector, objects: Sequence[_Named]) -> str:
+    kind, name = selector.node["kind"].text, selector.node["metadata"]["name"].text
+    if not (names := {each.name for each in objects if each.manifest["kind"].text == kind}):
+        return did_you_mean(kind, {each.manifest["kind"].text for each in objects}, or_list="its kinds are")
+    return (
+        "correct its `apiVersion`" if name in names or not name else did_you_mean(name, names, or_list="its names are")
+    )
+
+
+def _misspelt_kinds(plan: Plan, selectors: Mapping[int, Sequence[Selector]]) -> Iterator[Finding]:
+    """A shared layer's patch may be meant for other tasks."""
+    shared = (
+        selector for index, found in selectors.items() if not plan.applied[index].layer.is_own for selector in found
+    )
+    if unknown := [kind for selector in shared if (kind := selector.node["kind"]).text not in known_kinds()]:
+        kinds = frozenset(each.manifest["kind"].text for each in _objects_of(plan))
+        for kind in unknown:
+            if kind.text not in kinds and (guess := just_missed(kind.text, kinds)):
+                yield NO_MATCH.warning(kind.origin, f"there is no kind `{kind.text}` to patch", help=suggest(guess))
 
 
 @memoize
-def _just_missed(kind: str, present: frozenset[str]) -> str | None:
+def just_missed(kind: str, present: frozenset[str]) -> str | None:
     """Any kind at all may turn up, so only a slip of one letter, or of letter case, counts."""
     if kind in known_kinds() or not set(kind).isdisjoint("*?["):
         return None
@@ -105,10 +131,12 @@ def _just_missed(kind: str, present: frozenset[str]) -> str | None:
     return guess if added.total() <= 1 and dropped.total() <= 1 else None
 
 
-def void_namespace(plan: Plan, objects: Sequence[Finished]) -> Iterator[Finding]:
+def void_namespace(plan: Plan, objects: Sequence[Finished], steps: Sequence[Applied] = ()) -> Iterator[Finding]:
     """A Task's own namespace is only for objects that state none."""
     namespace = default_namespace(plan.applied)
-    if not namespace.text or not any(step.patches.namespace is namespace for step in plan.applied if step.layer.is_own):
+    if not namespace.text or not any(
+        step.patches.namespace is namespace for step in steps or (s for s in plan.applied if s.layer.is_own)
+    ):
         return
     workloads = [each for each in objects if each.draft.is_workload]
     stated = [each.manifest["metadata"]["namespace"] for each in workloads or objects]

@@ -8,21 +8,33 @@ from functools import cached_property
 from kubeply.checks import load_every_check
 from kubeply.checks.structure import unknown_fields
 from kubeply.core import codes
-from kubeply.core.diagnostics import CODES, Finding, describe, did_you_mean, nearest
+from kubeply.core.diagnostics import CODES, Finding, describe, did_you_mean, nearest, suggest
 from kubeply.core.nodes import Node, without
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.schema import NEWEST_KUBERNETES, known_kinds, named_type
 from kubeply.kube.target import NEWEST
 from kubeply.language.applied import last_folder
-from kubeply.language.audit.idle import idle_edits
+from kubeply.language.argocd import argocd_faults
+from kubeply.language.audit.assertions import assertion_faults
+from kubeply.language.audit.dollars import missing_dollars
+from kubeply.language.audit.idle import idle_edits, void_namespace
+from kubeply.language.audit.images import idle_entries, starless_names, written_images
+from kubeply.language.audit.lists import replaced_lists
 from kubeply.language.audit.losing import overrides_that_lose
-from kubeply.language.audit.roles import unknown_roles
+from kubeply.language.audit.resources import resource_faults
+from kubeply.language.audit.roles import role_faults, unknown_roles
 from kubeply.language.audit.rule_fields import rule_faults
+from kubeply.language.audit.rule_names import misspelt_names
+from kubeply.language.audit.targeted import names_one_task, override_faults, overrides_naming, workload_of
+from kubeply.language.audit.variables import mentions_in, role_var_faults, unmentioned, unused, unused_in_project
 from kubeply.language.documents.layers import NAME, NAME_HELP, Layer, Section
+from kubeply.language.evaluate.basics import Mention
 from kubeply.language.evaluate.templates import Templates
-from kubeply.language.evaluate.variables import layer_mentions, leaves, unmentioned
+from kubeply.language.evaluate.variables import layer_mentions, leaves
 from kubeply.language.plan import Plan
 from kubeply.language.project_index import ProjectIndex, Task
+from kubeply.language.role_vars import role_vars
+from kubeply.language.rules.subjects import Outcome
 
 
 class Audit:
@@ -38,7 +50,9 @@ class Audit:
             faults = self._faults[layer] = [
                 fault for section in layer.sections for fault in self._section(layer, section)
             ]
-            faults += overrides_that_lose(layer, self.project_index) if layer.sections[1:] else ()
+            faults += overrides_that_lose(layer, self.project_index) if len(layer.sections) > 1 else ()
+            dollars = [fault for section in layer.sections for fault in missing_dollars(section)]
+            faults += self._unless_allowed(layer, dollars) if dollars else ()
         return faults
 
     def plan(self, plan: Plan) -> list[Finding]:
@@ -51,6 +65,8 @@ class Audit:
         faults += idle_edits(plan)
         for applied in plan.applied:
             faults += applied.patches.findings
+            if applied.patches.images:
+                faults += starless_names(applied.patches.images)
         if plan.variables.is_set:
             faults += self.variables(plan)
         if (folder := last_folder(plan.applied)).is_set:
@@ -99,6 +115,9 @@ class Audit:
                 yield from self._unless_lost(patterns.unmatched(what, names)) if patterns else ()
             yield from unknown_roles(when.role, self.catalogue) if when.role else ()
             yield from self._types(when.type.entries) if when.type and not layer.library else ()
+            for entry in when.resource.entries if when.resource else ():
+                yield from resource_faults(entry.text.removeprefix("!"), entry)
+        yield from argocd_faults(layer, section)
         for name, role in section.body["roles"].fields.items():
             if name != "$patch" and not layer.is_own and not self.catalogue.has_role(name):
                 help = did_you_mean(name, self.catalogue.role_names(), or_list="the roles are")
@@ -106,7 +125,9 @@ class Audit:
         for code in section.allow:
             yield from allow_faults(code, self.catalogue)
         for rule in section.rules:
-            yield from rule_faults(rule, section, self.project_index, self.templates)
+            yield from (rule_faults if rule.path else assertion_faults)(
+                rule, section, self.project_index, self.templates
+            )
 
     def _types(self, entries: Iterable[Node]) -> Iterator[Finding]:
         """Any kind at all may turn up in `from` or `objects`, so only a near miss is taken for a slip."""
@@ -116,9 +137,7 @@ class Audit:
                 known = {*self.templates.paths, *(kind.name for kind in self.catalogue.kinds())}
                 guess = None if name in known else nearest(name, known)
                 if guess and abs(len(guess) - len(name)) <= 1 and guess[0].lower() == name[0].lower():
-                    yield codes.UNKNOWN_REFERENCE.error(
-                        entry, f"there is no type `{name}`", help=f"did you mean `{guess}`?"
-                    )
+                    yield codes.UNKNOWN_REFERENCE.error(entry, f"there is no type `{name}`", help=suggest(guess))
 
     @cached_property
     def knows_every_field(self) -> bool:
@@ -139,25 +158,72 @@ class Audit:
                 yield from unknown_fields(without(part["pod"], frozenset(["metadata"])), pod)
                 yield from unknown_fields(part["container"], container)
 
+    def in_project(self, layer: Layer) -> list[Finding]:
+        """Slips that only the whole project can show, in one of its own layers."""
+        documents, faults = self.project_index.documents, list[Finding]()
+        if layer.library or documents.lost or documents.unread or any(each.is_broken for each in self._layers):
+            return faults
+        if layer.kind != "Task":
+            faults += unused_in_project(layer, self.project_index, self.templates)
+        faults += misspelt_names(layer, self._layers)
+        return self._unless_allowed(layer, faults)
+
+    @cached_property
+    def _layers(self) -> list[Layer]:
+        return self.project_index.documents.layers()
+
+    def _unless_allowed(self, layer: Layer, faults: list[Finding]) -> list[Finding]:
+        """A fault of a shared layer belongs to no task, so the layer itself or any Cluster may accept it."""
+        allowed = {code.text for section in layer.sections for code in section.allow} if faults else ()
+        clusters = self.project_index.clusters.values()
+        return [
+            each for each in faults if each.code not in allowed and not any(each.code in c.allowed for c in clusters)
+        ]
+
+    def outcome(self, outcome: Outcome) -> list[Finding]:
+        """What one task's layers say to no effect, which shows only once its objects are finished."""
+        plan = outcome.plan
+        own = [step for step in plan.applied if step.layer.is_own]
+        faults = list(role_faults(plan, workload_of(outcome), own))
+        if plan.task.file.is_set:
+            faults += void_namespace(plan, outcome.objects, own)
+        for finished in outcome.objects:
+            faults += replaced_lists(finished)
+        for _, section in overrides_naming(plan):
+            faults += override_faults(section, outcome) if names_one_task(section) else ()
+        for step in own:
+            if step.layer.is_launch and step.patches.images:
+                idle = idle_entries(step.patches.images, written_images(outcome.objects), plan)
+                faults += (finding._replace(severity="error") for finding in idle)
+        return faults
+
     def variables(self, plan: Plan) -> Iterator[Finding]:
-        """Vars of the Task or of `--set` that nothing reads; and faults in those of the Task that nothing needed."""
-        owners = [layer for layer in plan.layers if layer is plan.task.layer or layer.kind == "--set"]
-        if not any(section.vars.fields for layer in owners for section in layer.sections):
-            return
-        mentions = frozenset().union(*map(layer_mentions, plan.layers), plan.template.mentions if plan.template else ())
-        for layer in owners:
-            faults = list(unmentioned(layer, mentions))
-            if faults and layer.kind == "Task":
+        """Vars set for this one task that nothing reads; and faults in those of the Task that nothing needed."""
+        owners = [layer for layer in plan.layers if layer is plan.task.layer or layer.is_launch]
+        stated = [(layer, section) for layer in owners for section in layer.sections if section.vars.fields]
+        stated += ((layer, each) for layer, each in overrides_naming(plan) if each.vars.fields and names_one_task(each))
+        mentions = mentions_in(plan) if stated else frozenset()
+        for layer, section in stated:
+            idle = unmentioned(leaves(section.vars), mentions)
+            if idle and not layer.is_launch:
                 # Another cluster, or a Task that extends this one, may be what reads the var.
-                others = [each for cluster in self.project_index.clusters.values() for each in cluster.layers]
-                others += self.project_index.overlay_layers
-                others += self.project_index.documents.defaults.values()
-                is_base = layer.name in self.project_index.extended
-                faults = [] if is_base else list(unmentioned(layer, mentions.union(*map(layer_mentions, others))))
-            yield from () if plan.scope.findings else faults  # a misspelling is one fault, not two
-            for path, node in leaves(layer.sections[0].vars):
+                is_base = layer.kind == "Task" and layer.name in self.project_index.extended
+                idle = [] if is_base else unmentioned(idle, self._platform_mentions)
+            if not plan.scope.findings:  # a misspelling is one fault, not two
+                yield from unused(idle, mentions, is_error=layer.is_launch)
+            for path, node in leaves(section.vars) if section.when is None else ():
                 if plan.variables.at(*path) is node:
                     plan.scope.var(node, ".".join(("vars", *path)))
+        if roles := role_vars(plan):
+            yield from role_var_faults(roles)
+
+    @cached_property
+    def _platform_mentions(self) -> frozenset[Mention]:
+        index = self.project_index
+        layers = [each for cluster in index.clusters.values() for each in cluster.layers]
+        return frozenset().union(
+            *map(layer_mentions, (*layers, *index.overlay_layers, *index.documents.defaults.values()))
+        )
 
 
 def allow_faults(code: Node, catalogue: Catalogue) -> Iterator[Finding]:

@@ -5,27 +5,42 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, did_you_mean
-from kubeply.core.fields import Path, show_field
+from kubeply.core.diagnostics import Finding, did_you_mean, listing, suggest
+from kubeply.core.fields import Match, Path, show_field
 from kubeply.kube.kinds import Kind, Role, group_of
 from kubeply.kube.schema import ANY, Type, known_kinds, manifest_type, named_type
 from kubeply.kube.schema.catalog import every_api
 from kubeply.kube.target import Target
+from kubeply.language.argocd import CLUSTER_KEYS, FOLDER_KEYS
+from kubeply.language.audit.idle import just_missed
+from kubeply.language.audit.resources import resource_faults
 from kubeply.language.documents.layers import Section
 from kubeply.language.documents.models import BODY_KEYS
 from kubeply.language.documents.rule_syntax import TOTAL, Rule
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.merge.drafts import role_aware
+from kubeply.language.merge.idle import is_slip
 from kubeply.language.merge.sites import holder_path, site_of, template_paths
 from kubeply.language.merge.table import Place, Strategy, place_of
 from kubeply.language.project_index import ProjectIndex
 from kubeply.language.rules.subjects import first_unknown
 
+_AMOUNTS = (("resources", "limits"), ("resources", "requests"))
+
 
 def rule_faults(rule: Rule, section: Section, project_index: ProjectIndex, templates: Templates) -> Iterator[Finding]:
-    if not rule.path or rule.path[0] == TOTAL:
-        return
     where, root = rule.node["field"], rule.path[0]
+    if (root == TOTAL and "/" in str(rule.path[1])) or rule.path[-3:-1] in _AMOUNTS:
+        yield from resource_faults(name, where) if isinstance(name := rule.path[-1], str) else ()
+    if root == TOTAL:
+        return
+    if root == "objects":
+        yield from _object_faults(rule, project_index)
+        return
+    if root == "argocd" and rule.path[1:] and (key := str(rule.path[1])) not in FOLDER_KEYS:
+        help = "only a Cluster sets it, so it needs no rule" if key in CLUSTER_KEYS else did_you_mean(key, FOLDER_KEYS)
+        yield codes.UNKNOWN_FIELD.error(where, f"no rule can judge `{rule.field}`", help=help)
+        return
     if root == "images" and rule.path[2:] not in ((), ("name",), ("tag",), ("digest",)):
         help = 'an entry has `name`, `tag` and `digest`; put a repository in brackets, as in `images["a.io/b"].tag`'
         yield codes.UNKNOWN_FIELD.error(where, f"no layer has the field `{rule.field}`", help=help)
@@ -45,18 +60,63 @@ def rule_faults(rule: Rule, section: Section, project_index: ProjectIndex, templ
         help = did_you_mean(str(name), project_index.catalogue.role_names(), or_list="the roles are")
         yield codes.UNKNOWN_REFERENCE.error(where, f"no type has a role `{name}`", help=help)
         return
+    types = _shipped_types(section, project_index, templates)
+    if types and root == "roles" and name not in ("*", None) and not _has_role(types, str(name), project_index):
+        message = f"the types of this override have no role `{name}`, so this never applies"
+        yield codes.UNKNOWN_REFERENCE.error(where, message, help="mend the role, or `when.type`")
+        return
     if _is_custom(rule.path, section, project_index, templates):
         return
     misses: list[tuple[Place, Path]] = []
     known: list[Place] = []
-    for place, path in _places(rule.path, project_index):
+    for place, path in _places(rule.path, project_index, types):
         if miss := first_unknown(place, path):
             misses.append((miss[0], path[miss[1] :]))
         else:
             known.append(place.follow(path))
             if not any(_merge_faults(rule, known)):
                 return  # and so no further schema is loaded
-    yield from _merge_faults(rule, known) if known else [_unknown_rule_field(rule, misses)]
+    yield from _merge_faults(rule, known) if known else [_unknown_rule_field(rule, misses, types)]
+
+
+def _shipped_types(section: Section, project_index: ProjectIndex, templates: Templates) -> frozenset[str]:
+    """Those to which a section is confined, if kubeply knows what each is."""
+    patterns = section.when.type if section.when else None
+    if not patterns or not patterns.names or any(map(templates.is_own, patterns.entries)):
+        return frozenset()
+    known = {kind.type_name for kind in project_index.catalogue.kinds() if not kind.document.is_set}
+    return patterns.names if patterns.names <= known & templates.paths.keys() else frozenset()
+
+
+def _has_role(types: frozenset[str], name: str, project_index: ProjectIndex) -> bool:
+    return any(kind.type_name in types and kind.role(name) for kind in project_index.catalogue.kinds())
+
+
+def _object_faults(rule: Rule, project_index: ProjectIndex) -> Iterator[Finding]:
+    """Another API group may have a kind of any name, with any fields, so only a slip of a letter counts."""
+    selector = (*rule.path, None)[1]
+    if isinstance(selector, str | int):
+        help = "choose them as in `objects[kind=Service]`, `objects[name=api]` or `objects[*]`"
+        yield codes.UNKNOWN_FIELD.error(rule.node["field"], f"`{rule.field}` names no object", help=help)
+    if type(selector) is not Match or selector.key != "kind":
+        return
+    targets = [cluster.target for cluster in project_index.clusters.values()]
+    own = frozenset(crd["spec"]["names"]["kind"].text for target in targets for crd in target.crds)
+    if selector.text not in own and (guess := just_missed(selector.text, own)):
+        yield codes.UNKNOWN_REFERENCE.error(
+            rule.node["field"], f"there is no kind `{selector.text}`", help=suggest(guess)
+        )
+    types = {
+        manifest_type(api.api_version, api.kind, target)
+        for target in targets
+        for api in every_api(target)
+        if api.kind == selector.text and api.type_id
+    }
+    misses = [first_unknown(place_of(type), rule.path[2:]) for type in types]
+    for place, index in filter(None, misses) if all(misses) else ():
+        if guess := next((key for key in place.type.fields if is_slip(str(rule.path[2 + index]), key)), None):
+            message = f"no schema has the field `{rule.field}`"
+            yield codes.UNKNOWN_FIELD.error(rule.node["field"], message, help=suggest(guess))
 
 
 def _merge_faults(rule: Rule, known: list[Place]) -> Iterator[Finding]:
@@ -68,7 +128,7 @@ def _merge_faults(rule: Rule, known: list[Place]) -> Iterator[Finding]:
         yield codes.UNKNOWN_FIELD.error(rule.node["mergeKey"], f"the items have no `{rule.merge_key}`", help=help)
 
 
-def _places(field: Path, project_index: ProjectIndex) -> Iterator[tuple[Place, Path]]:
+def _places(field: Path, project_index: ProjectIndex, types: frozenset[str]) -> Iterator[tuple[Place, Path]]:
     """Each schema in which a rule's field may lie, with its path there."""
     inner = field if field[0] != "roles" else field[4:] if field[2:3] == ("groups",) else field[2:]
     if inner[:1] in (("pod",), ("container",)):
@@ -81,6 +141,8 @@ def _places(field: Path, project_index: ProjectIndex) -> Iterator[tuple[Place, P
     else:
         for cluster in project_index.clusters.values():
             for kind, type in _workload_types(cluster.target):
+                if types and kind.type_name not in types:
+                    continue
                 place = place_of(role_aware(type or ANY, kind))
                 # Of a kind that has no schema, only its counts and the way to its pods are known.
                 known = {*place.child("spec").type.fields, *(count for role in kind.roles for count in role.counts)}
@@ -133,7 +195,7 @@ def _may_be_list(place: Place) -> bool:
     return place.type.form in ("list", "any") or place.strategy is Strategy.DOCUMENT
 
 
-def _unknown_rule_field(rule: Rule, misses: list[tuple[Place, Path]]) -> Finding:
+def _unknown_rule_field(rule: Rule, misses: list[tuple[Place, Path]], types: frozenset[str]) -> Finding:
     if not misses:
         return codes.UNKNOWN_FIELD.error(rule.node["field"], f"no type has the field `{rule.field}`")
     rest = min((rest for _, rest in misses), key=len)
@@ -144,4 +206,5 @@ def _unknown_rule_field(rule: Rule, misses: list[tuple[Place, Path]]) -> Finding
         help = f"name the items first, as in `[*].{rest[0]}`"
     else:
         help = did_you_mean(rest[0], {key for place in places for key in place.type.fields})
-    return codes.UNKNOWN_FIELD.error(rule.node["field"], f"no schema has the field `{rule.field}`", help=help)
+    schemas = f"no schema of {listing(sorted(types))}" if types and rule.path[0] in ("spec", "roles") else "no schema"
+    return codes.UNKNOWN_FIELD.error(rule.node["field"], f"{schemas} has the field `{rule.field}`", help=help)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe, did_you_mean
-from kubeply.core.fields import BadField, Path, parse_field, show_field
+from kubeply.core.fields import BadField, Glob, Path, parse_field, show_field, with_globs
 from kubeply.core.nodes import ABSENT, Node, node_of
 from kubeply.core.patterns import Pattern, whole_pattern
 from kubeply.core.quantity import parse_quantity
@@ -50,7 +50,8 @@ class Rule:
     ) -> None:
         self.node = node
         self.model = model
-        self.path = path
+        self.path = with_globs(path)
+        self.has_globs = any(isinstance(step, Glob) for step in self.path)
         self.field = model.field or "(the task)"
         self.why = model.why
         self.merge = model.merge
@@ -116,6 +117,9 @@ def _faults(node: Node, model: RuleModel, path: Path) -> Iterator[Finding]:
     for key, bound in (("min", model.min), ("max", model.max)):
         if bound is not None and parse_quantity(bound) is None:
             yield codes.WRONG_TYPE.error(node[key], f"`{key}` takes a number or a quantity, not {describe(node[key])}")
+    least, most = (parse_quantity(bound or "") for bound in (model.min, model.max))
+    if least is not None and most is not None and least > most:
+        yield codes.INVALID_VALUE.error(node["min"], "no value is within these bounds", help="swap `min` and `max`")
     if model.merge and model.merge_key:
         message = "a list merges either by `mergeKey` or as `merge` says"
         yield codes.INVALID_VALUE.error(node["mergeKey"], message, help="remove one of the two")

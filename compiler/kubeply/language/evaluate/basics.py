@@ -1,11 +1,21 @@
 """What expressions have in common, whether or not they need Jinja2, which takes long to load."""
 
+from collections.abc import Iterable
+
 from kubeply.core import codes
+from kubeply.core.diagnostics import did_you_mean
 from kubeply.language.evaluate.operands import Fault
 
 NAMES = ("vars", "cluster", "task", "workload")
+# The names whose keys are fixed, so that any other key is a fault even under `default`.
+FACTS = {"cluster": ("name", "kubernetes", "operators"), "task": ("name",), "workload": ("name",)}
 # What a var path that is mentioned looks like: `vars.model.size` is ("model", "size").
 Mention = tuple[str, ...]
+
+
+def not_defined(name: str, known: Iterable[str]) -> Fault:
+    help = did_you_mean(name, known) or f"a var is written `vars.{name}`, and text in quotes"
+    return Fault(f"`{name}` is not defined", help)
 
 
 def as_fault(error: Exception) -> Fault:

@@ -13,7 +13,7 @@ from kubeply.core.limits import MAX_BYTES
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, VarUse, node_of
 from kubeply.core.scalars import read_bare
-from kubeply.language.evaluate.basics import FAULTS, NAMES, Mention, as_fault
+from kubeply.language.evaluate.basics import FAULTS, NAMES, Mention, as_fault, not_defined
 from kubeply.language.evaluate.markers import Interpolation, Piece
 from kubeply.language.evaluate.operands import (
     RUNNING,
@@ -39,7 +39,8 @@ class Expression:
         dotted = _DOTTED_NAME.fullmatch(source)
         self.path = dotted[1].split(".") if dotted else []
         self.is_json = source.rstrip().endswith("tojson") and not dotted  # so meant to be read as YAML
-        self._source = source
+        self.source = source
+        self.names = frozenset(self.path[:1])
         if dotted:
             self.mentions = frozenset([tuple(self.path[1:])] if self.path[0] == "vars" else [])
         else:
@@ -50,8 +51,8 @@ class Expression:
         from kubeply.language.evaluate import sandbox
 
         with sandbox.parsing():
-            tree = sandbox.parse_expression(self._source)
-            mentions = frozenset(sandbox.mentions_in(tree))
+            tree = sandbox.parse_expression(self.source)
+            mentions, self.names = frozenset(sandbox.mentions_in(tree)), frozenset(sandbox.free_names(tree))
             return mentions, partial(sandbox.run_expression, sandbox.compile_tree(tree, sandbox.Guards()))
 
     def __call__(self, scope: Scope) -> Any:
@@ -63,7 +64,10 @@ class Expression:
                 value = value[key]
             else:
                 return value
-        return self._compiled[1](scope.names)
+        names = scope.names
+        if not self.names <= names.keys():  # under `default`, it would otherwise pass
+            raise not_defined(min(self.names - names.keys()), names)
+        return self._compiled[1](names)
 
 
 @memoize
@@ -120,6 +124,14 @@ def mentions_of(node: Node) -> frozenset[Mention]:
         return frozenset([()])  # an expression that does not parse may have meant any var
 
 
+def names_in(node: Node) -> frozenset[str]:
+    """The first names, such as `vars`, in a scalar's expressions."""
+    try:
+        return frozenset().union(*(part.names for part in split_text(node.text) if not isinstance(part, str)))
+    except FAULTS:
+        return frozenset()
+
+
 # Equal results are made the same node, so that all that follows is shared between the tasks that have them.
 @memoize
 def _scalar(written: Node, text: str, kind: type, value: Any, via: tuple[VarUse, ...]) -> Node:
@@ -168,7 +180,7 @@ class Scope:
         self.workload_name = workload_name
         self.findings: list[Finding] = []
         self.readers: Mapping[Node, Callable[[Node], Node]] = {}  # each gives a param's result its type
-        self._others: Mapping[str, Node] = {}
+        self._others: Mapping[str, Any] = {}
         self._characters = 0
         self._resolved: dict[Node, Node] = {}
         self._resolving: dict[Node, str] = {}
@@ -184,12 +196,10 @@ class Scope:
 
     @property
     def names(self) -> dict[str, Any]:
-        return {root: self.name(root) for root in NAMES} | {
-            root: Fields(node, root, self._read) for root, node in self._others.items()
-        }
+        return {root: self.name(root) for root in NAMES} | {**self._others}
 
-    def with_names(self, others: Mapping[str, Node]) -> Scope:
-        """A scope in which these mappings are defined too. It has `findings` of its own."""
+    def with_names(self, others: Mapping[str, Any]) -> Scope:
+        """A scope in which these operands are defined too. It has `findings` of its own."""
         scope = Scope(self.variables, self.cluster, self.task_name, self.workload_name)
         scope.readers, scope._others = self.readers, others
         return scope

@@ -17,7 +17,7 @@ from kubeply.core.limits import MAX_BYTES, MAX_NODES
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.language.evaluate import sandbox
-from kubeply.language.evaluate.basics import FAULTS, as_fault
+from kubeply.language.evaluate.basics import FAULTS, NAMES, as_fault, not_defined
 from kubeply.language.evaluate.expressions import AlreadyReported, Scope
 from kubeply.language.evaluate.markers import END, LINE, VALUE, filled, marker, noting_quotes
 from kubeply.language.evaluate.operands import RUNNING, Evaluation, Fault, to_node, too_large, within_limits
@@ -63,11 +63,15 @@ class Renderer:
                 tree = sandbox.SpellingParser(source.text).parse()
                 self.mentions = frozenset(sandbox.mentions_in(tree))
                 self._names = {name.name for name in tree.find_all(nodes.Name)}
+                strangers = {name: line for name, line in sandbox.free_names(tree).items() if name not in NAMES}
                 self._template = sandbox.compile_tree(tree, _Marks())
         except FAULTS as error:
             line = error.line if isinstance(error, sandbox.SyntaxFault) else 1
             fault = as_fault(error)
             raise CompileError(fault.code.error(Origin(source, line), str(fault), help=fault.help)) from None
+        for name, line in strangers.items():  # under `default`, it would otherwise pass
+            fault = not_defined(name, NAMES)
+            raise CompileError(fault.code.error(Origin(source, line), str(fault), help=fault.help))
         self._by_cluster: dict[Node, Sequence[Node]] = {}
 
     def render(self, scope: Scope) -> Sequence[Node]:

@@ -13,9 +13,10 @@ from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from kubeply.core.diagnostics import did_you_mean
+from kubeply.core.fields import Path
 from kubeply.core.nodes import NOWHERE, Scalar
 from kubeply.language.evaluate import functions
-from kubeply.language.evaluate.basics import NAMES, Mention
+from kubeply.language.evaluate.basics import FACTS, NAMES, Mention, not_defined
 from kubeply.language.evaluate.operands import (
     ITEM_WORK,
     RUNNING,
@@ -42,8 +43,7 @@ class _Missing(StrictUndefined, NotDefined):
     def _fail(self, *_: Any) -> NoReturn:
         owner, name = self._undefined_obj, str(self._undefined_name)
         if not isinstance(owner, Fields):
-            help = did_you_mean(name, NAMES) or f"a var is written `vars.{name}`, and text in quotes"
-            raise Fault(f"`{name}` is not defined", help)
+            raise not_defined(name, NAMES)
         help = did_you_mean(name, owner.node.fields, or_list="use one of") or "define it, or add `| default(...)`"
         raise Fault(f"`{owner.name}.{name}` is not defined".replace("`.", "`"), help)
 
@@ -55,7 +55,10 @@ def look_up(owner: Any, key: Any) -> Any:
     """`owner.key` and `owner[key]`, which find data and never a method."""
     if isinstance(owner, Fields):
         name = text_of(key)
-        return owner[name] if name in owner.node.fields else _Missing(obj=owner, name=name)
+        if name in owner.node.fields:
+            return owner[name]
+        missing = _Missing(obj=owner, name=name)
+        return missing if name in FACTS.get(owner.name, [name]) else missing._fail()
     if isinstance(owner, _Missing):
         return owner
     if isinstance(owner, LoopContext) and key in _LOOP_FIELDS:
@@ -251,6 +254,32 @@ def mentions_in(node: nodes.Node, below: Mention = ()) -> Iterator[Mention]:
         case _:
             for child in node.iter_child_nodes():
                 yield from mentions_in(child)
+
+
+def free_names(tree: nodes.Node) -> dict[str, int]:
+    """Those that it reads and never sets, each with its line."""
+    names = list(tree.find_all(nodes.Name))
+    own = {"range", "loop", *(name.name for name in names if name.ctx != "load")}
+    return {name.name: name.lineno for name in reversed(names) if name.name not in own}
+
+
+def paths_in(node: nodes.Node, below: Path = (), compared: Sequence[str] = ()) -> Iterator[tuple[Path, Sequence[str]]]:
+    """Each value that an expression names, as far as it is spelt out, with the texts that it is compared with."""
+    match node:
+        case nodes.Name(ctx="load") if node.name != "range":
+            yield (node.name, *below), compared
+        case nodes.Getattr():
+            yield from paths_in(node.node, (node.attr, *below), compared)
+        case nodes.Getitem(arg=nodes.Const(value=str() | int() as key)):
+            yield from paths_in(node.node, (key, *below), compared)
+        case nodes.Compare(ops=[nodes.Operand(op="eq" | "ne" | "in" | "notin") as right]):
+            for one, other in ((node.expr, right.expr), (right.expr, node.expr)):
+                is_whole = right.op in ("eq", "ne") or isinstance(other, nodes.List | nodes.Tuple)
+                values = getattr(other, "items", [other]) if is_whole else ()
+                yield from paths_in(one, (), [str(each.value) for each in values if isinstance(each, nodes.Const)])
+        case _:
+            for child in node.iter_child_nodes():
+                yield from paths_in(child)
 
 
 class SyntaxFault(Fault):

@@ -17,6 +17,12 @@ class Selector(NamedTuple):
     node: Node  # as it was written
     body: Node  # without what only selects
 
+    @property
+    def name(self) -> str:
+        """The one name that it selects, if it spells one out."""
+        name = self.node["metadata"]["name"].text
+        return name if set(name).isdisjoint("*?[") else ""
+
     def selects(self, manifest: Node, names: Iterable[str]) -> bool:
         """`names` are all that the object goes by."""
         api_version, name = self.node["apiVersion"], self.node["metadata"]["name"]

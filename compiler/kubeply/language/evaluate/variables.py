@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq
 from kubeply.language.documents.layers import Layer
@@ -89,15 +87,3 @@ def layer_mentions(layer: Layer) -> frozenset[Mention]:
             nodes += [section.body, section.vars, section.workload_name, section.when.test if section.when else ABSENT]
             nodes += (rule.node["assert"] for rule in section.rules)
     return frozenset().union(*map(mentions_of, nodes))
-
-
-def unmentioned(layer: Layer, mentions: Iterable[Mention]) -> Iterator[Finding]:
-    """Faults for the vars of a Task or `--set` that no expression names."""
-    named = set(mentions)
-    for section in layer.sections:
-        for path, node in leaves(section.vars):
-            if not any(mention[: len(path)] == path[: len(mention)] for mention in named):
-                name, known = ".".join(path), {".".join(mention) for mention in named}
-                help = did_you_mean(name, known, or_list="its expressions mention") or "remove it"
-                report = codes.UNUSED_VAR.error if layer.kind == "--set" else codes.UNUSED_VAR.warning
-                yield report(node, f"no expression of the task mentions `vars.{name}`", help=help)

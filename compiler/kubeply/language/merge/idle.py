@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, nearest
+from kubeply.core.diagnostics import Code, Finding, nearest, suggest
 from kubeply.core.fields import Path, follow
 from kubeply.core.nodes import Map, Node, Scalar, Seq
 from kubeply.kube.schema import Type
@@ -40,7 +40,7 @@ def idle_deletion(deletion: Node, items: Sequence[Node]) -> Finding:
         found
         for path, node in wanted
         for item in items
-        if (found := follow(item, path)).text != node.text and _is_slip(node.text, found.text)
+        if (found := follow(item, path)).text != node.text and is_slip(node.text, found.text)
     ]
     names = [node.text for _, node in wanted]
     return _unmatched(deletion, "this `$patch: delete` matches no item", names, [(each.text, each) for each in near])
@@ -52,23 +52,23 @@ def idle_removal(key: str, removal: Node, lower: Node, mapping: Type) -> tuple[F
         return ()
     if not mapping.values and (guess := nearest(key, mapping.fields)):
         message = f"there is no field `{key}` to remove"
-        return (codes.UNKNOWN_FIELD.error(removal, message, help=f"did you mean `{guess}`?"),)
-    near = [(other, node) for other, node in lower.fields.items() if _is_slip(key, other)]
+        return (codes.UNKNOWN_FIELD.error(removal, message, help=suggest(guess)),)
+    near = [(other, node) for other, node in lower.fields.items() if is_slip(key, other)]
     # `null` is also how a var says that it has no value, so only a near miss gives it away.
     is_told = near or type(removal) is Map
     return (_unmatched(removal, f"there is no `{key}` to remove", [key], near),) if is_told else ()
 
 
 def _unmatched(edit: Node, message: str, names: Iterable[str], near: Sequence[tuple[str, Node]]) -> Finding:
-    help = f"did you mean `{near[0][0]}`?" if near else "mend the name, or remove this"
+    help = suggest(near[0][0]) if near else "mend the name, or remove this"
     also = [(f"`{name}` is set", node.origin) for name, node in near[:1]]
     return NO_EFFECT.warning(edit, message, help=help, also=also, lacks=names)
 
 
-def _is_slip(name: str, other: str) -> bool:
-    from kubeply.checks.cluster.misses import is_slip  # only an edit that does nothing pays for the import
+def is_slip(name: str, other: str) -> bool:
+    from kubeply.checks.cluster import misses  # only an edit that does nothing pays for the import
 
-    return bool(other) and is_slip(name, other)
+    return bool(other) and name != other and misses.is_slip(name, other)
 
 
 def _scalars(node: Node, path: Path) -> Iterable[tuple[Path, Node]]:

@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from kubeply.core.diagnostics import Finding
 from kubeply.core.images import full_form, parse_image
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, vars_behind, with_field
+from kubeply.core.nodes import ABSENT, Map, Node, Null, Origin, Scalar, Seq, vars_behind, with_field
+from kubeply.kube.schema.model import STRING, Type
 from kubeply.language.applied import Applied
 from kubeply.language.documents.layers import Layer
-from kubeply.language.evaluate.patches import discards, removes, says_something
 from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.history import height_of_line
 from kubeply.language.merge.layouts import layout_of
+from kubeply.language.merge.strategies import merge
+from kubeply.language.merge.table import place_of
+
+_FIELDS = ("name", "tag", "digest")
+_ENTRIES = Type("mapping", values=Type("mapping", fields=dict.fromkeys(_FIELDS, STRING)))
 
 
-class Assignment(NamedTuple):
-    """One field of an entry, and the section that won it."""
+class Entries(NamedTuple):
+    merged: Node  # by repository in full form
+    written: Sequence[tuple[int, Node]]  # each section's own, with its layer's height
 
-    node: Node
-    applied: Applied
-    height: int
+    def height(self, key: str, field: str) -> int:
+        return max(height for height, own in self.written if own[key][field] is self.merged[key][field])
 
 
-# By repository in full form, and then `name`, `tag` or `digest`.
-Entries = Mapping[str, Mapping[str, Assignment]]
+class Rewriting(NamedTuple):
+    image: Node
+    used: Sequence[Node]  # the `name`, `tag` and `digest` values that applied, in order
+    beaten: Sequence[Node]  # those that yielded to a higher layer's own tag or digest
 
 
 class Rewritten(Origin):
@@ -43,36 +51,32 @@ def as_written(image: Node) -> Node:
     return image.origin.written if isinstance(image.origin, Rewritten) else image
 
 
-def merged_entries(applied: Sequence[Applied], layers: Sequence[Layer]) -> Entries:
-    entries: dict[str, dict[str, Assignment]] = {}
+def merged_entries(
+    applied: Sequence[Applied], layers: Sequence[Layer], findings: list[Finding] | None = None
+) -> Entries | None:
+    merged, written = ABSENT, []
     for step in applied:
-        if (images := step.patches.images) is ABSENT:
-            continue
-        if discards(images):
-            entries.clear()
-        height = layers.index(step.layer)
-        for key, entry in images.fields.items():
-            fields = entries.setdefault(full_form(key), {})
-            if discards(entry):
-                fields.clear()
-            if "tag" in entry:
-                fields.pop("digest", None)
-            for field in () if removes(entry) else ("name", "tag", "digest"):
-                if entry[field].text:
-                    fields[field] = Assignment(entry[field], step, height)
-                elif says_something(entry[field]):
-                    fields.pop(field, None)
-    return {key: fields for key, fields in entries.items() if fields}
+        if step.patches.images is not ABSENT:
+            written.append((layers.index(step.layer), own := _as_patch(step.patches.images)))
+            merged, faults = merge(merged, own, place_of(_ENTRIES))
+            if findings is not None:
+                findings += faults
+    return Entries(merged, written) if merged else None
 
 
-def entries_value(entries: Entries, origin: Origin) -> Node:
-    """For rules and `explain`. Its keys are in full form."""
-    fields = {key: Map({field: said.node for field, said in entry.items()}, origin) for key, entry in entries.items()}
-    return Map(fields, origin) if fields else ABSENT
+@memoize
+def _as_patch(images: Node) -> Node:
+    """With its keys in full form, and with each `tag` removing a lower `digest`."""
+    fields = {}
+    for key, entry in images.fields.items():
+        if "tag" in entry and "digest" not in entry:
+            entry = with_field(entry, ["digest"], Null(entry["tag"].origin))
+        fields[key if key == "$patch" else full_form(key)] = entry
+    return Map(fields, images.origin) if fields else images
 
 
 def rewrite_images(draft: Draft, entries: Entries, layers: Sequence[Layer]) -> None:
-    change_images(draft, lambda image: _rewritten(image, entries, layers))
+    change_images(draft, lambda image: rewriting_of(image, entries, layers).image)
 
 
 def images_of(draft: Draft) -> list[Node]:
@@ -103,42 +107,41 @@ def change_images(draft: Draft, change: Callable[[Node], Node]) -> None:
 _with = memoize(with_field)
 
 
-def _rewritten(written: Node, entries: Entries, layers: Sequence[Layer]) -> Node:
+def rewriting_of(written: Node, entries: Entries, layers: Sequence[Layer]) -> Rewriting:
     image = parse_image(written.text)
     top, height = written, -1
     version_height = -1  # of the layer that stated the present tag or digest
-    used: list[Node] = []
-    for choose in (_exact_key, _longest_glob):
-        if (entry := entries.get(key := choose(entries, full_form(image.repository)))) is None:
-            continue
-        if height < 0:
+    used, beaten = [], []
+    for is_glob in (False, True):
+        repository = full_form(image.repository)
+        key = _longest_glob(entries.merged, repository) if is_glob else repository
+        entry = entries.merged[key]
+        if entry and height < 0:
             height = _height(written.origin, layers)
             version_height = height if image.tag or image.digest else -1
-        for field, said in sorted(entry.items(), key=lambda item: item[0] == "digest"):
+        for field in (field for field in _FIELDS if field in entry):
+            node, its_height = entry[field], entries.height(key, field)
             if field == "name":
-                rest = full_form(image.repository)[len(key) - 1 :]
-                image = image._replace(repository=said.node.text.replace("*", rest))
-            elif said.height >= version_height:
-                version_height = said.height
-                image = (
-                    image._replace(tag=said.node.text, digest="")
-                    if field == "tag"
-                    else image._replace(digest=said.node.text)
-                )
-            else:
+                image = image._replace(repository=node.text.replace("*", repository[len(key) - 1 :]))
+            elif its_height < version_height:
+                beaten.append(node)
                 continue
-            used.append(said.node)
-            if said.height >= height:
-                top, height = said.node, said.height
-    return _image(str(image), top, written, tuple(used)) if used else written
+            else:
+                version_height = its_height
+                image = image._replace(tag=node.text, digest="") if field == "tag" else image._replace(digest=node.text)
+            used.append(node)
+            if its_height >= height:
+                top, height = node, its_height
+    return Rewriting(_image(str(image), top, written, tuple(used)) if used else written, used, beaten)
 
 
-def _exact_key(entries: Entries, repository: str) -> str:
-    return repository
+def _longest_glob(entries: Node, repository: str) -> str:
+    return next((key for key in _globs_in(entries) if repository.startswith(key[:-1])), "")
 
 
-def _longest_glob(entries: Entries, repository: str) -> str:
-    return max((key for key in entries if key.endswith("*") and repository.startswith(key[:-1])), key=len, default="")
+@memoize
+def _globs_in(entries: Node) -> list[str]:
+    return sorted((key for key, entry in entries.fields.items() if entry and key.endswith("*")), key=len, reverse=True)
 
 
 @memoize

@@ -149,7 +149,7 @@ class Place:
         pending = tuple(
             (path[1:], rule)
             for path, rule in self.pending
-            if (step := path[0]) is None or (isinstance(step, Match) and item[step.key].text == step.text)
+            if (step := path[0]) is None or (isinstance(step, Match) and step.selects(item))
         )
         return place_of(self.type.values or ANY, pending)
 

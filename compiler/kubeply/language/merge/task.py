@@ -15,11 +15,12 @@ from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, is_namespaced, manifest_type
 from kubeply.kube.target import Target
 from kubeply.language.applied import Applied, selected_patches
+from kubeply.language.documents.conditions import When
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.parts import moved
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.evaluate.expressions import Scope
-from kubeply.language.evaluate.patches import discards, removes
+from kubeply.language.evaluate.patches import Patches, discards, removes
 from kubeply.language.evaluate.selectors import Selector, without_metadata
 from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.idle import idle_deletion, idle_empty
@@ -71,7 +72,7 @@ def drafts_of(plan: Plan, findings: list[Finding]) -> list[Draft]:
 
 
 def fill_drafts(plan: Plan, drafts: Sequence[Draft], findings: list[Finding]) -> None:
-    images = merged_entries(plan.applied, plan.layers)
+    images = merged_entries(plan.applied, plan.layers, findings)
     for draft in drafts:
         fill_pods(draft, findings)
         if images:
@@ -85,7 +86,7 @@ def merge_generated(plan: Plan, manifest: Node, name: str, findings: list[Findin
     for index, applied in enumerate(plan.applied):
         if applied.patches.labels.is_set:
             steps.append(Step(applied, applied.patches.labels))
-        for selector in (each for each in selectors.get(index, ()) if each.selects(manifest, [name])):
+        for selector in _selecting(applied, manifest, name) if index in selectors else ():
             steps.append(Step(applied, Map({"metadata": selector.body["metadata"]}, selector.body.origin)))
             help = f"its name follows its content, so change that under `configMaps.{name}`"
             findings += (
@@ -148,14 +149,30 @@ def _with_chosen_rules(applied: Applied, manifest: Node) -> Applied:
 
 def _chooses(rule: Rule, manifest: Node) -> bool:
     match rule.path:
-        case ("objects", Match(key, text), *_):
-            return text in (manifest[key].text, manifest["metadata"][key].text)
+        case ("objects", Match() as selector, *_):
+            return selector.selects(manifest) or selector.selects(manifest["metadata"])
     return False
 
 
 @memoize
 def _for_all(rule: Rule) -> Rule:
     return moved(rule, ("objects", None, *rule.path[2:]))
+
+
+def _selecting(applied: Applied, manifest: Node, name: str) -> list[Selector]:
+    selectors = applied.patches.selectors
+    general, by_name = _by_name(applied.patches)
+    found = (selectors[index] for index in sorted([*general, *by_name.get(name, ())]))
+    return [selector for selector in found if selector.selects(manifest, [name])]
+
+
+@memoize
+def _by_name(patches: Patches) -> tuple[list[int], dict[str, list[int]]]:
+    """The indexes of the patches that spell out no name, and of those that do."""
+    by_name: dict[str, list[int]] = {}
+    for index, selector in enumerate(patches.selectors):
+        by_name.setdefault(selector.name, []).append(index)
+    return by_name.pop("", []), by_name
 
 
 def _body_for(selector: Selector, manifest: Node, plan: Plan) -> Node:
@@ -227,8 +244,8 @@ def _companion(plan: Plan, stack: Stack, companion: _Companion) -> Draft:
             steps.append(Step(applied, applied.patches.labels))
         if is_styled and is_alike and applied.patches.styles_pods and plan.reaches_companions(applied):
             steps.append(Step(applied, None, True))
-        for selector in selectors.get(index, ()):
-            if selector.selects(first, [_key(first)[2]]) and not removes(selector.body):
+        for selector in _selecting(applied, first, _key(first)[2]) if index in selectors else ():
+            if not removes(selector.body):
                 steps.append(Step(applied, _body_for(selector, first, plan)))
         if index in companion.patches:
             steps.append(Step(applied, companion.patches[index]))
@@ -244,14 +261,18 @@ def _in_order(steps: Iterable[Step], layers: Sequence[Layer]) -> list[Step]:
 
     def order(step: Step) -> tuple[int, int, int]:
         layer, when = step.applied.layer, step.applied.when
-        section = next((index for index, each in enumerate(layer.sections) if each.when is when), 0)
         return (
             rank[layer],
-            section,
+            _section_numbers(layer).get(when, 0),
             1 if step.native is None else 0 if step.native is step.applied.patches.labels else 2,
         )
 
     return sorted(steps, key=order)
+
+
+@memoize
+def _section_numbers(layer: Layer) -> dict[When | None, int]:
+    return {section.when: index for index, section in enumerate(layer.sections)}
 
 
 def _key(manifest: Node) -> tuple[str, str, str]:
@@ -266,9 +287,10 @@ def _companions(plan: Plan, applied: Sequence[Applied], findings: list[Finding])
     for index, step in enumerate(applied):
         if not (found or step.patches.objects):
             continue
-        for selector in (each for each in selectors.get(index, ()) if removes(each.body)):
-            for key in [key for key, same in found.items() if selector.selects(same[0].first, [key[2]])]:
-                del found[key]
+        if any(removes(each.body) for each in selectors.get(index, ())):
+            for key, same in list(found.items()):
+                if any(removes(each.body) for each in _selecting(step, same[0].first, key[2])):
+                    del found[key]
         if step.patches.object_list is not ABSENT and discards(step.patches.object_list):
             if found and not step.patches.object_list.is_set:
                 findings.append(null_list(step.patches.object_list, next(iter(found.values()))[0].first))

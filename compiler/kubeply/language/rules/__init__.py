@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from kubeply.core.diagnostics import Finding
+from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import TOTAL, Rule
+from kubeply.language.evaluate.basics import NAMES
+from kubeply.language.evaluate.expressions import names_in
+from kubeply.language.plan import Plan
+from kubeply.language.role_vars import role_vars
 from kubeply.language.rules.baselines import Baselines
 from kubeply.language.rules.constraints import check_constraint, unjudged_pods, unreadable_files
 from kubeply.language.rules.subjects import Outcome
@@ -20,35 +25,65 @@ WorldOf = Callable[[Sequence["Manifest"]], "World"]
 
 
 def enforce_rules(outcome: Outcome, world_of: WorldOf | None = None) -> list[Finding]:
-    """Without `world_of`, totals see only the task's own objects."""
+    """The rules on fields."""
     findings = list(unjudged_pods(outcome))
     baselines = Baselines(outcome)
-    on_the_whole = []
     for layer, rule in outcome.plan.rules:
         if not rule.path or rule.path[0] == TOTAL:
-            on_the_whole.append(rule)
             continue
         if rule.path[0] == "configMaps" and rule.path[4:] and (rule.is_lock or rule.is_constraint):
             findings += unreadable_files(rule, outcome.plan)
-        if rule.is_lock and not baselines.is_untouched(layer, rule):
-            from kubeply.language.rules.locks import Lock
+        findings += _field_faults(layer, rule, baselines)
+        if rule.path[0] == "vars":
+            for plan in _by_role(outcome.plan):
+                findings += _field_faults(layer, rule, Baselines(outcome._replace(plan=plan)))
+    return findings
 
-            findings += Lock(baselines, layer, rule).faults()
-        if rule.is_constraint:
-            findings += check_constraint(rule, outcome)
-    return findings + _of_the_whole(on_the_whole, outcome, world_of) if on_the_whole else findings
+
+def _field_faults(layer: Layer, rule: Rule, baselines: Baselines) -> Iterator[Finding]:
+    if rule.is_lock and (rule.has_globs or not baselines.is_untouched(layer, rule)):
+        from kubeply.language.rules.locks import Lock
+
+        yield from Lock(baselines, layer, rule).faults()
+    if rule.is_constraint:
+        yield from check_constraint(rule, baselines.outcome)
+
+
+def _by_role(plan: Plan) -> list[Plan]:
+    roles = role_vars(plan)
+    return [seen for _, seen in roles.plans()] if roles else []
 
 
 def judge_whole_task(outcome: Outcome, world: World) -> list[Finding]:
     """Totals and assertions. Other tasks may hold what they count, so they are judged with the cluster's checks."""
-    rules = [rule for _, rule in outcome.plan.rules if not rule.path or rule.path[0] == TOTAL]
-    return _of_the_whole(rules, outcome, lambda _: world) if rules else []
-
-
-def _of_the_whole(rules: Sequence[Rule], outcome: Outcome, world_of: WorldOf | None) -> list[Finding]:
-    from kubeply.language.rules.policies import assertion_faults, total_faults
+    plan = outcome.plan
+    rules = [rule for _, rule in plan.rules if not rule.path or rule.path[0] == TOTAL]
+    apart = [
+        (index, rule)
+        for index, finished in enumerate(outcome.objects)
+        if not finished.draft.is_workload and (own := plan.as_companion(finished.manifest))
+        for _, rule in own.rules
+        if not rule.path
+    ]
+    if not (rules or apart):
+        return []
+    from kubeply.language.rules.assertions import assertion_faults, reads_manifests
+    from kubeply.language.rules.policies import total_faults
     from kubeply.language.rules.totals import Totals
 
-    totals = Totals(outcome, world_of)
-    judged = ((total_faults if rule.path else assertion_faults)(rule, totals, outcome.plan) for rule in rules)
-    return [fault for faults in judged for fault in faults]
+    totals = Totals(outcome, lambda _: world)
+    with_pods = [each for each in totals.manifests if each.pods and each.kind.name != "PodTemplate"]
+    workloads = [totals.manifests[index] for index, each in enumerate(outcome.objects) if each.draft.is_workload]
+    findings: list[Finding] = []
+    for rule in rules:
+        if rule.path:
+            findings += total_faults(rule, totals, plan)
+            continue
+        # A var that differs by role cannot be set against the manifests, which hold all the roles.
+        for seen in [plan] if names_in(rule.assertion) - {*NAMES} else [plan, *_by_role(plan)]:
+            findings += assertion_faults(rule, totals, seen, workloads or with_pods, with_pods)
+    for index, rule in apart:
+        if reads_manifests(rule):
+            companion = totals.manifests[index : index + 1]
+            findings += assertion_faults(rule, totals, plan, companion, companion)
+    return findings

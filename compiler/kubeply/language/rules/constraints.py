@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe, listing
-from kubeply.core.fields import Path, follow, show_field
+from kubeply.core.fields import Glob, Path, follow, show_field, spelt_out
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
 from kubeply.core.quantity import parse_quantity
@@ -44,7 +44,8 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
     plan, root = outcome.plan, str(rule.path[0])
     if root in TASK_ROOTS:
         value = task_value(root, plan, plan.scope, plan.applied, has_files=len(rule.path) > 3)
-        for path, node, _ in expand(value, in_task(rule.path)[1:], root):
+        paths = _each_path(rule, in_task(rule.path)[1:], value)
+        for path, node, _ in (found for each in paths for found in expand(value, each, root)):
             yield from _judged(rule, var_at(plan.scope, path) if root == "vars" else node, NOWHERE, rule.field)
         return
     if "wrapper" in rule.path:
@@ -52,9 +53,8 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
             for node in values_at(wrapper_of(pod), rule.path[rule.path.index("wrapper") + 1 :]):
                 yield from _judged(rule, node, NOWHERE, rule.field)
     has_stand_ins = may_have_stand_ins(rule.path)
-    for subject in (
-        () if not has_stand_ins and _every_container_passes(rule, outcome) else subjects_of(rule.path, outcome)
-    ):
+    is_plain = not (has_stand_ins or rule.has_globs)
+    for subject in () if is_plain and _every_container_passes(rule, outcome) else _each(rule, subjects_of, outcome):
         manifest = subject.root
         if subject.path[-1:] == (ACCOUNT,) or any(_objection(rule, node) for node in values_at(manifest, subject.path)):
             for path, node, _ in expand(manifest, subject.path):
@@ -64,12 +64,25 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
                 yield from _judged(rule, node, where, subject.field(path))
         if has_stand_ins:
             yield from _of_stand_ins(rule, subject)
-    for subject in loose_subjects(rule.path, outcome):
+    for subject in _each(rule, loose_subjects, outcome):
         manifest = subject.root
         for path, node, _ in expand(manifest, subject.path):
             if node.is_set:
                 yield from _judged(rule, node, NOWHERE, subject.field(path))
         yield from _of_stand_ins(rule, subject)
+
+
+def _each(rule: Rule, find: Callable[[Path, Outcome], Iterator[Subject]], outcome: Outcome) -> Iterator[Subject]:
+    for subject in find(rule.path, outcome):
+        if rule.has_globs:
+            yield from (subject._replace(path=path) for path in _each_path(rule, subject.path, subject.root))
+        else:
+            yield subject
+
+
+def _each_path(rule: Rule, path: Path, root: Node) -> list[Path]:
+    """A glob at the end of a path is kept where it matches nothing, so that `required` asks for one such item."""
+    return spelt_out(path, root) or ([path] if rule.is_required and isinstance(path[-1], Glob) else [])
 
 
 def unjudged_pods(outcome: Outcome) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from itertools import takewhile, zip_longest
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
-from kubeply.core.fields import Match, Path, follow
+from kubeply.core.fields import Match, Path, follow, spelt_out
 from kubeply.core.images import full_form, parse_image
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, node_of, vars_behind
 from kubeply.core.quantity import parse_quantity
@@ -78,15 +78,22 @@ class Lock:
             yield from self._task_field(("workloadName",))
         if "wrapper" in path:
             yield from self._wrappers()
-        for subject in subjects_of(path, self.outcome):
+        for subject in self._each(subjects_of(path, self.outcome)):
             yield from list(self._subject(subject)) or self._main_container(subject)
             yield from self._stand_ins(subject) if may_have_stand_ins(path) else ()
-        for subject in loose_subjects(path, self.outcome):
+        for subject in self._each(loose_subjects(path, self.outcome)):
             yield from self._loose_container(subject)
         if path[0] == "roles":
             yield from self._deleted_roles()
         if path[0] == "objects" and not self.outcome.is_partial:
             yield from self._deleted_objects()
+
+    def _each(self, subjects: Iterator[Subject]) -> Iterator[Subject]:
+        """A glob takes in the items that were there, and those that higher layers add."""
+        for subject in subjects:
+            baseline = subject.root_in(self.baselines.of(self.layer, subject.finished))
+            for path in spelt_out(subject.path, subject.root, baseline):
+                yield subject._replace(path=path)
 
     def _subject(self, subject: Subject) -> Iterator[Finding]:
         finished = subject.finished
@@ -166,7 +173,8 @@ class Lock:
         variables, name = plan.merged_vars(stack.layers)
         final = task_value(root, plan, plan.scope, plan.applied, has_files=True)
         baseline = task_value(root, plan, stack.scope, stack.applied, has_files=True)
-        paths = [found.path for found in expand(variables if root == "vars" else baseline, field[1:])]
+        below = variables if root == "vars" else baseline
+        paths = [found.path for path in spelt_out(field[1:], below, final) for found in expand(below, path)]
         if root == "workloadName" and plan.stated_name.is_set:
             first = plan.base.workload["metadata"]["name"] if plan.task.file.is_set else ABSENT
             baseline = stack.scope.var(name, "workload.name") or first or node_of(plan.task.name, plan.task.origin)

@@ -10,7 +10,7 @@ from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Match, Path, Segment, child, follow, item_segments, show_field
 from kubeply.core.images import full_form
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
+from kubeply.core.nodes import ABSENT, Node, Origin, Scalar, Seq, node_of
 from kubeply.kube.embedded import EMBEDDINGS, Written
 from kubeply.kube.kinds import Pod
 from kubeply.kube.objects import label
@@ -23,7 +23,7 @@ from kubeply.language.finish import Finished
 from kubeply.language.finish.config_data import config_maps_value
 from kubeply.language.finish.structured import format_of
 from kubeply.language.merge.history import Write, height_of_line, place_at, writes_to
-from kubeply.language.merge.images import entries_value, merged_entries
+from kubeply.language.merge.images import merged_entries
 from kubeply.language.merge.pods import DraftPod
 from kubeply.language.merge.sites import POD_ROOTS, Site, as_styling, holder_path, narrowed, template_paths
 from kubeply.language.merge.table import Place, place_of
@@ -133,7 +133,8 @@ def loose_subjects(field: Path, outcome: Outcome) -> Iterator[Subject]:
         for place in finished.draft.kind.layout.loose_containers(finished.manifest):
             sites = (pod.site for pod in finished.draft.pods if pod.site.role.name in place.roles)
             inner = field if field[0] == "pod" else next(filter(None, (narrowed(field, site) for site in sites)), ())
-            if inner[:2] == ("pod", "containers") and inner[2:3] in ((None,), (Match("name", place.name),)):
+            item = inner[2] if inner[:2] == ("pod", "containers") and inner[2:] else ""
+            if item is None or (isinstance(item, Match) and item.selects(node_of({"name": place.name}))):
                 yield Subject(finished, None, (*place.path, *inner[3:]))
 
 
@@ -172,8 +173,7 @@ def task_value(root: str, plan: Plan, scope: Scope, applied: Sequence[Applied], 
     if root == "configMaps":
         return config_maps_value(applied, plan.documents.files, has_files)
     if root == "images":
-        origin = next((step.patches.images.origin for step in reversed(applied) if step.patches.images), NOWHERE)
-        return entries_value(merged_entries(applied, plan.layers), origin)
+        return entries.merged if (entries := merged_entries(applied, plan.layers)) else ABSENT
     if root == "argocd":
         return argocd_of(applied)
     if root == "patches":

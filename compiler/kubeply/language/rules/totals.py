@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property, partial
+from itertools import islice
 from typing import NamedTuple
 
 from kubeply.checks.cluster import World
-from kubeply.core.nodes import Node, walk
+from kubeply.checks.cluster.index import kind_name
+from kubeply.core.nodes import ABSENT, Node, walk
 from kubeply.core.quantity import format_quantity
-from kubeply.kube.counting import Counting, PodSet, pod_sets
+from kubeply.kube.counting import Counting, PodSet, count_of, pod_sets, scaled
 from kubeply.kube.kinds import containers_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import label
@@ -25,6 +27,7 @@ from kubeply.language.rules.subjects import Outcome
 
 # The keys under which kinds say how many pods there are. They only choose the line that an error points at.
 _COUNTS = re.compile(r"(?i)replica|parallelism|hosts|nodes$|instances|executors$|^size$")
+_KEDA_MAXIMUM = 100
 # Kinds whose names end so describe pods for others to make.
 _PATTERNS = ("Template", "Runtime", "Class")
 
@@ -37,6 +40,7 @@ class Share(NamedTuple):
     each: int  # in thousandths
     causes: Sequence[Node]  # the values that decide it
     unknown: str = ""  # why it cannot be known, where it cannot
+    default_of: Node = ABSENT  # the ScaledObject that states no maximum, where KEDA's default is the count
 
 
 class Total(NamedTuple):
@@ -77,12 +81,21 @@ class Totals:
         found = []
         own = [manifest.node for manifest in self.manifests]
         for manifest in self.manifests:
-            if manifest.kind.trait(Counting) or (manifest.pods and not manifest.kind.name.endswith(_PATTERNS)):
+            lender = self._lender(manifest)
+            is_pattern = manifest.kind.name.endswith(_PATTERNS)
+            if lender.is_set or manifest.kind.trait(Counting) or (manifest.pods and not is_pattern):
                 near = self._world.neighbours(manifest)
-                for pods in pod_sets(manifest, list(dict.fromkeys([*own, *near]))):
-                    holders = (pods.pod.holder, manifest.spec, *(node["spec"] for node in near))
-                    found.append((manifest, pods, [pods.counted_at, *_counts_in(holders)]))
+                known = list(dict.fromkeys([*own, *near]))
+                for pods in _borrowed(manifest, lender, known) if lender.is_set else pod_sets(manifest, known):
+                    holders = (ABSENT if lender.is_set else pods.pod.holder, manifest.spec, *(n["spec"] for n in near))
+                    unbounded = (node for node in near if _leaves_maximum(node) and pods.most == _KEDA_MAXIMUM)
+                    found.append((manifest, pods, [*islice(unbounded, 1), pods.counted_at, *_counts_in(holders)]))
         return found
+
+    def _lender(self, manifest: Manifest) -> Node:
+        """The object whose pod template an Argo Rollout runs."""
+        named = _workload_ref(manifest)
+        return self._world.get(kind_name(named), named["name"].text, manifest.namespace) if named else ABSENT
 
     def of(self, name: str) -> Total:
         shares = [*self._of_pods(name), *self._uncounted()]
@@ -121,17 +134,36 @@ class Totals:
     def _uncounted(self) -> Iterator[Share]:
         for manifest in self.manifests:
             kind = manifest.kind
-            if not (kind.is_described or manifest.pods or kind.name.endswith(_PATTERNS)) and _may_make_pods(manifest):
+            if (named := _workload_ref(manifest)) and not self._lender(manifest).is_set:
+                why = f"{label(manifest.node)} runs the pods of `{named['name'].text}`, which kubeply cannot find"
+                yield Share(label(manifest.node), 0, 0, [named], why)
+            elif not (kind.is_described or manifest.pods or kind.name.endswith(_PATTERNS)) and _may_make_pods(manifest):
                 why = f"kubeply does not know how many pods a {kind.name} makes"
                 yield Share(label(manifest.node), 0, 0, [manifest.node["kind"]], why)
+
+
+def _workload_ref(manifest: Manifest) -> Node:
+    is_rollout = (manifest.kind.group, manifest.kind.name) == ("argoproj.io", "Rollout")
+    return manifest.spec["workloadRef"] if is_rollout else ABSENT
+
+
+def _borrowed(rollout: Manifest, lender: Node, neighbours: Sequence[Node]) -> list[PodSet]:
+    replicas = rollout.spec["replicas"]
+    least, most = scaled(rollout, count_of(replicas, 1), neighbours)
+    return [PodSet(pod, least, most, counted_at=replicas) for pod in Manifest(lender, rollout.target).pods]
+
+
+def _leaves_maximum(node: Node) -> bool:
+    return node["kind"].text == "ScaledObject" and "maxReplicaCount" not in node["spec"]
 
 
 def _share(manifest: Manifest, pods: PodSet, each: int, causes: list[Node]) -> Share:
     pod = pods.pod
     name = " ".join(dict.fromkeys(filter(None, (label(manifest.node), pod.role, pod.group))))
     unknown = pods.unknown or (f"{name} has no maximum" if pods.most == math.inf else "")
-    stated = [cause for cause in causes if cause.is_set]
-    return Share(name, pods.most, each, stated or [manifest.node["kind"]], unknown)
+    scaler = next(filter(_leaves_maximum, causes), ABSENT)
+    stated = [scaler["spec"]] if scaler.is_set else [cause for cause in causes if cause.is_set]
+    return Share(name, pods.most, each, stated or [manifest.node["kind"]], unknown, scaler)
 
 
 def _counts_in(holders: Sequence[Node]) -> Iterator[Node]:

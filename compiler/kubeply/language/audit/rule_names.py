@@ -1,0 +1,106 @@
+"""Names in rules that no schema can vouch for: one that nothing has, and that just misses another, is a slip."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
+
+from kubeply.core.diagnostics import Code, Finding, suggest
+from kubeply.core.fields import Glob, Match, Path
+from kubeply.core.nodes import Node
+from kubeply.language.audit.assertions import readings_of
+from kubeply.language.audit.resources import KNOWN_RESOURCES
+from kubeply.language.documents.layers import Layer, Section
+from kubeply.language.documents.rule_syntax import TOTAL, Rule
+from kubeply.language.evaluate.basics import FAULTS
+from kubeply.language.evaluate.expressions import mentions_of
+from kubeply.language.merge.idle import is_slip
+from kubeply.language.plan import Plan
+from kubeply.language.rules.subjects import expand, task_value
+
+IDLE_RULE = Code(
+    "idle-rule",
+    trigger="A rule or a condition has a name that is nowhere in the project, and just misses one that is.",
+    effect="It judges nothing, so a policy that seems to hold does not.",
+    fix="Correct the name. If it is right, `allow` this code in the same layer.",
+)
+# The mappings whose keys people choose. Only layers can fill the first few, so there a miss is certain.
+_OF_LAYERS = ("vars", "groups", "images")
+_CHOSEN = (*_OF_LAYERS, "labels", "annotations", "nodeSelector", "limits", "namespace")
+_POOLED = {"requests": "limits", TOTAL: "limits", "params": "vars", "matrix": "vars"}
+_NO_NAMES = frozenset(["rules", "when"])
+
+
+class _Name(NamedTuple):
+    pool: str  # the key that it stands under; for a list's item, with the item's key
+    text: str
+    where: Node
+
+
+def misspelt_names(layer: Layer, everything: Sequence[Layer]) -> Iterator[Finding]:
+    wanted = [name for section in layer.sections for name in _names_in(section)]
+    pools: dict[str, set[str]] = {name.pool: set() for name in wanted}
+    for other in everything:
+        if not wanted:
+            return
+        _collect(other.node, "", pools)
+        for section in other.sections if "vars" in pools else ():
+            pools["vars"].update(mention[0] for mention in mentions_of(section.body) if mention)
+        wanted = [name for name in wanted if name.text not in pools[name.pool]]
+    for pool, text, where in wanted:
+        if guess := next((other for other in sorted(pools[pool]) if is_slip(text, other)), None):
+            report = IDLE_RULE.error if pool in _OF_LAYERS else IDLE_RULE.warning
+            yield report(where, f"nothing in the project is named `{text}`, so this never applies", help=suggest(guess))
+
+
+def _names_in(section: Section) -> Iterator[_Name]:
+    when = section.when
+    for pool, patterns in [("namespace", when.namespace), ("limits", when.resource)] if when else ():
+        for entry in patterns.entries if patterns else ():
+            if entry.text.removeprefix("!") not in KNOWN_RESOURCES:
+                yield _Name(pool, entry.text.removeprefix("!"), entry)
+    for rule in section.rules:
+        where = rule.assertion or rule.node["field"]
+        for path in _paths_of(rule):
+            for parent, step in pairwise(path):
+                pool = _POOLED.get(str(parent), str(parent))
+                if type(step) is Match:
+                    yield _Name(f"{pool} {step.key}", step.text, where)
+                elif isinstance(step, str) and pool in _CHOSEN and step not in (*KNOWN_RESOURCES, "*"):
+                    yield from () if pool == "limits" and "/" not in step else [_Name(pool, step, where)]
+
+
+def _paths_of(rule: Rule) -> Iterable[Path]:
+    with suppress(*FAULTS):
+        return [rule.path] if rule.path else [reading.path for reading in readings_of(rule.assertion)]
+    return ()
+
+
+def _collect(node: Node, key: str, pools: dict[str, set[str]]) -> None:
+    if (pool := pools.get(_POOLED.get(key, key))) is not None:
+        pool.update(node.fields or [node.text])
+    for item in node.items:
+        for its_key, child in (*item.fields.items(), *item["metadata"].fields.items()):
+            pools.get(f"{key} {its_key}", set()).add(child.text)
+        _collect(item, "", pools)
+    for its_key, child in node.fields.items():
+        if its_key not in _NO_NAMES:
+            _collect(child, its_key, pools)
+
+
+def config_rule_views(plan: Plan) -> Iterator[tuple[Node, list[Finding]]]:
+    """For each rule on `configMaps`: no finding if this task has the field, and one if it just misses it."""
+    for _, rule in plan.rules:
+        if rule.path[:1] == ("configMaps",) and not any(isinstance(step, Glob) for step in rule.path):
+            value, where = task_value("configMaps", plan, plan.scope, plan.applied, has_files=True), rule.node["field"]
+            for size, step in enumerate(rule.path[1:], 1):
+                if not any(found.node.is_set for found in expand(value, rule.path[1 : size + 1], "configMaps")):
+                    beside = (str(each.path[-1]) for each in expand(value, (*rule.path[1:size], None), "configMaps"))
+                    if guess := next((key for key in beside if is_slip(str(step), key)), None):
+                        message = f"no task's `configMaps` have `{step}` there, so this never applies"
+                        yield where, [IDLE_RULE.error(where, message, help=suggest(guess))]
+                    break
+            else:
+                yield where, []

@@ -1,0 +1,94 @@
+"""What a section that speaks for certain tasks says to no effect in one of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kubeply.core.diagnostics import Finding
+from kubeply.core.nodes import Origin
+from kubeply.language.applied import selected_patches
+from kubeply.language.audit.idle import idle_name, idle_patches, void_namespace
+from kubeply.language.audit.images import idle_entries, versions_tried, written_images
+from kubeply.language.audit.roles import role_faults
+from kubeply.language.audit.rule_names import config_rule_views
+from kubeply.language.audit.undone import rivals_in, undone_values
+from kubeply.language.audit.variables import mentions_in, unmentioned, unused
+from kubeply.language.documents.conditions import When
+from kubeply.language.documents.layers import Layer, Section
+from kubeply.language.evaluate.variables import leaves
+from kubeply.language.merge.drafts import Draft
+from kubeply.language.plan import Plan
+from kubeply.language.rules.subjects import Outcome
+
+
+class Verdict(NamedTuple):
+    """One task's view of some lines. One is idle only if every task that it reaches finds it so, on every cluster."""
+
+    subject: Origin
+    is_own: bool  # no other task can have a view of it
+    idle: list[Finding]
+
+
+def overrides_naming(plan: Plan) -> list[tuple[Layer, Section]]:
+    """The project's overrides, outside its Tasks, that hold because they name this task."""
+    return [
+        (layer, section)
+        for layer in plan.layers
+        if len(layer.sections) > 1 and not (layer.is_own or layer.library or layer.reach)
+        for section in plan.sections_of([layer])
+        if names_tasks(section)
+    ]
+
+
+def names_tasks(section: Section) -> bool:
+    return bool(section.when and section.when.task and section.when.task.included)
+
+
+def names_one_task(section: Section) -> bool:
+    return bool(section.when and section.when.task and len(section.when.task.names) == 1)
+
+
+def workload_of(outcome: Outcome) -> Draft | None:
+    return next((each.draft for each in outcome.objects if each.draft.is_workload), None)
+
+
+def override_faults(section: Section, outcome: Outcome) -> Iterator[Finding]:
+    """Those that the same lines would draw in the Task, as warnings: the manifests are sound without them."""
+    plan = outcome.plan
+    steps = [step for step in plan.applied if step.when is section.when and not step.layer.reach]
+    found = [*role_faults(plan, workload_of(outcome), steps), *void_namespace(plan, outcome.objects, steps)]
+    found += idle_patches(plan, selected_patches(plan.applied), steps)
+    found += idle_name(plan, [section])
+    return (finding._replace(severity="warning") for finding in found)
+
+
+def verdicts(outcome: Outcome, is_only_heir: bool) -> Iterator[Verdict]:
+    """`is_only_heir` says that no other task stands on this one's Task."""
+    plan = outcome.plan
+    own: dict[When | None, bool] = {}
+    for _, section in overrides_naming(plan):
+        idle = []
+        if not names_one_task(section):
+            mentions = mentions_in(plan)
+            idle = [*override_faults(section, outcome), *unused(unmentioned(leaves(section.vars), mentions), mentions)]
+        yield Verdict(section.body.origin, False, idle)
+        own[section.when] = names_one_task(section)
+    for layer in plan.layers:
+        if layer.kind == "Task" and len(layer.sections) > 1:
+            yield from (Verdict(section.body.origin, False, []) for section in plan.sections_of([layer])[1:])
+    for node, idle in config_rule_views(plan):
+        yield Verdict(node.origin, False, idle)
+    written = written_images(outcome.objects) if any(step.patches.images for step in plan.applied) else []
+    for node, idle in versions_tried(written, plan) if written else ():
+        yield Verdict(node.origin, False, idle)
+    for step in plan.applied:
+        is_tasks = step.layer.kind == "Task" and not step.layer.library
+        if is_tasks or (step.when in own and not step.layer.reach):
+            is_own = is_only_heir and step.layer is plan.task.layer if is_tasks else own[step.when]
+            if step.patches.images:
+                yield Verdict(
+                    step.patches.images.origin, is_own, list(idle_entries(step.patches.images, written, plan))
+                )
+            for value, idle in undone_values(step.patches, outcome.objects) if rivals_in(step.patches) else ():
+                yield Verdict(value.origin, is_own, idle)
