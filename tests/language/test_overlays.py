@@ -76,7 +76,7 @@ def test_an_overlay_that_does_not_exist(workspace):
     [
         ("spec: {replicas: 5}", True),
         ('container: {image: "web:2"}', True),
-        ("spec: {replicas: 5, minReadySeconds: 3}", False),
+        ("spec: {minReadySeconds: 3}", False),
         ("pod: {tolerations: [{key: a, operator: Exists}]}", False),
     ],
 )

@@ -13,6 +13,7 @@ from kubeply.driver.blame import blame
 from kubeply.driver.report import diagnosed, not_allowed
 from kubeply.language.audit.idle import NO_MATCH
 from kubeply.language.audit.images import repository_of, unmatched_entry, written_images
+from kubeply.language.audit.layers import Audit
 from kubeply.language.audit.targeted import names_tasks, verdicts
 from kubeply.language.documents.files import library_of
 from kubeply.language.project_index import ProjectIndex
@@ -46,18 +47,22 @@ def usage_of(outcome: Outcome | None, project_index: ProjectIndex) -> Usage | No
     return Usage(tuple(found), images, frozenset(map(repository_of, written_images(outcome.objects))))
 
 
-def idle_lines(project_index: ProjectIndex, usages: Iterable[Usage | None], selection: Selection) -> list[Diagnostic]:
-    everyone = list(usages)
+def idle_lines(audit: Audit, usages: Iterable[Usage | None], selection: Selection) -> list[Diagnostic]:
+    """`usages` has an item for each chosen task on each chosen cluster."""
+    project_index, everyone = audit.project_index, list(usages)
+    layers = project_index.documents.layers() if selection.is_whole else ()
+    found = diagnosed(fault for layer in layers for fault in audit.in_project(layer))
     known = [usage for usage in everyone if usage]
     if len(known) < len(everyone) or len(selection.clusters) < len(project_index.clusters):
-        return []
+        return found
+    is_whole = selection.is_whole and not any(task.launch for task in selection.tasks)
     views: defaultdict[Place, list[Sequence[Diagnostic]]] = defaultdict(list)
     for usage in known:
         for place, is_own, idle in usage.verdicts:
-            if is_own or selection.is_whole:
+            if is_own or is_whole:
                 views[place].append(idle)
-    found = [diagnostic for its in views.values() if all(its) for diagnostic in _agreed(its)]
-    if selection.is_whole and not any(NO_MATCH.name in each.allowed for each in project_index.clusters.values()):
+    found += (diagnostic for its in views.values() if all(its) for diagnostic in _agreed(its))
+    if is_whole and not any(NO_MATCH.name in each.allowed for each in project_index.clusters.values()):
         told = {(each.file, each.line, each.column) for each in found}
         others = diagnosed([*_unmatched_images(project_index, known), *_unreached_overrides(project_index, set(views))])
         found += (each for each in others if (each.file, each.line, each.column) not in told)

@@ -161,7 +161,7 @@ class Audit:
     def in_project(self, layer: Layer) -> list[Finding]:
         """Slips that only the whole project can show, in one of its own layers."""
         documents, faults = self.project_index.documents, list[Finding]()
-        if layer.library or documents.lost or documents.unread or any(each.is_broken for each in self._layers):
+        if layer.library or documents.lost or documents.unread:
             return faults
         if layer.kind != "Task":
             faults += unused_in_project(layer, self.project_index, self.templates)

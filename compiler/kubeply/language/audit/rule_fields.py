@@ -109,7 +109,7 @@ def _object_faults(rule: Rule, project_index: ProjectIndex) -> Iterator[Finding]
     types = {
         manifest_type(api.api_version, api.kind, target)
         for target in targets
-        for api in every_api(target)
+        for api in every_api()
         if api.kind == selector.text and api.type_id
     }
     misses = [first_unknown(place_of(type), rule.path[2:]) for type in types]
