@@ -84,7 +84,7 @@ def _likely(findings: Sequence[Finding], note: str) -> list[Finding]:
 
 def _together(manifest: Manifest, demand: Demand) -> int:
     """KubeRay keeps a group within its bounds, whatever Kueue has counted."""
-    return demand.incoming.pods.least if manifest.kind.group == "ray.io" else demand.count
+    return demand.incoming.pods.least if manifest.kind.group == "ray.io" else demand.replicas
 
 
 class _Request:
@@ -165,7 +165,7 @@ class _Request:
         steerable: list[Claim] = []
         for group in self.groups:
             claims = list(self._claims(group, findings))
-            chosen, fits = best_choice([claim for claim in claims if self.demands[claim.role].count], self.ceiling)
+            chosen, fits = best_choice([claim for claim in claims if self.demands[claim.role].replicas], self.ceiling)
             allowances += chosen
             if not fits:
                 findings.append(self._too_large(chosen, claims))
@@ -191,8 +191,8 @@ class _Request:
     def _without_flavor(self) -> Iterator[Finding]:
         """Beside pods that do have one, it matters only for workers that a flavor would have sent somewhere."""
         bare = [each for each in self.demands if not each.requests and "pods" not in self.covered]
-        specs = (self.world.get(FLAVOR, name.text)["spec"] for name in self.flavors)
-        steers = bare and next(filter(None, (spec["nodeLabels"] or spec["tolerations"] for spec in specs)), None)
+        specs = (self.world.get(FLAVOR, name.text)["spec"] for name in self.flavors if bare)
+        steers = next(filter(None, (spec["nodeLabels"] or spec["tolerations"] for spec in specs)), None)
         for incoming, count, *_ in bare:
             if not count or incoming.pods.is_partial or incoming.spec["resourceClaims"]:
                 continue

@@ -30,7 +30,7 @@ class Demand(NamedTuple):
     """One pod set of a Workload."""
 
     incoming: AdmissionRequest
-    count: int
+    replicas: int
     requests: Mapping[str, int]  # of one pod, in thousandths; one of 0 still needs a flavor
     faults: Sequence[Finding] = ()
 
@@ -75,7 +75,8 @@ def _with_zeros(incoming: AdmissionRequest) -> Mapping[str, int]:
 
 def _of_template(manifest: Manifest, incoming: AdmissionRequest) -> Demand:
     sizes, version = incoming.sizes, manifest.target.version("kueue")
-    amounts, faults = [], []
+    amounts: list[Mapping[str, int]] = []
+    faults: list[Finding] = []
     for container in in_order(incoming.spec):
         name, resources = container["name"].text, container["resources"]
         is_known = incoming.pod.role == "submitter" or (name in _KNOWN_SINCE and version >= _KNOWN_SINCE[name])
