@@ -45,7 +45,7 @@ def test_the_diagnostic_names_the_users_field_and_the_object_that_is_refused():
     job = changed(PYTORCH_JOB, {f"{MASTER} containers 0 ports": ports(comm=23456)})
     (found,) = diagnostics(job, {"training-operator": "1.9"})
     assert "Master.template.spec.containers[0].ports[0]" in found.field
-    assert "makes a Service" in found.notes[0]
+    assert "`pytorchjob-port`, in the Service" in found.notes[0]
 
 
 LAUNCHER, MPI_WORKER = (f"spec mpiReplicaSpecs {role} template spec" for role in ("Launcher", "Worker"))
@@ -130,6 +130,13 @@ ADDED_ROWS += [
         {"spec volumes": [{"mountPath": "/a", "volumeClaim": STORAGE}], "metadata name": "a" * 51},
         "error invalid-name name",
     ),
+    *((base, {"spec": DELETE}, "error missing-field -") for base in (PYTORCH_JOB, MPI_JOB, JOB_SET, LWS, VOLCANO)),
+    (PYTORCH_JOB, {"spec pytorchReplicaSpecs Worker template": DELETE}, "error missing-field Worker"),
+    (VOLCANO, {"spec tasks 0 template": {}}, "error missing-field template"),
+    (LWS, {f"{GROUP} volumeClaimTemplates": [{"spec": STORAGE}]}, "error missing-field -"),
+    (VOLCANO, {"spec plugins ray": []}, "error volcano-plugin ray"),
+    (VOLCANO, {"spec plugins ray": ["--head=master", "--headContainer=a"]}, "warning volcano-plugin name"),
+    (VOLCANO, {"spec plugins ray": ["--head=master", "--headContainer=a", "--workerContainer=a"]}, ""),
     (VOLCANO, {"spec plugins pytorch": [], "spec tasks 1 name": "node"}, "warning volcano-plugin name"),
     (VOLCANO, {"spec plugins pytorch": ["--worker=node"], "spec tasks 1 name": "node"}, ""),
 ]

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field
+from kubeply.core.memory import memoize
+from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.kube.kinds import Pod
 
 _API_VERSIONS = {"Job": "batch/v1", "StatefulSet": "apps/v1", "Deployment": "apps/v1"}
@@ -15,7 +16,7 @@ class Dependent(NamedTuple):
     """Objects that are alike, such as the Service of each worker.
 
     What comes from the manifest is its own node, or has its origin, so that a fault lands on the user's line. What the
-    operator adds has no origin (`node_of` with none).
+    operator adds has no origin, or one from `added_as`.
     """
 
     kind: str  # one of Kubernetes' own
@@ -38,6 +39,12 @@ class Dependent(NamedTuple):
 HEADLESS_SERVICE = Dependent("Service", ABSENT, node_of({"clusterIP": "None"}))
 
 
+@memoize
+def added_as(what: str) -> Origin:
+    """For a value that the operator adds, so that a message can say what the user's own clashes with."""
+    return Origin(Source(what, is_shipped=True))
+
+
 def suffixed(name: Node, suffix: str) -> Node:
     """A name that is made from the object's, and blamed on it."""
     return node_of(name.text + suffix, name.origin) if name.text else ABSENT
@@ -54,8 +61,9 @@ def appended(holder: Node, **added: Sequence[object]) -> Node:
 
 def mounted(pod: Pod, volume: Node | str, path: Node | str, containers: Sequence[Node]) -> Pod:
     """The pod with one more volume, which these of its `containers` mount. Its source has no part in any clash."""
-    mount = [{"name": volume, "mountPath": path}]
-    spec = appended(pod.spec, volumes=[{"name": volume, "emptyDir": {}}])
+    origin = added_as(f"the volume that is mounted at `{path if isinstance(path, str) else path.text}`")
+    mount = [node_of({"name": volume, "mountPath": path}, origin)]
+    spec = appended(pod.spec, volumes=[node_of({"name": volume, "emptyDir": {}}, origin)])
     return with_spec(pod, spec, {each: appended(each, volumeMounts=mount) for each in containers})
 
 

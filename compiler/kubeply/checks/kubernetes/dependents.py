@@ -15,9 +15,11 @@ from kubeply.checks.kubernetes.templates import MISSING_VOLUME
 from kubeply.checks.registry import VALUE_CHECKS, Checks, ManifestCheck, check
 from kubeply.checks.structure import check_as, check_structure
 from kubeply.checks.versions import hedged
+from kubeply.core.codes import MISSING_FIELD
 from kubeply.core.diagnostics import Finding, describe, did_you_mean
+from kubeply.core.fields import follow, show_field
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, Node, Origin, node_of, walk
+from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node, Origin, node_of, walk
 from kubeply.kube.dependents import Dependent
 from kubeply.kube.kinds import Kind, Pod, containers_of
 from kubeply.kube.manifest import Manifest
@@ -33,7 +35,7 @@ _Fault = tuple[Finding, str, str]
 @check(lambda kind: bool(injection_of(kind).made_pods or injection_of(kind).dependents))
 def dependents_are_valid(manifest: Manifest) -> list[Finding]:
     injection, target = injection_of(manifest.kind), manifest.target
-    faults: list[_Fault] = []
+    faults = [(finding, "", role) for finding, role in _without_pods(manifest, injection)]
     for pod in injection.made_pods(manifest) if injection.made_pods else ():
         written = next((each.template for each in manifest.pods if each.path == pod.path), ABSENT)
         faults += ((finding, "pod", pod.role) for finding in _pod_faults(manifest, injection, pod, written))
@@ -42,6 +44,20 @@ def dependents_are_valid(manifest: Manifest) -> list[Finding]:
             found = _object_faults(each.kind, each.name, each.spec, each.written, each.metadata, target)
             faults += ((finding, each.kind, each.role) for finding in found)
     return _reported(manifest, faults)
+
+
+def _without_pods(manifest: Manifest, injection: PodInjection) -> Iterator[tuple[Finding, str]]:
+    """A CRD leaves each of these optional."""
+    if not manifest.spec.is_set:
+        message = f"this {manifest.kind.name} has no `spec`, so it gets no pods"
+        yield MISSING_FIELD.error(manifest.node, message, help="add `spec`", lacks=["spec"]), ""
+    for pod in manifest.pods if not injection.is_partial else ():
+        path = (*pod.path, "spec")
+        while path and not pod.spec.is_set and not follow(manifest.node, path[:-1]).is_set:
+            path = path[:-1]
+        if not pod.spec.is_set and type(at := follow(manifest.node, path[:-1])) is Map:
+            help = f"set `{show_field((*pod.path, 'spec', 'containers')[len(path) - 1 :])}`"
+            yield MISSING_FIELD.error(at, f"`{pod.role}` has no pod", help=help), pod.role
 
 
 def made_pod_faults(manifest: Manifest, pods: Iterable[tuple[Pod, Node]]) -> list[Finding]:
@@ -130,11 +146,15 @@ def _news(manifest: Manifest, faults: Sequence[_Fault]) -> Iterator[Finding]:
         at = next((place for place in written if place in own), written[0])
         said.add(_origin_of(at))
         note = f"the {manifest.kind.name} is accepted, but not this {kind} that its operator makes"
-        if at is not finding.at or len(written) < len(places):
+        added = (origin for origin in map(_origin_of, places) if origin.source.is_shipped and origin is not NOWHERE)
+        if other := next(added, None):
+            note = f"this meets {other.source.name} in the {kind} that the operator makes, which is then refused"
+        elif at is not finding.at or len(written) < len(places):
             note = f"the operator makes a {kind} from this and from values of its own, and that {kind} is refused"
         yield finding._replace(
             at=at if at in own else by_origin[_origin_of(at)],
-            note=f"{finding.note}; {note}" if finding.note else note,
+            note="; ".join(filter(None, (finding.note, kind and note))),
+            help=finding.help or ("change or remove this one" if finding.also else ""),
             also=tuple(each for each in finding.also if each[1] is not at),
             role=role,
         )

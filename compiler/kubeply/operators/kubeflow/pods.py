@@ -9,7 +9,7 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Origin, node_of
 from kubeply.kube.containers import with_containers
 from kubeply.kube.counting import PodSet, count_of
-from kubeply.kube.dependents import HEADLESS_SERVICE, Dependent, appended, mounted, with_spec
+from kubeply.kube.dependents import HEADLESS_SERVICE, Dependent, added_as, appended, mounted, with_spec
 from kubeply.kube.kinds import Pod, containers_of, main_container
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import accelerators
@@ -86,7 +86,8 @@ def _with_port(job: Manifest, pod: Pod) -> Node:
     name, number = _PORTS[job.kind.name]
     if pod.main["ports"].named(name):
         return pod.main
-    return appended(pod.main, ports=[{"name": name, "containerPort": number}])
+    port = node_of({"name": name, "containerPort": number}, added_as(f"the default port, `{name}`,"))
+    return appended(pod.main, ports=[port])
 
 
 def _made_pods(job: Manifest) -> Iterator[Pod]:

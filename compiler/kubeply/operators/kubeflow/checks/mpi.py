@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from kubeply.checks.common import command_node, command_words, not_one_of
+from kubeply.checks.requirements import NOT_NEGATIVE
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.kube.resources import accelerators
 from kubeply.operators.kubeflow.checks.model import Job, job_check
@@ -93,6 +94,7 @@ def ssh_keys(job: Job) -> Iterator[Finding]:
 
 @job_check(["MPIJob"])
 def slots(job: Job) -> Iterator[Finding]:
+    yield from NOT_NEGATIVE(job.spec["slotsPerWorker"], "slotsPerWorker") if job.is_mpi_operator else ()
     launcher, worker = job.roles.get("Launcher"), job.roles.get("Worker")
     if not launcher or not worker or worker.size < 1:
         return

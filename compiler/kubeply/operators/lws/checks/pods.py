@@ -8,6 +8,7 @@ from kubeply.checks.cluster import World, cluster_check
 from kubeply.checks.cluster.webhooks import skipped_namespace
 from kubeply.checks.kubernetes.pods import RESTART_POLICY
 from kubeply.checks.registry import check
+from kubeply.checks.requirements import required
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.kube.kinds import containers_of
@@ -48,6 +49,7 @@ def nothing_is_overwritten(lws: Manifest) -> Iterator[Finding]:
                 message = f"the webhook sets {describe(name)} itself, and drops this value"
                 yield LWS_IGNORED.warning(name, message, help="remove it, or use another name", role=pod.role)
     for claim in claim_templates(lws):
+        yield from required(claim, "metadata") or required(claim["metadata"], "name")
         for key, node in claim["spec"].fields.items():
             if key not in OF_CLAIMS and node:
                 message = f"the controller does not copy `{key}` to the claims that it makes"

@@ -10,6 +10,7 @@ from kubeply.checks.cluster.webhooks import skipped_namespace
 from kubeply.checks.common import is_true, name_faults, not_one_of, whole_number
 from kubeply.checks.kubernetes.schedules import schedule_can_be_read
 from kubeply.checks.registry import check
+from kubeply.checks.requirements import SUBDOMAIN
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe, suggest
 from kubeply.core.nodes import ABSENT, Node, node_of, with_field
@@ -100,6 +101,7 @@ def webhook_accepts_it(manifest: Manifest) -> Iterator[Finding]:
                 holder["template"], message, also=[("`sparkVersion` is", application["sparkVersion"])]
             )
         yield from _reserved_labels(manifest, role, version or ())
+    yield from SUBDOMAIN(application["driver"]["podName"], "podName")
     yield from _ingresses(application["driverIngressOptions"])
     if manifest.target.version("spark-operator") >= (2, 5, 2):
         yield from _denied_settings(application["sparkConf"], manifest.metadata["namespace"].text)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from kubeply.checks.cluster import Reference, World, cluster_check, namespace_of, references
 from kubeply.checks.cluster.selectors import selecting
 from kubeply.checks.cluster.webhooks import skipped_namespace
+from kubeply.checks.common import command_node
 from kubeply.checks.registry import check
 from kubeply.checks.requirements import SUBDOMAIN, exactly_one, unique
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean
@@ -110,6 +111,29 @@ def plugins_find_their_tasks(job: Manifest) -> Iterator[Finding]:
                 help=f"give the plugin `--worker={others[-1].text}`, or rename the task",
                 also=[("the plugin is", plugins[plugin])],
             )
+
+
+@check(kinds=JOBS)
+def ray_finds_its_containers(job: Manifest) -> Iterator[Finding]:
+    if "ray" not in job.spec["plugins"].fields:
+        return
+    arguments, names = job.spec["plugins"]["ray"], task_names(job)
+    word, head = plugin_option(arguments, "head")
+    if names and (head or "head") not in names:
+        message = f"the `ray` plugin needs the task `{head or 'head'}`, and makes no pod without it"
+        yield VOLCANO_PLUGIN.error(word or arguments, message, help=f"name one, as in `--head={names[0]}`")
+        return
+    for role in ("head", "worker"):
+        task, wanted = (plugin_option(arguments, key)[1] or role for key in (role, f"{role}Container"))
+        for pod in (pod for pod in job.pods if pod.role == task):
+            container = pod.spec["containers"].named(wanted)
+            if command := container["command"]:
+                message = "the `ray` plugin overwrites this `command` with `ray start`"
+                yield VOLCANO_PLUGIN.warning(command, message, help="remove it", role=pod.role)
+            elif not container and (name := pod.main["name"]).text and not command_node(pod.main):
+                message = f"the `ray` plugin starts Ray only in a container named `{wanted}`"
+                help = f"give the plugin `--{role}Container={name.text}`"
+                yield VOLCANO_PLUGIN.warning(name, message, help=help, role=pod.role)
 
 
 @cluster_check(JOBS)
