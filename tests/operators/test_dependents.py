@@ -130,7 +130,7 @@ ADDED_ROWS += [
         {"spec volumes": [{"mountPath": "/a", "volumeClaim": STORAGE}], "metadata name": "a" * 51},
         "error invalid-name name",
     ),
-    *((base, {"spec": DELETE}, "error missing-field -") for base in (PYTORCH_JOB, MPI_JOB, JOB_SET, LWS, VOLCANO)),
+    *((base, {"spec": DELETE}, "error missing-field kind") for base in (PYTORCH_JOB, MPI_JOB, JOB_SET, LWS, VOLCANO)),
     (PYTORCH_JOB, {"spec pytorchReplicaSpecs Worker template": DELETE}, "error missing-field Worker"),
     (VOLCANO, {"spec tasks 0 template": {}}, "error missing-field template"),
     (LWS, {f"{GROUP} volumeClaimTemplates": [{"spec": STORAGE}]}, "error missing-field -"),
