@@ -258,7 +258,7 @@ def test_pull_makes_the_build_exact(live, workspace):
         json.dumps(WIDGET_SPEC).replace('"description": "PROSE", ', "").replace(', "description": "PROSE"', "")
     )
     schema = load_yaml(text)[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-    assert schema == {"type": "object", "properties": {"spec": bare}}
+    assert schema == {"type": "object", "properties": {"spec": bare, "status": {"type": "object"}}}
     assert text.count("field19") == 1
     before = files(workspace)
     assert "wrote" not in live.run(workspace, "pull", "prod").stdout
@@ -281,7 +281,37 @@ def test_pull_removes_only_its_own_files(live, workspace):
     live.server.use_crds()
     assert f"removed {PULLED}\n" in live.run(workspace, "pull", "prod").stdout
     assert list(copy.parent.iterdir()) == [copy]
-    assert (workspace.root / "profiles/p.yaml").read_text() == f'{HEAD}kubernetes: "{live.version}"\ncrds: []\n'
+    head = f'{HEAD}kubernetes: "{live.version}"\n'
+    assert (workspace.root / "profiles/p.yaml").read_text() == f"{head}crds: [{GLOB}]\n"
+    copy.unlink()
+    assert live.run(workspace, "pull", "prod").status == 0
+    assert (workspace.root / "profiles/p.yaml").read_text() == f"{head}crds: []\n"
+
+
+def test_pull_keeps_an_entry_for_a_folder_that_it_did_not_fill(live, workspace):
+    workspace.write("profiles/_crds/ours/gadgets.yaml", json.dumps(crd("Gadget")))
+    path = workspace.layers(f'{HEAD}crds: ["_crds/ours/*.yaml"]\n').root / "profiles/p.yaml"
+    child = workspace.write("profiles/eu.yaml", "@Cluster eu\nextends: prod\n")
+    assert [live.run(workspace, "pull", name).status for name in ("prod", "eu")] == [0, 0]
+    assert f'crds: ["_crds/ours/*.yaml", {GLOB}]' in path.read_text()
+    assert 'crds: ["_crds/ours/*.yaml", "_crds/eu/*.yaml"]' in child.read_text()
+
+
+@pytest.mark.parametrize("is_subresource", [False, True])
+def test_a_status_is_judged_after_a_pull_as_the_server_judges_it(live, workspace, is_subresource):
+    definition = crd("Draft")
+    status = {"type": "object", "properties": {"phase": {"type": "string"}}}
+    rules = [{"rule": "!has(self.status) || self.status.phase == 'Open'"}]
+    schema = {"type": "object", "properties": {"status": status}, "x-kubernetes-validations": rules}
+    version = definition["spec"]["versions"][0]
+    version |= {"schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}} if is_subresource else {}}
+    live.server.use_crds(workspace.write("drafts.json", json.dumps(definition)))
+    assert live.run(workspace.layers(HEAD), "pull", "prod").status == 0
+    for phase in ("Open", "Shut"):
+        draft = {"apiVersion": "example.com/v1", "kind": "Draft", "metadata": {"name": "a"}, "status": {"phase": phase}}
+        workspace.write("profiles/t.yaml", f"@Task t\nobjects: [{json.dumps(draft)}]\n")
+        served = live.server.kubectl("create", "--dry-run=server", "-f-", input=json.dumps(draft))
+        assert workspace.run("render").status == served.returncode == int(phase == "Shut" and not is_subresource)
 
 
 def test_pull_keeps_inherited_crds_but_not_another_clusters_pull(live, workspace):

@@ -119,6 +119,17 @@ def test_nodes_fold_into_pools_that_only_grow(server, workspace):
     assert pull() == [f"wrote {FOLDER}/nodes.yaml"]
     assert sizes(workspace) == {"cpu-1": "1", "l4": "3"}
 
+    # Its owners' comments and pools stay just as they wrote them.
+    path = workspace.root / FOLDER / "nodes.yaml"
+    spare = "---\n# at zero by night\n" + json.dumps(node("spare", gpus=8))
+    edited = path.read_text().replace("kind: Node\n", "kind: Node  # reserved until May\n") + spare
+    path.write_text(edited)
+    assert pull() == []
+    create(server, gpu_node(5), node("big", gpus=4))
+    assert pull() == [f"wrote {FOLDER}/nodes.yaml"]
+    assert path.read_text().startswith(edited.replace('max-nodes: "3"', 'max-nodes: "4"') + "\n---\n")
+    assert [pool["metadata"]["name"] for pool in saved(workspace)["nodes"]] == ["cpu-1", "l4", "spare", "big"]
+
 
 def test_a_kind_that_may_not_be_listed_is_skipped_and_with_no_rights_nothing_changes(server, workspace):
     workspace.layers(LAYERS)

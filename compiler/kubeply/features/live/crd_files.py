@@ -16,8 +16,12 @@ def crd_text(crd: dict[str, Any]) -> str:
     for version in spec["versions"]:
         if version.get("served"):
             schema = _bare(version.get("schema", {}).get("openAPIV3Schema", {}))
-            schema.get("properties", {}).pop("status", None)
             kept = {"name": version["name"], "served": True, "storage": bool(version.get("storage"))}
+            if "status" in (version.get("subresources") or {}):
+                kept["subresources"] = {"status": {}}
+                # No manifest can set it then, though a rule on the whole object may still speak of it.
+                if not schema.get("x-kubernetes-validations") and "status" not in schema.get("required", ()):
+                    schema.get("properties", {}).pop("status", None)
             versions.append({**kept, "schema": {"openAPIV3Schema": schema}})
     manifest = {
         "apiVersion": "apiextensions.k8s.io/v1",

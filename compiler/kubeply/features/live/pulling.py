@@ -6,13 +6,15 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from glob import glob
 from typing import Any
 
+from kubeply.checks.placement.nodes.pools import MAX_NODES, likeness
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, Finding
-from kubeply.core.nodes import ABSENT, COMMAND_LINE, Node, Origin, Source
+from kubeply.core.nodes import ABSENT, COMMAND_LINE, Node, Origin, Source, node_of
 from kubeply.core.versions import show_version
 from kubeply.driver.compiler import Compiler
 from kubeply.driver.report import diagnosed, refusals
@@ -86,9 +88,13 @@ def pull(compiler: Compiler, cluster: str, context: str | None, timeout: float, 
             warnings.append(skipped(_CRDS))
         if inventory:
             listed = list_all(kubectl, resources_to_pull(compiler.project_index.catalogue, crds), warnings)
-            saved = dict(saved_forms(listed, _pools_in(folders[1]), deployed_on(compiler, chosen)))
+            before = _pools_in(folders[1])
+            saved = dict(saved_forms(listed, before, deployed_on(compiler, chosen)))
             for resource, objects in saved.items():
-                folders[1].put(resource, emit_readable(objects, always_block={"labels", "metadata"}))
+                if resource == NODES and (path := f"{folders[1].path}/{NODES}.yaml") in folders[1].old:
+                    folders[1].new[path] = _grown(path, folders[1].old[path], before, objects)
+                else:
+                    folders[1].put(resource, _text_of(objects))
         old = {path: content for folder in folders for path, content in folder.old.items()}
         new = {path: content for folder in folders for path, content in folder.new.items()}
         values: dict[str, Any] = (
@@ -136,6 +142,27 @@ def _pools_in(folder: _Folder) -> list[Node]:
     return pools
 
 
+def _text_of(objects: Sequence[dict[str, Any]]) -> str:
+    return emit_readable(objects, always_block={"labels", "metadata"})
+
+
+def _grown(path: str, content: bytes, before: Sequence[Node], pools: Sequence[dict[str, Any]]) -> bytes:
+    """Its owners edit this file too, so a number is raised where it stands and a new pool goes at the end."""
+    wanted = {(pool["metadata"]["name"], likeness(node_of(pool))): pool for pool in pools}
+    keys = "metadata", "annotations", MAX_NODES
+    for pool in reversed(before):  # so that an added line moves none that is still to be edited
+        name = pool["metadata"]["name"].text
+        if (size := node_of(wanted.pop((name, likeness(pool)), None)).at(*keys).text) not in ("", pool.at(*keys).text):
+            if (edited := with_values(content, pool.origin.line, {keys: size})) is None:
+                help = f'give the pool `{name}` the annotation `{MAX_NODES}: "{size}"` by hand, and pull again'
+                raise _refusal(path, "cannot be edited without losing what you wrote in it", help)
+            content = edited
+    if not wanted:
+        return content
+    added = "\n" * (not content.endswith(b"\n")) + "---\n" + _text_of(list(wanted.values()))
+    return content + added.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode()
+
+
 def _header(path: str) -> bytes:
     is_of_pools = path.startswith(_FOLDERS["inventory"]) and path.endswith(f"/{NODES}.yaml")
     advice = "You may raise `max-nodes` and add pools." if is_of_pools else "Do not edit."
@@ -159,6 +186,13 @@ def _pulled_before(root: str, folder: str) -> Iterator[tuple[str, bytes]]:
             yield path, content
 
 
+def _has_files_of_others(root: str, folder: str) -> bool:
+    if os.path.islink(f"{root}/{folder}"):
+        return True
+    paths = {f"{folder}/{name}" for name in glob("*.yaml", root_dir=f"{root}/{folder}")}
+    return bool(paths - dict(_pulled_before(root, folder)).keys())
+
+
 def _entries_to_set(compiler: Compiler, cluster: Cluster, folder: _Folder) -> Iterator[tuple[str, list[str]]]:
     """The Cluster's key, if it must change to name the folder's files."""
     here = posixpath.dirname(cluster.layer.origin.source.name)
@@ -167,8 +201,15 @@ def _entries_to_set(compiler: Compiler, cluster: Cluster, folder: _Folder) -> It
     for entry in entries(_stated(compiler, cluster.layer, folder.key)):
         there = posixpath.dirname(entry.origin.source.name)
         paths.append(path := posixpath.normpath(posixpath.join(there, entry.text)))
-        # What was pulled for a Cluster that this one extends describes that cluster.
-        if (path == own and has_files) or not re.fullmatch(rf"{_FOLDERS[folder.key]}/[^/]+/\*\.yaml", path):
+        if path == own:
+            is_kept = has_files or _has_files_of_others(folder.root, folder.path)
+        elif entry in cluster.layer.node[folder.key].items or entry is cluster.layer.node[folder.key]:
+            is_kept = True
+        else:
+            # What was pulled for a Cluster that this one extends describes that cluster.
+            is_pulled = re.fullmatch(rf"{_FOLDERS[folder.key]}/[^/]+/\*\.yaml", path)
+            is_kept = not is_pulled or _has_files_of_others(folder.root, posixpath.dirname(path))
+        if is_kept:
             listed.append(entry.text if there == here else posixpath.relpath(path, here))
     # Whoever has narrowed the glob to some of the files keeps that choice.
     if has_files and folder.path not in (*paths, *map(posixpath.dirname, paths)):
