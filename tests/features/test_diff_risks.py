@@ -208,3 +208,41 @@ def test_totals_are_of_the_whole_cluster(workspace):
     built(workspace, f"@Task a\n{task}---\n@Task b\n{task}spec: {{replicas: 2}}\n")
     edit(workspace, "replicas: 2", "replicas: 5")
     assert "test: GPUs 3 → 6 (+3), CPUs 6 → 12 (+6), memory 3Gi → 6Gi (+3Gi)\n" in workspace.run("diff").stdout
+
+
+FOLDERS = """
+    @Cluster prod
+    argocd: {destination: {name: prod}, repo: "https://git.example.com/ml.git"}
+    ---
+    @Task web
+    folder: shop
+    type: Deployment
+    container: {image: "web:1"}
+    argocd:
+      project: shop # PROJECT
+      syncPolicy: {automated: {prune: PRUNES}}
+    ---
+    @Task db
+    folder: data
+    type: StatefulSet
+    container: {image: "db:1"}
+"""
+
+
+def test_an_applications_change_is_named_as_it_is_written(workspace):
+    built(workspace, FOLDERS.replace("PRUNES", "true"), in_git=True)
+    assert reviewed(workspace)["changes"] == reviewed(workspace, "db")["changes"] == []
+    edit(workspace, "project: shop", "project: retail")
+    (change,) = reviewed(workspace)["changes"]
+    assert (change["field"], change["tasks"], change["values"][0]["new"]) == ("argocd.project", ["web"], "retail")
+    assert "{file}:{line}".format(**change["causes"][0]) == workspace.place("PROJECT")
+
+
+@pytest.mark.parametrize("chosen", [[], ["web"]])
+@pytest.mark.parametrize("prunes", ["true", "false"])
+def test_an_application_that_departs_is_named_and_so_is_whether_it_prunes(workspace, prunes, chosen):
+    built(workspace, FOLDERS.replace("PRUNES", prunes))
+    edit(workspace, "folder: shop", "folder: store")
+    review = reviewed(workspace, *chosen)
+    assert risks(review) == {"moved": ["Deployment/web"], "orphaned": ["Application/prod-shop"]}
+    assert ("prunes by itself" in review["risks"][0]["message"]) == (prunes == "true")

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _LABEL_WIDTH = len("immutable")
 _COLOURS = {
-    **dict.fromkeys(("old", "-", "removed", "deleted", "pruned", "recreated", "immutable"), "red"),
+    **dict.fromkeys(("old", "-", "removed", "deleted", "pruned", "recreated", "immutable", "crd-version"), "red"),
     **dict.fromkeys(("new", "+", "added", "created"), "green"),
     "place": "cyan",
 }
@@ -41,6 +41,7 @@ class ReviewFormat(StrEnum):
 
 Format = Annotated[ReviewFormat, typer.Option(help="Markdown fits a pull-request comment.")]
 ExitCode = Annotated[bool, typer.Option("--exit-code", help="Exit with 1 if there are changes.")]
+Full = Annotated[bool, typer.Option("--full", help="Show each change to a chart or to plain manifests in full.")]
 
 
 def diff_command(
@@ -53,6 +54,7 @@ def diff_command(
     ] = None,
     format: Format = ReviewFormat.text,
     exit_code: ExitCode = False,
+    full: Full = False,
     strict: Strict = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
     jobs: Jobs = None,
@@ -60,10 +62,10 @@ def diff_command(
     """Show what the sources now change, risks first."""
     with Reporter(diagnostics) as reporter:
         review = reporter.project(directory, strict=strict, jobs=jobs).diff(
-            tasks or (), cluster=cluster, against=against
+            tasks or None, cluster=cluster, against=against
         )
         reporter.add(review.diagnostics)
-    _show(review, format, exit_code)
+    _show(review, format, exit_code, full)
 
 
 def compare_command(
@@ -73,30 +75,34 @@ def compare_command(
     directory: Directory = None,
     format: Format = ReviewFormat.text,
     exit_code: ExitCode = False,
+    full: Full = False,
     strict: Strict = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
     jobs: Jobs = None,
 ) -> None:
     """Show how two clusters differ, and which lines make them."""
     with Reporter(diagnostics) as reporter:
-        review = reporter.project(directory, strict=strict, jobs=jobs).compare(first, second, tasks or ())
+        review = reporter.project(directory, strict=strict, jobs=jobs).compare(first, second, tasks or None)
         reporter.add(review.diagnostics)
-    _show(review, format, exit_code)
+    _show(review, format, exit_code, full)
 
 
-def _show(review: "Review", format: ReviewFormat, exit_code: bool) -> None:
+def _show(review: "Review", format: ReviewFormat, exit_code: bool, is_full: bool) -> None:
     if format is ReviewFormat.json:
         print(json.dumps(review.data, indent=2))
     elif format is ReviewFormat.markdown:
-        sys.stdout.write(review.markdown)
+        from kubeply.features.review.markdown import markdown
+
+        sys.stdout.write(markdown(review, is_full))
     else:
-        print("\n".join(_lines(review, Painter(sys.stdout))))
+        print("\n".join(_lines(review, Painter(sys.stdout), is_full)))
     if exit_code and review.changes:
         raise typer.Exit(1)
 
 
-def _lines(review: "Review", paint: Painter) -> Iterator[str]:
-    from kubeply.features.review.wording import headline, sections
+def _lines(review: "Review", paint: Painter, is_full: bool) -> Iterator[str]:
+    from kubeply.features.review.outline import sections
+    from kubeply.features.review.wording import headline
 
     def painted(line: "Line") -> str:
         return "".join(
@@ -106,12 +112,14 @@ def _lines(review: "Review", paint: Painter) -> Iterator[str]:
             for part in line
         )
 
-    indent = " " * (_LABEL_WIDTH + 4)
+    found = list(sections(review, is_full))
+    width = max([_LABEL_WIDTH, *(len(item.label) for section in found for item in section.items)])
+    indent = " " * (width + 4)
     yield painted(headline(review))
-    for title, entries in sections(review):
-        yield "\n" + paint(title, bold=True)
-        for label, head, details, diff in entries:
-            yield f"  {paint(label.ljust(_LABEL_WIDTH), _COLOURS.get(label, 'yellow'), bold=True)}  {painted(head)}"
+    for section in found:
+        yield "\n" + paint(section.title, bold=True)
+        for label, head, details, diff in section.items:
+            yield f"  {paint(label.ljust(width), _COLOURS.get(label, 'yellow'), bold=True)}  {painted(head)}"
             yield from (indent + paint(line, _COLOURS.get(line[0]), dim=line[0] == " ") for line in diff)
             yield from (indent + painted(detail) for detail in details)
     yield from (paint(f"note: {note}", dim=True) for note in review.notes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from kubeply.core.diagnostics import CompileError
@@ -31,7 +32,9 @@ class Baseline:
         else:
             self.commit = commit_of(root, against)
             self.files = golden_at(root, self.commit)
-        self.own = sorted(path for path, content in self.files.items() if is_own(path, content))
+        own = sorted(path for path, content in self.files.items() if is_own(path, content))
+        self.own = [path for path in own if not slot_of(path).is_application]
+        self.applications = {path for path in own if slot_of(path).is_application}
         self._by_task = {slot_of(path)[:2]: path for path in self.own}
 
     def path_for(self, cluster: str, task: str, path: str) -> str | None:
@@ -42,6 +45,11 @@ class Baseline:
         """The source that a file's header names."""
         header = self.files[path].partition(b"\n")[0].decode(errors="replace")
         return header.partition(f"{path} from ")[2].rstrip().removesuffix(". Do not edit.")
+
+    def with_secrets(self) -> Iterator[Node]:
+        """The objects of the files that may hold a Secret."""
+        paths = (path for path in self.own if b"kind: Secret\n" in self.files[path])
+        return (manifest for path in paths for manifest in self.manifests(path) or ())
 
     def manifests(self, path: str) -> list[Node] | None:
         """None if the file is not YAML."""

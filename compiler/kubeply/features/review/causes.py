@@ -30,14 +30,15 @@ _STEERING = frozenset(["uses", "extends", "when", "if", "from", "type", "cluster
 
 
 class Causes:
-    def __init__(self, root: str, commit: str) -> None:
+    def __init__(self, root: str, commit: str | None) -> None:
+        """With no commit, no edit is known, and each value is traced to where it is written."""
         self.root = root
         self.commit = commit
         self._hunks_by_place: dict[tuple[Source, int], list[Hunk]] = {}
 
     @cached_property
     def edits(self) -> dict[str, list[Hunk]]:
-        return edits_since(self.root, self.commit)
+        return edits_since(self.root, self.commit) if self.commit else {}
 
     def of_difference(self, plan: Plan, draft: Draft, difference: Difference) -> Blame:
         written = written_value(draft, difference)
@@ -66,6 +67,11 @@ class Causes:
         origin = plan.task.origin
         found = _best(list(self._hunks_of(plan)), frozenset(words), least=1, in_added=True)
         return found or Cause(origin.source.name, origin.line)
+
+    def of_setting(self, path: Path, old: Node, new: Node) -> Cause | None:
+        """The edit, in any file, that speaks of this key and its value."""
+        hunks = [hunk for hunks in self.edits.values() for hunk in hunks]
+        return _best(hunks, _clues(path, new), least=2, in_added=True) or _best(hunks, _clues(path, old), least=2)
 
     def of_new_task(self, plan: Plan) -> Cause | None:
         """The edit that widens a task's `clusters` or `matrix`."""

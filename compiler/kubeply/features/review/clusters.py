@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.workers import Staged, paused_collector
@@ -10,20 +11,19 @@ from kubeply.driver.compiler import Compiler
 from kubeply.driver.golden import Slot
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.features.review.capacity import tally
-from kubeply.features.review.causes import lines_behind, written_value
+from kubeply.features.review.causes import Blame, lines_behind, written_value
 from kubeply.features.review.model import Cause, Review
 from kubeply.features.review.objects import (
-    NO_FIELD,
     Comparison,
     Former,
     Pairing,
-    Sighting,
     differences_of,
     identity_of,
     reached_by,
+    whole_object,
 )
 from kubeply.features.review.pairing import Surveyed
-from kubeply.features.review.summary import changes_in, totals_in, uncounted_in
+from kubeply.features.review.summary import changes_in, secrets_in, totals_in, uncounted_in
 from kubeply.language.finish import Finished
 from kubeply.language.merge.differences import Difference
 from kubeply.language.plan import Plan
@@ -53,13 +53,14 @@ def compare(compiler: Compiler, first: str, second: str, tasks: Sequence[str]) -
         notes = ["the totals count the chosen tasks only"] if tasks and totals else []
         notes += ["no chosen task runs on either cluster"] if not found else []
         uncounted = uncounted_in(found, totals)
-        return Review(first, (), totals, changes_in(found), tuple(notes), warnings, uncounted, cluster=second)
+        changes = changes_in(found, secrets_in(compiler, found))
+        return Review(first, (), totals, changes, tuple(notes), warnings, uncounted, cluster=second)
 
 
 def _select(compiler: Compiler, patterns: Sequence[str], *names: str) -> tuple[Selection, list[Finding]]:
     """A chosen task need not run on both clusters, and a fault in any third is not reported."""
     findings: list[Finding] = []
-    chosen = select(compiler.project_index, patterns, None, (), findings)
+    chosen = select(compiler.project_index, patterns, None, findings)
     clusters: list[Cluster] = []
     for name in dict.fromkeys(names):
         cluster = compiler.project_index.clusters.get(name)
@@ -73,8 +74,9 @@ def _select(compiler: Compiler, patterns: Sequence[str], *names: str) -> tuple[S
 def _of_task(task: Task, second: str, before: Outcome | None, after: Outcome | None) -> Comparison:
     found = Comparison(Slot(second, task.name, False, ""))
     for outcome, demand in ((before, found.old_demand), (after, found.new_demand)):
+        manifests = [each.manifest for each in outcome.objects] if outcome else []
+        found.secrets.add(manifests)
         if outcome and not outcome.plan.task.is_manual:
-            manifests = [each.manifest for each in outcome.objects]
             found.note_uncounted(_slot(outcome), tally(demand, manifests, outcome.plan.cluster.target))
     if before and after:
         _compare(found, before, after)
@@ -92,7 +94,7 @@ def _slot(outcome: Outcome) -> Slot:
 def _only_in(found: Comparison, outcome: Outcome, finished: Finished, cause: Cause | None, is_second: bool) -> None:
     origin = finished.draft.identity.origin
     cause = cause or (None if origin.source.is_shipped else Cause(origin.source.name, origin.line))
-    sighting = Sighting("created" if is_second else "deleted", NO_FIELD, "null", "null", cause)
+    sighting = whole_object("created" if is_second else "deleted", finished.manifest, cause)
     found.sightings.append((sighting, reached_by(_slot(outcome), finished.manifest)))
 
 
@@ -104,22 +106,21 @@ def _compare(found: Comparison, before: Outcome, after: Outcome) -> None:
             _only_in(found, after, finished, None, is_second=True)
             continue
         old, reached = olds[identity_of(former.manifest)], reached_by(_slot(after), finished.manifest)
-        sightings = []
-        for difference in filter(pairing.counts, differences_of(old.manifest, finished)):
-            cause, *others = _lines(before.plan, old, after.plan, finished, difference) or [None]
-            sightings.append(pairing.sighting(finished, difference, cause, tuple(filter(None, others))))
-        found.sightings += [(sighting, reached) for sighting in dict.fromkeys(sightings)]
+        blame = partial(_lines, before.plan, old, after.plan, finished)
+        sightings = pairing.sightings(former, finished, differences_of(old.manifest, finished), blame)
+        found.sightings += [(sighting, reached) for sighting in sightings]
     for identity in pairing.unmatched:
         _only_in(found, before, olds[identity], None, is_second=False)
 
 
-def _lines(first: Plan, old: Finished, second: Plan, new: Finished, difference: Difference) -> Sequence[Cause | None]:
+def _lines(first: Plan, old: Finished, second: Plan, new: Finished, difference: Difference) -> Blame:
     """The line that sets each side apart. One in a layer that the other side lacks comes first: it is the cause."""
     backwards = difference._replace(old=difference.new, new=difference.old)
     values = written_value(new.draft, difference), written_value(old.draft, backwards)
     now, was = (lines_behind(value) if value is not None else () for value in values)
     own = [*_own(now, was, second, first), *_own(was, now, first, second)]
-    return [line for _, line in sorted(own, key=lambda pair: pair[0])] or now[:1]
+    lines = [line for _, line in sorted(own, key=lambda pair: pair[0])] or now[:1]
+    return next(iter(lines), None), tuple(lines[1:])
 
 
 def _own(lines: Sequence[Cause], theirs: Sequence[Cause], plan: Plan, other: Plan) -> Iterator[tuple[bool, Cause]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import ABSENT, Node, with_field
 from kubeply.features.review.immutable import refusal_of
 from kubeply.kube.kinds import Kind
 from kubeply.kube.rollouts import Rollout, restarts
@@ -42,10 +42,22 @@ def sync_options(manifest: Node, target: Target) -> frozenset[str]:
     return syncer_of(target.catalogue).options_of(manifest, target.sync_options)
 
 
+def is_hook(manifest: Node, target: Target) -> bool:
+    """A sync makes it afresh, and never prunes it. To kubectl, a Helm hook is an object like any other."""
+    if not target.runs("argo-cd"):
+        manifest = with_field(manifest, ("metadata", "annotations", "helm.sh/hook"), ABSENT)
+    return bool(syncer_of(target.catalogue).hook_of(manifest))
+
+
+def is_spared(manifest: Node, target: Target) -> bool:
+    """Whether a sync that prunes leaves it alone."""
+    return "Prune=false" in sync_options(manifest, target) or is_hook(manifest, target)
+
+
 def dangers_of(old: Node, finished: Finished, found: Sequence[Difference], target: Target) -> list[Danger]:
     new, kind = finished.manifest, finished.draft.kind
-    if syncer_of(target.catalogue).hook_of(new):
-        return []  # it is made afresh at every sync
+    if is_hook(new, target):
+        return []
     # Argo CD honours the options of the live object too.
     if {"Replace=true", "Force=true"} <= sync_options(old, target) | sync_options(new, target):
         message = "`Replace=true` with `Force=true` makes Argo CD delete an edited object and create it again"

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Code
 from kubeply.core.nodes import COMMAND_LINE
-from kubeply.driver.git import run_git
+from kubeply.driver.git import Git, GitError
 from kubeply.driver.golden import GOLDEN
 from kubeply.driver.report import failure
 
@@ -44,7 +43,7 @@ def commit_of(root: str, ref: str) -> str:
         why = "starts with `-`, as no ref does" if ref.startswith("-") else "is not a git ref"
         raise _refused(f"`{ref}` {why}", "name a branch, a tag or a commit, as in `--against origin/main`")
     try:
-        repository = run_git(root, "rev-parse", "--is-shallow-repository")
+        repository = Git(root).run("rev-parse", "--is-shallow-repository")
     except OSError as error:
         why = "is not installed" if isinstance(error, FileNotFoundError) else f"cannot run: {error.strerror}"
         raise _refused(f"`--against` needs git, which {why}", f"install git, or {_ON_DISK}") from None
@@ -61,7 +60,7 @@ def commit_of(root: str, ref: str) -> str:
 
 
 def _merge_base(root: str, left: str, right: str, is_shallow: bool) -> str:
-    if base := run_git(root, "merge-base", commit_of(root, left), commit_of(root, right)).stdout.decode().strip():
+    if base := Git(root).run("merge-base", commit_of(root, left), commit_of(root, right)).stdout.decode().strip():
         return base
     if is_shallow:
         raise _refused(f"this shallow clone does not reach back to where `{left}` and `{right}` part", _DEEPEN)
@@ -70,14 +69,14 @@ def _merge_base(root: str, left: str, right: str, is_shallow: bool) -> str:
 
 def _resolved(root: str, ref: str, is_shallow: bool) -> str:
     # In two steps, since a suffix would become part of the pattern in a ref such as `:/message`.
-    named = run_git(root, "rev-parse", "--verify", "--quiet", ref).stdout.decode().strip()
-    if named.isalnum() and (commit := run_git(root, "rev-parse", "--verify", "--quiet", named + "^{commit}").stdout):
+    named = Git(root).run("rev-parse", "--verify", "--quiet", ref).stdout.decode().strip()
+    if named.isalnum() and (commit := Git(root).run("rev-parse", "--verify", "--quiet", named + "^{commit}").stdout):
         return commit.decode().strip()
     if is_shallow:
         raise _refused(f"`{ref}` is not in this shallow clone", _DEEPEN)
     from kubeply.core.diagnostics import did_you_mean
 
-    names = run_git(root, "for-each-ref", "--format=%(refname:short)").stdout.decode(errors="replace").split()
+    names = Git(root).run("for-each-ref", "--format=%(refname:short)").stdout.decode(errors="replace").split()
     help = did_you_mean(ref, names) or "name a branch, a tag or a commit; `git fetch` brings those of others"
     raise _refused(f"git knows no commit `{ref}`", help if names else "the repository has no branches yet")
 
@@ -85,31 +84,23 @@ def _resolved(root: str, ref: str, is_shallow: bool) -> str:
 def golden_at(root: str, commit: str) -> dict[str, bytes]:
     """The YAML files under the project's `golden/`, by their paths from the project's root."""
     help = "the clone may be partial or damaged; fetch that commit again"
-    tree = run_git(root, "ls-tree", "-r", "-z", commit, "--", f"{GOLDEN}/")
-    if tree.returncode:
-        raise _refused("git cannot list that commit's files", help, tree.stderr)
-    blobs = {}
-    for entry in tree.stdout.split(b"\0"):
-        if entry.startswith(b"100") and entry.endswith(b".yaml"):  # neither links nor submodules
-            about, _, name = entry.partition(b"\t")
-            blobs[os.fsdecode(name)] = about.split()[2]
-    batch = run_git(root, "cat-file", "--batch", "--buffer", input=b"".join(blob + b"\n" for blob in blobs.values()))
-    files, start = {}, 0
-    for path in blobs:
-        end = batch.stdout.find(b"\n", start)
-        size = batch.stdout[start:end].rpartition(b" ")[2]
-        if batch.returncode or not size.isdigit():
-            raise _refused(f"git cannot read `{path}` in that commit", help, batch.stderr)
-        start = end + int(size) + 2
-        files[path] = batch.stdout[end + 1 : start - 1]
-    return files
+    git, entries = Git(root), {}
+    try:
+        listed = git.tree(commit, f"{GOLDEN}/").items()
+        # Neither links nor submodules.
+        entries = {path: entry for path, entry in listed if entry.mode.startswith("100") and path.endswith(".yaml")}
+        contents = git.blobs(entries.values())
+    except GitError as error:
+        what = next((f"`{path}` in" for path, entry in entries.items() if entry.id in error.said), "the files of")
+        raise _refused(f"git cannot read {what} that commit", help, error.said.encode()) from None
+    return {path: contents[entry] for path, entry in entries.items()}
 
 
 def edits_since(root: str, commit: str) -> dict[str, list[Hunk]]:
     """By file. They only sharpen causes, so where git cannot tell there are none."""
     options = ["-p", "-U0", "-M", "--relative", "--no-prefix", "--no-ext-diff", "--no-textconv"]
     try:
-        patch = run_git(root, "-c", "core.quotePath=false", "diff-index", *options, commit, "--", ".", f":!{GOLDEN}")
+        patch = Git(root).run("-c", "core.quotePath=false", "diff-index", *options, commit, "--", ".", f":!{GOLDEN}")
     except OSError:
         return {}
     edits: dict[str, list[Hunk]] = {}

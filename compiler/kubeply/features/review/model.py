@@ -38,6 +38,14 @@ class Transition(NamedTuple):
     tasks: tuple[str, ...]
 
 
+class Delta(NamedTuple):
+    """In words: the rights of a role or binding, the fields and versions of a CRD, or a new workload's images."""
+
+    gained: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
+    altered: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Change:
     """`action` is `changed`, `added`, `removed` or `reordered` for a field, and for whole objects, which have no
@@ -50,11 +58,15 @@ class Change:
     causes: tuple[Cause, ...]
     via: tuple[Cause, ...]  # the vars and expressions that carry it; from `compare`, the other cluster's lines
     reached: tuple[Reached, ...]
+    topic: str = ""  # `image`, `rights` or `crd`
+    delta: Delta | None = None
+    is_upstream: bool = False  # it comes from a chart or from plain manifests, and not from a layer
+    managers: tuple[str, ...] = ()  # on a live cluster, those that last wrote the field
 
 
 @dataclass(frozen=True)
 class Risk:
-    """`code` is `pruned`, `recreated`, `moved`, `immutable`, `no-rerun` or `restart`."""
+    """`docs/reviews.md` lists the codes."""
 
     code: str
     message: str
@@ -95,6 +107,7 @@ class Review:
     diagnostics: tuple[Diagnostic, ...]  # warnings; errors are raised
     uncounted: tuple[Uncounted, ...] = ()
     cluster: str | None = None  # from `compare`, the second cluster
+    context: str | None = None  # from `diff --live`, kubectl's context
 
     @property
     def markdown(self) -> str:
@@ -109,6 +122,7 @@ class Review:
         return {
             "against": self.against,
             **({} if self.cluster is None else {"cluster": self.cluster}),
+            **({} if self.context is None else {"context": self.context}),
             "risks": [
                 {"code": risk.code, "message": risk.message, "help": risk.help, **_reach(risk.reached)}
                 for risk in self.risks
@@ -125,6 +139,9 @@ class Review:
                     "secret": change.is_secret,
                     "causes": [cause._asdict() for cause in change.causes],
                     "via": [cause._asdict() for cause in change.via],
+                    "topic": change.topic,
+                    **{key: list(words) for key, words in (change.delta._asdict() if change.delta else {}).items()},
+                    **({} if self.context is None else {"managers": list(change.managers)}),
                     **_reach(change.reached),
                 }
                 for change in self.changes

@@ -57,10 +57,8 @@ class Survey:
 
     def _of_rendering(self, outcome: Outcome, rendering: Rendering) -> Comparison:
         old_path = self.baseline.path_for(rendering.cluster, rendering.task, rendering.path)
-        found = Comparison(slot_of(rendering.path), old_path, rendering.objects)
-        if not rendering.is_manual:
-            manifests = [finished.manifest for finished in outcome.objects]
-            found.note_uncounted(found.slot, tally(found.new_demand, manifests, outcome.plan.cluster.target))
+        found = Comparison(slot_of(rendering.path), old_path, rendering.objects, delivery=rendering.delivery)
+        found.note_outcome(outcome)
         if old_path == rendering.path and self.baseline.files[old_path] == rendering.text.encode(errors="replace"):
             found.old_demand = found.new_demand
             return found
@@ -97,6 +95,7 @@ class Survey:
         found = Comparison(slot_of(path), path, is_rewritten=True)
         cluster, task, is_manual, _ = found.slot
         formers = self._formers(found, path)
+        found.secrets.add([former.manifest for former in formers.values()], are_old=True)
         found.left = [] if is_manual else list(formers)
         if cluster in self.compiler.project_index.clusters:
             cause: Cause | None = self.causes.of_lost_task(self.baseline.task_file(path), task, cluster)

@@ -6,21 +6,53 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 
+from kubeply.driver.compiler import Compiler
 from kubeply.features.review.capacity import Demand, Span, add
 from kubeply.features.review.dangers import Danger
-from kubeply.features.review.model import Bounds, Cause, Change, Reached, Risk, Total, Transition, Uncounted
+from kubeply.features.review.model import Bounds, Cause, Change, Delta, Reached, Risk, Total, Transition, Uncounted
 from kubeply.features.review.objects import Comparison, Sighting
+from kubeply.features.review.secrecy import SecretValues
 
-_GRAVEST_FIRST = ("pruned", "recreated", "moved", "immutable", "no-rerun", "restart")
+_GRAVEST_FIRST = (
+    "pruned",
+    "recreated",
+    "moved",
+    "orphaned",
+    "crd-version",
+    "immutable",
+    "no-rerun",
+    "restart",
+    "no-restart",
+)
 _Group = dict[Sighting, list[Reached]]
 
 
-def changes_in(comparisons: Iterable[Comparison]) -> tuple[Change, ...]:
+def secrets_in(compiler: Compiler, comparisons: Sequence[Comparison]) -> SecretValues:
+    secrets = SecretValues()
+    if any(each.sightings for each in comparisons):
+        secrets.add_project(compiler)
+    for comparison in comparisons:
+        secrets.update(comparison.secrets)
+    return secrets
+
+
+def _hidden(sighting: Sighting, secrets: SecretValues) -> Sighting:
+    if not sighting.old or sighting.topic == "image":  # a database's user is often called as its image is
+        return sighting
+    old, new = secrets.masked_json(sighting.old), secrets.masked_json(sighting.new)
+    is_all_hidden = old == new and sighting.old != sighting.new
+    return sighting._replace(old="", new="") if is_all_hidden else sighting._replace(old=old, new=new)
+
+
+def changes_in(comparisons: Iterable[Comparison], secrets: SecretValues) -> tuple[Change, ...]:
+    hidden = cache(partial(_hidden, secrets=secrets))
     # One line is one change, whatever values it gives each task.
     by_cause: defaultdict[object, _Group] = defaultdict(dict)
     for comparison in comparisons:
         for sighting, reached in comparison.sightings:
+            sighting = hidden(sighting) if secrets.texts else sighting
             by_cause[sighting.cause, _subject(sighting)].setdefault(sighting, []).append(reached)
     # And the same edit is one change, however many files it is made in.
     by_edit: defaultdict[object, _Group] = defaultdict(dict)
@@ -31,10 +63,11 @@ def changes_in(comparisons: Iterable[Comparison]) -> tuple[Change, ...]:
     return tuple(sorted(changes, key=lambda each: (-len(each.reached), each.causes, each.field, each.action)))
 
 
-def _subject(sighting: Sighting) -> tuple[str, str]:
+def _subject(sighting: Sighting) -> tuple[str, str, Delta | None]:
     """A field that one task gains may be one that another had, but a list's gains and losses are told apart."""
     field = sighting.names.in_any_container
-    return field, "" if field and not field.endswith("[*]") and sighting.action != "reordered" else sighting.action
+    is_one_field = field and not field.endswith("[*]") and sighting.action != "reordered"
+    return field, "" if is_one_field else sighting.action, sighting.delta
 
 
 def _change(group: _Group) -> Change:
@@ -56,6 +89,10 @@ def _change(group: _Group) -> Change:
         causes=tuple(sorted({sighting.cause for sighting in group if sighting.cause})),
         via=_commonest_first(cause for sighting in group for cause in sighting.via),
         reached=tuple(sorted({each for reached in group.values() for each in reached})),
+        topic=max(sighting.topic for sighting in group),
+        delta=next(iter(group)).delta,
+        is_upstream=all(sighting.is_upstream for sighting in group),
+        managers=tuple(sorted({sighting.manager for sighting in group} - {""})),
     )
 
 
