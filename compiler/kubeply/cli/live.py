@@ -1,9 +1,10 @@
 """`verify` and `pull`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from kubeply.cli.launching import with_launch
 from kubeply.cli.options import (
     Cluster,
     Diagnostics,
@@ -30,6 +31,7 @@ Timeout = Annotated[
 ]
 
 
+@with_launch
 def verify_command(
     tasks: Tasks = None,
     directory: Directory = None,
@@ -39,11 +41,12 @@ def verify_command(
     strict: Strict = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
     jobs: Jobs = None,
+    launch: Any = None,
 ) -> None:
     """Ask a live cluster, in a dry run, whether it would accept the manifests."""
     with Reporter(diagnostics) as reporter:
         project = reporter.project(directory, strict=strict, jobs=jobs)
-        compilation = project.verify(tasks or (), cluster=cluster, context=context, timeout=timeout)
+        compilation = project.verify(tasks or None, cluster=cluster, context=context, timeout=timeout, **launch)
         reporter.add(compilation.diagnostics)
     objects = sum(len(rendering.objects) for rendering in compilation.renderings)
     print(f"the dry run of {count(objects, 'object')} from {count(len(compilation.renderings), 'task')} found no error")

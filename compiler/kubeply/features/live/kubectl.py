@@ -11,11 +11,12 @@ from typing import Any
 from kubeply.core.diagnostics import Code, CompileError
 from kubeply.core.nodes import COMMAND_LINE
 from kubeply.core.versions import Version, parse_version
+from kubeply.features.review.secrecy import SecretValues
 
 CLUSTER_ACCESS = Code(
     "cluster-access",
-    trigger="`verify` or `pull` finds no `kubectl`, no context, no connection or no permission, or runs out of time.",
-    effect="Nothing is verified, and nothing is changed.",
+    trigger="A command that asks a cluster finds no `kubectl`, context, connection or permission, or runs out of time.",
+    effect="The answer is not known, and nothing is changed.",
     fix="Make `kubectl` work for that cluster, or name another with `--context`. Raise `--timeout` for a slow one.",
     allowable=False,
 )
@@ -37,7 +38,7 @@ _CAUSES = (
     (
         _FORBIDDEN,
         "you have no permission for this on the cluster of the context `{}`",
-        "`verify` needs `get`, `create` and `patch` on the objects, and `pull` needs `list` on what it saves",
+        "`verify` needs `get`, `create` and `patch` on the objects, and the other commands need `list`",
     ),
     (
         r"Unable to connect to the server|connection to the server .* was refused|^(?!Error from server).*dial tcp",
@@ -57,6 +58,7 @@ class Kubectl:
     def __init__(self, context: str | None, timeout: float) -> None:
         self.timeout = min(timeout, _LONGEST_WAIT) if timeout > 0 else 0
         self.context = context
+        self.secrets = SecretValues()  # what it may not quote
         if not context:
             current = self.run("config", "current-context")
             self.context = current.stdout.strip()
@@ -64,6 +66,10 @@ class Kubectl:
             if not self.context and "KUBERNETES_SERVICE_HOST" not in os.environ:
                 help = "name one with `--context`, or set KUBECONFIG"
                 raise _refusal("kubectl has no current context", help, current.stderr)
+
+    @property
+    def source(self) -> str:
+        return f" from the context `{self.context}`" if self.context else ""
 
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         command = ["kubectl", *([f"--context={self.context}"] if self.context else []), *arguments]
@@ -77,12 +83,14 @@ class Kubectl:
                 timeout=self.timeout,
             )
         except FileNotFoundError:
-            raise _refusal("`kubectl` is not on PATH", "install it; only `verify` and `pull` need it") from None
+            raise _refusal(
+                "`kubectl` is not on PATH", "install it; only the commands that ask a cluster need it"
+            ) from None
         except OSError as error:
             raise _refusal(f"`kubectl` cannot be run: {error.strerror}") from None
         except subprocess.TimeoutExpired:
             help = "check the connection, or raise `--timeout`"
-            raise _refusal(f"kubectl timed out: no answer came in {self.timeout:g} s", help) from None
+            raise _refusal(f"kubectl timed out: no answer came in {self.timeout:g} s{self.source}", help) from None
 
     def items(self, resource: str) -> list[Any]:
         """Every object of a resource, in all namespaces. There are none of one that the cluster does not serve."""
@@ -91,6 +99,20 @@ class Kubectl:
             return []
         if not isinstance(items := self._answer(done).get("items"), list):
             raise _refusal(f"the answer is not a list of `{resource}`", "check the context")
+        return items
+
+    def listed(self, api_version: str, kind: str, namespace: str) -> list[Any] | None:
+        """In one request. None if the kind is not served. With no namespace, it is the context's own."""
+        group, _, version = api_version.rpartition("/")
+        where = [f"--namespace={namespace}"] if namespace else []
+        options = "--output=json", "--show-managed-fields", "--chunk-size=0"
+        done = self.run("get", *where, *options, "--", f"{kind}.{version}.{group}")
+        # kubectl knows no resource of a group whose server is down either.
+        is_down = f"couldn't get resource list for {group}/" in done.stderr
+        if done.returncode and "doesn't have a resource type" in done.stderr and not is_down:
+            return None
+        if not isinstance(items := self._answer(done).get("items"), list):
+            raise _refusal(f"the answer is not a list of `{kind}`", "check the context")
         return items
 
     def read(self, *arguments: str) -> dict[str, Any]:
@@ -105,7 +127,11 @@ class Kubectl:
         except ValueError:
             answer = None
         if not isinstance(answer, dict):
-            raise _refusal("the answer is not that of a Kubernetes API server", "check the context", done.stdout)
+            raise _refusal(
+                "the answer is not that of a Kubernetes API server",
+                "check the context",
+                "" if "Secret" in done.stdout else done.stdout,
+            )
         return answer
 
     def server_version(self) -> Version:
@@ -120,12 +146,16 @@ class Kubectl:
     def lack_of_access(self, said: str) -> CompileError | None:
         for pattern, message, help in _CAUSES:
             if re.search(pattern, said):
-                refusal = _refusal(message.format(self.context or "in-cluster"), help, said)
+                refusal = _refusal(message.format(self.context or "in-cluster"), help, self.secrets.masked_quote(said))
                 return Forbidden(*refusal.findings) if pattern is _FORBIDDEN else refusal
         return None
 
     def failure(self, said: str) -> CompileError:
-        return self.lack_of_access(said) or _refusal("kubectl failed", "check that `kubectl version` works", said)
+        return self.lack_of_access(said) or _refusal(
+            f"kubectl failed to get an answer{self.source}",
+            "check that `kubectl version` works",
+            self.secrets.masked_quote(said),
+        )
 
 
 def without_log(said: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,12 +18,17 @@ from kubeply.driver.results import Compilation, Rendering
 from kubeply.features.live.dry_run import Attempt, DryRun, Verb
 from kubeply.features.live.kubectl import Kubectl
 from kubeply.features.live.refusals import findings_of, is_about_immutability, unknown_fields
+from kubeply.features.review.dangers import is_hook
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.objects import ObjectId
 from kubeply.kube.schema import NEWEST_KUBERNETES
 from kubeply.kube.syncing import syncer_of
 from kubeply.kube.target import NEWEST
+from kubeply.language.launch import Launch
 from kubeply.language.project_index import Cluster
+from kubeply.language.selection import Selection
 from kubeply.syntax import parse_documents
+from kubeply.syntax.emit import emit
 
 VERSION_MISMATCH = Code(
     "version-mismatch",
@@ -55,12 +61,15 @@ _NOT_FOUND = r'([A-Za-z]+)[\w.-]* "([^"]*)" not found'
 
 
 def verify(
-    compiler: Compiler, tasks: Sequence[str], cluster: str | None, context: str | None, timeout: float
+    compiler: Compiler,
+    tasks: Sequence[str] | None,
+    cluster: str | None,
+    context: str | None,
+    timeout: float,
+    launch: Launch | None = None,
 ) -> Compilation:
-    selection, findings = compiler.select(tasks, cluster)
-    if faults := selection.several_clusters():
-        compiler.judge(diagnosed(findings + faults))
-    compilation = compiler.compile(selection.launching(), findings)
+    selection, findings = compiler.launch(tasks, cluster, launch or {})
+    compilation = compiler.compile(selection, findings)
     with refusals(compilation.diagnostics):
         if not compilation.renderings:
             raise CompileError(
@@ -69,10 +78,11 @@ def verify(
         chosen = compiler.project_index.clusters[compilation.renderings[0].cluster]
         kubectl = Kubectl(context, timeout)
         findings = list(_version_mismatch(chosen, kubectl.server_version(), kubectl))
-        inquiry = _Inquiry(compiler, chosen, compilation.renderings, DryRun(kubectl))
+        inquiry = _Inquiry(compiler, selection, chosen, compilation.renderings, DryRun(kubectl))
         diagnostics = [*compilation.diagnostics, *inquiry.diagnostics()]
     for warning in inquiry.dry_run.warnings:
-        findings.append(SERVER_WARNING.warning(chosen.layer.origin, f"the API server warns: {warning}"))
+        message = f"the API server warns: {kubectl.secrets.masked_quote(warning)}"
+        findings.append(SERVER_WARNING.warning(chosen.layer.origin, message))
     return Compilation(compilation.renderings, compiler.judge(diagnostics + diagnosed(findings)))
 
 
@@ -89,11 +99,24 @@ def _version_mismatch(cluster: Cluster, live: Version, kubectl: Kubectl) -> Iter
         )
 
 
+def _sync_options(rendering: Rendering) -> Sequence[Node]:
+    settings = node_of(json.loads(rendering.delivery.settings)) if rendering.delivery else ABSENT
+    return settings["syncPolicy"]["syncOptions"].items
+
+
 class _Inquiry:
     """Asks about every object, and again about those whose first refusal hid the answer."""
 
-    def __init__(self, compiler: Compiler, cluster: Cluster, renderings: Sequence[Rendering], dry_run: DryRun) -> None:
+    def __init__(
+        self,
+        compiler: Compiler,
+        selection: Selection,
+        cluster: Cluster,
+        renderings: Sequence[Rendering],
+        dry_run: DryRun,
+    ) -> None:
         self.compiler = compiler
+        self.tasks = {task.key: task for task in selection.tasks}
         self.cluster = cluster
         self.dry_run = dry_run
         self.syncer = syncer_of(cluster.target.catalogue)
@@ -102,8 +125,13 @@ class _Inquiry:
         self.trials: list[Attempt] = []
         self.stored: dict[int, object] = {}  # the live objects that cannot be changed as asked
         self.created: defaultdict[str, set[str]] = defaultdict(set)  # the kinds, by name
+        sent: set[tuple[ObjectId, str]] = set()
         for rendering in renderings:
             for index, manifest in enumerate(parse_documents(Source(rendering.path, rendering.yaml), [])):
+                if (key := (ObjectId.of(manifest), emit(manifest))) in sent:  # launches may share an object
+                    continue
+                sent.add(key)
+                dry_run.kubectl.secrets.add([manifest])
                 if self.destination.text and not rendering.is_manual and not manifest["metadata"]["namespace"].text:
                     # kubectl takes it off again where the kind has no namespace.
                     manifest = with_field(manifest, ("metadata", "namespace"), self.destination)
@@ -118,9 +146,9 @@ class _Inquiry:
             return Verb.CREATE
         if rendering.is_manual:
             return Verb.APPLY
-        options = self.syncer.options_of(manifest, self.cluster.target.sync_options)
+        options = self.syncer.options_of(manifest, _sync_options(rendering))
         # A sync deletes these before it makes them anew.
-        if self.syncer.hook_of(manifest) or {"Replace=true", "Force=true"} <= options:
+        if is_hook(manifest, self.cluster.target) or {"Replace=true", "Force=true"} <= options:
             return Verb.CREATE
         return Verb.APPLY if options.isdisjoint(("ServerSideApply=true", "Replace=true")) else Verb.APPLY_ON_SERVER
 
@@ -135,7 +163,7 @@ class _Inquiry:
                 if not said or (trial.verb is Verb.CREATE and said.endswith("already exists")):
                     continue
                 is_moved = trial.manifest is not self.trials[trial.number].manifest
-                needed = self._needed(said, trial.manifest)
+                needed = self._needed(said, trial.manifest, _sync_options(self.places[trial.number][0]))
                 if needed == "Namespace" and not is_moved:
                     # The context's own namespace stands in for the one that is yet to be made.
                     moved = with_field(trial.manifest, ("metadata", "namespace"), ABSENT)
@@ -147,14 +175,14 @@ class _Inquiry:
                     again.append(trial._replace(is_strict=False))
             pending = again
 
-    def _needed(self, said: str, manifest: Node) -> str:
+    def _needed(self, said: str, manifest: Node, options: Sequence[Node]) -> str:
         """The kind of what the server misses, if the same sync would make it."""
         for kind, pattern in _MISSING.items():
             if (match := re.search(pattern, said)) and kind in self.created[match[1]]:
                 return kind
         target = self.cluster.target
         for word, name in re.findall(_NOT_FOUND, said):
-            if word == "namespaces" and any(option.text == "CreateNamespace=true" for option in target.sync_options):
+            if word == "namespaces" and any(option.text == "CreateNamespace=true" for option in options):
                 return "Namespace"
             # Of a missing Role, the server may say that there is no binding of that name.
             references = references_of(Manifest(manifest, target))
@@ -168,9 +196,9 @@ class _Inquiry:
 
     def _report(self, trial: Attempt, said: str, needed: str) -> Iterator[Diagnostic]:
         rendering, index = self.places[trial.number]
-        task = self.compiler.project_index.tasks[rendering.task]
+        task = self.tasks[rendering.task]
         # Only a compiled manifest knows its source lines.
-        outcome = self.compiler.pipeline.outcome(task, self.cluster)
+        outcome = self.compiler.pipeline.outcome(task, self.cluster, task.launch)
         assert outcome is not None
         manifest = outcome.objects[index].manifest
         if needed:
@@ -179,6 +207,7 @@ class _Inquiry:
             findings = [UNVERIFIED.warning(manifest["metadata"]["name"] or manifest, message, help=help)]
         else:
             stored = node_of(self.stored.get(trial.number))
+            said = self.dry_run.kubectl.secrets.masked_quote(said)
             refused = findings_of(said, manifest, stored, self.cluster.target.catalogue, self.destination)
             findings = not_allowed(refused, {code.text for code in outcome.plan.allowed})
         for finding in findings:
