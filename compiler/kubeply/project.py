@@ -195,11 +195,21 @@ class Project:
 
         return pull(self._compiler, cluster, context, timeout, inventory)
 
-    def pin(self, images: Sequence[str] = (), *, cluster: str, from_cluster: str | None = None) -> Pinned:
-        """Writes each IMAGE:TAG, or the tags that `from_cluster` runs, into the cluster's own overlay, and builds."""
+    def pin(
+        self, images: Sequence[str] = (), *, cluster: str | Sequence[str], from_cluster: str | None = None
+    ) -> Pinned:
+        """Writes each IMAGE:TAG, or the tags that `from_cluster` runs, into the cluster's own overlay, and builds.
+
+        Where several clusters have that overlay, `cluster` must name all that would change.
+        """
         from kubeply.features.pinning import pin
 
-        pinned = pin(self._compiler, images, cluster, from_cluster)
+        pinned = pin(
+            self._compiler,
+            images,
+            [cluster] if isinstance(cluster, str) else list(dict.fromkeys(cluster)),
+            from_cluster,
+        )
         self._read_again()
         return pinned
 

@@ -84,9 +84,13 @@ def test_digests_are_promoted_and_dropped(project):
     api.check()
 
 
-def test_other_clusters_that_changed_are_named(project):
+def test_a_second_cluster_changes_only_if_it_is_named(project):
     project.write("profiles/more.yaml", "@Cluster prod-eu\nextends: prod\n---\n@Cluster unbuilt\n")
-    assert kubeply.Project(project.root).pin(["acme/web:2"], cluster="prod").other_clusters == ("prod-eu",)
+    assert "add `--cluster prod-eu`" in refused(project, "acme/web:2", "--cluster", "prod").stderr
+    assert "share no overlay" in refused(project, "acme/web:2", "--cluster", "prod", "--cluster", "dev").stderr
+    assert kubeply.Project(project.root).pin(["acme/web:2"], cluster=["prod", "prod-eu"]).other_clusters == ("prod-eu",)
+    assert project.run("pin", "acme/web:4", "--cluster", "prod-eu", "--cluster", "prod").status == 0
+    assert image(project, "prod-eu").endswith(":4")
     assert "has no overlay of its own" in refused(project, "acme/web:3", "--cluster", "prod-eu").stderr
 
 
@@ -129,6 +133,32 @@ def test_two_tags_of_one_image_cannot_be_promoted(project):
         in refused(project, "--from", "dev", "--cluster", "prod").stderr
     )
     assert project.run("pin", "acme/web", "--from", "dev", "--cluster", "prod").status == 0
+
+
+UNTRIED = {
+    "a task": "@Task old\nclusters: [prod]\ntype: Job\ncontainer: {image: 'acme/web:0'} # UNTRIED\n",
+    "a task with the same tag": "@Task old\nclusters: [prod]\ntype: Job\ncontainer: {image: 'acme/web:1'} # UNTRIED\n",
+    "a container": "@Task two\ntype: Job\ncontainer: {image: 'acme/web:1'}\noverrides:\n- when: {cluster: prod}\n"
+    "  pod: {initContainers: [{name: old, image: 'acme/web:0'}]}\n",
+}
+
+
+@pytest.mark.parametrize("name", UNTRIED)
+def test_promotion_does_not_move_what_the_other_cluster_has_not_tried(project, name):
+    project.write("profiles/prod.yaml", "@Profile prod-settings\n")
+    project.write("profiles/old.yaml", UNTRIED[name])
+    project.run("build")
+    before = files_in(project)
+    assert (project.run("pin", "--from", "dev", "--cluster", "prod").status, files_in(project)) == (0, before)
+    project.run("pin", "acme/web:2", "--cluster", "dev")
+    assert "which `dev` has not tried" in refused(project, "--from", "dev", "--cluster", "prod").stderr
+    assert project.run("pin", "acme/web", "--from", "dev", "--cluster", "prod").status == 0
+
+
+def test_pin_keeps_a_secret_out_of_golden_as_build_does(project):
+    project.write("profiles/_s.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: b}}")
+    project.write("profiles/s.yaml", "@Task s\nfrom: _s.yaml\n")
+    assert [code for code, _ in refused(project, "acme/web:2", "--cluster", "dev").faults] == ["secret-in-git"]
 
 
 def test_an_alias_is_not_edited_through(project):

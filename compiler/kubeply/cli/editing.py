@@ -52,9 +52,13 @@ def build_on_each_save(
     with Reporter(diagnostics):
         root = find_root(directory)
     gc.enable()
-    engine = None
+    engine: Engine | None = None
+
+    def reads() -> set[str]:
+        return engine.compiler.project_index.documents.files.data_names if engine else set()
+
     with suppress(KeyboardInterrupt):
-        for _ in saves(root):
+        for _ in saves(root, reads=reads):
             if engine and not engine.refresh(disk=True):
                 continue
             engine = engine or Engine(root, tasks, cluster, strict=strict)

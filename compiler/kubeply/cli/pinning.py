@@ -13,7 +13,13 @@ Images = Annotated[
     typer.Argument(metavar="[IMAGE:TAG]...", help="Tags or digests. With --from, just the images; by default, all."),
 ]
 Into = Annotated[
-    str, typer.Option("--cluster", metavar="NAME", help="Whose overlay to write to.", autocompletion=complete_cluster)
+    list[str],
+    typer.Option(
+        "--cluster",
+        metavar="NAME",
+        help="Whose overlay to write to. Name all that share it.",
+        autocompletion=complete_cluster,
+    ),
 ]
 From = Annotated[
     str | None,
@@ -43,9 +49,9 @@ def pin_command(
         change = (
             f"{', '.join(pinned.changed[image])} → {version}" if image in pinned.changed else f"runs {version} already"
         )
-        print(visible(f"{cluster}: {image} {change}"))
+        print(visible(f"{', '.join(cluster)}: {image} {change}"))
+    if not pinned.images:
+        print(f"nothing to promote: the tasks that `{from_cluster}` runs have its tags already")
     if pinned.file in pinned.written:
         print(visible(f"wrote {pinned.file}"))
-    for other in pinned.other_clusters:
-        print(f"note: `{other}` changed too, since it stands on that overlay")
     print(f"golden/: {count(sum(path != pinned.file for path in pinned.written), 'file')} written")

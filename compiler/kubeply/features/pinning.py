@@ -4,30 +4,33 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, CompileError, Diagnostic, Finding, KubeplyError, did_you_mean
+from kubeply.core.diagnostics import Code, CompileError, Diagnostic, Finding, KubeplyError, did_you_mean, listing
 from kubeply.core.images import Image, full_form, parse_image
 from kubeply.core.nodes import COMMAND_LINE, Node
 from kubeply.driver.compiler import Compiler
 from kubeply.driver.golden import Extent, Golden
+from kubeply.driver.golden_sync import for_files
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.driver.results import Compilation
 from kubeply.language.clusters import Cluster
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
 from kubeply.language.merge.images import as_written, images_of
+from kubeply.language.stack import stack_layers
 from kubeply.syntax.editing import with_values
 from kubeply.syntax.sources import Memory
 from kubeply.syntax.writing import lock_directory, write_files
 
 CANNOT_PIN = Code(
     "cannot-pin",
-    trigger="`pin` has no overlay to write to, no one tag to write, or an image that would not end with its tag.",
+    trigger="`pin` has no overlay to write to, no one tag to write, or would miss or move more than was asked.",
     effect="Nothing is written.",
     fix="Give the Cluster an overlay of its own, and name each image as the tasks do.",
     allowable=False,
@@ -42,7 +45,7 @@ class Pinned(Compilation):
     images: Mapping[str, str]  # each image that was asked for, with the tag or digest that it now has
     changed: Mapping[str, tuple[str, ...]]  # those of them that ran with others before, with those
     written: tuple[str, ...]  # that file, if it was edited, and the golden files that changed
-    other_clusters: tuple[str, ...]  # those whose manifests the edit changed too
+    other_clusters: tuple[str, ...]  # beside the first, those that were named and have changed
 
 
 class _Use(NamedTuple):
@@ -51,13 +54,15 @@ class _Use(NamedTuple):
     image: Image
     node: Node
     task: str
+    cluster: str
 
 
-def pin(compiler: Compiler, images: Sequence[str], cluster: str, from_cluster: str | None) -> Pinned:
+def pin(compiler: Compiler, images: Sequence[str], names: Sequence[str], from_cluster: str | None) -> Pinned:
+    """`names` are all the clusters that may change."""
     with refusals():
-        chosen = _cluster(compiler, cluster)
-        cluster, overlay = chosen.name, _own_overlay(chosen)
-        before = _uses(compiler, cluster)
+        chosen = [_cluster(compiler, name) for name in names]
+        overlay, where = _shared_overlay(compiler, chosen), "` or `".join(names)
+        before = _uses(compiler, names)
         named = _named([images] if isinstance(images, str) else images, needs_version=from_cluster is None)
         wanted = named if from_cluster is None else _promoted(compiler, named, before, from_cluster)
         # An image that nobody named, and that runs as it should, needs no line.
@@ -69,14 +74,20 @@ def pin(compiler: Compiler, images: Sequence[str], cluster: str, from_cluster: s
         edited = Compiler(
             compiler.root, compiler.strict, compiler.jobs, compiler.on_progress, source=Memory({path: new})
         )
-        selection, findings = edited.select((), None)
-        faults = list(_misses(wanted, _uses(edited, cluster), cluster))
+        selection, findings = edited.select(None, None)
+        after = _uses(edited, names)
+        faults = list(_misses(stated, after, where))
     try:
         compilation = edited.compile(selection, findings + faults)
+        with refusals():
+            compilation = for_files(edited, compilation, Extent(), Golden(compiler.root))[0]
+        compilation = replace(compilation, diagnostics=edited.judge(compilation.diagnostics))
     except KubeplyError as error:
         raise KubeplyError(_at_saved_lines(error.diagnostics, file, old, new)) from None
-    other_clusters = _changed_clusters(compiler, compilation, cluster) if new != old else ()
     with refusals(compilation.diagnostics):
+        other_clusters = _changed_clusters(compiler, compilation, names[0]) if new != old else ()
+        if unnamed := [each for each in other_clusters if each not in names]:
+            raise CompileError(_also_changed(overlay, names, unnamed))
         written = _write(compiler.root, file, old, new, compilation)
     changed = {image.repository: _others(image, before.get(key, ())) for key, image in wanted.items()}
     return Pinned(
@@ -91,8 +102,32 @@ def pin(compiler: Compiler, images: Sequence[str], cluster: str, from_cluster: s
     )
 
 
+def _also_changed(overlay: Layer, named: Sequence[str], others: Sequence[str]) -> Finding:
+    message = f"this would also change {listing(others)}, since the overlay `{overlay.name}` applies there too"
+    more = " ".join(f"--cluster {name}" for name in others)
+    help = f"to move all at once, add `{more}`; or give `{named[0]}` a last overlay that no other Cluster has"
+    return CANNOT_PIN.error(overlay.origin, message, help=help)
+
+
+def _shared_overlay(compiler: Compiler, clusters: Sequence[Cluster]) -> Layer:
+    """The own overlay of one of them, which all the others have too."""
+    faults: list[Finding] = []
+    for cluster in clusters:
+        try:
+            overlay = _own_overlay(cluster)
+        except CompileError as refusal:
+            faults += refusal.findings
+            continue
+        if all(overlay in stack_layers(compiler.project_index.documents, each.overlays) for each in clusters):
+            return overlay
+    if len(faults) < len(clusters):
+        message = f"{listing(each.name for each in clusters)} share no overlay to write to"
+        faults = [CANNOT_PIN.error(COMMAND_LINE, message, help="pin each by itself")]
+    raise CompileError(*faults or [CANNOT_PIN.error(COMMAND_LINE, "no cluster is named")])
+
+
 def _cluster(compiler: Compiler, name: str) -> Cluster:
-    selection, findings = compiler.select((), name)
+    selection, findings = compiler.select(None, name)
     compiler.judge(diagnosed(findings), strict=False)
     if len(selection.clusters) != 1:
         raise CompileError(CANNOT_PIN.error(COMMAND_LINE, f"`{name}` is not one cluster"))
@@ -113,16 +148,19 @@ def _own_overlay(cluster: Cluster) -> Layer:
     raise CompileError(CANNOT_PIN.error(listed if listed.is_set else cluster.layer.origin, message, help=help))
 
 
-def _uses(compiler: Compiler, cluster: str) -> dict[str, list[_Use]]:
+def _uses(compiler: Compiler, clusters: Sequence[str]) -> dict[str, list[_Use]]:
     """By repository, in full form."""
     uses: dict[str, list[_Use]] = {}
-    for compiled in compiler.each(compiler.select((), cluster)[0]):
+    for compiled in (each for name in clusters for each in compiler.each(compiler.select(None, name)[0])):
         if (outcome := compiled.outcome) is None:
             compiler.judge(compiled.diagnostics, strict=False)
             continue
+        plan = outcome.plan
         for node in (image for each in outcome.objects for image in images_of(each.draft)):
             image = parse_image(node.text)._replace(repository=parse_image(as_written(node).text).repository)
-            uses.setdefault(full_form(image.repository), []).append(_Use(image, node, outcome.plan.task.name))
+            uses.setdefault(full_form(image.repository), []).append(
+                _Use(image, node, plan.task.name, plan.cluster.name)
+            )
     return uses
 
 
@@ -156,7 +194,13 @@ def _named(arguments: Sequence[str], needs_version: bool) -> dict[str, Image]:
 def _promoted(
     compiler: Compiler, named: Mapping[str, Image], here: Mapping[str, Sequence[_Use]], source: str
 ) -> dict[str, Image]:
-    there = _uses(compiler, _cluster(compiler, source).name)
+    """Unless an image is named, it moves only in the tasks in which `source` runs it."""
+    there = _uses(compiler, [_cluster(compiler, source).name])
+    if not named:
+        tasks = {key: {each.task for each in uses} for key, uses in here.items()}
+        there = {
+            key: same for key, uses in there.items() if (same := [u for u in uses if u.task in tasks.get(key, ())])
+        }
     wanted, faults = {}, []
     for key in named or sorted(there.keys() & here.keys()):
         if key not in there:
@@ -167,12 +211,33 @@ def _promoted(
             message = f"`{source}` runs both `{first.image}` in `{first.task}` and `{other.image}` in `{other.task}`"
             help = f"pin the one that you mean as `{first.image.repository}:TAG`, or name only the other images"
             faults.append(CANNOT_PIN.error(other.node, message, help=help, also=[("the first is", first.node)]))
-        wanted[key] = _settled(first.image)._replace(repository=here.get(key, there[key])[0].image.repository)
-    if not wanted and not faults:
-        faults.append(CANNOT_PIN.error(COMMAND_LINE, f"`{source}` runs none of this cluster's images"))
+        image = _settled(first.image)._replace(repository=here.get(key, there[key])[0].image.repository)
+        untried = [] if named or other else _untried(image, here[key], there[key])
+        if not untried:
+            wanted[key] = image
+        elif _others(image, [each for each in here[key] if each not in untried]):
+            faults.append(_dragged_along(image, untried[0], source))
+    if not (named or there):
+        faults.append(CANNOT_PIN.error(COMMAND_LINE, f"`{source}` runs none of this cluster's images in the same task"))
     if faults:
         raise CompileError(*faults)
     return wanted
+
+
+def _untried(image: Image, here: Sequence[_Use], there: Sequence[_Use]) -> list[_Use]:
+    """The containers that a pin would move, and that have no like on the other cluster."""
+    tried = {each.task for each in there}
+    versions: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for each in here:
+        versions[each.cluster, each.task].add(_version(_settled(each.image)))
+    moved = (each for each in here if not _runs(image, each.image))
+    return [each for each in moved if each.task not in tried or len(versions[each.cluster, each.task]) > 1]
+
+
+def _dragged_along(image: Image, use: _Use, source: str) -> Finding:
+    message = f"promoting `{image}` would also move `{use.image}` in `{use.task}`, which `{source}` has not tried"
+    help = f"to move it too, name `{image.repository}`; to leave it, name only the other images"
+    return CANNOT_PIN.error(as_written(use.node), message, help=help)
 
 
 def _settled(image: Image) -> Image:

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from threading import Event
 
 from watchfiles import watch
 
-# Nothing that a build reads lies in these, and much else changes there.
-_UNREAD = ("golden", ".git", ".venv", "node_modules")
+# Much changes in these, and a build seldom reads any of it.
+_SELDOM_READ = ("golden", ".git")
 
 
-def saves(root: str, stop: Event | None = None) -> Iterator[None]:
-    """Yields once as soon as it is watching, and then after each burst of changes. Ctrl-C raises as usual."""
-    skipped = tuple(os.path.join(os.path.realpath(root), name, "") for name in _UNREAD)
+def saves(root: str, stop: Event | None = None, reads: Callable[[], Iterable[str]] = tuple) -> Iterator[None]:
+    """Yields once as soon as it is watching, and then after each burst of changes. Ctrl-C raises as usual.
+
+    `reads` gives the names of the files that the last build read.
+    """
+    top = os.path.realpath(root)
+    skipped = tuple(os.path.join(top, name, "") for name in _SELDOM_READ)
+
+    def may_matter(path: str) -> bool:
+        return not f"{path}{os.sep}".startswith(skipped) or os.path.relpath(path, top).replace(os.sep, "/") in reads()
+
     bursts = watch(
-        os.path.realpath(root),
-        watch_filter=lambda _, path: not f"{path}{os.sep}".startswith(skipped),
+        top,
+        watch_filter=lambda _, path: may_matter(path),
         stop_event=stop,
         rust_timeout=100,
         yield_on_timeout=True,
