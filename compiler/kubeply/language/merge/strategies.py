@@ -17,10 +17,10 @@ from kubeply.core.diagnostics import CompileError, Finding, describe, listing
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node, Null, Scalar, Seq, without
 from kubeply.kube.embedded import VERBATIM
-from kubeply.kube.schema import Type
 from kubeply.language.evaluate.markers import document_in
 from kubeply.language.evaluate.patches import directive, discards, is_replace_marker, removes
 from kubeply.language.merge.idle import CLEARED_BY_HABIT, idle_deletion, idle_empty, idle_removal
+from kubeply.language.merge.nulls import is_untyped
 from kubeply.language.merge.orderings import cross_terms, references_first, spelling
 from kubeply.language.merge.table import EQUAL_BY, ORDERED_BY_REFERENCE, Place, Strategy
 
@@ -162,7 +162,7 @@ def _merge_keys(place: Place, lower: Node, higher: Node) -> Merged:
         below = fields.get(key, ABSENT)
         if type(child) is Null and child.origin.source.is_data and place.type is not VERBATIM:
             # In plain manifests it is data. Where a schema types the field, it says no more than absence does.
-            if key not in fields and _is_untyped(place.type, key):
+            if key not in fields and is_untyped(place.type, key):
                 fields[key] = child
             continue
         merged, faults = merge(below, child, place.children.get(key) or place.child(key))
@@ -180,12 +180,6 @@ def _merge_keys(place: Place, lower: Node, higher: Node) -> Merged:
         is_kept = lower.is_set and lower is not _EMPTY[Map] and (not lower.fields or place.type is VERBATIM)
         return (ABSENT if not is_kept else Map({}, higher.origin) if lower.fields else lower), findings
     return (higher if fields == patch else Map(fields, higher.origin)), findings
-
-
-def _is_untyped(mapping: Type, key: str) -> bool:
-    return mapping.form == "any" or (
-        key not in mapping.fields and bool(mapping.values and mapping.values.form == "any")
-    )
 
 
 def bad_directive(node: Node) -> Finding:
