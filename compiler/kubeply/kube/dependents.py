@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, with_field
@@ -12,7 +12,8 @@ from kubeply.kube.kinds import Pod
 _API_VERSIONS = {"Job": "batch/v1", "StatefulSet": "apps/v1", "Deployment": "apps/v1"}
 
 
-class Dependent(NamedTuple):
+@dataclass(frozen=True)
+class Dependent:
     """Objects that are alike, such as the Service of each worker.
 
     What comes from the manifest is its own node, or has its origin, so that a fault lands on the user's line. What the

@@ -41,7 +41,7 @@ def _service_spec(pod: Pod) -> Node:
     ports = (containers.named("transformer-container") or containers.first)["ports"]
     if has_runtime(pod) or len(ports.items) < 2:
         return ABSENT
-    made = []
+    made: list[Node] = []
     for port in ports:
         stated = {key: port[key] for key in ("name", "protocol") if key in port}
         made.append(with_field(node_of(stated, port.origin), ["port"], port["containerPort"] if made else node_of(80)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from kubeply.checks.injection import PodInjection
 from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field, without
@@ -86,7 +87,7 @@ def _dependents(lws: Manifest) -> Iterator[Dependent]:
     if lws.pods and group_size(lws) > 1:
         yield stateful_set(lws.pods[-1], node_of(group_size(lws) - 1), groups)
     is_shared = lws.spec["networkConfig"]["subdomainPolicy"].text != "UniquePerReplica"
-    yield HEADLESS_SERVICE if is_shared else HEADLESS_SERVICE._replace(count=groups, counted_at=replicas)
+    yield HEADLESS_SERVICE if is_shared else replace(HEADLESS_SERVICE, count=groups, counted_at=replicas)
 
 
 def _as_copied(claim: Node) -> Node:

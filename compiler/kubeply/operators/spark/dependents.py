@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field
 from kubeply.kube.dependents import HEADLESS_SERVICE, Dependent, appended, mounted, suffixed, with_spec
@@ -68,7 +69,7 @@ def _run_name(manifest: Manifest) -> Node:
 
 def dependents(manifest: Manifest) -> Iterator[Dependent]:
     application = application_of(manifest.node)
-    yield HEADLESS_SERVICE._replace(metadata=_metadata(application["driver"]))
+    yield replace(HEADLESS_SERVICE, metadata=_metadata(application["driver"]))
     if options := application["sparkUIOptions"]:
         yield _service(ABSENT, options, "spark-driver-ui-port")
     for options in application["driverIngressOptions"]:
