@@ -138,7 +138,7 @@ def test_a_project_is_synced_through_its_root(workspace, server, shared, tmp_pat
         assert stored("/apis/acme.example.com/v1/namespaces/ml/pools/big")["spec"] == {"size": 3}
         # The second wave went ahead of a Job that has not ended, and found its CRD at the first try.
         assert "conditions" not in stored("/apis/batch/v1/namespaces/ml/jobs/migrate")["status"]
-        assert found["prod-platform"]["health"]["status"] == "Progressing"
+        argocd.wait(lambda found: found["prod-platform"]["health"]["status"] == "Progressing")
         assert "retryCount" not in found["prod-apps"]["operationState"]
 
         # Waves no longer order these two. The object's Application is made to try first, and to fail.

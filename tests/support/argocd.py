@@ -58,11 +58,12 @@ def compared(entry, fields):
     head = {"apiVersion": f"{entry['group']}/v1", "kind": entry["kind"]}
     paths = {key: entry[key] for key in ("jsonPointers", "jqPathExpressions") if key in entry}
     key = f"resource.customizations.ignoreDifferences.{entry['group']}_{entry['kind']}"
-    said = _override("ignore-differences", head | fields, {key: json.dumps(paths)})
+    named = {"metadata": {"name": "a", **fields.get("metadata", {})}}
+    said = _override("ignore-differences", head | fields | named, {key: json.dumps(paths)})
     if "No fields are ignored" in said:
         return fields
     (left,) = load_yaml(said.partition("---\n")[2])
-    return {key: value for key, value in left.items() if key not in head}
+    return {key: value for key, value in left.items() if key in fields}
 
 
 def needs_isolation():
@@ -115,7 +116,7 @@ def _running(folder, name, command, env):
 
 @contextmanager
 def running_argocd(server, folder, application_crd, settings, plugin, parameters=()):
-    """`settings` are the data of `argocd-cm`, `plugin` is the text of `plugin.yaml`, and `parameters` the controller's."""
+    """It takes the data of `argocd-cm`, the text of `plugin.yaml`, and flags for the controller."""
     needs_isolation()
     program, argocd = needs.program("argocd"), ArgoCD(server, folder)
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}

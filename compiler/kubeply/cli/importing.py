@@ -18,6 +18,9 @@ Environments = Annotated[
     list[str] | None,
     typer.Option("--env", metavar="CLUSTER=PATH", help="One environment's manifests: a file, a folder or a pipe."),
 ]
+Folder = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Put the tasks in this folder, and so in their own Application.")
+]
 WithSecrets = Annotated[bool, typer.Option("--with-secrets", help="Copy Secrets that hold data, too.")]
 
 
@@ -35,6 +38,7 @@ def import_command(
     files: Files = None,
     directory: Directory = None,
     env: Environments = None,
+    folder: Folder = None,
     with_secrets: WithSecrets = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
@@ -46,9 +50,9 @@ def import_command(
     environments = _environments([*env, *(files or ())]) if env else {}  # one --env serves for those after it too
     with Reporter(diagnostics) as reporter:
         if environments:
-            imported = import_environments(environments, directory, with_secrets=with_secrets)
+            imported = import_environments(environments, directory, with_secrets=with_secrets, folder=folder)
         else:
-            imported = import_files(files or (), directory, with_secrets=with_secrets)
+            imported = import_files(files or (), directory, with_secrets=with_secrets, folder=folder)
         reporter.add(imported.diagnostics)
     for path in imported.written:
         print(visible(f"wrote {path}"))

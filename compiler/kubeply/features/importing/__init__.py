@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, Finding, KubeplyError
-from kubeply.core.nodes import COMMAND_LINE, Origin, Source
+from kubeply.core.nodes import COMMAND_LINE, Node, Origin, Source
 from kubeply.driver.report import collate, diagnosed, has_errors
 from kubeply.features.importing.bundles import Bundle, bundle
+from kubeply.features.importing.config_maps import regenerate, renaming_remarks
 from kubeply.features.importing.destination import Destination
 from kubeply.features.importing.environments import (
     cluster_name_faults,
@@ -19,6 +20,7 @@ from kubeply.features.importing.environments import (
     tasks_that_follow,
 )
 from kubeply.features.importing.flyte import PROFILE, flyte_profile
+from kubeply.features.importing.generators import stale_hash, unhashed_name
 from kubeply.features.importing.inputs import Inputs, PathName, read_files, settled
 from kubeply.features.importing.pod_templates import pod_template_files
 from kubeply.features.importing.preview import remarks
@@ -39,25 +41,30 @@ class Imported:
 
 
 def import_files(
-    files: Iterable[str | os.PathLike[str]], root: str | os.PathLike[str] | None = None, *, with_secrets: bool = False
+    files: Iterable[str | os.PathLike[str]],
+    root: str | os.PathLike[str] | None = None,
+    *,
+    with_secrets: bool = False,
+    folder: str | None = None,
 ) -> Imported:
     """Writes new layers for manifests, PodTemplates, Flyte's settings and Ray launcher files. `-` is stdin.
 
     `root` is by default the nearest project, or else the current folder. Secrets that hold data are left out unless
-    `with_secrets`. On any error it raises `KubeplyError`, and writes nothing.
+    `with_secrets`. The tasks go in `folder`, and so in an Application of their own.
+    On any error it raises `KubeplyError`, and writes nothing.
     """
     findings: list[Finding] = []
-    destination = Destination(root)
+    destination = Destination(root, folder)
     paths = _listed(files)
     inputs = read_files(paths, Inputs(destination.kinds, with_secrets), findings)
     if not (findings or inputs.manifests or inputs.pod_templates or inputs.plugins or inputs.foreign):
         findings += _nothing_in(paths, inputs) if paths else ()
     texts = pod_template_files(inputs.pod_templates, destination, findings)
     texts |= _flyte_file(inputs, destination, findings)
-    bundles = _bundles(inputs, destination, findings)
+    bundles, regenerated = _bundles(inputs, destination, findings)
     _judged(findings, inputs.with_secrets)
     texts |= TaskWriter(bundles, destination).files(findings)
-    return _written(destination, texts, bundles, findings, inputs.with_secrets)
+    return _written(destination, texts, bundles, regenerated, findings, inputs.with_secrets)
 
 
 def import_environments(
@@ -65,13 +72,14 @@ def import_environments(
     root: PathName | None = None,
     *,
     with_secrets: bool = False,
+    folder: str | None = None,
 ) -> Imported:
-    """Writes a Cluster and an overlay for each environment, and the Tasks that they share.
+    """Writes the Tasks that several environments share, and a Cluster and an overlay for each that has none.
 
-    `environments` gives each new Cluster's name with its manifests: files, folders or pipes. Each cluster renders its
+    `environments` gives each Cluster's name with its manifests: files, folders or pipes. Each cluster renders its
     own input. The other arguments, the result and the errors are those of `import_files`.
     """
-    destination = Destination(root, gets_clusters=True)
+    destination = Destination(root, folder, gets_clusters=True)
     findings = list(cluster_name_faults(list(environments), destination))
     hidden: set[str] = set()
     manifests = {}
@@ -87,10 +95,11 @@ def import_environments(
     findings = [each for each in findings if each.severity == "error" or warnings[each.message] is each]
     _judged(findings, hidden)
     followers = tasks_that_follow(list(manifests), destination)
-    findings += filter(None, (destination.clash(each, followers) for own in manifests.values() for each in own))
+    for name, own in manifests.items():
+        findings += filter(None, (destination.clash(each, followers[name], name) for each in own))
     _judged(findings, hidden)
-    texts, families = environment_files(manifests, destination, findings) if manifests else ({}, [])
-    imported = _written(destination, texts, families, findings, hidden)
+    texts, families, regenerated = environment_files(manifests, destination, findings) if manifests else ({}, [], [])
+    imported = _written(destination, texts, families, regenerated, findings, hidden)
     return replace(
         imported, remarks=(*imported.remarks, *environment_remarks(manifests, families, followers, destination))
     )
@@ -109,16 +118,19 @@ def _written(
     destination: Destination,
     texts: dict[str, str],
     bundles: Sequence[Bundle],
+    regenerated: Sequence[Node],
     findings: list[Finding],
     hidden: set[str],
 ) -> Imported:
+    mended = {stale_hash(each).message for each in regenerated}
+    findings = [each for each in findings if each.message not in mended]
     diagnostics = _judged(findings, hidden)
     try:
         destination.write(texts)
     except CompileError as refusal:
         _judged([*findings, *refusal.findings], hidden)
     tasks = {each.name: (each.body or {}).get("type") for each in bundles}
-    notes = tuple(remarks(destination.root, destination.kinds, bundles))
+    notes = (*renaming_remarks(regenerated), *remarks(destination.root, destination.kinds, bundles))
     return Imported(destination.root, tuple(texts), tasks, diagnostics, notes)
 
 
@@ -144,7 +156,8 @@ def _flyte_file(inputs: Inputs, destination: Destination, findings: list[Finding
     return {path: layer_text("Profile", PROFILE, body)}
 
 
-def _bundles(inputs: Inputs, destination: Destination, findings: list[Finding]) -> list[Bundle]:
+def _bundles(inputs: Inputs, destination: Destination, findings: list[Finding]) -> tuple[list[Bundle], list[Node]]:
+    """The tasks, and the ConfigMaps that became `configMaps`."""
     for foreign, document in inputs.foreign:
         try:
             inputs.manifests.append(settled(foreign.manifest(document, findings), inputs.kinds, findings))
@@ -157,6 +170,10 @@ def _bundles(inputs: Inputs, destination: Destination, findings: list[Finding]) 
             findings.append(IMPORT_DIFFERS.warning(first, message, help="remove it, now that it is imported"))
     findings += filter(None, map(destination.clash, inputs.manifests))
     bundles = bundle(inputs.manifests, inputs.kinds, findings)
+    regenerated = regenerate(bundles, destination, unhashed_name)
+    bundles = [each for each in bundles if each.manifests]
     for each in bundles:
         each.name = destination.claim_task_name(each.names)
-    return bundles
+    if destination.folder:
+        destination.claim_own_profile(destination.folder)
+    return bundles, regenerated

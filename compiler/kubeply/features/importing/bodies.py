@@ -18,7 +18,7 @@ _FIRST_IN_CONTAINER = ("name", "image", "command", "args")
 def task_body(bundle: Bundle, kinds: Kinds, has_conveniences: bool) -> Data:
     """With no workload, the task is just its `objects`."""
     workload = bundle.workload
-    body = _objects(workload, bundle.companions, kinds)
+    body = _objects(workload, bundle.companions, list(bundle.generated.values()), kinds)
     if workload.is_set:
         kind = kinds.of(workload)
         typing = kinds.typing(kind)
@@ -34,16 +34,26 @@ def task_body(bundle: Bundle, kinds: Kinds, has_conveniences: bool) -> Data:
             body["conveniences"] = False
         if (own_name := workload["metadata"]["name"].text) != bundle.name:
             body["workloadName"] = own_name
-    return dict(escaped(body))
+    return dict(escaped(body)) | config_maps_body(bundle, body.get("metadata", {}).get("labels", {}))
+
+
+def config_maps_body(bundle: Bundle, labels: Data) -> Data:
+    """Its `configMaps`, and patches for what those have beyond the task's `labels`."""
+    config_maps = {key: {"data": each["data"].plain() or {}} for key, each in bundle.generated.items()}
+    rests = (
+        remainder(_fields(each["metadata"], "namespace"), {"labels": labels}) for each in bundle.generated.values()
+    )
+    patches = [{"kind": "ConfigMap", "metadata": {"name": rest["name"]} | rest} for rest in rests if len(rest) > 1]
+    return {key: escaped(value) for key, value in (("configMaps", config_maps), ("patches", patches)) if value}
 
 
 def _fields(node: Node, *left_out: str) -> Data:
     return {key: child.plain() for key, child in node.fields.items() if key not in left_out}
 
 
-def _objects(workload: Node, companions: Sequence[Node], kinds: Kinds) -> Data:
+def _objects(workload: Node, companions: Sequence[Node], generated: Sequence[Node], kinds: Kinds) -> Data:
     """A Task's `labels` and `namespace` reach all its objects, so only what they all have can go there."""
-    everything = [each for each in (workload, *companions) if each.is_set]
+    everything = [each for each in (workload, *companions, *generated) if each.is_set]
     metadata: Data = {}
     if workload.is_set or len(everything) > 1:
         spaces = [each["metadata"]["namespace"].text for each in everything if kinds.is_namespaced(each)]

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from kubeply.core.diagnostics import Finding
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Source, walk
 from kubeply.features.importing.kinds import Kinds
 from kubeply.kube.kinds import Pod
+from kubeply.kube.labels import equalities, labels_of, requirements_of
 from kubeply.kube.objects import ObjectId, label
 from kubeply.language.importing import Data
 from kubeply.language.importing.losses import IMPORT_DIFFERS
 from kubeply.syntax.inputs import STDIN_NAME
+
+CRD = "CustomResourceDefinition"
+# Nobody reads a longer file.
+_MOST_LINES = 500
 
 
 @dataclass(eq=False)
@@ -24,16 +30,26 @@ class Bundle:
     pods: Sequence[Pod] = ()  # the workload's
     companions: list[Node] = field(default_factory=list)
     is_manual: bool = False
+    is_part: bool = False  # it has one kind of the objects that were too many for one task
     name: str = ""
     body: Data | None = None  # None while only `from` is known to give these objects
     obstacle: str = ""  # why it has no body
+    generated: dict[str, Node] = field(default_factory=dict)  # those of `configMaps`, each named by its key
 
     @property
     def manifests(self) -> list[Node]:
         return [self.workload, *self.companions] if self.workload.is_set else self.companions
 
     def wanted_on(self, cluster: str) -> list[Node]:
-        return self.manifests
+        return [*self.manifests, *self.generated.values()]
+
+    @property
+    def contents(self) -> str:
+        """A word for what a task with no workload holds."""
+        kinds = {each["kind"].text for each in self.companions}
+        if len(kinds) > 1 or not (is_long(self.companions) or self.is_part):
+            return "objects"
+        return "crds" if kinds == {CRD} else kinds.pop().lower()
 
     @property
     def names(self) -> list[str]:
@@ -48,7 +64,7 @@ class Bundle:
                 if file == STDIN_NAME or PurePath(file).stem.isdecimal()
                 else PurePath(file).stem
             )
-            return [f"{stem}-objects"]
+            return [f"{stem}-{self.contents}"]
         name = metadata["name"].text or metadata["generateName"].text
         return [name, f"{name}-{kind}", f"{name}-{metadata['namespace'].text or kind}"]
 
@@ -76,10 +92,35 @@ def bundle(manifests: Sequence[Node], kinds: Kinds, findings: list[Finding]) -> 
             companions.append(manifest)
     # What was synced must not end up in a task that never is.
     owners = [each for each in bundles if not each.is_manual]
-    loose: dict[Source, Bundle] = {}
-    for companion in _attach(owners, companions):
-        loose.setdefault(companion.origin.source, Bundle()).companions.append(companion)
-    return bundles + list(loose.values())
+    crds = [each for each in companions if each["kind"].text == CRD]
+    apart = set(crds if is_long(crds) else ())
+    rest = {*apart, *_attach(owners, [each for each in companions if each not in apart])}
+    loose: dict[Source, list[Node]] = {}
+    for companion in (each for each in companions if each in rest):
+        loose.setdefault(companion.origin.source, []).append(companion)
+    for own in loose.values():
+        parts = by_size(own)
+        bundles += (Bundle(companions=[own[index] for index in part], is_part=len(parts) > 1) for part in parts)
+    return bundles
+
+
+def is_long(manifests: Iterable[Node]) -> bool:
+    return sum(map(_lines, manifests)) > _MOST_LINES
+
+
+@memoize
+def _lines(manifest: Node) -> int:
+    return sum(1 + each.text.count("\n") for each in walk(manifest))
+
+
+def by_size(manifests: Sequence[Node]) -> list[list[int]]:
+    """The places of these objects, in one group, or in one more for each kind that is too long to share a task."""
+    kinds: dict[str, list[int]] = {}
+    for index, manifest in enumerate(manifests):
+        kinds.setdefault(manifest["kind"].text, []).append(index)
+    apart = [own for own in kinds.values() if is_long(manifests[index] for index in own)]
+    rest = sorted(index for own in kinds.values() if own not in apart for index in own)
+    return [*apart, rest] if rest else apart
 
 
 def _attach(owners: Sequence[Bundle], companions: list[Node]) -> list[Node]:
@@ -127,6 +168,7 @@ def _words(manifest: Node) -> set[str]:
 
 def _selects(companion: Node, pods: Sequence[Pod]) -> bool:
     selector = companion["spec"]["selector"]
-    wanted = (selector["matchLabels"] or selector).fields
-    labels = (pod.template["metadata"]["labels"] for pod in pods)
-    return bool(wanted) and any(all(each[key].text == value.text for key, value in wanted.items()) for each in labels)
+    is_label_selector = "matchLabels" in selector.fields or "matchExpressions" in selector.fields
+    wanted = requirements_of(selector) if is_label_selector else equalities(selector)
+    labels = (labels_of(pod.template) for pod in pods)
+    return bool(wanted) and any(all(one.allows(each.get(one.key)) for one in wanted) for each in labels)

@@ -11,22 +11,30 @@ from itertools import chain, count
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, KubeplyError
-from kubeply.core.nodes import Node, Source, node_of
+from kubeply.core.nodes import COMMAND_LINE, Node, Source, node_of
 from kubeply.core.versions import show_version
 from kubeply.driver.compiler import Compiler
+from kubeply.driver.report import failure
 from kubeply.driver.root import find_root
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.staging import finish_interrupted, put_in_place
 from kubeply.kube.objects import ObjectId, label
 from kubeply.kube.target import NEWEST
+from kubeply.language.documents.layers import NAME, NAME_HELP
 from kubeply.language.importing import Data
-from kubeply.language.project_index import Task
+from kubeply.language.project_index import Cluster, Task
 
 _LONGEST_NAME = 200
 
 
 class Destination:
-    def __init__(self, root: str | os.PathLike[str] | None, *, gets_clusters: bool = False) -> None:
+    def __init__(self, root: str | os.PathLike[str] | None, folder: str | None, *, gets_clusters: bool = False) -> None:
+        if folder is not None and (not NAME.fullmatch(folder) or folder.endswith(".yaml")):
+            help = "drop the `.yaml`" if NAME.fullmatch(folder) else NAME_HELP
+            raise failure(codes.INVALID_VALUE.error(COMMAND_LINE, f"`{folder}` cannot be a `folder`", help=help))
+        self.folder = folder or ""
+        self.tasks = f"profiles/tasks/{folder}" if folder else "profiles/tasks"  # where their files go
+        self.profile = self.profile_path = ""  # the Profile that all of them use, if they have one
         self.root = os.path.abspath(root if root is not None else os.curdir)
         with suppress(KubeplyError):
             self.root = find_root(root)
@@ -47,14 +55,16 @@ class Destination:
     def versions(self, manifests: Iterable[Node]) -> list[Data]:
         """Each distinct pair of `kubernetes` and `operators`. With no Cluster, what these manifests need."""
         found: list[Data] = []
-        for target in (cluster.target for cluster in self.project_index.clusters.values()):
-            operators = {
-                name: show_version(each) for name, each in target.operators.items() if name in self.kinds.operator_names
-            }
-            stated = {} if target.kubernetes == NEWEST else {"kubernetes": show_version(target.kubernetes)}
-            if (versions := {**stated, "operators": operators}) not in found:
-                found.append(versions)
+        for versions in map(self.versions_of, self.project_index.clusters.values()):
+            found += [] if versions in found else [versions]
         return found or [{"operators": self.kinds.operators_needed(manifests)}]
+
+    def versions_of(self, cluster: Cluster) -> Data:
+        target, known = cluster.target, self.kinds.operator_names
+        stated = {} if target.kubernetes == NEWEST else {"kubernetes": show_version(target.kubernetes)}
+        return stated | {
+            "operators": {name: show_version(each) for name, each in target.operators.items() if name in known}
+        }
 
     def has_profile(self, name: str) -> bool:
         return name in self.profile_names or name in self.unread_names
@@ -71,21 +81,31 @@ class Destination:
         self.profile_names.add(name := self.free_profile_name(wish))
         return name
 
-    def claim_task_name(self, constraints: Sequence[str]) -> str:
-        name = _first_free(constraints, lambda name: name in self.task_names or name in self.unread_names)
+    def claim_own_profile(self, wish: str) -> None:
+        self.profile = self.free_profile_name(wish)
+        self.profile_path = self.free_path("profiles", self.profile)
+        self.claim_profile(self.profile, self.profile_path)
+
+    def in_folder(self, name: str) -> str:
+        """A name that says whose it is."""
+        return name if f"{name}-".startswith(f"{self.folder}-") or not self.folder else f"{self.folder}-{name}"
+
+    def claim_task_name(self, wishes: Sequence[str]) -> str:
+        wishes = [wishes[0], self.in_folder(wishes[0]), *wishes[1:]]
+        name = _first_free(wishes, lambda name: name in self.task_names or name in self.unread_names)
         self.task_names.add(name)
-        self.paths.add(f"profiles/tasks/{name}.yaml")
+        self.paths.add(f"{self.tasks}/{name}.yaml")
         return name
 
-    def free_path(self, folder: str, name: str) -> str:
+    def free_path(self, folder: str, name: str, ending: str = ".yaml") -> str:
         """For a task's own name, or any other's: a file that is neither there nor promised to another."""
-        own = f"{folder}/{name}.yaml" if folder == "profiles/tasks" else ""
+        own = f"{folder}/{name}.yaml" if folder == self.tasks else ""
 
         def is_taken(stem: str) -> bool:
-            path = f"{folder}/{stem}.yaml"
+            path = f"{folder}/{stem}{ending}"
             return os.path.lexists(os.path.join(self.root, path)) or (path in self.paths and path != own)
 
-        return f"{folder}/{_first_free([name], is_taken)}.yaml"
+        return f"{folder}/{_first_free([name], is_taken)}{ending}"
 
     def holds(self, source: Source) -> bool:
         """Whether an input is one of the files that the project reads."""
@@ -96,20 +116,22 @@ class Destination:
         return set(self.documents.files.layer_files([]))
 
     @cached_property
-    def _objects(self) -> dict[ObjectId, dict[str, str]]:
-        """For each object that the project gives, less its namespace: the task that gives it in each namespace."""
-        owners: dict[ObjectId, dict[str, str]] = {}
+    def _objects(self) -> dict[ObjectId, list[tuple[str, str, str]]]:
+        """For each object that the project gives, less its namespace: each namespace, task and cluster that has it."""
+        owners: dict[ObjectId, list[tuple[str, str, str]]] = {}
         for task in self.project_index.tasks.values():
-            for manifest in self._manifests_of(task):
-                owners.setdefault(_anywhere(manifest), {})[manifest["metadata"]["namespace"].text] = task.name
+            for cluster, manifest in self._compiled(task) or (("", each) for each in self._stated(task)):
+                owner = manifest["metadata"]["namespace"].text, task.name, cluster
+                owners.setdefault(_anywhere(manifest), []).append(owner)
         return owners
 
-    def _manifests_of(self, task: Task) -> list[Node]:
-        """As it compiles or, where it does not, as far as its own document tells."""
+    def _compiled(self, task: Task) -> list[tuple[str, Node]]:
         clusters = (each for each in self.project_index.clusters.values() if task.runs_on(each) and not each.is_broken)
-        outcomes = (self.compiler.pipeline.compile(task, cluster).outcome for cluster in clusters)
-        if compiled := [each.manifest for outcome in outcomes if outcome for each in outcome.objects]:
-            return compiled
+        outcomes = {cluster.name: self.compiler.pipeline.outcome(task, cluster) for cluster in clusters}
+        return [(name, each.manifest) for name, outcome in outcomes.items() if outcome for each in outcome.objects]
+
+    def _stated(self, task: Task) -> list[Node]:
+        """As far as its own document tells."""
         document = task.layer.node
         stated = list(document["objects"])
         if task.file.is_set:
@@ -121,12 +143,17 @@ class Destination:
             stated.append(node_of({"apiVersion": f"{made.group}/", "kind": made.name, "metadata": metadata}))
         return stated
 
-    def clash(self, manifest: Node, among: Collection[str] | None = None) -> Finding | None:
-        """The error for an object that a task of the project, or one of `among`, gives already."""
+    def clash(self, manifest: Node, among: Collection[str] | None = None, cluster: str = "") -> Finding | None:
+        """The error for an object that a task of the project, or one of `among`, gives already, or gives `cluster`."""
         namespace = manifest["metadata"]["namespace"].text
-        owners = self._objects.get(_anywhere(manifest), {})
-        owner = next((task for space, task in owners.items() if space == namespace or not (space and namespace)), None)
-        if owner is None or (among is not None and owner not in among):
+        owners = (
+            task
+            for space, task, its_cluster in self._objects.get(_anywhere(manifest), ())
+            if (space == namespace or not (space and namespace))
+            and (among is None or task in among)
+            and (its_cluster in (cluster, "") or cluster not in self.project_index.clusters)
+        )
+        if (owner := next(owners, None)) is None:
             return None
         return codes.DUPLICATE_NAME.error(
             manifest["metadata"],
@@ -148,6 +175,6 @@ def document_name(text: str) -> str:
     return re.sub(r"[^a-z0-9._]+", "-", text.lower())[:_LONGEST_NAME].strip("-._") or "imported"
 
 
-def _first_free(constraints: Sequence[str], is_taken: Callable[[str], bool]) -> str:
-    names = [document_name(wish) for wish in constraints]
+def _first_free(wishes: Sequence[str], is_taken: Callable[[str], bool]) -> str:
+    names = [document_name(wish) for wish in wishes]
     return next(name for name in chain(names, (f"{names[0]}-{number}" for number in count(2))) if not is_taken(name))

@@ -25,6 +25,19 @@ def hashed_name(manifest: Node) -> tuple[str, str] | None:
     return (found[1], found[2]) if found and manifest["kind"].text in ("ConfigMap", "Secret") else None
 
 
+def unhashed_name(manifest: Node) -> str:
+    return hashed[0] if (hashed := hashed_name(manifest)) else manifest["metadata"]["name"].text
+
+
+def stale_hash(manifest: Node) -> Finding:
+    is_secret = manifest["kind"].text == "Secret"
+    return IMPORT_DIFFERS.warning(
+        manifest["metadata"]["name"],
+        f"the hash in `{label(manifest)}` no longer follows its data, so an edit will not restart the pods",
+        help="rename it with each edit" if is_secret else "move the data to `configMaps`, which hashes it again",
+    )
+
+
 def lost_meanings(manifests: Sequence[Node], kinds: Kinds) -> Iterator[Finding]:
     for manifest in manifests:
         yield from _of_helm(manifest)
@@ -67,12 +80,7 @@ def _held_by_helm(manifests: Sequence[Node]) -> Iterator[Finding]:
 def _of_kustomize(manifest: Node) -> Iterator[Finding]:
     metadata = manifest["metadata"]
     if hashed_name(manifest):
-        is_secret = manifest["kind"].text == "Secret"
-        yield IMPORT_DIFFERS.warning(
-            metadata["name"],
-            f"the hash in `{label(manifest)}` no longer follows its data, so an edit will not restart the pods",
-            help="rename it with each edit" if is_secret else "move the data to `configMaps`, which hashes it again",
-        )
+        yield stale_hash(manifest)
     annotations = metadata["annotations"]
     if (local := annotations["config.kubernetes.io/local-config"]).text not in ("", "false"):
         message = f"Kustomize leaves `{label(manifest)}` out of what it builds, and here it is deployed"

@@ -14,11 +14,12 @@ from kubeply.features.importing.flyte import other_pod_settings, plugin_sections
 from kubeply.features.importing.generators import lost_meanings
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.live import without_generated, without_server_fields
+from kubeply.features.importing.secrets import may_be_copied
 from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, named_type
 from kubeply.language.finish.scalars import typed
 from kubeply.language.importing import FlytePlugin, ForeignFormat
-from kubeply.language.importing.losses import NOT_IMPORTED, SECRET_DATA
+from kubeply.language.importing.losses import NOT_IMPORTED
 from kubeply.syntax.inputs import read_inputs
 from kubeply.syntax.manifests import documents_in, objects_in
 
@@ -72,11 +73,8 @@ def read_files(paths: Iterable[PathName], inputs: Inputs, findings: list[Finding
         settled(without_server_fields(each, kinds, findings), kinds, findings) for each in inputs.pod_templates
     ]
     manifests = without_generated(inputs.manifests, findings)
-    kept = (
-        without_server_fields(each, kinds, findings)
-        for each in manifests
-        if _may_be_copied(each, inputs.keeps_secrets, findings)
-    )
+    stated = (without_server_fields(each, kinds, findings) for each in manifests)
+    kept = (each for each in stated if may_be_copied(each, inputs.keeps_secrets, findings))
     inputs.manifests = [settled(each, kinds, findings) for each in kept]
     findings += lost_meanings(inputs.manifests, kinds)
     return inputs
@@ -120,20 +118,6 @@ def _sort(document: Node, inputs: Inputs, findings: list[Finding]) -> Finding | 
 def _only_lists_files(kustomization: Node) -> bool:
     own = (re.fullmatch(r"(?!.*(\.\.|:)).+\.(ya?ml|json)", each.text) for each in kustomization["resources"])
     return kustomization.fields.keys() <= {"apiVersion", "kind", "metadata", "resources"} and all(own)
-
-
-def _may_be_copied(manifest: Node, keeps_secrets: bool, findings: list[Finding]) -> bool:
-    if manifest["kind"].text != "Secret" or not (manifest["data"] or manifest["stringData"]):
-        return True
-    name = manifest["metadata"]["name"].text
-    if keeps_secrets:
-        message = f"the data of the Secret `{name}` is copied into the project"
-        help = "anyone who can read the repository can read it, in `profiles/` and in `golden/`"
-    else:
-        message = f"the Secret `{name}` is left out, since its data would end up in git"
-        help = "create it on the cluster by other means, or copy it with `--with-secrets`"
-    findings.append(SECRET_DATA.warning(manifest["kind"], message, help=help))
-    return keeps_secrets
 
 
 def settled(manifest: Node, kinds: Kinds, findings: list[Finding]) -> Node:

@@ -10,6 +10,7 @@ from kubeply.core.nodes import Node, walk
 from kubeply.driver.compiler import Compiler
 from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.kinds import Kinds
+from kubeply.features.importing.tasks import why_copied
 from kubeply.features.importing.trial import mismatches
 from kubeply.kube.objects import label
 from kubeply.language.project_index import Cluster
@@ -21,7 +22,7 @@ def remarks(root: str, kinds: Kinds, bundles: Sequence[Bundle]) -> Iterator[str]
     if not bundles:
         return
     for each in bundles:
-        if each.body is None:
+        if each.body is None and not why_copied(each):
             yield f"`{each.name}` starts `from` a copy of its manifests, since {each.obstacle}"
     if plain := [each.name for each in bundles if each.body and each.body.get("conveniences") is False]:
         yield f"`conveniences: false` keeps the type from adding what the input lacks, in {listing(plain, 4)}"
@@ -41,7 +42,8 @@ def _on_cluster(compiler: Compiler, cluster: Cluster, kinds: Kinds, bundles: Seq
     if cluster.is_broken:
         yield "the Cluster has faults, so what it will add is not known"
         return
-    platform = {layer.origin.source for layer in (*cluster.layers, *compiler.project_index.documents.defaults.values())}
+    defaults = compiler.project_index.documents.defaults.values()
+    platform = {layer.origin.source for layer in (*cluster.layers, *cluster.overlays, *defaults)}
     fields: set[str] = set()
     files: set[str] = set()
     for each in (

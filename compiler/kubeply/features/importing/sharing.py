@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Generic, TypeVar
@@ -39,20 +40,38 @@ class Sharing(Generic[_Task]):
                     families.setdefault(key(each), {})[each] = each.body
             for family in (family for family in families.values() if len(family) > 1):
                 self._share_in(family)
+        self._share_config_maps(bundles)
 
     def _share_in(self, family: dict[_Task, Data]) -> None:
         for lifted in _shared(list(family.values()), self.destination.kinds):
-            name = self.destination.free_profile_name(_family_name(list(family)))
-            path = self.destination.free_path("profiles", name)
-            self._profiles[name] = path, layer_text("Profile", name, lifted)
-            bodies = {
-                each: remainder(body, lifted) | {"uses": [*body.get("uses", []), name]} for each, body in family.items()
-            }
-            if self.holds(bodies):
-                self.destination.claim_profile(name, path)
-                for each, body in bodies.items():
-                    each.body = body
+            if self._lift(family, lifted, _family_name(list(family))):
                 return
+
+    def _share_config_maps(self, bundles: Sequence[_Task]) -> None:
+        """One that several workloads read is still written once."""
+        readers: dict[tuple[str, str], list[_Task]] = {}
+        for each in bundles:
+            for key, config_map in (each.body or {}).get("configMaps", {}).items():
+                readers.setdefault((key, json.dumps(config_map, sort_keys=True)), []).append(each)
+        for (key, _), family in readers.items():
+            if len(bodies := {each: each.body for each in family if each.body}) > 1:
+                self._lift(bodies, {"configMaps": {key: bodies[family[0]]["configMaps"][key]}}, key)
+
+    def _lift(self, family: dict[_Task, Data], lifted: Data, wish: str) -> bool:
+        destination = self.destination
+        wish = destination.in_folder(wish)
+        name = destination.free_profile_name(f"{wish}-shared" if wish == destination.profile else wish)
+        path = destination.free_path("profiles", name)
+        self._profiles[name] = path, layer_text("Profile", name, lifted)
+        bodies = {
+            each: remainder(body, lifted) | {"uses": [*body.get("uses", []), name]} for each, body in family.items()
+        }
+        if not self.holds(bodies):
+            return False
+        destination.claim_profile(name, path)
+        for each, body in bodies.items():
+            each.body = body
+        return True
 
 
 def _nothing(bundle: Bundle) -> None:

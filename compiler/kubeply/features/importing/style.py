@@ -9,10 +9,11 @@ from kubeply.language.documents.models import API_VERSION
 from kubeply.language.importing import Data
 from kubeply.syntax.styles import emit_readable
 
-_ALWAYS_BLOCK = frozenset(["roles", "groups", "objects", "overrides", "images"])
+_ALWAYS_BLOCK = frozenset(["roles", "groups", "objects", "overrides", "images", "configMaps"])
 _KEY_ORDER = (
     *("kubernetes", "operators", "overlays", "type", "from", "clusters", "manual", "conveniences", "workloadName"),
-    *("uses", "vars", "images", "container", "pod", "spec", "roles", "objects", "overrides"),
+    *("uses", "folder", "allow", "vars", "chart", "images", "container", "pod", "spec", "roles", "configMaps"),
+    *("patches", "objects", "overrides"),
 )
 
 

@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from kubeply.core.diagnostics import Diagnostic, Finding
-from kubeply.features.importing.bodies import task_body
-from kubeply.features.importing.bundles import Bundle
+from kubeply.features.importing.bodies import config_maps_body, task_body
+from kubeply.features.importing.bundles import Bundle, is_long
 from kubeply.features.importing.destination import Destination
+from kubeply.features.importing.layout import folder_profile, task_files
 from kubeply.features.importing.sharing import Sharing
-from kubeply.features.importing.style import documents_text, layer_text
+from kubeply.features.importing.style import layer_text
 from kubeply.features.importing.trial import Trial, Verdict
 from kubeply.language.importing import Data
 from kubeply.language.importing.losses import NOT_IMPORTED
-
-TASKS = "profiles/tasks"
 
 
 class TaskWriter:
     def __init__(self, bundles: Sequence[Bundle], destination: Destination) -> None:
         self.bundles = bundles
+        self.destination = destination
         self.kinds = destination.kinds
         self.trial = Trial(destination.documents.files)
         self.sharing = Sharing(destination, self._holds)
@@ -27,8 +27,6 @@ class TaskWriter:
         self.clusters = "---\n".join(
             layer_text("Cluster", f"bare-{number}", each) for number, each in enumerate(versions)
         )
-        self.paths = {each: destination.free_path(TASKS, each.name) for each in bundles}
-        self.copies = {each: destination.free_path(f"{TASKS}/_manifests", each.name) for each in bundles}
         self.own_faults: dict[Bundle, set[str]] = {}  # the codes of errors that each task's input has of itself
 
     def files(self, findings: list[Finding]) -> dict[str, str]:
@@ -38,14 +36,11 @@ class TaskWriter:
         return self._files({each: each.body for each in self.bundles})
 
     def _files(self, bodies: Mapping[Bundle, Data | None]) -> dict[str, str]:
-        files = {}
+        files = folder_profile(self.destination) if bodies else {}
         for bundle, body in bodies.items():
-            if body is None:
-                files[self.copies[bundle]] = documents_text(each.plain() for each in bundle.manifests)
-                body = {"from": self.copies[bundle].removeprefix(f"{TASKS}/")}
-            files |= self.sharing.files_used_by(body)
-            manual = {"manual": True} if bundle.is_manual else {}
-            files[self.paths[bundle]] = layer_text("Task", bundle.name, body | manual)
+            copied = [each.plain() for each in bundle.manifests] if body is None else []
+            body = config_maps_body(bundle, {}) if body is None else body
+            files |= self.sharing.files_used_by(body) | task_files(self.destination, bundle, body, copied)
         return files
 
     def _verdicts(self, bodies: Mapping[Bundle, Data | None]) -> dict[Bundle, Verdict]:
@@ -66,7 +61,7 @@ class TaskWriter:
 
     def _try_types(self) -> None:
         for each in self.bundles:
-            each.obstacle = self.kinds.why_untyped(each.workload)
+            each.obstacle = self.kinds.why_untyped(each.workload) or why_copied(each)
         pending = [each for each in self.bundles if not each.obstacle]
         for has_conveniences in (True, False):
             bodies = {each: task_body(each, self.kinds, has_conveniences) for each in pending}
@@ -74,6 +69,12 @@ class TaskWriter:
                 each.obstacle = self._obstacle(each, verdict)
                 each.body = None if each.obstacle else bodies[each]
             pending = [each for each in pending if each.obstacle and each.workload.is_set]
+
+
+def why_copied(bundle: Bundle) -> str:
+    return (
+        "they are too long for a Task's `objects`" if not bundle.workload.is_set and is_long(bundle.manifests) else ""
+    )
 
 
 def obstacle_in(verdict: Verdict, new_faults: Sequence[Diagnostic]) -> str:

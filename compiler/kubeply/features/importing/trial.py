@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from kubeply.core.diagnostics import CompileError, Diagnostic
 from kubeply.core.fields import show_field
-from kubeply.core.nodes import ABSENT, Node
+from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, walk
 from kubeply.driver.compiler import Compiler
 from kubeply.driver.pipeline import Compiled
 from kubeply.driver.report import diagnosed
@@ -77,8 +77,13 @@ def _verdict(compiler: Compiler, bundle: Bundle, unread: Sequence[Diagnostic]) -
 
 def mismatches(manifests: Sequence[Node], compiled: Compiled) -> Iterator[Mismatch]:
     found: dict[str, list[Node]] = {}
+    keys = {name: key for key, name in compiled.outcome.renames.items()} if compiled.outcome else {}
     for each in compiled.outcome.objects if compiled.outcome else ():
-        found.setdefault(label(each.manifest), []).append(each.manifest)
+        manifest = each.manifest
+        if keys:  # the input knows a generated ConfigMap by its key
+            names = {node: node_of(keys[node.text], node.origin) for node in walk(manifest) if node.text in keys}
+            manifest = replaced(manifest, names)
+        found.setdefault(label(manifest), []).append(manifest)
     for wanted in manifests:
         identity, alike = ObjectId.of(wanted), found.get(label(wanted), [])
         # A cluster may give a namespace to an object that stated none.
@@ -86,3 +91,11 @@ def mismatches(manifests: Sequence[Node], compiled: Compiled) -> Iterator[Mismat
         alike[:] = [each for each in alike if each is not match]
         yield from ((wanted, each) for each in differences(wanted, match, place_of(ANY), EXACTLY))
     yield from ((each, Difference("added", (), ABSENT, each)) for alike in found.values() for each in alike)
+
+
+def replaced(node: Node, replacements: Mapping[Node, Node]) -> Node:
+    if type(node) is Map:
+        return Map({key: replaced(child, replacements) for key, child in node.fields.items()}, node.origin)
+    if type(node) is Seq:
+        return Seq([replaced(item, replacements) for item in node.items], node.origin)
+    return replacements.get(node, node)

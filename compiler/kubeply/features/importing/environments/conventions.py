@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kubeply.core.images import full_form, parse_image
-from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, walk, with_field, without
+from kubeply.core.nodes import ABSENT, Node, node_of, walk, with_field, without
 from kubeply.features.importing.generators import hashed_name
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.lifting import common, common_start
 from kubeply.features.importing.style import escaped
+from kubeply.features.importing.trial import replaced
 from kubeply.kube.kinds import containers_of
 from kubeply.kube.objects import ObjectId
 from kubeply.language.importing import Data
@@ -58,22 +59,15 @@ class Environment:
             metadata = without(metadata, frozenset(["namespace"]))
         if self.labels:
             metadata = with_field(metadata, ["labels"], without(metadata["labels"], frozenset(self.labels)) or ABSENT)
-        return with_field(_replaced(manifest, self.untagged), ["metadata"], metadata)
+        return with_field(replaced(manifest, self.untagged), ["metadata"], metadata)
 
     def define(self, var: str, value: str) -> str:
         self.vars[var] = escaped(value)
         return f"${{{{ vars.{var} }}}}"
 
 
-def _replaced(node: Node, replacements: Mapping[Node, Node]) -> Node:
-    if type(node) is Map:
-        return Map({key: _replaced(child, replacements) for key, child in node.fields.items()}, node.origin)
-    if type(node) is Seq:
-        return Seq([_replaced(item, replacements) for item in node.items], node.origin)
-    return replacements.get(node, node)
-
-
-def find_conventions(environments: Sequence[Environment], kinds: Kinds) -> None:
+def find_conventions(environments: Sequence[Environment], kinds: Kinds, has_overlays: bool) -> None:
+    """Only an overlay's `images` lies above the Task that names the image."""
     for each in environments:
         spaces = [
             manifest["metadata"]["namespace"].text for manifest in each.manifests if kinds.is_namespaced(manifest)
@@ -82,7 +76,8 @@ def find_conventions(environments: Sequence[Environment], kinds: Kinds) -> None:
         each.is_namespace_the_default = bool(each.namespace) and all(spaces)
     _vary(environments, "namespace", [each.namespace for each in environments])
     _find_labels(environments)
-    _find_tags(environments, kinds)
+    if has_overlays:
+        _find_tags(environments, kinds)
     _find_affixes(environments)
     _find_names(environments)
 

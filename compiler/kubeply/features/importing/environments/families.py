@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
-from kubeply.features.importing.bundles import Bundle, bundle
+from kubeply.features.importing.bundles import Bundle, bundle, by_size, is_long
 from kubeply.features.importing.environments.conventions import Environment
 from kubeply.features.importing.kinds import Kinds
 from kubeply.language.importing import Data
@@ -34,10 +34,10 @@ class Family(Bundle):
     @classmethod
     def of(cls, members: dict[Environment, Bundle]) -> Family:
         first, is_manual = next(iter(members.values())), any(each.is_manual for each in members.values())
-        return cls(first.workload, first.pods, first.companions, is_manual, members=members)
+        return cls(first.workload, first.pods, first.companions, is_manual, first.is_part, members=members)
 
     def wanted_on(self, cluster: str) -> list[Node]:
-        return next((member.manifests for each, member in self.members.items() if each.name == cluster), [])
+        return next((member.wanted_on(cluster) for each, member in self.members.items() if each.name == cluster), [])
 
 
 def families(environments: Sequence[Environment], kinds: Kinds, findings: list[Finding]) -> list[Family]:
@@ -62,7 +62,26 @@ def families(environments: Sequence[Environment], kinds: Kinds, findings: list[F
         members = members or loose.setdefault(tuple(versions), {each: Bundle() for each in versions})
         for each, manifest in versions.items():
             members[each].companions.append(manifest)
-    return [Family.of(members) for members in (*heads.values(), *loose.values())]
+    return [
+        Family.of(members) for members in (*heads.values(), *(part for own in loose.values() for part in _parts(own)))
+    ]
+
+
+def _parts(members: dict[Environment, Bundle]) -> Iterator[dict[Environment, Bundle]]:
+    """Of objects that are too long for one task, those that differ between environments go apart from the rest."""
+    first, *others = (each.companions for each in members.values())
+    parts: list[list[int]] = []
+    for part in by_size(first):
+        is_split = is_long(first[index] for index in part)
+        varied = {
+            index for index in part if is_split and any(each[index].plain() != first[index].plain() for each in others)
+        }
+        parts += filter(None, ([index for index in part if index not in varied], sorted(varied)))
+    for part in parts:
+        yield {
+            each: Bundle(companions=[member.companions[index] for index in part], is_part=len(parts) > 1)
+            for each, member in members.items()
+        }
 
 
 def _keys(bundles: dict[Environment, list[Bundle]]) -> dict[tuple[Environment, Node], Hashable]:
@@ -80,9 +99,13 @@ def _keys(bundles: dict[Environment, list[Bundle]]) -> dict[tuple[Environment, N
     return keys
 
 
-def wished_names(family: Family, environments: Sequence[Environment]) -> list[str]:
+def wished_names(family: Family, environments: Sequence[Environment], folder: str) -> list[str]:
     first, head = next(iter(family.members)), family.manifests[0]
     if not family.workload.is_set and len(family.companions) > 1:
         is_everywhere = len(family.members) == len(environments)
-        return ["shared-objects" if is_everywhere else "-".join([*(each.name for each in family.members), "objects"])]
+        return [
+            "-".join(
+                [*([folder or "shared"] if is_everywhere else (each.name for each in family.members)), family.contents]
+            )
+        ]
     return [first.stem(head), f"{first.stem(head)}-{head['kind'].text}"]

@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import partial
 
 from kubeply.core.nodes import ABSENT, node_of, with_field
-from kubeply.features.importing.bodies import task_body
-from kubeply.features.importing.bundles import Bundle
+from kubeply.features.importing.bodies import config_maps_body, task_body
+from kubeply.features.importing.bundles import CRD, Bundle
 from kubeply.features.importing.environments.conventions import Environment, generalised
 from kubeply.features.importing.environments.families import Family, Form
 from kubeply.features.importing.environments.splitting import split, split_bodies
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.style import escaped
+from kubeply.features.importing.tasks import why_copied
 from kubeply.language.importing import Data
 from kubeply.language.merge.table import place_of
 
@@ -27,6 +28,7 @@ def _members(family: Family, kinds: Kinds) -> dict[Environment, Bundle]:
             name=family.name,
             workload=each.stripped(member.workload, kinds) if member.workload.is_set else ABSENT,
             companions=[each.stripped(companion, kinds) for companion in member.companions],
+            generated={key: each.stripped(one, kinds) for key, one in member.generated.items()},
         )
         for each, member in family.members.items()
     }
@@ -41,8 +43,16 @@ def _form(family: Family, bodies: Mapping[Environment, Data], kinds: Kinds) -> F
     return Form(shared or {}, {name: rest for name, rest in rests.items() if rest})
 
 
+def is_only_data(family: Family) -> bool:
+    """Whether long objects are better copied: they are the same everywhere, or are CRDs, which nobody edits."""
+    if not why_copied(family):
+        return False
+    first, *others = ([each.plain() for each in member.manifests] for member in family.members.values())
+    return family.companions[0]["kind"].text == CRD or all(other == first for other in others)
+
+
 def _typed(family: Family, kinds: Kinds, has_conveniences: bool) -> Form | None:
-    if kinds.why_untyped(family.workload) or not (has_conveniences or family.workload.is_set):
+    if kinds.why_untyped(family.workload) or is_only_data(family) or not (has_conveniences or family.workload.is_set):
         return None
     bodies = {each: task_body(member, kinds, has_conveniences) for each, member in _members(family, kinds).items()}
     return _form(family, bodies, kinds)
@@ -54,7 +64,11 @@ def _from_shared_workload(family: Family, kinds: Kinds) -> Form | None:
         return None
     members = _members(family, kinds)
     companions = {each: [escaped(one.plain()) for one in member.companions] for each, member in members.items()}
-    form = _form(family, {each: {"objects": own} if own else {} for each, own in companions.items()}, kinds)
+    bodies = {
+        each: ({"objects": own} if own else {}) | config_maps_body(members[each], {})
+        for each, own in companions.items()
+    }
+    form = _form(family, bodies, kinds)
     workloads = {
         each.name: with_field(member.workload, ("metadata", "name"), node_of(family.name)).plain()
         for each, member in members.items()
@@ -70,8 +84,11 @@ def _from_shared_workload(family: Family, kinds: Kinds) -> Form | None:
 
 def whole_copy(family: Family, kinds: Kinds) -> Form | None:
     """The last resort, for objects that are the same wherever they are."""
-    first, *others = ([each.plain() for each in member.manifests] for member in _members(family, kinds).values())
-    return Form({}, {}, first) if all(other == first for other in others) else None
+    first, *others = (
+        Form(config_maps_body(member, {}), {}, [each.plain() for each in member.manifests])
+        for member in _members(family, kinds).values()
+    )
+    return first if all(other == first for other in others) else None
 
 
 WRITINGS: tuple[Writing, ...] = (

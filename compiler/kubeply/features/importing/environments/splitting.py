@@ -15,6 +15,7 @@ from kubeply.features.importing.lifting import common_start
 from kubeply.kube.kinds import group_of
 from kubeply.kube.schema import ANY, Type, manifest_type, named_type
 from kubeply.kube.target import Target
+from kubeply.language.finish.structured import format_of
 from kubeply.language.importing import Data
 from kubeply.language.merge.table import Place, Strategy, place_of
 
@@ -31,6 +32,10 @@ def split_bodies(bodies: Mapping[str, Data], workload_type: Type, target: Target
         match key:
             case "objects":
                 return _objects(values, target)
+            case "patches":  # these add up, so a higher layer cannot replace them
+                return _by_start(values)
+            case "configMaps":
+                return _by_key(values, lambda name, own: _by_key(own, lambda _, data: _by_key(data, _config_file)))
             case "spec":
                 return split(values, place_of(workload_type).child("spec"))
             case "roles" | "groups":
@@ -59,6 +64,11 @@ def split(values: Values, place: Place) -> Split:
     if can_be_overridden and all(value != [] and not isinstance(value, dict) for value in values.values()):
         return _by_majority(values)
     return Split(None, dict(values))
+
+
+def _config_file(name: str, texts: Values) -> Split:
+    """A higher layer's YAML or JSON would be merged into a lower one's."""
+    return Split(None, dict(texts)) if format_of(name) and len(set(texts.values())) > 1 else _by_majority(texts)
 
 
 def _field(place: Place, key: str, values: Values) -> Split:
