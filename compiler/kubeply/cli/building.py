@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,7 @@ import typer
 from kubeply.cli.launching import with_launch
 from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Jobs, Strict, Tasks
 from kubeply.cli.reporting import Reporter
-from kubeply.cli.terminal import count
+from kubeply.cli.terminal import count, visible
 
 Tracked = Annotated[bool, typer.Option("--tracked", help="Fail if git does not track a golden file or a source.")]
 
@@ -53,6 +54,13 @@ def _show_build(build: "Build") -> None:
     counts = {"written": len(build.written), "unchanged": len(build.files) - len(build.written)}
     counts["removed"] = len(build.removed)
     print("golden/: " + (", ".join(f"{number:,} {what}" for what, number in counts.items() if number) or "no tasks"))
+    _show_unchecked(build.unchecked)
+
+
+def _show_unchecked(kinds: Sequence[str]) -> None:
+    if kinds:
+        fix = "list its CRD under the Cluster's `crds`, or run `kubeply pull CLUSTER`"
+        print(visible(f"no schema for {', '.join(kinds)}: to have a kind's fields checked, {fix}"))
 
 
 def check_command(
@@ -71,6 +79,7 @@ def check_command(
         )
         reporter.add(compilation.diagnostics)
     print(f"golden/ is up to date: {count(len(compilation.files), 'file')}")
+    _show_unchecked(compilation.unchecked)
 
 
 @with_launch

@@ -20,18 +20,20 @@ from kubeply.driver.blame import blame
 from kubeply.driver.cluster_index import TaskSummary, summary_of
 from kubeply.driver.cluster_pass import ClusterPass
 from kubeply.driver.duplicates import clashes
+from kubeply.driver.idle_lines import Usage, idle_lines, usage_of
 from kubeply.driver.pipeline import Compiled, Pipeline
 from kubeply.driver.report import collate, diagnosed, failure, has_errors, not_allowed
 from kubeply.driver.results import Compilation, Rendering
+from kubeply.driver.unchecked import kinds_without_schema, unchecked_kinds
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.syncing import syncer_of
-from kubeply.language.audit.idle import unmatched_images
 from kubeply.language.documents.ahead import Parsed
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.loading import Documents
 from kubeply.language.plan import Plan
 from kubeply.language.project_index import Cluster, ProjectIndex, Task
+from kubeply.language.rules import judge_whole_task
 from kubeply.language.rules.subjects import Outcome
 from kubeply.language.selection import Selection, select
 from kubeply.language.stack import stack_layers
@@ -51,7 +53,8 @@ class TaskResult(NamedTuple):
     renderings: list[Rendering]
     diagnostics: list[Diagnostic]
     summaries: dict[str, TaskSummary]  # by cluster
-    repositories: set[frozenset[str] | None]  # of its images on each cluster, where `images` has exact entries
+    usages: set[Usage | None]
+    unchecked: set[tuple[str, str]]  # each cluster and GROUP/Kind for which there is no schema
 
 
 class Compiler:
@@ -160,15 +163,15 @@ class Compiler:
 
     def task_result(self, task: Task, selection: Selection) -> Staged[TaskResult]:
         """One task on its clusters. It holds good until the task's files, or its clusters' base objects, change."""
-        result = TaskResult([], [], {}, set())
+        result = TaskResult([], [], {}, set(), set())
         clusters = selection.clusters_for(task)
         works = [self.pipeline.stages(task, cluster, task.launch) for cluster in clusters]
         for cluster, compiled in zip(clusters, (yield from side_by_side(works)), strict=True):
             result.renderings.extend(filter(None, [_rendering_of(compiled, task)]))
             result.diagnostics.extend(compiled.diagnostics)
             result.summaries[cluster.name] = self.summary(compiled, task, cluster)
-            if self.project_index.exact_images:
-                result.repositories.add(compiled.repositories)
+            result.usages.add(usage_of(compiled.outcome, self.project_index))
+            result.unchecked.update(kinds_without_schema(compiled.outcome))
         return result
 
     def assemble(self, results: Mapping[str, TaskResult], selection: Selection, findings: list[Finding]) -> Compilation:
@@ -179,9 +182,9 @@ class Compiler:
             [*findings, *clashes(self.pipeline, selection, renderings), *self._oversized(renderings)]
         )
         diagnostics += (diagnostic for result in results.values() for diagnostic in result.diagnostics)
-        if selection.is_whole and not any(finding.severity == "error" for finding in findings):
-            repositories = (each for result in results.values() for each in result.repositories)
-            diagnostics += diagnosed(unmatched_images(self.project_index, repositories))
+        if not any(finding.severity == "error" for finding in findings):
+            usages = (each for result in results.values() for each in result.usages)
+            diagnostics += idle_lines(self.pipeline.audit, usages, selection)
         applications: tuple[Rendering, ...] = ()
         is_as_written = not any(task.launch or task.manifests for task in selection.tasks)
         if is_as_written and (deliveries := [each.delivery for each in renderings if each.delivery]):
@@ -193,7 +196,9 @@ class Compiler:
             diagnostics += faults
         summaries = {name: result.summaries for name, result in results.items()}
         warnings = self.judge(self.joined(summaries, selection, diagnostics))
-        return Compilation(tuple(renderings), warnings, applications=applications)
+        kinds = {each for result in results.values() for each in result.unchecked}
+        unchecked = unchecked_kinds(self.pipeline, kinds, summaries.values())
+        return Compilation(tuple(renderings), warnings, applications=applications, unchecked=unchecked)
 
     def summary(self, compiled: Compiled, task: Task, cluster: Cluster) -> TaskSummary:
         return summary_of(compiled.outcome, task.is_manual, self.pipeline.worlds.base_objects(cluster))
@@ -269,6 +274,10 @@ class Compiler:
         for task in selection.tasks:
             for cluster in selection.clusters_for(task):
                 compiled = self.pipeline.compile(task, cluster, task.launch)
+                if (outcome := compiled.outcome) and not outcome.plan.scope.findings:
+                    world = self.pipeline.worlds.of(cluster, [each.manifest for each in outcome.objects])
+                    faults = not_allowed(judge_whole_task(outcome, world), {code.text for code in outcome.plan.allowed})
+                    compiled.diagnostics.extend(blame(each, task, cluster, list(outcome.objects)) for each in faults)
                 yield compiled._replace(rendering=_rendering_of(compiled, task))
 
     def plans(self, tasks: Sequence[str], cluster: str | None) -> list[Plan]:

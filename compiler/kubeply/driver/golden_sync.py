@@ -44,6 +44,7 @@ def update_golden(
             compilation.renderings,
             warnings,
             applications=compilation.applications,
+            unchecked=compilation.unchecked,
             written=tuple(change.path for change in changes if change.new is not None),
             removed=tuple(change.path for change in changes if change.new is None),
             departed=tuple(departed(changes, files)),

@@ -47,6 +47,7 @@ class Compilation:
     renderings: tuple[Rendering, ...]  # by cluster, then task
     diagnostics: tuple[Diagnostic, ...]  # warnings; errors are raised
     applications: tuple[Rendering, ...] = field(default=(), kw_only=True)  # the files of `golden/_apps/`
+    unchecked: tuple[str, ...] = field(default=(), kw_only=True)  # the kinds that have no schema, as `Kind.GROUP`
 
     @property
     def files(self) -> tuple[Rendering, ...]:

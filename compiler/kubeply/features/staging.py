@@ -12,6 +12,7 @@ import signal
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
 from kubeply.core import codes
@@ -19,9 +20,9 @@ from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Origin, Source
 from kubeply.syntax.writing import UNFINISHED, lock_directory, write_files
 
-_MOVES = "moves"  # the names to rename; the file is there only once all of them are ready
-# The hidden folder may have come with a clone, so what it lists is trusted with these folders alone.
-_FINISHED_LATER = ("profiles", "vendor")
+_MOVES = "moves"  # each name to rename, and what it replaces; the file is there only once all of them are ready
+# The hidden folder may have come with a clone, so what it lists is trusted with these names alone.
+_FINISHED_LATER = ("profiles", "vendor", ".gitattributes")
 
 
 def put_in_place(root: str | Path, files: Mapping[str, bytes], replacing: Collection[str] = ()) -> None:
@@ -44,7 +45,9 @@ def put_in_place(root: str | Path, files: Mapping[str, bytes], replacing: Collec
             undo.callback(shutil.rmtree, stage, ignore_errors=True)
             write_files(stage / "new", files)
             with _undisturbed():
-                write_files(stage, {_MOVES: os.fsencode("\0".join(moves))})
+                write_files(
+                    stage, {_MOVES: os.fsencode("\0".join(f"{_identity(top / each)} {each}" for each in moves))}
+                )
                 for name in moves:
                     _move(top, name, undo)
                 undo.pop_all()
@@ -65,18 +68,22 @@ def finish_interrupted(root: str | Path) -> None:
 def _finish(top: Path) -> None:
     stage = top / UNFINISHED
     with suppress(OSError):
-        for name in os.fsdecode((stage / _MOVES).read_bytes()).split("\0"):
+        for entry in os.fsdecode((stage / _MOVES).read_bytes()).split("\0"):
+            replaced, _, name = entry.partition(" ")
             staged, target = stage / "new" / name, top / name
             is_plain = all(str(path) == os.path.realpath(path) for path in (staged, target))
             folder = name.partition("/")[0]
-            if (
-                is_plain
-                and folder in _FINISHED_LATER
-                and staged.exists()
-                and (folder == "vendor" or not target.exists())
-            ):
+            if is_plain and folder in _FINISHED_LATER and staged.exists() and _identity(target) in ("", replaced):
                 _move(top, name, ExitStack())
     shutil.rmtree(stage, ignore_errors=True)
+
+
+def _identity(path: Path) -> str:
+    """Empty where there is nothing. It changes with any edit, and is never the same in a copy or a clone."""
+    if not os.path.lexists(path):
+        return ""
+    found = (each.lstat() for each in (path, *sorted(path.rglob("*"))))
+    return sha256(repr([(each.st_ino, each.st_size, each.st_mtime_ns) for each in found]).encode()).hexdigest()
 
 
 def _first_new(top: Path, name: str, replacing: Collection[str]) -> str:
@@ -96,6 +103,8 @@ def _move(top: Path, name: str, undo: ExitStack) -> None:
     target, staged, old = top / name, top / UNFINISHED / "new" / name, top / UNFINISHED / "old" / name
     if os.path.lexists(target):
         old.parent.mkdir(parents=True, exist_ok=True)
+        if staged.is_file() and target.is_file():
+            shutil.copymode(target, staged)
         os.rename(target, old)
         undo.callback(os.rename, old, target)
     os.rename(staged, target)

@@ -15,8 +15,7 @@ def matrix_faults(plan: Plan) -> Iterator[Finding]:
     """For a task that a matrix made."""
     matrix = plan.task.tops[-1]
     axes = matrix.sections[0].vars
-    read = (tuple(name.split(".")[1:]) for name, _ in vars_behind(plan.task.made_name.origin))
-    paths = [path for path in read if path[:1] and path[0] in axes.fields]
+    paths = [tuple(name.split(".")[1:]) for name, _ in vars_behind(plan.task.made_name.origin) if "." in name]
     for layer in plan.layers[plan.layers.index(matrix) + 1 :]:
         for section in plan.sections_of([layer]):
             for path in paths:
