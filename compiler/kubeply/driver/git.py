@@ -91,10 +91,6 @@ class Git:
         return contents
 
 
-def run_git(folder: str, *arguments: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    return Git(folder).run(*arguments, input=input)
-
-
 def untracked_files(root: str, *folders: str, with_ignored: bool = False) -> list[str]:
     """What the next commit will lack, by path from `root`. Outside a repository there is no commit to lack anything."""
     git = Git(root)

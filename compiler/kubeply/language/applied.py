@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding
@@ -22,6 +22,12 @@ class Applied(NamedTuple):
     patches: Patches
     merge_rules: tuple[Rule, ...]  # those of the layers below
     faults: Sequence[Finding] = ()  # of its expressions, which count only if the section reaches a pod
+    by_pod: Mapping[tuple[str, ...], Applied] | None = None  # where vars differ by role or group
+
+    def for_pod(self, role: str, group: str) -> Applied:
+        """The section as it is evaluated for one pod."""
+        found = self.by_pod
+        return found.get((role, group)) or found.get((role,)) or found[()] if found else self
 
 
 def selected_patches(applied: Sequence[Applied]) -> dict[int, Sequence[Selector]]:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
+from typing import TYPE_CHECKING
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, with_field
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, with_field
 from kubeply.kube.kinds import group_of
 from kubeply.kube.objects import ObjectId
 from kubeply.language.applied import Applied, default_namespace, selected_patches
+from kubeply.language.charts import codes as chart_codes  # noqa: F401 (`allow` must know them)
 from kubeply.language.documents.conditions import When, entries
-from kubeply.language.documents.files import as_plain_manifest
 from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.documents.loading import Documents
 from kubeply.language.documents.rule_syntax import Rule
@@ -30,15 +32,42 @@ from kubeply.language.evaluate.patches import (
 from kubeply.language.evaluate.templates import Template, Templates
 from kubeply.language.evaluate.variables import Growing, growing_of, layer_mentions, merge_vars
 from kubeply.language.free_roles import has_role
+from kubeply.language.merge.nulls import without_typed_nulls
 from kubeply.language.params import Param, param_faults, params_in, with_examples, with_types
 from kubeply.language.plain import plain_manifests, plain_workload
 from kubeply.language.project_index import Cluster, Task
+from kubeply.language.role_vars import role_vars
 from kubeply.language.stack import Stacker
+
+if TYPE_CHECKING:
+    from kubeply.language.charts.release import TaskChart
+    from kubeply.language.charts.settings import Settings
 
 
 @memoize
 def _base_layer(kind: str, name: Node) -> Layer:
     return Layer(kind, ", ".join(each.text for each in entries(name)), name, ())
+
+
+@memoize
+def _chart_layer(chart: str, file: Node) -> Layer:
+    """A chart's objects stand with those of `from`."""
+    names = (f"the chart {chart}", *(each.text for each in entries(file)))
+    return Layer("from", ", ".join(names), file, ())
+
+
+@memoize
+def _for_helm(body: Node) -> Node:
+    """The part of a body that must be known before a chart is rendered."""
+    metadata = body["metadata"]
+    if metadata.fields:
+        metadata = Map(
+            {key: metadata[key] for key in ("namespace", "$patch") if key in metadata.fields}, metadata.origin
+        )
+    return Map(
+        {key: node for key, node in (("chart", body["chart"]), ("metadata", metadata)) if node is not ABSENT},
+        body.origin,
+    )
 
 
 @memoize
@@ -79,9 +108,11 @@ class Plan:
         self.find = find  # another object of the cluster
         self.found_kinds: set[str] = set()
         self.template: Template | None = None
+        self.chart: TaskChart | None = None
+        self._from: tuple[Node, ...] = ()
         self.namespace: Node | None = None
         self.params: Mapping[str, Param] = {}
-        self.findings: list[Finding] = []  # warnings about the files of `from`
+        self.findings: list[Finding] = []  # warnings about the files of `from`, and about the chart
 
     def settle_layers(self, settings: Sequence[Layer]) -> None:
         stacker = Stacker(self.documents, self.cluster.layers)
@@ -89,12 +120,22 @@ class Plan:
         self.overlays = stacker.add_overlays(overlays, self.cluster.overlay_names) if overlays else []
         self._above = own + self.overlays + (stacker.add(settings) if settings else [])
         self.layers = [*self.cluster.layers, *self._above]
-        self.base = self._plain_manifests() if self.task.file.is_set else _NO_BASE
         self.type = self.task.type.text
-        if self.type and not self.task.file.is_set:
+        self.speaks_of_chart = any(layer.has_chart for layer in self.layers) and any(
+            _may_name_chart(section, layer) for layer in self.layers for section in sections_for(layer, self.task.name)
+        )
+        self.base = _NO_BASE
+        if self.task.file.is_set:
+            given = self.task.manifests or plain_manifests(self.task.file, self.documents.files, self.findings)
+            self._from = tuple(without_typed_nulls(each, self.cluster.target) for each in given)
+            self._settle_base()
+        elif self.type:
             self.type = self.templates.full_name(self.task.type)
-        elif not self.type and self.base.workload.is_set:
-            self.type = self.type_of(self.base.workload)
+
+    def _settle_base(self) -> None:
+        """Plain manifests, whose workload gives the task its type."""
+        self.base = self._plain_base(self.chart)
+        self.type = self.task.type.text or (self.type_of(self.base.workload) if self.base.workload.is_set else "")
 
     def settle_vars(self) -> None:
         if declaring := [section for section in self.sections_of(self.layers) if section.params]:
@@ -104,6 +145,7 @@ class Plan:
 
     def settle_params(self, is_launch: bool) -> None:
         """A manual task may leave a param to `--set`. Until it is launched, the param's `example` stands in."""
+        self._is_launch = is_launch
         if not self.params:
             return
         if self.task.is_manual and not is_launch:
@@ -111,21 +153,68 @@ class Plan:
             self.scope = self.scope_for(self.variables)
         own = self.sections_of([layer for layer in self.layers if layer.is_own])
         mentions = frozenset().union(*map(layer_mentions, self.layers))
-        if self.task.type.is_set and not self.task.file.is_set:
+        if self.type in self.templates.paths and self.task.type.is_set and not self.task.file.is_set:
             mentions |= self.templates.find(self.task.type).mentions
         if faults := list(param_faults(self.params, self.scope, self.task, own, mentions)):
             raise CompileError(*self.scope.findings, *faults)
 
     def settle_template(self) -> None:
-        if self.task.type.is_set and not self.task.file.is_set:
+        if self.speaks_of_chart:
+            self._settle_chart()
+        if self.task.type.is_set and not self.task.file.is_set and not self.chart:
             self.template = self.templates.find(self.task.type)
             self.base = self._rendered(self.scope)
         self.workload_name = self.scope.var(self.scope.workload_name, "workload.name")
+        if self.chart and not self.stated_name.is_set:
+            self.workload_name = self.base.workload["metadata"]["name"] or self.workload_name
+
+    def chart_settings(self) -> tuple[Settings | None, str]:
+        """With the namespace, all that can be known of the chart without Helm."""
+        from kubeply.language.charts.settings import settings_of
+
+        scope, self.namespace = self.scope_for(self.variables), None
+        self.namespace = namespace = default_namespace(self._for_helm(self.layers, scope))
+        applied, self.namespace = self._for_helm(self.layers, scope), None
+        if faults := [*scope.findings, *(fault for step in applied for fault in step.patches.findings)]:
+            raise CompileError(*faults)
+        return settings_of(applied, _name_of(self.task)), namespace.text
+
+    def _for_helm(self, layers: Sequence[Layer], scope: Scope) -> list[Applied]:
+        return self.apply([layer for layer in layers if layer.sections], scope, self.type, _for_helm)[0]
+
+    def _settle_chart(self) -> None:
+        """The chart's workload gives the task its type, under which layers may say more of the chart."""
+        from kubeply.language.charts.release import TaskChart
+
+        for _ in range(2):
+            settings, namespace = self.chart_settings()
+            if not settings and not self.chart:
+                break
+            if not settings or (self.chart and not self.chart.settings.is_of_same_chart(settings)):
+                message = "`when.type` cannot choose a chart, since it is the chart that gives this task its type"
+                raise CompileError(codes.MISPLACED.error(self.task.origin, message, help="use `when.task`"))
+            self.chart, was = TaskChart(settings, namespace, self.cluster.target, self.documents.files), self.type
+            self._settle_base()
+            if self.type == was or not any(map(_tests_type, self.layers)):
+                self.findings += (*self.chart.findings, *self.chart.rendered.findings)
+                return
+            self.settle_vars()
+            self.settle_params(self._is_launch)
+        else:
+            message = "values under `when.type` change which workload the chart gives"
+            raise CompileError(codes.MISPLACED.error(self.task.origin, message, help="give the Task a `type`"))
+        self.speaks_of_chart = False
+        if self.task.file.is_set:
+            self._settle_base()
+            self.settle_vars()
+            self.settle_params(self._is_launch)
 
     def settle_namespace(self) -> None:
         """The namespace chooses a PodTemplate. The template or `from` gets its place too."""
         lowest = [_base_layer("type", self.task.type)] if self.template else []
         middle = [_base_layer("from", self.task.file)] if self.task.file.is_set else []
+        if self.chart:
+            middle = [_chart_layer(str(self.chart), self.task.file)]
         below = self.cluster.layers
         self.layers = [*lowest, *below, *middle, *self._above]
         if any(map(_names_namespace, self.documents.defaults)) or any(map(_tests_namespace, self.layers)):
@@ -145,15 +234,27 @@ class Plan:
         """What `when.type` sees of an object that no template made."""
         return self.catalogue.kind_of(manifest).type_name
 
-    def _plain_manifests(self) -> Patches:
-        file = self.task.file
-        given = tuple(map(as_plain_manifest, self.task.manifests))
-        manifests = given or plain_manifests(file, self.documents.files, self.findings)
+    def _plain_base(self, chart: TaskChart | None) -> Patches:
+        file, manifests = self.task.file, self._from
+        if self.speaks_of_chart and not chart:
+            return base_patches(manifests, ABSENT)  # until the chart's objects have joined them
+        if chart:
+            file, manifests = Seq([node_of(str(chart))], chart.settings.stated), manifests + chart.manifests
         # Many files, such as a chart's, may have many workloads. That is no fault unless a layer speaks of "the" one.
         names_one = type(file) is Scalar and len({manifest.origin.source for manifest in manifests}) == 1
         own = (layer for layer in self._above if layer not in self.overlays)
         needs_one = names_one or any(_speaks_of_workload(section) for layer in own for section in layer.sections)
         return base_patches(manifests, plain_workload(manifests, file, self.task.type, self.catalogue, needs_one))
+
+    def _base_for(self, layers: Sequence[Layer], scope: Scope) -> Patches:
+        """As a lock's baseline has it: with the vars and the chart's values of these layers alone."""
+        if not self.chart:
+            return self._rendered(scope)
+        with suppress(CompileError):  # the chart may require a value that only a higher layer gives
+            base = self._plain_base(self.chart.with_values_of(self._for_helm(layers, scope)))
+            if self.type_of(base.workload) == self.type_of(self.base.workload):
+                return base
+        return self.base
 
     def _rendered(self, scope: Scope) -> Patches:
         if self.template is None:
@@ -194,7 +295,8 @@ class Plan:
     def scope_for(self, variables: Node) -> Scope:
         name = self.stated_name
         if not name.is_set:
-            name = self.base.workload["metadata"]["name"] if self.task.file.is_set else ABSENT
+            is_of_file = self.task.file.is_set and not self.speaks_of_chart  # a chart's values may need the name
+            name = self.base.workload["metadata"]["name"] if is_of_file else ABSENT
         if not name.is_set:
             name = _name_of(self.task)
         scope = Scope(variables, self.cluster.facts, self.task.name, name)
@@ -236,24 +338,29 @@ class Plan:
         )
 
     def apply(
-        self, layers: Sequence[Layer], scope: Scope, kind: str
+        self, layers: Sequence[Layer], scope: Scope, kind: str, part: Callable[[Node], Node] | None = None
     ) -> tuple[list[Applied], list[tuple[Layer, Rule]], list[Node]]:
-        """The sections that hold, their rules, and the codes that they allow. `kind` is what `when.type` sees."""
+        """The sections that hold, their rules, and the codes that they allow.
+
+        `kind` is what `when.type` sees. `part` picks what is to be evaluated of each body.
+        """
         applied: list[Applied] = []
         rules: list[tuple[Layer, Rule]] = []
         allowed: list[Node] = []
         merge_rules: tuple[Rule, ...] = ()
+        roles = role_vars(self)
         for layer in layers:
+            own = roles.scope_for(layer, scope) if roles else scope
             below = merge_rules + layer.own_merge_rules
             if not layer.sections:
-                base = self.base if scope is self.scope else self._rendered(scope)
+                base = self.base if scope is self.scope else self._base_for(layers, scope)
                 applied.append(Applied(layer, None, base, below))
             for section in sections_for(layer, self.task.name):
-                if section.when is None or self.applies(section.when, scope, kind):
+                if section.when is None or self.applies(section.when, own, kind):
                     if section.body.fields:
-                        body, faults = self._evaluated(section, scope)
+                        body, faults = self._evaluated(section, own, part)
                         step = Applied(layer, section.when, patches_of(body), below, faults)
-                        applied.append(step)
+                        applied.append(roles.by_pod(step, scope) if roles else step)
                     allowed += section.allow
                     for rule in section.rules:
                         rules.append((layer, rule))
@@ -261,9 +368,11 @@ class Plan:
                             merge_rules += (rule,)
         return applied, rules, allowed
 
-    def _evaluated(self, section: Section, scope: Scope) -> tuple[Node, Sequence[Finding]]:
+    def _evaluated(
+        self, section: Section, scope: Scope, part: Callable[[Node], Node] | None
+    ) -> tuple[Node, Sequence[Finding]]:
         """What is meant for other pods may need vars that this task has no reason to define."""
-        body: Node = section.body
+        body: Node = part(section.body) if part else section.body
         when = section.when
         if not (section.has_expressions and is_dynamic(body)):
             return body, ()
@@ -317,6 +426,12 @@ class Plan:
 _NO_BASE = Patches()
 _OF_COMPANIONS = (("pod",), ("container",), ("metadata",), ("objects",))
 _OF_WORKLOADS = ("pod", "container", "wrapper", "roles", "spec")
+
+
+def _may_name_chart(section: Section, layer: Layer) -> bool:
+    """Or is a Task's own, which is an error if none does."""
+    chart = section.body["chart"]
+    return chart.is_set and (layer.is_own or "name" in chart or "path" in chart or type(chart) is not Map)
 
 
 def _speaks_of_workload(section: Section) -> bool:

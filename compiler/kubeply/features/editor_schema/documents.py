@@ -42,6 +42,7 @@ _DESCRIPTIONS = {
     "patches": "Partial objects that merge into every object of the task that matches. They create none.",
     "images": "By repository, or a prefix with `*`: the name, tag or digest that its images get.",
     "argocd": "How Argo CD syncs the task's folder.",
+    "chart": "A Helm chart, whose objects the task starts from.",
     "folder": "A subfolder of the cluster's output.",
 }
 # Kinds that tasks often have beside their workload. Each one more makes the schema larger.
@@ -148,6 +149,9 @@ class DocumentSchemas:
         data = values.of(Type("mapping", values=STRING)) | structured
         config_map = mapping({"files": files, "data": data} | values.patch)
         image = mapping(dict.fromkeys(("name", "tag", "digest"), values.text) | values.patch)
+        own = self._own_keys(models.ChartModel)
+        chart_parts = {key: described(files, own[key]["description"]) for key in ("valueFiles", "apiVersions")}
+        chart_parts["values"] = described(mapping({}, True), own["values"]["description"])
         objects = values.define("object", self._object())
         body = self.styling | {
             "vars": {"type": ["object", "null"]},
@@ -159,6 +163,7 @@ class DocumentSchemas:
             "images": mapping(values.patch, image),
             "configMaps": mapping(values.patch, config_map),
             "folder": values.text,
+            "chart": mapping(own | chart_parts | values.patch),
             "argocd": mapping(self._own_keys(models.ArgoCDModel) | values.patch),
         }
         return {key: values.define(f"layer.{key}", described(body[key], _DESCRIPTIONS[key])) for key in body}
@@ -217,7 +222,7 @@ class DocumentSchemas:
         own["clusters"] |= {"properties": self._own_keys(models.TaggedModel), "additionalProperties": False}
         by_type = [_where(body, type=name) for name, body in self.by_type.items()]
         has_known_type = {"properties": {"type": {"enum": list(self.by_type)}}, "required": ["type"]}
-        may_be_described = {"anyOf": [{"required": ["type"]}, {"required": ["from"]}]}
+        may_be_described = {"anyOf": [{"required": ["type"]}, {"required": ["from"]}, {"required": ["chart"]}]}
         unknown, any_type = ({"properties": {"roles": each}} for each in (self.roles.of_unknown(), self.body["roles"]))
         untyped = {"if": has_known_type, "else": {"if": may_be_described, "then": unknown, "else": any_type}}
         roles = {"roles": {"description": _DESCRIPTIONS["roles"]}}

@@ -38,6 +38,7 @@ class Files:
         self.root = os.path.realpath(root)
         self.source = source
         self._manifests: dict[str, tuple[list[Node], list[Finding]]] = {}
+        self._without_nulls: dict[str, list[Node]] = {}
         self._folders: dict[str, tuple[dict[str, list[Node]], list[Finding]]] = {}
         self.data_names: set[str] = set()  # the files that were read as something other than layers
         self._contents: dict[str, bytes] = {}
@@ -110,6 +111,19 @@ class Files:
             paths = self.source.matching(reference.text, folder) or paths
         return [self._existing(path, reference) for path in paths]
 
+    def file_or_folder(self, reference: Node) -> str:
+        """The one that a path in a document names."""
+        path = os.path.join(self.path(os.path.dirname(reference.origin.source.name)), reference.text)
+        if fault := self._escape(path, reference.origin, f"`{reference.text}`"):
+            raise CompileError(fault)
+        return (self.inside(path) or ".") if self.source.is_folder(path) else self._existing(path, reference)
+
+    def target_of(self, link: str) -> str:
+        """Raises `CompileError` if it leads out of the project, or out of the library that holds it."""
+        if fault := self._escape(self.path(link), Origin(Source(link)), "this link"):
+            raise CompileError(fault._replace(help="copy what it points to"))
+        return self.inside(self.path(link)) or "."
+
     def _manifest_files(self, top: str, findings: list[Finding]) -> list[str]:
         def list_folder(folder: str) -> Iterator[tuple[str, bool]]:
             for entry in self.source.listing(self.path(folder)):
@@ -153,11 +167,11 @@ class Files:
         return decode(self.source.read(self.path(name), name), name, is_data=is_data)
 
     def manifests_named_by(self, reference: Node, findings: list[Finding]) -> dict[str, list[Node]]:
-        """By file. The path may be a glob or a folder."""
+        """By file, with their nulls. The path may be a glob or a folder."""
         path = os.path.join(self.path(os.path.dirname(reference.origin.source.name)), reference.text)
         is_folder = reference.text and "\0" not in reference.text and self.source.is_folder(path)
         if not is_folder or self._escape(path, reference.origin, ""):
-            return {name: self.manifests(name) for name in self.named_by(reference, globs=True)}
+            return {name: self._objects(name) for name in self.named_by(reference, globs=True)}
         if (folder := self.inside(path) or ".") not in self._folders:
             self._folders[folder] = self._read_folder(folder)
         manifests, faults = self._folders[folder]
@@ -176,24 +190,31 @@ class Files:
             except CompileError as refusal:
                 faults += refusal.findings
         found = sift(inputs, faults, in_project=True)
-        return {name: list(map(as_plain_manifest, objects)) for name, objects in found.items()}, faults
+        return found, faults
 
     def manifests(self, name: str) -> list[Node]:
         """A file of plain manifests, with its `List`s unpacked and its nulls, which say nothing, left out."""
+        if name not in self._without_nulls:
+            self._without_nulls[name] = list(map(_without_nulls, self._objects(name)))
+        return self._without_nulls[name]
+
+    def _objects(self, name: str) -> list[Node]:
         if name not in self._manifests:
             faults: list[Finding] = []
             try:
                 documents = manifests_in(self.text(name, is_data=True), faults)
             except CompileError as refusal:
                 documents, faults = [], list(refusal.findings)
-            self._manifests[name] = [as_plain_manifest(node) for node in documents], faults
+            self._manifests[name] = documents, faults
         manifests, faults = self._manifests[name]
         if faults:
             raise CompileError(*faults)
         return manifests
 
 
-def as_plain_manifest(node: Node) -> Node:
+def _without_nulls(node: Node) -> Node:
     if type(node) is Map:
-        return Map({key: as_plain_manifest(child) for key, child in node.fields.items() if child.is_set}, node.origin)
-    return Seq([as_plain_manifest(item) for item in node.items], node.origin) if type(node) is Seq else node
+        fields = {key: _without_nulls(child) for key, child in node.fields.items() if child.is_set}
+        return node if fields == node.fields else Map(fields, node.origin)
+    items = list(map(_without_nulls, node.items))
+    return node if items == list(node.items) else Seq(items, node.origin)

@@ -73,6 +73,7 @@ class Layer:
         self.origin = node["metadata"]["name"].origin if kind in MODELS and name else node.origin
         self.library = library_of(node.origin)
         self.sections = sections
+        self.has_chart = any("chart" in section.body.fields for section in sections)
         self.uses = entries(node["uses"])
         self.role_uses = list(_role_uses(node)) if "roles" in node.fields else ()
         self.is_launch = kind.startswith("--") or kind == "vars"  # an option of the command, or Python's `vars`
@@ -226,6 +227,14 @@ def read_sections(node: Node, findings: list[Finding]) -> list[Section]:
     return sections
 
 
+def unknown_chart_keys(chart: Node) -> Iterator[Finding]:
+    known = [field.alias or name for name, field in models.ChartModel.model_fields.items()]
+    for key, child in chart.fields.items():
+        if key not in known and key != "$patch":
+            finding = unknown_key(key, child, known)
+            yield finding if finding.replacement else finding._replace(note="a chart's own keys go under `values`")
+
+
 def _section(node: Node, when: When | None, findings: list[Finding]) -> Section:
     for path, styling in _roles_and_groups(node) if "roles" in node.fields else ():
         if "uses" in styling and when:
@@ -239,5 +248,7 @@ def _section(node: Node, when: When | None, findings: list[Finding]) -> Section:
             findings.append(codes.MISPLACED.error(null, f"`{key}` add up, and cannot be removed", help="remove this"))
     if "vars" in node and type(node["vars"]) is not Map:
         findings.append(codes.WRONG_TYPE.error(node["vars"], f"`vars` takes a mapping, not {describe(node['vars'])}"))
+    if "chart" in node.fields:
+        findings += unknown_chart_keys(node["chart"])
     rules = [read_rule(item, findings) for item in node["rules"].items]
     return Section(node, when, [rule for rule in rules if rule], read_params(node["params"], findings))

@@ -12,7 +12,7 @@ API_VERSION = "kubeply/v1"
 BODY_KEYS = frozenset(
     (
         *("vars", "metadata", "workloadName", "pod", "container", "wrapper", "roles", "spec", "patches", "objects"),
-        *("images", "configMaps", "folder", "argocd"),
+        *("images", "configMaps", "folder", "argocd", "chart"),
     )
 )
 
@@ -88,6 +88,19 @@ class LibraryModel(Model):
     git: str = Field(min_length=1, description="The repository's URL, as git takes it.")
     ref: str = Field("HEAD", min_length=1, description="A tag, a branch or a commit.")
     path: str = Field("", description="The folder that holds its profiles/. By default, the top.")
+
+
+class ChartModel(Model):
+    """Its values may be expressions, so it is judged once they are evaluated, and this only names its keys."""
+
+    repo: str | None = Field(None, description="The repository of a published chart: https://... or oci://...")
+    name: str | None = Field(None, description="The name of a published chart.")
+    version: str | None = Field(None, description="Its exact version.")
+    path: str | None = Field(None, description="In place of those, a chart's folder or archive in the project.")
+    release_name: str | None = Field(None, alias="releaseName", description="By default, the task's name.")
+    value_files: Names = Field([], alias="valueFiles", description="Files of values, below this layer's `values`.")
+    values: dict[str, Any] = Field({}, description="Merged across layers by key. Lists are replaced.")
+    api_versions: Names = Field([], alias="apiVersions", description="More names for .Capabilities.APIVersions.")
 
 
 class LayerModel(Model):

@@ -112,6 +112,7 @@ class Patches:
             self.images = ABSENT if faults else images
             findings += faults
         self.folder = body["folder"]
+        self.chart = _of_type(Map, body, "chart", findings) if "chart" in body.fields else ABSENT
         self.findings = findings
 
 
