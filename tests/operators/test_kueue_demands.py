@@ -239,3 +239,13 @@ def test_kueue_passes_over_system_namespaces(namespace, is_warned):
         workloads.JOB, {"metadata namespace": namespace, "metadata labels": QUEUED}, {"kueue": "0.19"}
     )
     assert found == "warning webhook-namespace namespace" * is_warned
+
+
+@pytest.mark.parametrize(
+    ("version", "wanted"),
+    [("0.3", "warning unknown-version"), ("0.17", ""), ("0.18", "error kueue-refused"), ("0.25", "")],
+)
+def test_a_kueue_that_is_not_known_refuses_nothing_by_a_list(version, wanted):
+    changes = {"metadata labels": QUEUED, "metadata annotations": {K + "elastic-job": "true"}}
+    found = workloads.said(workloads.MPI_JOB, changes, {"kueue": version})
+    assert " ".join(found.split()[:2]) == wanted

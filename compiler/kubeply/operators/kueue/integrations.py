@@ -15,6 +15,7 @@ ELASTIC = "kueue.x-k8s.io/elastic-job"
 TOPOLOGY_MODES = tuple(f"kueue.x-k8s.io/podset-{mode}-topology" for mode in ("required", "preferred", "unconstrained"))
 SLICE_LEVEL, SLICE_SIZE = "kueue.x-k8s.io/podset-slice-required-topology", "kueue.x-k8s.io/podset-slice-size"
 TOPOLOGY_SINCE: Version = (0, 14)
+OLDEST_KNOWN, NEWEST_KNOWN = (0, 4), (0, 19)
 _NEVER: Version = (10**7,)
 
 
@@ -59,6 +60,11 @@ def is_queued_by_default(manifest: Manifest) -> bool:
     """Whether this cluster's Kueue heeds the label on this kind, unless its configuration was changed."""
     integration = integration_of(manifest)
     return integration is not None and integration.is_default(manifest.target.version("kueue"))
+
+
+def is_newer_than_known(manifest: Manifest) -> bool:
+    """Such a release may have raised a limit, or lengthened a list."""
+    return manifest.target.runs("kueue") and manifest.target.version("kueue")[:2] > NEWEST_KNOWN
 
 
 def queue_of(manifest: Manifest) -> Node:

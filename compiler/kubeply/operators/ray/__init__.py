@@ -11,6 +11,7 @@ from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.embedded import Embeddings
 from kubeply.kube.kinds import SIZE_KEYS, Discovery, Kind, PodLayout, Presence, Role, always
+from kubeply.kube.live_pods import Observed
 from kubeply.kube.pod_fields import LooseContainer
 from kubeply.kube.rollouts import Rollout
 from kubeply.kube.syncing import Rewriting
@@ -139,5 +140,10 @@ OPERATOR = Operator(
         ),
         _CRON_JOB,
     ],
-    traits=[Checks(f"{__name__}.checks"), Importing(f"{__name__}.importing"), Embeddings(EMBEDDINGS)],
+    traits=[
+        Checks(f"{__name__}.checks"),
+        Observed(f"{__name__}.live"),
+        Importing(f"{__name__}.importing"),
+        Embeddings(EMBEDDINGS),
+    ],
 )

@@ -149,6 +149,7 @@ HABITS = PodInjection(
     added_volumes=ADDED_VOLUMES,
     added_ports=("metrics",),
     mounts_shared_memory=True,
+    resolves_peers=lambda ray, pod: pod.role != "head",
     drops_mounts=_drops_mounts,
     joins_command=_joins_command,
     decides_success=lambda ray, pod: pod.role == "submitter",

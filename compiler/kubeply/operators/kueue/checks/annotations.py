@@ -17,6 +17,7 @@ from kubeply.operators.kueue.integrations import (
     SLICE_SIZE,
     TOPOLOGY_MODES,
     TOPOLOGY_SINCE,
+    is_newer_than_known,
 )
 from kubeply.operators.kueue.queueing import GROUP, queued_metadata
 
@@ -28,13 +29,14 @@ _POD_GROUP, _POD_GROUP_SIZE = f"{GROUP}/pod-group-name", f"{GROUP}/pod-group-tot
 def annotation_faults(manifest: Manifest, label: Node) -> Iterator[Finding]:
     kind, version = manifest.kind, manifest.target.version("kueue")
     annotations = queued_metadata(manifest)["annotations"]
+    lists_elastic_kinds = version >= (0, 18) and not is_newer_than_known(manifest)
     if kind.group == "batch":
         yield from _job(
             manifest.spec if kind.name == "Job" else manifest.spec["jobTemplate"]["spec"], annotations, label
         )
     elif kind.name == "Pod":
         yield from _pod_group(manifest.metadata, label)
-    elif annotations[ELASTIC].text == "true" and kind.group != "ray.io" and version >= (0, 18):
+    elif annotations[ELASTIC].text == "true" and kind.group != "ray.io" and lists_elastic_kinds:
         yield refused(annotations[ELASTIC], f"an elastic {kind.name}", "remove this annotation", label)
     for pod in manifest.pods if version >= TOPOLOGY_SINCE else ():
         if own := pod.template["metadata"]["annotations"]:

@@ -9,14 +9,24 @@ from functools import partial
 from kubeply.checks.common import is_true, whole_number
 from kubeply.checks.placement.codes import QUEUE_NEVER_ADMITS
 from kubeply.checks.registry import check
+from kubeply.checks.structure.apis import UNKNOWN_VERSION
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
 from kubeply.core.versions import Version, show_version
-from kubeply.kube.counting import count_of, pod_sets
+from kubeply.kube.counting import LARGEST_COUNT, count_of, pod_sets
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.kueue.checks.annotations import annotation_faults
 from kubeply.operators.kueue.codes import KUEUE_BYPASSED, KUEUE_REFUSED, refused
-from kubeply.operators.kueue.integrations import ELASTIC, POD, QUEUE_LABEL, Integration, integration_of, queue_of
+from kubeply.operators.kueue.integrations import (
+    ELASTIC,
+    OLDEST_KNOWN,
+    POD,
+    QUEUE_LABEL,
+    Integration,
+    integration_of,
+    is_newer_than_known,
+    queue_of,
+)
 
 _ELASTIC_SINCE: dict[str, Version] = {"RayCluster": (0, 14), "RayJob": (0, 16), "RayService": (0, 17)}
 _TIME_LIMIT = "kueue.x-k8s.io/max-exec-time-seconds"
@@ -35,6 +45,9 @@ def queue(manifest: Manifest) -> Iterator[Finding]:
     if not label.text:
         if integration or manifest.kind.is_batch:
             yield from _misplaced(manifest)
+    elif manifest.target.version("kueue") < OLDEST_KNOWN:
+        message = f"this Kueue is older than {show_version(OLDEST_KNOWN)}, the oldest that kubeply knows"
+        yield UNKNOWN_VERSION.warning(label, message, help="upgrade; what it refuses or passes over is not checked")
     elif integration is None:
         if why := _UNHEEDED.get(manifest.kind.name):
             yield KUEUE_BYPASSED.warning(label, f"`{QUEUE_LABEL}` has no effect here: {why}", help="remove it")
@@ -108,7 +121,10 @@ def _turned_off(manifest: Manifest, label: Node, integration: Integration) -> It
         )
 
 
-def _most_pod_sets(version: Version) -> int:
+def _most_pod_sets(manifest: Manifest) -> int:
+    if is_newer_than_known(manifest):
+        return LARGEST_COUNT
+    version = manifest.target.version("kueue")
     return 18 if version >= (0, 19) else 10 if version >= (0, 18) else 8
 
 
@@ -117,7 +133,7 @@ def _is_elastic(manifest: Manifest) -> bool:
 
 
 def _job_set(manifest: Manifest, label: Node) -> Iterator[Finding]:
-    jobs, most = manifest.spec["replicatedJobs"].items, _most_pod_sets(manifest.target.version("kueue"))
+    jobs, most = manifest.spec["replicatedJobs"].items, _most_pod_sets(manifest)
     if len(jobs) > most:
         yield refused(jobs[most], f"more than {most} `replicatedJobs` here", "join some of them", label)
     for job in jobs:
@@ -132,7 +148,7 @@ def _job_set(manifest: Manifest, label: Node) -> Iterator[Finding]:
 
 def _spark(manifest: Manifest, label: Node) -> Iterator[Finding]:
     mode, scaling = manifest.spec["mode"], manifest.spec["dynamicAllocation"]["enabled"]
-    if mode.text not in ("", "cluster"):
+    if mode.text not in ("", "cluster") and not is_newer_than_known(manifest):
         yield refused(mode, "a `mode` other than `cluster`", "write `cluster`", label)
     if scaling and not _is_elastic(manifest):
         yield refused(scaling, "`dynamicAllocation` in a job that is not elastic", "give it fixed `instances`", label)
@@ -160,7 +176,7 @@ def _ray(manifest: Manifest, label: Node) -> Iterator[Finding]:
             yield refuse(autoscaling, "`enableInTreeAutoscaling` in a job that is not elastic", help)
     # Each group is a pod set, and so are the head and the submitter.
     has_submitter = kind == "RayJob" and spec["submissionMode"].text in ("", "K8sJobMode")
-    most = _most_pod_sets(version) - 1 - has_submitter
+    most = _most_pod_sets(manifest) - 1 - has_submitter
     groups = cluster["workerGroupSpecs"]
     if len(groups.items) > most:
         yield refuse(groups.items[most], f"more than {most} `workerGroupSpecs` here", "join some groups")

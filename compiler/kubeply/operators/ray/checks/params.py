@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 
 from kubeply.checks.common import whole_number
-from kubeply.core.diagnostics import Code, Finding, describe, nearest
+from kubeply.core.diagnostics import Code, Finding, describe, nearest, suggest
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.core.quantity import parse_quantity
@@ -83,7 +83,7 @@ def _fault(key: str, value: Node, is_head: bool) -> Finding | None:
         is_certain = key.lower().replace("_", "").replace("-", "") == guess.replace("-", "")
         if is_certain or abs(len(key) - len(guess)) <= 2:
             report = RAY_START_PARAMS.error if is_certain else RAY_START_PARAMS.warning
-            return report(value, f"`ray start` has no flag `--{key}`", help=f"did you mean `{guess}`?")
+            return report(value, f"`ray start` has no flag `--{key}`", help=suggest(guess))
     if key == "block" and text.lower() == "false":
         return RAY_IGNORED_FIELD.warning(value, "KubeRay always turns `block` on", help="remove it")
     if key in _HEAD_ONLY and not is_head:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from kubeply.core.diagnostics import Code, CompileError, Finding, describe, nearest
+from kubeply.core.diagnostics import Code, CompileError, Finding, describe, nearest, suggest
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar
 from kubeply.syntax.yaml import parse_embedded
 
@@ -43,7 +43,7 @@ def misspelt_keys(mapping: Node, known: Collection[str], code: Code, where: str)
             is_certain = key.lower().replace("_", "").replace("-", "") == guess.replace("_", "")
             if is_certain or abs(len(key) - len(guess)) <= 2:
                 report = code.error if is_certain else code.warning
-                yield report(value, f"Ray does not read `{key}` in {where}", help=f"did you mean `{guess}`?")
+                yield report(value, f"Ray does not read `{key}` in {where}", help=suggest(guess))
 
 
 def runtime_env_faults(env: Node, *, can_upload: bool) -> Iterator[Finding]:
