@@ -106,6 +106,22 @@ def test_hover_on_a_param_keeps_its_doc_as_text(editor):
     assert "# dev/web, prod/web\nvars.nodes = 2" in text
 
 
+def test_an_editor_that_takes_no_markdown_gets_none(editor):
+    plain = Editor(editor.root, formats=["plaintext"])
+    try:
+        contents = plain.type(WEB).at("hover", WEB, "image")["contents"]
+    finally:
+        plain.close()
+    assert (contents["kind"], contents["value"][:10]) == ("plaintext", "# dev/web\n")
+
+
+@pytest.mark.parametrize("mark", ["\u2028", "\u2029", "\x85"])
+def test_only_a_line_feed_ends_a_line(editor, mark):
+    editor.type(WEB, f"# pasted{mark}\n" + TASK + "  workingDr: /work\n")
+    (fault,) = editor.diagnostics(WEB, lambda found: any("workingDr" in each["message"] for each in found))
+    assert editor.text_at(editor.uri(WEB), fault["range"])[1] == "workingDr: /work"
+
+
 def test_hover_works_while_the_file_is_half_typed(editor):
     editor.type(WEB, TASK + "  comm\nspec: {\n")
     assert "web:9" in editor.at("hover", WEB, "image")["contents"]["value"]
@@ -167,6 +183,9 @@ def test_references(editor, word, found):
         ("@Task web\nuses: [g‸\ntype: Job\n", {"gpu", "pins"}, {"web"}),
         ("@Task web\nuses:\n  - ‸\n", {"gpu"}, set()),
         ("@Task web\nuses: [gpu]\nvars:\n  ‸\n", {"nodes"}, set()),
+        ('@Profile p\nrules:\n  - assert: "${{ ‸\n', {"total", "pod", "vars"}, set()),
+        ('@Profile p\nrules:\n  - assert: "${{ pod.securityContext.‸\n', {"runAsUser"}, {"total"}),
+        (TASK + '  args: ["${{ ‸\n', {"vars"}, {"total"}),
         ("@Task web\ntype: ‸\n", {"Job", "RayJob"}, set()),
         ("@Task web\nroles:\n  ‸\ntype: RayJob\n", {"head", "worker", "submitter"}, {"master"}),
         ("@Task web\ntype: RayJob\nroles:\n  worker:\n    ‸\n", {"groups", "maxReplicas", "container"}, set()),

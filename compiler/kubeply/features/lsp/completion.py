@@ -24,6 +24,7 @@ from kubeply.language.documents.rule_syntax import RuleModel
 from kubeply.language.evaluate.basics import NAMES
 from kubeply.language.evaluate.functions import FILTERS
 from kubeply.language.params import params_of
+from kubeply.language.rules.assertion_names import assertion_names
 
 _STYLING = ("pod", "container", "wrapper", "uses")
 
@@ -83,6 +84,14 @@ class _Completer:
         yield from (Choice(name, is_key, f"{param.takes}. {param.doc}".strip()) for name, param in self.params.items())
 
     def in_expression(self, typed: str) -> Iterable[Choice]:
+        found = self._in_any_expression(typed)
+        if not re.search(r"\bassert:\s*[\"']?\$\{\{(?:(?!\}\}).)*$", typed) or re.search(r"\|\s*\w*$", typed):
+            return found
+        owner = re.search(r"([\w.]+)\.\w*$", typed)
+        names = assertion_names(owner[1].split(".") if owner else (), self._workload(())[1].child("spec"))
+        return [*found, *(Choice(name, detail=detail) for name, detail in names.items())]
+
+    def _in_any_expression(self, typed: str) -> Iterable[Choice]:
         if owner := re.search(r"([\w.]+)\.\w*$", typed):
             root, *path = owner[1].split(".")
             if root == "vars" and not path:

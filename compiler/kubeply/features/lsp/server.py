@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 from lsprotocol import types
 from pygls import uris
-from pygls.capabilities import get_capability
 from pygls.lsp.server import LanguageServer
 
 from kubeply.core.diagnostics import CompileError, Diagnostic
@@ -184,7 +183,8 @@ def _changed_outside(server: Server, params: types.DidChangeWatchedFilesParams) 
 def _hover(server: Server, params: types.HoverParams) -> types.Hover | None:
     at = _cursor(server, params.text_document.uri, params.position)
     # In the editor's order of preference. One that names none is sure only of plain text.
-    formats = get_capability(server.client_capabilities, "text_document.hover.content_format") or [_PLAIN_TEXT]
+    able = server.client_capabilities.text_document
+    formats = (able and able.hover and able.hover.content_format) or [_PLAIN_TEXT]
     text = at and hover(at.sound, at.file, at.document, at.line, at.column, formats[0] != _PLAIN_TEXT)
     return types.Hover(types.MarkupContent(formats[0], text)) if text else None
 
