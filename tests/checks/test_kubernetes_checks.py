@@ -68,7 +68,7 @@ def test_pods_inside_custom_resources_are_checked():
     resources = "resources: {requests: {cpu: 2}, limits: {cpu: 1}}"
     notebook = custom("example.com/v1", "Notebook", f"template: {{{pod_spec(resources, image='')}}}")
     assert found(ray_cluster(container=resources), "request-over-limit") == ["error[request-over-limit]"]
-    assert sorted(found(notebook)) == ["error[missing-field]", "error[request-over-limit]"]
+    assert sorted(found(notebook)) == ["error[request-over-limit]", "warning[missing-field]"]
 
 
 def test_a_dangling_mount_is_a_warning_where_kuberay_drops_it():

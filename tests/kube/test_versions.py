@@ -162,3 +162,15 @@ def test_the_example_in_the_docs():
     blocks = dict(re.findall(r"```(yaml|text)\n(.*?)```", page, re.DOTALL)[1::-1])
     found = kubeply.lint(blocks["yaml"], name="job.yaml", operators={"training-operator": "1.7.0"})
     assert [str(each) for each in found if each.code in CODES] == blocks["text"].splitlines()
+
+
+def test_an_operators_own_lists_and_rules_allow_for_a_version_that_is_not_known():
+    def severities(policy, version):
+        job = torch()
+        job["spec"]["runPolicy"] = {"cleanPodPolicy": policy}
+        found = lint(job, training_operator=version)
+        return [each.partition("[")[0] for each in found if "cleanPodPolicy" in each]
+
+    assert severities("Failed", "1.9.4") == severities("Runing", "1.9.4") == ["error"]
+    assert severities("Failed", "3.0") == []
+    assert severities("Runing", "3.0") == severities("Failed", "1.4") == ["warning"]

@@ -1,86 +1,61 @@
-"""What a cluster's CRD asks of an object beyond its structure: unique items, formats, branches and CEL rules."""
+"""What a cluster's CRD asks of a value beyond its structure: unique items, formats, branches and CEL rules."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
 
 from kubeply.checks.crds.keywords import check_fully, check_keywords
 from kubeply.checks.crds.lists import repeated_items
-from kubeply.checks.crds.schemas import Schema, root_schema, stored
-from kubeply.checks.requirements import DUPLICATE_ITEM
-from kubeply.checks.structure import check_as
+from kubeply.checks.crds.schemas import schema_of, stored
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
-from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, walk, with_field
-from kubeply.kube.manifest import Manifest
-from kubeply.kube.schema import Type, manifest_type
-from kubeply.kube.schema.catalog import api_for, is_filled_in
-from kubeply.kube.schema.crds import crds_of
-
-if TYPE_CHECKING:
-    from kubeply.checks.crds.rules import CelRule
+from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, with_field
+from kubeply.kube.schema import ANY, Type
+from kubeply.kube.schema.catalog import is_filled_in
+from kubeply.kube.schema.shapes import Shape
 
 # After one of these, the value is not what the user meant, and what a rule makes of it is beside the point.
 _MALFORMED = codes.WRONG_TYPE.name, codes.MISSING_FIELD.name, codes.UNKNOWN_FIELD.name, codes.INVALID_VALUE.name
 
 
-class _Fault(NamedTuple):
-    finding: Finding
-    subject: Node  # the value that was judged
-    rule: CelRule | None = None
-
-
-def check_against_crd(
-    manifest: Manifest, known: Sequence[Finding], others: Callable[[Manifest], Sequence[Finding]]
-) -> list[Finding]:
-    """`known` are the faults of its structure, and `others` gives those of the checks to come. Neither is repeated."""
-    group, _, version = manifest.api_version.rpartition("/")
-    crd = crds_of(manifest.target).get((group, manifest.node["kind"].text))
-    if crd is None or version not in crd.schemas:
-        return []
-    node, schema = manifest.node, root_schema(crd.schemas[version])
-    if version in crd.with_status:
-        node = with_field(node, ["status"], ABSENT)
-    if not manifest.name and (prefix := manifest.metadata["generateName"]):
-        made = prefix.text[:58] + "xxxxx"
-        node = with_field(node, ["metadata", "name"], Scalar(made, made, prefix.origin))
-    findings: list[Finding] = []
-    if metadata := schema.properties.get("metadata"):
-        findings += check_fully(node["metadata"], metadata)
-    faults, resources = _check(node, schema)
-    for resource in resources:
-        findings += _check_embedded(resource, manifest)
-    if faults:
-        findings += _worth_reporting(faults, manifest, known, others)
-    repeats = set(known) if findings else ()
-    return [finding for finding in findings if finding not in repeats]
-
-
-@memoize
-def _check(node: Node, schema: Schema) -> tuple[Sequence[_Fault], Sequence[Node]]:
-    """The faults in a value, and the objects that it embeds."""
-    faults: list[_Fault] = []
-    resources: list[Node] = [node] if schema.is_resource and not schema.is_root and type(node) is Map else []
-    children = [(child, schema.child(key)) for key, child in node.fields.items()]
-    for child, inner in children or [(item, schema.values) for item in node.items]:
-        if inner and inner.has_work and child.is_set and not (schema.is_root and child is node["metadata"]):
-            its_faults, its_resources = _check(child, inner)
-            faults += its_faults
-            resources += its_resources
-    if schema.has_keywords:
-        faults += (_Fault(finding, node) for finding in check_keywords(stored(node, schema), schema))
-    if schema.is_unordered and type(node) is Seq:
-        faults += (_Fault(finding, ABSENT) for finding in repeated_items(node, schema))
-    if schema.has_rules:
+def check_beyond_structure(node: Node, shape: Shape, inside: Sequence[Finding]) -> list[Finding]:
+    """`inside` are the faults that were found in the value so far."""
+    schema = schema_of(shape.keywords, is_root=shape.parent is ANY)
+    findings = list(repeated_items(node, schema)) if schema.is_unordered and type(node) is Seq else []
+    if schema.is_root:
+        node = _as_created(node, shape)
+        if metadata := schema.properties.get("metadata"):
+            findings += check_fully(node["metadata"], metadata)
+    elif schema.is_resource and type(node) is Map:
+        findings += _check_embedded(node)
+    # Each with a test of whether a field has a part in it.
+    faults: list[tuple[Finding, Callable[[str], bool]]] = []
+    if not _is_malformed(inside):
+        faults += ((each, each.lacks.__contains__) for each in check_keywords(stored(node, schema), schema))
+    if schema.has_rules and not _is_malformed([*inside, *(each for each, _ in faults)]):
         from kubeply.checks.crds.rules import broken_rules
 
-        faults += (_Fault(finding, node, rule) for rule, finding in broken_rules(node, schema))
-    return faults, resources
+        faults += ((each, rule.names) for rule, each in broken_rules(node, schema))
+    operator = shape.scope.operator
+    filled = set(_left_to_webhook(node, shape.type, operator.owner)) if faults and operator else ()
+    return findings + [each for each, turns_on in faults if not any(map(turns_on, filled))]
 
 
-def _check_embedded(resource: Node, manifest: Manifest) -> Iterator[Finding]:
+def _is_malformed(findings: Sequence[Finding]) -> bool:
+    return any(each.severity == "error" and each.code in _MALFORMED for each in findings)
+
+
+def _as_created(node: Node, shape: Shape) -> Node:
+    """The server drops a `status` that is a subresource, and makes a name, before it validates."""
+    if shape.crd and shape.crd.fields["status"] is ANY:
+        node = with_field(node, ["status"], ABSENT)
+    if not node["metadata"]["name"] and (prefix := node["metadata"]["generateName"]):
+        made = prefix.text[:58] + "xxxxx"
+        node = with_field(node, ["metadata", "name"], Scalar(made, made, prefix.origin))
+    return node
+
+
+def _check_embedded(resource: Node) -> Iterator[Finding]:
     for key in ("apiVersion", "kind"):
         if resource[key].value in (None, "") and not resource[key]:
             message = f"`{key}` is required in an embedded object, and is not set"
@@ -90,44 +65,17 @@ def _check_embedded(resource: Node, manifest: Manifest) -> Iterator[Finding]:
     name = resource.at("metadata", "name")
     if name.text in (".", "..") or "/" in name.text or "%" in name.text:
         yield codes.INVALID_VALUE.error(name, "a name may not be `.` or `..`, or have `/` or `%` in it")
-    if "metadata" in resource:
-        yield from check_as(resource["metadata"], "ObjectMeta", manifest)
 
 
-def _worth_reporting(
-    faults: Sequence[_Fault],
-    manifest: Manifest,
-    known: Sequence[Finding],
-    others: Callable[[Manifest], Sequence[Finding]],
-) -> Iterator[Finding]:
-    errors = [*known, *(fault.finding for fault in faults if not fault.rule)]
-    malformed = {each.at for each in errors if each.severity == "error" and each.code in _MALFORMED}
-    misshapen = {each.at for each in known if each.severity == "error" and each.code in _MALFORMED}
-    repeats: set[object] = set()
-    if any(fault.finding.code == DUPLICATE_ITEM.name for fault in faults):
-        found = (*known, *others(manifest))
-        repeats = {each.at for each in found if each.code == DUPLICATE_ITEM.name and each.severity == "error"}
-    api_version, kind = manifest.api_version, manifest.node["kind"].text
-    api = api_for(api_version, kind, manifest.target)
-    whole = manifest_type(api_version, kind, manifest.target)
-    pending = list(_left_to_webhook(manifest.node, whole, api.owner)) if api else []
-    for finding, subject, rule in faults:
-        inside = set(walk(subject)) if malformed or pending else set()
-        is_echo = not inside.isdisjoint(malformed if rule else misshapen)
-        is_mended = any(
-            holder in inside and (rule.names(key) if rule else key in finding.lacks) for holder, key in pending
-        )
-        is_repeat = finding.code == DUPLICATE_ITEM.name and finding.at in repeats
-        if not (is_echo or is_mended or is_repeat):
-            yield finding
-
-
-def _left_to_webhook(node: Node, type: Type, operator: str) -> Iterator[tuple[Node, str]]:
-    """Each mapping that lacks a field which the operator fills in before the server validates, with that field."""
+def _left_to_webhook(node: Node, type: Type, operator: str) -> Iterator[str]:
+    """The fields that a value lacks, and that the operator fills in before the server validates."""
     if node.is_set:
-        yield from ((node, key) for key in type.fields if key not in node and is_filled_in(operator, type.name, key))
+        yield from (key for key in type.fields if key not in node and is_filled_in(operator, type.name, key))
     for key, child in node.fields.items():
         yield from _left_to_webhook(child, type.child(key), operator)
-    if type.values:
-        for item in node.items:
-            yield from _left_to_webhook(item, type.values, operator)
+    for item in node.items:
+        yield from _left_to_webhook(item, type.values or ANY, operator)
+
+
+def check_against_crd(*arguments: object) -> list[Finding]:
+    return []

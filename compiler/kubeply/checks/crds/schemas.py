@@ -48,23 +48,8 @@ class Schema:
     def defaults(self) -> dict[str, Node]:
         return {key: child.node["default"] for key, child in self.properties.items() if "default" in child.node}
 
-    @cached_property
-    def has_keywords(self) -> bool:
-        """Whether it has one that the check of structure passes over."""
-        by_type = {"string": "format", "object": "enum", "array": "enum"}.get(self.node["type"].text, "multipleOf")
-        return bool(self.branches) or any(key in self.node for key in (by_type, "minProperties", "maxProperties"))
 
-    @cached_property
-    def has_work(self) -> bool:
-        """Whether anything here or below is for this package to check."""
-        if self.is_unordered or self.is_resource or self.has_rules or self.has_keywords:
-            return True
-        return any(child.has_work for child in (*self.properties.values(), self.values) if child)
-
-
-@memoize
-def root_schema(node: Node) -> Schema:
-    return Schema(node, is_root=True)
+schema_of = memoize(Schema)
 
 
 @memoize

@@ -8,6 +8,7 @@ from kubeply.checks.injection import injection_of
 from kubeply.checks.kubernetes.commands import command_is_split_right
 from kubeply.checks.registry import check
 from kubeply.checks.requirements import CONFLICTING_FIELDS
+from kubeply.checks.structure import may_be_filled_in
 from kubeply.core.codes import MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
 from kubeply.core.memory import memoize
@@ -60,7 +61,7 @@ def pods_are_complete(manifest: Manifest) -> list[Finding]:
                 findings += command_is_split_right(fields["command"], container["args"].items, env)
             if not _HANDLER_KEYS.isdisjoint(fields):
                 findings += _named_ports_exist(container, injection.added_ports)
-    return findings
+    return findings if manifest.kind.is_described else list(map(may_be_filled_in, findings))
 
 
 def _lacks_image(container: Node) -> Iterator[Finding]:

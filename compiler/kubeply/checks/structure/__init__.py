@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from kubeply.checks.registry import VALUE_CHECKS
+from kubeply.checks.requirements import DUPLICATE_ITEM
 from kubeply.checks.structure import crd_codes as crd_codes  # `allow` must know them before any CRD is met
 from kubeply.checks.structure.apis import check_identity, check_served, still_encrypted
 from kubeply.checks.structure.keys import link_key, pruned_field, stray_key
@@ -27,7 +28,10 @@ from kubeply.kube.target import Target
 _GROUPS_WITH_POD_LOOKALIKES = ("serving.knative.dev",)
 
 
-def check_structure(manifest: Manifest) -> list[Finding]:
+def check_structure(
+    manifest: Manifest, others: Callable[[Manifest], Sequence[Finding]] = lambda _: ()
+) -> list[Finding]:
+    """`others` gives the findings of the checks to come, which a CRD's list keys are not to repeat."""
     node = manifest.node
     api_version, kind = manifest.api_version, manifest.kind.name
     findings = [] if api_version and kind and manifest.name.text else check_identity(node)
@@ -44,7 +48,14 @@ def check_structure(manifest: Manifest) -> list[Finding]:
         for pod in manifest.pods:
             if pod.path and pod.template.is_set and _type_at(shape.type, pod.path).name != template.name:
                 findings += _check(pod.template, loose_shape(template, shape), target)
+    if shape.crd and any(each.code == DUPLICATE_ITEM.name for each in findings):
+        last = {each.at: each for each in (*findings, *others(manifest)) if _is_repeat(each)}
+        findings = [each for each in findings if not _is_repeat(each) or last[each.at] is each]
     return findings
+
+
+def _is_repeat(finding: Finding) -> bool:
+    return finding.code == DUPLICATE_ITEM.name and finding.severity == "error"
 
 
 def check_as(node: Node, type_name: str, manifest: Manifest) -> Sequence[Finding]:
@@ -89,8 +100,21 @@ def _target(
 
 @memoize
 def _check(node: Node, shape: Shape, target: Target) -> Sequence[Finding]:
-    if shape.form != "mapping":
-        return _check_list(node, shape, target) if shape.form == "list" else check_scalar(node, shape)
+    if shape.form == "mapping":
+        findings = _check_mapping(node, shape, target)
+    else:
+        findings = _check_list(node, shape, target) if shape.form == "list" else check_scalar(node, shape)
+    if not shape.keywords.is_set:
+        return findings
+    from kubeply.checks.crds import check_beyond_structure
+
+    if shape.keywords["x-kubernetes-embedded-resource"] and "metadata" in node:
+        metadata = loose_shape(named_type("ObjectMeta"), shape)
+        findings = [*findings, *(each for each in _check(node["metadata"], metadata, target) if each not in findings)]
+    return [*findings, *(each for each in check_beyond_structure(node, shape, findings) if each not in findings)]
+
+
+def _check_mapping(node: Node, shape: Shape, target: Target) -> Sequence[Finding]:
     if type(node) is not Map:
         return (wrong_type(node, shape.form),)
     findings: list[Finding] = []
@@ -104,12 +128,22 @@ def _check(node: Node, shape: Shape, target: Target) -> Sequence[Finding]:
             findings += _check(child, inner, target)
     for key in shape.required:
         if key not in fields or not (fields[key].is_set or shape.takes_null(key)):
-            findings += _missing(key, node, shape)
+            missing = _missing(key, node, shape)
+            findings += map(may_be_filled_in, missing) if shape.scope.is_undescribed and not shape.crd else missing
     for check in VALUE_CHECKS.get(shape.name, ()):
         if found := list(check(node, target)):
+            if shape.scope.is_undescribed:
+                found = list(map(may_be_filled_in, found))
             release = shape.scope.kubernetes if shape.is_native else shape.scope.operator
             findings += hedged(found, release) if release else found
     return findings
+
+
+def may_be_filled_in(finding: Finding) -> Finding:
+    """In a kind that nobody has described, a preset or the controller may supply what a pod lacks."""
+    if finding.code not in (codes.MISSING_FIELD.name, "missing-volume"):
+        return finding
+    return finding._replace(severity="warning", note="kubeply does not know this kind, whose controller may supply it")
 
 
 def _shape_under(key: str, child: Node, shape: Shape, findings: list[Finding]) -> Shape | None:

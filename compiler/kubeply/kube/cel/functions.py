@@ -95,7 +95,7 @@ def _holds_range(outer: str, inner: str) -> bool:
 
 
 def _is_link_local_multicast(text: str) -> bool:
-    packed = _ip(text).packed
+    packed: bytes = _ip(text).packed
     return packed[:3] == b"\xe0\0\0" if len(packed) == 4 else packed[0] == 0xFF and packed[1] & 0xF == 2
 
 

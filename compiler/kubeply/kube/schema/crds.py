@@ -28,6 +28,8 @@ _SIGNATURES = {
 }
 _HOLDERS = {"PodSpec": "PodTemplateSpec", "ServiceSpec": "Service"}
 _ITEM_KEYS = {"Container": ("name",), "EnvVar": ("name",), "Volume": ("name",), "VolumeMount": ("mountPath",)}
+_KEYWORDS = {"allOf", "anyOf", "oneOf", "not", "minProperties", "maxProperties"}
+_KEYWORDS |= {"x-kubernetes-validations", "x-kubernetes-embedded-resource"}
 _QUANTITY_SUFFIXES = "[KMGTPE]i"
 
 
@@ -69,21 +71,29 @@ def crd_type(api_version: str, kind: str, target: Target) -> Type | None:
         return None
     group, _, version = api_version.rpartition("/")
     crd = crds_of(target).get((group, kind))
-    return _object_type(crd.schemas[version]) if crd and version in crd.schemas else None
+    return _object_type(crd.schemas[version], version in crd.with_status) if crd and version in crd.schemas else None
 
 
 @memoize
-def _object_type(schema: Node) -> Type:
+def _object_type(schema: Node, drops_status: bool) -> Type:
     body = type_of_schema(schema)
-    fields = {**body.fields, "apiVersion": STRING, "kind": STRING, "metadata": ANY, "status": ANY}
+    fields = {**body.fields, "apiVersion": STRING, "kind": STRING, "metadata": ANY}
+    if drops_status or "status" not in fields:
+        fields["status"] = ANY
     history = {key: changes for key, changes in body.history.items() if fields[key] is body.fields[key]}
-    return Type("mapping", fields=fields, values=ANY if body is ANY else body.values, history=history)
+    whole = Type("mapping", fields=fields, values=ANY if body is ANY else body.values, history=history)
+    whole.keywords = schema
+    return whole
 
 
 def type_of_schema(schema: Node, *, is_item: bool = False) -> Type:
     type = _type_of_value(schema)
     if type is not ANY:
         type.takes_null = schema["nullable"].value is True or (is_item and "default" in schema)
+        by_form = {"string": "format", "mapping": "enum", "list": "enum"}.get(type.form, "multipleOf")
+        is_unordered = schema["x-kubernetes-list-type"].text in ("set", "map")
+        if is_unordered or by_form in schema or not _KEYWORDS.isdisjoint(schema.fields):
+            type.keywords = schema
     return type
 
 

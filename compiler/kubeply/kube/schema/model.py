@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
+from kubeply.core.nodes import ABSENT
 from kubeply.core.versions import Version
 
 Form = Literal["any", "string", "integer", "number", "boolean", "int-or-string", "quantity", "mapping", "list"]
@@ -67,6 +68,7 @@ class Type:
         self.history = history  # of each field that is required or has changed
         self.owner = owner  # whose versions `history` counts in: `kubernetes` or an operator
         self.takes_null = takes_null  # by a CRD's `nullable`, or as an item that has a default
+        self.keywords = ABSENT  # the CRD's own schema, where that asks more of this value than a Type can say
 
     def __repr__(self) -> str:
         return f"<Type {self.name or self.form}>"

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kubeply.core.memory import memoize
+from kubeply.core.nodes import ABSENT
 from kubeply.core.versions import Version
 from kubeply.kube.schema import manifest_type
 from kubeply.kube.schema.catalog import (
@@ -46,6 +47,7 @@ class Releases(NamedTuple):
     kubernetes: Release
     operator: Release | None = None
     is_custom: bool = False  # inside a custom resource
+    is_undescribed: bool = False  # of a kind whose controller may fill in anything that its CRD does not require
 
 
 class Lack(NamedTuple):
@@ -74,6 +76,7 @@ class Shape:
         self.parent = parent  # the mapping that holds it, for telling where a stray key belongs
         self.is_native = is_native  # part of a Kubernetes type
         self.crd = None if written is ANY else written
+        self.keywords = self.crd.keywords if self.crd else ABSENT
         # The Types that a value must satisfy, each with whether its lists of values are known to be whole.
         self.rules: list[tuple[Type, bool]] = [(self.crd, True)] if self.crd else []
         if type is not ANY and (is_native or not self.crd):
@@ -84,7 +87,7 @@ class Shape:
         self.required = self._required() if self.form == "mapping" else ()
         # A scalar of this class is right without a closer look.
         is_plain = all(rule.form == self.form and not rule.limits and not rule.format for rule, _ in self.rules)
-        self.plain = {"string": str, "boolean": bool}.get(self.form) if is_plain else None
+        self.plain = {"string": str, "boolean": bool}.get(self.form) if is_plain and not self.keywords else None
 
     @cached_property
     def values(self) -> Shape | None:
@@ -193,7 +196,8 @@ def object_shape(api_version: str, kind: str, target: Target) -> Shape:
     api = api_for(api_version, kind, target)
     is_native = api is not None and api.owner == KUBERNETES
     operator = release_of(api.owner, target) if api and not is_native else None
-    scope = Releases(release_of(KUBERNETES, target), operator, not is_native)
+    is_undescribed = not api and not target.catalogue.kind(api_version.rpartition("/")[0], kind).is_described
+    scope = Releases(release_of(KUBERNETES, target), operator, not is_native, is_undescribed)
     union = manifest_type(api_version, kind, target)
     return _shape(union, union.name, crd_type(api_version, kind, target), scope, ANY, is_native)
 

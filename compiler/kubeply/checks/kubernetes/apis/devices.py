@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 
 from kubeply.checks.kubernetes.apis.expressions import expression
 from kubeply.checks.kubernetes.apis.rules import DISTINCT, all_of, any_among, keyed, mapping, one_among
-from kubeply.checks.kubernetes.resources import is_extended
 from kubeply.checks.kubernetes.volumes import DRIVER_NAME
 from kubeply.checks.registry import check
 from kubeply.checks.requirements import (
@@ -27,6 +26,7 @@ from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Finding, describe, did_you_mean
 from kubeply.core.nodes import Map, Node
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.resources import is_extended
 
 _MOST = 32
 _ATTRIBUTE = Form(

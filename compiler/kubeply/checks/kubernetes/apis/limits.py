@@ -7,7 +7,7 @@ from itertools import combinations
 
 from kubeply.checks.kubernetes.apis.rules import FILLED_ITEMS, amount_not_negative, mapping
 from kubeply.checks.kubernetes.metadata import values_suit_operator
-from kubeply.checks.kubernetes.resources import amount_of, container_resource, is_extended
+from kubeply.checks.kubernetes.resources import amount_of, container_resource
 from kubeply.checks.registry import check
 from kubeply.checks.requirements import (
     CONFLICTING_FIELDS,
@@ -22,6 +22,7 @@ from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding, did_you_mean
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.resources import is_extended
 
 _COMPUTE = tuple(f"{side}{name}" for side in ("", "requests.", "limits.") for name in ("cpu", "memory"))
 _DISK = ("ephemeral-storage", "requests.ephemeral-storage", "limits.ephemeral-storage", "requests.storage")
