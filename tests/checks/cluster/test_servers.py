@@ -127,3 +127,24 @@ def test_a_server_that_listens_only_to_itself():
     assert codes(server(command=[*VLLM, "--host", "0.0.0.0"], ports=ports)) == []
     proxy = {"initContainers": [{"name": "proxy", "image": "p:1", "restartPolicy": "Always"}]}
     assert codes(server(command=[*VLLM, "--host", "127.0.0.1"], ports=ports, pod=proxy)) == []
+
+
+@pytest.mark.parametrize("program", ["python3 -m sglang.launch_server", "trtllm-serve m", "mlflow server"])
+def test_a_server_that_listens_on_loopback_by_default(program):
+    def started(flags):
+        return codes(server(command=["sh", "-c", f"{program} {flags}"], readinessProbe=probe()))
+
+    assert started("") == ["warning loopback-only"]
+    assert started("--host 0.0.0.0") == started("--config a.yaml") == started("$EXTRA_ARGS") == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_wrong"),
+    [
+        ("-dp 4", True),
+        ("--data-parallel-size=2", False),
+        ("--data-parallel-size=4 --data-parallel-size-local=2", False),
+    ],
+)
+def test_data_parallelism_multiplies_the_gpus(flags, is_wrong):
+    assert codes(server(4, command=[*VLLM, "-tp", "2", *flags.split()])) == ["warning gpu-parallelism"] * is_wrong

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+from kubeply.checks.invocations import SHELLS
 from kubeply.checks.kubernetes.environment import UNEXPANDED_VARIABLE
 from kubeply.checks.registry import check_value
 from kubeply.checks.requirements import quoted
@@ -16,12 +17,12 @@ from kubeply.kube.target import Target
 
 COMMAND_WORDS = Code(
     "command-words",
-    trigger='A command is split into the wrong words, as in `["python train.py"]` or `[sh, -c, python, train.py]`.',
+    trigger='A command is split into the wrong words, as in `["python train.py"]`, `["--a=1 --b=2"]` or '
+    "`[sh, -c, python, train.py]`; or a line of a script lacks its `\\`.",
     effect="The container would fail to start, or run with its arguments lost or misread.",
     fix="Give each word an item of its own or, after `sh -c`, the whole script one item.",
 )
 
-_SHELLS = frozenset(["sh", "bash", "dash", "ash", "zsh"])
 # Programs that are known to hand their arguments to no shell.
 _DIRECT = re.compile(r"python[\d.]*|torchrun|vllm|sglang|text-generation-launcher|tritonserver|trtllm-serve|uvicorn")
 _SHELL_OPERATORS = frozenset(["&&", "||", "|", ">", ">>", "2>&1"])
@@ -33,7 +34,7 @@ def command_is_split_right(command: Node, args: Sequence[Node] = (), env: Sequen
     if " " in program and _is_a_whole_line(program):
         message = f"{quoted(program)} is taken as the name of one program"
         yield COMMAND_WORDS.error(command.first, message, help=_how_to_split(program))
-    elif name in _SHELLS:
+    elif name in SHELLS:
         yield from _script_is_one_word([*command.items[1:], *args])
     elif _DIRECT.fullmatch(name):
         for word in (*command.items[1:], *args):
@@ -74,11 +75,20 @@ def _argument_needs_no_shell(word: Node, env: Sequence[Node]) -> Iterator[Findin
     if word.text in _SHELL_OPERATORS:
         message = f"no shell runs here, so `{word.text}` goes to the program as an argument"
         yield COMMAND_WORDS.warning(word, message, help="write `[sh, -c, SCRIPT]`")
-    elif option := re.match(r"(--[A-Za-z][-\w.]*) +\S", word.text):
-        message = f"`{option[1]}` and its value reach the program as one argument"
-        yield COMMAND_WORDS.warning(word, message, help=f"write `{option[1]}=VALUE`, or two items")
+    elif joined := flag_with_its_value(word):
+        yield joined
     else:
         yield from variables_need_a_shell(word, env)
+
+
+def flag_with_its_value(word: Node) -> Finding | None:
+    if not (option := re.match(r"(--[A-Za-z][-\w.]*) +(--[A-Za-z][-\w.]*|\S)", word.text)):
+        return None
+    if len(option[2]) > 1:
+        message = f"`{option[1]}` and `{option[2]}` reach the program as one argument"
+        return COMMAND_WORDS.warning(word, message, help="give each an item of its own")
+    message = f"`{option[1]}` and its value reach the program as one argument"
+    return COMMAND_WORDS.warning(word, message, help=f"write `{option[1]}=VALUE`, or two items")
 
 
 def variables_need_a_shell(word: Node, env: Sequence[Node]) -> Iterator[Finding]:
