@@ -1,3 +1,0 @@
-"""Moved to `kubeply.checks.requirements`."""
-
-from kubeply.checks.requirements import *  # noqa: F403
