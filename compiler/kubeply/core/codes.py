@@ -11,6 +11,13 @@ YAML_SYNTAX = Code(
     fix="Mend the line as the message says.",
     allowable=False,
 )
+EMPTY_FILE = Code(
+    "empty-file",
+    trigger="A file under `profiles/`, or in a folder or glob of `from`, holds no document, not even one that is "
+    "commented out.",
+    effect="If it was emptied by accident, its tasks or objects leave their clusters.",
+    fix="Put its text back, or delete the file.",
+)
 DUPLICATE_KEY = Code(
     "duplicate-key",
     trigger="A mapping has one key twice, or one layer's keyed list has two items with the same key.",
@@ -86,7 +93,7 @@ EXPRESSION = Code(
 )
 UNUSED_VAR = Code(
     "unused-var",
-    trigger="No expression of the task mentions a var: an error for `--set`, a warning in a Task.",
+    trigger="No expression mentions a var: an error for `--set`, a warning in a Task or an overlay.",
     effect="The value would change nothing, and a misspelt var would leave the default in force.",
     fix="Correct the name, or remove the var.",
 )
@@ -118,7 +125,7 @@ LOCKED = Code(
 )
 CONSTRAINT = Code(
     "constraint",
-    trigger="A final value breaks a rule's `required`, `forbidden`, `min`, `max`, `oneOf` or `pattern`.",
+    trigger="A final value or a total breaks a rule's constraint, or an assertion is false.",
     effect="The workload would depart from what the platform's owners require.",
     fix="Change the value, or ask the owner of the rule.",
     allowable=False,

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, listing, suggest
 from kubeply.core.fields import Match, Path, show_field
+from kubeply.core.nodes import Map
 from kubeply.kube.kinds import Kind, Role, group_of
 from kubeply.kube.schema import ANY, Type, known_kinds, manifest_type, named_type
 from kubeply.kube.schema.catalog import every_api
@@ -14,7 +15,7 @@ from kubeply.kube.target import Target
 from kubeply.language.argocd import CLUSTER_KEYS, FOLDER_KEYS
 from kubeply.language.audit.idle import just_missed
 from kubeply.language.audit.resources import resource_faults
-from kubeply.language.documents.layers import Section
+from kubeply.language.documents.layers import Section, unknown_chart_keys
 from kubeply.language.documents.models import BODY_KEYS
 from kubeply.language.documents.rule_syntax import TOTAL, Rule
 from kubeply.language.evaluate.templates import Templates
@@ -37,6 +38,8 @@ def rule_faults(rule: Rule, section: Section, project_index: ProjectIndex, templ
     if root == "objects":
         yield from _object_faults(rule, project_index)
         return
+    if root == "chart" and rule.path[1:] and isinstance(key := rule.path[1], str):
+        yield from unknown_chart_keys(Map({key: where}, where.origin))
     if root == "argocd" and rule.path[1:] and (key := str(rule.path[1])) not in FOLDER_KEYS:
         help = "only a Cluster sets it, so it needs no rule" if key in CLUSTER_KEYS else did_you_mean(key, FOLDER_KEYS)
         yield codes.UNKNOWN_FIELD.error(where, f"no rule can judge `{rule.field}`", help=help)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, CompileError, Finding, did_you_mean
+from kubeply.core.diagnostics import CompileError, Finding, did_you_mean
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.workers import Staged, in_step
 from kubeply.language.documents.ahead import Parsed
@@ -18,13 +18,6 @@ from kubeply.language.documents.layers import MODELS, Layer, document_kind, not_
 from kubeply.language.documents.vendored import LIBRARY, LibraryDocument, read_declared, vendoring_fault
 from kubeply.syntax import parse_documents
 from kubeply.syntax.sources import DISK, Disk
-
-EMPTY_FILE = Code(
-    "empty-file",
-    trigger="A file under `profiles/` holds no document, not even one that is commented out.",
-    effect="If it was emptied by accident, its tasks leave their clusters.",
-    fix="Put its text back, or delete the file.",
-)
 
 
 class ReadFile(NamedTuple):
@@ -95,7 +88,7 @@ class Documents:
             return ReadFile(name, [], faults, [], [], source.text)  # whatever else seems wrong may follow from that
         if not documents and not re.search(r"#\s*kind:", source.text) and not library_of(Origin(source)):
             help = "put its text back, or delete it"
-            faults.append(EMPTY_FILE.warning(Origin(source), "this file holds no document", help=help))
+            faults.append(codes.EMPTY_FILE.warning(Origin(source), "this file holds no document", help=help))
         layers, others, strangers = [], [], []
         for node in documents:
             if (kind := document_kind(node)) in MODELS:
@@ -184,6 +177,9 @@ def file_references(layer: Layer) -> Iterator[tuple[Node, bool]]:
     for key in ("from", "crds", "inventory"):
         yield from ((each, True) for each in entries(layer.node[key]))
     for section in layer.sections:
+        chart = section.body["chart"]
+        yield from ((each, False) for each in entries(chart["valueFiles"]))
+        yield from ((each, True) for each in entries(chart["path"]))
         for config_map in section.body["configMaps"].fields.values():
             yield from ((each, False) for each in entries(config_map["files"]))
 

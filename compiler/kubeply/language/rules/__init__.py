@@ -29,7 +29,7 @@ def enforce_rules(outcome: Outcome, world_of: WorldOf | None = None) -> list[Fin
     findings = list(unjudged_pods(outcome))
     baselines = Baselines(outcome)
     for layer, rule in outcome.plan.rules:
-        if not rule.path or rule.path[0] == TOTAL:
+        if not rule.path or rule.path[0] == TOTAL or (rule.path[0] == "chart" and not outcome.plan.chart):
             continue
         if rule.path[0] == "configMaps" and rule.path[4:] and (rule.is_lock or rule.is_constraint):
             findings += unreadable_files(rule, outcome.plan)

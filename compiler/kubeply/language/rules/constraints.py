@@ -43,7 +43,9 @@ from kubeply.language.rules.subjects import (
 def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
     plan, root = outcome.plan, str(rule.path[0])
     if root in TASK_ROOTS:
-        value = task_value(root, plan, plan.scope, plan.applied, has_files=len(rule.path) > 3)
+        # A chart's own defaults are bound by limits on values, but are not written, as `required` and `forbidden` ask.
+        has_files = not (rule.is_required or rule.is_forbidden) if root == "chart" else len(rule.path) > 3
+        value = task_value(root, plan, plan.scope, plan.applied, has_files)
         paths = _each_path(rule, in_task(rule.path)[1:], value)
         for path, node, _ in (found for each in paths for found in expand(value, each, root)):
             yield from _judged(rule, var_at(plan.scope, path) if root == "vars" else node, NOWHERE, rule.field)

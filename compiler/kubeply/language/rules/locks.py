@@ -188,7 +188,7 @@ class Lock:
                 now = var_at(plan.scope, path)
             else:
                 was, now = (expand(value, path, root)[-1].node for value in (baseline, final))
-            is_in_file = root == "configMaps" and len(path) > 3
+            is_in_file = root == "chart" or (root == "configMaps" and len(path) > 3)
             if change := _change(was, now, path, place_of(VERBATIM if is_in_file else ANY)):
                 culprit = self._remover(root, change.path) if not change.new.is_set else None
                 yield self._broken(change, culprit, self.rule.field)

@@ -30,7 +30,7 @@ from kubeply.language.merge.table import Place, place_of
 from kubeply.language.plan import Plan
 
 # Fields that are the task's, and stand in no manifest.
-TASK_ROOTS = ("vars", "workloadName", "folder", "configMaps", "images", "patches", "allow", "argocd")
+TASK_ROOTS = ("vars", "workloadName", "folder", "configMaps", "images", "patches", "allow", "argocd", "chart")
 
 
 class Outcome(NamedTuple):
@@ -172,6 +172,8 @@ def task_value(root: str, plan: Plan, scope: Scope, applied: Sequence[Applied], 
         return scope.var(scope.workload_name, "workload.name")
     if root == "configMaps":
         return config_maps_value(applied, plan.documents.files, has_files)
+    if root == "chart":  # `has_files` brings in the chart's own defaults
+        return plan.chart.value(applied, has_files) if plan.chart else ABSENT
     if root == "images":
         return entries.merged if (entries := merged_entries(applied, plan.layers)) else ABSENT
     if root == "argocd":
