@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.flat import OPERATORS, SCHEDULED, SERVICE, SPARK, linted, rendered
 from support.workloads import (
     DELETE,
     MPI_JOB,
@@ -145,3 +146,114 @@ ADDED_ROWS += [
 @pytest.mark.parametrize(("base", "changes", "expected"), ADDED_ROWS)
 def test_what_is_added_must_agree_with_what_was_written(base, changes, expected):
     assert said(base, changes, {}) == expected
+
+
+MODEL, OWN = "spec predictor model", {"name": "kserve-container", "image": "a:1"}
+EXPORTER = {"exposeDriverMetrics": True, "exposeExecutorMetrics": False, "prometheus": {"jmxExporterJar": "/a.jar"}}
+VOLUMES = [{"name": "v", "emptyDir": {}}]
+INGRESS = {"servicePort": 4040, "servicePortName": "ui", "ingressURLFormat": "a.example.com"}
+
+
+def spark_ports(**numbers):
+    return [port | {"protocol": "TCP"} for port in ports(**numbers)]
+
+
+def model_mount(path):
+    return {"spec predictor volumes": VOLUMES, f"{MODEL} volumeMounts": [{"name": "v", "mountPath": path}]}
+
+
+FLAT_ROWS = [
+    (SPARK, {"spec driver configMaps": [{"name": "log4j.properties", "path": "/a"}]}, "error invalid-name name"),
+    (SPARK, {"spec driver configMaps": [{"name": "logging", "path": "/a"}]}, ""),
+    (
+        SPARK,
+        {"spec executor secrets": [{"name": "a.b", "path": "/a", "secretType": "Generic"}]},
+        "error invalid-name name",
+    ),
+    (SPARK, {"spec driver ports": spark_ports(**{"spark-ui": 4040})}, "error duplicate-item name"),
+    (SPARK, {"spec executor ports": spark_ports(**{"spark-ui": 4040})}, ""),
+    (SPARK, {"spec monitoring": EXPORTER, "metadata name": "a" * 49}, ""),
+    (SPARK, {"spec monitoring": EXPORTER, "metadata name": "a" * 50}, "error invalid-name name"),
+    (
+        SPARK,
+        {"spec monitoring": EXPORTER, "spec driver ports": spark_ports(**{"jmx-exporter": 8090})},
+        "error duplicate-item name",
+    ),
+    (SPARK, {"spec sparkUIOptions": {"serviceType": "Nodeport"}}, "error invalid-value serviceType"),
+    (SPARK, {"spec sparkUIOptions": {"serviceType": "NodePort", "servicePortName": "ui"}}, ""),
+    (SPARK, {"spec driver serviceLabels": {"team": "a b"}}, "error invalid-label team"),
+    (SPARK, {"spec driverIngressOptions": [INGRESS], "metadata name": "a" * 51}, ""),
+    (SPARK, {"spec driverIngressOptions": [INGRESS], "metadata name": "a" * 52}, "error invalid-name name"),
+    (SCHEDULED, {"spec template monitoring": EXPORTER, "metadata name": "a" * 41}, "error invalid-name name"),
+    (
+        SPARK,
+        {
+            "spec volumes": VOLUMES,
+            "spec driver volumeMounts": [{"name": "v", "mountPath": "/v"}],
+            "spec driver template spec volumes": VOLUMES,
+        },
+        "error duplicate-item name",
+    ),
+    (SERVICE, model_mount("/mnt/models"), "error duplicate-item mountPath"),
+    (SERVICE, model_mount("/mnt/models") | {f"{MODEL} storageUri": DELETE}, ""),
+    (SERVICE, model_mount("/mnt/cache"), ""),
+    (SERVICE, {"spec predictor restartPolicy": "Never"}, "error restart-policy restartPolicy"),
+    (SERVICE, {"spec predictor": {"containers": [OWN | {"ports": ports(http=8080, metrics=9090)}]}}, ""),
+    (
+        SERVICE,
+        {"spec predictor": {"containers": [OWN | {"ports": ports(http=8080, admin=80)}]}},
+        "error duplicate-item containerPort",
+    ),
+    (
+        SERVICE,
+        {"spec predictor": {"containers": [OWN | {"ports": [{"containerPort": 8080}, *ports(a=9)]}]}},
+        "error conflicting-fields -",
+    ),
+    (SERVICE, {"spec": DELETE}, "error missing-field kind"),
+]
+
+
+@pytest.mark.parametrize(("base", "changes", "expected"), FLAT_ROWS)
+def test_spark_and_kserve(base, changes, expected):
+    assert said(base, changes, {}) == expected
+
+
+def test_a_later_spark_operator_may_mount_any_config_map():
+    dotted = {"spec driver configMaps": [{"name": "a.b", "path": "/a"}]}
+    assert "error" not in said(SPARK, dotted, {"spark-operator": "2.9.0"})
+
+
+@pytest.mark.parametrize(
+    ("base", "key", "needed"),
+    [
+        (PYTORCH_JOB, "services", 4),
+        (MPI_JOB, "count/jobs.batch", 1),
+        (changed(JOB_SET, {"spec replicatedJobs 0 replicas": 3}), "count/jobs.batch", 3),
+        (changed(LWS, claims() | {"spec replicas": 3}), "persistentvolumeclaims", 6),
+        (changed(LWS, {"spec replicas": 3}), "count/statefulsets.apps", 4),
+        (changed(VOLCANO, {"spec plugins mpi": []}), "secrets", 1),
+        (changed(SPARK, {"spec sparkUIOptions serviceType": "NodePort"}), "services.nodeports", 1),
+    ],
+)
+def test_quotas_count_what_is_made(workspace, base, key, needed):
+    def against(most):
+        metadata = {"name": "q", "namespace": "data"}
+        quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": {key: most}}}
+        return linted(workspace, base, {"metadata namespace": "data"}, inventory=[quota])
+
+    assert against(needed) == ""
+    assert against(needed - 1).split()[1] in ("resource-quota", "rollout-has-no-room")
+
+
+def test_a_typed_model_over_several_nodes_requests_the_gpus_of_its_limits(workspace):
+    task = (
+        "type: InferenceService\ncontainer: {resources: {limits: {nvidia.com/gpu: 4}}}\nroles: {predictor: "
+        "{model: {modelFormat: {name: huggingface}, storageUri: 'pvc://a'}, workerSpec: {tensorParallelSize: 8}}}"
+    )
+    metadata = {"name": "t", "annotations": {"serving.kserve.io/autoscalerClass": "none"}}
+    workspace.layers(
+        f"@Cluster c\n{OPERATORS}\n---\napiVersion: kubeply/v1\nkind: Task\nmetadata: {metadata}\n{task}\n"
+    )
+    predictor = rendered(workspace)["predictor"]
+    for each in (predictor["model"], *predictor["workerSpec"]["containers"]):
+        assert each["resources"]["requests"] == each["resources"]["limits"]

@@ -51,7 +51,7 @@ def _without_pods(manifest: Manifest, injection: PodInjection) -> Iterator[tuple
     if not manifest.spec.is_set:
         message = f"this {manifest.kind.name} has no `spec`, so it gets no pods"
         yield MISSING_FIELD.error(manifest.node["kind"], message, help="add `spec`"), ""
-    for pod in manifest.pods if not injection.is_partial else ():
+    for pod in (pod for pod in manifest.pods if pod.path and not injection.is_partial):
         path = (*pod.path, "spec")
         while path and not pod.spec.is_set and not follow(manifest.node, path[:-1]).is_set:
             path = path[:-1]

@@ -19,9 +19,12 @@ from kubeply.kube.manifest import Manifest
 from kubeply.kube.rollouts import Rollout
 from kubeply.kube.services import MadeServices
 from kubeply.kube.syncing import Drift
+from kubeply.language.finish.conveniences import Conveniences
 from kubeply.language.importing import Importing
 from kubeply.language.merge.updates import Frozen, Immutable, Update, set_in_both
+from kubeply.operators.kserve.conveniences import add_conveniences
 from kubeply.operators.kserve.counting import pod_sets
+from kubeply.operators.kserve.dependents import dependents, made_pods
 from kubeply.operators.kserve.fields import (
     GROUP,
     MODE,
@@ -85,7 +88,8 @@ _IMMUTABLE = Immutable(
 _TRAITS = (
     Counting(pod_sets),
     # A runtime may bring the image and `/dev/shm`. Pods that have none are checked for both in `checks/pods.py`.
-    PodInjection(is_partial=True, mounts_shared_memory=True),
+    PodInjection(is_partial=True, mounts_shared_memory=True, made_pods=made_pods, dependents=dependents),
+    Conveniences(add_conveniences),
     _IMMUTABLE,
     MadeServices(_services, ("-predictor", "-transformer", "-explainer")),
     NameLabels((NAME_LABEL,)),

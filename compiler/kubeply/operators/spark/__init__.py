@@ -17,6 +17,7 @@ from kubeply.kube.rollouts import Rollout
 from kubeply.kube.syncing import Health
 from kubeply.language.finish.wrappers import Wrapping
 from kubeply.language.importing import Importing
+from kubeply.operators.spark.dependents import dependents, made_pods
 from kubeply.operators.spark.fields import GROUP, ROLES
 from kubeply.operators.spark.layout import SparkLayout
 from kubeply.operators.spark.lowering import refuse_wrapper
@@ -41,8 +42,13 @@ _NEXT_RUN = Rollout(lambda old, new, paths: False)  # a schedule's edits wait fo
 _TRAITS = (
     Counting(pod_sets),
     Wrapping(refuse_wrapper),
-    # The operator goes by the driver's own container, so a sidecar holds nothing up.
-    PodInjection(is_partial=True, decides_success=lambda manifest, pod: False),
+    PodInjection(
+        is_partial=True,
+        decides_success=lambda manifest, pod: False,  # the operator goes by the driver's own container
+        resolves_peers=lambda manifest, pod: pod.role == "executor",
+        made_pods=made_pods,
+        dependents=dependents,
+    ),
 )
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from kubeply.checks.injection import PodInjection
 from kubeply.checks.registry import Checks
+from kubeply.core.nodes import ABSENT
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
+from kubeply.kube.dependents import Dependent
 from kubeply.kube.inventory import Inventoried
 from kubeply.kube.kinds import UNDESCRIBED, Kind
 from kubeply.kube.live_pods import Observed
@@ -43,6 +45,8 @@ _INITIALIZERS = [LooseContainer(("spec", "initializer", key), f"{key}-initialize
 _TRAITS = (
     Comparing(wrapping=frozenset([*OVERRIDE_FIELDS, "replicatedJobs"])),
     Counting(pod_sets),
+    # Its other containers are the runtime's. That decides the rest too, but any makes a Job.
+    PodInjection(decides_success=lambda job, pod: False, dependents=lambda job: [Dependent("Job", ABSENT)]),
     _IMMUTABLE,
     job_health("Complete"),
 )
