@@ -11,7 +11,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, KubeplyError
 from kubeply.core.nodes import COMMAND_LINE, node_of
 from kubeply.driver.golden_sync import check_golden, update_golden
-from kubeply.driver.report import collate, diagnosed, refusals
+from kubeply.driver.report import collate, diagnosed, failure, refusals
 from kubeply.driver.results import Build, Compilation
 from kubeply.driver.root import find_root
 from kubeply.language.documents.ahead import reading_ahead
@@ -76,11 +76,13 @@ class Project:
 
         With `tracked`, it then raises if git does not track a golden file or a source.
         """
-        return update_golden(self._compiler, self.compile(tasks, cluster=cluster), _chosen(tasks), cluster, tracked)
+        names = _chosen(tasks)
+        return update_golden(self._compiler, self.compile(names or None, cluster=cluster), names, cluster, tracked)
 
     def check(self, tasks: Tasks = None, *, cluster: str | None = None, tracked: bool = False) -> Compilation:
         """Compiles, and raises if `golden/` is stale, or has files missing or left over. `tracked` is as in `build`."""
-        return check_golden(self._compiler, self.compile(tasks, cluster=cluster), _chosen(tasks), cluster, tracked)
+        names = _chosen(tasks)
+        return check_golden(self._compiler, self.compile(names or None, cluster=cluster), names, cluster, tracked)
 
     def explain(
         self, task: str | None = None, field: str | None = None, *, cluster: str | None = None, **launch: Unpack[Launch]
@@ -168,12 +170,18 @@ class Project:
         return compare(self._compiler, first, second, _chosen(tasks))
 
     def verify(
-        self, tasks: Tasks = None, *, cluster: str | None = None, context: str | None = None, timeout: float = 60
+        self,
+        tasks: Tasks = None,
+        *,
+        cluster: str | None = None,
+        context: str | None = None,
+        timeout: float = 60,
+        **launch: Unpack[Launch],
     ) -> Compilation:
         """As `render`, and then a server-side dry run through the user's own `kubectl`."""
         from kubeply.features.live import verify
 
-        return verify(self._compiler, _chosen(tasks), cluster, context, timeout)
+        return verify(self._compiler, _chosen(tasks), cluster, context, timeout, launch)
 
     def status(
         self,
@@ -240,8 +248,13 @@ class Project:
 
 
 def _chosen(tasks: Tasks) -> Sequence[str]:
-    """Below this, none means all."""
-    return () if tasks is None else [tasks] if isinstance(tasks, str) else list(tasks)
+    """Below the public API, no names mean all. Here they would turn a filter that found nothing into everything."""
+    if tasks is None:
+        return ()
+    if not (names := [tasks] if isinstance(tasks, str) else list(tasks)):
+        help = "to choose all, leave `tasks` out or pass `None`"
+        raise failure(codes.UNKNOWN_REFERENCE.error(COMMAND_LINE, "`tasks` is empty, so it matches no task", help=help))
+    return names
 
 
 def _compiler_for(root: str, strict: bool, jobs: int | None, on_progress: Progress | None) -> Compiler:

@@ -20,10 +20,6 @@ class Selection(NamedTuple):
     clusters: list[Cluster]
     is_whole: bool
 
-    @property
-    def settings(self) -> Sequence[Layer]:
-        return self.tasks[0].launch if self.tasks else ()
-
     def launching(self) -> Selection:
         """For output that is to be applied."""
         tasks = [copy(task) for task in self.tasks]
