@@ -105,7 +105,7 @@ def test_each_status(release, kind):
         assert health(kind, {"status": status})[0] == wanted, status
 
 
-@pytest.mark.parametrize("key", kubeply.health_checks())
+@pytest.mark.parametrize("key", [key for key in kubeply.health_checks() if "CustomResource" not in key])
 @pytest.mark.parametrize("manifest", [{}, {"status": {"conditions": []}}])
 def test_a_new_object_is_progressing(key, manifest):
     assert health(key.removeprefix(PREFIX), manifest)[0] == "Progressing"
@@ -122,6 +122,12 @@ def test_a_new_object_is_progressing(key, manifest):
 )
 def test_a_job_is_healthy_only_once_it_is_complete(status, wanted):
     assert health("batch_Job", {"status": status})[0] == wanted
+
+
+def test_a_crd_is_degraded_only_by_a_fault():
+    installing = conditions("NamesAccepted", "Established=False/Installing")
+    assert health("CustomResourceDefinition", {"status": installing})[0] == "Healthy"
+    assert health("CustomResourceDefinition", {"status": conditions("NamesAccepted=False")})[0] == "Degraded"
 
 
 def resource(kind, state=None, sync="Synced", **rest):

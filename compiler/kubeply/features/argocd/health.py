@@ -4,7 +4,7 @@ The scripts run with no `string` library. A job is Progressing until it ends. No
 KubeRay does not keep up to date.
 """
 
-from kubeply.kube.syncing import Health, job_health
+from kubeply.kube.syncing import CONDITIONS, Health, job_health
 from kubeply.operators import shipped_catalogue
 
 _PRELUDE = """\
@@ -45,7 +45,15 @@ if worst then
 end
 -- Since 3.0 each object's health is listed only on request, and the overall health cannot tell a job from the rest.
 if has_detail or has_job or overall.status == "Healthy" then return health("Healthy", "Synced") end
-return health(overall.status == "Degraded" and "Degraded" or "Progressing", overall.message, overall.status or "Waiting")
+return health(overall.status == "Degraded" and "Degraded" or "Progressing", overall.message, overall.status or "New")
+"""
+# Argo CD's own check calls a CRD Degraded for the moment before it is established, and that verdict then stands until
+# the next refresh, minutes later. A root's sync would fail on it. A sync waits for its CRDs in any case.
+_CRD = """\
+if (obj.metadata or {}).deletionTimestamp then return health("Progressing", "Terminating") end
+if is("NamesAccepted", "False") then return health("Degraded", conditions.NamesAccepted.message, "A name is taken") end
+if is("NonStructuralSchema") then return health("Degraded", conditions.NonStructuralSchema.message, "Bad schema") end
+return health("Healthy", "Accepted")
 """
 # Argo CD has checks of its own that wait for these to end.
 _OTHER_JOBS = ("/Pod", "argoproj.io/Workflow", "argoproj.io/CronWorkflow")
@@ -57,6 +65,7 @@ def health_checks() -> dict[str, str]:
     scripts = {f"{kind.group}_{kind.name}": health.script for kind in kinds if (health := kind.trait(Health))}
     # Argo CD's own check calls a Job Healthy as soon as a queue has resumed it.
     scripts["batch_Job"] = job_health("Complete").script
+    scripts["apiextensions.k8s.io_CustomResourceDefinition"] = CONDITIONS + _CRD
     jobs = sorted({*_OTHER_JOBS, *(f"{kind.group}/{kind.name}" for kind in kinds if kind.is_batch)})
     scripts["argoproj.io_Application"] = _APPLICATION.replace("JOBS", "".join(f'  ["{job}"] = true,\n' for job in jobs))
     return {f"resource.customizations.health.{name}": _PRELUDE + scripts[name] for name in sorted(scripts)}

@@ -51,7 +51,7 @@ def generate(root: str | None, parameters: str) -> Compilation:
     compiler = Compiler(find_root(root), jobs=1)
     settings = [f"{_field_of(name, compiler)}={value}" for name, value in chosen.vars.items()]
     with refusals():
-        selection, findings = compiler.select(chosen.tasks, chosen.cluster, settings)
+        selection, findings = compiler.select(chosen.tasks, chosen.cluster, {"settings": settings} if settings else {})
     findings += _only_manual(chosen.tasks, selection)
     selection = selection._replace(tasks=[task for task in selection.tasks if not task.is_manual])
     if selection.several_clusters():

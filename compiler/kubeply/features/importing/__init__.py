@@ -22,8 +22,16 @@ from kubeply.features.importing.environments import (
 from kubeply.features.importing.flyte import PROFILE, flyte_profile
 from kubeply.features.importing.generators import stale_hash, unhashed_name
 from kubeply.features.importing.inputs import Inputs, PathName, read_files, settled
+from kubeply.features.importing.layout import folder_profile, task_files
 from kubeply.features.importing.pod_templates import pod_template_files
 from kubeply.features.importing.preview import remarks
+from kubeply.features.importing.releases.tasks import (
+    clusters_of,
+    release_body,
+    release_clash,
+    release_remarks,
+    task_name,
+)
 from kubeply.features.importing.style import layer_text
 from kubeply.features.importing.tasks import TaskWriter
 from kubeply.language.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
@@ -35,7 +43,7 @@ __all__ = ["Imported", "import_environments", "import_files"]
 class Imported:
     root: str
     written: tuple[str, ...]  # the new files, from the project's root
-    tasks: Mapping[str, str | None]  # each new task with its type, or None if it has `from` or only `objects`
+    tasks: Mapping[str, str | None]  # each new task with its type, or None if it has `from`, `chart` or only `objects`
     diagnostics: tuple[Diagnostic, ...]  # warnings of what was left out or now means something else
     remarks: tuple[str, ...]  # why a task has no type, and what the project's own layers will add
 
@@ -56,15 +64,24 @@ def import_files(
     findings: list[Finding] = []
     destination = Destination(root, folder)
     paths = _listed(files)
-    inputs = read_files(paths, Inputs(destination.kinds, with_secrets), findings)
-    if not (findings or inputs.manifests or inputs.pod_templates or inputs.plugins or inputs.foreign):
+    inputs = read_files(paths, Inputs(destination.root, destination.kinds, with_secrets), findings)
+    if not (
+        findings or inputs.manifests or inputs.releases or inputs.pod_templates or inputs.plugins or inputs.foreign
+    ):
         findings += _nothing_in(paths, inputs) if paths else ()
     texts = pod_template_files(inputs.pod_templates, destination, findings)
     texts |= _flyte_file(inputs, destination, findings)
     bundles, regenerated = _bundles(inputs, destination, findings)
     _judged(findings, inputs.with_secrets)
     texts |= TaskWriter(bundles, destination).files(findings)
-    return _written(destination, texts, bundles, regenerated, findings, inputs.with_secrets)
+    for release in inputs.releases:
+        name = destination.claim_task_name([task_name(release), f"{task_name(release)}-{release.namespace}"])
+        is_alone = len(inputs.releases) == 1 and not bundles
+        body = release_body(release, name, destination, is_alone, findings) | clusters_of(release, destination)
+        bundles.append(Bundle(name=name, body=body))
+        texts |= folder_profile(destination) | task_files(destination, bundles[-1], body, ())
+    imported = _written(destination, texts, bundles, regenerated, findings, inputs.with_secrets)
+    return replace(imported, remarks=(*imported.remarks, *release_remarks(inputs.releases)))
 
 
 def import_environments(
@@ -82,13 +99,15 @@ def import_environments(
     destination = Destination(root, folder, gets_clusters=True)
     findings = list(cluster_name_faults(list(environments), destination))
     hidden: set[str] = set()
-    manifests = {}
+    manifests, releases = {}, {}
     for name, files in environments.items():
         paths, known = _listed(files), len(findings)
-        inputs = read_files(paths, Inputs(destination.kinds, with_secrets, is_environment=True), findings)
-        manifests[name] = inputs.manifests
+        inputs = read_files(
+            paths, Inputs(destination.root, destination.kinds, with_secrets, is_environment=True), findings
+        )
+        manifests[name], releases[name] = inputs.manifests, inputs.releases
         hidden |= inputs.with_secrets
-        if not inputs.manifests and all(each.severity != "error" for each in findings[known:]):
+        if not (inputs.manifests or inputs.releases) and all(each.severity != "error" for each in findings[known:]):
             findings += _nothing_in(paths, inputs)
     # What one base gave to every environment is said once.
     warnings = {each.message: each for each in reversed(findings) if each.severity == "warning"}
@@ -97,12 +116,15 @@ def import_environments(
     followers = tasks_that_follow(list(manifests), destination)
     for name, own in manifests.items():
         findings += filter(None, (destination.clash(each, followers[name], name) for each in own))
+        findings += (fault for each in releases[name] for fault in release_clash(each, destination, followers[name]))
     _judged(findings, hidden)
-    texts, families, regenerated = environment_files(manifests, destination, findings) if manifests else ({}, [], [])
-    imported = _written(destination, texts, families, regenerated, findings, hidden)
-    return replace(
-        imported, remarks=(*imported.remarks, *environment_remarks(manifests, families, followers, destination))
+    texts, families, regenerated = (
+        environment_files(manifests, releases, destination, findings) if manifests else ({}, [], [])
     )
+    imported = _written(destination, texts, families, regenerated, findings, hidden)
+    notes = [*imported.remarks, *environment_remarks(manifests, families, followers, destination)]
+    notes += release_remarks([each for own in releases.values() for each in own])
+    return replace(imported, remarks=tuple(notes))
 
 
 def _listed(files: PathName | Iterable[PathName]) -> list[PathName]:
@@ -169,6 +191,7 @@ def _bundles(inputs: Inputs, destination: Destination, findings: list[Finding]) 
             message = "this file is still under `profiles/`, where it is no layer"
             findings.append(IMPORT_DIFFERS.warning(first, message, help="remove it, now that it is imported"))
     findings += filter(None, map(destination.clash, inputs.manifests))
+    findings += (fault for each in inputs.releases for fault in release_clash(each, destination))
     bundles = bundle(inputs.manifests, inputs.kinds, findings)
     regenerated = regenerate(bundles, destination, unhashed_name)
     bundles = [each for each in bundles if each.manifests]

@@ -170,5 +170,5 @@ def _selects(companion: Node, pods: Sequence[Pod]) -> bool:
     selector = companion["spec"]["selector"]
     is_label_selector = "matchLabels" in selector.fields or "matchExpressions" in selector.fields
     wanted = requirements_of(selector) if is_label_selector else equalities(selector)
-    labels = (labels_of(pod.template) for pod in pods)
+    labels = (labels_of(pod.template["metadata"]["labels"]) for pod in pods)
     return bool(wanted) and any(all(one.allows(each.get(one.key)) for one in wanted) for each in labels)

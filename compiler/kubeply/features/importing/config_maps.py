@@ -11,6 +11,7 @@ from kubeply.features.importing.bodies import config_maps_body
 from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.destination import Destination
 from kubeply.features.importing.generators import hashed_name
+from kubeply.features.importing.lifting import common_start
 from kubeply.features.importing.style import documents_text, layer_text
 from kubeply.features.importing.trial import Trial, replaced
 from kubeply.kube.objects import label
@@ -64,7 +65,8 @@ def _with_generated(bundle: Bundle, config_map: Node, stem: Callable[[Node], str
     """The workload alone, with the ConfigMap under the key by which its pods are to name it."""
     name, whole = config_map["metadata"]["name"], stem(config_map)
     # kubeply puts the workload's name in front again.
-    keys = (whole.removeprefix(f"{stem(bundle.workload)}-"), whole)
+    words = whole.split("-")
+    keys = ("-".join(words[len(common_start([words[:-1], stem(bundle.workload).split("-")])) :]), whole)
     taken = {*bundle.generated, *_config_maps_named(bundle.workload)}
     key = next((each for each in keys if each not in taken), name.text)
     references = {each: node_of(key, each.origin) for each in walk(bundle.workload) if each.text == name.text}
@@ -96,4 +98,4 @@ def _is_faithful(bundle: Bundle, trial: Trial, clusters: str) -> bool:
 
 def renaming_remarks(moved: Sequence[Node]) -> Iterator[str]:
     if names := dict.fromkeys(map(label, moved)):
-        yield f"`configMaps` gives a new name to {listing(names, 4)}, so the first sync replaces the pods that read them"
+        yield f"`configMaps` renames {listing(names, 4)}, so the first sync replaces the pods that read the data"

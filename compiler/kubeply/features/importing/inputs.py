@@ -14,6 +14,7 @@ from kubeply.features.importing.flyte import other_pod_settings, plugin_sections
 from kubeply.features.importing.generators import lost_meanings
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.live import without_generated, without_server_fields
+from kubeply.features.importing.releases import Release, take_releases
 from kubeply.features.importing.secrets import may_be_copied
 from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, named_type
@@ -28,10 +29,12 @@ PathName = str | os.PathLike[str]
 
 @dataclass
 class Inputs:
+    root: str  # the project's
     kinds: Kinds
     keeps_secrets: bool
     is_environment: bool = False  # so each object is a manifest, even one that could be a layer
     manifests: list[Node] = field(default_factory=list)
+    releases: list[Release] = field(default_factory=list)
     pod_templates: list[Node] = field(default_factory=list)
     foreign: list[tuple[ForeignFormat, Node]] = field(default_factory=list)
     plugins: list[Node] = field(default_factory=list)  # each of Flyte's `plugins` mappings, lowest first
@@ -74,7 +77,8 @@ def read_files(paths: Iterable[PathName], inputs: Inputs, findings: list[Finding
     ]
     manifests = without_generated(inputs.manifests, findings)
     stated = (without_server_fields(each, kinds, findings) for each in manifests)
-    kept = (each for each in stated if may_be_copied(each, inputs.keeps_secrets, findings))
+    kept = [each for each in stated if may_be_copied(each, inputs.keeps_secrets, findings)]
+    inputs.releases, kept = take_releases(kept, inputs.root, findings)
     inputs.manifests = [settled(each, kinds, findings) for each in kept]
     findings += lost_meanings(inputs.manifests, kinds)
     return inputs

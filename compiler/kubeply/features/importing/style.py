@@ -9,10 +9,23 @@ from kubeply.language.documents.models import API_VERSION
 from kubeply.language.importing import Data
 from kubeply.syntax.styles import emit_readable
 
-_ALWAYS_BLOCK = frozenset(["roles", "groups", "objects", "overrides", "images", "configMaps"])
+_ALWAYS_BLOCK = frozenset(["roles", "groups", "objects", "overrides", "images", "configMaps", "chart"])
 _KEY_ORDER = (
     *("kubernetes", "operators", "overlays", "type", "from", "clusters", "manual", "conveniences", "workloadName"),
-    *("uses", "folder", "allow", "vars", "chart", "images", "container", "pod", "spec", "roles", "configMaps"),
+    *(
+        "uses",
+        "folder",
+        "argocd",
+        "allow",
+        "vars",
+        "chart",
+        "images",
+        "container",
+        "pod",
+        "spec",
+        "roles",
+        "configMaps",
+    ),
     *("patches", "objects", "overrides"),
 )
 

@@ -11,7 +11,9 @@ from kubeply.features.importing.config_maps import regenerate
 from kubeply.features.importing.destination import Destination
 from kubeply.features.importing.environments.conventions import Environment, find_conventions
 from kubeply.features.importing.environments.families import Family, families, wished_names
+from kubeply.features.importing.environments.releases import release_families
 from kubeply.features.importing.environments.writer import EnvironmentWriter
+from kubeply.features.importing.releases import Release
 from kubeply.features.importing.style import layer_text
 from kubeply.features.importing.trial import compiler_with
 from kubeply.language.documents.layers import NAME, NAME_HELP
@@ -34,20 +36,25 @@ def tasks_that_follow(names: Sequence[str], destination: Destination) -> dict[st
 
 
 def environment_files(
-    manifests: Mapping[str, Sequence[Node]], destination: Destination, findings: list[Finding]
+    manifests: Mapping[str, Sequence[Node]],
+    releases: Mapping[str, Sequence[Release]],
+    destination: Destination,
+    findings: list[Finding],
 ) -> tuple[dict[str, str], list[Family], list[Node]]:
     """The files, their tasks, and the ConfigMaps that became `configMaps`."""
     environments = [Environment(name, own) for name, own in manifests.items()]
     # An overlay reaches every task of its Cluster, so it holds conventions only where these tasks are all of them.
     has_overlays = not destination.folder and destination.documents.clusters.keys().isdisjoint(manifests)
-    find_conventions(environments, destination.kinds, has_overlays)
+    has_overlays = has_overlays and not any(releases.values())
+    if with_objects := [each for each in environments if each.manifests]:
+        find_conventions(with_objects, destination.kinds, has_overlays)
     found = families(environments, destination.kinds, findings)
     regenerated = []
     for each in environments:
         regenerated += regenerate([one.members[each] for one in found if each in one.members], destination, each.stem)
     left = ({each: member for each, member in one.members.items() if member.manifests} for one in found)
     found = [Family.of(members) for members in left if members]
-    if not has_overlays:
+    if not has_overlays and (destination.folder or found):
         destination.claim_own_profile(
             destination.folder or f"{wished_names(found[0], environments, '')[0]}-environments"
         )
@@ -58,6 +65,9 @@ def environment_files(
     for each in found:
         each.name = destination.claim_task_name(wished_names(each, environments, destination.folder))
     settled = writer.settle(found)
+    settled += release_families(
+        {each: releases[each.name] for each in environments}, destination, bool(found), findings
+    )
     return writer.files(settled), settled, regenerated
 
 

@@ -123,7 +123,10 @@ class EnvironmentWriter:
             path: self._cluster_text(each, conventions[each] | {"overrides": in_overlays[each.name]})
             for each, path in self.paths.items()
         }
-        overrides = [_override({"cluster": each.name}, own) for each, own in conventions.items() if own]
+        # What the other objects have in common says nothing of a chart's.
+        charts = [f"!{family.name}" for family in forms if not family.manifests]
+        spared = {"task": charts} if charts else {}
+        overrides = [_override({"cluster": each.name} | spared, own) for each, own in conventions.items() if own]
         return clusters | folder_profile(self.destination, overrides) | files
 
     def _conventions(self, environment: Environment, used_vars: set[str]) -> Data:
