@@ -18,24 +18,29 @@ def _seconds(seconds: float) -> float:
 
 
 def vendor_command(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Libraries. By default, all.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Libraries or charts. By default, all.")
+    ] = None,
     directory: Directory = None,
-    update: Annotated[bool, typer.Option("--update", help="Take the commit that each ref names now.")] = False,
+    update: Annotated[bool, typer.Option("--update", help="Take what each ref or version names now.")] = False,
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", callback=_seconds, help="How long git may take for each library.")
+        float, typer.Option(metavar="SECONDS", callback=_seconds, help="How long each library or chart may take.")
     ] = 120,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:
-    """Copy the project's libraries into vendor/, through git."""
+    """Copy the project's libraries and charts into vendor/, through git and Helm."""
     with Reporter(diagnostics) as reporter:
-        libraries = reporter.project(directory).vendor(names or (), update=update, timeout=timeout)
-    for each in libraries:
+        results = reporter.project(directory).vendor(names or (), update=update, timeout=timeout)
+    for each in results:
         was = f", was {each.previous[:12]}" if each.previous not in (None, each.commit) and each.previous else ""
-        outcome = f"wrote vendor/{each.name}/" if each.is_changed else "unchanged"
-        print(visible(f"{each.name}: {each.ref} at {each.commit[:12]}{was}: {outcome}"))
+        outcome = f"wrote {each.archive or f'vendor/{each.name}/'}" if each.is_changed else "unchanged"
+        state = (
+            f"at {each.commit[:12]}{was}: {outcome}" if each.commit else f"is no longer used: removed {each.archive}"
+        )
+        print(visible(f"{each.name}: {each.ref} {state}"))
         for name in each.edits:
-            print(visible(f"  an edited file was put back, and the edit is kept in {name}"))
-    if any(each.is_changed for each in libraries):
+            print(visible(f"  a file had been edited, and the edit is kept in {name}"))
+    if any(each.is_changed for each in results):
         print("Next: `kubeply diff` shows what that changes. Then build, and commit vendor/ with golden/.")
-    elif not libraries:
-        print("this project declares no Library")
+    elif not results:
+        print("this project declares no Library, and no task has a published chart")

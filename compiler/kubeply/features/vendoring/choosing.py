@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import fnmatch
+import glob
 import os
 import posixpath
 import re
@@ -111,6 +113,10 @@ def _named(library: LibraryDocument, scratch: str, contents: dict[str, bytes]) -
     project = Documents(root, Memory({f"{root}/{name}": content for name, content in contents.items()}))
     named: set[str] = set()
     for layer in (each for each in project.layers() if not each.library):
+        for path in (section.body["chart"]["path"] for section in layer.sections):
+            folder = posixpath.normpath(posixpath.join(posixpath.dirname(path.origin.source.name), path.text))
+            start = re.sub(r"\$\{\{.*?\}\}", "*", glob.escape(folder))
+            named.update(fnmatch.filter(contents, "*" if folder == "." else f"{start}/*") if path.text else ())
         for reference, may_be_folder in file_references(layer):
             pattern = node_of(re.sub(r"\$\{\{.*?\}\}", "*", reference.text), reference.origin)
             try:

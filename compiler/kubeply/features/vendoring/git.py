@@ -18,9 +18,9 @@ from kubeply.language.documents.vendored import LibraryDocument
 
 FETCH_FAILED = Code(
     "fetch-failed",
-    trigger="`vendor` cannot get a library: git is missing or fails, the ref is not there, or time runs out.",
+    trigger="`vendor` cannot get a library or a chart: git or Helm is missing or fails, or time runs out.",
     effect="`vendor/` stays as it was.",
-    fix="Check that `git ls-remote URL REF` works where you run kubeply.",
+    fix="Check that `git ls-remote URL REF` or `helm pull` works where you run kubeply.",
     allowable=False,
 )
 

@@ -118,6 +118,11 @@ class Files:
             raise CompileError(fault)
         return (self.inside(path) or ".") if self.source.is_folder(path) else self._existing(path, reference)
 
+    def is_taken(self, name: str) -> bool:
+        """Whether anything has this name, even a link to nothing."""
+        folder, own = os.path.split(self.path(name))
+        return any(entry.name == own for entry in self.listing(folder))
+
     def target_of(self, link: str) -> str:
         """Raises `CompileError` if it leads out of the project, or out of the library that holds it."""
         if fault := self._escape(self.path(link), Origin(Source(link)), "this link"):
