@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from kubeply.core import codes
@@ -176,7 +177,10 @@ class Files:
         path = os.path.join(self.path(os.path.dirname(reference.origin.source.name)), reference.text)
         is_folder = reference.text and "\0" not in reference.text and self.source.is_folder(path)
         if not is_folder or self._escape(path, reference.origin, ""):
-            return {name: self._objects(name) for name in self.named_by(reference, globs=True)}
+            found = {name: self._objects(name) for name in self.named_by(reference, globs=True)}
+            if any(found.values()):  # or else the caller has an error to give
+                findings += _emptied(self.text(name, is_data=True) for name, objects in found.items() if not objects)
+            return found
         if (folder := self.inside(path) or ".") not in self._folders:
             self._folders[folder] = self._read_folder(folder)
         manifests, faults = self._folders[folder]
@@ -195,7 +199,7 @@ class Files:
             except CompileError as refusal:
                 faults += refusal.findings
         found = sift(inputs, faults, in_project=True)
-        return found, faults
+        return found, [*faults, *_emptied(each.source for each in inputs if each.source.name not in found)]
 
     def manifests(self, name: str) -> list[Node]:
         """A file of plain manifests, with its `List`s unpacked and its nulls, which say nothing, left out."""
@@ -215,6 +219,14 @@ class Files:
         if faults:
             raise CompileError(*faults)
         return manifests
+
+
+def _emptied(sources: Iterable[Source]) -> Iterator[Finding]:
+    """What is commented out was meant to go, and so was a template of which Helm left only its `# Source`."""
+    for source in sources:
+        if not re.search(r"(?m)^(?!---)[ \t]*[^#\s]|#\s*(kind|Source):", source.text):
+            help = "put its text back, or delete it"
+            yield codes.EMPTY_FILE.warning(Origin(source), "this file holds no document", help=help)
 
 
 def _without_nulls(node: Node) -> Node:
