@@ -187,7 +187,9 @@ def main(folder):
         write(name, {"types": dict(sorted(types.items()))})
     # The operators' part of the index is the other generator's.
     index = (
-        read("index") if (DATA / "index.json").exists() else {"operators": {}, "titles": {}, "prefixed": [], "kinds": {}}
+        read("index")
+        if (DATA / "index.json").exists()
+        else {"operators": {}, "titles": {}, "prefixed": [], "kinds": {}}
     )
     for api_version, named in index["kinds"].items():
         if any("operator" in facts for facts in named.values()):

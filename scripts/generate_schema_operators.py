@@ -1,7 +1,8 @@
 """Regenerates the tables of the operators' own fields: python scripts/generate_schema_operators.py FOLDER...
 
 Each FOLDER holds folders named OPERATOR-VERSION, such as `kuberay-1.4.2`, with that release's CRDs as YAML or JSON.
-Give every release of an operator each time. Run generate_schema.py first, since embedded Kubernetes types are only referred to.
+Give every release of an operator each time.
+Run generate_schema.py first, since embedded Kubernetes types are only referred to.
 """
 
 import json
@@ -46,6 +47,8 @@ NAMES = {
     "tls": "IngressTls",
     **{f"{prefix}ReplicaSpecs": "ReplicaSpec" for prefix in ("jax", "mpi", "mx", "paddle", "pytorch", "tf", "xgb")},
 }
+# Argo Workflows' kinds share one spec, and its templates one type.
+ARGO_NAMES = {"templates": "ArgoTemplate", "templateDefaults": "ArgoTemplate", "spec": "WorkflowSpec"}
 # Kubernetes types that their fields alone do not give away.
 BY_KEY = {
     "imagePullSecrets": "core/v1.LocalObjectReference",
@@ -68,6 +71,9 @@ LIST_KEYS = {
     "imagePullSecrets": ["name"],
     "schedulingGates": ["name"],
     "tasks": ["name"],
+    "templates": ["name"],
+    "parameters": ["name"],
+    "artifacts": ["name"],
     "hostAliases": ["ip"],
     "ports": ["containerPort", "protocol"],
 }
@@ -75,7 +81,7 @@ LIST_KEYS = {
 FILLED_IN = {
     "argo-workflows": ["Container.name"],
     "jobset": ["JobSetSpecFailurePolicyRule.name"],
-    "kserve": ["HTTPGetAction.port", "TCPSocketAction.port"],
+    "kserve": ["HTTPGetAction.port", "PodSpec.containers", "TCPSocketAction.port"],
     "lws": ["NetworkConfig.subdomainPolicy"],
 }
 # Their mutating webhooks write each quantity back as text, before the CRD's schema sees a number such as `0.1`.
@@ -132,7 +138,9 @@ class Generator:
     def add_type(self, version, name, by_release, is_object=False):
         """Gives the type's name in the table. Two of one name are one type unless some release tells them apart."""
         if self.operator in PREFIXED and name in names_in(None):
-            name = TITLES[self.operator].replace(" ", "") + name  # Volcano's `JobSpec` must not draw the checks of Kubernetes'
+            name = (
+                TITLES[self.operator].replace(" ", "") + name
+            )  # Volcano's `JobSpec` must not draw the checks of Kubernetes'
         fixed = {"apiVersion": "string", "kind": "string", "metadata": "meta/v1.ObjectMeta", "status": "any"}
         seen = {release: {key: {"type": text} for key, text in fixed.items() if is_object} for release in by_release}
         for key in sorted({key for written in by_release.values() for key in written.fields}):
@@ -150,6 +158,8 @@ class Generator:
 
     def facts(self, version, parent, key, by_release, is_item=False):
         """One field's facts in each release that has it."""
+        if (self.operator, key) == ("argo-workflows", "inline"):  # a CRD cannot spell out a type that holds itself
+            return {release: {"type": ARGO_NAMES["templates"]} for release in by_release}
         sorts = defaultdict(dict)
         for release, written in by_release.items():
             sorts[written.form, written.values is None, self.built_in(key, written)][release] = written
@@ -224,6 +234,12 @@ def departures(built_in, written, api):
 
 
 def name_for(operator, parent, key, is_item):
+    if (
+        operator == "argo-workflows"
+        and key in ARGO_NAMES
+        and (key != "spec" or parent.endswith(("Template", "Workflow")))
+    ):
+        return "CronWorkflowSpec" if parent == "CronWorkflow" else ARGO_NAMES[key]
     if key in NAMES and operator not in PREFIXED:
         return NAMES[key]
     if is_item:

@@ -297,15 +297,13 @@ def test_a_volcano_job_is_no_job_to_when(workspace, body):
 @pytest.mark.parametrize(
     ("type", "operator"), [("JobSet", "jobset"), ("LeaderWorkerSet", "lws"), ("VolcanoJob", "volcano")]
 )
-def test_a_dormant_type_names_its_operator(workspace, type, operator):
-    assert f"operators: {{{operator}: VERSION}}" in refused(workspace, task(type=f"{type} # !unknown-reference"))
+def test_a_type_whose_operator_no_cluster_lists_names_it(workspace, type, operator):
+    write(workspace, task("roles: {worker: {replicas: 1}}" * (operator != "lws"), type=type))
+    run = workspace.run("build")
+    assert [code for code, _ in run.faults] == ["operator-missing"]
+    assert f"`{operator}: VERSION`" in run.stderr
 
 
-def test_the_project_s_own_template_of_a_dormant_type_wins(workspace):
-    template = {"templates/JobSet.yaml.j2": f"apiVersion: {JOB_SET}\nkind: JobSet\nspec: {{anything: 1}}\n"}
-    assert render(workspace, template, job_set())["JobSet.spec"] == {"anything": 1}
-
-
-def test_an_active_kind_needs_its_operator_on_each_cluster(workspace):
+def test_a_kind_needs_its_operator_on_each_cluster(workspace):
     write(workspace, site(), cluster(name="other"), job_set("roles: {a: {replicas: 1}}"))
     assert [code for code, _ in workspace.run("build").faults] == ["operator-missing"]

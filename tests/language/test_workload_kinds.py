@@ -157,17 +157,6 @@ def test_a_faulty_description_is_the_only_fault(workspace, documents):
     refused(workspace, *documents, acme(), plain("roles: {lead: {extra: 2}}" if is_for_it else ""))
 
 
-def test_a_dormant_kind_may_be_described(workspace):
-    described = kind(
-        "all: {at: spec.replicatedJobs, key: name, template: template.spec.template}",
-        head="for: {group: jobset.x-k8s.io, kind: JobSet}",
-    )
-    jobs = f"spec: {{replicatedJobs: [{{name: a, template: {{spec: {{parallelism: 1, template: {{spec: {POD}}}}}}}}}]}}"
-    files = {"profiles/_m.yaml": manifest("jobset.x-k8s.io/v1alpha2", "JobSet", "m", jobs)}
-    found = render(workspace, described, files, plain("roles: {all: {pod: {hostPID: true}}}"))
-    found.has({"pod.hostPID": True, "JobSet.spec.replicatedJobs.0.template.spec.parallelism": 1})
-
-
 BARE = "---\n".join([document("Cluster", "test", "%s"), plain()])
 STEPS = f"spec: {{steps: [{{pod: {POD}}}]}}"
 

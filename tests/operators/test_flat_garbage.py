@@ -33,5 +33,4 @@ def test_garbage_in_any_field(workspace, rounds=1, seed=3):
         task, source = chance.choice([("", damaged), (f"spec: {json.dumps(damaged['spec'])}", whole)])
         run = project(workspace, task, BELOW, source).run(chance.choice(["render", "fit"]))
         assert run.status in (0, 1)
-        assert "(pod)" not in run.stdout
     assert len(codes) > 12

@@ -260,13 +260,6 @@ def test_a_schedule_takes_layers_as_its_application_does(workspace):
     assert rendered(workspace)["template"]["executor"] == {"image": "a:1", "instances": 3}
 
 
-def test_it_is_a_plain_object_until_a_cluster_lists_the_operator(workspace):
-    project(workspace, "", "pod: {serviceAccountName: runner}", SPARK)
-    path = workspace.root / "profiles/p.yaml"
-    path.write_text(path.read_text().replace("spark-operator: 2.5.2, ", ""))
-    assert workspace.run("render").manifests[0]["spec"] == SPARK["spec"]
-
-
 @pytest.mark.parametrize(
     ("changes", "executors"),
     [

@@ -6,6 +6,7 @@ from kubeply.checks.registry import Checks
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node, node_of
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.target import Target
 
 
 def embedded_manifest(outer: Manifest, api_version: str, kind: str, spec: Node) -> Manifest:
@@ -21,3 +22,9 @@ def operator_faults(manifest: Manifest) -> list[Finding]:
     declared = (each for operator in operators if (checks := operator.trait(Checks)) for each in checks.declared)
     own = (each.run for each in declared if each.scope == "object" and each.is_for(manifest.kind, is_own_group=True))
     return [finding for run in own for finding in run(manifest)]
+
+
+def pod_template_manifest(template: Node, target: Target) -> Manifest:
+    """A pod by itself, for Kubernetes' own checks. It must hold the user's own nodes, for their lines."""
+    holder = {"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": "pod"}, "template": template}
+    return Manifest(node_of(holder), target)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
 from kubeply.kube.dependents import Dependent
 from kubeply.kube.kinds import Kind, Pod
@@ -31,6 +32,8 @@ class PodInjection(NamedTuple):
     decides_success: Callable[[Manifest, Pod], bool] = lambda manifest, pod: True
     # In a job of several pods, whether this one looks up the others by name, under the `dnsPolicy` that it was given.
     resolves_peers: Callable[[Manifest, Pod], bool] = lambda manifest, pod: True
+    # A fault in one of its pods, in the words of its own fields; or None where the operator makes it good.
+    amend: Callable[[Manifest, Pod, Finding], Finding | None] = lambda manifest, pod, finding: finding
     # Its pods as the API server gets them, with the ports, mounts, volumes, containers and labels that are added. Each
     # is matched to the written pod by `path`, and only what differs is checked. One that is as written may be left out.
     made_pods: Callable[[Manifest], Iterable[Pod]] | None = None

@@ -56,6 +56,6 @@ def plain_workload(manifests: Sequence[Node], file: Node, kind: Node, catalogue:
         help = (
             "move all but one to files of their own" if kind.is_set else "add `type: KIND` to say which is this task's"
         )
-        note = "with `from` as a list, and only `patches` and `images` to change them, a task can take them all"
+        note = "`pod`, `container`, `patches` and `images` reach them all, but `spec`, `roles` and the like need one"
         raise CompileError(codes.MISSING_FIELD.error(file, message, help=help, note=note))
     return found[0] if found else ABSENT

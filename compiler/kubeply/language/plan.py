@@ -237,14 +237,15 @@ class Plan:
     def _plain_base(self, chart: TaskChart | None) -> Patches:
         file, manifests = self.task.file, self._from
         if self.speaks_of_chart and not chart:
-            return base_patches(manifests, ABSENT)  # until the chart's objects have joined them
+            return base_patches(manifests, ABSENT, self.catalogue)  # until the chart's objects have joined them
         if chart:
             file, manifests = Seq([node_of(str(chart))], chart.settings.stated), manifests + chart.manifests
-        # Many files, such as a chart's, may have many workloads. That is no fault unless a layer speaks of "the" one.
-        names_one = type(file) is Scalar and len({manifest.origin.source for manifest in manifests}) == 1
+        # Many workloads are no fault unless a layer speaks of "the" one.
         own = (layer for layer in self._above if layer not in self.overlays)
-        needs_one = names_one or any(_speaks_of_workload(section) for layer in own for section in layer.sections)
-        return base_patches(manifests, plain_workload(manifests, file, self.task.type, self.catalogue, needs_one))
+        needs_one = any(_speaks_of_workload(section) for layer in own for section in layer.sections)
+        return base_patches(
+            manifests, plain_workload(manifests, file, self.task.type, self.catalogue, needs_one), self.catalogue
+        )
 
     def _base_for(self, layers: Sequence[Layer], scope: Scope) -> Patches:
         """As a lock's baseline has it: with the vars and the chart's values of these layers alone."""
@@ -265,7 +266,7 @@ class Plan:
             raise CompileError(*scope.findings, *refusal.findings) from None
         if not manifests:
             raise CompileError(codes.INVALID_VALUE.error(self.task.type, "this type's template gives no manifest"))
-        return base_patches(manifests, template_workload(manifests, self.catalogue))
+        return base_patches(manifests, template_workload(manifests, self.catalogue), self.catalogue)
 
     def sections_of(self, layers: Sequence[Layer]) -> list[Section]:
         """Those whose conditions on the cluster, the task and the type hold."""
@@ -392,17 +393,24 @@ class Plan:
             return False
         return not when.test.is_set or _is_true(when.test, scope)
 
-    def for_companion(self, layers: Sequence[Layer], scope: Scope, kind: str) -> list[Applied]:
-        """What styles a companion's pods: the platform's layers, with `when.type` seeing its own kind."""
-        applied = self.apply([layer for layer in layers if layer in self.platform], scope, kind)[0]
-        return list(filter(self.reaches_companions, applied))
+    def styling_layers(self, companion: Node) -> Sequence[Layer]:
+        """Those whose `pod` and `container` reach an object that is not the task's one workload."""
+        return self.layers if companion in self.base.workloads else self.platform
 
-    def reaches_companions(self, step: Applied) -> bool:
-        return step.layer in self.platform and not (step.when and step.when.task and step.layer in self.overlays)
+    def for_companion(self, layers: Sequence[Layer], scope: Scope, companion: Node) -> list[Applied]:
+        """What styles a companion's pods, with `when.type` seeing its own kind."""
+        styling = self.styling_layers(companion)
+        applied = self.apply([layer for layer in layers if layer in styling], scope, self.type_of(companion))[0]
+        return [step for step in applied if self.reaches_companion(step, companion)]
 
-    def is_alike_for_companions(self, applied: Sequence[Applied]) -> bool:
+    def reaches_companion(self, step: Applied, companion: Node) -> bool:
+        is_for_the_task = step.when and step.when.task and step.layer in self.overlays
+        return companion in self.base.workloads or (step.layer in self.platform and not is_for_the_task)
+
+    def is_alike_for(self, companion: Node, applied: Sequence[Applied]) -> bool:
         """Whether `for_companion` would only give some of these again."""
-        return not any(map(_tests_type, self.platform)) and not any(step.merge_rules for step in applied)
+        layers = self.styling_layers(companion)
+        return not any(map(_tests_type, layers)) and not any(step.merge_rules for step in applied)
 
     def as_companion(self, manifest: Node) -> Plan | None:
         """The plan with the rules whose conditions a companion meets and the workload does not, if there are any."""
@@ -425,7 +433,7 @@ class Plan:
 
 _NO_BASE = Patches()
 _OF_COMPANIONS = (("pod",), ("container",), ("metadata",), ("objects",))
-_OF_WORKLOADS = ("pod", "container", "wrapper", "roles", "spec")
+_OF_WORKLOADS = ("wrapper", "roles", "spec")
 
 
 def _may_name_chart(section: Section, layer: Layer) -> bool:

@@ -18,7 +18,7 @@ OPERATORS = [
     OperatorEntry(("trainer",), ("trainer.kubeflow.org",), _package("trainer")),
     OperatorEntry(("kueue",), ("kueue.x-k8s.io",), _package("kueue"), marks=("kueue.x-k8s.io",)),
     OperatorEntry(("argo-cd",), ("argoproj.io",), _package("argocd"), marks=("argocd.argoproj.io",)),
-    OperatorEntry((), ("argoproj.io",), _package("workflows")),
+    OperatorEntry(("argo-workflows",), ("argoproj.io",), _package("workflows")),
     OperatorEntry(("jobset",), ("jobset.x-k8s.io",), _package("jobset")),
     OperatorEntry(("lws",), ("leaderworkerset.x-k8s.io",), _package("lws")),
     OperatorEntry(

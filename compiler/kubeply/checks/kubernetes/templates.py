@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kubeply.checks.injection import injection_of
+from kubeply.checks.injection import PodInjection, injection_of
 from kubeply.checks.kubernetes.commands import command_is_split_right
 from kubeply.checks.registry import check
 from kubeply.checks.requirements import CONFLICTING_FIELDS
 from kubeply.checks.structure import may_be_filled_in
+from kubeply.checks.structure import check_built_pod, is_left_out
 from kubeply.core.codes import MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, node_of
-from kubeply.kube.kinds import PROBES, containers_of
+from kubeply.kube.kinds import PROBES, Pod, containers_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema.catalog import holds_partial_pods
 
@@ -37,31 +38,42 @@ _HANDLER_KEYS = PROBES | {"lifecycle"}
 @check()
 def pods_are_complete(manifest: Manifest) -> list[Finding]:
     findings: list[Finding] = []
-    injection = injection_of(manifest.kind)
-    if not manifest.pods or injection.is_partial or holds_partial_pods(manifest.kind.group):
+    kind, injection = manifest.kind, injection_of(manifest.kind)
+    if not manifest.pods or (not kind.is_described and (injection.is_partial or holds_partial_pods(kind.group))):
         return findings
-    claims = injection.claim_templates(manifest)
     for pod in manifest.pods:
-        if pod.path[-1:] == ("podTemplate",) and not manifest.kind.is_described:
+        if pod.path[-1:] == ("podTemplate",) and not kind.is_described:
             continue  # by custom, a patch on a pod that an operator makes
-        volumes = pod.spec["volumes"]
-        for container in containers_of(pod.spec):
-            fields = container.fields
-            if container["image"].value in (None, ""):
-                findings += _lacks_image(container)
-            if "volumeMounts" in fields:
-                dangling = _mounts_find_volumes(fields["volumeMounts"], volumes, claims, injection.added_volumes)
-                if dangling and (note := injection.drops_mounts(manifest, pod)):
-                    dangling = [finding._replace(severity="warning", note=note) for finding in dangling]
-                findings += dangling
-            if "volumeDevices" in fields:
-                findings += _devices_find_claims(fields["volumeDevices"], volumes, claims)
-            if "command" in fields and not injection.joins_command(pod, container):
-                env = [*container["env"].items, *(node_of({"name": name}) for name in injection.added_variables)]
-                findings += command_is_split_right(fields["command"], container["args"].items, env)
-            if not _HANDLER_KEYS.isdisjoint(fields):
-                findings += _named_ports_exist(container, injection.added_ports)
-    return findings if manifest.kind.is_described else list(map(may_be_filled_in, findings))
+        faults = _pod_faults(manifest, pod, injection)
+        if kind.layout.is_mapped and not kind.document.is_set:
+            faults += check_built_pod(manifest, pod)
+        for fault in faults:
+            if not (kind.is_partial(pod) and is_left_out(fault)) and (left := injection.amend(manifest, pod, fault)):
+                findings.append(left)
+    return findings if kind.is_described else list(map(may_be_filled_in, findings))
+
+
+def _pod_faults(manifest: Manifest, pod: Pod, injection: PodInjection) -> list[Finding]:
+    findings: list[Finding] = []
+    claims = injection.claim_templates(manifest)
+    volumes = pod.spec["volumes"]
+    for container in containers_of(pod.spec):
+        fields = container.fields
+        if container["image"].value in (None, ""):
+            findings += _lacks_image(container)
+        if "volumeMounts" in fields:
+            dangling = _mounts_find_volumes(fields["volumeMounts"], volumes, claims, injection.added_volumes)
+            if dangling and (note := injection.drops_mounts(manifest, pod)):
+                dangling = [finding._replace(severity="warning", note=note) for finding in dangling]
+            findings += dangling
+        if "volumeDevices" in fields:
+            findings += _devices_find_claims(fields["volumeDevices"], volumes, claims)
+        if "command" in fields and not injection.joins_command(pod, container):
+            env = [*container["env"].items, *(node_of({"name": name}) for name in injection.added_variables)]
+            findings += command_is_split_right(fields["command"], container["args"].items, env)
+        if not _HANDLER_KEYS.isdisjoint(fields):
+            findings += _named_ports_exist(container, injection.added_ports)
+    return findings
 
 
 def _lacks_image(container: Node) -> Iterator[Finding]:

@@ -15,15 +15,17 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.fields import Path
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import Map, Node, Null, Seq
+from kubeply.core.nodes import Map, Node, Null, Seq, walk
 from kubeply.core.versions import Version
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.definitions import Definitions
+from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.kube.schema.shapes import Shape, loose_shape, object_shape
 from kubeply.kube.target import Target
 
+_LEFT_OUT = (codes.MISSING_FIELD.name, "missing-volume", "unknown-port")
 # Their `template.spec` looks like a pod's, but has other fields and needs no container names.
 _GROUPS_WITH_POD_LOOKALIKES = ("serving.knative.dev",)
 
@@ -51,7 +53,27 @@ def check_structure(
     if shape.crd and any(each.code == DUPLICATE_ITEM.name for each in findings):
         last = {each.at: each for each in (*findings, *others(manifest)) if _is_repeat(each)}
         findings = [each for each in findings if not _is_repeat(each) or last[each.at] is each]
-    return findings
+    return _less_left_out(findings, manifest, has_schema=bool(shape.type.name)) if findings else findings
+
+
+def is_left_out(finding: Finding) -> bool:
+    """Whether it speaks of something that a pod lacks, and that a preset or a runtime could supply."""
+    return finding.code in _LEFT_OUT and finding.lacks != ("name",)
+
+
+def _less_left_out(findings: list[Finding], manifest: Manifest, has_schema: bool) -> list[Finding]:
+    """What the object's own schema requires stays required, even of a partial pod."""
+    inside = {node for pod in manifest.pods if manifest.kind.is_partial(pod) for node in walk(pod.template)}
+    return [each for each in findings if each.at not in inside or not is_left_out(each) or (has_schema and each.lacks)]
+
+
+def check_built_pod(manifest: Manifest, pod: Pod) -> list[Finding]:
+    """A pod that an operator builds from fields that stand elsewhere, less what has been said of those fields."""
+    target = _versions_of(manifest.target)
+    if not (findings := _check(pod.template, object_shape("v1", "PodTemplate", target).field("template"), target)):
+        return []
+    said = {(finding.code, finding.at) for finding in check_structure(manifest)}
+    return [finding for finding in findings if (finding.code, finding.at) not in said]
 
 
 def _is_repeat(finding: Finding) -> bool:

@@ -74,7 +74,7 @@ def _beside_lone_containers(plan: Plan, draft: Draft) -> Iterator[Finding]:
 
 def _missed(plan: Plan, draft: Draft) -> Iterator[tuple[str, Node | Origin]]:
     """A companion is meant to take the settings of fewer layers than a workload is."""
-    has_workload = plan.base.workload.is_set
+    has_workload = plan.base.workload.is_set or plan.base.workloads
     for applied in [step.applied for step in draft.steps if step.native is None] if has_workload else plan.applied:
         if not (applied.when and applied.when.role and applied.when.role.included):
             yield from ((f"`{key}`", node) for key in ("pod", "container") if (node := applied.patches.body[key]))

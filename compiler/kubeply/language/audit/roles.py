@@ -13,7 +13,7 @@ from kubeply.kube.kinds import Kind, Role
 from kubeply.language.applied import Applied
 from kubeply.language.documents.conditions import Patterns
 from kubeply.language.documents.loading import Documents
-from kubeply.language.evaluate.patches import Styling, says_something
+from kubeply.language.evaluate.patches import Patches, Styling, says_something
 from kubeply.language.free_roles import has_role
 from kubeply.language.merge.drafts import Draft
 from kubeply.language.plan import Plan
@@ -30,7 +30,7 @@ def role_faults(plan: Plan, workload: Draft | None, sections: Iterable[Applied])
         return
     for when, patches in ((each.when, each.patches) for each in sections):
         if workload is None or not (workload.pods or workload.kind.roles):
-            yield from _without_pods(patches.body, has_workload=workload is not None)
+            yield from _without_pods(patches.body, plan.base)
             continue
         kind = workload.kind
         if when and when.role and not any(unknown_roles(when.role, plan.catalogue)):
@@ -62,8 +62,10 @@ def is_misdescribed(kind: Kind, documents: Documents) -> bool:
     return not kind.is_described and (kind.group, kind.name) in named
 
 
-def _without_pods(body: Node, has_workload: bool) -> Iterator[Finding]:
-    for key in ("pod", "container", "roles", "wrapper", *(() if has_workload else ("spec",))):
+def _without_pods(body: Node, base: Patches) -> Iterator[Finding]:
+    has_workload = base.workload.is_set
+    keys = ("roles", "wrapper") if base.workloads else ("pod", "container", "roles", "wrapper")
+    for key in keys if has_workload else (*keys, "spec"):
         if says_something(body[key]):
             message = f"this task has no {'pods' if has_workload else 'workload'} for `{key}` to apply to"
             yield codes.MISPLACED.error(

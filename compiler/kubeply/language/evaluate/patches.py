@@ -93,6 +93,7 @@ class Patches:
             findings += faults
         self.spec = self.object_list = self.config_maps = ABSENT
         self.workload = ABSENT  # only a template or `from` has one
+        self.workloads: frozenset[Node] = frozenset()  # where `from` has several, and no `type` picks one
         self.objects: Sequence[Node] = ()
         if "spec" in body.fields and says_something(spec := _of_type(Map, body, "spec", findings)):
             self.spec = Map({"spec": spec}, spec.origin)
@@ -143,10 +144,12 @@ def patches_of(body: Node) -> Patches:
 
 
 @memoize
-def base_patches(manifests: tuple[Node, ...], workload: Node) -> Patches:
+def base_patches(manifests: tuple[Node, ...], workload: Node, catalogue: Catalogue) -> Patches:
     """A template's output, or the manifests of `from`."""
     patches = Patches()
     patches.workload = workload
+    if not workload.is_set:
+        patches.workloads = frozenset(manifest for manifest in manifests if has_pods(manifest, catalogue))
     patches.objects = [manifest for manifest in manifests if manifest is not workload]
     return patches
 

@@ -15,7 +15,7 @@ from kubeply.checks.structure.keys import stray_key
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.fields import Path, show_field
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
+from kubeply.core.nodes import Map, Node, Seq, node_of, with_field, without
 from kubeply.kube.kinds import Kind, PodLayout, Role
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.pod_fields import Keys, PodFields
@@ -104,7 +104,6 @@ def _lower_by_table(pod: DraftPod, fields: PodFields, written: dict[Path, Node],
     if fields.is_lone_container:
         findings += _beside_lone_container(pod)
     else:
-        template = ABSENT if role.is_partial and pod.is_empty else template
         findings += uncarried(template, fields.of_pod.values(), named_type("PodTemplateSpec"), partial(_refusal, role))
     for part, table in ((template, fields.of_pod), (main, fields.of_main)):
         for native, path in table.items():

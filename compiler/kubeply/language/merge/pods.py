@@ -86,24 +86,25 @@ class DraftPod:
         tracks = [self.tracks.get(HOLDER, [])] if self.site.has_holder else self.tracks.values()
         return not any(edit.is_native for edits in tracks for edit in edits)
 
-    @property
-    def is_empty(self) -> bool:
-        """Whether no layer has said anything of it."""
-        return self.tracks.keys() <= {HOLDER, WRAPPER} and len(self.main.fields) <= 1
-
     def template(self) -> Node:
-        return _template(self.rest, tuple(self.containers), tuple(self.init_containers))
+        """A partial pod is given no container that no layer spoke of."""
+        containers = self.containers
+        is_bare = self.site.role.is_partial and len(containers) == 1 and len(containers[0].fields) <= 1
+        if is_bare and not any(edit.is_native for edit in self.main_edits):
+            containers = []
+        return _template(self.rest, tuple(containers), tuple(self.init_containers))
 
 
 @memoize
 def _template(rest: Node, containers: Sequence[Node], init_containers: Sequence[Node]) -> Node:
-    spec, first = rest.fields.get("spec", ABSENT), containers[0].origin
-    if spec.is_set and type(spec) is not Map:
+    spec = rest.fields.get("spec", ABSENT)
+    if (spec.is_set and type(spec) is not Map) or not (containers or init_containers):
         return rest
-    fields = {**spec.fields, "containers": Seq(containers, first)}
-    if init_containers:
-        fields["initContainers"] = Seq(init_containers, init_containers[0].origin)
-    origin = rest.origin if rest.is_set else first
+    fields = dict(spec.fields)
+    for key, items in (("containers", containers), ("initContainers", init_containers)):
+        if items:
+            fields[key] = Seq(items, items[0].origin)
+    origin = rest.origin if rest.is_set else (containers or init_containers)[0].origin
     return Map({**rest.fields, "spec": Map(fields, spec.origin if spec.is_set else origin)}, origin)
 
 

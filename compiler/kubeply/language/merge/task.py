@@ -235,14 +235,14 @@ def _workload(plan: Plan, stack: Stack, findings: list[Finding]) -> Draft:
 
 
 def _companion(plan: Plan, stack: Stack, companion: _Companion) -> Draft:
-    """A companion takes labels from every layer, but `pod` and `container` from the platform's alone."""
+    """A companion takes labels from every layer, but `pod` and `container` from its `styling_layers`."""
     steps = []
     first, selectors = companion.first, selected_patches(stack.applied)
-    is_styled, is_alike = first["kind"].text != "PodTemplate", plan.is_alike_for_companions(stack.applied)
+    is_styled, is_alike = first["kind"].text != "PodTemplate", plan.is_alike_for(first, stack.applied)
     for index, applied in enumerate(stack.applied):
         if applied.patches.labels is not ABSENT:
             steps.append(Step(applied, applied.patches.labels))
-        if is_styled and is_alike and applied.patches.styles_pods and plan.reaches_companions(applied):
+        if is_styled and is_alike and applied.patches.styles_pods and plan.reaches_companion(applied, first):
             steps.append(Step(applied, None, True))
         for selector in _selecting(applied, first, _key(first)[2]) if index in selectors else ():
             if not removes(selector.body):
@@ -250,7 +250,7 @@ def _companion(plan: Plan, stack: Stack, companion: _Companion) -> Draft:
         if index in companion.patches:
             steps.append(Step(applied, companion.patches[index]))
     if is_styled and not is_alike:
-        styles = plan.for_companion(stack.layers, stack.scope, plan.type_of(first))
+        styles = plan.for_companion(stack.layers, stack.scope, first)
         steps += [Step(applied, None, True) for applied in styles if applied.patches.styles_pods]
         steps = _in_order(steps, stack.layers)
     return _draft(plan, steps, first, is_workload=False)

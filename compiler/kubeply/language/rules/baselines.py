@@ -67,7 +67,11 @@ class Baselines:
             if draft.pods and not draft.is_workload:
                 has_other_pods = True
         # Companions are styled by other sections than the workload, since `when.type` sees their own kind.
-        if not plan.task.has_conveniences or (has_other_pods and self.ranks[plan.platform[-1]] > rank):
+        if (
+            not plan.task.has_conveniences
+            or plan.base.workloads
+            or (has_other_pods and self.ranks[plan.platform[-1]] > rank)
+        ):
             return _ANY_KEY
         keys = _ANY_KEY if self.shadowed(layer) else frozenset()
         for applied in reversed(plan.applied):

@@ -13,7 +13,6 @@ from kubeply.core.nodes import Node, node_of
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.inventory import Inventoried
-from kubeply.kube.kinds import Kind
 from kubeply.kube.live_pods import Observed
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.rollouts import Rollout
@@ -23,6 +22,8 @@ from kubeply.language.finish.conveniences import Conveniences
 from kubeply.language.importing import Importing
 from kubeply.language.merge.updates import Frozen, Immutable, Update, set_in_both
 from kubeply.operators.kserve.conveniences import add_conveniences
+from kubeply.language.workloads import Workload
+from kubeply.operators.kserve import llm
 from kubeply.operators.kserve.counting import pod_sets
 from kubeply.operators.kserve.dependents import dependents, made_pods
 from kubeply.operators.kserve.fields import (
@@ -37,6 +38,7 @@ from kubeply.operators.kserve.fields import (
     storage_uri,
 )
 from kubeply.operators.kserve.layout import ServiceLayout
+from kubeply.operators.kserve.pods import amended
 
 _SCALING = (
     "autoScaling",
@@ -85,20 +87,28 @@ _IMMUTABLE = Immutable(
     ]
 )
 # Argo CD ships a health check for this kind.
-_TRAITS = (
-    Counting(pod_sets),
-    # A runtime may bring the image and `/dev/shm`. Pods that have none are checked for both in `checks/pods.py`.
-    PodInjection(is_partial=True, mounts_shared_memory=True, made_pods=made_pods, dependents=dependents),
-    Conveniences(add_conveniences),
-    _IMMUTABLE,
-    MadeServices(_services, ("-predictor", "-transformer", "-explainer")),
-    NameLabels((NAME_LABEL,)),
-    Rollout(_replaces_pods),
-    Drift(_respelt_mode),
+_SERVICE = Workload(
+    GROUP,
+    "InferenceService",
+    ServiceLayout(*ROLES),
+    ("kserve",),
+    is_batch=False,
+    counting=Counting(pod_sets),
+    health=None,
+    immutable=_IMMUTABLE,
+    rollout=Rollout(_replaces_pods),
+    traits=[
+        # A runtime may bring the image and `/dev/shm`. Pods that have none are checked for both in `checks/pods.py`.
+        PodInjection(is_partial=True, mounts_shared_memory=True, amend=amended, made_pods=made_pods, dependents=dependents),
+        Conveniences(add_conveniences),
+        MadeServices(_services, ("-predictor", "-transformer", "-explainer")),
+        NameLabels((NAME_LABEL,)),
+        Drift(_respelt_mode),
+    ],
 )
 
 OPERATOR = Operator(
-    [Kind(GROUP, "InferenceService", ServiceLayout(*ROLES), ("kserve",), traits=_TRAITS)],
+    [_SERVICE, *llm.KINDS],
     traits=[
         Checks(f"{__name__}.checks"),
         Observed(f"{__name__}.live"),

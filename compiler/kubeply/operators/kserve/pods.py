@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from kubeply.core.diagnostics import Finding
 from kubeply.core.fields import Path
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.kube.kinds import Pod, Role, default_container, main_container
+from kubeply.kube.manifest import Manifest
 from kubeply.kube.pod_fields import gathered
 from kubeply.operators.kserve.fields import (
     CANARY,
@@ -94,3 +96,22 @@ def with_defaults(pod: Pod) -> Pod:
         stated = first["resources"][side]
         first = with_field(first, ("resources", side), Map({**USUAL_SIZE, **stated.fields}, (stated or first).origin))
     return with_containers(pod, [first, *others], pod.spec["containers"].items.index(pod.main))
+
+
+def amended(service: Manifest, pod: Pod, finding: Finding) -> Finding | None:
+    return None if _is_made_good(finding, pod) else finding
+
+
+def _is_made_good(finding: Finding, pod: Pod) -> bool:
+    """Whether KServe, Knative or the runtime may supply what the pod lacks."""
+    at = finding.at
+    if "port" in finding.lacks:
+        return True
+    if "image" in finding.lacks:
+        # A component with no container at all has been refused already.
+        is_inlined = at is pod.main and at not in pod.holder["containers"].items
+        is_completed = at is pod.main or at is pod.spec["containers"].named("transformer-container")
+        return is_inlined or (has_runtime(pod) and is_completed)
+    if finding.code == "missing-volume":
+        return has_runtime(pod) or (isinstance(at, Node) and at.text in ADDED_VOLUMES)
+    return finding.code == "unknown-port" and has_runtime(pod)

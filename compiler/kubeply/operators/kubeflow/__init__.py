@@ -10,12 +10,13 @@ from kubeply.checks.registry import Checks
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
-from kubeply.kube.kinds import SIZE_KEYS, Kind, PodLayout, Presence, Role, always
+from kubeply.kube.kinds import SIZE_KEYS, PodLayout, Presence, Role, always
 from kubeply.kube.live_pods import Observed
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.syncing import Drift, job_health
 from kubeply.language.importing import Importing
 from kubeply.language.merge.updates import Frozen, Immutable, set_in_both
+from kubeply.language.workloads import Workload
 from kubeply.operators.kubeflow.pods import HABITS, pod_sets
 
 # mpi-operator's own MPIJob has another `apiVersion`, and its CRD freezes nothing.
@@ -35,15 +36,27 @@ def _elastic_workers(job: Manifest) -> Iterator[dict[str, Any]]:
         yield {"group": "kubeflow.org", "kind": "PyTorchJob", "jqPathExpressions": [_ELASTIC]}
 
 
-def _job(name: str, specs: str, main: str, keys: dict[str, dict[str, Any]], *traits: object) -> Kind:
+def _job(
+    name: str, specs: str, main: str, keys: dict[str, dict[str, Any]], immutable: Immutable | None, *traits: object
+) -> Workload:
     """`keys` are the roles as the operator spells them, each with how it differs from a plain one."""
     roles = [
         Role(key.lower(), ("spec", specs, key), ("template",), main, ("replicas",), "", Presence.COUNTED, **keys[key])
         for key in keys
     ]
     operators = ("mpi-operator", "training-operator") if name == "MPIJob" else ("training-operator",)
-    common = NameLabels(("training.kubeflow.org/job-name",)), Counting(pod_sets), HABITS, job_health("Succeeded")
-    return Kind("kubeflow.org", name, PodLayout(*roles), operators, is_batch=True, traits=(*common, *traits))
+    return Workload(
+        "kubeflow.org",
+        name,
+        PodLayout(*roles),
+        operators,
+        is_batch=True,
+        counting=Counting(pod_sets),
+        health=job_health("Succeeded"),
+        immutable=immutable,
+        rollout=None,
+        traits=(NameLabels(("training.kubeflow.org/job-name",)), HABITS, *traits),
+    )
 
 
 _MANAGED = Immutable([_QUEUE, _MANAGER])
@@ -76,7 +89,7 @@ OPERATOR = Operator(
             {"Master": {"has_one_by_default": always}, "Worker": {}},
             _MANAGED,
         ),
-        _job("PaddleJob", "paddleReplicaSpecs", "paddle", {"Master": {}, "Worker": {}}),
+        _job("PaddleJob", "paddleReplicaSpecs", "paddle", {"Master": {}, "Worker": {}}, None),
         _job("JAXJob", "jaxReplicaSpecs", "jax", {"Worker": {}}, Immutable([_QUEUE])),
         _job("MPIJob", "mpiReplicaSpecs", "mpi", _MPI_ROLES, Immutable([_QUEUE])),
     ],

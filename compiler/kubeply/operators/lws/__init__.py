@@ -5,8 +5,9 @@ from __future__ import annotations
 from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.registry import Checks
 from kubeply.kube.catalogue import Operator
-from kubeply.kube.kinds import Kind, PodLayout, Presence, Role
+from kubeply.kube.kinds import PodLayout, Presence, Role
 from kubeply.kube.live_pods import Observed
+from kubeply.language.workloads import Workload
 from kubeply.operators.lws.pods import COUNTING, HABITS
 from kubeply.operators.lws.syncing import DRIFT, HEALTH, IMMUTABLE, ROLLOUT
 
@@ -16,9 +17,20 @@ _ROLES = (
     Role("worker", (*_GROUP, "workerTemplate"), (), "main", presence=Presence.HELD),
 )
 _LABELS = NameLabels(("leaderworkerset.sigs.k8s.io/name",))
-_TRAITS = _LABELS, COUNTING, HABITS, IMMUTABLE, ROLLOUT, HEALTH, DRIFT
+_LEADER_WORKER_SET = Workload(
+    "leaderworkerset.x-k8s.io",
+    "LeaderWorkerSet",
+    PodLayout(*_ROLES),
+    ("lws",),
+    is_batch=False,
+    counting=COUNTING,
+    health=HEALTH,
+    immutable=IMMUTABLE,
+    rollout=ROLLOUT,
+    traits=[_LABELS, HABITS, DRIFT],
+)
 
 OPERATOR = Operator(
-    [Kind("leaderworkerset.x-k8s.io", "LeaderWorkerSet", PodLayout(*_ROLES), ("lws",), traits=_TRAITS)],
+    [_LEADER_WORKER_SET],
     traits=[Checks(f"{__name__}.checks"), Observed(f"{__name__}.live")],
 )

@@ -14,12 +14,13 @@ from kubeply.kube.kinds import SIZE_KEYS, Discovery, Kind, PodLayout, Presence, 
 from kubeply.kube.live_pods import Observed
 from kubeply.kube.pod_fields import LooseContainer
 from kubeply.kube.rollouts import Rollout
-from kubeply.kube.syncing import Rewriting
+from kubeply.kube.syncing import Health, Rewriting
 from kubeply.language.finish.conveniences import Conveniences
 from kubeply.language.finish.wrappers import Wrapping
 from kubeply.language.importing import Importing
 from kubeply.language.merge.differences import Comparing
 from kubeply.language.merge.updates import Frozen, Immutable, by_crd
+from kubeply.language.workloads import Workload
 from kubeply.operators.ray import syncing
 from kubeply.operators.ray.conveniences import add_conveniences
 from kubeply.operators.ray.dependents import dependents, made_pods
@@ -77,10 +78,11 @@ _COMPARING = Comparing(unordered=frozenset(["workerGroupSpecs", "applications", 
 _SYNCING = syncing.DRIFT, Rewriting(is_written_back, dropped_values)
 
 
-def _kind(name: str, roles: tuple[Role, ...], *traits: object, is_batch: bool = False) -> Kind:
+def _kind(
+    name: str, roles: tuple[Role, ...], immutable: Immutable, health: Health, rollout: Rollout | None, *traits: object
+) -> Workload:
     common = (
         SERVICES,
-        _COUNTING,
         _COMPARING,
         *_SYNCING,
         HABITS._replace(made_pods=made_pods, dependents=dependents),
@@ -88,7 +90,18 @@ def _kind(name: str, roles: tuple[Role, ...], *traits: object, is_batch: bool = 
         Wrapping(wrap_ray_start),
     )
     layout = PodLayout(*roles, containers=_added_containers(*roles[0].holder[:-1]))
-    return Kind("ray.io", name, layout, ("kuberay",), is_batch=is_batch, traits=(*common, *traits))
+    return Workload(
+        "ray.io",
+        name,
+        layout,
+        ("kuberay",),
+        is_batch=name == "RayJob",
+        counting=_COUNTING,
+        health=health,
+        immutable=immutable,
+        rollout=rollout,
+        traits=(*common, *traits),
+    )
 
 
 _SUBMITTER = Role(
@@ -136,7 +149,7 @@ OPERATOR = Operator(
             (*_nodes("spec", "rayClusterSpec", is_possible=_has_own_cluster), _SUBMITTER),
             _frozen("spec.rayClusterSpec", *by_crd("kuberay", (1, 3), "spec.managedBy")),
             syncing.JOB_HEALTH,
-            is_batch=True,
+            None,
         ),
         _CRON_JOB,
     ],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field
 from kubeply.core.versions import parse_version
@@ -20,6 +21,7 @@ from kubeply.operators.spark.fields import GROUP, IN_MAIN, IN_POD, application_o
 from kubeply.operators.spark.lifting import general_pod
 
 _KUBERNETES = "spark.kubernetes."
+_SPARKS_VOLUMES = ("spark-local-dir-1", "spark-conf-volume-driver", "spark-conf-volume-exec")
 NAME_LABELS = {"SparkApplication": f"{GROUP}/app-name", "ScheduledSparkApplication": f"{GROUP}/scheduled-app-name"}
 
 
@@ -224,3 +226,14 @@ def pod_sets(manifest: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]
         unknown = "" if "memory" in pod.main["resources"]["requests"] else f"Spark cannot read the {pod.role}'s memory"
         least = least if application is manifest.spec else 0
         yield PodSet(pod, least, most, is_suspended, 1 if most else 0, unknown, counted_at=counted_at)
+
+
+def amended(manifest: Manifest, pod: Pod, finding: Finding) -> Finding | None:
+    name = finding.at.text if isinstance(finding.at, Node) else ""
+    if finding.at is pod.main and "image" in finding.lacks:
+        help = "set `spec.image`; in a Task, `container.image` does too"
+        return finding._replace(at=pod.holder, message=f"the {pod.role} has no `image`", help=help)
+    if finding.code == "missing-volume" and application_of(manifest.node)["volumes"].named(name):
+        note = f"the operator adds a volume only if the {pod.role}'s own `volumeMounts` name it"
+        return finding._replace(note=note, help=f"mount it in the {pod.role} too")
+    return None if finding.code == "missing-volume" and name in _SPARKS_VOLUMES else finding

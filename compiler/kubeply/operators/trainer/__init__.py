@@ -16,6 +16,7 @@ from kubeply.kube.syncing import job_health
 from kubeply.language.importing import Importing
 from kubeply.language.merge.differences import Comparing
 from kubeply.language.merge.updates import Frozen, Immutable, Update, by_crd, set_in_both
+from kubeply.language.workloads import Workload
 from kubeply.operators.trainer.counting import pod_sets
 from kubeply.operators.trainer.layout import TRAINER, TrainJobLayout
 from kubeply.operators.trainer.overrides import OVERRIDE_FIELDS
@@ -42,27 +43,28 @@ _IMMUTABLE = Immutable(
     ]
 )
 _INITIALIZERS = [LooseContainer(("spec", "initializer", key), f"{key}-initializer") for key in ("dataset", "model")]
-_TRAITS = (
-    Comparing(wrapping=frozenset([*OVERRIDE_FIELDS, "replicatedJobs"])),
-    Counting(pod_sets),
-    # Its other containers are the runtime's. That decides the rest too, but any makes a Job.
-    PodInjection(decides_success=lambda job, pod: False, dependents=lambda job: [Dependent("Job", ABSENT)]),
-    _IMMUTABLE,
-    job_health("Complete"),
+_TRAIN_JOB = Workload(
+    GROUP,
+    "TrainJob",
+    TrainJobLayout(TRAINER, containers=_INITIALIZERS),
+    ("trainer",),
+    is_batch=True,
+    counting=Counting(pod_sets),
+    health=job_health("Complete"),
+    immutable=_IMMUTABLE,
+    rollout=None,
+    traits=[
+        Comparing(wrapping=frozenset([*OVERRIDE_FIELDS, "replicatedJobs"])),
+        # The runtime may mount `/dev/shm`, and has the containers that an override only names.
+        PodInjection(is_partial=True, mounts_shared_memory=True, decides_success=lambda job, pod: False, dependents=lambda job: [Dependent("Job", ABSENT)]),
+    ],
 )
 # A runtime has no roles, so layers reach all its pods alike. None of them runs until a TrainJob names it.
 _OF_RUNTIMES = Counting(lambda runtime, neighbours: ()), PodInjection(is_partial=True)
 
 OPERATOR = Operator(
     [
-        Kind(
-            GROUP,
-            "TrainJob",
-            TrainJobLayout(TRAINER, containers=_INITIALIZERS),
-            ("trainer",),
-            is_batch=True,
-            traits=_TRAITS,
-        ),
+        _TRAIN_JOB,
         *(Kind(GROUP, name, UNDESCRIBED, traits=_OF_RUNTIMES) for name in RUNTIME_KINDS),
     ],
     traits=[

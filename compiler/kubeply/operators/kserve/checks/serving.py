@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.checks.built_pods import built_pod_faults
 from kubeply.checks.cluster import Reference, World, cluster_check, references
 from kubeply.checks.cluster.names import reference_faults
 from kubeply.checks.cluster.webhooks import skipped_namespace
+from kubeply.checks.embedded import pod_template_manifest
 from kubeply.checks.kubernetes.resources import REQUEST_OVER_LIMIT, amount_of
-from kubeply.checks.kubernetes.templates import MISSING_VOLUME
+from kubeply.checks.kubernetes.templates import MISSING_VOLUME, pods_are_complete
 from kubeply.checks.placement.codes import RESOURCE_QUOTA
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest, suggest
 from kubeply.core.nodes import Node, node_of
@@ -214,7 +214,9 @@ def _on_runtime(pod: Pod, runtime: Node, service: Manifest) -> Iterator[Finding]
         yield KSERVE_RUNTIME.warning(pod.main["command"], message, help=help, also=[("they are", lower["args"])])
     names = (mount["name"] for container in pod.spec["containers"] for mount in container["volumeMounts"])
     mounts = [name for name in names if name.text not in ADDED_VOLUMES]
-    for finding in built_pod_faults(on_runtime(pod, runtime).template, service.target) if mounts else ():
+    for finding in (
+        pods_are_complete(pod_template_manifest(on_runtime(pod, runtime).template, service.target)) if mounts else ()
+    ):
         if finding.code == MISSING_VOLUME.name and finding.at in mounts:
             yield finding
 

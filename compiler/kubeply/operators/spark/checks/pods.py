@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.checks.built_pods import built_pod_faults
 from kubeply.checks.kubernetes.templates import MISSING_VOLUME
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Finding, describe, did_you_mean
@@ -17,23 +16,12 @@ from kubeply.operators.spark.fields import application_of, is_heeded
 # Volumes that are named so are Spark's scratch space, and go through `spark-submit` in place of the webhook.
 _SCRATCH = "spark-local-dir-"
 _SCRATCH_SOURCES = ("emptyDir", "hostPath", "nfs", "persistentVolumeClaim")
-_SPARKS_OWN = (f"{_SCRATCH}1", "spark-conf-volume-driver", "spark-conf-volume-exec")
 
 
 @check(KINDS)
 def pods_are_sound(manifest: Manifest) -> Iterator[Finding]:
     application = application_of(manifest.node)
     for pod in manifest.pods:
-        for finding in built_pod_faults(pod.template, manifest.target):
-            name = finding.at.text if isinstance(finding.at, Node) else ""
-            if finding.at is pod.main and "image" in finding.lacks:
-                help = "set `spec.image`; in a Task, `container.image` does too"
-                yield finding._replace(at=pod.holder, message=f"the {pod.role} has no `image`", help=help)
-            elif finding.code == MISSING_VOLUME.name and application["volumes"].named(name):
-                note = f"the operator adds a volume only if the {pod.role}'s own `volumeMounts` name it"
-                yield finding._replace(note=note, help=f"mount it in the {pod.role} too")
-            elif finding.code != MISSING_VOLUME.name or name not in _SPARKS_OWN:
-                yield finding
         yield from _mounts(pod, application["volumes"])
         yield from _passed_over(pod, application)
     yield from _idle_volumes(application["volumes"], manifest)
