@@ -69,11 +69,11 @@ def is_partial(name):
     ("setting", "code"),
     [
         ("container: {image: 'Bad Image::1'}", "invalid-image"),
-        ("container: {command: ['python train.py']}", "unsplit-command"),
-        ("container: {env: [{name: 'A=B', value: a}]}", "invalid-value"),
+        ("container: {command: ['python train.py']}", "command-words"),
+        ("container: {env: [{name: 'A=B', value: a}]}", "invalid-name"),
         ("container: {env: [{name: A, valeu: a}]}", "unknown-field"),
-        ("container: {resources: {requests: {cpu: 2}, limits: {cpu: 1}}}", "request-above-limit"),
-        ("container: {resources: {limits: {cpu: many}}}", "invalid-quantity"),
+        ("container: {resources: {requests: {cpu: 2}, limits: {cpu: 1}}}", "request-over-limit"),
+        ("container: {resources: {limits: {cpu: many}}}", "wrong-type"),
         ("container: {securityContext: {runAsUser: -1}}", "invalid-value"),
         ("container: {ports: [{name: a, containerPort: 70000}]}", "invalid-value"),
         ("container: {volumeMounts: [{name: nowhere, mountPath: /a}]}", "missing-volume"),
@@ -89,7 +89,8 @@ def test_a_faulty_pod_is_refused_at_its_line(workspace, name, setting, code):
     if code == "missing-volume" and is_partial(name):
         assert code not in found
     else:
-        assert code in found or found.intersection(TOLD), found
+        # KubeRay joins a command into one line, and has its own check of that.
+        assert found.intersection((code, *TOLD, "ray-start-command")), found
 
 
 @every_kind

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from copy import copy
+from functools import cached_property
+from itertools import product, tee
 from typing import NamedTuple
 
 from kubeply.checks import check_behaviour, check_structure
@@ -23,16 +26,15 @@ from kubeply.kube.objects import ObjectId
 from kubeply.language.applied import default_namespace, last_folder
 from kubeply.language.argocd import synced_target
 from kubeply.language.audit.deletions import without_useful_deletions
-from kubeply.language.audit.idle import repositories_of, void_namespace
+from kubeply.language.audit.idle import repositories_of
 from kubeply.language.audit.layers import Audit
 from kubeply.language.audit.reach import unreached
-from kubeply.language.audit.roles import role_faults
 from kubeply.language.documents.files import Files
 from kubeply.language.documents.layers import Layer
-from kubeply.language.documents.settings import Launch
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.finish import Finished, finish
 from kubeply.language.finish.config_maps import generate_config_maps
+from kubeply.language.free_roles import project_roles
 from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.objects import shape_object
 from kubeply.language.merge.task import drafts_of, fill_drafts, merge_generated
@@ -85,6 +87,21 @@ class Pipeline:
         self.audit = Audit(project_index, self.templates)
         self.dependencies = Dependencies(project_index, self.templates, weakly(self.plan))
         self.worlds = Worlds(project_index, weakly(self.plan), weakly(self.outcome))
+        project_index.catalogue.free_roles = weakly(self._free_roles)
+
+    def _free_roles(self) -> Iterator[frozenset[str]]:
+        return copy(self._role_names)
+
+    @cached_property
+    def _role_names(self) -> Iterator[frozenset[str]]:
+        """Each copy starts from the first, and none works out again what another has."""
+        return tee(project_roles(self.documents, self.project_index.catalogue, weakly(self._every_plan)), 1)[0]
+
+    def _every_plan(self) -> Iterator[Plan]:
+        for task, cluster in product(self.project_index.tasks.values(), self.project_index.clusters.values()):
+            if task.runs_on(cluster) and not cluster.is_broken:
+                with suppress(CompileError, RecursionError):
+                    yield self.plan(task, cluster)
 
     def plan(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
         plan = self.plan_layers(task, cluster, settings)
@@ -94,7 +111,7 @@ class Pipeline:
     def plan_layers(self, task: Task, cluster: Cluster, settings: Sequence[Layer]) -> Plan:
         """Only as far as its template and namespace, so with every layer in its place."""
         plan = self.plan_vars(task, cluster, settings)
-        plan.settle_params(is_launch=isinstance(settings, Launch))
+        plan.settle_params(is_launch=task.is_launched)
         plan.settle_template()
         plan.settle_namespace()
         return plan
@@ -102,7 +119,7 @@ class Pipeline:
     def plan_vars(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
         """Only as far as its layers and vars."""
         plan = Plan(task, cluster, self.documents, self.templates, self.dependencies.find)
-        plan.settle_layers(settings)
+        plan.settle_layers(task.launch)
         plan.settle_vars()
         return plan
 
@@ -189,14 +206,11 @@ def shape_objects(work: Work) -> None:
 
 def merge_pods(work: Work) -> None:
     fill_drafts(work.plan, work.drafts, work.findings)
-    own = [each for each in work.plan.applied if each.layer.is_own]
-    work.findings += role_faults(work.plan, work.drafts[0] if work.plan.base.workload.is_set else None, own)
 
 
 def finish_objects(work: Work) -> None:
     work.outcome = _finished(work.plan, work.drafts, work.pipeline.documents.files, work.findings)
-    if work.task.file.is_set:
-        work.findings += void_namespace(work.plan, work.outcome.objects)
+    work.findings += work.pipeline.audit.outcome(work.outcome)
 
 
 def write_yaml(work: Work) -> None:
@@ -229,7 +243,7 @@ def judge_rules(work: Work) -> None:
     if work.outcome:
         work.verdicts += unreached(work.outcome, work.manifests)
     if work.outcome and work.plan.rules:
-        work.verdicts += enforce_rules(work.outcome, partial(work.pipeline.worlds.of, work.cluster))
+        work.verdicts += enforce_rules(work.outcome)
     for finished in work.outcome.objects if work.outcome else ():
         if work.outcome and not finished.draft.is_workload and (plan := work.plan.as_companion(finished.manifest)):
             work.verdicts += enforce_rules(work.outcome._replace(plan=plan, objects=[finished], is_partial=True))

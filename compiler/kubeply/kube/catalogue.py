@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubeply.core.memory import interned
 from kubeply.core.nodes import Node
-from kubeply.kube.kinds import ANY_NAME, BUILT_IN_KINDS, UNDESCRIBED, HasTraits, Kind, Pod, group_of
+from kubeply.kube.kinds import BUILT_IN_KINDS, UNDESCRIBED, HasTraits, Kind, Pod, group_of
 from kubeply.kube.stray_containers import is_missed_by
 
 
@@ -36,7 +36,7 @@ class Catalogue:
         self.entries = sorted(entries, key=lambda entry: not any(name in listed for name in entry.names))
         self.operator_names = [name for entry in entries for name in entry.names]
         # The names that the project gives to roles that take any. Only a name that no kind fixes pays for the search.
-        self.free_roles: Callable[[], frozenset[str]] = frozenset
+        self.free_roles: Callable[[], Iterable[frozenset[str]]] = tuple
         self._own = list(BUILT_IN_KINDS)
         self._kinds = {(kind.group, kind.name): kind for kind in BUILT_IN_KINDS}
         self._operators: dict[OperatorEntry, Operator] = {}
@@ -84,11 +84,11 @@ class Catalogue:
 
     def has_role(self, name: object) -> bool:
         is_fixed = any(name in kind.role_names for kind in self.kinds())
-        return is_fixed or not self.free_roles().isdisjoint((name, ANY_NAME))
+        return is_fixed or any(name in names for names in self.free_roles())
 
     def role_names(self) -> frozenset[str]:
         """Loads every operator."""
-        return frozenset(name for kind in self.kinds() for name in kind.role_names) | self.free_roles() - {ANY_NAME}
+        return frozenset(name for kind in self.kinds() for name in kind.role_names).union(*self.free_roles())
 
 
 @interned

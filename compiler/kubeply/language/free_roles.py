@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
-from kubeply.core.diagnostics import CompileError
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.kinds import ANY_NAME, Kind, Role
-from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.loading import Documents
-from kubeply.language.evaluate.templates import Templates
+
+if TYPE_CHECKING:
+    from kubeply.language.plan import Plan
 
 
 def has_role(kind: Kind, name: str, layers: Iterable[Layer], workload: Node) -> bool:
@@ -25,31 +24,18 @@ def has_role(kind: Kind, name: str, layers: Iterable[Layer], workload: Node) -> 
     return any(not _named_in(body, role).isdisjoint((name, ANY_NAME)) for body in bodies)
 
 
-@memoize
-def project_roles(documents: Documents, catalogue: Catalogue) -> frozenset[str]:
-    """Those counted or held anywhere. `ANY_NAME` is among them if an expression gives a name."""
-    kinds = {kind: kind.free_role for kind in catalogue.kinds() if kind.free_role}
+def project_roles(
+    documents: Documents, catalogue: Catalogue, plans: Callable[[], Iterable[Plan]]
+) -> Iterator[frozenset[str]]:
+    """Those counted or held anywhere: first as layers spell them, and then, at more cost, as tasks evaluate them."""
+    roles = {kind.free_role for kind in catalogue.kinds() if kind.free_role}
     # A faulty WorkloadKind describes nothing, but its roles' names are no further fault.
-    meant = frozenset(name for document in documents.workload_kinds for name in document["roles"].fields)
-    if not kinds:
-        return meant
+    yield frozenset(name for document in documents.workload_kinds for name in document["roles"].fields)
     bodies: list[Node] = [section.body for layer in documents.layers() for section in layer.sections]
-    for reference in (entry for layer in documents.tasks.values() for entry in entries(layer.node["from"])):
-        with suppress(CompileError):  # reported when the task is compiled
-            bodies += (each for found in documents.files.manifests_named_by(reference, []).values() for each in found)
-    named = (_named_in(body, role) for role in kinds.values() for body in bodies)
-    return meant.union(_in_templates(documents, kinds), *named)
-
-
-def _in_templates(documents: Documents, kinds: Iterable[Kind]) -> Iterator[str]:
-    """A template cannot be read as YAML before it is rendered, so any of its `name`s is taken."""
-    templates = Templates(documents.files, documents.vendored)
-    for type_name in {layer.node["type"].text: layer.node["type"] for layer in documents.tasks.values()}.values():
-        with suppress(CompileError):
-            text = templates.find(type_name).source.text
-            if any(kind.group in text for kind in kinds):
-                names = re.findall(r"""\bname: *["']?([-\w]*\{?)""", text)
-                yield from (ANY_NAME if name.endswith("{") else name for name in names)
+    yield frozenset().union(*(_named_in(body, role) for role in roles for body in bodies)) - {ANY_NAME}
+    for plan in plans():
+        bodies = [*(step.patches.body for step in plan.applied), plan.base.workload, *plan.base.objects]
+        yield frozenset().union(*(_named_in(body, role) for role in roles for body in bodies)) - {ANY_NAME}
 
 
 @memoize
@@ -60,7 +46,7 @@ def _named_in(body: Node, role: Role) -> frozenset[str]:
         listed = holder.at(*role.holder)
         for index, item in enumerate(listed):
             name = item[role.name_key]
-            names.add(ANY_NAME if _is_hidden(item) or _is_hidden(name) else name.text or f"default{index}")
+            names.add(ANY_NAME if _is_hidden(item) or _is_hidden(name) else name.text or f"{role.unnamed}{index}")
         if _is_hidden(listed):
             names.add(ANY_NAME)
     return frozenset(names)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from itertools import product
 from math import prod
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, CompileError, Finding, describe
 from kubeply.core.limits import MAX_MATRIX_TASKS
-from kubeply.core.memory import weakly
 from kubeply.core.nodes import ABSENT, Map, Node
 from kubeply.kube.catalogue import Catalogue, OperatorEntry
 from kubeply.language.clusters import Cluster as Cluster
@@ -21,7 +20,6 @@ from kubeply.language.documents.layers import NAME, NAME_HELP, Layer, Section
 from kubeply.language.documents.loading import Documents, duplicate_name
 from kubeply.language.evaluate.expressions import Scope
 from kubeply.language.evaluate.variables import merge_vars
-from kubeply.language.free_roles import project_roles
 from kubeply.language.lineage import lineage_of, own_flag, own_key
 from kubeply.language.stack import stack_layers
 
@@ -88,7 +86,6 @@ class ProjectIndex:
         stated = (own_key(lineage_of(layer, documents.clusters), "operators").fields for layer in own.values())
         listed = {name for each in stated for name in each if each[name].is_set}
         self.catalogue: Catalogue = like.catalogue if like else Catalogue(operators, listed)
-        self.catalogue.free_roles = cache(weakly(self._free_roles))
         self._kind_faults: list[Finding] = like._kind_faults if like else []
         if documents.workload_kinds and not like:
             from kubeply.language.documents.workload_kinds import describe_kinds  # most projects have none
@@ -115,9 +112,6 @@ class ProjectIndex:
             except CompileError as refusal:
                 self.findings += refusal.findings
         self.tasks = dict(sorted(tasks.items()))
-
-    def _free_roles(self) -> frozenset[str]:
-        return project_roles(self.documents, self.catalogue)
 
     @cached_property
     def overlay_layers(self) -> frozenset[Layer]:

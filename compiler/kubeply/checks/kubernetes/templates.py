@@ -45,7 +45,7 @@ def pods_are_complete(manifest: Manifest) -> list[Finding]:
         if pod.path[-1:] == ("podTemplate",) and not kind.is_described:
             continue  # by custom, a patch on a pod that an operator makes
         faults = _pod_faults(manifest, pod, injection)
-        if kind.layout.is_mapped and not kind.document.is_set:
+        if kind.layout.is_mapped and not kind.document.is_set and pod.template.is_set:
             faults += check_built_pod(manifest, pod)
         for fault in faults:
             if not (kind.is_partial(pod) and is_left_out(fault)) and (left := injection.amend(manifest, pod, fault)):
