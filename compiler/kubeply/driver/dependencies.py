@@ -12,9 +12,9 @@ from kubeply.language.applied import default_namespace
 from kubeply.language.clusters import Cluster
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.finish import finish
-from kubeply.language.merge.task import merge_task
 from kubeply.language.plan import Plan
 from kubeply.language.project_index import ProjectIndex, Task
+from kubeply.language.task_objects import merge_task
 
 
 class Dependencies:

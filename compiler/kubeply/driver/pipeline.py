@@ -37,11 +37,11 @@ from kubeply.language.finish.config_maps import generate_config_maps
 from kubeply.language.free_roles import project_roles
 from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.objects import shape_object
-from kubeply.language.merge.task import drafts_of, fill_drafts, merge_generated
 from kubeply.language.plan import Plan
 from kubeply.language.project_index import Cluster, ProjectIndex, Task
 from kubeply.language.rules import enforce_rules
 from kubeply.language.rules.subjects import Outcome
+from kubeply.language.task_objects import drafts_of, fill_drafts, merge_generated
 from kubeply.syntax.emit import emit_documents
 
 # What a workload needs comes before it, so that one `kubectl apply` is enough.
@@ -237,6 +237,10 @@ def check_objects(work: Work) -> None:
             help = "give it a `name`, or mark the task `manual: true`"
             findings.append(codes.MISSING_FIELD.error(manifest.metadata["generateName"], message, help=help))
         work.verdicts += without_echoes(findings, work.findings)
+    if work.outcome and work.plan.chart:
+        from kubeply.driver.chart_checks import chart_faults
+
+        work.verdicts += chart_faults(work.outcome)
 
 
 def judge_rules(work: Work) -> None:

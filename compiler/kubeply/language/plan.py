@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, node_of, with_field
+from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field
 from kubeply.kube.kinds import group_of
 from kubeply.kube.objects import ObjectId
 from kubeply.language.applied import Applied, default_namespace, selected_patches

@@ -122,14 +122,14 @@ def edits_for(
         if native is not None:
             edits, faults = native_edits(native, lifted.get(site.slot, ABSENT) if lifted else ABSENT, site, root)
         else:
-            names_role = False
+            applied, names_role = applied.for_pod(site.role.name, site.group), False
             if when := applied.when:
                 if when.resource and (asked is None or not when.resource.matches_any(asked)):
                     continue
                 if when.role and not when.role.matches(site.role.name):
                     continue
-                findings += applied.faults
                 names_role = when.role is not None and site.role.name in when.role.included
+            findings += applied.faults
             edits, faults = styling_edits(applied.patches, site, root, names_role, is_companion)
         if faults:
             findings += faults

@@ -19,9 +19,9 @@ from kubeply.language.finish import Finished, finish
 from kubeply.language.finish.config_maps import generate_config_maps
 from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.pods import DraftPod
-from kubeply.language.merge.task import Stack, merge_again, merge_generated
 from kubeply.language.rules.fallback_fields import ACCOUNT, ACCOUNT_ALIAS
 from kubeply.language.rules.subjects import Outcome
+from kubeply.language.task_objects import Stack, merge_again, merge_generated
 
 # Stands among the keys that a section mentions when it may change any field at all.
 _EVERYTHING = "*"
@@ -77,7 +77,9 @@ class Baselines:
         for applied in reversed(plan.applied):
             if self.ranks[applied.layer] <= rank:
                 break
-            keys |= _ANY_KEY if applied.merge_rules else _keys_in(applied.patches)
+            keys |= (
+                _ANY_KEY if applied.merge_rules or applied.patches.chart is not ABSENT else _keys_in(applied.patches)
+            )
         # `containers` may give a companion another main container.
         return _ANY_KEY if has_other_pods and "containers" in keys else keys
 
@@ -95,7 +97,7 @@ class Baselines:
             plan = self.plan
             layers = plan.layers[: self.ranks[layer] + 1]
             self._stacks[layer] = Stack(layers, plan.scope, [step for step in plan.applied if step.layer in layers])
-            if shadowed := self.shadowed(layer):
+            if (shadowed := self.shadowed(layer)) or plan.chart:
                 final, own = plan.variables, Map(shadowed, plan.variables.origin)
                 # The second try keeps what higher layers added inside a mapping, for expressions that need it.
                 for variables in (Map({**final.fields, **shadowed}, final.origin), merge_vars(final, own)):

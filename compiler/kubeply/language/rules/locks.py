@@ -27,7 +27,6 @@ from kubeply.language.merge.images import Rewritten, as_written, images_of
 from kubeply.language.merge.pods import edits_for
 from kubeply.language.merge.sites import DEFAULT_CONTAINER_NAMES, narrowed
 from kubeply.language.merge.table import Place, place_of
-from kubeply.language.merge.task import companions_of, merge_again
 from kubeply.language.rules.baselines import Baselines
 from kubeply.language.rules.fallback_fields import (
     ACCOUNT,
@@ -53,6 +52,7 @@ from kubeply.language.rules.subjects import (
     wrapped_pods,
     wrapper_of,
 )
+from kubeply.language.task_objects import companions_of, merge_again
 
 _REORDERED = (SHUFFLED, "reordered")
 
