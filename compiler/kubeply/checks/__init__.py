@@ -27,12 +27,7 @@ def check_manifest(manifest: Manifest) -> list[Finding]:
 def check_structure(manifest: Manifest) -> list[Finding]:
     """Against the schema, with the checks on single values."""
     checks_for(manifest.kind, manifest.target, frozenset(), "object")  # loading them declares those too
-    findings = structure.check_structure(manifest)
-    if manifest.target.crds:
-        from kubeply.checks.crds import check_against_crd
-
-        findings += check_against_crd(manifest, findings, check_behaviour)
-    return findings
+    return structure.check_structure(manifest, check_behaviour)
 
 
 def check_behaviour(manifest: Manifest) -> list[Finding]:

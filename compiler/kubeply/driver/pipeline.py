@@ -26,7 +26,6 @@ from kubeply.kube.objects import ObjectId
 from kubeply.language.applied import default_namespace, last_folder
 from kubeply.language.argocd import synced_target
 from kubeply.language.audit.deletions import without_useful_deletions
-from kubeply.language.audit.idle import repositories_of
 from kubeply.language.audit.layers import Audit
 from kubeply.language.audit.reach import unreached
 from kubeply.language.documents.files import Files
@@ -70,13 +69,6 @@ class Compiled(NamedTuple):
     outcome: Outcome | None  # None if it could not be merged
     rendering: Rendering | None  # None if it has errors, or no objects
     diagnostics: list[Diagnostic]
-
-    @property
-    def repositories(self) -> frozenset[str] | None:
-        """Those of its images. Only `unmatched_images` needs them."""
-        if self.outcome is None or self.outcome.plan.scope.findings:
-            return None
-        return repositories_of(self.outcome.objects)
 
 
 class Pipeline:

@@ -8,8 +8,7 @@ from kubeply.checks.injection import PodInjection, injection_of
 from kubeply.checks.kubernetes.commands import command_is_split_right
 from kubeply.checks.registry import check
 from kubeply.checks.requirements import CONFLICTING_FIELDS
-from kubeply.checks.structure import may_be_filled_in
-from kubeply.checks.structure import check_built_pod, is_left_out
+from kubeply.checks.structure import check_built_pod, is_left_out, may_be_filled_in
 from kubeply.core.codes import MISSING_FIELD
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest
 from kubeply.core.memory import memoize

@@ -21,9 +21,9 @@ from kubeply.kube.syncing import Drift
 from kubeply.language.finish.conveniences import Conveniences
 from kubeply.language.importing import Importing
 from kubeply.language.merge.updates import Frozen, Immutable, Update, set_in_both
-from kubeply.operators.kserve.conveniences import add_conveniences
 from kubeply.language.workloads import Workload
 from kubeply.operators.kserve import llm
+from kubeply.operators.kserve.conveniences import add_conveniences
 from kubeply.operators.kserve.counting import pod_sets
 from kubeply.operators.kserve.dependents import dependents, made_pods
 from kubeply.operators.kserve.fields import (
@@ -99,7 +99,9 @@ _SERVICE = Workload(
     rollout=Rollout(_replaces_pods),
     traits=[
         # A runtime may bring the image and `/dev/shm`. Pods that have none are checked for both in `checks/pods.py`.
-        PodInjection(is_partial=True, mounts_shared_memory=True, amend=amended, made_pods=made_pods, dependents=dependents),
+        PodInjection(
+            is_partial=True, mounts_shared_memory=True, amend=amended, made_pods=made_pods, dependents=dependents
+        ),
         Conveniences(add_conveniences),
         MadeServices(_services, ("-predictor", "-transformer", "-explainer")),
         NameLabels((NAME_LABEL,)),

@@ -16,8 +16,8 @@ from kubeply.kube.rollouts import Rollout
 from kubeply.kube.syncing import Health
 from kubeply.language.finish.wrappers import Wrapping
 from kubeply.language.importing import Importing
-from kubeply.operators.spark.dependents import dependents, made_pods
 from kubeply.language.workloads import Workload
+from kubeply.operators.spark.dependents import dependents, made_pods
 from kubeply.operators.spark.fields import GROUP, ROLES
 from kubeply.operators.spark.layout import SparkLayout
 from kubeply.operators.spark.lowering import refuse_wrapper

@@ -56,7 +56,12 @@ _TRAIN_JOB = Workload(
     traits=[
         Comparing(wrapping=frozenset([*OVERRIDE_FIELDS, "replicatedJobs"])),
         # The runtime may mount `/dev/shm`, and has the containers that an override only names.
-        PodInjection(is_partial=True, mounts_shared_memory=True, decides_success=lambda job, pod: False, dependents=lambda job: [Dependent("Job", ABSENT)]),
+        PodInjection(
+            is_partial=True,
+            mounts_shared_memory=True,
+            decides_success=lambda job, pod: False,
+            dependents=lambda job: [Dependent("Job", ABSENT)],
+        ),
     ],
 )
 # A runtime has no roles, so layers reach all its pods alike. None of them runs until a TrainJob names it.
