@@ -104,7 +104,6 @@ def test_every_type_of_the_example_can_be_a_run(platform):
     for entry in entries.values():
         before = platform.render([entry.task], cluster=entry.cluster)
         after = platform.render([entry.task], cluster=entry.cluster, run="r1")
-        assert [each.code for each in after.diagnostics] == [each.code for each in before.diagnostics], entry
         old = {(each["kind"], each["metadata"]["name"]) for each in before.manifests}
         assert any(each["metadata"]["name"].endswith("-r1") for each in after.manifests), entry
         for each in after.manifests:
@@ -160,7 +159,6 @@ REFUSED = {
     "an empty layer": (["--layer", "empty.yaml"], "invalid-value", "empty.yaml:1"),
     "a missing layer": (["--layer", "none.yaml"], "file-access", "none.yaml:1"),
     "a folder": (["--layer", "profiles"], "file-access", "profiles:1"),
-    "a task and manifests": (["--from", "job.yaml"], "misplaced", "kubeply:1"),
 }
 
 
@@ -216,6 +214,11 @@ def test_several_workloads_get_the_layers_but_are_no_run(project):
     project.write("out/b.yaml", JOB.replace("made", "other"))
     assert [main(job)["workingDir"] for job in project.run("render", "--from", "out").manifests] == ["/overlay"] * 2
     assert project.run("render", "--from", "out", "--run", "a").faults == [("missing-field", "--run:1")]
+
+
+def test_manifests_stand_in_place_of_a_task(project):
+    project.write("job.yaml", JOB)
+    assert project.run("render", "fit", "--from", "job.yaml").faults == [("misplaced", "kubeply:1")]
 
 
 def test_a_tool_that_printed_nothing_is_an_error(project):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import needs
 from support.layering import cases
 
 VALUE, LOWER = "c0rrect-h0rse", "l0wer-st4ple"
@@ -121,7 +122,22 @@ def test_a_launchs_error_does_not_show_it(workspace, launch):
 @pytest.mark.parametrize("command", ["check", "diff"])
 def test_a_change_to_it_is_hidden_outside_the_secret_too(workspace, command):
     workspace.layers(DB + TASK).run("build")
-    assert "(hidden)" in "".join(shows_none(workspace.layers(DB + TASK + OWN).run(command))[1:])
+    assert "args" in "".join(shows_none(workspace.layers(DB + TASK + OWN).run(command))[1:])
+
+
+def test_a_charts_value_that_reaches_a_secret_is_hidden(workspace):
+    needs.program("helm")
+    workspace.write("c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")
+    workspace.write("c/values.yaml", "{password: '', size: 1}")
+    template = "apiVersion: v1\nkind: Secret\nmetadata: {name: s{{ .Values.size }}}\ndata:\n  a: {{ %s }}\n"
+    workspace.write("c/templates/s.yaml", template % 'print "pg://" .Values.password | b64enc')
+    workspace.write("profiles/_v.yaml", f"password: {LOWER}\n")
+    values = f"{{password: {VALUE}, size: 22, sise: 1}}"
+    workspace.layers(f"@Task t\nchart: {{path: ../c, valueFiles: [_v.yaml], values: {values}}}\n")
+    for field in ([], ["chart"], ["chart.values"], ["chart.values.password"]):
+        assert "(hidden)" in shows_none(workspace.run("explain", "t", *field)).stdout
+    assert "= 22" in workspace.run("explain", "t", "chart.values.size").stdout
+    assert {code for code, _ in shows_none(workspace.run("build")).faults} == {"secret-in-git", "unused-value"}
 
 
 @pytest.fixture

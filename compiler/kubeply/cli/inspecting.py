@@ -15,7 +15,7 @@ from kubeply.cli.launching import with_launch
 from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Tasks, complete_task
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import Painter
-from kubeply.driver.report import has_errors
+from kubeply.driver.report import collate, has_errors
 
 if TYPE_CHECKING:
     from kubeply.features.explaining import Answer
@@ -48,7 +48,7 @@ def explain_command(
         raise typer.BadParameter("name a task, or give manifests with --from", param_hint="TASK")
     with Reporter(diagnostics) as reporter:
         explanations = reporter.project(directory).explain(task, field, cluster=cluster, **launch)
-        reporter.add(dict.fromkeys(each for explanation in explanations for each in explanation.diagnostics))
+        reporter.add(collate(each for explanation in explanations for each in explanation.diagnostics))
     paint = Painter(sys.stdout)
     blocks = []
     for explanation in explanations:

@@ -20,6 +20,7 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.driver.blame import blame
 from kubeply.driver.report import not_allowed
+from kubeply.driver.secrets import without_chart_secrets
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
 from kubeply.language.rules import judge_whole_task
@@ -64,7 +65,8 @@ def _verdicts(outcome: Outcome, manifests: Sequence[Manifest], world: World) -> 
         return ()
     plan = outcome.plan
     findings = not_allowed(findings, {code.text for code in plan.allowed})
-    return [blame(finding, plan.task, plan.cluster, list(outcome.objects)) for finding in findings]
+    diagnostics = [blame(finding, plan.task, plan.cluster, list(outcome.objects)) for finding in findings]
+    return without_chart_secrets(outcome, diagnostics)
 
 
 class ClusterIndex:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.generated import Generated
 from kubeply.core.nodes import Node
 from kubeply.kube.objects import label
 from kubeply.language.rules.subjects import Outcome
@@ -33,9 +34,10 @@ def _with_data(secret: Node) -> Iterator[Finding]:
     values = (value for key in ("data", "stringData") for value in secret[key].fields.values())
     if secret["apiVersion"].text == "v1" and any(each.text for each in values):
         name = secret["metadata"]["name"]
+        origin = (name or secret).origin
         deletion = f"patches: [{{kind: Secret, metadata: {{name: {name.text}}}, $patch: delete}}]"
         yield SECRET_IN_GIT.error(
-            name.origin if name else secret.origin,
+            origin.source.stated if isinstance(origin.source, Generated) else origin,
             f"this would put the data of `{label(secret)}` in `golden/`, and so in git",
             help=f"have an operator such as External Secrets fetch it, and remove this one with `{deletion}`; "
             "or, if it is no secret, add `allow: [secret-in-git]` to the Task",

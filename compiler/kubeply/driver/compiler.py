@@ -19,11 +19,13 @@ from kubeply.core.workers import Staged, WorkerDied, in_step, paused_collector, 
 from kubeply.driver.blame import blame
 from kubeply.driver.cluster_index import TaskSummary, summary_of
 from kubeply.driver.cluster_pass import ClusterPass
+from kubeply.driver.committed_secrets import committed_secrets
 from kubeply.driver.duplicates import clashes
 from kubeply.driver.idle_lines import Usage, idle_lines, usage_of
 from kubeply.driver.pipeline import Compiled, Pipeline
 from kubeply.driver.report import collate, diagnosed, failure, has_errors, not_allowed
 from kubeply.driver.results import Compilation, Rendering
+from kubeply.driver.secrets import without_chart_secrets
 from kubeply.driver.unchecked import kinds_without_schema, unchecked_kinds
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
@@ -168,7 +170,7 @@ class Compiler:
         works = [self.pipeline.stages(task, cluster, task.launch) for cluster in clusters]
         for cluster, compiled in zip(clusters, (yield from side_by_side(works)), strict=True):
             result.renderings.extend(filter(None, [_rendering_of(compiled, task)]))
-            result.diagnostics.extend(compiled.diagnostics)
+            result.diagnostics.extend(without_chart_secrets(compiled.outcome, compiled.diagnostics))
             result.summaries[cluster.name] = self.summary(compiled, task, cluster)
             result.usages.add(usage_of(compiled.outcome, self.project_index))
             result.unchecked.update(kinds_without_schema(compiled.outcome))
@@ -278,7 +280,10 @@ class Compiler:
                     world = self.pipeline.worlds.of(cluster, [each.manifest for each in outcome.objects])
                     faults = not_allowed(judge_whole_task(outcome, world), {code.text for code in outcome.plan.allowed})
                     compiled.diagnostics.extend(blame(each, task, cluster, list(outcome.objects)) for each in faults)
-                yield compiled._replace(rendering=_rendering_of(compiled, task))
+                yield compiled._replace(
+                    rendering=_rendering_of(compiled, task),
+                    diagnostics=without_chart_secrets(compiled.outcome, compiled.diagnostics),
+                )
 
     def plans(self, tasks: Sequence[str], cluster: str | None) -> list[Plan]:
         selection, findings = self.select(tasks, cluster)
@@ -315,8 +320,6 @@ def _rendering_of(compiled: Compiled, task: Task) -> Rendering | None:
     if not outcome or not rendering:
         return None
     if any(identity.kind == "Secret" for identity in rendering.objects):
-        from kubeply.driver.committed_secrets import committed_secrets
-
         faults = (blame(each, task, outcome.plan.cluster, list(outcome.objects)) for each in committed_secrets(outcome))
-        rendering = rendering._replace(golden_faults=tuple(faults))
+        rendering = rendering._replace(golden_faults=tuple(without_chart_secrets(outcome, list(faults))))
     return rendering if task.key == rendering.task else rendering._replace(task=task.key)

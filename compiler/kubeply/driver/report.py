@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from kubeply.core.diagnostics import CODES, CompileError, Diagnostic, Finding, KubeplyError, describe
 from kubeply.core.fields import Path, follow, path_to, show_field
+from kubeply.core.generated import traced
 from kubeply.core.nodes import COMMAND_LINE, NOWHERE, Node, Origin, vars_behind
 from kubeply.kube.catalogue import BUILT_IN, Catalogue
 from kubeply.kube.objects import label
@@ -37,6 +38,7 @@ def diagnose(
                 break
     if origin.source.is_shipped:
         origin = fallback
+    finding, origin = traced(finding, origin)
     others = [(words, _origin_of(place)) for words, place in finding.also]
     if isinstance(finding.at, Node) and finding.code.startswith(_FAULTS_OF_VALUES):
         while len(origin.via) == 1 and finding.at.text and origin.via[0][1].text == finding.at.text:
@@ -49,6 +51,8 @@ def diagnose(
     if origin.source.name == "--set" and finding.code.startswith(_FAULTS_OF_PATHS):
         finding = finding._replace(help=brackets_help(origin.source.line(origin.line)) or finding.help)
     key = key_at(origin)
+    if finding.code == "unused-var" and origin.source.name in ("--matrix", "matrix"):
+        origin, key = Origin(origin.source, origin.line), "".join(key.partition("]")[:2])  # once, not for each value
     diagnostic = Diagnostic(
         finding.severity,
         finding.code,
@@ -81,7 +85,13 @@ def _origin_of(place: Node | Origin) -> Origin:
 
 
 def not_allowed(findings: Iterable[Finding], allowed: Collection[str]) -> list[Finding]:
-    return [finding for finding in findings if finding.code not in allowed or not CODES[finding.code].allowable]
+    kept = (finding for finding in findings if finding.code not in allowed or not CODES[finding.code].allowable)
+    return [finding for finding in kept if not _is_label_of_run(finding)]
+
+
+def _is_label_of_run(finding: Finding) -> bool:
+    """A run labels its pods only where their kind has a place for labels. They go with their workload anyway."""
+    return finding.code.endswith(("cannot-carry", "unreached")) and _origin_of(finding.at).source.name == "--run"
 
 
 def without_echoes(findings: list[Finding], earlier: Sequence[Finding]) -> list[Finding]:

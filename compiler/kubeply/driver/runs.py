@@ -36,6 +36,7 @@ class _Unnamed(NamedTuple):
     name: str = ""  # empty where it cannot be planned, which compiling will report
     is_generated: bool = False  # the name is a `generateName`
     companions: frozenset[tuple[str, str]] = frozenset()
+    others: tuple[str, ...] = ()  # where it has no one workload, those that `from` or a chart names for good
 
     @property
     def identity(self) -> tuple[Cluster | None, str, str, str]:
@@ -80,6 +81,7 @@ def _unnamed(task: Task, trial: Trial, plan: Plan | None) -> _Unnamed:
         own or plan.workload_name.text,
         bool(own) and "name" not in metadata,
         frozenset(_companions(plan)),
+        tuple(label(each) for each in plan.base.objects if has_pods(each, plan.catalogue) and not plan.base.workload),
     )
 
 
@@ -99,6 +101,8 @@ def _add_layer(launch: _Unnamed, suffix: str, run: Node, is_annotated: bool, pla
         node = node_of(body, origin)
         task.launch = (*below, Layer("--run", task.key, node, [Section(node)]))
 
+    if suffix and launch.others:
+        raise _no_workload(task, launch.others, origin)
     body: dict[str, Any] = {} if launch.is_generated or not suffix else {"workloadName": launch.name + suffix}
     put(body)
     if not (plan := plan_of(task)):
@@ -134,10 +138,14 @@ def _refuse_unless_renamed(plan: Plan, renamed: Sequence[tuple[str, str]], origi
     manifests = (patch for step in plan.applied for patch in step.patches.objects if has_pods(patch, plan.catalogue))
     kept = [label(each) for each in manifests if (each["kind"].text, each["metadata"]["name"].text) not in renamed]
     if kept or not renamed:
-        has = f"has no one workload among {listing(dict.fromkeys(kept))}" if kept else "has no workload"
-        message = f"`{origin.source.name}` names each launch by its workload, and `{plan.task.name}` {has}"
-        help = "launch each by itself, or add `type: KIND` to the Task to choose one" if kept else ""
-        raise CompileError(codes.MISSING_FIELD.error(origin, message, help=help))
+        raise _no_workload(plan.task, kept, origin)
+
+
+def _no_workload(task: Task, several: Sequence[str], origin: Origin) -> CompileError:
+    has = f"has no one workload among {listing(dict.fromkeys(several))}" if several else "has no workload"
+    message = f"`{origin.source.name}` names each launch by its workload, and `{task.name}` {has}"
+    help = "launch each by itself" if task.manifests else "add `type: KIND` to the Task" if several else ""
+    return CompileError(codes.MISSING_FIELD.error(origin, message, help=help))
 
 
 def _values(trial: Trial, plan: Plan) -> str:

@@ -87,10 +87,6 @@ class Secrets:
             return Seq([self.hiding(item, made_at) for item in node.items], node.origin)
         return Map({key: self.hiding(child, made_at) for key, child in node.fields.items()}, node.origin)
 
-    def is_part(self, text: str) -> bool:
-        """For a value that another tool, such as Helm, put into a Secret, so that only its text tells."""
-        return bool(text) and any(text == each or (len(text) >= TELLING and text in each) for each in self.texts)
-
     def _column(self, place: str) -> int | None:
         column = self.columns.get(place)
         return self.below._column(place) if column is None and self.below else column
@@ -113,11 +109,11 @@ class Secrets:
         is_unparsed = diagnostic.code in ("yaml-syntax", "duplicate-key") or diagnostic.file.startswith("--")
         if names and (is_unparsed or column is not None):
             key = rf"""(?<![\w-])(?:{"|".join(sorted(names))})["'\]]*\s*[:=]"""
-            if match := re.search(key, line):
+            if match := re.search(key, line, re.IGNORECASE):
                 column = min(match.start() + 1, column or len(line))
                 value = line[match.end() :].strip()
                 texts = [value, *re.split(r"[\s,{}\[\]\"']+", value.lstrip("*&"))]
-            elif any(line in _continued(text, key) for text in unreadable):
+            elif any(line.lower() in _continued(text, key) for text in unreadable):
                 column, texts = 0, line.split()
         is_drift = diagnostic.code == "stale-golden"
         if column is None and not is_involved and not is_drift:
@@ -167,10 +163,16 @@ def _continued(text: str, key: str) -> Iterator[str]:
 @memoize_briefly
 def secrets_of_project(documents: Documents, templates: Templates) -> Secrets:
     found = Secrets()
+    if any(map(_stated_data, documents.layers())) or templates.any_mentions("Secret"):
+        _add_layers(found, documents, templates)
     for text in documents.lost:
         found.vars |= _mentioned_in_text(text)
-    if not any(map(_stated_data, documents.layers())) and not templates.any_mentions("Secret"):
-        return found
+    while more := {each for text in documents.lost for each in _sources_in_text(text, found.vars)} - found.vars:
+        found.vars |= more
+    return found
+
+
+def _add_layers(found: Secrets, documents: Documents, templates: Templates) -> None:
     platform = _with_bases(documents, [*documents.clusters.values(), *documents.defaults.values()])
     for layer in documents.layers():
         for value in _stated_data(layer):
@@ -182,7 +184,6 @@ def secrets_of_project(documents: Documents, templates: Templates) -> Secrets:
                 named |= _mentioned_in_text(templates.find(type).source.text)
         if named:
             found.add_vars(stack, _with_sources(named, stack))
-    return found
 
 
 def secrets_of_launch(documents: Documents, templates: Templates, launch: Iterable[Layer]) -> Secrets:
@@ -213,17 +214,35 @@ def secrets_of_plan(plan: Plan, manifests: tuple[Node, ...] = ()) -> Secrets:
     stated = [value for layer in plan.layers for value in _stated_data(layer)]
     for value in (*stated, *(value for each in (*patches, *manifests) for value in _data_in(each))):
         found.add(value)
-    for value in (
-        value for each in manifests if each["kind"].text == "Secret" for value in each["data"].fields.values()
-    ):
-        with suppress(ValueError):
-            found.texts.add(b64decode(value.text).decode())
+    if chart := plan.chart:
+        texts = {text for each in (*patches, *manifests) for text in _texts_of(each)}
+        for path in _paths_to(chart.values, texts):
+            for given in chart.given:
+                found.add(_at(given.node, path))
     named = _mentioned(plan.layers) | found.vars
     if plan.task.type.is_set and plan.templates.is_own(plan.task.type):
         with suppress(CompileError):
             named |= _mentioned_in_text(plan.templates.find(plan.task.type).source.text)
     found.add_vars(plan.layers, _with_sources(named, plan.layers))
     return found
+
+
+def _texts_of(manifest: Node) -> Iterator[str]:
+    for text in (node.text for value in _data_in(manifest) for node in walk(value) if node.text):
+        yield text
+        with suppress(ValueError):
+            yield b64decode(text).decode()
+
+
+def _paths_to(values: Node, texts: set[str], path: Mention = ()) -> Iterator[Mention]:
+    """The values that Helm put into a Secret, which only their text tells."""
+    for key, child in values.fields.items():
+        if child.fields:
+            yield from _paths_to(child, texts, (*path, key))
+            continue
+        own = [node.text for node in walk(child) if node.text]
+        if any(each in texts or (len(each) >= TELLING and any(each in text for text in texts)) for each in own):
+            yield (*path, key)
 
 
 def _data_in(node: Node) -> Iterator[Node]:
@@ -254,8 +273,18 @@ def _mentioned_in_text(text: str) -> frozenset[Mention]:
     for piece in re.split("(?m)^---", text):
         if re.search(r"(?i)kind\W+secret\b", piece) and (key := re.search(r"(?i)\b(?:string)?data\W*:", piece)):
             rest = re.split(r"(?m)^metadata:", piece[key.start() :])[0]
-            found |= {tuple(re.findall(r"[\w-]+", path)) for path in re.findall(_IN_TEXT, rest)}
+            found |= _named_in(rest)
     return frozenset(found)
+
+
+def _sources_in_text(text: str, paths: Iterable[Mention]) -> Iterator[Mention]:
+    for key in {key for path in paths for key in path[-1:]}:
+        for line in re.findall(rf"(?<![\w.-]){re.escape(key)}\W?:.*", text, re.IGNORECASE):
+            yield from _named_in(line)
+
+
+def _named_in(text: str) -> set[Mention]:
+    return {tuple(re.findall(r"[\w-]+", path)) for path in re.findall(_IN_TEXT, text)}
 
 
 def _with_sources(paths: frozenset[Mention], layers: Sequence[Layer]) -> frozenset[Mention]:

@@ -13,7 +13,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe
 from kubeply.core.fields import BadField, parse_leading_field
 from kubeply.core.limits import MAX_MATRIX_TASKS
-from kubeply.core.nodes import ABSENT, COMMAND_LINE, Map, Node, Origin, Seq, Source, node_of, with_field
+from kubeply.core.nodes import ABSENT, COMMAND_LINE, Map, Node, Null, Origin, Seq, Source, node_of, with_field
 from kubeply.kube.catalogue import Catalogue
 from kubeply.language.documents.arguments import read_argument
 from kubeply.language.documents.files import Files
@@ -146,7 +146,7 @@ def _axes(matrix: Mapping[str, Any] | Sequence[str] | None, findings: list[Findi
         axes = [_written_axis(text, Origin(source, number), findings) for number, text in enumerate(texts, 1)]
     for number, (path, values) in enumerate(axes):
         name = ".".join(path)
-        if not values.items:
+        if not values.items and not (isinstance(values, Null) and values.is_blank):  # a syntax error leaves a blank
             help = "" if isinstance(matrix, Mapping) else f"write `--matrix '{name}=[A, B]'`"
             message = f"the matrix takes a list of one or more values for `{name}`"
             findings.append(codes.INVALID_VALUE.error(values.origin, message, help=help))

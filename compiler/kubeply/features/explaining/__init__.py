@@ -180,7 +180,7 @@ def _task_answer(outcome: Outcome, field: Path) -> Answer:
     if root == "vars":
         final = var_at(plan.scope, path[1:])
     else:
-        value = task_value(root, plan, plan.scope, plan.applied, has_files=len(path) > 3)
+        value = task_value(root, plan, plan.scope, plan.applied, has_files=len(path) > (2 if root == "chart" else 3))
         final = next((found.node for found in expand(value, path[1:], root)), ABSENT)
     said = said_by_layers(outcome, path)
     param = plan.params.get(str(path[1])) if root == "vars" and path[1:] else None

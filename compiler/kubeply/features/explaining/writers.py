@@ -53,6 +53,8 @@ def layer_name(outcome: Outcome, layer: Layer) -> str:
 
 def said_by_layers(outcome: Outcome, field: Path) -> list[Assignment]:
     plan, root = outcome.plan, str(field[0])
+    if field[:2] == ("chart", "values") and plan.chart:
+        return list(plan.chart.assignments(field[2:], next(layer for layer in plan.layers if layer.kind == "from")))
     if root == "configMaps" and field[2:3] == ("data",) and len(field) > 3:
         return said_of_file(plan, field)
     said = []
