@@ -22,6 +22,10 @@ def sized(work, resources):
     return work
 
 
+def only(limits):
+    return sized(template(), {"limits": limits})
+
+
 def limit_range(**item):
     return thing("v1", "LimitRange", "sizes", "ml", spec={"limits": [{"type": "Container", **item}]})
 
@@ -69,6 +73,8 @@ DEFAULT = LOCAL | {"metadata": {"name": "default", "namespace": "ml"}}
         ([LOCAL, PLAIN, SPOT, cpu_queue(9, more=SPOT_GPUS)], sized(queued(), {"limits": {"cpu": 1, GPU: 0}}), NEVER),
         ([LOCAL, PLAIN, SPOT, cpu_queue(9, more=SPOT_GPUS)], sized(queued(), {"limits": {"cpu": 1}}), None),
         ([LOCAL, PLAIN, cpu_queue(9)], sized(queued(), {"limits": {"cpu": 1, GPU: 0}}), None),
+        ([LOCAL, PLAIN, cpu_queue(9)], pytorch(only({GPU: 0}), 1, only({"cpu": 1}), QUEUED), f"{WAITS} ... no quota"),
+        ([LOCAL, PLAIN, cpu_queue(9)], pytorch(only({"cpu": 1}), 1, only({GPU: 0}), QUEUED), None),
         # A LimitRange's default request comes before the container's limit, but not in a pod that is already made.
         ([*TEAM, limit_range(default={"cpu": 2})], queued(), f"{NEVER} cpu ... default `cpu` request, 2"),
         ([*TEAM, limit_range(default={"cpu": 1})], queued(), None),

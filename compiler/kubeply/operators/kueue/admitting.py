@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice, product
 
@@ -13,6 +13,7 @@ from kubeply.checks.placement.judging.wording import show_pair, the_pod
 from kubeply.checks.placement.queueing import Allowance, Queued, Steering
 from kubeply.core.diagnostics import Finding, listing
 from kubeply.core.nodes import Node
+from kubeply.kube.counting import pod_sets
 from kubeply.kube.labels import labels_of, selects
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import is_part_of_a_gpu
@@ -29,7 +30,12 @@ from kubeply.operators.kueue.flavors import (
     objection_of_topology,
     objection_to,
 )
-from kubeply.operators.kueue.integrations import TOPOLOGY_SINCE, integration_of, is_queued_by_default
+from kubeply.operators.kueue.integrations import (
+    TOPOLOGY_SINCE,
+    integration_of,
+    is_newer_than_known,
+    is_queued_by_default,
+)
 from kubeply.operators.kueue.queueing import (
     ADMISSION_CHECK,
     CLUSTER_QUEUE,
@@ -190,7 +196,8 @@ class _Request:
 
     def _without_flavor(self) -> Iterator[Finding]:
         """Beside pods that do have one, it matters only for workers that a flavor would have sent somewhere."""
-        bare = [each for each in self.demands if not each.requests and "pods" not in self.covered]
+        empty = (each for each in self.demands if not any(each.requests.values()))
+        bare = [each for each in empty if self.covered.isdisjoint([*each.requests, "pods"])]
         specs = (self.world.get(FLAVOR, name.text)["spec"] for name in self.flavors if bare)
         steers = next(filter(None, (spec["nodeLabels"] or spec["tolerations"] for spec in specs)), None)
         for incoming, count, *_ in bare:
@@ -211,6 +218,8 @@ class _Request:
     def _uncovered(self) -> Iterator[Finding]:
         for incoming, count, requests, _ in self.demands:
             asked = {name for name, amount in requests.items() if amount * count or self.version < (0, 16)}
+            if not asked and self._ends_the_search(incoming, requests):
+                asked = set(requests)
             # Shares of a GPU are all but always renamed or left out by Kueue's settings.
             if others := sorted(name for name in asked - self.covered if not is_part_of_a_gpu(name)):
                 yield QUEUE_NEVER_ADMITS.warning(
@@ -221,6 +230,12 @@ class _Request:
                     also=[("the queue's resources are listed", self.groups or self.queue)],
                     role=incoming.pod.role,
                 )
+
+    def _ends_the_search(self, incoming: AdmissionRequest, requests: Mapping[str, int]) -> bool:
+        """Kueue skips a request of 0 that it has no quota for. If a role has no other, it skips the later roles too."""
+        if not requests or not self.covered.isdisjoint([*requests, "pods"]) or is_newer_than_known(self.manifest):
+            return False
+        return incoming.pod.path != pod_sets(self.manifest, self.world.neighbours(self.manifest))[-1].pod.path
 
     def _claims(self, group: Node, findings: list[Finding]) -> Iterator[Claim]:
         covered = [name.text for name in group["coveredResources"]]
