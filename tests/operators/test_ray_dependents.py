@@ -82,6 +82,8 @@ def sidecar(name):
         ),
         (RAY_JOB, {"spec submitterConfig backoffLimit": -1}, "1.4", "error"),
         (RAY_CLUSTER, {"spec": DELETE}, "1.7", "error ray-invalid-spec kind"),
+        (RAY_JOB, {"spec entrypoint": "torchrun -nnodes 1 a.py"}, "1.4", "warning flag-dashes entrypoint"),
+        (RAY_JOB, {"spec entrypoint": "torchrun --nnodes 1 a.py"}, "1.4", ""),
         (RAY_JOB, {"spec": DELETE}, "1.7", "error"),
         (RAY_SERVICE, {"spec rayClusterConfig": DELETE}, "1.4", "error missing-field"),
     ],

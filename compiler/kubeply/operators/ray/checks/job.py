@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kubeply.checks.common import not_one_of
+from kubeply.checks.embedded import embedded_manifest
+from kubeply.checks.kubernetes.flags import flags_reach_the_program
 from kubeply.core.diagnostics import Code, Finding
-from kubeply.core.nodes import Node, walk
+from kubeply.core.nodes import Node, node_of, walk
 from kubeply.core.versions import Version, parse_version, show_version
 from kubeply.operators.ray.checks.model import (
     RAY_IGNORED_FIELD,
@@ -139,6 +141,14 @@ def entrypoint(job: Ray) -> Iterator[Finding]:
         else:
             message = f"{shown(found)} in `entrypoint` is expanded in the submitter pod, not on the cluster"
             yield RAY_SUBMITTER_EXPANSION.warning(node, message, help="write `bash -c '...'` round the whole command")
+
+
+@ray_check(["RayJob"])
+def entrypoint_flags(job: Ray) -> Iterator[Finding]:
+    """Ray hands the entrypoint to a shell, so it is judged as a container's script is."""
+    if (script := job.spec["entrypoint"]).text.count(" ") > 1:
+        spec = node_of({"containers": [{"command": ["bash", "-c", script]}]}, script.origin)
+        yield from flags_reach_the_program(embedded_manifest(job.manifest, "v1", "Pod", spec))
 
 
 @ray_check(["RayJob"])
