@@ -6,7 +6,7 @@ Any other style is a tree that holds `RawYaml`, `InOrder` or `Anchored` nodes, a
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError
@@ -36,6 +36,7 @@ _ESCAPED = re.compile(rf'["\\\t\n{_UNPRINTABLE}]')
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 # A key that is longer must be introduced by `?`.
 _LONGEST_SIMPLE_KEY = 1000
+_LARGE = 100_000  # characters
 
 
 class RawYaml(Node):
@@ -73,11 +74,39 @@ def emit_documents(documents: Iterable[Node]) -> str:
     """A stream of them. Raises `CompileError` past the limits on a task's size."""
     texts, size, values = [], 0, 0
     for document in documents:
-        texts.append(text := emit(document))
+        is_definition = document["kind"].text == "CustomResourceDefinition" and document["spec"].fields
+        texts.append(text := _definition(document) if is_definition else emit(document))
         size += len(text)
         if size > MAX_NODES and (size > MAX_BYTES or (values := values + measure(document)[0]) > MAX_NODES):
             raise _too_large(document)
+    return _joined(tuple(texts)) if size > _LARGE else "---\n".join(texts)
+
+
+@memoize
+def _joined(texts: tuple[str, ...]) -> str:
+    """Clusters that get the same megabytes hold them once."""
     return "---\n".join(texts)
+
+
+def _definition(document: Node) -> str:
+    rest = emit(Map({**document.fields, "spec": RawYaml("\0")}, document.origin))
+    return _with_spec(rest, document["spec"])
+
+
+@memoize
+def _with_spec(rest: str, spec: Node) -> str:
+    """A CRD is large and deep, so to remember the text of each level would take twenty times its size."""
+    small: dict[tuple[Node, str], str] = {}
+
+    def written(node: Node, indent: str) -> str:
+        if (text := small.get((node, indent))) is None and len(text := _write(node, indent, written)) < _LARGE // 10:
+            small[node, indent] = text
+        return text
+
+    try:
+        return rest.replace(" \0", written(spec, "  "))
+    finally:
+        small.clear()  # `written` holds itself, and the collector may be paused
 
 
 def emit(node: Node) -> str:
@@ -91,30 +120,32 @@ def ordered_keys(keys: tuple[str, ...]) -> list[str]:
     return sorted(keys, key=lambda key: (_LEADING_KEYS.get(key, len(_LEADING_KEYS)), key))
 
 
-@memoize
-def _written(node: Node, indent: str) -> str:
+def _write(node: Node, indent: str, inner: Callable[[Node, str], str] | None = None) -> str:
     """What follows a key's colon: a space and a value, or lines at this indentation, each after a line break."""
     if not (node.fields or node.items):
         return f" {_inline(node, indent)}"
     if len(indent) > 2 * MAX_DEPTH:
         raise _too_large(node)
-    text, deeper = "", indent + "  "
+    text, deeper, inner = "", indent + "  ", inner or _written
     if fields := node.fields:
         for key, lead in _key_lines(tuple(fields), indent, node.bare if type(node) is InOrder else None):
             child = fields[key]
             if type(value := child.value) is str and "\n" not in value:
                 text += f"{lead} {quote(value)}"
                 continue
-            text += lead + _written(child, deeper)
+            text += lead + inner(child, deeper)
             if len(text) > MAX_BYTES:
                 raise _too_large(node)
         return text
     dash, own_line = f"\n{indent}-", f"\n{indent} "
     for item in node.items:
-        text += dash + _written(item, deeper).removeprefix(own_line)  # a mapping or list starts beside the dash
+        text += dash + inner(item, deeper).removeprefix(own_line)  # a mapping or list starts beside the dash
         if len(text) > MAX_BYTES:
             raise _too_large(node)
     return text
+
+
+_written = memoize(_write)
 
 
 def _too_large(at: Node) -> CompileError:

@@ -191,6 +191,7 @@ def _definitions(documents: tuple[Document, ...], stated: Origin) -> dict[Docume
         origin = InGenerated(Generated(document.template, "", stated))
         if node := parse_shared(document.text, origin, parts):
             found[document] = node
+    parts.clear()  # the reader holds it in a cycle, and the collector may be paused
     return found
 
 
