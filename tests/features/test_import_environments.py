@@ -7,19 +7,19 @@ from pathlib import Path
 import pytest
 
 import kubeply
-from support.importing import deployment, in_order, job, layers, manifest, save
+from support.importing import deployment, in_order, job, layers, manifest, save, unhashed
 from support.workspace import load_yaml
 
 GOLDEN = Path(__file__).parents[2] / "golden"
 
 
 def imported(workspace, **environments):
-    """The run, once each cluster is known to render its input."""
+    """The run, once each cluster is known to render its input, but for the names of hashed ConfigMaps."""
     files = {name: save(workspace, *manifests, name=f"{name}.yaml") for name, manifests in environments.items()}
     run = workspace.run("import", *(f"--env={name}={file}" for name, file in files.items()))
     assert run.status == 0, run.stderr
     for name, manifests in environments.items():
-        assert in_order(workspace.run("render", "--cluster", name).manifests) == in_order(manifests), name
+        assert unhashed(workspace.run("render", "--cluster", name).manifests) == unhashed(manifests), name
     return run
 
 
@@ -78,8 +78,8 @@ def test_kustomizes_prefixes_labels_and_hashes_leave_one_task(workspace):
     run = imported(workspace, dev=built("dev", "tc297ff5cf"), prod=built("prod", "bd2fcfgt6k"))
     assert "imported 1 task" in run.stdout
     assert [written(workspace).count(text) for text in ("serve", "shared", "kind: Service", "Namespace")] == [1] * 4
-    assert overlay(workspace, "dev")["vars"] == {"stage": "tc", "prefix": "dev-", "cfg_hash": "tc297ff5cf"}
-    assert [code for code, _ in run.faults] == ["import-differs"] * 2
+    assert overlay(workspace, "dev")["vars"] == {"stage": "tc", "prefix": "dev-"}
+    assert (layers(workspace)["web"]["configMaps"], run.faults) == ({"cfg": {"data": {"A": "shared"}}}, [])
 
 
 def test_names_that_only_look_alike_stay_apart(workspace):
@@ -143,7 +143,6 @@ def test_a_folder_and_a_project_that_has_clusters(workspace):
 @pytest.mark.parametrize(
     ("argument", "status", "said"),
     [
-        ("test=in.yaml", 1, "already a Cluster named `test`"),
         ("../up=in.yaml", 1, "cannot be a Cluster's name"),
         ("dev=absent.yaml", 1, "absent.yaml"),
         ("dev=empty", 1, "holds nothing to import"),

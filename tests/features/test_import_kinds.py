@@ -51,18 +51,18 @@ def test_freely_named_roles(workspace, original, task):
 def test_a_project_that_does_not_list_the_operator_is_told_to(workspace):
     workspace.write("profiles/cluster.yaml", "@Cluster test\n")
     run = workspace.run("import", save(workspace, JOB_SET))
-    assert "starts `from` a copy" in run.stdout and "jobset" in run.stdout
+    assert "does not build yet" in run.stdout and "jobset" in run.stdout
+    workspace.write("profiles/cluster.yaml", "@Cluster test\noperators: {jobset: 0.12.0}\n")
     assert workspace.run("render").manifests == [JOB_SET]
 
 
-@pytest.mark.parametrize(("operators", "cpu"), [("{}", 4), ("{volcano: 1.15.1}", "4")])
-def test_values_are_spelt_as_a_build_of_this_project_would_spell_them(workspace, operators, cpu):
+def test_values_are_spelt_as_a_build_would_spell_them(workspace):
     def queue(cpu):
         return manifest("scheduling.volcano.sh/v1beta1", "Queue", "a", spec={"capability": {"cpu": cpu}})
 
-    workspace.write("profiles/cluster.yaml", f"@Cluster test\noperators: {operators}\n")
+    workspace.write("profiles/cluster.yaml", "@Cluster test\noperators: {volcano: 1.15.1}\n")
     assert workspace.run("import", save(workspace, queue(4))).status == 0
-    assert workspace.run("render").manifests == [queue(cpu)]
+    assert workspace.run("render").manifests == [queue("4")]
 
 
 def test_new_clusters_list_it(workspace):

@@ -8,7 +8,7 @@ import pytest
 
 import kubeply
 from support import needs
-from support.importing import deployment, in_order, job, layers, manifest, ray_cluster, save, template
+from support.importing import deployment, in_order, job, layers, manifest, ray_cluster, save, template, unhashed
 from support.workspace import load_yaml
 
 
@@ -211,7 +211,7 @@ def test_the_output_of_kustomize(workspace):
     workspace.write("profiles/cluster.yaml", "@Cluster test\n")
     assert "kustomize build" in workspace.run("import", "kustomization.yaml").stderr
     assert workspace.run("import", "-", input=text).stdout.endswith("imported 2 tasks, 2 of them typed\n")
-    assert in_order(workspace.run("render").manifests) == in_order(load_yaml(text))
+    assert unhashed(workspace.run("render").manifests) == unhashed(load_yaml(text))
 
 
 def significant_lines(text):

@@ -1,6 +1,7 @@
 """Small manifests to import, and the layers that came of them."""
 
 import json
+import re
 
 from support.workspace import load_yaml
 
@@ -37,6 +38,11 @@ def ray_cluster(head, **groups):
 
 def in_order(manifests):
     return sorted(manifests, key=lambda each: json.dumps([each["kind"], each["metadata"]], sort_keys=True))
+
+
+def unhashed(manifests):
+    """In order, with only the last word of each name that ends in a hash."""
+    return in_order(json.loads(re.sub(r'"(?:[\w-]+-)?(\w+)-(?=\w*\d)\w{10}"', r'"\1"', json.dumps(manifests))))
 
 
 def save(workspace, *manifests, name="in.yaml"):

@@ -16,7 +16,7 @@ from kubeply.driver.results import Rendering
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.syncing import Delivery, Drift
 from kubeply.kube.target import Target
-from kubeply.language.argocd import CLUSTER_KEYS, argocd_of, misplaced_key
+from kubeply.language.argocd import CLUSTER_KEYS, argocd_of, misplaced_key, not_a_mapping
 from kubeply.language.documents.models import ArgoCDModel
 from kubeply.language.documents.validation import validate
 from kubeply.language.plan import Plan
@@ -25,6 +25,7 @@ from kubeply.operators import shipped_catalogue
 from kubeply.operators.argocd.application import WAVE, application, option_faults
 
 _AUTOSCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
+PROJECT = re.compile("[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 
 
@@ -74,6 +75,8 @@ def _smuggled_keys(plan: Plan) -> Iterator[Finding]:
 def folder_settings(argocd: Node, target: Target) -> tuple[Node, Sequence[Finding]]:
     """The keys on which a folder's tasks must agree, each with its type, its default and its line."""
     faults: list[Finding] = []
+    if type(argocd) is not Map:
+        return Map({}, argocd.origin), [not_a_mapping(argocd)]
     if validate(ArgoCDModel, without(argocd, CLUSTER_KEYS), faults) is None:
         return Map({}, argocd.origin), faults
     labels, annotations = (
@@ -88,6 +91,11 @@ def folder_settings(argocd: Node, target: Target) -> tuple[Node, Sequence[Findin
     is_whole = bool(re.fullmatch("[-+]?[0-9]{1,9}", wave.text))
     if wave.is_set and not is_whole:
         faults.append(codes.WRONG_TYPE.error(wave, f"`wave` takes a whole number, not {describe(wave)}"))
+    if argocd["project"].is_set and not PROJECT.fullmatch(argocd["project"].text):
+        message = f"{describe(argocd['project'])} cannot be an Argo CD project's name"
+        faults.append(
+            codes.INVALID_VALUE.error(argocd["project"], message, help="use lower-case letters, digits and `-`")
+        )
     settings = node_of(
         {
             "project": _as_text(argocd["project"]) or "default",

@@ -21,9 +21,11 @@ from kubeply.language.applied import last_folder
 from kubeply.language.argocd import argocd_of
 from kubeply.language.project_index import Cluster
 from kubeply.language.rules.subjects import Outcome
-from kubeply.operators.argocd.syncing import ARGOCD_FOLDER, SYNC_ORDER
+from kubeply.operators.argocd.syncing import ARGOCD_FOLDER, GENERATE_PATHS, SYNC_ORDER
 
 OWN_SERVER = "https://kubernetes.default.svc"
+# What kubeply may add to an Application, so that a null there says more than nothing.
+_ADDED = (("syncPolicy", "retry"), ("annotations", GENERATE_PATHS))
 # A delivery holds no lines, so its task is compiled again where there is a fault to place.
 Recompile = Callable[[Delivery], Outcome | None]
 
@@ -167,6 +169,8 @@ def _values(node: Node, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
 def _meaning(path: tuple[str, ...], node: Node) -> object:
     if path == ("syncPolicy", "automated"):
         return node.is_set
+    if path in _ADDED:
+        return node is ABSENT, node.plain()
     return node.plain()
 
 
@@ -193,7 +197,7 @@ def _disagreement(folder: Folder, path: tuple[str, ...], sides: list[tuple[Node,
 
 def order_faults(folder: Folder, recompile: Recompile) -> Iterator[Diagnostic]:
     """A missing Namespace only delays a sync, so the same wave will do for one."""
-    is_made = "CreateNamespace=true" in folder.settings["syncPolicy"].get("syncOptions", ())
+    is_made = "CreateNamespace=true" in (folder.settings["syncPolicy"].get("syncOptions") or ())
     for delivery, identity, what, giver, given_by in folder.needs:
         if giver.wave < folder.wave + (what == "Namespace"):
             continue

@@ -121,7 +121,7 @@ def argocd_faults(layer: Layer, section: Section) -> Iterator[Finding]:
     is_clusters_own = layer.kind == "Cluster" and when is None
     if type(stated) is not Map and (is_clusters_own or "${{" not in stated.text):
         if not is_clusters_own:
-            yield codes.WRONG_TYPE.error(stated, f"`argocd` takes a mapping, not {describe(stated)}")
+            yield not_a_mapping(stated)
     elif when and (when.role or when.resource):
         message = "`argocd` holds for a whole folder, and cannot depend on a pod's `role` or `resource`"
         yield codes.MISPLACED.error(stated, message, help="move it to an override without that condition")
@@ -133,6 +133,10 @@ def argocd_faults(layer: Layer, section: Section) -> Iterator[Finding]:
                 yield codes.MISPLACED.error(inner, f"`argocd.{key}` cannot hold an expression", help="write it out")
         elif key not in FOLDER_KEYS and key != "$patch" and not key.startswith("x-"):
             yield unknown_key(key, child, CLUSTER_KEYS | FOLDER_KEYS)
+
+
+def not_a_mapping(node: Node) -> Finding:
+    return codes.WRONG_TYPE.error(node, f"`argocd` takes a mapping, not {describe(node)}")
 
 
 def misplaced_key(key: str, node: Node) -> Finding:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +17,7 @@ from kubeply.driver.applications import (
     synced_folders,
 )
 from kubeply.driver.compiler import Compiler
+from kubeply.driver.deliveries import PROJECT
 from kubeply.driver.report import diagnosed
 from kubeply.syntax.emit import emit_documents
 
@@ -46,7 +46,7 @@ def applications(
     if project is not None and not root:
         help = "add `--root`, or set `argocd.project` in a layer"
         findings.append(codes.MISPLACED.error(COMMAND_LINE, "`--project` is only the root Application's", help=help))
-    elif project is not None and not re.fullmatch("[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", project):
+    elif project is not None and not PROJECT.fullmatch(project):
         findings.append(codes.INVALID_VALUE.error(COMMAND_LINE, f"`{project}` cannot be an Argo CD project's name"))
     if selection.clusters and not synced and not findings:
         message = f"the Cluster `{cluster}` has no `argocd` key" if cluster else "no Cluster has an `argocd` key"

@@ -50,7 +50,8 @@ def regenerate(bundles: Sequence[Bundle], destination: Destination, stem: Callab
             continue
         if not all(_only_refers(each.workload, name) for each in readers):
             continue
-        tried = {_with_generated(each, config_map, stem): each for each in readers}
+        key = _key(config_map, readers, stem)
+        tried = {_with_generated(each, config_map, key): each for each in readers}
         if all(_is_faithful(each, trial, clusters) for each in tried):
             for bundle in bundles:
                 bundle.companions[:] = [each for each in bundle.companions if each is not config_map]
@@ -61,14 +62,18 @@ def regenerate(bundles: Sequence[Bundle], destination: Destination, stem: Callab
     return moved
 
 
-def _with_generated(bundle: Bundle, config_map: Node, stem: Callable[[Node], str]) -> Bundle:
+def _key(config_map: Node, readers: Sequence[Bundle], stem: Callable[[Node], str]) -> str:
+    """Its name, less the words that it shares with its workloads', which kubeply puts in front again."""
+    words = stem(config_map).split("-")
+    shared = common_start([words[:-1], *(stem(each.workload).split("-") for each in readers)])
+    taken = {name for each in readers for name in _config_maps_named(each.workload)}
+    keys = ("-".join(words[len(shared) :]), stem(config_map))
+    return next((each for each in keys if each not in taken), config_map["metadata"]["name"].text)
+
+
+def _with_generated(bundle: Bundle, config_map: Node, key: str) -> Bundle:
     """The workload alone, with the ConfigMap under the key by which its pods are to name it."""
-    name, whole = config_map["metadata"]["name"], stem(config_map)
-    # kubeply puts the workload's name in front again.
-    words = whole.split("-")
-    keys = ("-".join(words[len(common_start([words[:-1], stem(bundle.workload).split("-")])) :]), whole)
-    taken = {*bundle.generated, *_config_maps_named(bundle.workload)}
-    key = next((each for each in keys if each not in taken), name.text)
+    name = config_map["metadata"]["name"]
     references = {each: node_of(key, each.origin) for each in walk(bundle.workload) if each.text == name.text}
     generated = bundle.generated | {key: with_field(config_map, ("metadata", "name"), node_of(key, name.origin))}
     return replace(

@@ -21,6 +21,7 @@ from kubeply.kube.schema import Type, named_type
 from kubeply.language.finish.scalars import typed
 from kubeply.language.importing import FlytePlugin, ForeignFormat
 from kubeply.language.importing.losses import NOT_IMPORTED
+from kubeply.language.merge.nulls import without_typed_nulls
 from kubeply.syntax.inputs import read_inputs
 from kubeply.syntax.manifests import documents_in, objects_in
 
@@ -125,7 +126,7 @@ def _only_lists_files(kustomization: Node) -> bool:
 
 
 def settled(manifest: Node, kinds: Kinds, findings: list[Finding]) -> Node:
-    """The manifest as `from` reads it: without nulls, and each scalar of its field's type."""
+    """The manifest as `from` reads it: with nulls only where they are data, and each scalar of its field's type."""
 
     def as_type(node: Node, type_: Type) -> Node:
         result, faults = typed(node, type_)
@@ -135,12 +136,13 @@ def settled(manifest: Node, kinds: Kinds, findings: list[Finding]) -> Node:
     def rebuilt(node: Node) -> Node:
         result = node
         if type(node) is Map:
-            result = Map({key: rebuilt(child) for key, child in node.fields.items() if child.is_set}, node.origin)
+            result = Map({key: rebuilt(child) for key, child in node.fields.items()}, node.origin)
         elif type(node) is Seq:
             result = Seq([rebuilt(item) for item in node.items], node.origin)
         return as_type(result, named_type("PodTemplateSpec")) if node in templates else result
 
-    schema = kinds.schema_as_built(manifest)
+    manifest = without_typed_nulls(manifest, kinds.target)
+    schema = kinds.schema_of(manifest)
     templates = (
         [] if schema.name and kinds.of(manifest).is_described else [pod.template for pod in kinds.pods_of(manifest)]
     )

@@ -62,7 +62,13 @@ def split(values: Values, place: Place) -> Split:
             return _by_start(values)
     can_be_overridden = place.strategy in (Strategy.HIGHER_WINS, Strategy.REPLACE) and not place.embedding
     if can_be_overridden and all(value != [] and not isinstance(value, dict) for value in values.values()):
-        return _by_majority(values)
+        shared, rests = _by_majority(values)
+        if place.type is ANY and isinstance(shared, list) and isinstance(shared[0], dict):
+            # Where no schema says how a list merges, a layer must say that it means to replace one.
+            rests = {
+                name: [{"$patch": "replace"}, *rest] if isinstance(rest, list) else rest for name, rest in rests.items()
+            }
+        return Split(shared, rests)
     return Split(None, dict(values))
 
 
