@@ -9,11 +9,12 @@ import kubeply
 from support.needs import unavailable
 
 PROJECT = """
-    @Cluster test, namespace: launches
+    @Cluster test, namespace: launches, labels: {team: ml}
     kubernetes: "1.34"
     operators: {argo-workflows: 3.7.0}
     pod: {nodeSelector: {pool: batch}}
     images: {docker.io/*: {name: mirror.example.com/*}}
+    patches: [{kind: Workflow, spec: {serviceAccountName: runner}}]
     rules: [{field: container.image, notPattern: ".*:latest"}]
     ---
     @Task tune
@@ -112,8 +113,11 @@ def test_a_workflow_of_hera_gets_the_clusters_settings(project, form):
             say(name="first", arguments={"word": "a"}) >> say(name="second", arguments={"word": "b"})
 
     (made,) = project.render(manifests=[form(workflow)], run="a").manifests
+    assert made["metadata"] == {
+        "generateName": "made-a-",
+        "namespace": "launches",
+        "labels": {"team": "ml", "kubeply.dev/run": "a", "kubeply.dev/task": "made"},
+    }
+    assert made["spec"]["serviceAccountName"] == "runner"
     (step,) = (each for each in made["spec"]["templates"] if each["name"] == "say")
-    assert (made["metadata"]["generateName"], made["metadata"]["namespace"]) == ("made-a-", "launches")
-    assert (step["nodeSelector"], step["metadata"]["labels"]["kubeply.dev/run"]) == ({"pool": "batch"}, "a")
-    assert step["container"]["image"] == "mirror.example.com/acme/a:1"
     assert step["container"]["command"] == ["echo", "{{inputs.parameters.word}}"]

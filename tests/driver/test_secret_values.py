@@ -121,8 +121,9 @@ def test_a_launchs_error_does_not_show_it(workspace, launch):
 
 @pytest.mark.parametrize("command", ["check", "diff"])
 def test_a_change_to_it_is_hidden_outside_the_secret_too(workspace, command):
-    workspace.layers(DB + TASK).run("build")
-    assert "args" in "".join(shows_none(workspace.layers(DB + TASK + OWN).run(command))[1:])
+    workspace.layers(DB.replace(LOWER, "other") + TASK + OWN).run("build")
+    run = shows_none(workspace.layers(DB + TASK).run(command))
+    assert "--password=(hidden)" in run.stderr if command == "check" else "container.args" in run.stdout
 
 
 def test_a_charts_value_that_reaches_a_secret_is_hidden(workspace):

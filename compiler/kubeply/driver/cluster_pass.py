@@ -25,7 +25,10 @@ class ClusterPass:
         summaries: Mapping[str, TaskSummary],
         chosen: Sequence[Task],
         for_each: ForEach,
+        surveys: dict[str, TaskSummary],
     ) -> None:
+        """`surveys` keeps what the other tasks offer, so that a second launch need not compile them again."""
+        self.surveys = surveys
         self.pipeline = pipeline
         self.cluster = cluster
         self.summaries = summaries
@@ -46,7 +49,9 @@ class ClusterPass:
             yield
             return TaskSummary(keys_of(self.pipeline.outcome(task, self.cluster)))
 
-        return self._join({**self.for_each(survey, self._others()), **self.summaries})
+        others = self._others()
+        self.surveys.update(self.for_each(survey, [task for task in others if task.name not in self.surveys]))
+        return self._join({**{task.name: self.surveys[task.name] for task in others}, **self.summaries})
 
     def _others(self) -> list[Task]:
         tasks = (task for name, task in self.pipeline.project_index.tasks.items() if name not in self.summaries)

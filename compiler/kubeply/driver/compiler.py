@@ -80,6 +80,7 @@ class Compiler:
             self.project_index = project_index or ProjectIndex(Documents(self.root, source, parsed), OPERATORS)
         self.pipeline = Pipeline(self.project_index)
         self._worlds: dict[str, World] = {}
+        self._surveys: dict[str, dict[str, TaskSummary]] = {}
         self._launch_layers: list[Layer] = []  # of the last selection, whose values may reach a Secret too
         forget_with(self)
 
@@ -232,7 +233,9 @@ class Compiler:
         self, cluster: Cluster, summaries: Mapping[str, TaskSummary], chosen: Sequence[Task]
     ) -> ClusterPass:
         for_each = partial(self._spread, clusters=1, on_progress=None)
-        return ClusterPass(self.pipeline, cluster, summaries, chosen, for_each)
+        return ClusterPass(
+            self.pipeline, cluster, summaries, chosen, for_each, self._surveys.setdefault(cluster.name, {})
+        )
 
     def for_each(
         self, work: Callable[[Task], Staged[_Result]], tasks: Sequence[Task], selection: Selection

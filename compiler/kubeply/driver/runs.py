@@ -65,6 +65,7 @@ def with_runs(selection: Selection, request: Request, plan_of: Planner, findings
             _add_layer(each, suffix, request.run, is_numbered or each.is_generated, plan_of)
         except CompileError as refusal:
             findings += refusal.findings
+            each.task.launch = each.trial.layers
     return selection._replace(tasks=[each.task for each in launches])
 
 

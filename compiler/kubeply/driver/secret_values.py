@@ -129,6 +129,7 @@ class Secrets:
             return masked(words, [text for text in texts if text])
 
         notes = (self._note(note) or mask(note) for note in diagnostic.notes)
+        notes = (_with_old_values_hidden(note) if is_drift else note for note in notes)
         help = diagnostic.help if slip and texts and diagnostic.code != "param" else mask(diagnostic.help)
         return replace(
             diagnostic,
@@ -142,6 +143,14 @@ class Secrets:
     def _note(self, note: str) -> str:
         found = re.fullmatch(r"(?s)(`vars[^`]*` is )`.*`(, set at (.*))", note)
         return f"{found[1]}{HIDDEN}{found[2]}" if found and self._column(found[3]) is not None else ""
+
+
+def _with_old_values_hidden(difference: str) -> str:
+    """The sources no longer hold the value that a secret replaces, so it is found by the start of its line."""
+    starts = {line[1:].partition(HIDDEN)[0] for line in difference.split("\n") if line[:1] == "+" and HIDDEN in line}
+    for start in sorted(filter(str.strip, starts), key=len):
+        difference = re.sub(rf"(?m)^(-{re.escape(start)}).*", rf"\1{HIDDEN}", difference)
+    return difference
 
 
 def _up_to_value(line: str, column: int) -> str:

@@ -15,6 +15,7 @@ from kubeply.core.fields import BadField, parse_leading_field
 from kubeply.core.limits import MAX_MATRIX_TASKS
 from kubeply.core.nodes import ABSENT, COMMAND_LINE, Map, Node, Null, Origin, Seq, Source, node_of, with_field
 from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.kinds import group_of
 from kubeply.language.documents.arguments import read_argument
 from kubeply.language.documents.files import Files
 from kubeply.language.documents.layers import NAME, Layer, Section, document_kind
@@ -222,7 +223,10 @@ def _given_task(items: Sequence[Any], files: Files, catalogue: Catalogue, findin
         elif "api_version" in manifest.fields:
             message, help = "these keys are Python's, not Kubernetes'", "pass the object itself, not its `to_dict()`"
             findings.append(codes.UNKNOWN_FIELD.error(manifest["api_version"].origin, message, help=help))
-    first = next((each for each in manifests if has_pods(each, catalogue)), manifests[0])
+    workloads = [each for each in manifests if has_pods(each, catalogue)]
+    # A lone custom resource is what is launched, even where nothing says that it has pods.
+    custom = [] if workloads else [each for each in manifests if _is_custom(group_of(each["apiVersion"].text))]
+    first = (workloads or custom or manifests)[0]
     stated = first["metadata"]["name"] or first["metadata"]["generateName"]
     name = stated.text[:63].rstrip("-._") if NAME.fullmatch(stated.text) else "manifests"
     start = Origin(Source("--from"))
@@ -232,7 +236,13 @@ def _given_task(items: Sequence[Any], files: Files, catalogue: Catalogue, findin
     layer.origin = (stated or first).origin
     task = Task(name, [layer])
     task.manifests, task.is_manual = manifests, True
+    if len(custom) == 1 and first["kind"].text:
+        task.type = node_of(catalogue.kind_of(first).type_name, first["kind"].origin)
     return task
+
+
+def _is_custom(group: str) -> bool:
+    return "." in group and not group.endswith(".k8s.io")
 
 
 def _manifests(items: Sequence[Any], files: Files, findings: list[Finding]) -> Iterator[Node]:
