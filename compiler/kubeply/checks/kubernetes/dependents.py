@@ -48,7 +48,7 @@ def dependents_are_valid(manifest: Manifest) -> list[Finding]:
 
 def _without_pods(manifest: Manifest, injection: PodInjection) -> Iterator[tuple[Finding, str]]:
     """A CRD leaves each of these optional."""
-    if not manifest.spec.is_set:
+    if not manifest.spec.is_set and not manifest.kind.free_role:  # where roles take any name, none may be needed
         message = f"this {manifest.kind.name} has no `spec`, so it gets no pods"
         yield MISSING_FIELD.error(manifest.node["kind"], message, help="add `spec`"), ""
     for pod in (pod for pod in manifest.pods if pod.path and not injection.is_partial):

@@ -43,7 +43,7 @@ VOLCANO_IGNORED = Code(
 @check(kinds=JOBS)
 def counts_agree(job: Manifest) -> Iterator[Finding]:
     tasks = job.spec["tasks"]
-    yield from required(job.spec, "tasks")
+    yield from required(job.node, "spec") if not job.spec.is_set else required(job.spec, "tasks")
     for task, name in zip(tasks, task_names(job), strict=True):
         if type(task) is Map and "replicas" not in task:
             message = f"the task `{name}` has no `replicas`, so it has no pods"
