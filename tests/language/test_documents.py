@@ -198,13 +198,12 @@ def test_extending_a_cluster_takes_its_versions_key_by_key(workspace):
     assert out["main.args"] == ["child 1.34 1.5.2", "2"]
 
 
-def test_a_matrix_sets_vars_above_the_tasks_own_and_below_the_command_line(workspace):
+def test_a_matrix_sets_vars_above_the_tasks_own_and_keeps_those_of_its_names(workspace):
     lines = ("vars: {v: own, tail: '${{ vars.v }}!'}", "matrix: {v: [1.10, no]}")
     own = task(*lines, "container: {args: ['${{ vars.tail }}']}", name="'j-${{ vars.v }}'")
     assert built(workspace, own) == ["test/j-1.10.yaml", "test/j-no.yaml"]
     assert render(workspace, own, arguments=["j-1.10"])["main.args"] == ["1.10!"]
-    out = render(workspace, own, arguments=["j-no"], settings=["vars.v=z"])
-    assert out["Job.metadata.name", "main.args"] == ["j-no", ["z!"]]
+    assert workspace.run("render", "j-no", "--set", "vars.v=z").faults == [("misplaced", "--set:1")]
 
 
 def test_a_matrix_may_hold_mappings_and_extend_a_task(workspace):

@@ -113,6 +113,10 @@ IDLE = {
         [task("images: {web: {tag: '7'}} # here"), task("container: {image: 'web:1'}", name="other")],
     ),
     "a Task's glob": ("no-match", [task("images: {'quay.io/*': {name: 'm.example.com/*'}} # here")]),
+    "a glob that an exact entry leaves nothing": (
+        "no-match",
+        [task("images:", "  app: {name: m.example.com/app}", "  docker.io/*: {name: n.example.com/*} # here")],
+    ),
     "a pin for another cluster's image": (
         "no-match",
         [

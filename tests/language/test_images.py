@@ -88,7 +88,7 @@ def test_a_faulty_entry_is_refused_at_its_line(workspace, entry, code):
 def test_an_entry_that_matches_nothing_in_the_project(workspace):
     workspace.layers(
         "@Cluster prod\nimages:\n  acme/wbe: {tag: 2} # here\n  other: {tag: 2}\n  q.io/*: {tag: 2}\n---\n"
-        '@Task t\ntype: Pod\ncontainer: {image: "acme/web:1"}\n---\n@Task u\ntype: Pod\ncontainer: {image: "other:1"}\n'
+        '@Task t\ntype: Pod\ncontainer: {image: "acme/web:1"}\n---\n@Task u\ntype: Pod\ncontainer: {image: other}\n'
     )
     run = workspace.run("build")
     assert run.faults == [("no-match", workspace.place("here"))]

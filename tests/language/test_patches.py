@@ -21,8 +21,9 @@ def test_a_patch_lies_between_spec_and_objects(workspace):
         + "spec: {backoffLimit: 1, parallelism: 1}\npatches: [{kind: Job, spec: {backoffLimit: 2, parallelism: 2}}]\n"
         "objects: [{apiVersion: batch/v1, kind: Job, metadata: {name: t}, spec: {parallelism: 3}}]\n"
     )
-    spec = workspace.run("render", "--strict").manifests[0]["spec"]
-    assert (spec["backoffLimit"], spec["parallelism"]) == (2, 3)
+    run = workspace.run("render")
+    assert (run.manifests[0]["spec"]["backoffLimit"], run.manifests[0]["spec"]["parallelism"]) == (2, 3)
+    assert [code for code, _ in run.faults] == ["never-wins"] * 3
 
 
 def test_a_name_selects_by_glob_and_by_either_name_of_the_workload(workspace):

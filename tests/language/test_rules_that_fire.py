@@ -31,6 +31,15 @@ def test_what_another_task_scales_or_borrows_is_counted(workspace, api_version, 
     assert ("constraint" in dict(run.faults), "but is 9" in run.stderr) == (count > 8, count > 8)
 
 
+def test_the_autoscalers_own_task_is_refused_when_built_or_launched_alone(workspace):
+    scaler = holding("autoscaling/v2", "HorizontalPodAutoscaler", f"scaleTargetRef: {TARGET}, maxReplicas: 9")
+    write(workspace, cluster(CAP), MODEL, scaler + "manual: true\n")
+    assert ("constraint", workspace.place("here")) in workspace.run("render", "other").faults
+    write(workspace, cluster(CAP), MODEL, scaler)
+    for arguments in (["other"], []):
+        assert workspace.run("build", *arguments).faults.count(("constraint", workspace.place("here"))) == 1
+
+
 def test_a_rollout_of_pods_out_of_sight_cannot_be_counted(workspace):
     run = write(workspace, cluster(CAP), holding("argoproj.io/v1alpha1", "Rollout", f"workloadRef: {TARGET}")).run(
         "build"

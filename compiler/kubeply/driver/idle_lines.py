@@ -64,7 +64,7 @@ def idle_lines(audit: Audit, usages: Iterable[Usage | None], selection: Selectio
     found += (diagnostic for its in views.values() if all(its) for diagnostic in _agreed(its))
     if is_whole and not any(NO_MATCH.name in each.allowed for each in project_index.clusters.values()):
         told = {(each.file, each.line, each.column) for each in found}
-        others = diagnosed([*_unmatched_images(project_index, known), *_unreached_overrides(project_index, set(views))])
+        others = diagnosed([*_unmatched_images(project_index, known), *_unreached_overrides(audit, set(views))])
         found += (each for each in others if (each.file, each.line, each.column) not in told)
     return found
 
@@ -96,10 +96,12 @@ def _unmatched_images(project_index: ProjectIndex, usages: Sequence[Usage]) -> I
                     yield unmatched_entry(key, entry, known, whose)
 
 
-def _unreached_overrides(project_index: ProjectIndex, reached: set[Place]) -> Iterator[Finding]:
-    for layer in project_index.documents.layers():
+def _unreached_overrides(audit: Audit, reached: set[Place]) -> Iterator[Finding]:
+    for layer in audit.project_index.documents.layers():
         if layer.library or layer.is_broken or len(layer.sections) == 1:
             continue
+        if any(fault.severity == "error" for fault in audit.layer(layer)):
+            continue  # a misspelt name is one fault, not two
         if any(code.text == NO_MATCH.name for code in layer.sections[0].allow):
             continue
         for section in layer.sections[1:]:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest, suggest
-from kubeply.core.images import full_form, parse_image
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, node_of
 from kubeply.kube.objects import label
@@ -19,10 +18,8 @@ from kubeply.language.documents.layers import Section
 from kubeply.language.evaluate.patches import removes
 from kubeply.language.evaluate.selectors import Selector
 from kubeply.language.finish import Finished
-from kubeply.language.merge.images import as_written, images_of
 from kubeply.language.merge.strategies import null_list
 from kubeply.language.plan import Plan
-from kubeply.language.project_index import ProjectIndex
 
 NO_MATCH = Code(
     "no-match",
@@ -131,12 +128,10 @@ def just_missed(kind: str, present: frozenset[str]) -> str | None:
     return guess if added.total() <= 1 and dropped.total() <= 1 else None
 
 
-def void_namespace(plan: Plan, objects: Sequence[Finished], steps: Sequence[Applied] = ()) -> Iterator[Finding]:
+def void_namespace(plan: Plan, objects: Sequence[Finished], steps: Sequence[Applied]) -> Iterator[Finding]:
     """A Task's own namespace is only for objects that state none."""
     namespace = default_namespace(plan.applied)
-    if not namespace.text or not any(
-        step.patches.namespace is namespace for step in steps or (s for s in plan.applied if s.layer.is_own)
-    ):
+    if not namespace.text or not any(step.patches.namespace is namespace for step in steps):
         return
     workloads = [each for each in objects if each.draft.is_workload]
     stated = [each.manifest["metadata"]["namespace"] for each in workloads or objects]
@@ -148,22 +143,3 @@ def void_namespace(plan: Plan, objects: Sequence[Finished], steps: Sequence[Appl
             also=[("it does so", kept[0].origin)],
             help=f'to move them, write `patches: [{{kind: "*", metadata: {{namespace: {namespace.text}}}}}]`',
         )
-
-
-def repositories_of(objects: Sequence[Finished]) -> frozenset[str]:
-    """In full form, as they are before any `name` applies."""
-    images = (as_written(image) for finished in objects for image in images_of(finished.draft))
-    return frozenset(full_form(parse_image(image.text).repository) for image in images)
-
-
-def unmatched_images(project_index: ProjectIndex, repositories: Iterable[frozenset[str] | None]) -> Iterator[Finding]:
-    """`repositories` has an item for each task on each cluster: None where it could not be merged."""
-    if not (entries := project_index.exact_images) or None in (found := set(repositories)):
-        return
-    if any(NO_MATCH.name in cluster.allowed for cluster in project_index.clusters.values()):
-        return
-    known = {name for each in found for name in each or ()}
-    for key, entry in entries:
-        if full_form(key) not in known:
-            help = did_you_mean(full_form(key), known) or "remove it; an entry names an image as the layers write it"
-            yield NO_MATCH.warning(entry.origin, f"no task has an image from `{key}`", help=help)

@@ -53,12 +53,12 @@ def idle_entries(images: Node, written: Sequence[Node], plan: Plan) -> Iterator[
     """For the entries of a section that speaks of this task."""
     entries = merged_entries(plan.applied, plan.layers)
     known = set(map(repository_of, written))
-    # A glob also matches what an exact entry has renamed.
-    renamed = {full_form(name) for each in known if entries and (name := entries.merged[each]["name"].text)}
+    # The longest glob applies, to what an exact entry has left or made of the name.
+    renamed = {full_form(entries.merged[each]["name"].text or each) if entries else each for each in known}
+    globs = sorted((full_form(key) for key in images.fields if key.endswith("*")), key=len, reverse=True)
+    matched = known | {next((glob for glob in globs if each.startswith(glob[:-1])), "") for each in renamed}
     for key, entry in images.fields.items():
-        full = full_form(key)
-        is_matched = any(each.startswith(full[:-1]) for each in known | renamed) if key[-1:] == "*" else full in known
-        if entry.fields and not is_matched:
+        if entry.fields and full_form(key) not in matched:
             yield unmatched_entry(key, entry, known, "this task has no")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from kubeply.checks.cluster.index import Question
 from kubeply.core.diagnostics import Finding
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import TOTAL, Rule
@@ -22,9 +23,11 @@ if TYPE_CHECKING:
 
 # Gives the cluster as a task with these objects sees it.
 WorldOf = Callable[[Sequence["Manifest"]], "World"]
+# Asked for a task that may take another past a cap, so that a build of only some tasks looks at the rest too.
+EVERY_TASK = Question("!")
 
 
-def enforce_rules(outcome: Outcome, world_of: WorldOf | None = None) -> list[Finding]:
+def enforce_rules(outcome: Outcome) -> list[Finding]:
     """The rules on fields."""
     findings = list(unjudged_pods(outcome))
     baselines = Baselines(outcome)
@@ -68,7 +71,7 @@ def judge_whole_task(outcome: Outcome, world: World) -> list[Finding]:
     if not (rules or apart):
         return []
     from kubeply.language.rules.assertions import assertion_faults, reads_manifests
-    from kubeply.language.rules.policies import total_faults
+    from kubeply.language.rules.policies import excess_faults, total_faults
     from kubeply.language.rules.totals import Totals
 
     totals = Totals(outcome, lambda _: world)
@@ -82,6 +85,10 @@ def judge_whole_task(outcome: Outcome, world: World) -> list[Finding]:
         # A var that differs by role cannot be set against the manifests, which hold all the roles.
         for seen in [plan] if names_in(rule.assertion) - {*NAMES} else [plan, *_by_role(plan)]:
             findings += assertion_faults(rule, totals, seen, workloads or with_pods, with_pods)
+    # The other task may not be among those that are judged now. These caps are sure to hold for it.
+    caps = [rule for layer in plan.cluster.layers for rule in layer.sections[0].rules if rule.max and rule in rules]
+    for scaled in totals.scaled_elsewhere() if caps else ():
+        findings += (fault for rule in caps for fault in excess_faults(rule, scaled, plan))
     for index, rule in apart:
         if reads_manifests(rule):
             companion = totals.manifests[index : index + 1]

@@ -53,6 +53,12 @@ def total_faults(rule: Rule, totals: Totals, plan: Plan) -> Iterator[Finding]:
     )
 
 
+def excess_faults(rule: Rule, totals: Totals, plan: Plan) -> Iterator[Finding]:
+    """For a part of another task, which can break only the rule's `max`."""
+    if totals.of(str(rule.path[1])).amount > (parse_quantity(rule.max or "") or 0):
+        yield from total_faults(rule, totals, plan)
+
+
 def _claimed_beside(rule: Rule, total: Total, claimed: Total, most: Fraction | int, plan: Plan) -> Iterator[Finding]:
     """A claim names a class of devices and no resource, so only `total.accelerators` counts it."""
     if claimed.unknown or total.amount + claimed.amount > most:

@@ -15,13 +15,14 @@ from kubeply.checks.cluster.index import kind_name
 from kubeply.core.nodes import ABSENT, Node, walk
 from kubeply.core.quantity import format_quantity
 from kubeply.kube.counting import Counting, PodSet, count_of, pod_sets, scaled
-from kubeply.kube.kinds import containers_of
+from kubeply.kube.kinds import containers_of, group_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import label
 from kubeply.kube.resources import is_accelerator, pod_requests
 from kubeply.kube.schema.catalog import api_for
 from kubeply.kube.schema.tables import KUBERNETES
 from kubeply.language.documents.rule_syntax import ACCELERATORS, PODS
+from kubeply.language.rules import EVERY_TASK
 from kubeply.language.rules.claims import Claim, claims_of
 from kubeply.language.rules.subjects import Outcome
 
@@ -69,7 +70,22 @@ class Totals:
     def __init__(self, outcome: Outcome, world_of: Callable[[Sequence[Manifest]], World] | None) -> None:
         target = outcome.plan.cluster.target
         self.manifests = [Manifest(finished.manifest, target) for finished in outcome.objects]
+        self._outcome = outcome
         self._world_of = world_of or partial(World.of, target)
+
+    def scaled_elsewhere(self) -> Iterator[Totals]:
+        """Those of each workload of another task that an autoscaler of this one names."""
+        for scaler in self.manifests:
+            if named := scaler.spec["scaleTargetRef"]:
+                group = group_of(named["apiVersion"].text or "apps/v1")
+                kind = f"{group}/{named['kind'].text or 'Deployment'}".removeprefix("/")
+                found = self._world.get(kind, named["name"].text, scaler.namespace)
+                if not found.is_set:
+                    self._world.asked.add(EVERY_TASK)
+                elif self._world.is_deployed(found) and all(found is not own.node for own in self.manifests):
+                    totals = Totals(self._outcome, self._world_of)
+                    totals.manifests = [self._world.manifest(found)]
+                    yield totals
 
     @cached_property
     def _world(self) -> World:
