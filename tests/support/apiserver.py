@@ -13,6 +13,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 PROGRAMS = ("kube-apiserver", "etcd", "kubectl", "openssl")
+# Admission plugins that look up objects which only a whole cluster has.
+NEED_A_WHOLE_CLUSTER = "ServiceAccount,NamespaceLifecycle,Priority,RuntimeClass,PodSecurity"
 
 
 class ApiServer:
@@ -43,6 +45,8 @@ class ApiServer:
     def request(self, method, path, body=None):
         """The status and the JSON answer. Much quicker than starting kubectl."""
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        if method == "PATCH":
+            headers["Content-Type"] = "application/merge-patch+json"
         data = None if body is None else json.dumps(body).encode()
         request = urllib.request.Request(self.url + path, data, headers, method=method)
         https = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=self.certificate))
@@ -76,7 +80,7 @@ def _free_ports(count):
 
 
 @contextmanager
-def _running(log, program, **flags):
+def running(log, program, **flags):
     command = [program, *(f"--{name.replace('_', '-')}={value}" for name, value in flags.items())]
     with open(log, "w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
@@ -86,7 +90,7 @@ def _running(log, program, **flags):
 
 
 @contextmanager
-def running_apiserver(folder, program="kube-apiserver"):
+def running_apiserver(folder, program="kube-apiserver", without=NEED_A_WHOLE_CLUSTER):
     folder = Path(folder)
     client, peer, port = _free_ports(3)
     etcd, peers = f"http://127.0.0.1:{client}", f"http://127.0.0.1:{peer}"
@@ -95,7 +99,7 @@ def running_apiserver(folder, program="kube-apiserver"):
     tokens.write_text(f"{server.token},admin,1,system:masters\n")
     subprocess.run(["openssl", "genrsa", "-out", key, "2048"], check=True, capture_output=True)
     with (
-        _running(
+        running(
             folder / "etcd.log",
             "etcd",
             data_dir=folder / "etcd",
@@ -105,7 +109,7 @@ def running_apiserver(folder, program="kube-apiserver"):
             initial_advertise_peer_urls=peers,
             initial_cluster=f"default={peers}",
         ),
-        _running(
+        running(
             log,
             program,
             etcd_servers=etcd,
@@ -121,8 +125,7 @@ def running_apiserver(folder, program="kube-apiserver"):
             service_account_issuer="https://localhost",
             service_account_key_file=key,
             service_account_signing_key_file=key,
-            # These look up objects that only a whole cluster has.
-            disable_admission_plugins="ServiceAccount,NamespaceLifecycle,Priority,RuntimeClass,PodSecurity",
+            disable_admission_plugins=without,
         ) as process,
     ):
         deadline = time.monotonic() + 180

@@ -25,6 +25,7 @@ COMMANDS = {
     "pin": "pinning",
     "vendor": "vendoring",
     "verify": "live",
+    "status": "live",
     "pull": "live",
     "argocd": "argocd",
     "init": "starting",

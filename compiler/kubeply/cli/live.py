@@ -1,6 +1,9 @@
-"""`verify` and `pull`."""
+"""`verify`, `status` and `pull`."""
 
-from typing import Annotated, Any
+import json
+from collections import Counter
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +20,14 @@ from kubeply.cli.options import (
 )
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import count, visible
+
+if TYPE_CHECKING:
+    from kubeply.features.live.status import Status
+
+
+class StatusFormat(StrEnum):
+    text = "text"
+    json = "json"
 
 
 def _positive(seconds: float) -> float:
@@ -50,6 +61,43 @@ def verify_command(
         reporter.add(compilation.diagnostics)
     objects = sum(len(rendering.objects) for rendering in compilation.renderings)
     print(f"the dry run of {count(objects, 'object')} from {count(len(compilation.renderings), 'task')} found no error")
+
+
+@with_launch
+def status_command(
+    tasks: Tasks = None,
+    directory: Directory = None,
+    cluster: Cluster = None,
+    context: Context = None,
+    timeout: Timeout = 60,
+    launch: Any = None,
+    format: Annotated[StatusFormat, typer.Option(help="JSON has every workload, and the faults.")] = StatusFormat.text,
+    strict: Strict = False,
+    diagnostics: Diagnostics = DiagnosticsFormat.text,
+) -> None:
+    """Say why what runs on a live cluster is not what was written, and at which line."""
+    with Reporter(diagnostics) as reporter:
+        project = reporter.project(directory)
+        status = project.status(tasks or None, cluster=cluster, context=context, timeout=timeout, **launch)
+        reporter.add(status.diagnostics if format is StatusFormat.text else ())
+    print(json.dumps(status.data, indent=2) if format is StatusFormat.json else visible(_summary(status)))
+    if not status.is_well or (strict and status.diagnostics):
+        raise typer.Exit(1)
+
+
+def _summary(status: "Status") -> str:
+    states = Counter(each.state for each in status.workloads)
+    words = {"faulty": "with faults", "absent": "not applied", "unknown": "with no pods", "running": "running"}
+    words |= {"finished": "finished", "idle": "idle"}
+    parts = [f"{states[state]:,} {word}" for state, word in words.items() if states[state]]
+    pods = count(sum(sum(each.pods.values()) for each in status.workloads), "pod")
+    found = (
+        f"{count(len(status.workloads), 'workload')} ({', '.join(parts)}), {pods}"
+        if parts
+        else count(status.objects, "object")
+    )
+    verdict = "" if status.diagnostics else "all is well; "
+    return f"{status.cluster}, through the context {status.context}: {verdict}{found}"
 
 
 def pull_command(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kubeply.cli.live import Context, Timeout
 from kubeply.cli.options import (
     Cluster,
     Diagnostics,
@@ -52,6 +53,9 @@ def diff_command(
         str | None,
         typer.Option(metavar="REF", help="Compare with golden/ at this git ref. REF... is where HEAD left it."),
     ] = None,
+    live: Annotated[bool, typer.Option("--live", help="Compare with the cluster itself, through kubectl.")] = False,
+    context: Context = None,
+    timeout: Timeout = 60,
     format: Format = ReviewFormat.text,
     exit_code: ExitCode = False,
     full: Full = False,
@@ -60,9 +64,11 @@ def diff_command(
     jobs: Jobs = None,
 ) -> None:
     """Show what the sources now change, risks first."""
+    if context is not None and not live:
+        raise typer.BadParameter("it needs --live", param_hint="--context")
     with Reporter(diagnostics) as reporter:
         review = reporter.project(directory, strict=strict, jobs=jobs).diff(
-            tasks or None, cluster=cluster, against=against
+            tasks or None, cluster=cluster, against=against, live=live, context=context, timeout=timeout
         )
         reporter.add(review.diagnostics)
     _show(review, format, exit_code, full)

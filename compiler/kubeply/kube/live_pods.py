@@ -22,7 +22,7 @@ class LivePods(NamedTuple):
 
     # Of an object's pods, those that a live pod's labels say it may be. None of them means that it is not written.
     candidates: Callable[[Node, Sequence[Pod]], Sequence[Pod]] = lambda live, pods: pods
-    # By kind, the `APIVERSION/Kind` of what it makes on the way to its pods, or to have them admitted.
+    # The `GROUP/Kind` of what it makes for a live workload of any kind: on the way to its pods, or to queue them.
     makes: Callable[[Manifest], Sequence[str]] = lambda manifest: ()
     # Whether the operator writes over the field at this path from the pod's template.
     rewrites: Callable[[Manifest, Pod, Path], bool] = lambda manifest, pod, path: False

@@ -68,6 +68,10 @@ class Kubectl:
                 raise _refusal("kubectl has no current context", help, current.stderr)
 
     @property
+    def shown_context(self) -> str:
+        return self.context or "in-cluster"
+
+    @property
     def source(self) -> str:
         return f" from the context `{self.context}`" if self.context else ""
 
@@ -101,16 +105,20 @@ class Kubectl:
             raise _refusal(f"the answer is not a list of `{resource}`", "check the context")
         return items
 
-    def listed(self, api_version: str, kind: str, namespace: str) -> list[Any] | None:
+    def listed(self, api_version: str, kind: str, namespace: str, with_managers: bool) -> list[Any] | None:
         """In one request. None if the kind is not served. With no namespace, it is the context's own."""
         group, _, version = api_version.rpartition("/")
         where = [f"--namespace={namespace}"] if namespace else []
-        options = "--output=json", "--show-managed-fields", "--chunk-size=0"
-        done = self.run("get", *where, *options, "--", f"{kind}.{version}.{group}")
+        options = "--output=json", f"--show-managed-fields={str(with_managers).lower()}", "--chunk-size=0"
+        done = self.run("get", *where, *options, "--", f"{kind}.{version}.{group}" if version else f"{kind}.{group}")
         # kubectl knows no resource of a group whose server is down either.
         is_down = f"couldn't get resource list for {group}/" in done.stderr
         if done.returncode and "doesn't have a resource type" in done.stderr and not is_down:
             return None
+        if done.returncode and re.search(_FORBIDDEN, done.stderr):
+            place = f" in the namespace `{namespace}`" if namespace else ""
+            message = f"you have no permission to list `{kind}`{place}{self.source.replace(' from ', ' through ')}"
+            raise Forbidden(*_refusal(message, "ask for the right to `list` it", done.stderr).findings)
         if not isinstance(items := self._answer(done).get("items"), list):
             raise _refusal(f"the answer is not a list of `{kind}`", "check the context")
         return items
@@ -146,7 +154,7 @@ class Kubectl:
     def lack_of_access(self, said: str) -> CompileError | None:
         for pattern, message, help in _CAUSES:
             if re.search(pattern, said):
-                refusal = _refusal(message.format(self.context or "in-cluster"), help, self.secrets.masked_quote(said))
+                refusal = _refusal(message.format(self.shown_context), help, self.secrets.masked_quote(said))
                 return Forbidden(*refusal.findings) if pattern is _FORBIDDEN else refusal
         return None
 

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from kubeply.core.fields import Match, Path
+from kubeply.core.generated import Generated
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin, Scalar, Source, vars_behind, walk
 from kubeply.features.review.git import Hunk, edits_since
@@ -42,6 +43,10 @@ class Causes:
 
     def of_difference(self, plan: Plan, draft: Draft, difference: Difference) -> Blame:
         written = written_value(draft, difference)
+        if isinstance((draft.identity if written is None else written).origin.source, Generated) and (
+            cause := self._in_chart(plan, draft, written)
+        ):
+            return cause, ()
         lines = lines_behind(written) if written is not None else ()
         for line in lines:
             if self._is_edited(line):
@@ -56,6 +61,21 @@ class Causes:
         if found := found or _best(hunks, _STEERING, least=1, in_added=True):
             return found, lines[:1]
         return lines[0], lines[1:]
+
+    def _in_chart(self, plan: Plan, draft: Draft, written: Node | None) -> Cause | None:
+        """The edited value or version behind what a chart renders, with the template's name."""
+        source = (draft.identity if written is None else written).origin.source
+        assert isinstance(source, Generated)
+        if not self.edits:
+            traced = source.trace(written) if source.trace and written is not None and not self.commit else None
+            return cause_at(traced or source.stated)._replace(note=source.name)
+        texts = " ".join(part.text for part in walk(written)) if written is not None else ""
+        values = [part for part in walk(plan.chart.values) if part.text] if plan.chart else []
+        version = [plan.chart.settings.node["version"]] if plan.chart else []
+        for node in (*(each for each in values if each.text in texts), *version, *values):
+            if line := next(filter(self._is_edited, lines_behind(node)), None):
+                return line._replace(note=source.name)
+        return None if written is None else cause_at(written.origin)
 
     def of_file(self, key: str) -> Cause | None:
         """The edit to a file that a ConfigMap holds under `key`."""
@@ -130,6 +150,13 @@ class Causes:
         return self._hunks_by_place[place]
 
 
+def cause_at(origin: Origin, note: str = "") -> Cause:
+    """A chart's output has no line to change, so the Task's `chart` stands for it."""
+    if isinstance(source := origin.source, Generated):
+        return Cause(source.stated.source.name, source.stated.line, source.name)
+    return Cause(source.name, origin.line, note)
+
+
 @memoize
 def _document_breaks(source: Source) -> list[int]:
     return [number for number, line in enumerate(source.text.split("\n"), 1) if line.startswith("---")]
@@ -169,9 +196,7 @@ def lines_behind(node: Node) -> tuple[Cause, ...]:
     places = [("", origin)]
     for part in walk(node):
         places += [(name, value.origin) for name, value in vars_behind(part.origin) if name.startswith("vars")]
-    return tuple(
-        dict.fromkeys(Cause(each.source.name, each.line, note) for note, each in places if not each.source.is_shipped)
-    )
+    return tuple(dict.fromkeys(cause_at(each, note) for note, each in places if not each.source.is_shipped))
 
 
 def line_in_text(cause: Cause, old: Node, new: Node) -> Cause:

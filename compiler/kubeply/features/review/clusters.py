@@ -11,7 +11,7 @@ from kubeply.driver.compiler import Compiler
 from kubeply.driver.golden import Slot
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.features.review.capacity import tally
-from kubeply.features.review.causes import Blame, lines_behind, written_value
+from kubeply.features.review.causes import Blame, cause_at, lines_behind, written_value
 from kubeply.features.review.model import Cause, Review
 from kubeply.features.review.objects import (
     Comparison,
@@ -93,7 +93,7 @@ def _slot(outcome: Outcome) -> Slot:
 
 def _only_in(found: Comparison, outcome: Outcome, finished: Finished, cause: Cause | None, is_second: bool) -> None:
     origin = finished.draft.identity.origin
-    cause = cause or (None if origin.source.is_shipped else Cause(origin.source.name, origin.line))
+    cause = cause or (None if origin.source.is_shipped else cause_at(origin))
     sighting = whole_object("created" if is_second else "deleted", finished.manifest, cause)
     found.sightings.append((sighting, reached_by(_slot(outcome), finished.manifest)))
 

@@ -13,7 +13,7 @@ from kubeply.core.fields import Match, Path, show_field
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.driver.golden import Slot
 from kubeply.features.review.capacity import Demand, tally
-from kubeply.features.review.causes import Blame, Causes, as_json, line_in_text
+from kubeply.features.review.causes import Blame, Causes, as_json, cause_at, line_in_text
 from kubeply.features.review.crds import crd_dangers, crd_delta, is_crd
 from kubeply.features.review.dangers import Danger, dangers_of, is_spared
 from kubeply.features.review.model import Cause, Delta, Reached
@@ -170,9 +170,7 @@ class Pairing:
         if is_crd(new) and (delta := crd_delta(old, new)):
             names = Names(*[show_field(("objects", Match("name", new["metadata"]["name"].text)))] * 4)
             origin = finished.draft.identity.origin
-            sighting = Sighting(
-                "changed", names, "null", "null", Cause(origin.source.name, origin.line), (), "crd", delta
-            )
+            sighting = Sighting("changed", names, "null", "null", cause_at(origin), (), "crd", delta)
             summaries.append(sighting._replace(is_upstream=True, manager=former.manager_of(("spec", "versions"))))
         elif is_rbac(new) and (granting := [each for each in counted if each.path[0] in GRANTING]):
             counted = [each for each in counted if each not in granting]
@@ -209,8 +207,14 @@ def _topic(difference: Difference) -> str:
 
 class TaskComparer:
     def __init__(
-        self, comparison: Comparison, outcome: Outcome, causes: Causes, formers: Mapping[ObjectId, Former]
+        self,
+        comparison: Comparison,
+        outcome: Outcome,
+        causes: Causes,
+        formers: Mapping[ObjectId, Former],
+        why_lost: str = "",
     ) -> None:
+        self.why_lost = why_lost
         self.found = comparison
         self.slot = comparison.slot
         self.plan = outcome.plan
@@ -231,11 +235,11 @@ class TaskComparer:
                 self._kept(former, finished)
         for identity, former in self.pairing.unmatched.items():
             cause = self.causes.in_layers(self.plan, frozenset([identity.kind, identity.name]))
-            self.found.lose(former, self.target, cause)
+            self.found.lose(former, self.target, cause, self.why_lost)
 
     def _created(self, finished: Finished) -> None:
         origin = self.plan.task.origin if finished.draft.is_workload else finished.draft.identity.origin
-        cause = None if origin.source.is_shipped else Cause(origin.source.name, origin.line)
+        cause = None if origin.source.is_shipped else cause_at(origin)
         if self.found.old_path is None:
             cause = self.causes.of_new_task(self.plan) or cause
         sighting = whole_object("created", finished.manifest, cause)

@@ -255,7 +255,7 @@ def places(causes: Sequence[Cause]) -> Line:
 
 
 def _transition(values: Transition) -> Line:
-    old, new = _flow(values.old), _flow(values.new)
+    old, new = flow(values.old), flow(values.new)
     if values.old is None or values.new is None:
         return [Literal(_cut(new), "new") if values.old is None else Literal(_cut(old), "old")]
     old, new = _from_difference(old, new)
@@ -266,7 +266,7 @@ def _items_moved(values: Transition) -> Line:
     """Of a long list, such as a program's flags, only what comes and goes."""
     if not (isinstance(values.old, list) and isinstance(values.new, list)):
         return []
-    old, new = (Counter(map(_flow, each)) for each in values[:2])
+    old, new = (Counter(map(flow, each)) for each in values[:2])
     sides = (("gains ", new - old, "new"), ("loses ", old - new, "old"))
     return some([[verb, Literal(_cut(", ".join(items)), role)] for verb, items, role in sides if items], 2)
 
@@ -279,11 +279,11 @@ def _from_difference(old: str, new: str) -> tuple[str, str]:
     return "…" + old[common - 20 :], "…" + new[common - 20 :]
 
 
-def _flow(data: Any) -> str:
+def flow(data: Any) -> str:
     if isinstance(data, dict):
-        return "{" + ", ".join(f"{quote(key)}: {_flow(value)}" for key, value in data.items()) + "}"
+        return "{" + ", ".join(f"{quote(key)}: {flow(value)}" for key, value in data.items()) + "}"
     if isinstance(data, list):
-        return "[" + ", ".join(map(_flow, data)) + "]"
+        return "[" + ", ".join(map(flow, data)) + "]"
     return quote(data) if isinstance(data, str) else json.dumps(data)
 
 
@@ -295,7 +295,7 @@ def _line_diff(values: Transition) -> list[str]:
     from kubeply.core.line_diff import line_diff
 
     old, new = (
-        [] if each is None else (each if isinstance(each, str) else _flow(each)).split("\n") for each in values[:2]
+        [] if each is None else (each if isinstance(each, str) else flow(each)).split("\n") for each in values[:2]
     )
     if old[-1:] in ([], [""]) and new[-1:] in ([], [""]):
         old, new = old[:-1], new[:-1]
