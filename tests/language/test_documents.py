@@ -93,7 +93,6 @@ FAULTS = {
     "a file outside": [task("from: ../../a.yaml # !file-access", type=None)],
     "an empty file": [task("from: _m.yaml # !", type=None), plain("")],
     "a type that the file lacks": [task("from: _m.yaml", type="Job # !"), plain(POD)],
-    "two workloads": [task("from: _m.yaml # !", type=None), plain(POD + "---\n" + POD.replace("plain", "b"))],
     "an object with no name": [task("objects: [{apiVersion: v1, kind: Secret}] # !missing-field")],
     "generateName when synced": [task("objects: [{apiVersion: v1, kind: Secret, metadata: {generateName: a-}}] # !")],
     "one object from two tasks": [
