@@ -259,3 +259,17 @@ def test_a_typed_model_over_several_nodes_requests_the_gpus_of_its_limits(worksp
     predictor = rendered(workspace)["predictor"]
     for each in (predictor["model"], *predictor["workerSpec"]["containers"]):
         assert each["resources"]["requests"] == each["resources"]["limits"]
+
+
+@pytest.mark.parametrize(
+    ("base", "changes", "operator", "known"),
+    [
+        (VOLCANO, {"spec plugins quantum": []}, "volcano", "1.15.1"),
+        (VOLCANO, {"spec policies": [{"event": "PodFailed", "action": "Hibernate"}]}, "volcano", "1.15.1"),
+        (SERVICE, {"metadata annotations serving.kserve.io/autoscalerClass": "forecast"}, "kserve", "0.20.0"),
+        (SPARK, {"spec driver memoryLimit": "8G"}, "spark-operator", "2.5.2"),
+    ],
+)
+def test_on_a_newer_operator_no_list_of_values_gives_an_error(base, changes, operator, known):
+    assert "error" in said(base, changes, {operator: known})
+    assert "error" not in said(base, changes, {operator: "9.0.0"})

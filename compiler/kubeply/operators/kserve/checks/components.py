@@ -83,7 +83,9 @@ def components_are_accepted(service: Manifest) -> Iterator[Finding]:
         )
     protocol = predictor["containers"].first["env"].named("PROTOCOL")["value"]
     if protocol.is_set and protocol.text not in ("v1", "v2") and not model_of(predictor).is_set:
-        yield KSERVE_REFUSED.error(protocol, f"`PROTOCOL` cannot be {describe(protocol)}", help="write `v1` or `v2`")
+        yield KSERVE_REFUSED.error(
+            protocol, f"`PROTOCOL` cannot be {describe(protocol)}", help="write `v1` or `v2`"
+        ).unlisted()
 
 
 def _one_implementation(role: Role, holder: Node, known: Set[str]) -> Iterator[Finding]:

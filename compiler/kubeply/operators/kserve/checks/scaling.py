@@ -49,7 +49,7 @@ def scaling_is_accepted(service: Manifest) -> Iterator[Finding]:
     scaler = annotations[AUTOSCALER]
     if scaler.is_set and scaler.text not in _SCALERS:
         help = did_you_mean(scaler.text, _SCALERS, or_list="use one of")
-        yield KSERVE_REFUSED.error(scaler, f"KServe has no autoscaler called {describe(scaler)}", help=help)
+        yield KSERVE_REFUSED.error(scaler, f"KServe has no autoscaler called {describe(scaler)}", help=help).unlisted()
     yield from not_one_of(annotations, MODE, _MODES)
     for role, holder in components_of(service.node):
         yield from _bounds(holder)
@@ -103,7 +103,7 @@ def _metric_is_one_of(holder: Node, metrics: tuple[str, ...], who: str) -> Itera
     if metric.text in (*_OF_HPA, *_OF_KNATIVE) and metric.text not in metrics:
         yield KSERVE_REFUSED.error(
             metric, f"{who} cannot scale by {describe(metric)}", help=f"use one of {listing(metrics)}"
-        )
+        ).unlisted()
 
 
 def _by_hpa(holder: Node) -> Iterator[Finding]:
@@ -112,7 +112,9 @@ def _by_hpa(holder: Node) -> Iterator[Finding]:
     for metric in holder["autoScaling"]["metrics"]:
         if metric["type"].text != "Resource" or "resource" not in metric:
             help = f"for other metrics, set the annotation `{AUTOSCALER}: keda`"
-            yield KSERVE_REFUSED.error(metric, "an HPA takes only `type: Resource`, with a `resource`", help=help)
+            yield KSERVE_REFUSED.error(
+                metric, "an HPA takes only `type: Resource`, with a `resource`", help=help
+            ).unlisted()
 
 
 def _percentage(target: Node) -> Iterator[Finding]:
@@ -196,7 +198,8 @@ def workers_are_accepted(service: Manifest) -> Iterator[Finding]:
             yield KSERVE_REFUSED.error(variable["name"], f"KServe sets `{name}` itself", help=f"use `workerSpec.{key}`")
     if not (uri := model["storageUri"]).text.startswith(("pvc://", "oci://")):
         message = "a model with a `workerSpec` needs a `storageUri` that starts with `pvc://` or `oci://`"
-        yield KSERVE_REFUSED.error(uri or model, message, help="put the model on a claim that several nodes can mount")
+        finding = KSERVE_REFUSED.error(uri or model, message, help="put the model on a claim that nodes can share")
+        yield finding.unlisted() if uri else finding
     if annotations[AUTOSCALER].text != "none":
         help = f"set the annotation `{AUTOSCALER}: none`"
         yield KSERVE_REFUSED.error(
@@ -212,4 +215,6 @@ def _unknown_devices(resources: Node, annotations: Node) -> Iterator[Finding]:
     for name, amount in {**resources["requests"].fields, **resources["limits"].fields}.items():
         if name not in known:
             help = f"if it is a GPU, list it in the annotation `{key}`, as in `'[\"{name}\"]'`"
-            yield KSERVE_REFUSED.error(amount, f"with a `workerSpec`, KServe does not allow `{name}`", help=help)
+            yield KSERVE_REFUSED.error(
+                amount, f"with a `workerSpec`, KServe does not allow `{name}`", help=help
+            ).unlisted()

@@ -63,7 +63,7 @@ def roles(job: Job) -> Iterator[Finding]:
 def _key(job: Job, replica: Replica) -> Iterator[Finding]:
     if not replica.role:
         help = did_you_mean(replica.key, role_keys(job.kind).values(), or_list="its roles are")
-        yield KUBEFLOW_ROLE.error(replica.node, f"a {job.kind} has no role `{replica.key}`", help=help)
+        yield KUBEFLOW_ROLE.error(replica.node, f"a {job.kind} has no role `{replica.key}`", help=help).unlisted()
     # The controllers mend the case of a key, but the webhooks and mpi-operator compare it as written.
     elif job.is_mpi_operator or (job.version >= (1, 8) and job.kind not in ("TFJob", "MPIJob")):
         message = f"the operator refuses the role `{replica.key}` in this letter case"

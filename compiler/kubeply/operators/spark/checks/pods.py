@@ -40,7 +40,9 @@ def _mounts(pod: Pod, volumes: Node) -> Iterator[Finding]:
                 yield MISSING_VOLUME.warning(name, message, help=help, note="the operator drops the mount silently")
         elif name.text.startswith(_SCRATCH) and not any(source in volume for source in _SCRATCH_SOURCES):
             message = "Spark's scratch space must be an `emptyDir`, `hostPath`, `nfs` or `persistentVolumeClaim`"
-            yield SPARK_REFUSED.error(volume, message, help=f"use one of those, or a name without `{_SCRATCH}`")
+            yield SPARK_REFUSED.error(
+                volume, message, help=f"use one of those, or a name without `{_SCRATCH}`"
+            ).unlisted()
 
 
 def _idle_volumes(volumes: Node, manifest: Manifest) -> Iterator[Finding]:
