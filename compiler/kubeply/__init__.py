@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kubeply.features.linting import lint as lint
     from kubeply.features.linting import lint_paths as lint_paths
     from kubeply.features.live import Pulled as Pulled
+    from kubeply.features.live.status import Status as Status
     from kubeply.features.pinning import Pinned as Pinned
     from kubeply.features.review import Review as Review
     from kubeply.features.starter import init as init
@@ -45,6 +46,7 @@ _MODULES = {
     "Pulled": "features.live",
     "Rendering": "driver.results",
     "Review": "features.review",
+    "Status": "features.live.status",
     "Vendored": "features.vendoring",
     "editor_schema": "features.editor_schema",
     "health_checks": "features.argocd",

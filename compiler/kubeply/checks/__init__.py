@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from kubeply.checks import structure
+from kubeply.checks.placeholders import less_placeholders
 from kubeply.checks.registry import Checks
 from kubeply.checks.versions import for_version
 from kubeply.core.diagnostics import Finding
@@ -27,7 +28,9 @@ def check_manifest(manifest: Manifest) -> list[Finding]:
 def check_structure(manifest: Manifest) -> list[Finding]:
     """Against the schema, with the checks on single values."""
     checks_for(manifest.kind, manifest.target, frozenset(), "object")  # loading them declares those too
-    return structure.check_structure(manifest, check_behaviour)
+    findings = structure.check_structure(manifest, check_behaviour)
+    # A placeholder is text, which the API server refuses where a number must be.
+    return less_placeholders(findings, ["wrong-type"]) if manifest.kind.layout.has_placeholders else findings
 
 
 def check_behaviour(manifest: Manifest) -> list[Finding]:
@@ -35,7 +38,7 @@ def check_behaviour(manifest: Manifest) -> list[Finding]:
     findings: list[Finding] = []
     for check in checks_for(manifest.kind, manifest.target, marks_of(manifest), "object"):
         findings += check(manifest)
-    return findings
+    return less_placeholders(findings) if manifest.kind.layout.has_placeholders else findings
 
 
 @memoize_briefly

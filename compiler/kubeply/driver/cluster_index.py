@@ -8,6 +8,7 @@ judges again only the tasks that asked something which another task answers.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from typing import NamedTuple
 from kubeply.checks.cluster import World, check_in_world
 from kubeply.checks.cluster.index import Index, Key, Postings, Question
 from kubeply.checks.cluster.world import GAP
+from kubeply.checks.placeholders import less_placeholders
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
@@ -59,14 +61,19 @@ def _same(asked: frozenset[Question]) -> frozenset[Question]:
 
 
 def _verdicts(outcome: Outcome, manifests: Sequence[Manifest], world: World) -> Sequence[Diagnostic]:
-    findings = [finding for manifest in manifests for finding in check_in_world(manifest, world)]
+    launched_with = {each.manifest for each in outcome.objects if each.draft.is_launched} if outcome.launched else ()
+    findings = [each for one in manifests if one.node not in launched_with for each in check_in_world(one, world)]
     findings += judge_whole_task(outcome, world)
-    if not findings:
-        return ()
-    plan = outcome.plan
-    findings = not_allowed(findings, {code.text for code in plan.allowed})
-    diagnostics = [blame(finding, plan.task, plan.cluster, list(outcome.objects)) for finding in findings]
-    return without_chart_secrets(outcome, diagnostics)
+    plan, found = outcome.plan, list[Diagnostic]()
+    for launched in outcome.launched:
+        own = _verdicts(launched, manifests_of(launched) or (), world)
+        found += (replace(each, affects=(f"{plan.cluster.name}/{plan.task.name}",)) for each in own)
+    if findings:
+        findings = not_allowed(
+            less_placeholders(findings) if plan.task.callers else findings, {code.text for code in plan.allowed}
+        )
+        found += (blame(finding, plan.task, plan.cluster, [*outcome.objects, *outcome.created]) for finding in findings)
+    return without_chart_secrets(outcome, found)
 
 
 class ClusterIndex:

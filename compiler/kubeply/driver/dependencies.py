@@ -37,6 +37,12 @@ class Dependencies:
             self._held[cluster.name, kind] = _by_name([*inventory, *self.synced(cluster, kind)])
         return _by_name(_made(plan, kind)).get(wanted) or self._held[cluster.name, kind].get(wanted, ABSENT)
 
+    def task(self, name: str) -> Task | None:
+        return self._project_index.tasks.get(name)
+
+    def manual_tasks(self) -> list[str]:
+        return [name for name, task in self._project_index.tasks.items() if task.is_manual]
+
     def synced(self, cluster: Cluster, kind: str) -> Iterator[Node]:
         documents = self._project_index.documents
         holders = {

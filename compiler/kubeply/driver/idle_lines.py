@@ -44,7 +44,7 @@ def usage_of(outcome: Outcome | None, project_index: ProjectIndex) -> Usage | No
     if not project_index.exact_images:
         return Usage(tuple(found), frozenset(), frozenset())
     images = frozenset(_place(step.patches.images.origin) for step in plan.applied if step.patches.images)
-    return Usage(tuple(found), images, frozenset(map(repository_of, written_images(outcome.objects))))
+    return Usage(tuple(found), images, frozenset(map(repository_of, written_images(outcome.ruled))))
 
 
 def idle_lines(audit: Audit, usages: Iterable[Usage | None], selection: Selection) -> list[Diagnostic]:

@@ -10,10 +10,11 @@ from itertools import product, tee
 from typing import NamedTuple
 
 from kubeply.checks import check_behaviour, check_structure
+from kubeply.checks.placeholders import less_placeholders
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, Finding
 from kubeply.core.memory import weakly
-from kubeply.core.nodes import with_field
+from kubeply.core.nodes import Node, with_field
 from kubeply.core.workers import Staged, in_step
 from kubeply.driver.blame import blame
 from kubeply.driver.dependencies import Dependencies
@@ -36,6 +37,7 @@ from kubeply.language.finish.config_maps import generate_config_maps
 from kubeply.language.free_roles import project_roles
 from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.objects import shape_object
+from kubeply.language.nesting import Nesting
 from kubeply.language.plan import Plan
 from kubeply.language.project_index import Cluster, ProjectIndex, Task
 from kubeply.language.rules import enforce_rules
@@ -143,8 +145,8 @@ class Pipeline:
                 findings += [*self.audit.layer(task.layer), *self.audit.unreached(task.layer)]
         except RecursionError:
             findings = [*work.layer_faults, codes.LIMIT.error(task.origin, "this task is nested too deeply")]
-        objects = list(work.outcome.objects) if work.outcome and findings else []
-        diagnostics = [blame(finding, task, cluster, objects) for finding in findings]
+        objects = [*work.outcome.objects, *work.outcome.created] if work.outcome and findings else []
+        diagnostics = [blame(finding, task, cluster, objects) for finding in findings] + work.launch_faults
         return Compiled(work.outcome, None if has_errors(diagnostics) else work.rendering, diagnostics)
 
 
@@ -163,6 +165,7 @@ class Work:
         self.outcome: Outcome | None = None
         self.rendering: Rendering | None = None
         self.layer_faults: list[Finding] = []
+        self.launch_faults: list[Diagnostic] = []  # of the Tasks that its steps launch
         self.is_whole = True  # no expression failed, so no value is missing for that reason
         self.findings: list[Finding] = []  # of the stages that make the objects
         self.verdicts: list[Finding] = []  # of the checks, which may only echo those
@@ -170,6 +173,7 @@ class Work:
     def reportable(self) -> list[Finding]:
         """What the user is to hear of."""
         found = self.findings + self.verdicts
+        found = less_placeholders(found) if self.task.callers else found
         found = found if self.is_whole else [finding for finding in found if finding.code in _INDEPENDENT]
         found = [*self.layer_faults, *found, *self.plan.scope.findings]
         if not found:
@@ -202,6 +206,8 @@ def merge_pods(work: Work) -> None:
 
 def finish_objects(work: Work) -> None:
     work.outcome = _finished(work.plan, work.drafts, work.pipeline.documents.files, work.findings)
+    if any(draft.kind.trait(Nesting) for draft in work.drafts):
+        work.outcome = _with_steps(work, work.outcome)
     work.findings += work.pipeline.audit.outcome(work.outcome)
 
 
@@ -215,6 +221,7 @@ def check_schemas(work: Work) -> None:
     work.manifests = [
         manifest_of(node, target, work.task.is_manual)
         for draft, node in (work.outcome.objects if work.outcome else ())
+        if not draft.is_launched
         if draft.pods or not (draft.is_typed and draft.kind.roles and draft.kind.roles[0].counts)
     ]
     for manifest in work.manifests:
@@ -240,9 +247,11 @@ def judge_rules(work: Work) -> None:
         work.verdicts += unreached(work.outcome, work.manifests)
     if work.outcome and work.plan.rules:
         work.verdicts += enforce_rules(work.outcome)
-    for finished in work.outcome.objects if work.outcome else ():
+    for finished in work.outcome.ruled if work.outcome else ():
         if work.outcome and not finished.draft.is_workload and (plan := work.plan.as_companion(finished.manifest)):
-            work.verdicts += enforce_rules(work.outcome._replace(plan=plan, objects=[finished], is_partial=True))
+            work.verdicts += enforce_rules(
+                work.outcome._replace(plan=plan, objects=[finished], created=(), is_partial=True)
+            )
 
 
 def deliver(work: Work) -> None:
@@ -280,6 +289,22 @@ def _finished(plan: Plan, drafts: list[Draft], files: Files, findings: list[Find
             manifest = with_field(objects[index].manifest, ("metadata", "namespace"), own)
             objects[index] = Finished(drafts[index], manifest)
     return Outcome(plan, sorted(objects, key=_order) if len(objects) > 1 else objects, renames)
+
+
+def _with_steps(work: Work, outcome: Outcome) -> Outcome:
+    from kubeply.driver.steps import Steps, unknown_task
+
+    def find(name: Node) -> Task:
+        if task := work.pipeline.dependencies.task(name.text):
+            return task
+        raise CompileError(unknown_task(name, work.pipeline.dependencies.manual_tasks()))
+
+    def compile(task: Task) -> tuple[Outcome | None, list[Diagnostic]]:
+        compiled = work.pipeline.compile(task, work.cluster)
+        return compiled.outcome, compiled.diagnostics
+
+    outcome = Steps(find, compile, work.findings, work.launch_faults).nested(outcome)
+    return outcome._replace(objects=sorted(outcome.objects, key=_order))
 
 
 def _order(finished: Finished) -> tuple[int, ObjectId]:

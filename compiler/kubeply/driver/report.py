@@ -75,7 +75,11 @@ def diagnose(
 def _path_in(manifest: Node, node: Node, role: str, catalogue: Catalogue) -> Path | None:
     """A value that several pods share is named in the pod whose role the finding speaks of."""
     for pod in catalogue.pods_of(manifest) if role else ():
-        if pod.role == role and (rest := path_to(pod.template, node)) is not None:
+        if (
+            pod.role == role
+            and pod.template is follow(manifest, pod.path)
+            and (rest := path_to(pod.template, node)) is not None
+        ):
             return pod.path + rest
     return path_to(manifest, node)
 

@@ -211,7 +211,7 @@ def secrets_of_launch(documents: Documents, templates: Templates, launch: Iterab
 
 def secrets_in(outcome: Outcome) -> Secrets:
     """All that one task may not show."""
-    return secrets_of_plan(outcome.plan, tuple(each.manifest for each in outcome.objects))
+    return secrets_of_plan(outcome.plan, tuple(each.manifest for each in outcome.running))
 
 
 @memoize_briefly

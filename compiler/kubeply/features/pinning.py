@@ -156,7 +156,7 @@ def _uses(compiler: Compiler, clusters: Sequence[str]) -> dict[str, list[_Use]]:
             compiler.judge(compiled.diagnostics, strict=False)
             continue
         plan = outcome.plan
-        for node in (image for each in outcome.objects for image in images_of(each.draft)):
+        for node in (image for each in outcome.running for image in images_of(each.draft)):
             image = parse_image(node.text)._replace(repository=parse_image(as_written(node).text).repository)
             uses.setdefault(full_form(image.repository), []).append(
                 _Use(image, node, plan.task.name, plan.cluster.name)

@@ -43,6 +43,10 @@ class PodSet(NamedTuple):
     counted_at: Node = ABSENT  # the value to change for fewer, where that is not the role's `replicas`
     gang_at: Node = ABSENT  # the value to change for a smaller gang, where that is not `counted_at`
     exclusive: Exclusive | None = None
+    left_to_operator: Node = ABSENT  # a placeholder that decides its size or its count
+
+
+Size = Callable[[PodSet], float]
 
 
 class Counting(NamedTuple):
@@ -50,6 +54,14 @@ class Counting(NamedTuple):
 
     pod_sets: Callable[[Manifest, Sequence[Node]], Iterable[PodSet]]
     without_surge: str = ""  # how to make an update stop old pods first, for a kind whose sets have a `surge`
+    # For a kind whose pods do not all run together: those of the moment at which their sizes add up to the most.
+    peak: Callable[[Manifest, Sequence[Node], Size], list[PodSet]] | None = None
+
+
+def at_once(manifest: Manifest, neighbours: Sequence[Node], size: Size) -> list[PodSet]:
+    """The sets to add up for the most that an object asks for. `size` is what one pod of a set asks for."""
+    counting = manifest.kind.trait(Counting)
+    return counting.peak(manifest, neighbours, size) if counting and counting.peak else pod_sets(manifest, neighbours)
 
 
 def pod_sets(manifest: Manifest, neighbours: Sequence[Node] = ()) -> list[PodSet]:

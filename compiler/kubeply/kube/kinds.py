@@ -37,6 +37,7 @@ class Presence(Enum):
     COUNTED = auto()  # by a count, which in a typed task must be above 0
     HELD = auto()  # wherever the object holds it, counted or not, or else by a count under `roles`
     ON_REQUEST = auto()  # wherever the object holds it, or the Task names it
+    NESTED = auto()  # wherever the layout finds one, which may be at any depth
 
 
 class Role(NamedTuple):
@@ -57,6 +58,9 @@ class Role(NamedTuple):
     is_partial: bool = False  # a preset or a runtime completes its pods
     main_is_first: bool = False  # whatever the containers are called
     name_key: str = ""  # `holder` is a list, each of whose items is the role that this field names
+    made_by: tuple[
+        str, ...
+    ] = ()  # keys of `roles.ROLE` that bring such a role into being, as its Task's naming it does
     unnamed: str = ""  # what the operator calls an item of that list that has no name, before its index
     waits_for: Callable[[Node], Iterable[str]] = lambda holder: ()  # the roles that must precede it in that list
     shorthand: tuple[str, tuple[str, ...]] | None = None  # a key of `roles.ROLE`, and the native fields that it holds
@@ -141,6 +145,8 @@ class Pod(NamedTuple):
 class PodLayout:
     """How a kind holds its pods: the one way to find them. This one goes by its roles' paths and tables of fields."""
 
+    has_placeholders = False  # whether the operator fills in `{{...}}` anywhere in the object
+
     def __init__(self, *roles: Role, containers: Sequence[LooseContainer] = ()) -> None:
         self.roles = roles
         self.containers = containers  # those that the object describes outside its pods
@@ -182,6 +188,8 @@ class Discovery(PodLayout):
     """In a kind that is not described, a pod is a `spec` with `containers` under a key that ends in template."""
 
     def pods_in(self, manifest: Node, path: Path = ()) -> Iterator[Pod]:
+        if not path and manifest["kind"].text == "CustomResourceDefinition":  # megabytes that only describe pods
+            return
         for key, child in manifest.fields.items():
             if is_pod_template(key, child):
                 yield Pod("", "", (*path, key), ABSENT, child, child["spec"], NO_ROLE.main_of(child))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from kubeply.core.memory import memoize
@@ -16,10 +16,14 @@ if TYPE_CHECKING:
     from kubeply.language.plan import Plan
 
 
-def has_role(kind: Kind, name: str, layers: Iterable[Layer], workload: Node) -> bool:
+def has_role(kind: Kind, name: str, layers: Sequence[Layer], workload: Node) -> bool:
     """Whether a task with these layers may have the role, told before any expression is evaluated."""
     if (role := kind.free_role) is None:
         return name in kind.role_names
+    if role.made_by and any(
+        name in each.body["roles"].fields for layer in layers if layer.is_own for each in layer.sections
+    ):
+        return True
     bodies = (workload, *(section.body for layer in layers for section in layer.sections))
     return any(not _named_in(body, role).isdisjoint((name, ANY_NAME)) for body in bodies)
 
@@ -34,6 +38,8 @@ def project_roles(
     bodies: list[Node] = [section.body for layer in documents.layers() for section in layer.sections]
     yield frozenset().union(*(_named_in(body, role) for role in roles for body in bodies)) - {ANY_NAME}
     for plan in plans():
+        if (own := catalogue.kind_of(plan.base.workload).free_role) and own.made_by:
+            yield frozenset(name for step in plan.applied if step.layer.is_own for name in step.patches.roles)
         bodies = [*(step.patches.body for step in plan.applied), plan.base.workload, *plan.base.objects]
         yield frozenset().union(*(_named_in(body, role) for role in roles for body in bodies)) - {ANY_NAME}
 
@@ -41,7 +47,7 @@ def project_roles(
 @memoize
 def _named_in(body: Node, role: Role) -> frozenset[str]:
     """In a layer's body, or in a manifest."""
-    names = {name for name, styling in body["roles"].fields.items() if role.counts_in(styling) or _is_hidden(styling)}
+    names = {name for name, styling in body["roles"].fields.items() if _makes(styling, role)}
     for holder in (body, *body["objects"], *body["patches"]):
         listed = holder.at(*role.holder)
         for index, item in enumerate(listed):
@@ -50,6 +56,10 @@ def _named_in(body: Node, role: Role) -> frozenset[str]:
         if _is_hidden(listed):
             names.add(ANY_NAME)
     return frozenset(names)
+
+
+def _makes(styling: Node, role: Role) -> bool:
+    return bool(role.counts_in(styling)) or _is_hidden(styling) or any(key in styling for key in role.made_by)
 
 
 def _is_hidden(node: Node) -> bool:

@@ -193,7 +193,11 @@ def param_faults(
                 )
             where = task.origin if stated is ABSENT else stated.origin
             yield _fault(param, where, f"the param `{name}` has no value; it takes {param.takes}", help)
-        elif value.is_set and (culprit := param.objection(value)) is not None:
+        elif (
+            value.is_set
+            and (culprit := param.objection(value)) is not None
+            and not (task.callers and "{{" in culprit.text)
+        ):
             message = f"the param `{name}` takes {param.takes}, not {describe(culprit)}"
             yield _fault(param, culprit.origin, message, "change it; `kubeply params` lists what each takes")
 

@@ -26,6 +26,7 @@ from kubeply.language.stack import stack_layers
 
 class Task:
     __slots__ = (
+        "callers",
         "clusters",
         "conveniences",
         "file",
@@ -67,6 +68,7 @@ class Task:
         self.is_launched = False  # its output is applied, so no param's `example` may stand in for a value
         self.manifests: tuple[Node, ...] = ()  # those of `--from`, in place of the files that `file` would name
         self.only_on: Cluster | None = None
+        self.callers: tuple[str, ...] = ()  # the tasks whose steps launch it, outermost first
 
     def runs_on(self, cluster: Cluster) -> bool:
         if self.only_on:

@@ -9,7 +9,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.fields import Match
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, Map, Node
+from kubeply.core.nodes import ABSENT, Map, Node, Origin
 from kubeply.kube.kinds import Kind, group_of
 from kubeply.kube.objects import label
 from kubeply.kube.schema import Type, is_namespaced, manifest_type
@@ -23,6 +23,7 @@ from kubeply.language.evaluate.expressions import Scope
 from kubeply.language.evaluate.patches import Patches, discards, removes
 from kubeply.language.evaluate.selectors import Selector, without_metadata
 from kubeply.language.merge.drafts import Draft
+from kubeply.language.merge.history import height_of_line
 from kubeply.language.merge.idle import idle_deletion, idle_empty
 from kubeply.language.merge.images import merged_entries, rewrite_images
 from kubeply.language.merge.layouts import layout_of
@@ -101,10 +102,29 @@ def merge_generated(plan: Plan, manifest: Node, name: str, findings: list[Findin
     return draft
 
 
+def merge_created(plan: Plan, document: Node, written: Origin, findings: list[Finding]) -> Draft:
+    """An object that a step creates, as a companion that stands where its text was written."""
+    layer = plan.layers[height_of_line(written, plan.layers)]
+    stack = Stack(plan.layers, plan.scope, plan.applied)
+    draft = _companion(plan, stack, _created_companion(document, layer, stack))
+    draft.created_by = layer
+    layout_of(draft.kind).lift(draft, None)
+    shape_object(draft, findings)
+    fill_drafts(plan, [draft], findings)
+    return draft
+
+
+def _created_companion(document: Node, layer: Layer, stack: Stack) -> _Companion:
+    sections = [index for index, applied in enumerate(stack.applied) if applied.layer is layer]
+    return _Companion(document, dict.fromkeys(sections[-1:], document))
+
+
 def merge_again(plan: Plan, stack: Stack, like: Draft, same_pods: bool = True) -> Draft:
     """What the same object, by default with the same pods and containers, would be with these layers alone."""
     if like.is_workload:
         draft = _workload(plan, stack, [])
+    elif like.created_by:
+        draft = _companion(plan, stack, _created_companion(like.identity, like.created_by, stack))
     else:
         same = [each for each in _companions(plan, stack.applied, []) if _key(each.first) == _key(like.identity)]
         patches = next((each.patches for each in same if each.first is like.identity), same[0].patches if same else {})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from kubeply.checks.cluster.registry import Reference, cluster_check, declared_for, references
 from kubeply.checks.cluster.world import Objects, World, namespace_of
+from kubeply.checks.placeholders import less_placeholders
 from kubeply.core.diagnostics import Finding
 from kubeply.kube.manifest import Manifest
 
@@ -14,4 +15,4 @@ def check_in_world(manifest: Manifest, world: World) -> list[Finding]:
     findings: list[Finding] = []
     for check in declared_for(manifest, "cluster"):
         findings += check(manifest, world)
-    return findings
+    return less_placeholders(findings) if manifest.kind.layout.has_placeholders else findings

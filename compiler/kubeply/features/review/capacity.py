@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from kubeply.core.nodes import Node
-from kubeply.kube.counting import pod_sets
+from kubeply.kube.counting import PodSet, at_once, pod_sets
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import is_accelerator, pod_requests
 from kubeply.kube.target import Target
@@ -24,18 +25,21 @@ def add(total: Demand, more: Mapping[str, Span]) -> None:
 
 def tally(total: Demand, manifests: Sequence[Node], target: Target) -> list[tuple[Node, str]]:
     """Adds what the objects ask for, and returns each whose pods cannot be counted, with the reason."""
-    uncounted = []
+    uncounted: list[tuple[Node, str]] = []
     for node in manifests:
         manifest = Manifest(node, target)
-        for pods in pod_sets(manifest, manifests):
-            if pods.is_suspended:
-                continue
-            if pods.unknown:
-                uncounted.append((node, pods.unknown))
-                continue
-            for name, amount in pod_requests(pods.pod.spec).items():
-                if amount and (name in ("cpu", "memory") or is_accelerator(name)):
-                    add(total, {name: (amount * pods.least, amount * pods.most)})
+        every = [pods for pods in at_once(manifest, manifests, lambda pods: 1) if not pods.is_suspended]
+        uncounted += ((node, pods.unknown) for pods in every if pods.unknown)
+        known = (pods.pod for pods in (*every, *pod_sets(manifest, manifests)))
+        for name in dict.fromkeys(name for pod in known for name in pod_requests(pod.spec)):
+            if name in ("cpu", "memory") or is_accelerator(name):
+                for pods in at_once(manifest, manifests, partial(_request, name)):
+                    if (amount := _request(name, pods)) and not (pods.is_suspended or pods.unknown):
+                        add(total, {name: (amount * pods.least, amount * pods.most)})
         if has_stray_containers(manifest):
             uncounted.append((node, "kubeply does not know what pods these make"))
     return uncounted
+
+
+def _request(name: str, pods: PodSet) -> int:
+    return pod_requests(pods.pod.spec).get(name, 0)

@@ -193,7 +193,7 @@ class Audit:
             faults += override_faults(section, outcome) if names_one_task(section) else ()
         for step in own:
             if step.layer.is_launch and step.patches.images:
-                idle = idle_entries(step.patches.images, written_images(outcome.objects), plan)
+                idle = idle_entries(step.patches.images, written_images(outcome.ruled), plan)
                 faults += (finding._replace(severity="error") for finding in idle)
         return faults
 

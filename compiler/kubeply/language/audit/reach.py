@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from kubeply.checks.placeholders import is_placeholder
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin
@@ -13,8 +14,11 @@ from kubeply.kube.schema.catalog import every_api
 from kubeply.kube.schema.tables import KUBERNETES
 from kubeply.kube.stray_containers import StrayContainer, stray_containers
 from kubeply.language.audit.roles import is_misdescribed
+from kubeply.language.finish import Finished
 from kubeply.language.merge.drafts import Draft
+from kubeply.language.merge.images import images_of
 from kubeply.language.merge.layouts import UNREACHED
+from kubeply.language.nesting import Nesting
 from kubeply.language.plan import Plan
 from kubeply.language.rules.subjects import Outcome
 
@@ -23,11 +27,15 @@ _OF_PODS = ("pod", "container", "total")
 
 def unreached(outcome: Outcome, manifests: Sequence[Manifest]) -> Iterator[Finding]:
     plan = outcome.plan
-    for manifest in manifests:
+    for finished in outcome.ruled:
+        if finished.draft.kind.layout.has_placeholders or finished.draft.created_by or plan.task.callers:
+            yield from _left_to_operator(plan, finished)
+    created = (Manifest(each.manifest, plan.cluster.target) for each in outcome.created)
+    for manifest in (*manifests, *created):
         kind = manifest.kind
         if not _may_have_strays(kind):
             continue
-        draft = next(each.draft for each in outcome.objects if each.manifest is manifest.node)
+        draft = next(each.draft for each in outcome.ruled if each.manifest is manifest.node)
         yield from _beside_lone_containers(plan, draft)
         if not (strays := stray_containers(kind, manifest.node)):
             continue
@@ -38,14 +46,33 @@ def unreached(outcome: Outcome, manifests: Sequence[Manifest]) -> Iterator[Findi
             yield UNREACHED.warning(described["roles"], message, help="correct their paths", also=also)
         elif not is_misdescribed(kind, plan.documents) and (missed := dict(_missed(plan, draft))):
             more = f" and {len(strays) - 1} more" if strays[1:] else ""
-            what = " and ".join(filter(None, [", ".join(list(missed)[:-1]), list(missed)[-1]]))
             why = "no role holds it" if described.is_set else f"kubeply does not know this {kind.name}'s pods"
             yield UNREACHED.warning(
                 strays[0].at,
-                f"{what} cannot reach this container{more}: {why}",
+                f"{_listed(missed)} cannot reach this container{more}: {why}",
                 help=f"give it a role in the WorkloadKind at {described.origin}" if described else _help(kind, strays),
-                also=[(f"{name} {'are' if name == 'rules' else 'is'} set", at) for name, at in missed.items()],
+                also=_places(missed),
             )
+
+
+def _left_to_operator(plan: Plan, finished: Finished) -> Iterator[Finding]:
+    nesting, missed = finished.draft.kind.trait(Nesting), dict(_missed(plan, finished.draft))
+    for node, what in nesting.unread(finished.manifest) if nesting and missed else ():
+        help = "put each `{{...}}` in quotes, or set the fields there and `allow: [unreached]` in this task"
+        yield UNREACHED.warning(node, f"{_listed(missed)} cannot reach {what}", help=help, also=_places(missed))
+    if entries := missed.get("`images`"):
+        for image in filter(is_placeholder, images_of(finished.draft)):
+            message = "`images` cannot reach an image that is filled in when the step runs"
+            help = "write the image out, or give the parameter its final value and `allow: [unreached]` in this task"
+            yield UNREACHED.warning(image, message, help=help, also=[("`images` is set", entries)])
+
+
+def _listed(missed: Mapping[str, object]) -> str:
+    return " and ".join(filter(None, [", ".join(list(missed)[:-1]), list(missed)[-1]]))
+
+
+def _places(missed: Mapping[str, Node | Origin]) -> list[tuple[str, Node | Origin]]:
+    return [(f"{name} {'are' if name == 'rules' else 'is'} set", at) for name, at in missed.items()]
 
 
 def has_stray_containers(manifest: Manifest) -> bool:

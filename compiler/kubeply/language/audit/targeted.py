@@ -79,7 +79,7 @@ def verdicts(outcome: Outcome, is_only_heir: bool) -> Iterator[Verdict]:
             yield from (Verdict(section.body.origin, False, []) for section in plan.sections_of([layer])[1:])
     for node, idle in config_rule_views(plan):
         yield Verdict(node.origin, False, idle)
-    written = written_images(outcome.objects) if any(step.patches.images for step in plan.applied) else []
+    written = written_images(outcome.ruled) if any(step.patches.images for step in plan.applied) else []
     for node, idle in versions_tried(written, plan) if written else ():
         yield Verdict(node.origin, False, idle)
     for step in plan.applied:

@@ -10,6 +10,7 @@ from kubeply.core.memory import interned
 from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.kube.kinds import Kind, Role
 from kubeply.kube.schema import ANY, Type, named_type
+from kubeply.language.documents.layers import Layer
 from kubeply.language.merge.edits import HOLDER
 from kubeply.language.merge.pods import DraftPod, Step
 from kubeply.language.merge.sites import Slot
@@ -21,9 +22,11 @@ class Draft:
     """Its pods stand beside `node` until it is assembled."""
 
     __slots__ = (
+        "created_by",
         "first_pods",
         "has_conveniences",
         "identity",
+        "is_launched",
         "is_typed",
         "is_workload",
         "kind",
@@ -43,6 +46,8 @@ class Draft:
         self.is_workload = is_workload
         self.is_typed = is_typed  # made by a template, so that counts decide which roles it has
         self.has_conveniences = is_typed
+        self.created_by: Layer | None = None  # for an object that a step creates, the layer that wrote the step
+        self.is_launched = False  # it is a finished companion of a Task that a step launches
         self.node = ABSENT
         self.pods: list[DraftPod] = []
         self.first_pods: dict[Slot, Node] = {}  # each lifted pod as first written, which orders its containers

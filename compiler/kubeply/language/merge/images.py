@@ -108,6 +108,8 @@ _with = memoize(with_field)
 
 
 def rewriting_of(written: Node, entries: Entries, layers: Sequence[Layer]) -> Rewriting:
+    if "{{" in written.text:  # only the operator that fills it in will know what it is
+        return Rewriting(written, [], [])
     image = parse_image(written.text)
     top, height = written, -1
     version_height = -1  # of the layer that stated the present tag or digest

@@ -31,7 +31,7 @@ def shape_pods(draft: Draft, findings: list[Finding], like: Draft | None) -> lis
             pods.append(shaper.at(other.site, other.first, findings))
             _name(pods[-1], other.site.group or other.site.role.name, pods[-1].holder.origin)
         return pods
-    for role in draft.kind.roles:
+    for role in (role for role in draft.kind.roles if role.presence is not Presence.NESTED):
         if role.is_held:
             findings += _in_the_way(draft.node, role.holder)
         found = shaper.listed(role) if role.list_key else shaper.single(role)

@@ -60,7 +60,7 @@ class Baselines:
     def _named_above(self, layer: Layer) -> frozenset[str]:
         """The keys that higher layers hold. `_EVERYTHING` is among them wherever that is not enough to go by."""
         plan, rank, has_other_pods = self.plan, self.ranks[layer], False
-        for draft, _ in self.outcome.objects:
+        for draft, _ in self.outcome.ruled:
             # Other keys set the fields of a pod with no template. In an unknown kind, a list round one is replaced.
             if draft.kind.layout.is_mapped or (draft.pods and not draft.kind.is_described):
                 return _ANY_KEY

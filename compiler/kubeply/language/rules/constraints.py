@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
+from kubeply.checks.placeholders import is_placeholder
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe, listing
 from kubeply.core.fields import Glob, Path, follow, show_field, spelt_out
@@ -11,6 +12,7 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, NOWHERE, Node, Origin, Scalar, Seq
 from kubeply.core.quantity import parse_quantity
 from kubeply.core.scalars import BOOLEANS, read_bare
+from kubeply.kube.kinds import Presence
 from kubeply.language.documents.rule_syntax import Rule
 from kubeply.language.finish.structured import format_of
 from kubeply.language.merge.sites import POD_ROOTS
@@ -57,8 +59,12 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
     has_stand_ins = may_have_stand_ins(rule.path)
     is_plain = not (has_stand_ins or rule.has_globs)
     for subject in () if is_plain and _every_container_passes(rule, outcome) else _each(rule, subjects_of, outcome):
-        manifest = subject.root
-        if subject.path[-1:] == (ACCOUNT,) or any(_objection(rule, node) for node in values_at(manifest, subject.path)):
+        manifest, draft = subject.root, subject.finished.draft
+        if rule.judges_values and (draft.kind.layout.has_placeholders or draft.created_by or plan.task.callers):
+            yield from _left_open(rule, subject)
+        elif subject.path[-1:] == (ACCOUNT,) or any(
+            _objection(rule, node) for node in values_at(manifest, subject.path)
+        ):
             for path, node, _ in expand(manifest, subject.path):
                 if path[-1:] == (ACCOUNT,) and not node:
                     node = follow(manifest, (*path[:-1], ACCOUNT_ALIAS)) or node
@@ -72,6 +78,19 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
             if node.is_set:
                 yield from _judged(rule, node, NOWHERE, subject.field(path))
         yield from _of_stand_ins(rule, subject)
+
+
+def _left_open(rule: Rule, subject: Subject) -> Iterator[Finding]:
+    """Where an operator fills values in, those that it will change cannot be judged."""
+    for path, node, _ in expand(subject.root, subject.path):
+        if not rule.is_forbidden and (open_value := next(filter(is_placeholder, node.items or [node]), None)):
+            message = f"`{rule.field}` has a rule, which cannot judge a value that is filled in when the step runs"
+            also, help = [("the rule is", rule.node.origin)], "write the value out, or ask the rule's owner"
+            yield SIDESTEPPED.warning(
+                open_value.origin, message, help=help, note=rule.why, also=also, field=subject.field(path)
+            )
+        else:
+            yield from _judged(rule, node, node.origin if node.is_set else _remover(subject, path), subject.field(path))
 
 
 def _each(rule: Rule, find: Callable[[Path, Outcome], Iterator[Subject]], outcome: Outcome) -> Iterator[Subject]:
@@ -98,6 +117,7 @@ def unjudged_pods(outcome: Outcome) -> Iterator[Finding]:
                 if (
                     rule
                     and role.list_key
+                    and role.presence is not Presence.NESTED
                     and items.items
                     and all(pod.site.role.holder != role.holder for pod in draft.pods)
                 ):
@@ -164,8 +184,8 @@ def _every_container_passes(rule: Rule, outcome: Outcome) -> bool:
     """The usual case for the usual rule, told without walking down from the top of each manifest."""
     if rule.path[:3] != ("pod", "containers", None):
         return False
-    for finished in outcome.objects:
-        if finished.draft.kind.layout.is_mapped:
+    for finished in outcome.ruled:
+        if finished.draft.kind.layout.is_mapped or outcome.plan.task.callers or finished.draft.created_by:
             return False
         for pod in finished.draft.pods:
             for container in pod.containers + pod.init_containers:

@@ -204,7 +204,7 @@ class Lock:
     def _pinned_images(self, field: Path) -> Iterator[Finding]:
         """An entry's tag yields to a higher layer that states its own, but not when the entry is locked."""
         entries = task_value("images", self.plan, self.stack.scope, self.stack.applied)
-        for finished in self.outcome.objects:
+        for finished in self.outcome.ruled:
             for image in images_of(finished.draft):
                 written = as_written(image)
                 key = full_form(parse_image(written.text).repository)

@@ -30,6 +30,10 @@ def total_faults(rule: Rule, totals: Totals, plan: Plan) -> Iterator[Finding]:
     if total.unknown:
         yield unknown_total(rule, total, plan)
         return
+    for node in total.left_open[:1]:
+        message = f"`{rule.field}` has a rule, which cannot count what is filled in when the step runs"
+        also, help = [("the rule is", rule.node.origin)], "write the value out, or ask the rule's owner"
+        yield SIDESTEPPED.warning(node.origin, message, help=help, note=rule.why, also=also, field=rule.field)
     amount, shown = total.amount, total.shown(total.amount)
     least, most = (None if bound is None else parse_quantity(bound) for bound in (rule.min, rule.max))
     if most is not None and amount > most:

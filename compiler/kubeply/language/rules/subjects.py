@@ -40,6 +40,20 @@ class Outcome(NamedTuple):
     objects: Sequence[Finished]
     renames: Mapping[str, str]  # of its ConfigMaps
     is_partial: bool = False  # `objects` holds only a companion, for the rules whose conditions it alone meets
+    created: Sequence[Finished] = ()  # the objects that its steps create, which its own hold as text
+    launched: Sequence[Outcome] = ()  # the Tasks that its steps launch
+
+    @property
+    def running(self) -> list[Finished]:
+        """Every object that it brings to the cluster, now or when its steps run."""
+        return [*self.ruled, *(each for launched in self.launched for each in launched.running)]
+
+    @property
+    def ruled(self) -> Sequence[Finished]:
+        """The objects that its layers and rules reach. A launched Task's have met that Task's own."""
+        if not (self.created or self.launched):
+            return self.objects
+        return [*(each for each in self.objects if not each.draft.is_launched), *self.created]
 
 
 class Subject(NamedTuple):
@@ -82,11 +96,20 @@ def _finished_pod(finished: Finished, site: Site) -> Pod | None:
     return finished.draft.kind.layout.pod_of(finished.manifest, site.role, site.group, site.template)
 
 
+def _has_place(path: Path, finished: Finished, site: Site) -> bool:
+    """A lone container has no pod round it, and a main container that is the operator's may not be stated at all."""
+    if path[1:2] != ("containers",):
+        return not (site.role.fields and site.role.fields.is_lone_container)
+    if "image" in site.role.reserved and path[2:3] == (Match("name", site.main),):
+        return bool((found := _finished_pod(finished, site)) and found.main.is_set)
+    return True
+
+
 def _pod_subjects(field: Path, finished: Finished, pod: DraftPod) -> Iterator[Subject]:
     site, main = pod.site, pod.main["name"].text
     if (inner := holder_path(field, site)) is None:
         for path in template_paths(field if main == site.main else _renamed(field, pod), site, main):
-            if path[1:2] == ("containers",) or not (site.role.fields and site.role.fields.is_lone_container):
+            if _has_place(path, finished, site):
                 yield Subject(finished, pod, path, is_in_template=True)
     elif has_field(finished.draft.type, (*site.holder, *inner)):
         holder = site.holder
@@ -97,7 +120,7 @@ def _pod_subjects(field: Path, finished: Finished, pod: DraftPod) -> Iterator[Su
 
 def subjects_of(field: Path, outcome: Outcome) -> Iterator[Subject]:
     root = field[0]
-    for finished in outcome.objects:
+    for finished in outcome.ruled:
         draft, manifest = finished.draft, finished.manifest
         if root in POD_ROOTS:
             for pod in draft.pods:
@@ -129,7 +152,7 @@ def loose_subjects(field: Path, outcome: Outcome) -> Iterator[Subject]:
     """`pod.containers[*]` also takes in the containers that an object describes outside its pods."""
     if field[0] not in ("pod", "roles") or "containers" not in field:
         return
-    for finished in outcome.objects:
+    for finished in outcome.ruled:
         for place in finished.draft.kind.layout.loose_containers(finished.manifest):
             sites = (pod.site for pod in finished.draft.pods if pod.site.role.name in place.roles)
             inner = field if field[0] == "pod" else next(filter(None, (narrowed(field, site) for site in sites)), ())
@@ -146,7 +169,7 @@ def is_chosen(manifest: Node, selector: Path) -> bool:
 
 def wrapped_pods(field: Path, outcome: Outcome) -> Iterator[tuple[Finished, DraftPod]]:
     """The pods whose `wrapper` a field names."""
-    for finished in outcome.objects:
+    for finished in outcome.ruled:
         for pod in finished.draft.pods if finished.draft.is_workload else ():
             if (narrowed(field, pod.site) or ())[:1] == ("wrapper",):
                 yield finished, pod

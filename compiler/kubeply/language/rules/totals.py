@@ -14,7 +14,7 @@ from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import kind_name
 from kubeply.core.nodes import ABSENT, Node, walk
 from kubeply.core.quantity import format_quantity
-from kubeply.kube.counting import Counting, PodSet, count_of, pod_sets, scaled
+from kubeply.kube.counting import Counting, PodSet, Size, at_once, count_of, scaled
 from kubeply.kube.kinds import containers_of, group_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import label
@@ -47,6 +47,7 @@ class Share(NamedTuple):
 class Total(NamedTuple):
     name: str
     shares: Sequence[Share]
+    left_open: Sequence[Node] = ()  # the placeholders that may make it larger
 
     @property
     def unknown(self) -> Share | None:
@@ -91,8 +92,7 @@ class Totals:
     def _world(self) -> World:
         return self._world_of(self.manifests)
 
-    @cached_property
-    def _sets(self) -> list[tuple[Manifest, PodSet, list[Node]]]:
+    def _sets(self, size: Size) -> list[tuple[Manifest, PodSet, list[Node]]]:
         """Each with the values that count it."""
         found = []
         own = [manifest.node for manifest in self.manifests]
@@ -102,7 +102,7 @@ class Totals:
             if lender.is_set or manifest.kind.trait(Counting) or (manifest.pods and not is_pattern):
                 near = self._world.neighbours(manifest)
                 known = list(dict.fromkeys([*own, *near]))
-                for pods in _borrowed(manifest, lender, known) if lender.is_set else pod_sets(manifest, known):
+                for pods in _borrowed(manifest, lender, known) if lender.is_set else at_once(manifest, known, size):
                     holders = (ABSENT if lender.is_set else pods.pod.holder, manifest.spec, *(n["spec"] for n in near))
                     unbounded = (node for node in near if _leaves_maximum(node) and pods.most == _KEDA_MAXIMUM)
                     found.append((manifest, pods, [*islice(unbounded, 1), pods.counted_at, *_counts_in(holders)]))
@@ -114,15 +114,21 @@ class Totals:
         return self._world.get(kind_name(named), named["name"].text, manifest.namespace) if named else ABSENT
 
     def of(self, name: str) -> Total:
-        shares = [*self._of_pods(name), *self._uncounted()]
-        return Total(name, shares + self.claimed() if name == ACCELERATORS else shares)
+        left_open: list[Node] = []
+        shares = [*self._of_pods(name, left_open), *self._uncounted()]
+        return Total(name, shares + self.claimed() if name == ACCELERATORS else shares, left_open)
 
-    def _of_pods(self, name: str) -> Iterator[Share]:
-        for manifest, pods, counts in self._sets:
-            spec = pods.pod.spec
-            requests = {PODS: 1000} if name == PODS else pod_requests(spec)
-            names = [key for key in requests if key == name or (name == ACCELERATORS and is_accelerator(key))]
-            each = sum(requests[key] for key in names)
+    def _of_pods(self, name: str, left_open: list[Node]) -> Iterator[Share]:
+        def asked(pods: PodSet) -> dict[str, int]:
+            requests = {PODS: 1000} if name == PODS else pod_requests(pods.pod.spec)
+            return {
+                key: requests[key] for key in requests if key == name or (name == ACCELERATORS and is_accelerator(key))
+            }
+
+        for manifest, pods, counts in self._sets(lambda pods: sum(asked(pods).values())):
+            spec, names = pods.pod.spec, asked(pods)
+            each = sum(names.values())
+            left_open += [pods.left_to_operator] * pods.left_to_operator.is_set
             if pods.unknown or (each and pods.most):
                 holders = [holder["resources"] for holder in (spec, *containers_of(spec))]
                 amounts = [own["requests"][key] or own["limits"][key] for own in holders for key in names]
@@ -132,7 +138,7 @@ class Totals:
         """The accelerators that come through DRA. A claim that pods name is theirs to share, and so counts once."""
         shares: list[Share] = []
         common: dict[tuple[str, str], Claim] = {}
-        for manifest, pods, counts in self._sets:
+        for manifest, pods, counts in self._sets(lambda pods: len(pods.pod.spec["resourceClaims"].items)):
             namespace = manifest.namespace
             for claim in claims_of(pods.pod.spec, namespace, self._world) if pods.most else ():
                 if claim.is_shared:

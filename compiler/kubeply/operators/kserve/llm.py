@@ -32,7 +32,7 @@ def _role(name: str, holder: tuple[str, ...], key: str, presence: Presence, *, s
 
 def _layout(main: Presence) -> PodLayout:
     # A `worker` alone changes what KServe makes, so only the object or its Task brings one into being.
-    return PodLayout(
+    layout = PodLayout(
         _role("main", ("spec",), "template", main),
         _role("worker", ("spec",), "worker", Presence.ON_REQUEST),
         _role("prefill", ("spec", "prefill"), "template", Presence.ON_REQUEST, shares=False),
@@ -42,6 +42,8 @@ def _layout(main: Presence) -> PodLayout:
             is_possible=lambda service: service.at(*_SCHEDULER).is_set,
         ),
     )
+    layout.has_placeholders = True  # KServe reads the whole spec as a Go template
+    return layout
 
 
 def _pod_sets(service: Manifest, neighbours: Sequence[Node]) -> Iterator[PodSet]:

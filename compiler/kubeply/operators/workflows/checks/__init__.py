@@ -1,0 +1,1 @@
+"""What Argo Workflows refuses, or gets wrong."""
