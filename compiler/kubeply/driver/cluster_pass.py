@@ -10,6 +10,7 @@ from kubeply.core.workers import Staged
 from kubeply.driver.cluster_index import ClusterIndex, TaskSummary, keys_of
 from kubeply.driver.pipeline import Pipeline
 from kubeply.language.project_index import Cluster, Task
+from kubeply.language.rules import EVERY_TASK
 from kubeply.language.rules.subjects import Outcome
 
 ForEach = Callable[[Callable[[Task], Staged[Any]], Sequence[Task]], Mapping[str, Any]]
@@ -40,7 +41,8 @@ class ClusterPass:
     def diagnostics(self) -> list[Diagnostic]:
         """Nothing is reported until the other synced tasks have been seen, since any of them may hold the cure."""
         found = list(self._verdicts(self._join(self.summaries)))
-        return list(self._verdicts(self.whole())) if found and self._others() else found
+        needs_all = found or any(EVERY_TASK in each.asked for each in self.summaries.values())
+        return list(self._verdicts(self.whole())) if needs_all and self._others() else found
 
     def whole(self) -> ClusterIndex:
         """With every synced task."""
