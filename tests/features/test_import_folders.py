@@ -233,3 +233,9 @@ def test_a_secret_reaches_the_project_only_on_request(workspace, holder, form):
 )
 def test_a_mention_of_a_secret_is_none(workspace, spec):
     assert run_import(workspace, save(workspace, manifest("acme.example.com/v1", "Thing", "a", spec=spec))).faults == []
+
+
+def test_a_new_cluster_lists_the_operator_of_an_object_without_pods(workspace):
+    queue = manifest("scheduling.volcano.sh/v1beta1", "Queue", "a", spec={"weight": 1})
+    run_import(workspace, prod=[queue])
+    assert golden(workspace, "prod") == [queue]

@@ -44,6 +44,7 @@ def lost_meanings(manifests: Sequence[Node], kinds: Kinds) -> Iterator[Finding]:
         yield from _of_kustomize(manifest)
         yield from _frozen_digests(manifest, kinds)
     yield from _held_by_helm(manifests)
+    yield from _kept_by_helm(manifests)
     for source in dict.fromkeys(each.origin.source for each in manifests):
         yield from _markers(source)
 
@@ -57,10 +58,6 @@ def _of_helm(manifest: Node) -> Iterator[Finding]:
             note="`kubectl apply` ignores the annotation, and Argo CD follows it only in part",
             help="give it a task of its own with `manual: true`, or remove it",
         )
-    if policy := annotations["helm.sh/resource-policy"]:
-        message = f"Helm keeps `{label(manifest)}` when it leaves the chart, and here it can be pruned"
-        help = "under Argo CD, add the annotation `argocd.argoproj.io/sync-options: Prune=false`"
-        yield IMPORT_DIFFERS.warning(policy, message, help=help)
     if template := next((each for each in walk(manifest) if _HELM_TEMPLATE.search(each.text)), None):
         message = "Helm would have filled in this template, and here it stays as it is"
         yield IMPORT_DIFFERS.warning(template, message, help="import what `helm template` prints")
@@ -75,6 +72,14 @@ def _held_by_helm(manifests: Sequence[Node]) -> Iterator[Finding]:
             note="`helm upgrade` would overwrite them, and `helm uninstall` would delete them",
             help="once kubeply deploys them, delete Helm's record of the release, and not the release",
         )
+
+
+def _kept_by_helm(manifests: Sequence[Node]) -> Iterator[Finding]:
+    policies = {label(each): each["metadata"]["annotations"]["helm.sh/resource-policy"] for each in manifests}
+    if kept := {name: policy for name, policy in policies.items() if policy}:
+        message = f"Helm keeps {listing(kept, 3)} when it leaves the chart, and here it can be pruned"
+        help = "under Argo CD, add the annotation `argocd.argoproj.io/sync-options: Prune=false`"
+        yield IMPORT_DIFFERS.warning(next(iter(kept.values())), message, help=help)
 
 
 def _of_kustomize(manifest: Node) -> Iterator[Finding]:

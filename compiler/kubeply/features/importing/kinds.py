@@ -80,9 +80,11 @@ class Kinds:
         """Each with its newest known version."""
         needed = set()
         for manifest in manifests:
+            api = api_for(manifest["apiVersion"].text, manifest["kind"].text, self.target)
             if operators := self.of(manifest).operators:
-                api = api_for(manifest["apiVersion"].text, manifest["kind"].text, self.target)
                 needed.add(api.owner if api and api.owner in operators else operators[-1])
+            elif api and api.owner in self.operator_names and api.owner != "argo-cd":  # which may run elsewhere
+                needed.add(api.owner)
         return {name: show_version(newest_release(name) or NEWEST) for name in sorted(needed)}
 
 

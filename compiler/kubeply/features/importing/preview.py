@@ -21,9 +21,12 @@ _MOST_FIELDS = 8
 def remarks(root: str, kinds: Kinds, bundles: Sequence[Bundle]) -> Iterator[str]:
     if not bundles:
         return
-    for each in bundles:
-        if each.body is None and not why_copied(each):
-            yield f"`{each.name}` starts `from` a copy of its manifests, since {each.obstacle}"
+    copied: dict[str, list[str]] = {}
+    for each in (each for each in bundles if each.body is None and not why_copied(each)):
+        copied.setdefault(each.obstacle, []).append(each.name)
+    for obstacle, tasks in copied.items():
+        whose = "starts `from` a copy of its" if len(tasks) == 1 else "start `from` copies of their"
+        yield f"{listing(tasks, 4)} {whose} manifests, since {obstacle}"
     if plain := [each.name for each in bundles if each.body and each.body.get("conveniences") is False]:
         yield f"`conveniences: false` keeps the type from adding what the input lacks, in {listing(plain, 4)}"
     compiler = Compiler(root)
