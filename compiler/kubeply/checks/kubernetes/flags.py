@@ -66,8 +66,9 @@ def _faults(container: Node, is_joined: bool) -> Iterator[Finding]:
         # What follows a launcher's script is that script's.
         end = next((n for n, name in enumerate(names) if n > (start or 0) and name.endswith(".py")), len(names))
         strict = range(0) if start is None else range(start, len(names) if is_server else end)
-        is_python = start is not None or any(re.fullmatch(r"python[\d.]*", name) for name in names)
-        yield from _dashes(words, strict, is_python)
+        python = next((n for n, name in enumerate(names) if re.fullmatch(r"python[\d.]*", name)), start)
+        is_python = python is not None
+        yield from _dashes(words, strict, None if python is None else _odd_one_out(words[python:]))
         if not is_joined and (is_python or not invocation.in_shell):
             is_program = bool(container["command"]) and names[0] not in SHELLS and not names[0].endswith(".sh")
             yield from _run_together(invocation, is_python or is_program)
@@ -75,27 +76,24 @@ def _faults(container: Node, is_joined: bool) -> Iterator[Finding]:
         yield from _cut_off(found)
 
 
-def _dashes(words: Sequence[Word], strict: range, is_python: bool) -> Iterator[Finding]:
-    doubled = sum(word.text.startswith("--") for word in words)
+def _odd_one_out(words: Sequence[Word]) -> Word | None:
+    """Any Python program may declare a long flag with one dash, but hardly just one among several with two."""
+    single = [word for word in words if re.match(r"-[a-z]{2}", word.text)]
+    is_odd = len(single) == 1 and sum(word.text.startswith("--") for word in words) >= 2
+    return single[0] if is_odd and re.match(r"-[a-z]+[-_][a-z]", single[0].text) else None
+
+
+def _dashes(words: Sequence[Word], strict: range, odd: Word | None) -> Iterator[Finding]:
     for index, word in enumerate(words):
         found = re.fullmatch(r"(-|---|[-\u2010-\u2015\u2212]{1,2})([a-z]{2}[-\w]*)(?:=.*)?", word.text)
         if not found or found[1] == "--" or (index and re.fullmatch(_PASSES_FLAGS, words[index - 1].text)):
             continue
         dashes, name = found.groups()
-        has_parts = "-" in name or "_" in name
-        # In another Python program, it is a slip only if it is the odd one out.
-        is_odd = is_python and has_parts and doubled >= 2 and _is_only_single(words, index)
-        is_wrong = (index in strict and len(name) > 3) or is_odd or re.fullmatch(_SERVER_FLAG, f"-{name}")
+        is_wrong = (index in strict and len(name) > 3) or word is odd or re.fullmatch(_SERVER_FLAG, f"-{name}")
         if dashes != "-" or is_wrong:
             has = {"-": "one dash", "---": "three dashes"}.get(dashes, "a typeset dash")
             message = f"`{dashes}{name}` has {has}, and a long flag takes two plain ones"
             yield FLAG_DASHES.warning(word.at, message, help=suggest(f"--{name}"))
-
-
-def _is_only_single(words: Sequence[Word], index: int) -> bool:
-    """`mpirun` and its like have such flags of their own, before the program."""
-    python = next((n for n, word in enumerate(words) if re.search(rf"(?:python[\d.]*|{_STRICT})$", word.text)), 0)
-    return index > python and sum(bool(re.match(r"-[a-z]{2}", word.text)) for word in words[python:]) == 1
 
 
 def _run_together(invocation: Invocation, is_direct: bool) -> Iterator[Finding]:
