@@ -69,7 +69,9 @@ _SERVERS = (
 _ANY_COMMAND = re.compile("vllm|sglang|text-generation|trtllm|triton|mlflow")
 _LOOPBACK = r"(?<![\w-])--host(?:name)?[= ]+[\"']?(127\.0\.0\.1|localhost)\b"
 # A file or a variable that stands for whole flags may give one, and only the first of several nodes serves.
-_MAY_SET_HOST = r"--host|\s-h\s|--config|disaggregated\b|--node[-_]rank[= ]+[1-9]|\$\{?[@*]|(?i:\$[{(]?\w*(args|flags|opts))"
+_MAY_SET_HOST = (
+    r"--host|\s-h\s|--config|disaggregated\b|--node[-_]rank[= ]+[1-9]|\$\{?[@*]|(?i:\$[{(]?\w*(args|flags|opts))"
+)
 _SHORTEST_LOAD = 120  # seconds
 # Controllers and proxies answer these on a port of their own, which they seldom declare.
 _SIDE_PATHS = ("healthz", "readyz", "livez")

@@ -75,7 +75,3 @@ def _left_to_webhook(node: Node, type: Type, operator: str) -> Iterator[str]:
         yield from _left_to_webhook(child, type.child(key), operator)
     for item in node.items:
         yield from _left_to_webhook(item, type.values or ANY, operator)
-
-
-def check_against_crd(*arguments: object) -> list[Finding]:
-    return []

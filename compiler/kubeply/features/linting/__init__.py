@@ -180,7 +180,8 @@ class _Linter:
         return Linted(collate([*diagnostics, *map(diagnose, findings)]), sum(map(len, files)), len(files))
 
     def _manifests(self, objects: Sequence[Node]) -> list[Manifest]:
-        target = _with_crds(self.target, list(filter(_is_crd, objects)))
+        crds = list(filter(_is_crd, objects))
+        target = self.target.with_crds(crds) if crds else self.target
         return [Manifest(node, target) for node in objects]
 
     def _check(self, manifests: Sequence[Manifest], world: World) -> Iterator[Diagnostic]:
@@ -197,24 +198,6 @@ class _Linter:
             for finding in not_allowed(findings, self.allow):
                 diagnostic = diagnose(finding, [node], node.origin, catalogue=self.target.catalogue)
                 yield _with_template(diagnostic, node.origin)
-
-
-def _with_crds(target: Target, crds: Sequence[Node]) -> Target:
-    """CRDs that come with the manifests are applied with them. Those that were stated still count for more."""
-    if not crds:
-        return target
-    return Target(
-        target.name,
-        kubernetes=target.kubernetes,
-        operators=target.operators,
-        crds=Definitions.of(crds) + target.crds,
-        sync_options=target.sync_options,
-        has_argocd=target.has_argocd,
-        assumes_operators=target.assumes_operators,
-        catalogue=target.catalogue,
-        origin=target.origin,
-        version_origins=target.version_origins,
-    )
 
 
 def _repeated(manifest: Manifest, first: dict[tuple[ObjectId, str], Node]) -> Iterable[Finding]:

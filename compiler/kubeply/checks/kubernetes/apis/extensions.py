@@ -28,6 +28,7 @@ from kubeply.checks.requirements import (
 )
 from kubeply.core.codes import INVALID_VALUE, MISSING_FIELD
 from kubeply.core.diagnostics import Finding
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node
 from kubeply.kube.manifest import Manifest
 
@@ -60,12 +61,19 @@ def _path(*starts: str) -> Rule:
     return Form(INVALID_VALUE, pattern, MAX_INT32, f"start it with `{'` or `'.join(starts)}`")
 
 
-def _is_structural(schema: Node, key: str) -> Iterator[Finding]:
+@memoize
+def _is_structural(schema: Node, key: str) -> list[Finding]:
+    return list(_structural_faults(schema, key))
+
+
+def _structural_faults(schema: Node, key: str) -> Iterator[Finding]:
     """Each field has a type, and each list has items."""
     pending = [schema]
+    seen: set[Node] = set()  # in a chart's CRD, equal parts are one node
     while pending:
-        if type(node := pending.pop()) is not Map:
+        if type(node := pending.pop()) is not Map or node in seen:
             continue
+        seen.add(node)
         if node["type"]:
             yield from (one_of("object") if node is schema else _TYPE)(node["type"], "type")
         elif not node["x-kubernetes-int-or-string"] and not node["x-kubernetes-preserve-unknown-fields"]:
