@@ -166,3 +166,11 @@ def test_parallel_workers_write_the_bytes_of_a_build(project):
     updated = golden(project)
     assert project.run("build").stdout == "golden/: 43 unchanged\n"
     assert golden(project) == updated
+
+
+def test_an_update_does_not_write_the_data_of_anothers_secret(project):
+    project.write("profiles/_s.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: h0rse-42}}")
+    project.write("profiles/s.yaml", "@Task s\nfrom: _s.yaml\n")
+    outcomes, output = run_pytest(project, "--snapshot-update")
+    assert "test/s" in failed(outcomes)
+    assert ("secret-in-git" in output, "h0rse" in output, golden(project)) == (True, False, {})

@@ -9,7 +9,7 @@ from kubeply.core import codes
 from kubeply.core.nodes import Origin, Source
 from kubeply.driver.report import failure, refusals
 from kubeply.features.editor_schema import schema_text
-from kubeply.features.staging import put_in_place
+from kubeply.features.staging import finish_interrupted, put_in_place
 from kubeply.syntax.files import read_bytes
 
 SCHEMA_FILE = "kubeply.schema.json"
@@ -25,6 +25,8 @@ def init(directory: str | os.PathLike[str] = ".", *, complete: bool = False) -> 
     `.gitattributes` that exists keeps its lines, and gets those for `golden/` if it has none.
     """
     root = Path(directory)
+    if complete:
+        finish_interrupted(root)  # it may have moved `.gitattributes` aside
     contents = _contents()
     taken = [name for name in contents if name != _ATTRIBUTES and os.path.lexists(root / name)]
     if os.path.lexists(root / "profiles"):
