@@ -16,7 +16,7 @@ from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.fields import Path, follow
 from kubeply.core.generated import Generated, InGenerated
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, walk, with_field
+from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, Source, walk, with_field
 from kubeply.kube.target import Target
 from kubeply.language.applied import Applied
 from kubeply.language.charts.altering import as_json
@@ -205,7 +205,14 @@ def _failure(error: HelmError, values: Node, stated: Origin) -> Finding:
     help = error.help
     if "missing in charts/ directory" in said:
         help = "run `helm dependency build` in the chart's folder, and commit its `charts/`"
-    return CHART.error(stated, f"{error}: {said}" if said else str(error), help=help, also=also)
+    # The line that is shown may hold the values too.
+    line = _hidden(stated.source.line(stated.line), values) if said != " ".join(error.said.split()) else ""
+    at = (
+        Origin(Source(stated.source.name, "\n" * (stated.line - 1) + line), stated.line, stated.column)
+        if line
+        else stated
+    )
+    return CHART.error(at, f"{error}: {said}" if said else str(error), help=help, also=also)
 
 
 def _hidden(said: str, values: Node) -> str:

@@ -117,7 +117,8 @@ def _type_faults(chart: Node) -> Iterator[Finding]:
     if "path" in chart and "name" in chart:
         help = "keep `path` for a chart in the project, or `repo`, `name` and `version` for a published one"
         yield codes.MISPLACED.error(chart["path"], "a chart has either a `path` or a `name`", help=help)
-    for key, child in chart.fields.items():
+    for key in (*_FORMS, "values", "valueFiles"):
+        child = chart[key]
         is_list = key in ("apiVersions", "valueFiles")
         for node in listed(child) if is_list and type(child) is Seq else [child]:
             if node.is_set and type(node) is not (Map if key == "values" else Scalar):

@@ -78,9 +78,10 @@ class _Reads:
         for step, child in children(data):
             below = expected.child(step) if isinstance(step, str) else expected.item()
             if isinstance(step, str) and not below and step not in named:
-                slips = [key for key in sorted(known) if len(step) >= _SHORTEST_SLIP and is_slip(step, key)]
+                slips = [key for key in sorted(known) if is_slip(step, key)]
                 guess = slips[0] if slips else nearest(step, known) or ""
-                if slips or self.is_closed(inner) or (expected.package and not self.holds(step)):
+                is_near = slips and len(step) >= _SHORTEST_SLIP
+                if is_near or self.is_closed(inner) or (expected.package and not self.holds(step)):
                     yield Unused((*path, step), guess, is_sure=True)
                 elif not self.holds(step) and (not known or any(map(self.holds, known))):
                     yield Unused((*path, step), guess, is_sure=False)
