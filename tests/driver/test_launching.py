@@ -87,6 +87,17 @@ def test_a_run_is_added_to_the_name_that_set_gives(project):
     assert names(project.run("render", "fit", "--run", "a", "--set", "workloadName=other").manifests) == ["other-a"]
 
 
+@pytest.mark.parametrize("key", ["patches", "objects"])
+def test_a_patch_by_name_is_not_lost_to_a_run(project, key):
+    patch = "  - {apiVersion: %s, kind: %s, metadata: {name: %s, annotations: {a: b}}} # PATCH\n"
+    project.write("mine.yaml", f"{key}:\n" + patch % ("batch/v1", "Job", "fit"))
+    (job,) = of_kind(project.run("render", "fit", "--run=a", "--layer=mine.yaml", "--strict").manifests)
+    assert (job["metadata"]["name"], job["metadata"]["annotations"]) == ("fit-a", {"a": "b"})
+    project.write("mine.yaml", f"{key}:\n" + patch % ("v1", "ServiceAccount", "fit-own"))
+    assert project.run("render", "fit", "--layer=mine.yaml", "--strict").status == 0
+    assert ("unknown-reference", project.place("PATCH")) in project.run("render", "--run=a", "--layer=mine.yaml").faults
+
+
 @pytest.mark.parametrize("run", ["", "A", "a b", "a-", "a.b", "${{ 1 }}", "a" * 64])
 def test_an_id_must_fit_a_name(project, run):
     assert project.run("render", "fit", "--run", run).faults == [("invalid-value", "--run:1")]

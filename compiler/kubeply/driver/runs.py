@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from kubeply.language.project_index import Cluster, Task
 from kubeply.language.selection import Selection
 
 RUN, TASK, MATRIX = "kubeply.dev/run", "kubeply.dev/task", "kubeply.dev/matrix"
+_WORKLOAD = -1
 Planner = Callable[[Task], Plan | None]
 
 
@@ -37,6 +38,7 @@ class _Unnamed(NamedTuple):
     is_generated: bool = False  # the name is a `generateName`
     companions: frozenset[tuple[str, str]] = frozenset()
     others: tuple[str, ...] = ()  # where it has no one workload, those that `from` or a chart names for good
+    reach: Sequence[tuple[Node, frozenset[int]]] = ()
 
     @property
     def identity(self) -> tuple[Cluster | None, str, str, str]:
@@ -83,6 +85,7 @@ def _unnamed(task: Task, trial: Trial, plan: Plan | None) -> _Unnamed:
         bool(own) and "name" not in metadata,
         frozenset(_companions(plan)),
         tuple(label(each) for each in plan.base.objects if has_pods(each, plan.catalogue) and not plan.base.workload),
+        _reach(plan),
     )
 
 
@@ -90,6 +93,31 @@ def _companions(plan: Plan) -> Iterator[tuple[str, str]]:
     for patch in (patch for step in plan.applied for patch in step.patches.objects):
         if not removes(patch) and not plan.is_workload(patch) and (name := patch["metadata"]["name"].text):
             yield patch["kind"].text, name
+
+
+def _reach(plan: Plan) -> list[tuple[Node, frozenset[int]]]:
+    """Each item of `patches` and `objects`, with the numbers of the items of `objects` that it merges with."""
+    objects = [patch for step in plan.applied for patch in step.patches.objects]
+    same: defaultdict[str, set[int]] = defaultdict(set)
+    for number, patch in enumerate(objects):
+        same[label(patch)].add(number)
+    found = [(patch, frozenset([_WORKLOAD] if plan.is_workload(patch) else same[label(patch)])) for patch in objects]
+    for selector in (each for step in plan.applied for each in step.patches.selectors):
+        chosen = {n for n, patch in enumerate(objects) if selector.selects(patch, [patch["metadata"]["name"].text])}
+        is_of_workload = selector.selects(plan.base.workload, plan.workload_names)
+        found.append((selector.node, frozenset(chosen | {_WORKLOAD} if is_of_workload else chosen)))
+    return found
+
+
+def _lost_patches(
+    before: Sequence[tuple[Node, frozenset[int]]], after: Sequence[tuple[Node, frozenset[int]]], origin: Origin
+) -> Iterator[Finding]:
+    """Those that spell out a name which the run changes, and so would be left out in silence."""
+    for (old, reached), (new, reaches) in zip(before, after, strict=False) if len(before) == len(after) else ():
+        if not reached <= reaches and label(old) == label(new):
+            message = f"`{origin.source.name}` renames `{label(old)}`, so this would no longer reach it"
+            help = "make this name from `${{ workload.name }}` too"
+            yield codes.UNKNOWN_REFERENCE.error(old["metadata"]["name"].origin, message, help=help)
 
 
 def _add_layer(launch: _Unnamed, suffix: str, run: Node, is_annotated: bool, plan_of: Planner) -> None:
@@ -100,14 +128,17 @@ def _add_layer(launch: _Unnamed, suffix: str, run: Node, is_annotated: bool, pla
 
     def put(body: dict[str, Any]) -> None:
         node = node_of(body, origin)
-        task.launch = (*below, Layer("--run", task.key, node, [Section(node)]))
+        task.launch = (*below, Layer("--run", run.text or "of a matrix", node, [Section(node)]))
 
     if suffix and launch.others:
         raise _no_workload(task, launch.others, origin)
     body: dict[str, Any] = {} if launch.is_generated or not suffix else {"workloadName": launch.name + suffix}
     put(body)
+    task.former_name = launch.name
     if not (plan := plan_of(task)):
         return
+    if lost := list(_lost_patches(launch.reach, _reach(plan), origin)):
+        raise CompileError(*lost)
     renamed = sorted({*_companions(plan)} - launch.companions)
     renamed += dict.fromkeys(("ConfigMap", name) for step in plan.applied for name in _generated(step.patches.body))
     if suffix and not launch.kind:

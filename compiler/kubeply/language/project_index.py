@@ -30,6 +30,7 @@ class Task:
         "clusters",
         "conveniences",
         "file",
+        "former_name",
         "has_conveniences",
         "is_launched",
         "is_manual",
@@ -68,6 +69,7 @@ class Task:
         self.is_launched = False  # its output is applied, so no param's `example` may stand in for a value
         self.manifests: tuple[Node, ...] = ()  # those of `--from`, in place of the files that `file` would name
         self.only_on: Cluster | None = None
+        self.former_name = ""  # its workload's, before a run added to it, by which patches still find it
         self.callers: tuple[str, ...] = ()  # the tasks whose steps launch it, outermost first
 
     def runs_on(self, cluster: Cluster) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.core.diagnostics import Code, Finding, nearest
+from kubeply.core.diagnostics import Code, Finding, nearest, suggest
 from kubeply.core.fields import Path, show_field
 from kubeply.core.nodes import Map, Node
 from kubeply.language.documents.files import Files
@@ -45,7 +45,7 @@ def _slips(written: Node, below: Node, path: Path) -> Iterator[Finding]:
         elif len(path) != 1 and says_something(child) and (guess := _meant(key, written, below, path)):
             where = f"`{path[_FILE_DEPTH - 1]}`" if len(path) >= _FILE_DEPTH else "`configMaps`"
             message = f"this adds `{key}` to {where}, and leaves `{guess}` as it was"
-            yield CONFIG_KEY.warning(child.origin, message, help=f"did you mean `{guess}`?")
+            yield CONFIG_KEY.warning(child.origin, message, help=suggest(guess))
 
 
 def _meant(key: str, written: Node, below: Node, path: Path) -> str:
