@@ -128,6 +128,14 @@ def test_each_fabric_has_its_own_needs(pod, is_wrong):
     assert codes(job_set(pod, 1)) == set()
 
 
+def test_a_job_with_no_gpus_or_few_at_first_may_choose_a_fabric_too():
+    env = {"FI_PROVIDER": "efa"}
+    elastic = ray(gpu_pod(env=env), 9)
+    elastic["spec"]["enableInTreeAutoscaling"] = True
+    assert codes(elastic) == codes(job_set(gpu_pod(env=env, resources={}), 2)) == {"missing-fabric"}
+    assert codes(lws(gpu_pod(env=env), 1)) == codes(workload(container={"resources": GPU}, replicas=4)) == set()
+
+
 def test_a_fabric_that_the_nodes_or_another_role_have_is_not_left_unused(tmp_path):
     def nodes(*extras):
         path = tmp_path / "nodes.yaml"

@@ -22,7 +22,7 @@ from kubeply.kube.resources import accelerators, is_accelerator, is_extended, re
 
 MISSING_FABRIC = Code(
     "missing-fabric",
-    trigger="A job of several GPU pods chooses EFA, InfiniBand or GPUDirect, or runs only on nodes that have one, and "
+    trigger="A job of several pods chooses EFA, InfiniBand or GPUDirect, or runs only on nodes that have one, and "
     "a pod does not ask for its devices.",
     effect="NCCL falls back to TCP without a word, at a fraction of the speed, or fails to start.",
     fix="Ask for the device in each GPU pod's `resources.limits`, or add what the message names.",
@@ -45,10 +45,15 @@ def _asked(pod: Pod) -> list[str]:
     return [name for name, amount in amounts.items() if amount and is_extended(name) and not is_accelerator(name)]
 
 
+def _has_claims(pod: Pod) -> bool:
+    """Any may be of network devices, but for that of an NVLink domain."""
+    return any(not re.search("compute.?domain|imex", str(each.plain())) for each in pod.spec["resourceClaims"])
+
+
 def _has_devices_anyway(pod: Pod) -> bool:
     paths = (volume["hostPath"]["path"].text.rstrip("/") for volume in pod.spec["volumes"])
     has_hosts = any(path == "/dev" or path.startswith("/dev/infiniband") for path in paths)
-    return has_hosts or bool(pod.main["securityContext"]["privileged"] or pod.spec["resourceClaims"])
+    return has_hosts or bool(pod.main["securityContext"]["privileged"]) or _has_claims(pod)
 
 
 def _has_networks(pod: Pod) -> bool:
@@ -66,7 +71,7 @@ def _lacks_rdma(pod: Pod) -> str:
 
 
 def _lacks_interfaces(pod: Pod) -> str:
-    has_them = pod.spec["hostNetwork"] or pod.spec["resourceClaims"] or _has_networks(pod) or _asked(pod)
+    has_them = pod.spec["hostNetwork"] or _has_claims(pod) or _has_networks(pod) or _asked(pod)
     return "" if has_them else f"list the GPUs' networks in the pod's annotation `{_INTERFACES}`"
 
 
@@ -93,7 +98,7 @@ _OVER_TCP = r"NCCL_NET=Socket|NCCL_IB_DISABLE=1|FI_PROVIDER=(?:tcp|sockets)|\bgl
 
 @cluster_check()
 def fabric_is_requested(manifest: Manifest, world: World) -> Iterator[Finding]:
-    if not any(accelerators(pod.main["resources"]) for pod in manifest.pods) or not _may_span_nodes(manifest):
+    if not manifest.pods or not _may_span_nodes(manifest):
         return
     settings = [each for pod in manifest.pods for each in _settings(pod.main)]
     offered = world.recall(_fabric_nodes, None)
@@ -101,7 +106,9 @@ def fabric_is_requested(manifest: Manifest, world: World) -> Iterator[Finding]:
         return
     sets = pod_sets(manifest, world.neighbours(manifest))
     with_gpus = [each for each in sets if each.most and accelerators(each.pod.main["resources"])]
-    if any(each.is_partial and not settings for each in sets) or _most_together(manifest, with_gpus) < 2:
+    # In a job with no GPUs, such as one of plain MPI, the role with many pods does the work.
+    working = with_gpus or [each for each in sets if each.most > 1]
+    if any(each.is_partial and not settings for each in sets) or _most_together(manifest, working) < 2:
         return
     said = " ".join(text for text, _ in settings)
     is_collective = injection_of(manifest.kind).is_distributed(manifest) or "." not in manifest.kind.group
@@ -115,7 +122,7 @@ def fabric_is_requested(manifest: Manifest, world: World) -> Iterator[Finding]:
     for fabric in _FABRICS:
         chosen = next(((found[0], at) for text, at in settings if (found := re.match(fabric.chosen_by, text))), None)
         if chosen and not re.search(f"{fabric.unless}|NCCL_NET=Socket", said):
-            for pod in (each.pod for each in with_gpus if not each.is_partial or fabric.lacks is _lacks_efa):
+            for pod in (each.pod for each in working if not each.is_partial or fabric.lacks is _lacks_efa):
                 if help := fabric.lacks(pod):
                     message = f"the job chooses {fabric.name}, but this pod is not given it"
                     yield _missing(pod, message, help, (f"`{chosen[0].partition('=')[0]}` is set", chosen[1]))
@@ -131,8 +138,7 @@ def _may_span_nodes(manifest: Manifest) -> bool:
 def _most_together(manifest: Manifest, sets: Sequence[PodSet]) -> float:
     """Replicas of a server and the pods of a sweep work apart, and so need no fabric."""
     if "." in manifest.kind.group:
-        grows = manifest.kind.is_batch or any(each.gang != each.least or not each.least for each in sets)
-        return sum(each.gang or (each.most if grows and len(manifest.pods) > 1 else 0) for each in sets)
+        return sum(each.most if manifest.kind.is_batch or each.pod.group else each.gang for each in sets)
     meets = r"(?i)master.addr|rdzv|nnodes|num.machines|dist.init.addr|coordinator"
     return sum(each.most for each in sets if re.search(meets, str(each.pod.main.plain())))
 
@@ -194,6 +200,6 @@ def _offered(nodes: Objects, gpu: str, selector: Node) -> tuple[str, Node] | Non
 
 
 def _missing(pod: Pod, message: str, help: str, cause: tuple[str, Node]) -> Finding:
-    at = next(iter(accelerators(pod.main["resources"]).values()))
-    note = "its GPUs reach the other pods' over TCP, if at all"
+    at = next(iter(accelerators(pod.main["resources"]).values()), pod.main["resources"] or pod.main)
+    note = "it reaches the other pods over TCP, if at all"
     return MISSING_FABRIC.warning(at, message, help=help, note=note, also=[cause], role=pod.role)
