@@ -294,6 +294,15 @@ def test_python_values_keep_their_types(project):
     assert load_yaml(of_kind(manifests, "ConfigMap")[0]["data"]["t.yaml"])[0]["given"] == wanted
 
 
+def test_a_matrix_takes_any_ordered_values(project):
+    matrix = {"model": (name for name in "ab"), "rate": {0: "a"}.keys()}
+    jobs = of_kind(kubeply.Project(project.root).render(["fit"], matrix=matrix, run=7).manifests)
+    assert [(job["metadata"]["name"], main(job)["args"]) for job in jobs] == [
+        ("fit-7-0", ["a", "0"]),
+        ("fit-7-1", ["b", "0"]),
+    ]
+
+
 RING = []
 RING.append(RING)
 FROM_PYTHON = {

@@ -1,4 +1,4 @@
-"""Launches with the real things: an API server, Hera and the Kubernetes client."""
+"""Launches with the real things: an API server, Hera, the Kubernetes client and NumPy."""
 
 import importlib
 import json
@@ -69,6 +69,13 @@ def installed(module):
 @pytest.fixture
 def project(workspace):
     return kubeply.Project(workspace.layers(PROJECT).root)
+
+
+def test_numpys_numbers_are_written_as_they_print(project):
+    numpy = installed("numpy")
+    launch = project.render(vars={"size": numpy.int64(2)}, matrix={"rate": numpy.array([0.1, 3], dtype="float32")})
+    configs = [each["data"]["c.yaml"] for each in launch.manifests if each["kind"] == "ConfigMap"]
+    assert configs == ["rate: 0.1\nsize: 2\n", "rate: 3.0\nsize: 2\n"]
 
 
 def test_a_job_of_the_kubernetes_client_gets_the_clusters_settings(project):

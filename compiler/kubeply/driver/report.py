@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -61,7 +62,7 @@ def diagnose(
         1 if key else origin.line,
         origin.column,
         field,
-        "" if key else origin.source.line(origin.line),
+        "" if key else _without_passwords(origin.source.line(origin.line)),
         tuple(notes),
         str(finding.help),
         (affects,) if affects else (),
@@ -70,6 +71,11 @@ def diagnose(
     from kubeply.driver.secrets import without_secrets
 
     return without_secrets(diagnostic, origin, [_origin_of(finding.at), *(place for _, place in others)], manifests)
+
+
+def _without_passwords(line: str) -> str:
+    """Those in an address, such as a chart's repository. The columns stay as they are."""
+    return re.sub(r"(?<=://)[^\s/@]*:[^\s/]*@", lambda found: "*" * (len(found[0]) - 1) + "@", line)
 
 
 def _path_in(manifest: Node, node: Node, role: str, catalogue: Catalogue) -> Path | None:

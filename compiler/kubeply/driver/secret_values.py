@@ -41,6 +41,7 @@ class Secrets:
         self.columns: dict[str, int] = {}  # by FILE:LINE, where the first value starts
         self.texts: set[str] = set()
         self.vars: set[Mention] = set()
+        self._added: set[tuple[Layer, frozenset[Mention]]] = set()
 
     def __bool__(self) -> bool:
         return bool(self.places or self.vars or self.below)
@@ -61,8 +62,10 @@ class Secrets:
 
     def add_vars(self, layers: Iterable[Layer], paths: frozenset[Mention]) -> None:
         self.vars |= paths
-        for value in (value for layer in layers for value in _definitions(layer, paths)):
-            self.add(value)
+        for layer in (layer for layer in layers if (layer, paths) not in self._added):
+            self._added.add((layer, paths))
+            for value in _definitions(layer, paths):
+                self.add(value)
 
     def holds(self, node: Node) -> bool:
         """Whether the value is one of them, or was made from one."""
@@ -118,7 +121,7 @@ class Secrets:
         is_drift = diagnostic.code == "stale-golden"
         if column is None and not is_involved and not is_drift:
             return diagnostic
-        texts += (text for each in every for text in each.texts if not is_drift or len(text) >= TELLING)
+        texts += (text for each in every for text in each.texts if not is_drift or _stands_in(text, diagnostic))
         if column is not None:
             line = _up_to_value(line, column) if column and diagnostic.column <= column else ""
 
@@ -145,6 +148,10 @@ class Secrets:
         return f"{found[1]}{HIDDEN}{found[2]}" if found and self._column(found[3]) is not None else ""
 
 
+def _stands_in(text: str, diagnostic: Diagnostic) -> bool:
+    return len(text) >= TELLING and any(text in note for note in diagnostic.notes)
+
+
 def _with_old_values_hidden(difference: str) -> str:
     """The sources no longer hold the value that a secret replaces, so it is found by the start of its line."""
     starts = {line[1:].partition(HIDDEN)[0] for line in difference.split("\n") if line[:1] == "+" and HIDDEN in line}
@@ -169,8 +176,7 @@ def _continued(text: str, key: str) -> Iterator[str]:
             depth = indent if re.search(key, line, re.IGNORECASE) else None
 
 
-@memoize_briefly
-def secrets_of_project(documents: Documents, templates: Templates) -> Secrets:
+def _secrets_of_project(documents: Documents, templates: Templates) -> Secrets:
     found = Secrets()
     if any(map(_stated_data, documents.layers())) or templates.any_mentions("Secret"):
         _add_layers(found, documents, templates)
@@ -179,6 +185,9 @@ def secrets_of_project(documents: Documents, templates: Templates) -> Secrets:
     while more := {each for text in documents.lost for each in _sources_in_text(text, found.vars)} - found.vars:
         found.vars |= more
     return found
+
+
+secrets_of_project = memoize(_secrets_of_project, 2)  # an editor makes new `Documents` at each keystroke
 
 
 def _add_layers(found: Secrets, documents: Documents, templates: Templates) -> None:
@@ -266,14 +275,22 @@ def _data_in(node: Node) -> Iterator[Node]:
 
 @memoize
 def _stated_data(layer: Layer) -> Sequence[Node]:
-    text = layer.node.origin.source.text
-    if not layer.sections or not ("Secret" in text or "stringData" in text):
-        return ()
-    return list(_data_in(layer.node))
+    return list(_data_in(layer.node)) if layer.sections and _may_hold_secret(layer.node.origin.source) else ()
+
+
+@memoize
+def _may_hold_secret(source: Source) -> bool:
+    return "Secret" in source.text or "stringData" in source.text
 
 
 def _mentioned(layers: Iterable[Layer]) -> frozenset[Mention]:
-    return frozenset().union(*(mentions_of(value) for layer in layers for value in _stated_data(layer)))
+    return frozenset().union(*map(_mentioned_by, layers))
+
+
+@memoize
+def _mentioned_by(layer: Layer, paths: frozenset[Mention] | None = None) -> frozenset[Mention]:
+    """In its Secrets, or else in the values that it gives these vars."""
+    return frozenset().union(*map(mentions_of, _stated_data(layer) if paths is None else _definitions(layer, paths)))
 
 
 def _mentioned_in_text(text: str) -> frozenset[Mention]:
@@ -298,9 +315,7 @@ def _named_in(text: str) -> set[Mention]:
 
 def _with_sources(paths: frozenset[Mention], layers: Sequence[Layer]) -> frozenset[Mention]:
     """These vars, and those from which any of the layers makes them."""
-    while more := {
-        each for layer in layers for value in _definitions(layer, paths) for each in mentions_of(value)
-    }.difference(paths):
+    while more := frozenset().union(*(_mentioned_by(layer, paths) for layer in layers)) - paths:
         paths |= more
     return paths
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import datetime
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, KeysView, Mapping, Sequence, ValuesView
 from decimal import Decimal
 from enum import Enum
+from itertools import islice
 from typing import Any
 
 from kubeply.core import codes
@@ -113,6 +114,13 @@ def _plain(value: Any) -> object:
         return os.fsdecode(value)
     if isinstance(value, datetime.date):
         return value.isoformat().replace("+00:00", "Z")
+    if isinstance(value, Iterator | KeysView | ValuesView):
+        return list(islice(value, MAX_NODES + 1))
+    if hasattr(value, "tolist") and hasattr(value, "ndim"):  # the numbers and arrays of NumPy and its like
+        if value.ndim:
+            return list(value)
+        is_float = getattr(value.dtype, "kind", "") == "f"
+        return float(str(value)) if is_float else value.tolist()  # widened, a float32's 0.1 is 0.10000000149
     if hasattr(value, "to_dict"):
         # The Kubernetes client's `to_dict` gives Python's names, such as `api_version`, and this maps them back.
         names = getattr(value, "attribute_map", None)
@@ -123,6 +131,4 @@ def _plain(value: Any) -> object:
         return value.model_dump(mode="json", by_alias=True, exclude_none=True)
     if hasattr(value, "__fields__") and hasattr(value, "dict"):  # pydantic 1, on which Hera's models stand
         return value.dict(by_alias=True, exclude_none=True)
-    if hasattr(value, "tolist"):  # NumPy's and PyTorch's numbers and arrays
-        return value.tolist()
     return value
