@@ -181,6 +181,18 @@ def test_a_narrowed_build_writes_what_a_whole_one_would(workspace):
     assert workspace.run("check").status == 0
 
 
+def test_a_count_is_ignored_in_the_folder_of_the_workload_and_not_of_its_autoscaler(workspace):
+    apps = built(project(workspace, SCALED.replace("objects:", "---\n@Task scaling\nfolder: ops\nobjects:")))
+    assert [name for name, each in apps.items() if "ignoreDifferences" in each["spec"]] == ["prod-web"]
+
+
+def test_pin_keeps_the_applications(workspace):
+    apps = built(project(workspace, "@Profile own\n", task("a", "web")))
+    edit(workspace, "# CLUSTER", "\noverlays: [own]")
+    assert workspace.run("pin", "app:2", "--cluster", "prod").status == 0
+    assert workspace.run("check").status == 0 and built(workspace) == apps
+
+
 def test_a_narrowed_build_keeps_an_application_whose_other_task_is_broken(workspace):
     whole = built(project(workspace, SCALED, task("a", "web")))
     edit(workspace, "type: Deployment", "type: Deploymnt")

@@ -146,9 +146,12 @@ def test_a_project_is_synced_through_its_root(workspace, server, shared, tmp_pat
         workspace.write("profiles/second.yaml", SECOND)
         second = commit(workspace)
         argocd.refresh("prod-apps")
-        argocd.wait(lambda found: found["prod-apps"]["operationState"].get("retryCount"))
+        argocd.wait(lambda found: found["prod-apps"].get("operationState", {}).get("retryCount"))
         assert found["prod-apps"]["operationState"]["operation"]["retry"]["limit"] > 5
         argocd.refresh("prod-platform", "prod.root")
+        # Argo CD does not notice a CRD that it has made until its next refresh, two minutes on.
+        argocd.wait(lambda found: all(is_done(found[name], second) for name in ("prod-platform", "prod-apps")))
+        argocd.refresh("prod-platform")
         argocd.wait(are_synced(second, "prod.root", "prod-platform", "prod-apps", "prod-late"))
         assert stored("/apis/acme.example.com/v1/namespaces/ml/lanes/fast")["spec"] == {"size": 1}
 

@@ -1,6 +1,8 @@
 """`import` makes a Task with `chart` of an Argo CD Application or a Flux HelmRelease."""
 
+import copy
 import json
+import random
 import subprocess
 
 import pytest
@@ -183,3 +185,24 @@ def test_environments_that_hold_only_a_release(workspace):
     assert workspace.run("import", "--folder=web", "--env=dev=dev.yaml", "--env=prod=prod.yaml").status == 0
     (task,) = load_yaml((workspace.root / "profiles/tasks/web/shop.yaml").read_text())
     assert task["overrides"][1] == {"when": {"cluster": "prod"}, "chart": {"version": "1.2.3"}}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_value_of_the_wrong_shape_gives_no_traceback(workspace, seed):
+    helm = {"values": "a: 1", "valueFiles": ["$a/b.yaml"], "parameters": [{"name": "a[0].b", "value": "1"}]}
+    release = helm_release(values={"a": 1}, valuesFrom=[{"kind": "ConfigMap", "name": "v", "targetPath": "a"}])
+    values = manifest("v1", "ConfigMap", "v", data={"values.yaml": "a"})
+    app = application(SOURCE | {"helm": helm}, syncPolicy={"automated": {}}, ignoreDifferences=[{"kind": "A"}])
+    manifests, chance = copy.deepcopy([app, release, REPOSITORY, values]), random.Random(seed)
+    for holder in (each["spec"] for each in manifests[:3]):
+        while (
+            (key := chance.choice(list(holder)))
+            and isinstance(holder[key], dict)
+            and holder[key]
+            and chance.random() < 0.8
+        ):
+            holder = holder[key]
+        holder[key] = chance.choice([None, "", 7, "a b", [], ["a"], [{}], {}, {"a": None}])
+    save(workspace, *manifests)
+    run = workspace.run("import", "--env=a=in.yaml" if seed % 2 else "in.yaml")
+    assert run.status == 0 or (run.faults and not (workspace.root / "profiles").exists())

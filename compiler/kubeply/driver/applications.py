@@ -27,7 +27,7 @@ from kubeply.driver.folders import (
     shared_destinations,
     shared_name,
 )
-from kubeply.driver.golden import GOLDEN, Extent, golden_header, golden_path, slot_of
+from kubeply.driver.golden import APPS, GOLDEN, Extent, golden_header, golden_path, slot_of
 from kubeply.driver.report import diagnosed, not_allowed
 from kubeply.driver.results import Compilation, Rendering
 from kubeply.driver.worlds import manifests_of
@@ -35,6 +35,8 @@ from kubeply.kube.objects import ObjectId
 from kubeply.kube.syncing import Delivery
 from kubeply.language.applied import last_folder
 from kubeply.language.argocd import DEFAULTS
+from kubeply.language.documents.layers import Layer
+from kubeply.language.evaluate.expressions import is_dynamic
 from kubeply.language.project_index import Cluster, Task
 from kubeply.language.rules.subjects import Outcome
 from kubeply.operators.argocd.application import DROPPED_SWITCHES, WAVE, application
@@ -44,7 +46,6 @@ from kubeply.syntax.emit import emit
 if TYPE_CHECKING:
     from kubeply.driver.compiler import Compiler
 
-APPS = "_apps"
 # Argo CD may put the name in a label.
 _LONGEST_NAME = 63
 # No folder's Application has a dot in its name.
@@ -144,6 +145,9 @@ def _other_deliveries(
     # Elsewhere, only the tasks that share a folder with a chosen one matter.
     whole = [each for each in clusters if each.argocd["repo"].is_set or names.count(shared_name(each) or "-") > 1]
 
+    if not whole and not any(map(_may_vary, compiler.project_index.documents.layers())):
+        return [], set()
+
     def work(task: Task) -> Staged[list[Delivery | str]]:
         found: list[Delivery | str] = []
         for cluster in (each for each in clusters if task.runs_on(each) and not each.is_broken):
@@ -166,6 +170,12 @@ def _other_deliveries(
     return [each for each in results if isinstance(each, Delivery)], {each for each in results if isinstance(each, str)}
 
 
+def _may_vary(layer: Layer) -> bool:
+    """Whether it can give two tasks of one cluster another `argocd`."""
+    sections = (each for each in layer.sections if "argocd" in each.body.fields)
+    return any(layer.kind != "Cluster" or each.when or is_dynamic(each.body["argocd"]) for each in sections)
+
+
 def _files_of(root: str, cluster: Cluster, task: Task, folders: Iterable[str]) -> Iterator[str]:
     paths = (f"{folder}/{task.name}.yaml" for folder in folders)
     return (path for path in paths if slot_of(path).cluster == cluster.name and os.path.lexists(f"{root}/{path}"))
@@ -186,7 +196,7 @@ def _delivery(outcome: Outcome | None, path: str) -> list[Delivery | str]:
 def folder_application(folder: Folder, clusters: Iterable[Cluster], repository: str, project_path: str) -> Node:
     cluster, settings = folder.cluster, folder.settings
     own = settings["ignoreDifferences"]
-    found = map(json.loads, dict.fromkeys(entry for delivery in folder.deliveries for entry in delivery.ignored))
+    found = map(json.loads, folder.ignored)
     key, where = destination_of(cluster)
     spec = {
         "project": settings["project"],

@@ -106,7 +106,8 @@ def folder_settings(argocd: Node, target: Target) -> tuple[Node, Sequence[Findin
             "ignoreDifferences": argocd["ignoreDifferences"].items,
         }
     )
-    spec = {key: settings[key] for key in ("project", "syncPolicy", "ignoreDifferences")} | {"destination": {}}
+    spec: dict[str, Any] = {key: settings[key] for key in ("project", "syncPolicy", "ignoreDifferences")}
+    spec["destination"] = {}
     sample = application({"name": "sample", "labels": labels, "annotations": annotations}, spec, target)
     faults += application_faults(sample, target)
     faults += option_faults(settings.at("syncPolicy", "syncOptions").items)

@@ -39,6 +39,7 @@ class Folder:
         self.settings: dict[str, Any] = json.loads(deliveries[0].settings)
         self.wave: int = self.settings.get("wave", 0)
         self.needs: list[Need] = []
+        self.ignored: dict[str, None] = {}  # entries of `ignoreDifferences`, as JSON
 
     @cached_property
     def namespace(self) -> str:
@@ -78,7 +79,29 @@ def folders_of(cluster: Cluster, deliveries: Iterable[Delivery]) -> list[Folder]
     for delivery in sorted(each for each in deliveries if each.cluster == cluster.name):
         grouped[delivery.folder].append(delivery)
     folders = [Folder(cluster, path, own) for path, own in sorted(grouped.items())]
-    crds, namespaces = {}, {}
+    _deal_ignored(folders)
+    _find_needs(folders)
+    return folders
+
+
+def _deal_ignored(folders: Sequence[Folder]) -> None:
+    """An entry that names an object goes to the folder that has it, which need not be its autoscaler's."""
+    homes: dict[ObjectId, Folder] = {}
+    for folder in folders:
+        for text in dict.fromkeys(entry for delivery in folder.deliveries for entry in delivery.ignored):
+            home = folder
+            if "name" in (entry := json.loads(text)) and len(folders) > 1:
+                homes = homes or {
+                    each.placed(one): each for each in folders for own in each.deliveries for one in own.objects
+                }
+                named = ObjectId(*(entry.get(key, "") for key in ("group", "kind", "namespace", "name")))
+                home = homes.get(folder.placed(named), folder)
+            home.ignored[text] = None
+
+
+def _find_needs(folders: Sequence[Folder]) -> None:
+    crds: dict[tuple[str, str], tuple[Folder, Delivery]] = {}
+    namespaces: dict[str, tuple[Folder, Delivery]] = {}
     for folder in folders:
         for delivery in folder.deliveries:
             crds |= dict.fromkeys(delivery.defines, (folder, delivery))
@@ -92,7 +115,6 @@ def folders_of(cluster: Cluster, deliveries: Iterable[Delivery]) -> list[Folder]
                     if giver and giver[0] is not folder:
                         needs.setdefault((what, giver[0]), Need(delivery, identity, what, *giver))
             folder.needs += needs.values()
-    return folders
 
 
 def destination_of(cluster: Cluster) -> tuple[str, str]:

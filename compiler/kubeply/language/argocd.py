@@ -30,7 +30,8 @@ _GROWING = (_OPTIONS, ("ignoreDifferences",))
 
 def argocd_of(applied: Sequence[Applied]) -> Node:
     """The merged key. It keeps its nulls, which remove what kubeply would add to an Application."""
-    merged, of_clusters = DEFAULTS, []
+    merged = DEFAULTS
+    of_clusters: list[Node] = []
     for step in applied:
         if (stated := step.patches.body["argocd"]) is not ABSENT:
             if step.layer.kind == "Cluster" and step.when is None:

@@ -62,8 +62,8 @@ def environment_files(
     if losses := writer.losses(found):
         findings += losses
         return {}, [], []
-    for each in found:
-        each.name = destination.claim_task_name(wished_names(each, environments, destination.folder))
+    for family in found:
+        family.name = destination.claim_task_name(wished_names(family, environments, destination.folder))
     settled = writer.settle(found)
     settled += release_families(
         {each: releases[each.name] for each in environments}, destination, bool(found), findings
