@@ -325,8 +325,9 @@ class Plan:
 
     @property
     def workload_names(self) -> tuple[str, ...]:
-        """Its final name, and its first."""
-        return tuple(filter(None, (self.workload_name.text, self.base.workload["metadata"]["name"].text)))
+        """Its final name, its first, and the one that a launch renamed it from."""
+        first = self.base.workload["metadata"]["name"].text
+        return tuple(filter(None, (self.workload_name.text, first, self.task.former_name)))
 
     def is_workload(self, manifest: Node) -> bool:
         """Whether an entry of `objects` is a patch on the workload, under its first name or its final one."""
