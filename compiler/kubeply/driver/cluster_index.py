@@ -21,8 +21,8 @@ from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.driver.blame import blame
+from kubeply.driver.foreign_secrets import without_chart_secrets
 from kubeply.driver.report import not_allowed
-from kubeply.driver.secrets import without_chart_secrets
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
 from kubeply.language.rules import judge_whole_task

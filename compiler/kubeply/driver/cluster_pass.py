@@ -66,7 +66,7 @@ class ClusterPass:
 
     def _finish(self, name: str) -> Outcome | None:
         task = self.chosen.get(name) or self.pipeline.project_index.tasks[name]
-        return self.pipeline.outcome(task, self.cluster, task.launch)
+        return self.pipeline.outcome(task, self.cluster)
 
     def _verdicts(self, join: ClusterIndex) -> Iterator[Diagnostic]:
         def judge(task: Task) -> Staged[Sequence[Diagnostic]]:

@@ -19,13 +19,12 @@ from kubeply.core.workers import Staged, WorkerDied, in_step, paused_collector, 
 from kubeply.driver.blame import blame
 from kubeply.driver.cluster_index import TaskSummary, summary_of
 from kubeply.driver.cluster_pass import ClusterPass
-from kubeply.driver.committed_secrets import committed_secrets
 from kubeply.driver.duplicates import clashes
+from kubeply.driver.foreign_secrets import committed_secrets, without_chart_secrets
 from kubeply.driver.idle_lines import Usage, idle_lines, usage_of
 from kubeply.driver.pipeline import Compiled, Pipeline
 from kubeply.driver.report import collate, diagnosed, failure, has_errors, not_allowed
 from kubeply.driver.results import Compilation, Rendering
-from kubeply.driver.secrets import without_chart_secrets
 from kubeply.driver.unchecked import kinds_without_schema, unchecked_kinds
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
@@ -85,7 +84,7 @@ class Compiler:
         forget_with(self)
 
     def select(
-        self, tasks: Sequence[str] | None, cluster: str | None, launch: Launch | Sequence[str] = ()
+        self, tasks: Sequence[str] | None, cluster: str | None, launch: Launch | None = None
     ) -> tuple[Selection, list[Finding]]:
         """The choice, with the faults in reading any file and in the chosen clusters. No `tasks` are all."""
         project_index = self.project_index
@@ -93,7 +92,6 @@ class Compiler:
         selection = select(project_index, [tasks] if isinstance(tasks, str) else tasks or (), cluster, findings)
         self._launch_layers = []
         if launch:
-            launch = launch if isinstance(launch, dict) else {"settings": launch}
             selection = self._launched(selection, bool(tasks), launch, findings)
         for each in selection.clusters:
             if not tasks or any(task.runs_on(each) for task in selection.tasks):
@@ -127,7 +125,7 @@ class Compiler:
 
     def _plan_of_launch(self, task: Task) -> Plan | None:
         with suppress(CompileError, RecursionError):
-            return task.only_on and self.pipeline.plan(task, task.only_on, task.launch)
+            return self.pipeline.plan(task, task.only_on) if task.only_on else None
         return None
 
     def launch(
@@ -168,7 +166,7 @@ class Compiler:
         """One task on its clusters. It holds good until the task's files, or its clusters' base objects, change."""
         result = TaskResult([], [], {}, set(), set())
         clusters = selection.clusters_for(task)
-        works = [self.pipeline.stages(task, cluster, task.launch) for cluster in clusters]
+        works = [self.pipeline.stages(task, cluster) for cluster in clusters]
         for cluster, compiled in zip(clusters, (yield from side_by_side(works)), strict=True):
             result.renderings.extend(filter(None, [_rendering_of(compiled, task)]))
             result.diagnostics.extend(without_chart_secrets(compiled.outcome, compiled.diagnostics))
@@ -278,7 +276,7 @@ class Compiler:
     def each(self, selection: Selection) -> Iterator[Compiled]:
         for task in selection.tasks:
             for cluster in selection.clusters_for(task):
-                compiled = self.pipeline.compile(task, cluster, task.launch)
+                compiled = self.pipeline.compile(task, cluster)
                 if (outcome := compiled.outcome) and not outcome.plan.scope.findings:
                     world = self.pipeline.worlds.of(cluster, [each.manifest for each in outcome.objects])
                     faults = not_allowed(judge_whole_task(outcome, world), {code.text for code in outcome.plan.allowed})
@@ -311,11 +309,12 @@ class Compiler:
         """Less the values of vars that reach a Secret, which only the whole project can tell."""
         if not diagnostics:
             return ()
+        from kubeply.driver.secret_masking import without_values
         from kubeply.driver.secret_values import secrets_of_launch
 
         documents = self.project_index.documents
         secrets = secrets_of_launch(documents, self.pipeline.templates, self._launch_layers)
-        return tuple(secrets.out_of(each, documents.lost) for each in diagnostics)
+        return tuple(without_values(each, secrets, documents.lost) for each in diagnostics)
 
 
 def _rendering_of(compiled: Compiled, task: Task) -> Rendering | None:

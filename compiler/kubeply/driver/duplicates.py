@@ -76,6 +76,6 @@ def clashes_with_golden(
 
 
 def _origin_of(pipeline: Pipeline, task: Task, cluster: str, number: int) -> Origin:
-    outcome = pipeline.outcome(task, pipeline.project_index.clusters[cluster], task.launch)
+    outcome = pipeline.outcome(task, pipeline.project_index.clusters[cluster])
     origin = outcome.objects[number].manifest["metadata"]["name"].origin if outcome else task.origin
     return task.origin if origin.source.is_shipped else origin

@@ -9,13 +9,12 @@ import re
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from kubeply.core.diagnostics import CompileError, Diagnostic
+from kubeply.core.diagnostics import CompileError
 from kubeply.core.memory import memoize, memoize_briefly
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Seq, Source, walk
-from kubeply.driver.secrets import HIDDEN, TELLING, data_of, masked, up_to_key
+from kubeply.driver.secrets import HIDDEN, TELLING, data_of
 from kubeply.kube.embedded import Written
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import qualified
@@ -90,90 +89,10 @@ class Secrets:
             return Seq([self.hiding(item, made_at) for item in node.items], node.origin)
         return Map({key: self.hiding(child, made_at) for key, child in node.fields.items()}, node.origin)
 
-    def _column(self, place: str) -> int | None:
+    def column(self, place: str) -> int | None:
+        """Where on this FILE:LINE the first of them starts, if any does."""
         column = self.columns.get(place)
-        return self.below._column(place) if column is None and self.below else column
-
-    def out_of(self, diagnostic: Diagnostic, unreadable: Sequence[str] = ()) -> Diagnostic:
-        """`unreadable` are the texts of files with no structure to go by."""
-        if not self:
-            return diagnostic
-        every = [self, self.below] if self.below else [self]
-        line, column = diagnostic.source_line, self._column(f"{diagnostic.file}:{diagnostic.line}")
-        others = [diagnostic.file, *(note.rpartition(" at ")[2] for note in diagnostic.notes)]
-        is_involved = column is not None or any(self._column(place) is not None for place in others)
-        names = {key for each in every for path in each.vars for key in path[-1:]}
-        texts = []
-        if (slip := diagnostic.replacement.rpartition(".")[2]) and slip in names:
-            names.add("[\\w-]+")  # a var that only just misses one of them
-            column = column or diagnostic.column
-        else:
-            names = set(map(re.escape, names))
-        is_unparsed = diagnostic.code in ("yaml-syntax", "duplicate-key") or diagnostic.file.startswith("--")
-        if names and (is_unparsed or column is not None):
-            key = rf"""(?<![\w-])(?:{"|".join(sorted(names))})["'\]]*\s*[:=]"""
-            if match := re.search(key, line, re.IGNORECASE):
-                column = min(match.start() + 1, column or len(line))
-                value = line[match.end() :].strip()
-                texts = [value, *re.split(r"[\s,{}\[\]\"']+", value.lstrip("*&"))]
-            elif any(line.lower() in _continued(text, key) for text in unreadable):
-                column, texts = 0, line.split()
-        is_drift = diagnostic.code == "stale-golden"
-        if column is None and not is_involved and not is_drift:
-            return diagnostic
-        texts += (text for each in every for text in each.texts if not is_drift or _stands_in(text, diagnostic))
-        if column is not None:
-            line = _up_to_value(line, column) if column and diagnostic.column <= column else ""
-
-        def mask(words: str) -> str:
-            if is_involved:  # a value that was cut short, or worked out from one, is not found by its text
-                words = re.sub(r"`[^`]{40,}\.\.\.`", HIDDEN, words)
-                words = re.sub(r"(?<=, not )`[^`]*`$", HIDDEN, words) if column is not None else words
-            return masked(words, [text for text in texts if text])
-
-        notes = (self._note(note) or mask(note) for note in diagnostic.notes)
-        notes = (_with_old_values_hidden(note) if is_drift else note for note in notes)
-        help = diagnostic.help if slip and texts and diagnostic.code != "param" else mask(diagnostic.help)
-        return replace(
-            diagnostic,
-            source_line=line,
-            message=mask(diagnostic.message),
-            help=help,
-            notes=tuple(notes),
-            replacement=diagnostic.replacement if help == diagnostic.help else "",
-        )
-
-    def _note(self, note: str) -> str:
-        found = re.fullmatch(r"(?s)(`vars[^`]*` is )`.*`(, set at (.*))", note)
-        return f"{found[1]}{HIDDEN}{found[2]}" if found and self._column(found[3]) is not None else ""
-
-
-def _stands_in(text: str, diagnostic: Diagnostic) -> bool:
-    return len(text) >= TELLING and any(text in note for note in diagnostic.notes)
-
-
-def _with_old_values_hidden(difference: str) -> str:
-    """The sources no longer hold the value that a secret replaces, so it is found by the start of its line."""
-    starts = {line[1:].partition(HIDDEN)[0] for line in difference.split("\n") if line[:1] == "+" and HIDDEN in line}
-    for start in sorted(filter(str.strip, starts), key=len):
-        difference = re.sub(rf"(?m)^(-{re.escape(start)}).*", rf"\1{HIDDEN}", difference)
-    return difference
-
-
-def _up_to_value(line: str, column: int) -> str:
-    setting = re.match(r"[^\s=:]+=", line)
-    return setting[0] + HIDDEN if setting else up_to_key(line, column)
-
-
-def _continued(text: str, key: str) -> Iterator[str]:
-    """The lines that stand below such a key, and further in."""
-    depth = None
-    for line in text.split("\n"):
-        indent = len(line) - len(line.lstrip())
-        if depth is not None and (indent > depth or not line.strip()):
-            yield line
-        else:
-            depth = indent if re.search(key, line, re.IGNORECASE) else None
+        return self.below.column(place) if column is None and self.below else column
 
 
 def _secrets_of_project(documents: Documents, templates: Templates) -> Secrets:
@@ -322,7 +241,7 @@ def _with_sources(paths: frozenset[Mention], layers: Sequence[Layer]) -> frozens
 
 @memoize
 def _definitions(layer: Layer, paths: frozenset[Mention]) -> Sequence[Node]:
-    found = []
+    found: list[Node] = []
     for path in paths:
         roots = [section.vars for section in layer.sections]
         roots += (Map({each.name: each.node["example"]}, layer.origin) for one in layer.sections for each in one.params)

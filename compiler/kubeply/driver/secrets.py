@@ -10,16 +10,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from kubeply.core.diagnostics import CompileError, Diagnostic
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Origin, Source, vars_behind, walk
 from kubeply.syntax.events import Piece, pieces_of
 from kubeply.syntax.manifests import documents_in
-
-if TYPE_CHECKING:
-    from kubeply.language.rules.subjects import Outcome
 
 HIDDEN = "(hidden)"
 # Whatever else a Secret has counts as its data, so that a misspelt or misplaced key gives nothing away.
@@ -69,15 +66,6 @@ def without_secrets(
         help=masked(diagnostic.help, texts),
         notes=tuple(masked(note, texts) for note in diagnostic.notes),
     )
-
-
-def without_chart_secrets(outcome: Outcome | None, diagnostics: list[Diagnostic]) -> list[Diagnostic]:
-    """Which of a chart's values reach a Secret is known only from its output."""
-    if not (diagnostics and outcome and outcome.plan.chart):
-        return diagnostics
-    from kubeply.driver.secret_values import secrets_in
-
-    return list(map(secrets_in(outcome).out_of, diagnostics))
 
 
 def safe_line(source: Source, number: int) -> str:

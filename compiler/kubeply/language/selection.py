@@ -11,7 +11,6 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, listing
 from kubeply.core.nodes import COMMAND_LINE
 from kubeply.language.documents.layers import Layer
-from kubeply.language.documents.settings import Launch
 from kubeply.language.project_index import Cluster, ProjectIndex, Task
 
 
@@ -24,7 +23,7 @@ class Selection(NamedTuple):
         """For output that is to be applied."""
         tasks = [copy(task) for task in self.tasks]
         for task in tasks:
-            task.is_launched, task.launch = True, Launch(task.launch)
+            task.is_launched = True
         return self._replace(tasks=tasks)
 
     def under(self, launch: Sequence[Layer]) -> Selection:

@@ -32,10 +32,6 @@ _FLAT = (
 _END_OF_A_DOMAIN = re.compile(r"\.(?:com|io|org|net|dev|ai|sh|co)/")
 
 
-class Launch(list[Layer]):
-    """The settings of a command whose output is launched, so that no param's `example` may stand in for a value."""
-
-
 def read_setting(text: str, number: int, findings: list[Finding]) -> Layer | None:
     """`--set FIELD=VALUE`. Diagnostics show it as line `number` of a file called `--set`."""
     source = Source("--set", "\n" * (number - 1) + text)

@@ -1,10 +1,10 @@
-"""Keeps the data of other people's Secrets out of `golden/`, and so out of git."""
+"""Keeps the data of a chart's Secrets, and those of `from`, out of `golden/` and out of diagnostics."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kubeply.core.diagnostics import Code, Finding
+from kubeply.core.diagnostics import Code, Diagnostic, Finding
 from kubeply.core.generated import Generated
 from kubeply.core.nodes import Node
 from kubeply.kube.objects import label
@@ -28,6 +28,16 @@ def committed_secrets(outcome: Outcome) -> Iterator[Finding]:
             not each.sections and each.kind != "type" for each in layers
         ):
             yield from _with_data(finished.manifest)
+
+
+def without_chart_secrets(outcome: Outcome | None, diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    """Which of a chart's values reach a Secret is known only from its output."""
+    if not (diagnostics and outcome and outcome.plan.chart):
+        return diagnostics
+    from kubeply.driver.secret_masking import without_values
+    from kubeply.driver.secret_values import secrets_in
+
+    return [without_values(each, secrets_in(outcome)) for each in diagnostics]
 
 
 def _with_data(secret: Node) -> Iterator[Finding]:
