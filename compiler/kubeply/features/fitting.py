@@ -22,6 +22,7 @@ from kubeply.kube.objects import label
 
 if TYPE_CHECKING:
     from kubeply.language.launch import Launch
+    from kubeply.language.rules.subjects import Outcome
 
 Verdict = Literal["fits", "doubtful", "never", "unknown"]
 
@@ -104,9 +105,17 @@ def fit(compiler: Compiler, tasks: Sequence[str], cluster: str | None, launch: L
         for each in selection.clusters_for(task):
             own = by_task[f"{each.name}/{task.key}"]
             outcome = compiler.pipeline.outcome(task, each, task.launch)
-            workloads = _workloads(*compiler.whole_world(outcome), own) if outcome else ()
+            workloads = _workloads(*_running(compiler, outcome), own) if outcome else ()
             fits.append(Fit(each.name, task.key, tuple(workloads), (*by_task[""], *own)))
     return sorted(fits, key=lambda each: each.cluster)
+
+
+def _running(compiler: Compiler, outcome: Outcome) -> tuple[list[Manifest], World]:
+    """The task's objects, and those that its steps create."""
+    manifests, world = compiler.whole_world(outcome)
+    held = {each.node for each in manifests}
+    made = (each.manifest for each in outcome.running if each.manifest not in held)
+    return [*manifests, *(Manifest(each, outcome.plan.cluster.target, is_manual=True) for each in made)], world
 
 
 def _workloads(manifests: Sequence[Manifest], world: World, told: Sequence[Diagnostic]) -> Iterator[WorkloadFit]:

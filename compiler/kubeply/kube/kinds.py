@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, Protocol, TypeVar, cast
@@ -237,6 +238,12 @@ class Kind(HasTraits):
         named = (role.name for role in roles if role.name not in ("", ANY_NAME) and not role.is_legacy)
         self.role_names = list(dict.fromkeys(named))  # several sorts of pod may answer to one name
         self.free_role = next((role for role in roles if role.name == ANY_NAME), None)
+
+    @property
+    def plural(self) -> str:
+        """As Kubernetes guesses it, and nearly every CRD has it."""
+        name = re.sub("(?<![aeou])y$", "ie", self.name.lower())
+        return name if name == "endpoints" else name + "e" * name.endswith("s") + "s"
 
     def role(self, name: str) -> Role | None:
         """The role that layers mean by this name."""

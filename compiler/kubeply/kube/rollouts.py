@@ -18,6 +18,9 @@ class Rollout(NamedTuple):
     message: str = ""  # what happens, where that is more than a restart
 
 
+NEXT_RUN = Rollout(lambda old, new, paths: False)  # the edits of a schedule or a template wait for its next run
+
+
 def restarts(kind: Kind, old: Node, new: Node, paths: Sequence[Path]) -> bool:
     rollout = kind.trait(Rollout) or _BUILT_IN.get((kind.group, kind.name))
     return rollout is not None and rollout.restarts(old, new, paths)

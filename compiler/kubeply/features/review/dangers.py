@@ -19,7 +19,7 @@ _NEW_OBJECT = "give it a new name, or delete it by hand before the sync"
 # What steers a run that is under way, or its cleaning up, and so is not edited in the hope of another.
 _STEERS_A_RUN = frozenset(
     {"suspend", "parallelism", "activeDeadlineSeconds", "backoffLimit", "ttlSecondsAfterFinished", "cleanPodPolicy"}
-    | {"shutdownAfterJobFinishes", "deletionPolicy", "deletionStrategy"}
+    | {"shutdownAfterJobFinishes", "deletionPolicy", "deletionStrategy", "shutdown", "ttlStrategy", "podGC"}
 )
 # What the server fills into a pod, so that writing it out, or no longer doing so, restarts nothing.
 _POD_DEFAULTS: dict[object, object] = {

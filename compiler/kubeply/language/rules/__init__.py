@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from kubeply.checks.cluster.index import Question
 from kubeply.core.diagnostics import Finding
+from kubeply.kube.manifest import Manifest
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.rule_syntax import TOTAL, Rule
 from kubeply.language.evaluate.basics import NAMES
@@ -19,10 +20,9 @@ from kubeply.language.rules.subjects import Outcome
 
 if TYPE_CHECKING:
     from kubeply.checks.cluster import World
-    from kubeply.kube.manifest import Manifest
 
 # Gives the cluster as a task with these objects sees it.
-WorldOf = Callable[[Sequence["Manifest"]], "World"]
+WorldOf = Callable[[Sequence[Manifest]], "World"]
 # Asked for a task that may take another past a cap, so that a build of only some tasks looks at the rest too.
 EVERY_TASK = Question("!")
 
@@ -75,7 +75,8 @@ def judge_whole_task(outcome: Outcome, world: World) -> list[Finding]:
     from kubeply.language.rules.totals import Totals
 
     totals = Totals(outcome, lambda _: world)
-    with_pods = [each for each in totals.manifests if each.pods and each.kind.name != "PodTemplate"]
+    created = [Manifest(each.manifest, plan.cluster.target) for each in outcome.created]
+    with_pods = [each for each in (*totals.manifests, *created) if each.pods and each.kind.name != "PodTemplate"]
     workloads = [totals.manifests[index] for index, each in enumerate(outcome.objects) if each.draft.is_workload]
     findings: list[Finding] = []
     for rule in rules:

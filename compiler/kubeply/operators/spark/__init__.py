@@ -12,7 +12,7 @@ from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.live_pods import Observed
-from kubeply.kube.rollouts import Rollout
+from kubeply.kube.rollouts import NEXT_RUN, Rollout
 from kubeply.kube.syncing import Health
 from kubeply.language.finish.wrappers import Wrapping
 from kubeply.language.importing import Importing
@@ -38,7 +38,6 @@ def _reruns(old: Node, new: Node, paths: Sequence[Path]) -> bool:
 
 
 _RERUN = Rollout(_reruns, "the operator will kill any run of these and submit it again, even one that has completed")
-_NEXT_RUN = Rollout(lambda old, new, paths: False)  # a schedule's edits wait for its next run
 _TRAITS = (
     Wrapping(refuse_wrapper),
     PodInjection(
@@ -68,6 +67,6 @@ def _kind(name: str, health: Health | None, rollout: Rollout) -> Workload:
 
 
 OPERATOR = Operator(
-    [_kind("SparkApplication", None, _RERUN), _kind("ScheduledSparkApplication", _SCHEDULE_HEALTH, _NEXT_RUN)],
+    [_kind("SparkApplication", None, _RERUN), _kind("ScheduledSparkApplication", _SCHEDULE_HEALTH, NEXT_RUN)],
     traits=[Checks(f"{__name__}.checks"), Observed(f"{__name__}.live"), Importing(f"{__name__}.importing")],
 )

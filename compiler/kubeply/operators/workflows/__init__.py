@@ -10,15 +10,18 @@ from kubeply.core.nodes import Node
 from kubeply.kube.catalogue import Operator
 from kubeply.kube.counting import Counting
 from kubeply.kube.kinds import Pod
+from kubeply.kube.live_pods import Observed
 from kubeply.kube.manifest import Manifest
+from kubeply.kube.rollouts import NEXT_RUN
+from kubeply.language.importing import Importing
+from kubeply.language.merge.differences import Comparing
 from kubeply.language.workloads import Workload
 from kubeply.operators.workflows.counting import peak, pod_sets
 from kubeply.operators.workflows.created import NESTING
 from kubeply.operators.workflows.layout import WorkflowLayout
-from kubeply.operators.workflows.pods import MAIN, document_in, own_patch
+from kubeply.operators.workflows.pods import ARGOS_CONTAINERS, MAIN, document_in, own_patch
 from kubeply.operators.workflows.templates import GROUP, KINDS, spec_of, type_of
 
-_ARGOS_CONTAINERS = ("init", "wait", "supervisor")
 _ARGOS_VOLUMES = ("var-run-argo", "tmp-dir-argo", "input-artifacts", "argo-staging")
 
 
@@ -34,7 +37,7 @@ def _amended(workflow: Manifest, pod: Pod, finding: Finding) -> Finding | None:
         text and not document_in(text).is_set for text in (spec["podSpecPatch"], own_patch(spec, pod.holder))
     )
     name = at["name"].text
-    is_supplied = name in _ARGOS_CONTAINERS or is_patched or (is_argos and (name == MAIN or at is pod.spec))
+    is_supplied = name in ARGOS_CONTAINERS or is_patched or (is_argos and (name == MAIN or at is pod.spec))
     return None if is_supplied else finding
 
 
@@ -44,6 +47,7 @@ _INJECTION = PodInjection(
     decides_success=lambda workflow, pod: False,  # Argo stops a step's sidecars itself
     amend=_amended,
 )
+_COMPARING = Comparing(unordered=frozenset(["templates", "tasks"]))
 _LABELS = {"Workflow": "workflows.argoproj.io/workflow"}
 
 
@@ -57,9 +61,12 @@ def _kind(name: str) -> Workload:
         counting=Counting(pod_sets, peak=peak),
         health=None,
         immutable=None,
-        rollout=None,
-        traits=[_INJECTION, NESTING, *([NameLabels((_LABELS[name],))] if name in _LABELS else [])],
+        rollout=None if name == "Workflow" else NEXT_RUN,
+        traits=[_INJECTION, NESTING, _COMPARING, *([NameLabels((_LABELS[name],))] if name in _LABELS else [])],
     )
 
 
-OPERATOR = Operator([_kind(name) for name in KINDS], traits=[Checks(f"{__name__}.checks")])
+OPERATOR = Operator(
+    [_kind(name) for name in KINDS],
+    traits=[Checks(f"{__name__}.checks"), Observed(f"{__name__}.live"), Importing(f"{__name__}.importing")],
+)

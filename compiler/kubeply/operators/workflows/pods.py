@@ -18,6 +18,7 @@ from kubeply.syntax import parse_embedded
 from kubeply.syntax.emit import emit
 
 MAIN = "main"
+ARGOS_CONTAINERS = ("init", "wait", "supervisor")
 POD_SPEC = named_type("PodSpec")
 # A manifest or a patch, which Argo keeps as text.
 DOCUMENT = Embedding(POD_SPEC, memoize(parse_embedded), emit)

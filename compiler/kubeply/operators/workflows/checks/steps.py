@@ -13,8 +13,9 @@ from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Finding
 from kubeply.kube.manifest import Manifest
 from kubeply.language.nesting import Launched
+from kubeply.operators.workflows.checks.codes import VARIABLE
 from kubeply.operators.workflows.created import created_by
-from kubeply.operators.workflows.templates import GROUP, KINDS, calls_in, spec_of, templates_of
+from kubeply.operators.workflows.templates import GROUP, KINDS, spec_of
 
 # The container that Argo adds to each pod reports the step's result with these.
 _TO_REPORT = Right(GROUP, "workflowtaskresults", ("create", "patch"))
@@ -39,19 +40,13 @@ def created_objects_are_valid(workflow: Manifest) -> Iterator[Finding]:
 @cluster_check(KINDS)
 def created_objects_fit_in(workflow: Manifest, world: World) -> Iterator[Finding]:
     for created in _written_objects(workflow):
-        yield from check_in_world(created, world)
+        # In a workflow that a step creates, it is the outer one that fills in each `{{...}}`.
+        yield from (each for each in check_in_world(created, world) if each.code != VARIABLE.name)
 
 
 @references(KINDS)
 def objects_that_are_named(workflow: Manifest) -> Iterator[Reference]:
-    """Only as uses, so that totals can see them: the checks above report what is missing."""
-    spec = spec_of(workflow.node)
-    calls = [call for each in templates_of(workflow.node) for _, call in calls_in(each.node)]
-    hooks = [hook for holder in (spec, *calls) for hook in holder["hooks"].fields.values()]
-    for reference in (spec["workflowTemplateRef"], *(each["templateRef"] for each in (*calls, *hooks))):
-        is_wide = bool(reference["clusterScope"])
-        kind = f"{GROUP}/{'Cluster' * is_wide}WorkflowTemplate"
-        yield Reference(kind, reference["name"], None if is_wide else workflow.namespace, is_optional=True)
+    """Only as uses, so that totals can see them: `created_objects_fit_in` reports what is missing."""
     for created in filter(None, (created_by(workflow, pod.holder) for pod in workflow.pods)):
         yield from (each._replace(is_optional=True) for each in references_of(created))
 
@@ -70,19 +65,5 @@ def steps_have_their_rights(workflow: Manifest, world: World) -> Iterator[Findin
             resource = pod.holder["resource"]
             waits = ("get",) if resource["successCondition"] or resource["failureCondition"] else ()
             verbs = tuple(dict.fromkeys((*_VERBS[resource["action"].text], *waits)))
-            needs = [Right(created.kind.group, _plural(created.kind.name), verbs)]
+            needs = [Right(created.kind.group, created.kind.plural, verbs)]
             yield from rights_faults(world, account, account.text, workflow.namespace, needs, f"the step `{pod.role}`")
-
-
-def _plural(kind: str) -> str:
-    """As Kubernetes guesses it, and nearly every CRD has it."""
-    name = kind.lower()
-    return (
-        name
-        if name == "endpoints"
-        else name + "es"
-        if name.endswith("s")
-        else name[:-1] + "ies"
-        if name.endswith("y") and name[-2] not in "aeou"
-        else name + "s"
-    )
