@@ -3,7 +3,8 @@ apiVersion: kubeply/v1
 kind: Cluster
 metadata: {name: prod}
 kubernetes: "1.33"
-operators: {kuberay: 1.4.2, training-operator: 1.9.3, kueue: 0.13.4, jobset: 0.12.0, lws: 0.10.0}
+operators:
+  {kuberay: 1.4.2, training-operator: 1.9.3, kueue: 0.13.4, jobset: 0.12.0, lws: 0.10.0, argo-workflows: 4.1.2}
 inventory: [_inventory/prod.yaml]
 argocd:
   project: ml-prod

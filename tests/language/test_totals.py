@@ -19,6 +19,7 @@ OPERATORS = {
     "volcano": "1.15.1",
     "spark-operator": "2.5.2",
     "kserve": "0.20.0",
+    "argo-workflows": "4.1.2",
 }
 GPU = "nvidia.com/gpu"
 TOTALS = ("pods", "cpu", "accelerators", GPU)
@@ -138,6 +139,17 @@ class Workload:
         most = least + self.number()
         return {"roles": {"predictor": {"minReplicas": least, "maxReplicas": most} | self.pods(most, True, 1)}}
 
+    def llm_service(self, type):
+        count = self.number()
+        spec = {"model": {"uri": "hf://acme/small"}}
+        return {"spec": spec, "roles": {"main": {"replicas": count} | self.pods(count, True)}}
+
+    def workflow(self, type):
+        """Steps that wait for one another have tests of their own."""
+        times = self.number()
+        roles = {"once": self.pods(1), "loop": {"withItems": list(range(times))} | self.pods(times)}
+        return {"roles": roles} | ({"spec": {"schedules": ["@daily"]}} if type == "CronWorkflow" else {})
+
 
 ROLES = {
     "PyTorchJob": (["master"], ["worker"]),
@@ -158,6 +170,8 @@ MAKERS = {
     "LeaderWorkerSet": "leader_worker_set",
     **dict.fromkeys(["SparkApplication", "ScheduledSparkApplication"], "spark"),
     "InferenceService": "inference_service",
+    "LLMInferenceService": "llm_service",
+    **dict.fromkeys(["Workflow", "WorkflowTemplate", "CronWorkflow"], "workflow"),
 }
 
 

@@ -26,7 +26,7 @@ def _body(workflow: Node) -> Data:
     roles = {}
     for task in tasks:
         fields = task.plain() | steps[task["name"].text].plain()
-        roles[fields.pop("name")] = {key: value for key, value in fields.items() if key != "template"}
+        roles[fields["name"]] = {key: value for key, value in fields.items() if key not in ("name", "template")}
     for key in ("entrypoint", "templates"):
         workflow = pruned(workflow, (*spec_path(workflow["kind"].text), key))
     return {"spec": workflow["spec"].plain(), "roles": roles}
