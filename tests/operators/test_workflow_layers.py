@@ -220,6 +220,7 @@ def test_import_makes_roles_of_the_steps(workspace, tmp_path_factory):
     documents = [each for path in (fresh.root / "profiles").rglob("*.yaml") for each in load_yaml(path.read_text())]
     (found,) = (each for each in documents if each["kind"] == "Task")
     assert (found["type"], found["roles"]) == ("WorkflowTemplate", roles)
+    fresh.write("profiles/cluster.yaml", BARE)
     assert fresh.run("render").manifests == load_yaml(text)
 
 

@@ -111,7 +111,7 @@ FAULTS = {
         RUN, spec="entrypoint: run\narguments: {parameters: [{name: a, value: bf61, enum: [bf16]}]} # argument bf16"
     ),
     "step's name": workflow(steps("{name: a, template: run}", "{name: a, template: run} # name rename"), RUN),
-    "underscore": workflow(dag("{name: a_b, template: run} # name letters"), RUN),
+    "underscore": workflow(steps("{name: a_b, template: run} # name letters"), RUN),
     "no type": workflow(main("inputs: {}", " # field container")),
     "two types": workflow(main("container: {image: 'a:1'}, suspend: {}", " # field own")),
     "two loops": workflow(steps("{name: a, template: run, withItems: [1], withParam: '[1]'} # field one loop"), RUN),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -30,7 +30,6 @@ from kubeply.language.audit.deletions import without_useful_deletions
 from kubeply.language.audit.layers import Audit
 from kubeply.language.audit.reach import unreached
 from kubeply.language.documents.files import Files
-from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.finish import Finished, finish
 from kubeply.language.finish.config_maps import generate_config_maps
@@ -97,32 +96,32 @@ class Pipeline:
                 with suppress(CompileError, RecursionError):
                     yield self.plan(task, cluster)
 
-    def plan(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
-        plan = self.plan_layers(task, cluster, settings)
+    def plan(self, task: Task, cluster: Cluster) -> Plan:
+        plan = self.plan_layers(task, cluster)
         plan.settle_overrides()
         return plan
 
-    def plan_layers(self, task: Task, cluster: Cluster, settings: Sequence[Layer]) -> Plan:
+    def plan_layers(self, task: Task, cluster: Cluster) -> Plan:
         """Only as far as its template and namespace, so with every layer in its place."""
-        plan = self.plan_vars(task, cluster, settings)
+        plan = self.plan_vars(task, cluster)
         plan.settle_params(is_launch=task.is_launched)
         plan.settle_template()
         plan.settle_namespace()
         return plan
 
-    def plan_vars(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Plan:
+    def plan_vars(self, task: Task, cluster: Cluster) -> Plan:
         """Only as far as its layers and vars."""
         plan = Plan(task, cluster, self.documents, self.templates, self.dependencies.find)
         plan.settle_layers(task.launch)
         plan.settle_vars()
         return plan
 
-    def compile(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Compiled:
-        return in_step([self.stages(task, cluster, settings)])[0]
+    def compile(self, task: Task, cluster: Cluster) -> Compiled:
+        return in_step([self.stages(task, cluster)])[0]
 
-    def outcome(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Outcome | None:
+    def outcome(self, task: Task, cluster: Cluster) -> Outcome | None:
         """Only the objects, unchecked, for other tasks to be judged against. None if they cannot be made."""
-        work = Work(self, task, cluster, settings)
+        work = Work(self, task, cluster)
         try:
             for stage in STAGES[: STAGES.index(write_yaml) + 1]:
                 stage(work)
@@ -130,9 +129,9 @@ class Pipeline:
             return None
         return work.outcome
 
-    def stages(self, task: Task, cluster: Cluster, settings: Sequence[Layer] = ()) -> Staged[Compiled]:
+    def stages(self, task: Task, cluster: Cluster) -> Staged[Compiled]:
         """Steps through `STAGES`, and pauses after each."""
-        work = Work(self, task, cluster, settings)
+        work = Work(self, task, cluster)
         try:
             for stage in STAGES:
                 stage(work)
@@ -157,11 +156,10 @@ class Work:
     drafts: list[Draft]
     manifests: list[Manifest]
 
-    def __init__(self, pipeline: Pipeline, task: Task, cluster: Cluster, settings: Sequence[Layer]) -> None:
+    def __init__(self, pipeline: Pipeline, task: Task, cluster: Cluster) -> None:
         self.pipeline = pipeline
         self.task = task
         self.cluster = cluster
-        self.settings = settings
         self.outcome: Outcome | None = None
         self.rendering: Rendering | None = None
         self.layer_faults: list[Finding] = []
@@ -182,7 +180,7 @@ class Work:
 
 
 def plan_layers(work: Work) -> None:
-    work.plan = work.pipeline.plan_layers(work.task, work.cluster, work.settings)
+    work.plan = work.pipeline.plan_layers(work.task, work.cluster)
 
 
 def evaluate_layers(work: Work) -> None:

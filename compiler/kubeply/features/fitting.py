@@ -104,7 +104,7 @@ def fit(compiler: Compiler, tasks: Sequence[str], cluster: str | None, launch: L
     for task in selection.tasks:
         for each in selection.clusters_for(task):
             own = by_task[f"{each.name}/{task.key}"]
-            outcome = compiler.pipeline.outcome(task, each, task.launch)
+            outcome = compiler.pipeline.outcome(task, each)
             workloads = _workloads(*_running(compiler, outcome), own) if outcome else ()
             fits.append(Fit(each.name, task.key, tuple(workloads), (*by_task[""], *own)))
     return sorted(fits, key=lambda each: each.cluster)

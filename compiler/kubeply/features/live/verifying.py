@@ -198,7 +198,7 @@ class _Inquiry:
         rendering, index = self.places[trial.number]
         task = self.tasks[rendering.task]
         # Only a compiled manifest knows its source lines.
-        outcome = self.compiler.pipeline.outcome(task, self.cluster, task.launch)
+        outcome = self.compiler.pipeline.outcome(task, self.cluster)
         assert outcome is not None
         manifest = outcome.objects[index].manifest
         if needed:

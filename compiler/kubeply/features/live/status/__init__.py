@@ -108,9 +108,9 @@ def _outcomes(compiler: Compiler, tasks: Sequence[str] | None, cluster: str | No
     outcomes = []
     for task in selection.tasks:
         for each in selection.clusters_for(task):
-            outcome = compiler.pipeline.outcome(task, each, task.launch)
+            outcome = compiler.pipeline.outcome(task, each)
             if outcome is None or outcome.plan.scope.findings:
-                compiler.judge(compiler.pipeline.compile(task, each, task.launch).diagnostics, strict=False)
+                compiler.judge(compiler.pipeline.compile(task, each).diagnostics, strict=False)
             outcomes += [outcome] if outcome and outcome.objects else []
     if not outcomes:
         message, help = "there is nothing to look for: no synced task yields objects", "name a manual task"

@@ -19,7 +19,8 @@ def name_faults(items: Iterable[Node], what: str) -> Iterator[Finding]:
     for item in (item for item in items if type(item) is Map):
         name = item["name"]
         if not name.text:
-            yield NAME.error(item, f"this {what} has no `name`", help="add one", lacks=["name"])
+            if what in ("template", "step"):  # the schema asks for the others'
+                yield NAME.error(item, f"this {what} has no `name`", help="add one", lacks=["name"])
         elif (first := seen.get(name.text)) is not None:
             message = f"there is already a {what} called {describe(name)}".replace(" a artifact", " an artifact")
             yield NAME.error(name, message, help="rename or remove one", also=[("the first", first)])

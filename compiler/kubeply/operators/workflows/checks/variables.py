@@ -165,11 +165,22 @@ def _unresolved(holder: Node, scope: Scope) -> Iterator[Finding]:
             continue
         if root in _ROOTS:
             known = [name for name in scope if name.startswith(f"{root}.") and not name.endswith("*")]
-            help = did_you_mean(tag, known) or _ways(tag, known)
+            help = suggest(_meant(tag, known)) or _ways(tag, known)
             yield VARIABLE.error(node, f"`{{{{{tag}}}}}` names nothing that exists here", help=help)
         elif root.isalpha() and (meant := nearest(root, _ROOTS)) and _is_in(f"{meant}.{rest}", scope):
             message = f"Argo has no `{root}`, and leaves `{{{{{tag}}}}}` as it is"
             yield VARIABLE.warning(node, message, help=suggest(f"{meant}.{rest}"))
+
+
+def _meant(tag: str, known: list[str]) -> str | None:
+    """The tag with its first unknown word corrected. Whole names are too much alike to compare."""
+    words, names = tag.split("."), [name.split(".") for name in known]
+    for index, word in enumerate(words):
+        choices = {name[index] for name in names if name[index:] and name[:index] == words[:index]}
+        if word not in choices:
+            guess = nearest(word, choices)
+            return guess and ".".join([*words[:index], guess, *words[index + 1 :]])
+    return None
 
 
 def _ways(tag: str, known: list[str]) -> str:
