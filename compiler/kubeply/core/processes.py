@@ -10,6 +10,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
+from threading import Event
 
 _LOOK_EVERY = 0.05  # seconds
 
@@ -26,6 +27,7 @@ def run_limited(
     *,
     input: bytes = b"",
     most_bytes: int = sys.maxsize,
+    cancelled: Event | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     """It has no terminal to ask questions on. Raises `OSError`, `subprocess.TimeoutExpired` or `TooMuchOutput`."""
     deadline, pipe = time.monotonic() + seconds, subprocess.PIPE
@@ -42,7 +44,7 @@ def run_limited(
                         output = process.communicate(timeout=_LOOK_EVERY)[0]
                     except subprocess.TimeoutExpired as waiting:
                         output = waiting.output or b""
-                        if time.monotonic() > deadline:
+                        if time.monotonic() > deadline or (cancelled and cancelled.is_set()):
                             raise
                     if len(output) + os.fstat(said.fileno()).st_size > most_bytes:
                         raise TooMuchOutput

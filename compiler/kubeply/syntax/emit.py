@@ -99,7 +99,8 @@ def _with_spec(rest: str, spec: Node) -> str:
     small: dict[tuple[Node, str], str] = {}
 
     def written(node: Node, indent: str) -> str:
-        if (text := small.get((node, indent))) is None and len(text := _write(node, indent, written)) < _LARGE // 10:
+        text = small.get((node, indent)) or _write(node, indent, written)
+        if len(text) < _LARGE // 10:
             small[node, indent] = text
         return text
 

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 from typing import NamedTuple
 
 from kubeply.core.limits import MAX_BYTES
@@ -111,8 +112,11 @@ def render(release: Release) -> Output:
             second = _run(command, folder, _FAR_ZONES[1])
         else:
             with ThreadPoolExecutor(1) as pool:
-                again = pool.submit(_run, command, folder, "UTC")
-                first, second = _run(command, folder, "UTC"), again.result()
+                again = pool.submit(_run, command, folder, "UTC", cancelled := Event())
+                try:
+                    first, second = _run(command, folder, "UTC"), again.result()
+                finally:
+                    cancelled.set()  # so that Ctrl-C does not wait for it
     return Output(first, "" if second == first else second)
 
 
@@ -142,11 +146,11 @@ def _prepared(release: Release, folder: str, options: list[str]) -> list[str]:
     ]
 
 
-def _run(command: list[str], folder: str, zone: str) -> str:
+def _run(command: list[str], folder: str, zone: str, cancelled: Event | None = None) -> str:
     with TemporaryDirectory(dir=folder) as home:
         environment = {"PATH": os.environ.get("PATH", os.defpath), "TZ": zone, "HOME": home}
         try:
-            done = run_limited(command, folder, environment, SECONDS, most_bytes=MOST_BYTES)
+            done = run_limited(command, folder, environment, SECONDS, most_bytes=MOST_BYTES, cancelled=cancelled)
         except subprocess.TimeoutExpired:
             raise HelmError(f"Helm did not finish within {SECONDS} seconds, and was stopped") from None
         except TooMuchOutput:

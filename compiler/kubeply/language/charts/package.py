@@ -107,7 +107,7 @@ class Package:
     @cached_property
     def subcharts(self) -> dict[str, Package]:
         """By the key under which each takes its values."""
-        found = {}
+        found: dict[str, Package] = {}
         for package in self.packages:
             uses = [each for each in self.dependencies if each["name"].text == package.name]
             found |= dict.fromkeys([each["alias"].text or package.name for each in uses] or [package.name], package)

@@ -176,10 +176,7 @@ def _rendered(release: Release, values: Node, stated: Origin) -> Rendered:
         else:
             source = Generated(document.template, document.text, stated, partial(cause_of, release, values, document))
             manifests += objects_of(source, findings)
-    findings = list(map(as_helm_takes, findings))
-    if any(finding.severity == "error" for finding in findings):
-        raise CompileError(*findings)
-    return Rendered(tuple(manifests), tuple(findings), output)
+    return Rendered(tuple(manifests), tuple(map(as_helm_takes, findings)), output)
 
 
 @memoize

@@ -130,11 +130,10 @@ def _faults(node: Node, own: Sequence[Node]) -> Iterator[Finding]:
     for key in ("repo", "version"):
         if "path" not in node and key not in node:
             yield codes.MISSING_FIELD.error(node["name"], f"a published chart needs `{key}`", help=f"add `{key}`")
-    # A `repo` that goes with a `name` is still right where no override gives a `path`.
-    for key in (
-        () if "path" not in node else ("version",) if any("name" in each for each in own) else ("repo", "version")
-    ):
-        if key in node and any(chart[key] is node[key] for chart in own):
+    # A `repo` that is shared, or goes with a `name`, is still right for other tasks and clusters.
+    is_stray = any("repo" in chart for chart in own) and not any("name" in chart for chart in own)
+    for key in ("repo", "version") if is_stray else ("version",):
+        if key in node and "path" in node:
             message = f"`{key}` has no effect on a chart that has a `path`"
             yield codes.MISPLACED.error(node[key], message, help="remove it, or give `name` in place of `path`")
     for key, (pattern, what, help) in _FORMS.items():

@@ -95,9 +95,9 @@ def _file_of_values(name: str, content: bytes, helm: int) -> tuple[list[Node], l
 
 
 def as_helm_takes(fault: Finding) -> Finding:
-    """Of two equal keys, Helm and kubectl take the last."""
-    is_repeat = fault.code == codes.DUPLICATE_KEY.name
-    return fault._replace(severity="warning", note="the last is taken") if is_repeat else fault
+    """What leaves a document readable does not stop Helm or kubectl. Of two equal keys, they take the last."""
+    note = "the last is taken" if fault.code == codes.DUPLICATE_KEY.name else fault.note
+    return fault._replace(severity="warning", note=note)
 
 
 def _as_helm_reads(node: Node) -> Node:
