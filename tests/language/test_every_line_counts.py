@@ -18,7 +18,9 @@ from support.slips import generated, misspelt, slips_in
 EFFORT = int(os.environ.get("KUBEPLY_SLIPS", "1"))
 EXAMPLE = Path(__file__).parents[2] / "profiles"
 # What may change with no effect and no word, by a pattern for the slip's description.
-EXCEPTIONS = {}
+EXCEPTIONS = {
+    r"--set objects=.* of .*\$patch.: .delete": "a later setting deletes the object, as a higher layer may",
+}
 
 
 def result_of(root, tasks=None, settings=()):

@@ -171,8 +171,6 @@ def test_a_var_that_nothing_mentions_warns_in_a_task_only(workspace):
 
 MENTIONS = {
     "an if": "overrides: [{when: {if: '${{ vars.a == 1 }}'}, pod: {hostname: h}}]",
-    "an override that does not hold": "overrides: [{when: {type: Pod}, pod: {hostname: 'h${{ vars.a }}'}}]",
-    "a branch not taken": "pod: {hostname: \"${{ 'h' if true else vars.a }}\"}",
     "a subscript": "pod: {hostname: \"h${{ vars['a'] }}\"}",
     "all the vars": "pod: {metadata: {annotations: '${{ vars }}'}}",
     "the workload's name": "workloadName: w${{ vars.a }}",
@@ -183,6 +181,18 @@ MENTIONS = {
 @pytest.mark.parametrize("line", cases(MENTIONS))
 def test_any_mention_lets_a_var_be_set(workspace, line):
     assert render(workspace, cluster(line), task("vars: {a: 1}"), settings=["vars.a=2"]).kinds == ["Job"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "overrides: [{when: {type: Pod}, pod: {hostname: 'h${{ vars.a }}'}}]",
+        "pod: {hostname: \"${{ 'h' if true else vars.a }}\"}",
+    ],
+)
+def test_a_mention_that_is_not_reached_lets_it_be_set_with_a_warning(workspace, line):
+    run = write(workspace, cluster(line), task("vars: {a: 1}")).run("render", "--set", "vars.a=2")
+    assert (run.status, run.faults) == (0, [("unused-var", "--set:1")])
 
 
 def test_a_misspelt_part_of_a_var_cannot_be_set(workspace):

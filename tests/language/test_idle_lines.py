@@ -42,6 +42,10 @@ IDLE = {
         "unused-var",
         [profile("p", "vars: {shard: 2} # here"), task("uses: [p]", "vars: {shards: 1}", READS)],
     ),
+    "a var of replaced arguments": (
+        "unused-var",
+        [profile("p", READS), task("uses: [p]", "vars: {shards: 2} # here", "container: {args: [own]}")],
+    ),
     "a patch for one task": (
         "no-match",
         [*overlay("patches: [{kind: Service, spec: {type: NodePort}}] # here"), task()],
@@ -158,6 +162,10 @@ USEFUL = {
         task(),
         task(READS, name="other"),
     ],
+    "a var that something else still reads": [
+        profile("p", READS, "spec: {parallelism: '${{ vars.shards }}'}"),
+        task("uses: [p]", "vars: {shards: 2}", "container: {args: [own]}"),
+    ],
     "a Cluster's var for tasks to come": [cluster("vars: {region: west}"), task()],
     "a patch that one of the tasks needs": [
         *overlay("patches: [{kind: Service, spec: {type: NodePort}}]", when="'*'"),
@@ -208,6 +216,19 @@ def test_the_rule_that_a_replaced_list_asks_for_merges_it(workspace):
     rule = write(workspace, *flow(patch)).run("render").stderr.split("the rule `")[1].split("`")[0]
     run = write(workspace, cluster(f"rules: [{rule}]"), *flow(patch)).run("render", "--strict")
     assert run.manifests[0]["spec"]["steps"] == [{"name": "a", "tries": 3, "limit": 5}, {"name": "b"}]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "container: {env: [{name: SHARDS, value: '${{ vars.shards }}'}]}",
+        "overrides: [{when: {type: Deployment}, spec: {replicas: '${{ vars.shards }}'}}]",
+    ],
+)
+def test_a_launchs_var_must_reach_the_manifests(workspace, line):
+    own = task("uses: [p]", "container: {env: [{name: SHARDS, value: '1'}]}")
+    run = write(workspace, profile("p", "vars: {shards: 1}", line), own).run("render", "--set", "vars.shards=2")
+    assert run.faults == [("unused-var", "--set:1")]
 
 
 def test_a_launchs_entry_must_match_an_image(workspace):

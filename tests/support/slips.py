@@ -99,6 +99,7 @@ LINES = [
     {"vars": {"size": 4}},
     {"vars": {"mode": "slow"}},
     {"container": ENV},
+    {"container": {"command": ["own"]}},
     {"container": {"image": "acme/other:2"}},
     {"container": {"env": [{"name": "REGION", "$patch": "delete"}]}},
     {"container": {"resources": {"limits": {"cpu": 4}}}},

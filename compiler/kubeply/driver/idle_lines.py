@@ -55,14 +55,15 @@ def idle_lines(audit: Audit, usages: Iterable[Usage | None], selection: Selectio
     known = [usage for usage in everyone if usage]
     if len(known) < len(everyone) or len(selection.clusters) < len(project_index.clusters):
         return found
-    is_whole = selection.is_whole and not any(task.launch for task in selection.tasks)
+    if any(task.launch for task in selection.tasks):
+        return found  # what a launch replaces is not idle
     views: defaultdict[Place, list[Sequence[Diagnostic]]] = defaultdict(list)
     for usage in known:
         for place, is_own, idle in usage.verdicts:
-            if is_own or is_whole:
+            if is_own or selection.is_whole:
                 views[place].append(idle)
     found += (diagnostic for its in views.values() if all(its) for diagnostic in _agreed(its))
-    if is_whole and not any(NO_MATCH.name in each.allowed for each in project_index.clusters.values()):
+    if selection.is_whole and not any(NO_MATCH.name in each.allowed for each in project_index.clusters.values()):
         told = {(each.file, each.line, each.column) for each in found}
         others = diagnosed([*_unmatched_images(project_index, known), *_unreached_overrides(audit, set(views))])
         found += (each for each in others if (each.file, each.line, each.column) not in told)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, did_you_mean, suggest
 from kubeply.core.fields import Path, show_field
-from kubeply.core.memory import memoize
-from kubeply.core.nodes import Map, Node
+from kubeply.core.nodes import Map
 from kubeply.language.audit.idle import just_missed
 from kubeply.language.audit.rule_fields import rule_faults
 from kubeply.language.documents.files import library_of
@@ -17,30 +15,12 @@ from kubeply.language.documents.layers import Section
 from kubeply.language.documents.parts import moved
 from kubeply.language.documents.rule_syntax import PLAIN_TOTALS, TOTAL, Rule, is_total
 from kubeply.language.evaluate.basics import FACTS, FAULTS, NAMES, as_fault, not_defined
-from kubeply.language.evaluate.expressions import split_text
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.merge.idle import is_slip
 from kubeply.language.project_index import ProjectIndex
-from kubeply.language.rules.assertion_names import ASSERTION_NAMES
+from kubeply.language.rules.assertion_names import ASSERTION_NAMES, readings_of
 
-_KEYS: dict[object, Collection[str]] = {**FACTS, "kind": (), "role": ()}
-
-
-class Reading(NamedTuple):
-    """A value that an assertion names, and the text that it is compared with, if any."""
-
-    path: Path
-    compared: Sequence[str]
-
-
-@memoize
-def readings_of(assertion: Node) -> list[Reading]:
-    """Raises one of `FAULTS` if it does not parse."""
-    from kubeply.language.evaluate import sandbox
-
-    sources = (part.source for part in split_text(assertion.text) if not isinstance(part, str))
-    with sandbox.parsing():
-        return [Reading(*each) for source in sources for each in sandbox.paths_in(sandbox.parse_expression(source))]
+_KEYS: dict[str, Collection[str]] = {**FACTS, "kind": (), "role": ()}
 
 
 def assertion_faults(

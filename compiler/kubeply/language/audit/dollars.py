@@ -18,7 +18,7 @@ NOT_AN_EXPRESSION = Code(
 )
 # Only whole names of kubeply's own, since Argo, Airflow and Helm have such braces too.
 _NAME = r"(?<![\w.$'\"-])(?:vars\.\w+(?:\.\w+)*|(?:task|workload|cluster)\.name\b|cluster\.(?:kubernetes|operators)\b)"
-_SLIP = re.compile(rf"(?:(?<![$\{{])\{{\{{[^{{}}\n]{{0,200}}?|\$[{{(]\s*)(?P<name>{_NAME})")
+_SLIP = rf"(?:(?<![$\{{])\{{\{{[^{{}}\n]{{0,200}}?|\$[{{(]\s*)(?P<name>{_NAME})"
 
 
 def missing_dollars(section: Section) -> Iterator[Finding]:
@@ -26,7 +26,7 @@ def missing_dollars(section: Section) -> Iterator[Finding]:
         return
     for part in (section.body, section.vars, section.workload_name):
         for node in walk(part):
-            if slip := _SLIP.search(node.text):
+            if slip := re.search(_SLIP, node.text):
                 message = f"this is plain text, so `{slip['name']}` is not filled in"
                 yield NOT_AN_EXPRESSION.warning(node, message, help=f"write `${{{{ {slip['name']} }}}}`")
 
@@ -34,4 +34,6 @@ def missing_dollars(section: Section) -> Iterator[Finding]:
 @memoize
 def _may_have_any(source: Source) -> bool:
     text = source.text
-    return (text.count("{{") > text.count("${{") or text.count("$") > text.count("${{")) and bool(_SLIP.search(text))
+    return (text.count("{{") > text.count("${{") or text.count("$") > text.count("${{")) and bool(
+        re.search(_SLIP, text)
+    )

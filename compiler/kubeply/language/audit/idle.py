@@ -59,7 +59,7 @@ class _Named(NamedTuple):
 
     manifest: Node
     name: str
-    index: int  # of the section that states it
+    height: int  # the index of the section that states it
 
 
 def _objects_of(plan: Plan) -> list[_Named]:
@@ -89,7 +89,7 @@ def idle_patches(
                 message = f"this task has no `{label(selector.node)}` to patch"
                 note = "a patch creates no object; `objects` does"
                 yield report(selector.node.origin, message, help=_patch_help(selector, objects), note=note)
-            elif removes(selector.body) and first.index >= index:
+            elif removes(selector.body) and first.height >= index:
                 message = f"this deletes only from the layers below, and none has a `{label(selector.node)}`"
                 also = [("one is stated", first.manifest.origin)]
                 yield report(selector.node.origin, message, help="remove the object there, and this patch", also=also)
@@ -104,11 +104,13 @@ def _patch_help(selector: Selector, objects: Sequence[_Named]) -> str:
     )
 
 
+def _is_shared(step: Applied) -> bool:
+    return not (step.layer.is_own or (step.when and step.when.task and len(step.when.task.names) == 1))
+
+
 def _misspelt_kinds(plan: Plan, selectors: Mapping[int, Sequence[Selector]]) -> Iterator[Finding]:
     """A shared layer's patch may be meant for other tasks."""
-    shared = (
-        selector for index, found in selectors.items() if not plan.applied[index].layer.is_own for selector in found
-    )
+    shared = (selector for index, found in selectors.items() if _is_shared(plan.applied[index]) for selector in found)
     if unknown := [kind for selector in shared if (kind := selector.node["kind"]).text not in known_kinds()]:
         kinds = frozenset(each.manifest["kind"].text for each in _objects_of(plan))
         for kind in unknown:

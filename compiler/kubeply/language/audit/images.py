@@ -65,7 +65,9 @@ def idle_entries(images: Node, written: Sequence[Node], plan: Plan) -> Iterator[
 def versions_tried(written: Sequence[Node], plan: Plan) -> Iterator[tuple[Node, list[Finding]]]:
     """Each `tag` or `digest` that matches an image, with a warning unless it wins there."""
     entries = merged_entries(plan.applied, plan.layers)
-    for image in written if entries else ():
+    if entries is None:
+        return
+    for image in written:
         rewriting = rewriting_of(image, entries, plan.layers)
         yield from ((node, []) for node in rewriting.used)
         for node in rewriting.beaten:

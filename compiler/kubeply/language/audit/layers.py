@@ -21,12 +21,13 @@ from kubeply.language.audit.idle import idle_edits, void_namespace
 from kubeply.language.audit.images import idle_entries, starless_names, written_images
 from kubeply.language.audit.lists import replaced_lists
 from kubeply.language.audit.losing import overrides_that_lose
+from kubeply.language.audit.overridden import overridden_vars
 from kubeply.language.audit.resources import resource_faults
 from kubeply.language.audit.roles import role_faults, unknown_roles
 from kubeply.language.audit.rule_fields import rule_faults
-from kubeply.language.audit.rule_names import misspelt_names
+from kubeply.language.audit.rule_names import Names
 from kubeply.language.audit.targeted import names_one_task, override_faults, overrides_naming, workload_of
-from kubeply.language.audit.variables import mentions_in, role_var_faults, unmentioned, unused, unused_in_project
+from kubeply.language.audit.variables import ProjectMentions, mentions_in, role_var_faults, unmentioned, unused
 from kubeply.language.documents.layers import NAME, NAME_HELP, Layer, Section
 from kubeply.language.evaluate.basics import Mention
 from kubeply.language.evaluate.templates import Templates
@@ -164,13 +165,17 @@ class Audit:
         if layer.library or documents.lost or documents.unread:
             return faults
         if layer.kind != "Task":
-            faults += unused_in_project(layer, self.project_index, self.templates)
-        faults += misspelt_names(layer, self._layers)
+            faults += self._mentions.unused_in(layer)
+        faults += self._names.misspelt_in(layer)
         return self._unless_allowed(layer, faults)
 
     @cached_property
-    def _layers(self) -> list[Layer]:
-        return self.project_index.documents.layers()
+    def _mentions(self) -> ProjectMentions:
+        return ProjectMentions(self.project_index, self.templates)
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.project_index.documents.layers())
 
     def _unless_allowed(self, layer: Layer, faults: list[Finding]) -> list[Finding]:
         """A fault of a shared layer belongs to no task, so the layer itself or any Cluster may accept it."""
@@ -191,6 +196,8 @@ class Audit:
             faults += replaced_lists(finished)
         for _, section in overrides_naming(plan):
             faults += override_faults(section, outcome) if names_one_task(section) else ()
+        for section in plan.sections_of(plan.task.launch) if not plan.scope.findings else ():
+            faults += overridden_vars(section, outcome) if section.vars.fields else ()
         for step in own:
             if step.layer.is_launch and step.patches.images:
                 idle = idle_entries(step.patches.images, written_images(outcome.ruled), plan)

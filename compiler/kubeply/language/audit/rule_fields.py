@@ -41,7 +41,11 @@ def rule_faults(rule: Rule, section: Section, project_index: ProjectIndex, templ
     if root == "chart" and rule.path[1:] and isinstance(key := rule.path[1], str):
         yield from unknown_chart_keys(Map({key: where}, where.origin))
     if root == "argocd" and rule.path[1:] and (key := str(rule.path[1])) not in FOLDER_KEYS:
-        help = "only a Cluster sets it, so it needs no rule" if key in CLUSTER_KEYS else did_you_mean(key, FOLDER_KEYS)
+        help = (
+            "only a Cluster sets it, so it needs no rule"
+            if key in CLUSTER_KEYS
+            else did_you_mean(str(key), FOLDER_KEYS)
+        )
         yield codes.UNKNOWN_FIELD.error(where, f"no rule can judge `{rule.field}`", help=help)
         return
     if root == "images" and rule.path[2:] not in ((), ("name",), ("tag",), ("digest",)):
@@ -104,7 +108,8 @@ def _object_faults(rule: Rule, project_index: ProjectIndex) -> Iterator[Finding]
     if type(selector) is not Match or selector.key != "kind":
         return
     targets = [cluster.target for cluster in project_index.clusters.values()]
-    own = frozenset(crd["spec"]["names"]["kind"].text for target in targets for crd in target.crds)
+    crds = (crd for target in targets if selector.text not in known_kinds() for crd in target.crds)
+    own = frozenset(crd["spec"]["names"]["kind"].text for crd in crds)
     if selector.text not in own and (guess := just_missed(selector.text, own)):
         yield codes.UNKNOWN_REFERENCE.error(
             rule.node["field"], f"there is no kind `{selector.text}`", help=suggest(guess)

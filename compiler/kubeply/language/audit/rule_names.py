@@ -7,10 +7,10 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
+from kubeply.checks.cluster.misses import Misses
 from kubeply.core.diagnostics import Code, Finding, suggest
 from kubeply.core.fields import Glob, Match, Path
 from kubeply.core.nodes import Node
-from kubeply.language.audit.assertions import readings_of
 from kubeply.language.audit.resources import KNOWN_RESOURCES
 from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.documents.rule_syntax import TOTAL, Rule
@@ -18,6 +18,7 @@ from kubeply.language.evaluate.basics import FAULTS
 from kubeply.language.evaluate.expressions import mentions_of
 from kubeply.language.merge.idle import is_slip
 from kubeply.language.plan import Plan
+from kubeply.language.rules.assertion_names import readings_of
 from kubeply.language.rules.subjects import expand, task_value
 
 IDLE_RULE = Code(
@@ -39,20 +40,34 @@ class _Name(NamedTuple):
     where: Node
 
 
-def misspelt_names(layer: Layer, everything: Sequence[Layer]) -> Iterator[Finding]:
-    wanted = [name for section in layer.sections for name in _names_in(section)]
-    pools: dict[str, set[str]] = {name.pool: set() for name in wanted}
-    for other in everything:
-        if not wanted:
-            return
-        _collect(other.node, "", pools)
-        for section in other.sections if "vars" in pools else ():
-            pools["vars"].update(mention[0] for mention in mentions_of(section.body) if mention)
-        wanted = [name for name in wanted if name.text not in pools[name.pool]]
-    for pool, text, where in wanted:
-        if guess := next((other for other in sorted(pools[pool]) if is_slip(text, other)), None):
-            report = IDLE_RULE.error if pool in _OF_LAYERS else IDLE_RULE.warning
-            yield report(where, f"nothing in the project is named `{text}`, so this never applies", help=suggest(guess))
+class Names:
+    """What a project's layers call things, by pool. Each pool is gathered when it is first asked for."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self._layers = layers
+        self._pools: dict[str, tuple[set[str], Misses]] = {}
+
+    def misspelt_in(self, layer: Layer) -> Iterator[Finding]:
+        for pool, text, where in (name for section in layer.sections for name in _names_in(section)):
+            if text in _pool_of(pool, [layer]):
+                continue
+            if pool not in self._pools:
+                names = _pool_of(pool, self._layers)
+                self._pools[pool] = names, Misses(names)
+            names, misses = self._pools[pool]
+            if text not in names and (guess := next((each for each in misses.of(text) if is_slip(text, each)), None)):
+                report = IDLE_RULE.error if pool in _OF_LAYERS else IDLE_RULE.warning
+                message = f"nothing in the project is named `{text}`, so this never applies"
+                yield report(where, message, help=suggest(guess))
+
+
+def _pool_of(pool: str, layers: Sequence[Layer]) -> set[str]:
+    names: set[str] = set()
+    for layer in layers:
+        _collect(layer.node, "", pool, names)
+        for section in layer.sections if pool == "vars" else ():
+            names.update(mention[0] for mention in mentions_of(section.body) if mention)
+    return names
 
 
 def _names_in(section: Section) -> Iterator[_Name]:
@@ -78,16 +93,17 @@ def _paths_of(rule: Rule) -> Iterable[Path]:
     return ()
 
 
-def _collect(node: Node, key: str, pools: dict[str, set[str]]) -> None:
-    if (pool := pools.get(_POOLED.get(key, key))) is not None:
-        pool.update(node.fields or [node.text])
+def _collect(node: Node, key: str, pool: str, names: set[str]) -> None:
+    if _POOLED.get(key, key) == pool:
+        names.update(node.fields or [node.text])
+    list_key, _, item_key = pool.partition(" ")
     for item in node.items:
-        for its_key, child in (*item.fields.items(), *item["metadata"].fields.items()):
-            pools.get(f"{key} {its_key}", set()).add(child.text)
-        _collect(item, "", pools)
+        if key == list_key and item_key:
+            names.add(item[item_key].text or item["metadata"][item_key].text)
+        _collect(item, "", pool, names)
     for its_key, child in node.fields.items():
         if its_key not in _NO_NAMES:
-            _collect(child, its_key, pools)
+            _collect(child, its_key, pool, names)
 
 
 def config_rule_views(plan: Plan) -> Iterator[tuple[Node, list[Finding]]]:

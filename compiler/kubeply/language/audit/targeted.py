@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding
@@ -10,11 +11,11 @@ from kubeply.core.nodes import Origin
 from kubeply.language.applied import selected_patches
 from kubeply.language.audit.idle import idle_name, idle_patches, void_namespace
 from kubeply.language.audit.images import idle_entries, versions_tried, written_images
+from kubeply.language.audit.overridden import overridden_vars, vars_of_replaced_values
 from kubeply.language.audit.roles import role_faults
 from kubeply.language.audit.rule_names import config_rule_views
-from kubeply.language.audit.undone import rivals_in, undone_values
+from kubeply.language.audit.undone import undone_values
 from kubeply.language.audit.variables import mentions_in, unmentioned, unused
-from kubeply.language.documents.conditions import When
 from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.evaluate.variables import leaves
 from kubeply.language.merge.drafts import Draft
@@ -66,29 +67,22 @@ def override_faults(section: Section, outcome: Outcome) -> Iterator[Finding]:
 def verdicts(outcome: Outcome, is_only_heir: bool) -> Iterator[Verdict]:
     """`is_only_heir` says that no other task stands on this one's Task."""
     plan = outcome.plan
-    own: dict[When | None, bool] = {}
-    for _, section in overrides_naming(plan):
-        idle = []
-        if not names_one_task(section):
-            mentions = mentions_in(plan)
-            idle = [*override_faults(section, outcome), *unused(unmentioned(leaves(section.vars), mentions), mentions)]
-        yield Verdict(section.body.origin, False, idle)
-        own[section.when] = names_one_task(section)
-    for layer in plan.layers:
-        if layer.kind == "Task" and len(layer.sections) > 1:
-            yield from (Verdict(section.body.origin, False, []) for section in plan.sections_of([layer])[1:])
-    for node, idle in config_rule_views(plan):
-        yield Verdict(node.origin, False, idle)
+    named = {section.when: section for _, section in overrides_naming(plan)}
     written = written_images(outcome.ruled) if any(step.patches.images for step in plan.applied) else []
-    for node, idle in versions_tried(written, plan) if written else ():
+    for node, idle in chain(config_rule_views(plan), versions_tried(written, plan) if written else ()):
         yield Verdict(node.origin, False, idle)
-    for step in plan.applied:
-        is_tasks = step.layer.kind == "Task" and not step.layer.library
-        if is_tasks or (step.when in own and not step.layer.reach):
-            is_own = is_only_heir and step.layer is plan.task.layer if is_tasks else own[step.when]
-            if step.patches.images:
-                yield Verdict(
-                    step.patches.images.origin, is_own, list(idle_entries(step.patches.images, written, plan))
-                )
-            for value, idle in undone_values(step.patches, outcome.objects) if rivals_in(step.patches) else ():
-                yield Verdict(value.origin, is_own, idle)
+    own = [layer for layer in plan.layers if layer.kind == "Task" and not layer.library]
+    for section in (*plan.sections_of(own), *named.values()):
+        idle, is_own = [], names_one_task(section) or (is_only_heir and section in plan.task.layer.sections)
+        if section.when in named and not names_one_task(section):
+            mentions = mentions_in(plan)
+            idle += (*override_faults(section, outcome), *unused(unmentioned(leaves(section.vars), mentions), mentions))
+        steps = [
+            step for step in plan.applied if step.patches.body.origin is section.body.origin and not step.layer.reach
+        ]
+        for step in steps:
+            idle += idle_entries(step.patches.images, written, plan) if step.patches.images else ()
+            idle += undone_values(step.patches, outcome.objects, workload_of(outcome))
+        if section.vars.fields and (suspects := vars_of_replaced_values(plan)):
+            idle += overridden_vars(section, outcome, suspects)
+        yield Verdict(section.body.origin, is_own, idle)

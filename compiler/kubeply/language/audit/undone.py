@@ -3,46 +3,68 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.fields import by_name, path_to
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import Node, Origin, Scalar, walk, without
+from kubeply.core.nodes import Map, Node, Origin, Scalar, measure, walk, without
 from kubeply.language.audit.losing import NEVER_WINS
-from kubeply.language.evaluate.patches import Patches, directive, removes, says_something
+from kubeply.language.evaluate.patches import Patches, Styling, directive, removes, says_something
 from kubeply.language.finish import Finished
+from kubeply.language.merge.drafts import Draft
 from kubeply.language.merge.history import writes_to
 from kubeply.language.merge.images import as_written
+from kubeply.language.merge.sites import Site
 
 _IDENTITY = frozenset(["apiVersion", "kind"])
+_ROLE_DEPTH = 4  # as of `{spec: {pytorchReplicaSpecs: {Worker: {replicas: 2}}}}`
 _ORDER = "within a layer, `pod`, `container`, roles, groups, `spec`, `patches` and `objects` apply in that order"
 
 
-@memoize
-def rivals_in(patches: Patches) -> Sequence[tuple[str, Node]]:
-    """The values whose key a later part also has, with another value. Most sections have none."""
-    parts = [part for part in _parts(patches) if part.fields]
+def _contested(patches: Patches, workload: Draft | None) -> Iterator[tuple[str, Node]]:
+    """The values that a later part may replace, told by their keys alone. Most sections have none."""
+    pods = workload.pods if workload else []
+    if patches.roles and pods:
+        yield from _under_every_pod(patches.general, [_above(patches, pod.site) for pod in pods])
+        for name, role in patches.roles.items():
+            if role.groups and (sites := [pod.site for pod in pods if pod.site.role.name == name]):
+                yield from _under_every_pod(role, [_above(patches, site)[1:] for site in sites])
+    bodies = [selector.body for selector in patches.selectors]
+    wholes = [each for each in patches.objects if bodies or (workload and each["kind"].text == workload.kind.name)]
+    # A `spec` reaches pods and roles only where it is deep, or where the kind has no pod template.
+    if not (bodies or wholes or measure(patches.spec)[2] >= _ROLE_DEPTH or any(pod.site.role.fields for pod in pods)):
+        return
     later: defaultdict[str, set[object]] = defaultdict(set)
-    found = []
-    for part in reversed(parts) if parts[1:] else ():
-        values = [(key, node, node.text if type(node) is Scalar else node) for key, node in _values(part)]
-        if "kind" not in part:  # nothing in its section replaces a whole object's values
-            found += [(key, node) for key, node, text in values if len(later[key]) > (text in later[key])]
-        for key, _, text in values:
-            later[key].add(text)
-    return found
-
-
-def _parts(patches: Patches) -> Iterator[Node]:
+    for part in (*wholes, *reversed(bodies), patches.spec):
+        values = list(_values(part))
+        yield from _differing(values, later) if "kind" not in part else ()  # nothing replaces a whole object's
+        for key, node in values:
+            later[key].add(node.text if type(node) is Scalar else node)
     roles = patches.roles.values()
-    yield patches.labels_and_annotations
     for styling in (patches.general, *roles, *(group for role in roles for group in role.groups.values())):
-        yield from (styling.pod, styling.container, styling.native)
-    yield patches.spec
-    yield from (selector.body for selector in patches.selectors)
-    yield from patches.objects
+        for part in (styling.pod, styling.container, styling.native):
+            yield from _differing(_values(part), later)
+    yield from _differing(_values(patches.labels_and_annotations), later)
+
+
+def _differing(values: Iterable[tuple[str, Node]], later: Mapping[str, set[object]]) -> list[tuple[str, Node]]:
+    return [(key, node) for key, node in values if key in later and later[key] != {node.text}]
+
+
+def _above(patches: Patches, site: Site) -> list[Styling]:
+    """The section's role and group for one pod."""
+    role = patches.roles.get(site.role.name)
+    return list(filter(None, [role, role.groups.get(site.group)])) if role else []
+
+
+def _under_every_pod(styling: Styling, by_pod: Sequence[Sequence[Styling]]) -> Iterator[tuple[str, Node]]:
+    for part in ("pod", "container", "native"):
+        lower: Node = getattr(styling, part)
+        for key in lower.fields:
+            if all(any(key in getattr(each, part).fields for each in above) for above in by_pod):
+                yield from _values(Map({key: lower[key]}, lower.origin))
 
 
 def _values(node: Node) -> Iterator[tuple[str, Node]]:
@@ -56,13 +78,13 @@ def _values(node: Node) -> Iterator[tuple[str, Node]]:
             yield key, child
 
 
-def undone_values(patches: Patches, objects: Sequence[Finished]) -> Iterator[tuple[Node, list[Finding]]]:
-    """Each of `rivals_in`, with a warning if it is undone."""
-    final = {as_written(node).origin for finished in objects for node in walk(finished.manifest)}
-    for key, value in rivals_in(patches):
+def undone_values(patches: Patches, objects: Sequence[Finished], workload: Draft | None) -> Iterator[Finding]:
+    final: set[Origin] = set()
+    for key, value in _contested(patches, workload):
+        final = final or {as_written(node).origin for finished in objects for node in walk(finished.manifest)}
         # A removal leaves no trace, and may have taken something from another object.
-        is_kept = any(node.origin in final for node in walk(value)) or (removes(value) and len(objects) > 1)
-        yield value, [] if is_kept else list(islice(_undoing(key, value, patches, objects), 1))
+        if not any(node.origin in final for node in walk(value)) and not (removes(value) and len(objects) > 1):
+            yield from islice(_undoing(key, value, patches, objects), 1)
 
 
 def _undoing(key: str, value: Node, patches: Patches, objects: Sequence[Finished]) -> Iterator[Finding]:

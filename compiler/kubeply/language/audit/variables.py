@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import cached_property
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, suggest
+from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest, suggest
 from kubeply.core.nodes import Node, walk, without
 from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.documents.parts import STYLING
@@ -45,23 +46,34 @@ def unused(variables: Iterable[Var], mentions: Set[Mention], is_error: bool = Fa
         yield report(node, f"no expression of the task mentions `vars.{name}`", help=help)
 
 
-def unused_in_project(layer: Layer, project_index: ProjectIndex, templates: Templates) -> Iterator[Finding]:
-    """An overlay's var is there to change something. Another layer's may be for tasks to come, unless it is a slip."""
-    sections = (section for section in layer.sections if not (section.when and section.when.task))
-    left = [var for section in sections for var in _stated_in(section)]
-    mentions: set[Mention] = set()
-    for other in project_index.documents.layers() if left else ():
-        if not (own := layer_mentions(other)) <= mentions:
-            mentions |= own
-            if not (left := unmentioned(left, own)):
-                return
-    known = sorted(".".join(mention) for mention in mentions)
-    for path, node in left:
-        name = ".".join(path)
-        guess = next((other for other in known if is_slip(name, other)), None)
-        if (guess or layer in project_index.overlay_layers) and not templates.any_mentions(path[0]):
-            help = suggest(guess) or did_you_mean(name, known) or "remove it"
-            yield codes.UNUSED_VAR.warning(node, f"no expression of the project mentions `vars.{name}`", help=help)
+class ProjectMentions:
+    """What all of a project's expressions mention. No more layers are read than it takes to find each var."""
+
+    def __init__(self, project_index: ProjectIndex, templates: Templates) -> None:
+        self._project_index = project_index
+        self._templates = templates
+        self._unread = iter(project_index.documents.layers())
+        self._mentions: set[Mention] = set()
+
+    def unused_in(self, layer: Layer) -> Iterator[Finding]:
+        """An overlay's var is there to change something. Another layer's may be for tasks to come, or a slip."""
+        sections = (section for section in layer.sections if not (section.when and section.when.task))
+        left = unmentioned((var for section in sections for var in _stated_in(section)), self._mentions)
+        while left and (other := next(self._unread, None)):
+            self._mentions |= layer_mentions(other)
+            left = unmentioned(left, layer_mentions(other))
+        for path, node in left:
+            name = ".".join(path)
+            guess = nearest(name, self._names)
+            is_told = is_slip(name, guess or "") or layer in self._project_index.overlay_layers
+            if is_told and not self._templates.any_mentions(path[0]):
+                message = f"no expression of the project mentions `vars.{name}`"
+                yield codes.UNUSED_VAR.warning(node, message, help=suggest(guess) or "remove it")
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        """Only once every layer is read."""
+        return frozenset(".".join(mention) for mention in self._mentions)
 
 
 def _stated_in(section: Section) -> Iterator[Var]:

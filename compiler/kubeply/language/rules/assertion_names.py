@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from kubeply.core.fields import Path
+from kubeply.core.memory import memoize
+from kubeply.core.nodes import Node
 from kubeply.kube.schema import ANY, Type, named_type
 from kubeply.language.documents.rule_syntax import PLAIN_TOTALS, TOTAL
+from kubeply.language.evaluate.expressions import split_text
 
 OF_OBJECTS = {
     "kind": "The workload's kind.",
@@ -18,6 +23,23 @@ OF_PODS = {
     "role": "Each pod's role; empty in a kind that has none.",
 }
 ASSERTION_NAMES = {TOTAL: "What all of the task's pods ask for together.", **OF_OBJECTS, **OF_PODS}
+
+
+class Reading(NamedTuple):
+    """A value that an assertion names, and the text that it is compared with, if any."""
+
+    path: Path
+    compared: Sequence[str]
+
+
+@memoize
+def readings_of(assertion: Node) -> list[Reading]:
+    """Raises one of `FAULTS` if it does not parse."""
+    from kubeply.language.evaluate import sandbox
+
+    sources = (part.source for part in split_text(assertion.text) if not isinstance(part, str))
+    with sandbox.parsing():
+        return [Reading(*each) for source in sources for each in sandbox.paths_in(sandbox.parse_expression(source))]
 
 
 def assertion_names(path: Sequence[str], spec: Type = ANY) -> Mapping[str, str]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding, describe
-from kubeply.core.fields import show_field
+from kubeply.core.diagnostics import Finding, describe, listing
+from kubeply.core.fields import follow, show_field
 from kubeply.core.nodes import NOWHERE, Map, Node, Scalar, node_of, vars_behind
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import label
@@ -16,7 +16,7 @@ from kubeply.language.documents.rule_syntax import PLAIN_TOTALS, TOTAL, Rule, is
 from kubeply.language.evaluate.expressions import names_in
 from kubeply.language.evaluate.operands import RUNNING, Fields, truth_of
 from kubeply.language.plan import Plan
-from kubeply.language.rules.assertion_names import OF_OBJECTS, OF_PODS
+from kubeply.language.rules.assertion_names import OF_OBJECTS, OF_PODS, readings_of
 from kubeply.language.rules.policies import cause_of, cause_of_total, unknown_total
 from kubeply.language.rules.totals import Total, Totals
 
@@ -87,6 +87,14 @@ def _noted(node: Node, name: str) -> Node:
     return node
 
 
+def _unset(rule: Rule, names: Mapping[str, Any]) -> list[str]:
+    """The fields that an assertion names and the manifest lacks."""
+    paths = (path for path, _ in readings_of(rule.assertion) if isinstance(names.get(str(path[0])), Fields))
+    return list(
+        dict.fromkeys(show_field(path) for path in paths if not follow(names[str(path[0])].node, path[1:]).is_set)
+    )
+
+
 def _judged(rule: Rule, totals: Totals, plan: Plan, names: Mapping[str, Any], subject: str) -> Iterator[Finding]:
     asked = _Asked(totals, plan)
     scope = plan.scope.with_names({TOTAL: Fields(Map(asked, rule.node.origin), TOTAL), **names})
@@ -95,7 +103,9 @@ def _judged(rule: Rule, totals: Totals, plan: Plan, names: Mapping[str, Any], su
     if unknown := next((total for total in asked.read.values() if total.unknown), None):
         yield unknown_total(rule, unknown, plan)
     elif scope.findings:
-        yield from (finding._replace(field=subject) for finding in scope.findings)
+        unset = _unset(rule, names) if names else []
+        help = f"set {listing(unset)}, or let the assertion do without, by `default` or `is defined`"
+        yield from (each._replace(field=subject, help=help if unset else each.help) for each in scope.findings)
     elif verdict is None:
         help = "compare it, as in `${{ vars.size <= 8 }}`"
         yield codes.EXPRESSION.error(
@@ -112,7 +122,8 @@ def _judged(rule: Rule, totals: Totals, plan: Plan, names: Mapping[str, Any], su
         yield codes.CONSTRAINT.error(
             cause_of(list(values.values()), plan),
             f"this breaks the assertion `{' '.join(expression.split())}`",
-            help="change one of its values, or ask the rule's owner",
+            help=(f"set {listing(unset)}, " if (unset := _unset(rule, names)) else "")
+            + "change one of its values, or ask the rule's owner",
             note=rule.why,
             also=[*also, ("the rule is", rule.node.origin)],
             field=subject,

@@ -99,7 +99,7 @@ class Totals:
         for manifest in self.manifests:
             lender = self._lender(manifest)
             is_pattern = manifest.kind.name.endswith(_PATTERNS)
-            if lender.is_set or manifest.kind.trait(Counting) or (manifest.pods and not is_pattern):
+            if manifest.kind.trait(Counting) or lender.is_set or (manifest.pods and not is_pattern):
                 near = self._world.neighbours(manifest)
                 known = list(dict.fromkeys([*own, *near]))
                 for pods in _borrowed(manifest, lender, known) if lender.is_set else at_once(manifest, known, size):
