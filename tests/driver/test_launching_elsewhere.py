@@ -14,7 +14,6 @@ PROJECT = """
     operators: {argo-workflows: 3.7.0}
     pod: {nodeSelector: {pool: batch}}
     images: {docker.io/*: {name: mirror.example.com/*}}
-    patches: [{kind: Workflow, spec: {serviceAccountName: runner}}]
     rules: [{field: container.image, notPattern: ".*:latest"}]
     ---
     @Task tune
@@ -125,6 +124,7 @@ def test_a_workflow_of_hera_gets_the_clusters_settings(project, form):
         "namespace": "launches",
         "labels": {"team": "ml", "kubeply.dev/run": "a", "kubeply.dev/task": "made"},
     }
-    assert made["spec"]["serviceAccountName"] == "runner"
     (step,) = (each for each in made["spec"]["templates"] if each["name"] == "say")
+    assert (step["nodeSelector"], step["metadata"]["labels"]["kubeply.dev/run"]) == ({"pool": "batch"}, "a")
+    assert step["container"]["image"] == "mirror.example.com/acme/a:1"
     assert step["container"]["command"] == ["echo", "{{inputs.parameters.word}}"]

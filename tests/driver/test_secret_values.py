@@ -126,6 +126,17 @@ def test_a_change_to_it_is_hidden_outside_the_secret_too(workspace, command):
     assert "--password=(hidden)" in run.stderr if command == "check" else "container.args" in run.stdout
 
 
+def test_check_hides_a_short_value_too(workspace):
+    workspace.layers(DB + TASK + "vars: {password: '4711'}\n").run("build")
+    said = workspace.layers(DB + TASK + "vars: {password: '4712'}\n").run("check").stderr
+    assert ("--password=(hidden)" in said, "=471" in said, ":471" in said, "/471" in said) == (
+        True,
+        False,
+        False,
+        False,
+    )
+
+
 def test_a_charts_value_that_reaches_a_secret_is_hidden(workspace):
     needs.program("helm")
     workspace.write("c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}")

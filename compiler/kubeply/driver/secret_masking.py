@@ -49,7 +49,7 @@ def without_values(diagnostic: Diagnostic, secrets: Secrets, unreadable: Sequenc
         return masked(words, [text for text in texts if text])
 
     notes = (_var_note(note, secrets) or mask(note) for note in diagnostic.notes)
-    notes = (_with_old_values_hidden(note) if is_drift else note for note in notes)
+    notes = (_with_old_values_hidden(_without_short(note, every)) if is_drift else note for note in notes)
     help = diagnostic.help if slip and texts and diagnostic.code != "param" else mask(diagnostic.help)
     return replace(
         diagnostic,
@@ -64,6 +64,15 @@ def without_values(diagnostic: Diagnostic, secrets: Secrets, unreadable: Sequenc
 def _var_note(note: str, secrets: Secrets) -> str:
     found = re.fullmatch(r"(?s)(`vars[^`]*` is )`.*`(, set at (.*))", note)
     return f"{found[1]}{HIDDEN}{found[2]}" if found and secrets.column(found[3]) is not None else ""
+
+
+def _without_short(difference: str, every: Sequence[Secrets]) -> str:
+    """A short text stands inside others by chance, so it counts only as a whole word, in a line that changes."""
+
+    def hidden(word: re.Match[str]) -> str:
+        return HIDDEN if any(word[0] in each.texts for each in every) else word[0]
+
+    return re.sub(r"(?m)^[-+].*", lambda line: re.sub(r"\w{3,}", hidden, line[0]), difference)
 
 
 def _stands_in(text: str, diagnostic: Diagnostic) -> bool:
