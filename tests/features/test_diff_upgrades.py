@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support.reviews import built, edit, reviewed, risks
+from support import needs
+from support.reviews import built, edit, places, reviewed, risks
 
 SYNCED = "@Cluster prod\nargocd: {destination: {name: prod}}\n---\n@Task up\nfrom: [_up.yaml]\n"
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -177,3 +178,20 @@ def test_a_helm_hook_is_made_afresh_and_never_pruned(workspace):
     assert upgraded(workspace, old, new)["risks"] == []
     edit(workspace, "argocd: {destination: {name: prod}}\n", "")
     assert risks(reviewed(workspace))["immutable"] == ["Job/migrate"]  # kubectl knows no hooks
+
+
+def test_a_change_in_a_charts_output_is_traced_to_the_edited_value(workspace):
+    needs.program("helm")
+    workspace.write("chart/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
+    workspace.write("chart/values.yaml", "{tag: a, level: info}")
+    web = deployment("web", "acme/web:{{ .Values.tag }}", args=["--level={{ .Values.level }}"])
+    workspace.write("chart/templates/web.yaml", json.dumps(web, indent=1))
+    built(
+        workspace,
+        "@Task web\nchart:\n  path: ../chart\n  values:\n    tag: b # TAG\n    level: warn # LEVEL\n",
+        in_git=True,
+    )
+    edit(workspace, "tag: b", "tag: c")
+    edit(workspace, "level: warn", "level: debug")
+    causes = {each["field"]: places(each["causes"]) for each in reviewed(workspace)["changes"]}
+    assert causes == {"container.image": [workspace.place("TAG")], "container.args": [workspace.place("LEVEL")]}

@@ -60,6 +60,8 @@ _DERIVED = (
     *(".names.listKind", ".names.singular", ".behavior.scaleUp", ".behavior.scaleDown", ".spec.metrics"),
     *(".volumeClaimTemplates.status", ".spec.restartPolicy", ".limits.default", ".limits.defaultRequest"),
     *(".limitResponse.queuing", ".lendablePercent", ".nominalConcurrencyShares", ".matchingPrecedence", ".spec.exempt"),
+    *(".iscsiInterface", ".azureDisk.cachingMode", ".azureDisk.fsType", ".azureDisk.kind", ".rbd.pool", ".rbd.user"),
+    *(".rbd.keyring", ".scaleIO.storageMode", ".scaleIO.fsType"),
     *(".grpc.service", ".onPodConditions.status", ".ports.name", ".labels.kubernetes.io/metadata.name"),
 )
 # Go leaves these out when they are false or 0. Any other such value is a pointer's, and so means something.

@@ -14,8 +14,14 @@ from kubeply.kube.schema import ANY, Type
 
 _OF_METADATA = ("name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences")
 # What the tools that apply an object add to it.
-_BOOKKEEPING = ("kubectl.kubernetes.io/last-", "kubectl.kubernetes.io/restartedAt", "argocd.argoproj.io/tracking-id")
-_BOOKKEEPING += ("argocd.argoproj.io/installation-id", "argocd.argoproj.io/instance", "kubernetes.io/change-cause")
+_BOOKKEEPING = (
+    "kubectl.kubernetes.io/last-",
+    "kubectl.kubernetes.io/restartedAt",
+    "argocd.argoproj.io/tracking-id",
+    "argocd.argoproj.io/installation-id",
+    "argocd.argoproj.io/instance",
+    "kubernetes.io/change-cause",
+)
 _TRACKING_LABEL = ("metadata", "labels", "app.kubernetes.io/instance")
 
 

@@ -69,13 +69,15 @@ class Causes:
         if not self.edits:
             traced = source.trace(written) if source.trace and written is not None and not self.commit else None
             return cause_at(traced or source.stated)._replace(note=source.name)
-        texts = " ".join(part.text for part in walk(written)) if written is not None else ""
+        words = _clues((), written) if written is not None else frozenset()
         values = [part for part in walk(plan.chart.values) if part.text] if plan.chart else []
         version = [plan.chart.settings.node["version"]] if plan.chart else []
-        for node in (*(each for each in values if each.text in texts), *version, *values):
+        # Where a chart in the project was itself edited, that may be the cause of anything.
+        is_rewritten = any(name.endswith(("/Chart.yaml", source.name.partition("/")[2])) for name in self.edits)
+        for node in (*(each for each in values if each.text in words), *version, *([] if is_rewritten else values)):
             if line := next(filter(self._is_edited, lines_behind(node)), None):
                 return line._replace(note=source.name)
-        return None if written is None else cause_at(written.origin)
+        return cause_at(written.origin) if written is not None else None
 
     def of_file(self, key: str) -> Cause | None:
         """The edit to a file that a ConfigMap holds under `key`."""

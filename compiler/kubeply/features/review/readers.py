@@ -47,9 +47,9 @@ def note_lagging_readers(comparisons: Sequence[Comparison]) -> None:
         return
     readers: defaultdict[tuple[str, ObjectId], list[Reached]] = defaultdict(list)
     for each in comparisons:
-        for config, reader in each.reads:
+        for read, reader in each.reads:
             if reader.object not in each.restarted:
-                readers[reader.cluster, config].append(reader)
+                readers[reader.cluster, read].append(reader)
     for each in comparisons:
         for config in each.edited_configs:
             if lagging := readers[config.cluster, config.object]:

@@ -25,8 +25,19 @@ _PLACEMENT = (
     ("PriorityClass", ("priorityClassName",)),
     ("RuntimeClass|runtime handler", ("runtimeClassName",)),
 )
-_PRIVILEGES = ("privileged", "hostNetwork", "hostPID", "hostIPC", "hostPath", "hostPort", "capabilities", "runAsUser")
-_PRIVILEGES += ("runAsNonRoot", "allowPrivilegeEscalation", "seccompProfile")
+_PRIVILEGES = (
+    "privileged",
+    "hostNetwork",
+    "hostPID",
+    "hostIPC",
+    "hostPath",
+    "hostPort",
+    "capabilities",
+    "runAsUser",
+    "runAsNonRoot",
+    "allowPrivilegeEscalation",
+    "seccompProfile",
+)
 _NAMING = ("name", "secretName", "claimName")
 
 

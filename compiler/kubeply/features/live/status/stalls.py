@@ -10,6 +10,7 @@ from kubeply.features.live.status.blaming import amount_of, spoken_of
 from kubeply.features.live.status.model import NOT_RUNNING, Fault
 from kubeply.features.live.status.owners import Owned, live_pods_of, time_of
 from kubeply.features.live.steering import is_queued
+from kubeply.kube.counting import pod_sets
 from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
 
@@ -18,6 +19,8 @@ _STARTING = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
 _UNSTARTABLE = ("StartError", "ContainerCannotRun")
 _MOUNTING = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
 _QUEUE_KINDS = ("Workload", "PodGroup")
+# Conditions that are False while all is well.
+_ALARMS = "Suspend|Fail|Degraded|Restart|Evicted|Stopped|Progress|Complete|Succeeded|Finished|Error|Stalled|Paused"
 _HOLDS = {("QuotaReserved", "False"), ("Admitted", "False"), ("Evicted", "True"), ("Unschedulable", "True")}
 
 
@@ -174,6 +177,7 @@ def operator_faults(
 ) -> Iterator[Fault]:
     """What the workload's controller says, the gravest first. It often only echoes a pod's fault."""
     live, spec = tree[0], manifest.spec
+    is_stopped = bool(sets := pod_sets(manifest)) and all(each.is_suspended for each in sets)
     for each in (each for each in tree if each["kind"].text != "Pod" and (each is live or is_short)):
         status, group = each["status"], each["apiVersion"].text.rpartition("/")[0]
         conditions = [
@@ -185,9 +189,10 @@ def operator_faults(
             keys = {"DeadlineExceeded": "activeDeadlineSeconds", "BackoffLimitExceeded": "backoffLimit"}
             limit = next((spec[key] or spec["runPolicy"][key] for word, key in keys.items() if word in said), ABSENT)
             yield _of_object("has failed, or is held" if not conditions else "has failed", said, manifest, pods, limit)
-    for condition in live["status"]["conditions"]:
+    for condition in live["status"]["conditions"] if not is_stopped else ():
         is_grave = condition["reason"].text == "ProgressDeadlineExceeded" or condition["type"].text == "Ready"
         is_telling = is_short and "." in manifest.kind.group and condition["message"]
+        is_telling = is_telling and not re.search(_ALARMS, condition["type"].text)
         if (
             condition["status"].text == "False"
             and _words(condition)
