@@ -43,17 +43,21 @@ def test_in_the_example_platform(tmp_path):
     files = [path for path in sorted((tmp_path / "profiles").rglob("*.yaml")) if "/_" not in path.as_posix()]
     slips = [(path, slip) for path in files for slip in slips_in(path.read_text(), random)]
     assert len(slips) > 500
-    silent = []
-    for path, slip in random.sample(slips, min(len(slips), 12 * EFFORT)):
+
+    def is_silent(path, changed):
         text, name = path.read_text(), path.relative_to(tmp_path).as_posix()
         own = [each for each in before[0] if f" from {name}." in each[1].partition("\n")[0]]
-        tasks = sorted({Path(golden).stem for golden, _ in own}) or None
-        path.write_text(slip.text)
+        tasks = sorted({Path(golden).stem for golden, _ in own})
+        path.write_text(changed)
         # Most slips show in the file's own tasks, which are quicker to compile.
-        if result_of(tmp_path, tasks) == (own if tasks else before[0], set()) and result_of(tmp_path) == before:
-            silent.append(f"{path.name} {slip}")
+        is_same = (not tasks or result_of(tmp_path, tasks) == (own, set())) and result_of(tmp_path) == before
         path.write_text(text)
-    assert unexcused(silent) == []
+        return is_same
+
+    chosen = random.sample(slips, min(len(slips), 12 * EFFORT))
+    for path in sorted({path for path, _ in chosen})[: 2 * EFFORT]:
+        assert is_silent(path, path.read_text() + "# A comment, to show that silence can be found.\n"), path
+    assert unexcused(f"{path.name} {slip}" for path, slip in chosen if is_silent(path, slip.text)) == []
 
 
 @pytest.mark.parametrize("place", ["task", "overlay", "setting"])

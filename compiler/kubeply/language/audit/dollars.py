@@ -24,9 +24,11 @@ _SLIP = rf"(?:(?<![$\{{])\{{\{{[^{{}}\n]{{0,200}}?|\$[{{(]\s*)(?P<name>{_NAME})"
 def missing_dollars(section: Section) -> Iterator[Finding]:
     if not _may_have_any(section.body.origin.source):
         return
+    # An ApplicationSet's own generators give it names such as `cluster.name`.
+    theirs = {node for each in section.body["objects"] if each["kind"].text == "ApplicationSet" for node in walk(each)}
     for part in (section.body, section.vars, section.workload_name):
         for node in walk(part):
-            if slip := re.search(_SLIP, node.text):
+            if node not in theirs and (slip := re.search(_SLIP, node.text)):
                 message = f"this is plain text, so `{slip['name']}` is not filled in"
                 yield NOT_AN_EXPRESSION.warning(node, message, help=f"write `${{{{ {slip['name']} }}}}`")
 
