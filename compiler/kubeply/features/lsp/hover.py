@@ -8,21 +8,18 @@ from contextlib import suppress
 
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Match, Path, show_field
-from kubeply.core.nodes import Node, vars_behind, walk
 from kubeply.driver.compiler import Compiler
 from kubeply.features.explaining import Answer, explain
 from kubeply.features.lsp.context import plans_on
 from kubeply.features.lsp.names import VAR
 from kubeply.features.lsp.text import Document, Keys, Token
 from kubeply.language.documents.models import BODY_KEYS
-from kubeply.language.evaluate.expressions import mentions_of
 from kubeply.language.plan import Plan
 from kubeply.language.rules.subjects import Outcome
 
 _MOST_TASKS = 3
 _MOST_LINES = 12
 _WIDEST = 80
-_HIDDEN = "(hidden: it goes into a Secret)"
 _ITEM_KEYS = ("groupName", "mountPath", "name")
 
 
@@ -32,13 +29,12 @@ def hover(compiler: Compiler, file: str, document: Document, line: int, column: 
     if token is None or not (fields := _fields(document, token, line, column)):
         return ""
     tasks = plans_on(compiler, file, document, _MOST_TASKS + 1)
-    secret_vars = _secret_vars(compiler)
     told: dict[str, list[str]] = {}
     blocks = []
     for plan in (plan for plans in tasks[:_MOST_TASKS] for plan in plans):
         blocks += _param(plan, fields[0])
         if outcome := compiler.pipeline.outcome(plan.task, plan.cluster):
-            story = "\n".join(_story(outcome, fields, secret_vars | _vars_behind_secrets(outcome)))
+            story = "\n".join(_story(outcome, fields))
             told.setdefault(story, []).append(f"{plan.cluster.name}/{plan.task.name}")
     blocks += (f"# {', '.join(where)}\n{story}" for story, where in told.items() if story)
     if not blocks:
@@ -102,23 +98,23 @@ def _param(plan: Plan, field: Path) -> list[str]:
     return [f"param {param.name}: {param.takes}\n{param.doc}".rstrip()] if param else []
 
 
-def _story(outcome: Outcome, fields: Sequence[Path], secret_vars: set[str]) -> Iterator[str]:
+def _story(outcome: Outcome, fields: Sequence[Path]) -> Iterator[str]:
     for field in fields:
         with suppress(CompileError):
             answers = explain(outcome, show_field(field), ()).answers
             for answer in answers:
-                yield from _lines(answer, _is_secret(answer, field, secret_vars), names_pods=len(answers) > 1)
+                yield from _lines(answer, names_pods=len(answers) > 1)
             return
 
 
-def _lines(answer: Answer, is_secret: bool, names_pods: bool) -> Iterator[str]:
+def _lines(answer: Answer, names_pods: bool) -> Iterator[str]:
     def short(text: str) -> str:
-        return "" if is_secret else text if len(text) <= _WIDEST else text[: _WIDEST - 3] + "..."
+        return text if len(text) <= _WIDEST else text[: _WIDEST - 3] + "..."
 
-    lines = [_HIDDEN] if is_secret and answer.value else answer.value.split("\n")
+    lines = answer.value.split("\n")
     where = f"  in {', '.join(answer.subjects)}" if names_pods else ""
     if len(lines) == 1:
-        yield (f"{answer.field} = {short(lines[0]) or lines[0]}" if lines[0] else f"{answer.field} is not set") + where
+        yield (f"{answer.field} = {short(lines[0])}" if lines[0] else f"{answer.field} is not set") + where
     else:
         yield f"{answer.field} ={where}"
         yield from (f"    {short(text)}" for text in lines[:_MOST_LINES])
@@ -127,38 +123,6 @@ def _lines(answer: Answer, is_secret: bool, names_pods: bool) -> Iterator[str]:
     for writer in reversed(answer.writers):
         yield f"  {writer.verdict:10}  {writer.layer:{layer_width}}  {writer.place}  {short(writer.value)}".rstrip()
         yield from [f"{' ' * 14}when {writer.condition}"] * bool(writer.condition)
-        for variable in () if is_secret else writer.variables:
+        for variable in writer.variables:
             yield f"{' ' * 14}{variable.name} = {short(variable.value)}  {variable.place}"
     yield from (f"  rule: {rule}" for rule in answer.rules)
-
-
-def _is_secret(answer: Answer, field: Path, secret_vars: set[str]) -> bool:
-    if any(subject.startswith("Secret/") for subject in answer.subjects):
-        return field[2:3] not in (("metadata",), ("type",), ("kind",), ("apiVersion",)) and field[0] == "objects"
-    read = {variable.name.split(".")[1] for writer in answer.writers for variable in writer.variables}
-    own = ({str(field[1])} if field[1:] else secret_vars) if field[0] == "vars" else set()
-    return not secret_vars.isdisjoint(read | own)
-
-
-def _contents(manifest: Node) -> list[Node]:
-    return [manifest["data"], manifest["stringData"]] if manifest["kind"].text == "Secret" else []
-
-
-def _secret_vars(compiler: Compiler) -> set[str]:
-    """The vars that go into a Secret of any task, directly or through other vars."""
-    sections = [section for layer in compiler.project_index.documents.layers() for section in layer.sections]
-    stated = (each for section in sections for key in ("objects", "patches") for each in section.body[key].items)
-    pending = [node for manifest in stated for node in _contents(manifest)]
-    names: set[str] = set()
-    for node in pending:
-        for name in {mention[0] for mention in mentions_of(node) if mention} - names:
-            names.add(name)
-            pending += (section.vars[name] for section in sections if name in section.vars)
-    return names
-
-
-def _vars_behind_secrets(outcome: Outcome) -> set[str]:
-    """Those of a Secret that a template or an expression made."""
-    values = (node for each in outcome.objects for content in _contents(each.manifest) for node in walk(content))
-    secrets = (each.manifest for each in outcome.objects if _contents(each.manifest))
-    return {name.split(".")[1] for node in (*values, *secrets) for name, _ in vars_behind(node.origin)}
