@@ -186,6 +186,7 @@ def test_references(editor, word, found):
         ('@Profile p\nrules:\n  - assert: "${{ ‸\n', {"total", "pod", "vars"}, set()),
         ('@Profile p\nrules:\n  - assert: "${{ pod.securityContext.‸\n', {"runAsUser"}, {"total"}),
         (TASK + '  args: ["${{ ‸\n', {"vars"}, {"total"}),
+        ("@Task web\nchart:\n  ‸\n", {"repo", "valueFiles"}, {"image"}),
         ("@Task web\ntype: ‸\n", {"Job", "RayJob"}, set()),
         ("@Task web\nroles:\n  ‸\ntype: RayJob\n", {"head", "worker", "submitter"}, {"master"}),
         ("@Task web\ntype: RayJob\nroles:\n  worker:\n    ‸\n", {"groups", "maxReplicas", "container"}, set()),

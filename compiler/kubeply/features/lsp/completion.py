@@ -124,6 +124,8 @@ class _Completer:
                 return _of_model(RuleModel)
             case ("params", str()):
                 return _of_model(models.ParamModel)
+            case ("chart",):
+                return _of_model(models.ChartModel)
             case ("argocd",):
                 return _of_model(models.ArgoCDModel)
             case ("vars" | "params" | "matrix",):
