@@ -128,7 +128,9 @@ CASES = {
         "hostname", ["a", "A-b.example.com", "bücher.de"], ["", "my-host", "a_b", "-a", "a..b", "a" * 64]
     ),
     "uri": formatted(
-        "uri", ["https://a:1/b?c#d", "/a b", "s3://a", "urn:a:b"], ["", "a/b", "http://a b", "http://a:b/", "/%zz"]
+        "uri",
+        ["https://a:1/b?c#d", "/a b", "s3://a", "urn:a:b", "//a b", "a:/b c"],
+        ["", "a/b", "http://a b", "http://a:b/", "/%zz"],
     ),
     "email": formatted("email", ["a@b", "A <a@example.com>"], ["a", "@b", "a@"]),
     "uuid": formatted("uuid", [UUID, UUID.upper().replace("-", "")], [UUID[1:]]),
@@ -230,6 +232,9 @@ CASES = {
         ["a"],
         ["b"],
     ),
+    "noDigits": rule(TEXT, "quantity(self) == quantity('0')", ["m", "+", "."], ["1", ""]),
+    "mended": rule(TEXT, "semver(self, true) == semver('1.0.0')", ["v1", "1.0", "01.0.0"], ["1.1", "1.0.0.0"]),
+    "emptyMatches": rule(TEXT, "self.findAll('b*') == ['', 'b', '']", ["abc"], ["ab", "abbc"]),
     "named": rule(TEXT, "!format.dns1123Label().validate(self).hasValue()", ["a-b"], ["a.b", "a-"]),
     "byName": rule(TEXT, "!format.named('dns1035LabelPrefix').value().validate(self).hasValue()", ["a-"], ["1a", "A"]),
     "semver": rule(
