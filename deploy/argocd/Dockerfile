@@ -1,5 +1,5 @@
 # The sidecar of Argo CD's repo server. Build it from the top of the repository:
-#   docker build --file deploy/argocd/Dockerfile --tag registry.example.com/kubeply-argocd:0.1.0 .
+#   docker build --file deploy/argocd/Dockerfile --tag registry.example.com/kubeply-argocd:0.2.0 .
 FROM python:3.12-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./

@@ -9,7 +9,7 @@ spec:
     spec:
       containers:
         - name: kubeply
-          image: registry.example.com/kubeply-argocd:0.1.0
+          image: registry.example.com/kubeply-argocd:0.2.0
           command: [/var/run/argocd/argocd-cmp-server]
           securityContext:
             runAsNonRoot: true

@@ -211,7 +211,12 @@ def _disagreement(folder: Folder, path: tuple[str, ...], sides: list[tuple[Node,
     finding = ARGOCD_FOLDER.error(
         place(own, outcome),
         f"the tasks `{task}` and `{rival}` share a folder, and so one Application, but differ in `{field}`",
-        also=[(f"`{rival}` has {has}" + ("," if is_written(other) else " by default; see"), place(other, its_outcome))],
+        also=[
+            (
+                f"`{rival}` has {has}" + (", set" if is_written(other) else ", and joins the folder"),
+                place(other, its_outcome),
+            )
+        ],
         help="set it in a Profile that all the folder's tasks use, or give one of them another `folder`",
     )
     return diagnose(finding, affects=f"{folder.cluster.name}/{task}")
@@ -236,7 +241,7 @@ def order_faults(folder: Folder, recompile: Recompile) -> Iterator[Diagnostic]:
             f"in {'the same' if giver.wave == folder.wave else 'a later'} wave",
             also=[
                 (
-                    f"that folder's wave is {giver.wave}; see",
+                    f"it comes in wave {giver.wave}, by the layer",
                     giving.plan.task.origin if wave.source.is_shipped else wave,
                 )
             ],
