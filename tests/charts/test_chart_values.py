@@ -179,7 +179,7 @@ def test_what_a_chart_is_told_of_its_cluster(workspace):
         return f'.Capabilities.APIVersions.Has "{name}"'
 
     asked = {"ray": "ray.io/v1/RayJob", "crd": "a.example.com/v1/Pool", "more": "b.io/v1", "core": "apps/v1/Deployment"}
-    asked |= {"unserved": "a.example.com/v2", "other": "kubeflow.org/v1", "newer": "resource.k8s.io/v1"}
+    asked |= {"unserved": "a.example.com/v2", "other": "kubeflow.org/v1", "newer": "resource.k8s.io/v1/DeviceClass"}
     facts = {"kube": ".Capabilities.KubeVersion.Minor", "name": ".Release.Name", "namespace": ".Release.Namespace"}
     write_chart(workspace, c=config_map(**facts, **{key: has(name) for key, name in asked.items()}))
     versions = [{"name": "v1", "served": True}, {"name": "v2", "served": False}]
