@@ -13,9 +13,9 @@ def test_a_project_is_freed_without_the_collector(workspace):
     try:
         project = kubeply.Project(workspace.root)
         project.compile()
-        library = project._compiler.project_index.library
-        parts = [weakref.ref(each) for each in (library, library.profiles["p"])]
-        del project, library
+        documents = project._compiler.project_index.documents
+        parts = [weakref.ref(each) for each in (documents, documents.profiles["p"])]
+        del project, documents
         assert [part() for part in parts] == [None, None]
     finally:
         gc.enable()

@@ -97,7 +97,7 @@ def test_a_faulty_inventory_is_an_error_at_its_own_line(project, text, code):
     assert set(workspace.run("lint", "-", "--inventory", "profiles/_held.yaml", input=HELD).faults) == wanted
 
 
-def diagnostics(root, tasks=(), jobs=1):
+def diagnostics(root, tasks=None, jobs=1):
     try:
         return kubeply.Project(root, jobs=jobs).compile(tasks).diagnostics
     except kubeply.KubeplyError as error:
