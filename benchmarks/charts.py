@@ -54,7 +54,8 @@ def measure(scratch, folder, runs):
     def verify(outputs):
         for chart, printed in zip(charts, outputs, strict=False):
             first, *others = (ours / f"golden/{cluster}/{chart.name}.yaml" for cluster in fleet.CLUSTERS)
-            if _essence(first) != _essence(printed) or any(each.read_bytes() != first.read_bytes() for each in others):
+            bodies = {each.read_bytes().partition(b"\n")[2] for each in (first, *others)}  # less the header
+            if len(bodies) > 1 or _essence(first) != _essence(printed):
                 raise fleet.WrongOutput(f"kubeply's objects for {chart.name} are not Helm's")
 
     what = f"{len(charts)} charts on {len(fleet.CLUSTERS)} clusters"
