@@ -27,6 +27,15 @@ def apiserver(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """All tests share one, so that a result which is wrongly taken for another project's shows."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KUBEPLY_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("KUBEPLY_NO_CACHE", raising=False)
+        yield
+
+
 @pytest.fixture
 def workspace(tmp_path):
     return Workspace(tmp_path.resolve())

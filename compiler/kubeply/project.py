@@ -11,13 +11,13 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, KubeplyError
 from kubeply.core.nodes import COMMAND_LINE, node_of
 from kubeply.driver.golden_sync import check_golden, update_golden
+from kubeply.driver.opening import open_project
 from kubeply.driver.report import collate, diagnosed, failure, refusals
 from kubeply.driver.results import Build, Compilation
 from kubeply.driver.root import find_root
-from kubeply.language.documents.ahead import reading_ahead
 
 if TYPE_CHECKING:
-    from kubeply.driver.compiler import Compiler, Progress
+    from kubeply.driver.compiler import Progress
     from kubeply.features.argocd import Applications
     from kubeply.features.explaining import Explanation
     from kubeply.features.fitting import Fit
@@ -37,7 +37,7 @@ class Project:
 
     Methods raise `KubeplyError` on any error or, if the project is `strict`, on any warning. `tasks` are names or
     globs; with none given, all. `jobs` is the number of processes, by default one for each core on large builds.
-    `on_progress` is told how many tasks are done, and of how many.
+    `on_progress` is told how many tasks are done, and of how many. Without `cache`, none on disk is read or written.
     """
 
     def __init__(
@@ -47,9 +47,10 @@ class Project:
         strict: bool = False,
         jobs: int | None = None,
         on_progress: Progress | None = None,
+        cache: bool = True,
     ) -> None:
         self.root = find_root(root)
-        self._compiler = _compiler_for(self.root, strict, jobs, on_progress)
+        self._compiler = open_project(self.root, strict, jobs, on_progress, cache=cache)
 
     @property
     def clusters(self) -> list[str]:
@@ -231,7 +232,9 @@ class Project:
 
     def _read_again(self) -> None:
         old = self._compiler
-        self._compiler = _compiler_for(self.root, old.strict, old.jobs, old.on_progress)
+        self._compiler = open_project(
+            self.root, old.strict, old.jobs, old.on_progress, cache=bool(old.pipeline.cache.store)
+        )
 
     def applications(
         self,
@@ -255,11 +258,3 @@ def _chosen(tasks: Tasks) -> Sequence[str]:
         help = "to choose all, leave `tasks` out or pass `None`"
         raise failure(codes.UNKNOWN_REFERENCE.error(COMMAND_LINE, "`tasks` is empty, so it matches no task", help=help))
     return names
-
-
-def _compiler_for(root: str, strict: bool, jobs: int | None, on_progress: Progress | None) -> Compiler:
-    with reading_ahead(root, jobs) as wait:
-        from kubeply.driver.compiler import Compiler  # only now, since other processes can parse meanwhile
-
-        parsed = wait()
-    return Compiler(root, strict, jobs, on_progress, parsed=parsed)

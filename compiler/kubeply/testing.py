@@ -16,9 +16,9 @@ from syrupy.extensions.base import AbstractSyrupyExtension
 
 from kubeply.cli.reporting import Reporter
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
-from kubeply.driver.compiler import Compiler
 from kubeply.driver.golden import GOLDEN, Extent, FileChange, Golden, drift, slot_of
 from kubeply.driver.golden_sync import for_files
+from kubeply.driver.opening import open_project
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.driver.results import Rendering
 from kubeply.driver.root import find_root
@@ -59,7 +59,7 @@ class _Suite:
         self.strays: Sequence[Diagnostic] = ()
         self.errors: Sequence[Diagnostic] = ()
         try:
-            compiler = self.compiler = Compiler(find_root(self.root), strict)
+            compiler = self.compiler = open_project(find_root(self.root), strict)
             compilation = compiler.compile(*compiler.select(None, None))
             renderings = compilation.files
             self.renderings = {f"{each.cluster}/{each.task}": each for each in renderings}

@@ -119,12 +119,8 @@ def test_after_any_edits_it_equals_a_build_from_cold(project, seed):
             outcome(lambda: next(iter(engine.build()), None))  # a build that a newer edit cuts short
             continue
         result = outcome(lambda: in_step([engine.build()])[0])
+        assert result == outcome(lambda: kubeply.Project(project.root, cache=False).compile()), (step, name)
         assert result == outcome(lambda: kubeply.Project(project.root).compile()), (step, name)
-        cold = Engine(str(project.root))
-        outcome(lambda: in_step([cold.build()]))  # noqa: B023
-        assert {name: kept.result.renderings for name, kept in engine.kept.items()} == {
-            name: kept.result.renderings for name, kept in cold.kept.items()
-        }, (step, name)
         built += 1
     assert built > 20
 
@@ -141,7 +137,7 @@ def test_after_any_edits_it_equals_a_build_from_cold(project, seed):
     ],
 )
 def test_only_what_an_edit_reaches_is_compiled(project, name, text, compiled):
-    engine = Engine(str(project.root))
+    engine = Engine(str(project.root), cache=False)
     assert not in_step([engine.build()])[0].diagnostics
     project.write(name, text)
     assert engine.refresh(disk=True)

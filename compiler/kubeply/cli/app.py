@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from kubeply import __version__
+from kubeply.cli.options import with_no_cache
 
 # Each command's module, in the order of `--help`. It has a function or `typer.Typer` called NAME_command.
 COMMANDS = {
@@ -64,5 +65,5 @@ def make_app(first_argument: str = "") -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name)(with_no_cache(command))
     return app

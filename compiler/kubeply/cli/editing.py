@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kubeply import __version__
-from kubeply.cli.options import DiagnosticsFormat
+from kubeply.cli.options import USES_CACHE, DiagnosticsFormat
 from kubeply.cli.reporting import Reporter
 from kubeply.cli.terminal import count
 
@@ -61,7 +61,7 @@ def build_on_each_save(
         for _ in saves(root, reads=reads):
             if engine and not engine.refresh(disk=True):
                 continue
-            engine = engine or Engine(root, tasks, cluster, strict=strict)
+            engine = engine or Engine(root, tasks, cluster, strict=strict, cache=USES_CACHE.get())
             build = None
             with Reporter(diagnostics) as reporter:
                 reporter.root = root

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable
+from contextvars import ContextVar
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -49,3 +53,27 @@ Jobs = Annotated[
     int | None,
     typer.Option("--jobs", "-j", min=1, metavar="N", help="Processes to use. By default, one a core on large builds."),
 ]
+
+
+USES_CACHE = ContextVar("uses_cache", default=True)
+_NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")]
+
+
+def with_no_cache(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives `--no-cache` to a command that reads a project."""
+
+    @wraps(command)
+    def run(no_cache: bool, **arguments: Any) -> None:
+        token = USES_CACHE.set(not no_cache)
+        try:
+            command(**arguments)
+        finally:
+            USES_CACHE.reset(token)
+
+    signature = inspect.signature(command)
+    if "directory" not in signature.parameters:
+        return command
+    option = inspect.Parameter("no_cache", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=False, annotation=_NoCache)
+    run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), option])  # type: ignore[attr-defined]
+    run.__annotations__ = {**command.__annotations__, "no_cache": _NoCache}
+    return run

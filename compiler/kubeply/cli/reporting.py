@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from kubeply.cli.options import DiagnosticsFormat
+from kubeply.cli.options import USES_CACHE, DiagnosticsFormat
 from kubeply.cli.terminal import Painter, ProgressBar, count, visible
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
 
@@ -36,7 +36,7 @@ class Reporter:
     def project(self, directory: Path | None, *, strict: bool = False, jobs: int | None = None) -> Project:
         from kubeply.project import Project
 
-        project = Project(directory, strict=strict, jobs=jobs, on_progress=self.progress)
+        project = Project(directory, strict=strict, jobs=jobs, on_progress=self.progress, cache=USES_CACHE.get())
         self.root = project.root
         return project
 

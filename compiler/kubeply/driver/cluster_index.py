@@ -7,51 +7,57 @@ judges again only the tasks that asked something which another task answers.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from kubeply.checks.cluster import World, check_in_world
-from kubeply.checks.cluster.index import Index, Key, Postings, Question
+from kubeply.checks.cluster.index import Index, Key, Question
 from kubeply.checks.cluster.world import GAP
 from kubeply.checks.placeholders import less_placeholders
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import Node
+from kubeply.core.reads import Read, remember
 from kubeply.driver.blame import blame
 from kubeply.driver.foreign_secrets import without_chart_secrets
 from kubeply.driver.report import not_allowed
-from kubeply.driver.worlds import manifests_of
+from kubeply.driver.task_store import ANYTHING, Asked, Holding, TaskStore
+from kubeply.driver.worlds import Worlds, manifests_of
 from kubeply.kube.manifest import Manifest
+from kubeply.language.project_index import Cluster
 from kubeply.language.rules import judge_whole_task
 from kubeply.language.rules.subjects import Outcome
 
-_ANYTHING = ((GAP.space, ""),)
+
+class Verdict(NamedTuple):
+    """What the checks that see other objects say of one task."""
+
+    diagnostics: tuple[Diagnostic, ...] = ()
+    asked: Asked = frozenset()
+    version: int = 0  # of the answers that it was given
 
 
 class TaskSummary(NamedTuple):
     """One task on one cluster, as far as it can be judged without the others."""
 
-    keys: Collection[Key]  # empty for a manual task, which no other sees
-    asked: frozenset[Question] = frozenset()
-    diagnostics: Sequence[Diagnostic] = ()
+    keys: tuple[Key, ...]  # empty for a manual task, which no other sees
+    verdict: Verdict = Verdict()
+    version: str = ""  # it changes whenever the task's objects may have
 
 
-def keys_of(outcome: Outcome | None) -> Collection[Key]:
-    manifests = manifests_of(outcome)
-    return _ANYTHING if outcome is None or manifests is None else Index(manifests, outcome.plan.cluster.target).keys
-
-
-def summary_of(outcome: Outcome | None, is_manual: bool, base_objects: World) -> TaskSummary:
+def summary_of(outcome: Outcome | None, is_manual: bool, worlds: Worlds) -> TaskSummary:
     manifests = manifests_of(outcome)
     if outcome is None or manifests is None:
-        return TaskSummary(() if is_manual else _ANYTHING)
-    index = Index(manifests, outcome.plan.cluster.target)
-    world = World(index, base_objects)
-    diagnostics = _verdicts(outcome, manifests, world)
-    return TaskSummary(() if is_manual else tuple(index.keys), _same(frozenset(world.asked)), diagnostics)
+        return TaskSummary(() if is_manual else ANYTHING)
+    cluster = outcome.plan.cluster
+    index = Index(manifests, cluster.target)
+    world = World(index, worlds.base_objects(cluster))
+    diagnostics, asked = tuple(_verdicts(outcome, manifests, world)), _same(frozenset(world.asked))
+    return TaskSummary(
+        () if is_manual else tuple(sorted(index.keys)), Verdict(diagnostics, asked, worlds.version_of(cluster, asked))
+    )
 
 
 @memoize
@@ -77,74 +83,44 @@ def _verdicts(outcome: Outcome, manifests: Sequence[Manifest], world: World) -> 
 
 
 class ClusterIndex:
-    """One cluster's tasks, by name. It is also the store of their objects, which `finish` makes when they are wanted.
-
-    `in_base` names the tasks whose objects `base_objects` holds already.
-    """
+    """One cluster's tasks, by name. `finish` makes a task's objects when they are wanted."""
 
     def __init__(
-        self,
-        summaries: Mapping[str, TaskSummary],
-        base_objects: World,
-        in_base: Collection[str],
-        finish: Callable[[str], Outcome | None],
+        self, holdings: Mapping[str, Holding], cluster: Cluster, worlds: Worlds, finish: Callable[[str], Outcome | None]
     ) -> None:
-        self.summaries = summaries
-        self._base_objects = base_objects
-        self._keys = {name: each.keys for name, each in sorted(summaries.items()) if name not in in_base}
-        self._finish = finish
-        self._made: dict[str, tuple[Outcome | None, Sequence[Manifest], Index | None]] = {}
-        self._manifests: dict[Node, Manifest] = {}
+        made: dict[str, tuple[Outcome | None, set[Read]]] = {}
 
-    def unsettled(self) -> list[str]:
+        def outcome(name: str) -> Outcome | None:
+            return remember(made, name, lambda: finish(name))
+
+        self._outcome = outcome
+        self._store = TaskStore(dict(sorted(holdings.items())), lambda name: manifests_of(outcome(name)))
+        self._cluster = cluster
+        self._worlds = worlds
+
+    def unsettled(self, summaries: Mapping[str, TaskSummary]) -> list[str]:
         """The tasks to which another gives an answer that they did not have."""
-        sets = {summary.asked for summary in self.summaries.values()}
+        sets = {summary.verdict.asked for summary in summaries.values()}
         questions = set().union(*sets)
-        postings = self._postings({question.space for question in questions})
+        postings = self._store.postings({question.space for question in questions})
         answerers = {question: found for question in questions if (found := _two(postings.answer(question)))}
         answering = {asked: {name for each in asked for name in answerers.get(each, ())} for asked in sets}
-        return [name for name, summary in self.summaries.items() if answering[summary.asked] - {name}]
+        return [name for name, summary in summaries.items() if answering[summary.verdict.asked] - {name}]
 
-    def judge(self, name: str) -> Sequence[Diagnostic]:
-        """A task's verdicts in the whole cluster, in place of those of its `TaskSummary`."""
-        outcome, manifests, index = self._make(name)
-        return _verdicts(outcome, manifests, World(index, self.world)) if outcome and index else ()
+    def judge(self, name: str) -> Verdict:
+        """A task's verdict in the whole cluster, in place of that of its `TaskSummary`."""
+        if not (outcome := self._outcome(name)) or not (manifests := manifests_of(outcome)):
+            return Verdict()
+        world = World(Index(manifests, manifests[0].target), self.world)
+        diagnostics, asked = tuple(_verdicts(outcome, manifests, world)), frozenset(world.asked)
+        return Verdict(diagnostics, asked, self.version_of(asked))
+
+    def version_of(self, asked: frozenset[Question]) -> int:
+        return (self._store.version_of(asked) + self._worlds.version_of(self._cluster, asked)) % (1 << 62)
 
     @cached_property
     def world(self) -> World:
-        return World(self, self._base_objects, has_gaps=GAP.space in self.spaces)
-
-    @property
-    def spaces(self) -> Set[str]:
-        return self._every_posting.spaces.keys()
-
-    def answer(self, question: Question) -> Iterator[Node]:
-        seen = set()
-        for name in self._every_posting.answer(question):
-            if name not in seen and (index := self._make(name)[2]):
-                seen.add(name)
-                yield from index.answer(question)
-
-    def manifest(self, node: Node) -> Manifest | None:
-        return self._manifests.get(node)
-
-    @cached_property
-    def _every_posting(self) -> Postings[str]:
-        return self._postings(None)
-
-    def _postings(self, spaces: Collection[str] | None) -> Postings[str]:
-        postings: Postings[str] = Postings()
-        for name, keys in self._keys.items():
-            postings.add(name, keys if spaces is None else [key for key in keys if key[0] in spaces])
-        return postings
-
-    def _make(self, name: str) -> tuple[Outcome | None, Sequence[Manifest], Index | None]:
-        if name not in self._made:
-            outcome = self._finish(name)
-            manifests = manifests_of(outcome) or ()
-            self._manifests |= {manifest.node: manifest for manifest in manifests}
-            self._made[name] = outcome, manifests, Index(manifests, manifests[0].target) if manifests else None
-        return self._made[name]
+        return World(self._store, self._worlds.base_objects(self._cluster), has_gaps=GAP.space in self._store.spaces)
 
 
 def _two(names: Iterable[str]) -> list[str]:

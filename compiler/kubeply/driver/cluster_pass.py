@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.workers import Staged
-from kubeply.driver.cluster_index import ClusterIndex, TaskSummary, keys_of
+from kubeply.driver.cache.results import Sort, Spread
+from kubeply.driver.cluster_index import ClusterIndex, TaskSummary, Verdict
 from kubeply.driver.pipeline import Pipeline
+from kubeply.driver.task_store import Holding
+from kubeply.driver.worlds import manifests_of
 from kubeply.language.project_index import Cluster, Task
 from kubeply.language.rules import EVERY_TASK
 from kubeply.language.rules.subjects import Outcome
 
-ForEach = Callable[[Callable[[Task], Staged[Any]], Sequence[Task]], Mapping[str, Any]]
+_VERDICTS = Sort[Verdict]("verdict", Verdict, lambda verdict: verdict.diagnostics)
 
 
 class ClusterPass:
@@ -25,35 +27,28 @@ class ClusterPass:
         cluster: Cluster,
         summaries: Mapping[str, TaskSummary],
         chosen: Sequence[Task],
-        for_each: ForEach,
-        surveys: dict[str, TaskSummary],
+        spread: Spread,
     ) -> None:
-        """`surveys` keeps what the other tasks offer, so that a second launch need not compile them again."""
-        self.surveys = surveys
         self.pipeline = pipeline
         self.cluster = cluster
         self.summaries = summaries
         self.chosen = {task.key: task for task in chosen if task.runs_on(cluster)}
-        self.for_each = for_each
+        self.spread = spread
         names = {task.name for task in pipeline.worlds.base_tasks}
         self.in_base = names - {key for key, task in self.chosen.items() if task.launch or task.manifests}
 
     def diagnostics(self) -> list[Diagnostic]:
         """Nothing is reported until the other synced tasks have been seen, since any of them may hold the cure."""
-        found = list(self._verdicts(self._join(self.summaries)))
-        needs_all = found or any(EVERY_TASK in each.asked for each in self.summaries.values())
+        found = list(self._verdicts(self._join({})))
+        needs_all = found or any(EVERY_TASK in each.verdict.asked for each in self.summaries.values())
         return list(self._verdicts(self.whole())) if needs_all and self._others() else found
 
     def whole(self) -> ClusterIndex:
         """With every synced task."""
-
-        def survey(task: Task) -> Staged[TaskSummary]:
-            yield
-            return TaskSummary(keys_of(self.pipeline.outcome(task, self.cluster)))
-
-        others = self._others()
-        self.surveys.update(self.for_each(survey, [task for task in others if task.name not in self.surveys]))
-        return self._join({**{task.name: self.surveys[task.name] for task in others}, **self.summaries})
+        worlds = self.pipeline.worlds
+        return self._join(
+            worlds.holdings(self.cluster, self._others(), lambda name: manifests_of(self._finish(name)), self.spread)
+        )
 
     def _others(self) -> list[Task]:
         tasks = (task for name, task in self.pipeline.project_index.tasks.items() if name not in self.summaries)
@@ -61,18 +56,33 @@ class ClusterPass:
             task for task in tasks if task.runs_on(self.cluster) and not (task.is_manual or task.name in self.in_base)
         ]
 
-    def _join(self, summaries: Mapping[str, TaskSummary]) -> ClusterIndex:
-        return ClusterIndex(summaries, self.pipeline.worlds.base_objects(self.cluster), self.in_base, self._finish)
+    def _join(self, others: Mapping[str, Holding]) -> ClusterIndex:
+        own = {
+            name: Holding(each.keys, each.version) for name, each in self.summaries.items() if name not in self.in_base
+        }
+        return ClusterIndex({**others, **own}, self.cluster, self.pipeline.worlds, self._finish)
 
     def _finish(self, name: str) -> Outcome | None:
         task = self.chosen.get(name) or self.pipeline.project_index.tasks[name]
         return self.pipeline.outcome(task, self.cluster)
 
     def _verdicts(self, join: ClusterIndex) -> Iterator[Diagnostic]:
-        def judge(task: Task) -> Staged[Sequence[Diagnostic]]:
+        def judge(task: Task) -> Staged[Verdict]:
             yield
             return join.judge(task.key)
 
-        again = self.for_each(judge, [self.chosen[key] for key in join.unsettled() if key in self.chosen])
+        tasks = [self.chosen[key] for key in join.unsettled(self.summaries) if key in self.chosen]
+        if all(each.version for each in self.summaries.values()):
+            entries = self.pipeline.cache.each(
+                _VERDICTS,
+                (self.cluster.name,),
+                tasks,
+                judge,
+                self.spread,
+                lambda its: its.version == join.version_of(its.asked),
+            )
+            again: Mapping[str, Verdict] = {name: entry.value for name, entry in entries.items()}
+        else:  # they are judged beside a launch
+            again = self.spread(judge, tasks)
         for name, summary in self.summaries.items():
-            yield from again.get(name, summary.diagnostics)
+            yield from again.get(name, summary.verdict).diagnostics

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from kubeply.checks.cluster import World
@@ -15,8 +14,11 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, Finding, KubeplyError
 from kubeply.core.memory import forget_with
 from kubeply.core.nodes import COMMAND_LINE
+from kubeply.core.reads import note
 from kubeply.core.workers import Staged, WorkerDied, in_step, paused_collector, process_count, run_all, side_by_side
 from kubeply.driver.blame import blame
+from kubeply.driver.cache.results import CONFIDENTIAL, Entry, Memory, Sort
+from kubeply.driver.cache.store import Store
 from kubeply.driver.cluster_index import TaskSummary, summary_of
 from kubeply.driver.cluster_pass import ClusterPass
 from kubeply.driver.duplicates import clashes
@@ -29,7 +31,6 @@ from kubeply.driver.unchecked import kinds_without_schema, unchecked_kinds
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.syncing import syncer_of
-from kubeply.language.documents.ahead import Parsed
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.loading import Documents
 from kubeply.language.plan import Plan
@@ -58,6 +59,16 @@ class TaskResult(NamedTuple):
     unchecked: set[tuple[str, str]]  # each cluster and GROUP/Kind for which there is no schema
 
 
+def _diagnostics_in(result: TaskResult) -> Iterator[Diagnostic]:
+    yield from result.diagnostics
+    yield from (each for summary in result.summaries.values() for each in summary.verdict.diagnostics)
+    yield from (each for rendering in result.renderings for each in rendering.golden_faults)
+    yield from (each for usage in result.usages if usage for _, _, idle in usage.verdicts for each in idle)
+
+
+_RESULTS = Sort("result", TaskResult, _diagnostics_in)
+
+
 class Compiler:
     def __init__(
         self,
@@ -67,19 +78,19 @@ class Compiler:
         on_progress: Progress | None = None,
         *,
         source: Disk = DISK,
-        parsed: Mapping[str, Parsed] | None = None,
         project_index: ProjectIndex | None = None,
+        store: Store | None = None,
+        memory: Memory | None = None,
     ) -> None:
-        """The project is read from `source`, unless its `project_index` is at hand."""
+        """The project is read from `source`, unless its `project_index` is at hand. The last two are the cache's."""
         self.root = root
         self.strict = strict
         self.jobs = jobs
         self.on_progress = on_progress
         with paused_collector():
-            self.project_index = project_index or ProjectIndex(Documents(self.root, source, parsed), OPERATORS)
-        self.pipeline = Pipeline(self.project_index)
+            self.project_index = project_index or ProjectIndex(Documents(self.root, source), OPERATORS)
+        self.pipeline = Pipeline(self.project_index, store, memory)
         self._worlds: dict[str, World] = {}
-        self._surveys: dict[str, dict[str, TaskSummary]] = {}
         self._launch_layers: list[Layer] = []  # of the last selection, whose values may reach a Secret too
         forget_with(self)
 
@@ -139,8 +150,8 @@ class Compiler:
 
     def _shared_layer_faults(self) -> Iterator[Finding]:
         documents, audit = self.project_index.documents, self.pipeline.audit
-        for layer in documents.layers():
-            if layer.kind != "Task" and not layer.is_broken:
+        for layer in documents.shared_layers():
+            if not layer.is_broken:
                 yield from audit.layer(layer)
                 yield from audit.unreached(layer)
                 try:
@@ -149,12 +160,41 @@ class Compiler:
                     yield from refusal.findings
 
     def compile(self, selection: Selection, findings: list[Finding]) -> Compilation:
-        def work(task: Task) -> Staged[TaskResult]:
-            return self.task_result(task, selection)
-
         with paused_collector():
-            self.prepare(selection)
-            return self.assemble(self.for_each(work, selection.tasks, selection), selection, findings)
+            return self.assemble(self.results(selection.tasks, selection)[0], selection, findings)
+
+    def results(
+        self, tasks: Sequence[Task], selection: Selection, also: Callable[[Compiled], _Result] | None = None
+    ) -> tuple[dict[str, TaskResult], dict[str, list[_Result]]]:
+        """Each task's, by key. Those that had to be compiled are in the second too, with what `also` gave."""
+        cache, clusters = self.pipeline.cache, tuple(each.name for each in selection.clusters)
+        entries = self._recall(tasks, selection)
+        stale = [task for task in tasks if task.key not in entries]
+
+        def work(task: Task) -> Staged[tuple[Entry[TaskResult], list[_Result]]]:
+            compiled: list[Compiled] = []
+            entry = yield from cache.entry(_RESULTS, clusters, task, self._task_result(task, selection, compiled))
+            return entry, list(map(also, compiled)) if also else []
+
+        self.prepare(selection._replace(tasks=stale))
+        made = self.for_each(work, stale, selection)
+        cache.keep(_RESULTS, clusters, [(task, made[task.key][0]) for task in stale])
+        entries |= {key: entry for key, (entry, _) in made.items()}
+        return {task.key: _with_version(entries[task.key]) for task in tasks}, {key: made[key][1] for key in made}
+
+    def stale(self, selection: Selection) -> list[Task]:
+        """The tasks that `results` would compile."""
+        known = self._recall(selection.tasks, selection)
+        return [task for task in selection.tasks if task.key not in known]
+
+    def _recall(self, tasks: Sequence[Task], selection: Selection) -> dict[str, Entry[TaskResult]]:
+        clusters, worlds = {each.name: each for each in selection.clusters}, self.pipeline.worlds
+
+        def holds(result: TaskResult) -> bool:
+            verdicts = ((clusters[name], each.verdict) for name, each in result.summaries.items())
+            return all(each.version == worlds.version_of(cluster, each.asked) for cluster, each in verdicts)
+
+        return self.pipeline.cache.recall(_RESULTS, tuple(clusters), tasks, holds)
 
     def prepare(self, selection: Selection) -> None:
         """Makes what all tasks are judged against, so that each worker need not."""
@@ -162,15 +202,16 @@ class Compiler:
             if not cluster.is_broken:
                 self.pipeline.worlds.base_objects(cluster).prepare()
 
-    def task_result(self, task: Task, selection: Selection) -> Staged[TaskResult]:
-        """One task on its clusters. It holds good until the task's files, or its clusters' base objects, change."""
+    def _task_result(self, task: Task, selection: Selection, each: list[Compiled]) -> Staged[TaskResult]:
         result = TaskResult([], [], {}, set(), set())
         clusters = selection.clusters_for(task)
-        works = [self.pipeline.stages(task, cluster) for cluster in clusters]
-        for cluster, compiled in zip(clusters, (yield from side_by_side(works)), strict=True):
+        each += yield from side_by_side([self.pipeline.stages(task, cluster) for cluster in clusters])
+        for cluster, compiled in zip(clusters, each, strict=True):
             result.renderings.extend(filter(None, [_rendering_of(compiled, task)]))
+            if compiled.rendering and compiled.rendering.may_hold_secret:
+                note(*CONFIDENTIAL)
             result.diagnostics.extend(without_chart_secrets(compiled.outcome, compiled.diagnostics))
-            result.summaries[cluster.name] = self.summary(compiled, task, cluster)
+            result.summaries[cluster.name] = summary_of(compiled.outcome, task.is_manual, self.pipeline.worlds)
             result.usages.add(usage_of(compiled.outcome, self.project_index))
             result.unchecked.update(kinds_without_schema(compiled.outcome))
         return result
@@ -201,9 +242,6 @@ class Compiler:
         unchecked = unchecked_kinds(self.pipeline, kinds, summaries.values())
         return Compilation(tuple(renderings), warnings, applications=applications, unchecked=unchecked)
 
-    def summary(self, compiled: Compiled, task: Task, cluster: Cluster) -> TaskSummary:
-        return summary_of(compiled.outcome, task.is_manual, self.pipeline.worlds.base_objects(cluster))
-
     def joined(
         self, summaries: Mapping[str, Mapping[str, TaskSummary]], selection: Selection, earlier: Sequence[Diagnostic]
     ) -> list[Diagnostic]:
@@ -230,23 +268,20 @@ class Compiler:
     def _cluster_pass(
         self, cluster: Cluster, summaries: Mapping[str, TaskSummary], chosen: Sequence[Task]
     ) -> ClusterPass:
-        for_each = partial(self._spread, clusters=1, on_progress=None)
-        return ClusterPass(
-            self.pipeline, cluster, summaries, chosen, for_each, self._surveys.setdefault(cluster.name, {})
-        )
+        return ClusterPass(self.pipeline, cluster, summaries, chosen, self.spread)
 
     def for_each(
         self, work: Callable[[Task], Staged[_Result]], tasks: Sequence[Task], selection: Selection
     ) -> dict[str, _Result]:
         """The work's result for each task, by key, from as many processes as it pays to start."""
-        return self._spread(work, tasks, len(selection.clusters), self.on_progress)
+        return self.spread(work, tasks, len(selection.clusters), self.on_progress)
 
-    def _spread(
+    def spread(
         self,
         work: Callable[[Task], Staged[_Result]],
         tasks: Sequence[Task],
-        clusters: int,
-        on_progress: Progress | None,
+        clusters: int = 1,
+        on_progress: Progress | None = None,
     ) -> dict[str, _Result]:
         alike = sorted(tasks, key=lambda task: task.type.text)  # tasks of one type run the same code
         processes = process_count(len(tasks) * clusters, self.jobs)
@@ -306,15 +341,13 @@ class Compiler:
         return collated
 
     def without_secrets(self, diagnostics: Sequence[Diagnostic]) -> tuple[Diagnostic, ...]:
-        """Less the values of vars that reach a Secret, which only the whole project can tell."""
-        if not diagnostics:
-            return ()
-        from kubeply.driver.secret_masking import without_values
-        from kubeply.driver.secret_values import secrets_of_launch
+        return self.pipeline.without_secrets(diagnostics, self._launch_layers)
 
-        documents = self.project_index.documents
-        secrets = secrets_of_launch(documents, self.pipeline.templates, self._launch_layers)
-        return tuple(without_values(each, secrets, documents.lost) for each in diagnostics)
+
+def _with_version(entry: Entry[TaskResult]) -> TaskResult:
+    result = entry.value
+    summaries = {name: TaskSummary(each.keys, each.verdict, entry.version) for name, each in result.summaries.items()}
+    return result._replace(summaries=summaries)
 
 
 def _rendering_of(compiled: Compiled, task: Task) -> Rendering | None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import ABSENT, Node
+from kubeply.core.reads import Read, remember
 from kubeply.kube.objects import ObjectId
 from kubeply.language.applied import default_namespace
 from kubeply.language.clusters import Cluster
@@ -26,16 +27,18 @@ class Dependencies:
         self._project_index = project_index
         self._templates = templates
         self._plan = plan
-        self._held: dict[tuple[str, str], dict[ObjectId, Node]] = {}
+        self._held: dict[tuple[str, str], tuple[dict[ObjectId, Node], set[Read]]] = {}
 
     def find(self, plan: Plan, wanted: ObjectId) -> Node:
         """In the task itself, then in the cluster's synced tasks, then in its inventory."""
         cluster, kind = plan.cluster, wanted.kind
-        plan.found_kinds.add(kind)
-        if (cluster.name, kind) not in self._held:
-            inventory = (each for each in cluster.inventory if each["kind"].text == kind)
-            self._held[cluster.name, kind] = _by_name([*inventory, *self.synced(cluster, kind)])
-        return _by_name(_made(plan, kind)).get(wanted) or self._held[cluster.name, kind].get(wanted, ABSENT)
+        held = remember(self._held, (cluster.name, kind), lambda: self._all(cluster, kind))
+        return _by_name(_made(plan, kind)).get(wanted) or held.get(wanted, ABSENT)
+
+    def _all(self, cluster: Cluster, kind: str) -> dict[ObjectId, Node]:
+        return _by_name(
+            [*(each for each in cluster.inventory if each["kind"].text == kind), *self.synced(cluster, kind)]
+        )
 
     def task(self, name: str) -> Task | None:
         return self._project_index.tasks.get(name)
@@ -46,7 +49,10 @@ class Dependencies:
     def synced(self, cluster: Cluster, kind: str) -> Iterator[Node]:
         documents = self._project_index.documents
         holders = {
-            layer for layer in documents.layers() for each in layer.sections if _may_hold(each.body["objects"], kind)
+            layer
+            for layer in documents.layers("objects")
+            for each in layer.sections
+            if _may_hold(each.body["objects"], kind)
         }
         is_inherited = any(layer.kind != "Task" or layer.name in self._project_index.extended for layer in holders)
         for task in self._project_index.tasks.values():

@@ -50,7 +50,7 @@ def usage_of(outcome: Outcome | None, project_index: ProjectIndex) -> Usage | No
 def idle_lines(audit: Audit, usages: Iterable[Usage | None], selection: Selection) -> list[Diagnostic]:
     """`usages` has an item for each chosen task on each chosen cluster."""
     project_index, everyone = audit.project_index, list(usages)
-    layers = project_index.documents.layers() if selection.is_whole else ()
+    layers = project_index.documents.layers("rules", "overrides") if selection.is_whole else ()
     found = diagnosed(fault for layer in layers for fault in audit.in_project(layer))
     known = [usage for usage in everyone if usage]
     if len(known) < len(everyone) or len(selection.clusters) < len(project_index.clusters):
@@ -88,7 +88,7 @@ def _unmatched_images(project_index: ProjectIndex, usages: Sequence[Usage]) -> I
     for usage in usages:
         for place in usage.images:
             reached[place] |= usage.repositories
-    for layer in project_index.documents.layers():
+    for layer in project_index.documents.layers("images"):
         for images in () if layer.library else filter(None, (section.body["images"] for section in layer.sections)):
             known = reached.get(_place(images.origin), everywhere)
             for key, entry in images.fields.items():
@@ -98,7 +98,7 @@ def _unmatched_images(project_index: ProjectIndex, usages: Sequence[Usage]) -> I
 
 
 def _unreached_overrides(audit: Audit, reached: set[Place]) -> Iterator[Finding]:
-    for layer in audit.project_index.documents.layers():
+    for layer in audit.project_index.documents.layers("overrides"):
         if layer.library or layer.is_broken or len(layer.sections) == 1:
             continue
         if any(fault.severity == "error" for fault in audit.layer(layer)):

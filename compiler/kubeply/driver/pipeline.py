@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -17,6 +17,9 @@ from kubeply.core.memory import weakly
 from kubeply.core.nodes import Node, with_field
 from kubeply.core.workers import Staged, in_step
 from kubeply.driver.blame import blame
+from kubeply.driver.cache.answers import Answers
+from kubeply.driver.cache.results import Cache, Memory
+from kubeply.driver.cache.store import Store
 from kubeply.driver.dependencies import Dependencies
 from kubeply.driver.golden import golden_header, golden_path
 from kubeply.driver.report import has_errors, not_allowed, without_echoes
@@ -30,6 +33,7 @@ from kubeply.language.audit.deletions import without_useful_deletions
 from kubeply.language.audit.layers import Audit
 from kubeply.language.audit.reach import unreached
 from kubeply.language.documents.files import Files
+from kubeply.language.documents.layers import Layer
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.finish import Finished, finish
 from kubeply.language.finish.config_maps import generate_config_maps
@@ -73,14 +77,27 @@ class Compiled(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, project_index: ProjectIndex) -> None:
+    def __init__(self, project_index: ProjectIndex, store: Store | None = None, memory: Memory | None = None) -> None:
         self.project_index = project_index
         self.documents = project_index.documents
         self.templates = Templates(self.documents.files, self.documents.vendored)
         self.audit = Audit(project_index, self.templates)
         self.dependencies = Dependencies(project_index, self.templates, weakly(self.plan))
-        self.worlds = Worlds(project_index, weakly(self.plan), weakly(self.outcome))
+        self.cache = Cache(Answers(self.audit), store, memory or {}, weakly(self.without_secrets))
+        self.worlds = Worlds(project_index, self.cache, weakly(self.plan), weakly(self.outcome))
         project_index.catalogue.free_roles = weakly(self._free_roles)
+
+    def without_secrets(
+        self, diagnostics: Sequence[Diagnostic], launch: Sequence[Layer] = ()
+    ) -> tuple[Diagnostic, ...]:
+        """Less the values of vars that reach a Secret, which only the whole project can tell."""
+        if not diagnostics:
+            return ()
+        from kubeply.driver.secret_masking import without_values
+        from kubeply.driver.secret_values import secrets_of_launch
+
+        secrets = secrets_of_launch(self.documents, self.templates, launch)
+        return tuple(without_values(each, secrets, self.documents.lost) for each in diagnostics)
 
     def _free_roles(self) -> Iterator[frozenset[str]]:
         return copy(self._role_names)

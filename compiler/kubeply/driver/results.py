@@ -13,6 +13,8 @@ from kubeply.kube.objects import ObjectId
 from kubeply.kube.syncing import Delivery
 from kubeply.syntax import parse_documents
 
+_OF_A_SECRET = (r"""\bkind\\?["']?:\s*\\?["']?Secret\b""", r"""\b(data|stringData)\\?["']?:""")
+
 
 class Rendering(NamedTuple):
     """One task on one cluster."""
@@ -31,6 +33,11 @@ class Rendering(NamedTuple):
     def text(self) -> str:
         """The whole golden file."""
         return self.header + self.yaml
+
+    @property
+    def may_hold_secret(self) -> bool:
+        """The data of a Secret, which may also lie inside another object or in its text."""
+        return "Secret" in self.yaml and all(re.search(each, self.yaml) for each in _OF_A_SECRET)
 
     @property
     def documents(self) -> list[str]:

@@ -97,7 +97,7 @@ class Secrets:
 
 def _secrets_of_project(documents: Documents, templates: Templates) -> Secrets:
     found = Secrets()
-    if any(map(_stated_data, documents.layers())) or templates.any_mentions("Secret"):
+    if any(map(_stated_data, documents.layers("Secret", "stringData"))) or templates.any_mentions("Secret"):
         _add_layers(found, documents, templates)
     for text in documents.lost:
         found.vars |= _mentioned_in_text(text)

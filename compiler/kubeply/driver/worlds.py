@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from kubeply.checks.cluster import World
-from kubeply.checks.cluster.index import Index
+from kubeply.checks.cluster.index import Index, Key, Question
+from kubeply.checks.cluster.world import GAP
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.memory import memoize_briefly
 from kubeply.core.nodes import Node
+from kubeply.core.reads import Read, remember
+from kubeply.core.workers import Staged
+from kubeply.driver.cache.results import Cache, Sort, Spread, in_this_process
+from kubeply.driver.task_store import ANYTHING, Holding, TaskStore, keys_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
 from kubeply.language.argocd import synced_target
 from kubeply.language.plan import Plan
 from kubeply.language.project_index import Cluster, ProjectIndex, Task
 from kubeply.language.rules.subjects import Outcome
+
+_KEYS = Sort[tuple[Key, ...]]("keys", tuple[Key, ...])
+_HAS_WORKLOAD = Sort[bool]("workload", bool)
 
 
 class Worlds:
@@ -24,36 +32,66 @@ class Worlds:
     def __init__(
         self,
         project_index: ProjectIndex,
+        cache: Cache,
         plan: Callable[[Task, Cluster], Plan],
         finish: Callable[[Task, Cluster], Outcome | None],
     ) -> None:
         self.project_index = project_index
+        self._cache = cache
         self._plan = plan
         self._finish = finish
-        self._base_worlds: dict[str, World] = {}
+        self._bases: dict[str, tuple[World, TaskStore]] = {}
 
     def of(self, cluster: Cluster, objects: Iterable[Node | Manifest]) -> World:
         """One task's objects, over the base objects."""
         return World(Index(objects, cluster.target), self.base_objects(cluster))
 
     def base_objects(self, cluster: Cluster) -> World:
-        if cluster.name not in self._base_worlds:
-            # While the tasks with no workload are being made, they themselves see only the inventory.
-            inventory = self._base_worlds[cluster.name] = World(Index(cluster.inventory, cluster.target))
-            made = [manifests_of(self._finish(task, cluster)) for task in self.base_tasks if task.runs_on(cluster)]
+        return self._base(cluster)[0]
+
+    def version_of(self, cluster: Cluster, asked: frozenset[Question]) -> int:
+        """Of what the base objects answer."""
+        world, store = self._base(cluster)
+        return store.version_of(asked) + (GAP in asked and world.has_gaps)
+
+    def _base(self, cluster: Cluster) -> tuple[World, TaskStore]:
+        if cluster.name not in self._bases:
+            tasks, finish = {task.name: task for task in self.base_tasks if task.runs_on(cluster)}, self._finish
+            made: dict[str, tuple[list[Manifest] | None, set[Read]]] = {}
+
+            def make(name: str) -> list[Manifest] | None:
+                return remember(made, name, lambda: manifests_of(finish(tasks[name], cluster)))
+
+            store = TaskStore(self.holdings(cluster, list(tasks.values()), make), make)
             faults = *self.project_index.documents.findings, *self.project_index.findings
-            has_gaps = None in made or any(fault.severity == "error" for fault in faults)
-            store = Index((manifest for manifests in made for manifest in manifests or ()), cluster.target)
-            self._base_worlds[cluster.name] = World(store, inventory, has_gaps=has_gaps)
-        return self._base_worlds[cluster.name]
+            has_gaps = GAP.space in store.spaces or any(fault.severity == "error" for fault in faults)
+            inventory = World(Index(cluster.inventory, cluster.target))
+            self._bases[cluster.name] = World(store, inventory, has_gaps=has_gaps), store
+        return self._bases[cluster.name]
+
+    def holdings(
+        self,
+        cluster: Cluster,
+        tasks: Sequence[Task],
+        make: Callable[[str], Sequence[Manifest] | None],
+        spread: Spread = in_this_process,
+    ) -> dict[str, Holding]:
+        def keys(task: Task) -> Staged[tuple[Key, ...]]:
+            yield
+            return keys_of(make(task.name))
+
+        found = self._cache.each(_KEYS, (cluster.name,), tasks, keys, spread, lambda keys: keys != ANYTHING)
+        return {name: Holding(entry.value, entry.version) for name, entry in found.items()}
 
     @cached_property
     def base_tasks(self) -> list[Task]:
         """The synced tasks that have no workload."""
-        untyped = (task for task in self.project_index.tasks.values() if not task.type.is_set and not task.is_manual)
-        return [task for task in untyped if not (task.file.is_set and self._brings_workload(task))]
+        untyped = [task for task in dict.values(self.project_index.tasks) if not (task.type.is_set or task.is_manual)]
+        found = self._cache.each(_HAS_WORKLOAD, (), [task for task in untyped if task.file.is_set], self._has_workload)
+        return [task for task in untyped if not (task.file.is_set and found[task.key].value)]
 
-    def _brings_workload(self, task: Task) -> bool:
+    def _has_workload(self, task: Task) -> Staged[bool]:
+        yield
         clusters = (each for each in self.project_index.clusters.values() if task.runs_on(each) and each.layers)
         try:
             return (cluster := next(clusters, None)) is None or self._plan(task, cluster).base.workload.is_set

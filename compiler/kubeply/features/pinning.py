@@ -72,7 +72,13 @@ def pin(compiler: Compiler, images: Sequence[str], names: Sequence[str], from_cl
         new = _edited(old, overlay, stated)
         path = os.path.realpath(os.path.join(compiler.root, file))
         edited = Compiler(
-            compiler.root, compiler.strict, compiler.jobs, compiler.on_progress, source=Memory({path: new})
+            compiler.root,
+            compiler.strict,
+            compiler.jobs,
+            compiler.on_progress,
+            source=Memory({path: new}),
+            store=compiler.pipeline.cache.store,
+            memory=dict(compiler.pipeline.cache.memory),
         )
         selection, findings = edited.select(None, None)
         after = _uses(edited, names)

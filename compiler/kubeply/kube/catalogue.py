@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kubeply.core.memory import interned
 from kubeply.core.nodes import Node
+from kubeply.core.reads import note, unrecorded
 from kubeply.kube.kinds import BUILT_IN_KINDS, UNDESCRIBED, HasTraits, Kind, Pod, group_of
 from kubeply.kube.stray_containers import is_missed_by
 
@@ -84,11 +85,14 @@ class Catalogue:
 
     def has_role(self, name: object) -> bool:
         is_fixed = any(name in kind.role_names for kind in self.kinds())
-        return is_fixed or any(name in names for names in self.free_roles())
+        note("role", str(name))
+        return is_fixed or unrecorded(lambda: any(name in names for names in self.free_roles()))
 
     def role_names(self) -> frozenset[str]:
         """Loads every operator."""
-        return frozenset(name for kind in self.kinds() for name in kind.role_names).union(*self.free_roles())
+        note("roles")
+        fixed = frozenset(name for kind in self.kinds() for name in kind.role_names)
+        return unrecorded(lambda: fixed.union(*self.free_roles()))
 
 
 @interned

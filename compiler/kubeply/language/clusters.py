@@ -7,8 +7,8 @@ from functools import cached_property, partial
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe, did_you_mean
-from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, node_of
+from kubeply.core.reads import memoize_reads
 from kubeply.core.versions import Version, parse_version, show_version
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.definitions import DefinitionFile, Definitions
@@ -152,7 +152,7 @@ def _added_up(lineage: Sequence[Layer], key: str) -> list[Node]:
     return names
 
 
-@memoize
+@memoize_reads
 def _definitions(files: Files, names: tuple[str, ...]) -> Definitions:
     """Clusters that name the same files share one, and with it the results of their checks."""
     texts = {name: files.text(name, is_data=True).text for name in names}

@@ -35,7 +35,11 @@ def project_roles(
     roles = {kind.free_role for kind in catalogue.kinds() if kind.free_role}
     # A faulty WorkloadKind describes nothing, but its roles' names are no further fault.
     yield frozenset(name for document in documents.workload_kinds for name in document["roles"].fields)
-    bodies: list[Node] = [section.body for layer in documents.layers() for section in layer.sections]
+    bodies: list[Node] = [
+        section.body
+        for layer in documents.layers("roles", *(role.holder[-1] for role in roles), "${{")
+        for section in layer.sections
+    ]
     yield frozenset().union(*(_named_in(body, role) for role in roles for body in bodies)) - {ANY_NAME}
     for plan in plans():
         if (own := catalogue.kind_of(plan.base.workload).free_role) and own.made_by:

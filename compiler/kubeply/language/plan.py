@@ -11,6 +11,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field
+from kubeply.core.reads import note
 from kubeply.kube.kinds import group_of
 from kubeply.kube.objects import ObjectId
 from kubeply.language.applied import Applied, default_namespace, selected_patches
@@ -106,7 +107,7 @@ class Plan:
         self.documents = documents
         self.templates = templates
         self.find = find  # another object of the cluster
-        self.found_kinds: set[str] = set()
+        note("task", "get", task.name)
         self.template: Template | None = None
         self.chart: TaskChart | None = None
         self._from: tuple[Node, ...] = ()

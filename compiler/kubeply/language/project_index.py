@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
 from itertools import product
@@ -12,6 +12,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, CompileError, Finding, describe
 from kubeply.core.limits import MAX_MATRIX_TASKS
 from kubeply.core.nodes import ABSENT, Map, Node
+from kubeply.core.reads import NotedDict
 from kubeply.kube.catalogue import Catalogue, OperatorEntry
 from kubeply.language.clusters import Cluster as Cluster
 from kubeply.language.documents.conditions import Patterns
@@ -72,6 +73,11 @@ class Task:
         self.former_name = ""  # its workload's, before a run added to it, by which patches still find it
         self.callers: tuple[str, ...] = ()  # the tasks whose steps launch it, outermost first
 
+    @property
+    def is_as_written(self) -> bool:
+        """False for a launch with values or manifests of its own."""
+        return not (self.launch or self.manifests or self.only_on or self.callers)
+
     def runs_on(self, cluster: Cluster) -> bool:
         if self.only_on:
             return cluster is self.only_on
@@ -115,7 +121,9 @@ class ProjectIndex:
                         raise CompileError(_same_name(task, first))
             except CompileError as refusal:
                 self.findings += refusal.findings
-        self.tasks = dict(sorted(tasks.items()))
+        self.tasks: dict[str, Task] = NotedDict("task", *sorted(tasks.items()))
+        bases = (qualified(layer.head["extends"]) for layer in documents.tasks.values())
+        self.extended: Mapping[str, None] = NotedDict("extended", *((name, None) for name in bases))  # by another Task
 
     @cached_property
     def overlay_layers(self) -> frozenset[Layer]:
@@ -129,14 +137,11 @@ class ProjectIndex:
     @cached_property
     def exact_images(self) -> list[tuple[str, Node]]:
         """The project's own entries of `images` that name one repository. A library cannot know which are in use."""
-        bodies = (section.body for layer in self.documents.layers() if not layer.library for section in layer.sections)
+        bodies = (
+            section.body for layer in self.documents.layers("images") if not layer.library for section in layer.sections
+        )
         entries = (item for body in bodies if "images" in body.fields for item in body["images"].fields.items())
         return [(key, entry) for key, entry in entries if entry.fields and not key.endswith("*")]
-
-    @cached_property
-    def extended(self) -> frozenset[str]:
-        """The names of the Tasks that another extends."""
-        return frozenset(qualified(layer.node["extends"]) for layer in self.documents.tasks.values())
 
 
 def _same_name(task: Task, first: Task) -> Finding:
@@ -148,7 +153,7 @@ def _same_name(task: Task, first: Task) -> Finding:
 
 def _tasks_of(lineage: Sequence[Layer]) -> Iterator[Task]:
     layer = lineage[-1]
-    matrix, name = own_key(lineage, "matrix"), layer.node["metadata"]["name"]
+    matrix = own_key(lineage, "matrix")
     axes = {key: values for key, values in matrix.fields.items() if values.is_set}
     if not axes or layer.is_broken:
         if "${{" not in layer.name:
@@ -156,7 +161,7 @@ def _tasks_of(lineage: Sequence[Layer]) -> Iterator[Task]:
         elif not layer.is_broken:
             help = "to name the workload by an expression, use `workloadName`"
             raise CompileError(
-                codes.MISPLACED.error(name, "only a Task with a `matrix` is named by an expression", help=help)
+                codes.MISPLACED.error(layer.origin, "only a Task with a `matrix` is named by an expression", help=help)
             )
         return
     if (count := prod(len(values.items) for values in axes.values())) > MAX_MATRIX_TASKS:
@@ -167,7 +172,7 @@ def _tasks_of(lineage: Sequence[Layer]) -> Iterator[Task]:
     for values in product(*(values.items for values in axes.values())):
         body = Map({"vars": Map(dict(zip(axes, values, strict=True)), matrix.origin)}, matrix.origin)
         scope = Scope(merge_vars(own, body["vars"]), ABSENT, "", ABSENT)
-        result = scope.evaluate(name)
+        result = scope.evaluate(layer.node["metadata"]["name"])
         if scope.findings:
             raise CompileError(*scope.findings)
         if not NAME.fullmatch(result.text):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import glob
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import CompileError
+from kubeply.core.reads import Read, digest, digest_of, is_recording, note, note_chance
 from kubeply.syntax.files import read_bytes
 
 
@@ -97,30 +99,11 @@ def _fits(parts: Sequence[str], pattern: Sequence[str]) -> bool:
     return fnmatchcase(parts[0], pattern[0]) and _fits(parts[1:], pattern[1:])
 
 
-class Snapshot(Disk):
-    """Gives each answer of another source again, so that all who ask see one moment, until it is told to `refresh`."""
+class _Relay(Disk, ABC):
+    """Puts each question to another source, as a method's name and its arguments."""
 
-    def __init__(self, source: Disk) -> None:
-        self.source = source
-        self._answers: dict[tuple[str, ...], Any] = {}
-
-    def refresh(self) -> list[tuple[str, ...]]:
-        """Asks everything again. Gives the questions whose answers changed, each as a method's name and arguments."""
-        old, self._answers = self._answers, {question: self._fresh(question) for question in self._answers}
-        return [question for question, answer in old.items() if _differ(answer, self._answers[question])]
-
-    def _fresh(self, question: tuple[str, ...]) -> Any:
-        try:
-            return getattr(self.source, question[0])(*question[1:])
-        except (OSError, CompileError) as error:
-            return error
-
-    def _ask(self, *question: str) -> Any:
-        if (answer := self._answers.get(question)) is None:
-            answer = self._answers[question] = self._fresh(question)
-        if isinstance(answer, Exception):
-            raise answer.with_traceback(None)
-        return answer
+    @abstractmethod
+    def _ask(self, *question: str) -> Any: ...
 
     def real(self, path: str) -> str:
         return str(self._ask("real", path))
@@ -141,5 +124,70 @@ class Snapshot(Disk):
         return bytes(self._ask("read", path, name))
 
 
+def _answer_of(source: Disk, question: tuple[str, ...]) -> Any:
+    try:
+        return getattr(source, question[0])(*question[1:])
+    except (OSError, CompileError) as error:
+        return error
+
+
+class Snapshot(_Relay):
+    """Gives each answer of another source again, so that all who ask see one moment, until it is told to `refresh`."""
+
+    def __init__(self, source: Disk) -> None:
+        self.source = source
+        self._answers: dict[tuple[str, ...], Any] = {}
+
+    def refresh(self) -> list[tuple[str, ...]]:
+        """Asks everything again. Gives the questions whose answers changed, each as a method's name and arguments."""
+        old, self._answers = self._answers, {question: _answer_of(self.source, question) for question in self._answers}
+        return [question for question, answer in old.items() if _differ(answer, self._answers[question])]
+
+    def _ask(self, *question: str) -> Any:
+        if (answer := self._answers.get(question)) is None:
+            answer = self._answers[question] = _answer_of(self.source, question)
+        if isinstance(answer, Exception):
+            raise answer.with_traceback(None)
+        return answer
+
+
 def _differ(old: object, new: object) -> bool:
     return str(old) != str(new) if isinstance(old, Exception) and isinstance(new, Exception) else old != new
+
+
+class NotedDisk(_Relay):
+    """Notes each question as a read, in words that hold wherever the project's folder lies."""
+
+    def __init__(self, source: Disk, root: str) -> None:
+        self.source = source
+        self.root = root
+        self.answers: dict[Read, str] = {}  # the digest of each, as it was first given
+
+    def answer(self, read: Read) -> str:
+        if read not in self.answers:
+            method, path = read[1], os.path.join(self.root, read[2])
+            arguments = {"read": (path, ""), "matching": (*read[3:], path)}.get(method, (path,))
+            self.answers[read] = self._digest(_answer_of(self.source, (method, *arguments)))
+        return self.answers[read]
+
+    def _relative(self, path: str) -> str:
+        return f"{path}{os.sep * (path == self.root)}".removeprefix(os.path.join(self.root, ""))
+
+    def _digest(self, answer: object) -> str:
+        if isinstance(answer, bytes):
+            return digest_of(answer)
+        if isinstance(answer, Exception):
+            return digest(getattr(answer, "errno", None) or type(answer).__name__)
+        parts = answer if isinstance(answer, list) else [answer]
+        return digest(*(self._relative(each) if isinstance(each, str) else each for each in parts))
+
+    def _ask(self, *question: str) -> Any:
+        answer, (method, path, *rest) = _answer_of(self.source, question), question
+        if is_recording():
+            place = (self._relative(rest[0]), path) if method == "matching" else (self._relative(path),)
+            note(*(read := ("file", method, *place)))
+            if self.answers.setdefault(read, now := self._digest(answer)) != now:
+                note_chance()
+        if isinstance(answer, Exception):
+            raise answer
+        return answer

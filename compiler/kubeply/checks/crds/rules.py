@@ -11,6 +11,7 @@ from kubeply.checks.structure.crd_codes import CRD_RULE, CRD_RULE_SKIPPED
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Seq
+from kubeply.core.reads import note_chance
 from kubeply.kube.cel.process import TOO_COSTLY, Evaluation, evaluate
 from kubeply.kube.cel.source import skeleton, spellings
 
@@ -29,9 +30,12 @@ class CelRule:
 
     def evaluate(self, subject: object, key: str = "rule") -> Evaluation:
         if self._reserve <= 0:
+            note_chance()
             return Evaluation(obstacle=TOO_COSTLY)
         text = self.node[key].text
         outcome = evaluate(f"cel.bind(oldSelf, [dyn(0)][?1], {text}\n)" if self.takes_new else text, subject)
+        if outcome.obstacle == TOO_COSTLY or outcome.obstacle.startswith("the process"):
+            note_chance()
         self._reserve -= _RESERVE if outcome.obstacle == TOO_COSTLY else max(0.0, outcome.seconds - _PER_EVALUATION)
         return outcome
 

@@ -9,7 +9,6 @@ from itertools import islice
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Origin, Source
 from kubeply.driver.compiler import Compiler
-from kubeply.driver.reach import file_of
 from kubeply.features.lsp.text import Document
 from kubeply.language.documents.files import library_of
 from kubeply.language.documents.layers import Layer
@@ -23,7 +22,9 @@ def layer_of(compiler: Compiler, file: str, document: Document) -> Layer | None:
     found = [
         layer
         for layer in compiler.project_index.documents.layers()
-        if file_of(layer) == file and layer.kind == document.kind and layer.node["metadata"]["name"].text == name
+        if layer.origin.source.name == file
+        and layer.kind == document.kind
+        and layer.node["metadata"]["name"].text == name
     ]
     return next(
         (layer for layer in found if document.first < layer.node.origin.line <= document.last + 1),

@@ -15,7 +15,6 @@ from kubeply.driver.compiler import Compiler
 from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import qualified
 from kubeply.language.documents.layers import Layer
-from kubeply.language.documents.loading import file_references
 
 VAR = re.compile(r"""\bvars(?:\.(\w+)|\[["']([^"']+)["']\])""")
 
@@ -80,7 +79,7 @@ def _in_layer(layer: Layer, compiler: Compiler, only: str = "") -> Iterator[Ment
     for when in (section.when.node for section in layer.sections if section.when):
         tests += [("Cluster", when["cluster"]), ("Task", when["task"]), ("tag", when["tag"]), ("type", when["type"])]
     yield from (at(what, name.text.lstrip("!"), _value(name)) for what, names in tests for name in entries(names))
-    for reference, may_be_folder in file_references(layer) if only in ("", "file") else ():
+    for reference, may_be_folder in layer.file_references if only in ("", "file") else ():
         with suppress(CompileError):
             names = compiler.project_index.documents.files.named_by(reference, globs=True, folders=may_be_folder)
             yield from (at("file", name, _value(reference)) for name in names)

@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
 from kubeply.driver.compiler import Compiler
 from kubeply.driver.incremental import Engine
-from kubeply.driver.reach import file_of
 from kubeply.features.watching import saves
 from kubeply.language.documents.files import VENDOR
 
@@ -87,7 +86,9 @@ class OpenProject:
             engine.refresh(disk=self._is_saved)
         self._engine, self._is_edited, self._is_saved = engine, False, False
         layers = engine.compiler.project_index.documents.layers()
-        readable = {file_of(layer) for layer in layers} - {file_of(layer) for layer in layers if layer.is_broken}
+        readable = {layer.origin.source.name for layer in layers} - {
+            layer.origin.source.name for layer in layers if layer.is_broken
+        }
         self._sound |= {name: engine.compiler for name in map(self.name_of, self.unsaved) if name in readable}
         return engine
 

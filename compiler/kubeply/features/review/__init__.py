@@ -58,6 +58,7 @@ def _review(compiler: Compiler, patterns: Sequence[str], cluster: str | None, ag
     if again := survey.note_moves(comparisons):
         surveyed |= survey.of_tasks([project_index.tasks[name] for name in sorted(again & set(surveyed))], selection)
         comparisons = with_leftovers()
+    survey.add_bearings(comparisons)
     note_lagging_readers(comparisons)
     note_moves(comparisons, project_index, baseline)
     secrets = secrets_in(compiler, comparisons)

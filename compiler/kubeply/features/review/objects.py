@@ -79,6 +79,7 @@ class Comparison:
     delivery: Delivery | None = None
     is_rewritten: bool = False
     is_unreadable: bool = False
+    lacks_bearings: bool = False  # it is unchanged and was not compiled, so `note_outcome` has not run
 
     def note_uncounted(self, slot: Slot, objects: Sequence[tuple[Node, str]]) -> None:
         self.uncounted += [(why, reached_by(slot, manifest)) for manifest, why in objects]

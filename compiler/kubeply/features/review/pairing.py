@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Node
-from kubeply.core.workers import Staged
+from kubeply.core.workers import Staged, side_by_side
+from kubeply.driver.cache.results import Sort
 from kubeply.driver.cluster_index import TaskSummary
 from kubeply.driver.compiler import Compiler
 from kubeply.driver.golden import slot_of
+from kubeply.driver.pipeline import Compiled
 from kubeply.driver.results import Rendering
 from kubeply.features.review.baseline import Baseline
-from kubeply.features.review.capacity import tally
+from kubeply.features.review.capacity import Demand, tally
 from kubeply.features.review.causes import Causes
-from kubeply.features.review.model import Cause
+from kubeply.features.review.model import Cause, Reached
 from kubeply.features.review.objects import Comparison, Former, TaskComparer, identity_of
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.target import Target
-from kubeply.language.project_index import Task
+from kubeply.language.project_index import Cluster, Task
 from kubeply.language.rules.subjects import Outcome
 from kubeply.language.selection import Selection
 
@@ -32,6 +34,21 @@ class Surveyed(NamedTuple):
     summaries: dict[str, TaskSummary]  # by cluster
 
 
+# What a task that has not changed adds to the totals, and to the readers of a ConfigMap.
+Bearings = tuple[Demand, list[tuple[str, Reached]], list[tuple[ObjectId, Reached]]]
+_BEARINGS = Sort[Bearings]("bearings", Bearings)
+
+
+def _unchanged(rendering: Rendering) -> Comparison:
+    return Comparison(
+        slot_of(rendering.path),
+        rendering.path,
+        rendering.objects,
+        delivery=rendering.delivery,
+        lacks_bearings=not rendering.is_manual,
+    )
+
+
 class Survey:
     def __init__(self, compiler: Compiler, baseline: Baseline) -> None:
         self.compiler = compiler
@@ -42,18 +59,59 @@ class Survey:
         self.givers: set[str] = set()  # those paths
 
     def of_tasks(self, tasks: Sequence[Task], selection: Selection) -> dict[str, Surveyed]:
-        def work(task: Task) -> Staged[Surveyed]:
-            surveyed = Surveyed([], [], {})
-            for cluster in selection.clusters_for(task):
-                outcome, rendering, diagnostics = compiled = yield from self.compiler.pipeline.stages(task, cluster)
-                surveyed.summaries[cluster.name] = self.compiler.summary(compiled, task, cluster)
-                surveyed.diagnostics.extend(diagnostics)
-                if outcome and rendering:
-                    surveyed.comparisons.append(self._of_rendering(outcome, rendering))
-            return surveyed
+        """A task that the cache knows, and whose files are as they were, is not compiled."""
 
-        self.compiler.prepare(selection)
-        return self.compiler.for_each(work, tasks, selection)
+        def compare(compiled: Compiled) -> Comparison | None:
+            outcome, rendering, _ = compiled
+            return self._of_rendering(outcome, rendering) if outcome and rendering else None
+
+        def again(task: Task) -> Staged[list[Comparison | None]]:
+            works = [self.compiler.pipeline.stages(task, cluster) for cluster in selection.clusters_for(task)]
+            return list(map(compare, (yield from side_by_side(works))))
+
+        results, compared = self.compiler.results(tasks, selection, compare)
+        known = (task for task in tasks if task.key not in compared)
+        compared |= self.compiler.for_each(
+            again, [task for task in known if not all(map(self._is_same, results[task.key].renderings))], selection
+        )
+        return {
+            key: Surveyed(
+                list(filter(None, compared[key])) if key in compared else list(map(_unchanged, result.renderings)),
+                result.diagnostics,
+                result.summaries,
+            )
+            for key, result in results.items()
+        }
+
+    def _is_same(self, rendering: Rendering) -> bool:
+        """A Secret's values must be known, so that they can be hidden elsewhere."""
+        is_same = self.baseline.files.get(rendering.path) == rendering.text.encode(errors="replace")
+        return is_same and not rendering.may_hold_secret
+
+    def add_bearings(self, comparisons: Sequence[Comparison]) -> None:
+        """Those of the tasks that were not compiled, if a change elsewhere needs them."""
+        if not any(each.edited_configs or each.old_demand != each.new_demand for each in comparisons):
+            return
+        compiler, index = self.compiler, self.compiler.project_index
+        for name, cluster in index.clusters.items():
+            lacking = {
+                each.slot.task: each for each in comparisons if each.slot.cluster == name and each.lacks_bearings
+            }
+
+            def work(
+                task: Task, cluster: Cluster = cluster, slots: Mapping[str, Comparison] = lacking
+            ) -> Staged[Bearings]:
+                yield
+                found = Comparison(slots[task.name].slot)
+                if outcome := compiler.pipeline.outcome(task, cluster):
+                    found.note_outcome(outcome)
+                return found.new_demand, found.uncounted, found.reads
+
+            tasks = [index.tasks[task] for task in lacking]
+            for task, entry in compiler.pipeline.cache.each(_BEARINGS, (name,), tasks, work, compiler.spread).items():
+                found = lacking[task]
+                found.new_demand, found.uncounted, found.reads = entry.value
+                found.old_demand = found.new_demand
 
     def _of_rendering(self, outcome: Outcome, rendering: Rendering) -> Comparison:
         old_path = self.baseline.path_for(rendering.cluster, rendering.task, rendering.path)

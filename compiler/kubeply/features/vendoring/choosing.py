@@ -15,7 +15,7 @@ from kubeply.core.limits import MAX_BYTES
 from kubeply.core.nodes import node_of
 from kubeply.driver.git import TreeEntry
 from kubeply.features.vendoring.git import Remote
-from kubeply.language.documents.loading import Documents, file_references
+from kubeply.language.documents.loading import Documents
 from kubeply.language.documents.vendored import RECORD, LibraryDocument
 from kubeply.syntax.sources import Memory
 
@@ -117,7 +117,7 @@ def _named(library: LibraryDocument, scratch: str, contents: dict[str, bytes]) -
             folder = posixpath.normpath(posixpath.join(posixpath.dirname(path.origin.source.name), path.text))
             start = re.sub(r"\$\{\{.*?\}\}", "*", glob.escape(folder))
             named.update(fnmatch.filter(contents, "*" if folder == "." else f"{start}/*") if path.text else ())
-        for reference, may_be_folder in file_references(layer):
+        for reference, may_be_folder in layer.file_references:
             pattern = node_of(re.sub(r"\$\{\{.*?\}\}", "*", reference.text), reference.origin)
             try:
                 named.update(project.files.named_by(pattern, globs=True, folders=may_be_folder))

@@ -28,7 +28,7 @@ def _is_idle(finding: Finding, plan: Plan) -> bool:
     if not finding.also and not is_named and not layer_at(origin, plan.layers).is_own:
         return False
     documents = plan.documents
-    others = (layer for layer in documents.layers() if layer.kind != "Task")
+    others = documents.shared_layers()
     nodes = [layer.node for layer in (*plan.layers, *others)]
     for step in plan.applied:
         nodes += (step.patches.body, step.patches.workload, *step.patches.objects)

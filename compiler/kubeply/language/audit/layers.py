@@ -10,6 +10,7 @@ from kubeply.checks.structure import unknown_fields
 from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, Finding, describe, did_you_mean, nearest, suggest
 from kubeply.core.nodes import Node, without
+from kubeply.core.reads import Read, note, remember, unrecorded
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.schema import NEWEST_KUBERNETES, known_kinds, named_type
 from kubeply.kube.target import NEWEST
@@ -37,24 +38,32 @@ from kubeply.language.project_index import ProjectIndex, Task
 from kubeply.language.role_vars import role_vars
 from kubeply.language.rules.subjects import Outcome
 
+_SHARED = ("Cluster", "Profile", "PodTemplate")
+
 
 class Audit:
     def __init__(self, project_index: ProjectIndex, templates: Templates) -> None:
         self.project_index = project_index
         self.catalogue = project_index.catalogue
         self.templates = templates
-        self._faults: dict[Layer, list[Finding]] = {}
+        self._faults: dict[Layer, tuple[list[Finding], set[Read]]] = {}
+        self._shared_faults: dict[Layer, list[Finding]] = {}
 
     def layer(self, layer: Layer) -> list[Finding]:
         """The faults that a layer has whichever task it reaches."""
-        if (faults := self._faults.get(layer)) is None:
-            faults = self._faults[layer] = [
-                fault for section in layer.sections for fault in self._section(layer, section)
-            ]
-            faults += overrides_that_lose(layer, self.project_index) if len(layer.sections) > 1 else ()
-            dollars = [fault for section in layer.sections for fault in missing_dollars(section)]
-            faults += self._unless_allowed(layer, dollars) if dollars else ()
-        return faults
+        if layer.kind not in _SHARED:
+            return remember(self._faults, layer, lambda: self._layer(layer))
+        # It is asked for its faults again, and not for all that they rest on, which any new task would change.
+        note("faults", layer.kind, layer.name, layer.origin.source.name)
+        if layer not in self._shared_faults:
+            self._shared_faults[layer] = unrecorded(lambda: self._layer(layer))
+        return self._shared_faults[layer]
+
+    def _layer(self, layer: Layer) -> list[Finding]:
+        faults = [fault for section in layer.sections for fault in self._section(layer, section)]
+        faults += overrides_that_lose(layer, self.project_index) if len(layer.sections) > 1 else ()
+        dollars = [fault for section in layer.sections for fault in missing_dollars(section)]
+        return faults + self._unless_allowed(layer, dollars) if dollars else faults
 
     def plan(self, plan: Plan) -> list[Finding]:
         """The faults in the layers of one task on one cluster."""
@@ -144,7 +153,11 @@ class Audit:
     def knows_every_field(self) -> bool:
         """False where a cluster is newer than kubeply's schema, or a layer accepts unknown fields."""
         versions = (cluster.target.kubernetes for cluster in self.project_index.clusters.values())
-        sections = (section for layer in self.project_index.documents.layers() for section in layer.sections)
+        sections = (
+            section
+            for layer in self.project_index.documents.layers(codes.UNKNOWN_FIELD.name)
+            for section in layer.sections
+        )
         is_allowed = any(code.text == codes.UNKNOWN_FIELD.name for section in sections for code in section.allow)
         return not is_allowed and all(each == NEWEST or each[:2] <= NEWEST_KUBERNETES[:2] for each in versions)
 

@@ -52,7 +52,7 @@ class ProjectMentions:
     def __init__(self, project_index: ProjectIndex, templates: Templates) -> None:
         self._project_index = project_index
         self._templates = templates
-        self._unread = iter(project_index.documents.layers())
+        self._unread = iter(project_index.documents.layers("${{"))
         self._mentions: set[Mention] = set()
 
     def unused_in(self, layer: Layer) -> Iterator[Finding]:

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from kubeply.core.limits import MAX_BYTES
 from kubeply.core.nodes import node_of
 from kubeply.core.processes import TooMuchOutput, run_limited
+from kubeply.core.reads import note, note_chance
 from kubeply.language.charts.package import Chart, actions_in
 from kubeply.syntax.emit import emit
 from kubeply.syntax.files import tidied
@@ -73,6 +74,7 @@ class Output(NamedTuple):
 
 def find_helm() -> Helm:
     """Raises `HelmError`."""
+    note("helm")
     if not (program := shutil.which("helm")):
         raise HelmError("a chart needs Helm, which is not installed", help=INSTALL)
     found = _helm_at(os.path.abspath(program), os.stat(program).st_mtime_ns)
@@ -152,10 +154,12 @@ def _run(command: list[str], folder: str, zone: str, cancelled: Event | None = N
         try:
             done = run_limited(command, folder, environment, SECONDS, most_bytes=MOST_BYTES, cancelled=cancelled)
         except subprocess.TimeoutExpired:
+            note_chance()
             raise HelmError(f"Helm did not finish within {SECONDS} seconds, and was stopped") from None
         except TooMuchOutput:
             raise HelmError(f"Helm printed more than {MOST_BYTES >> 20} MiB, and was stopped") from None
         except OSError as error:
+            note_chance()
             raise HelmError(f"Helm cannot run: {error.strerror}", help=INSTALL) from None
     if done.returncode:
         raise HelmError("Helm fails", complaint(done).replace(f"{folder}/", ""))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -35,10 +35,8 @@ Wait = Callable[[], Mapping[str, Parsed]]
 
 
 @contextmanager
-def reading_ahead(root: str, jobs: int | None) -> Iterator[Wait]:
+def reading_ahead(files: Files, names: Sequence[str], jobs: int | None) -> Iterator[Wait]:
     """Gives a function that waits for the files, by name. Any that are not among them are read later."""
-    files = Files(root)
-    names = files.layer_files([])
 
     def parse(name: str) -> Staged[Parsed | None]:
         faults: list[Finding] = []

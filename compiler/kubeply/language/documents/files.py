@@ -10,11 +10,12 @@ from contextlib import suppress
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, describe, did_you_mean
 from kubeply.core.nodes import Map, Node, Origin, Seq, Source
+from kubeply.core.reads import Read, remember
 from kubeply.syntax import decode
 from kubeply.syntax.classify import sift
 from kubeply.syntax.inputs import Input
 from kubeply.syntax.manifests import manifest_files, manifests_in
-from kubeply.syntax.sources import DISK, Disk, Listed
+from kubeply.syntax.sources import DISK, Disk, Listed, NotedDisk
 
 VENDOR = "vendor"
 _LAYER_ENDINGS = (".yaml", ".yml")
@@ -37,12 +38,12 @@ class Files:
 
     def __init__(self, root: str, source: Disk = DISK) -> None:
         self.root = os.path.realpath(root)
-        self.source = source
-        self._manifests: dict[str, tuple[list[Node], list[Finding]]] = {}
-        self._without_nulls: dict[str, list[Node]] = {}
-        self._folders: dict[str, tuple[dict[str, list[Node]], list[Finding]]] = {}
+        self.source = NotedDisk(source, self.root)
+        self._manifests: dict[str, tuple[tuple[list[Node], list[Finding]], set[Read]]] = {}
+        self._without_nulls: dict[str, tuple[list[Node], set[Read]]] = {}
+        self._folders: dict[str, tuple[tuple[dict[str, list[Node]], list[Finding]], set[Read]]] = {}
         self.data_names: set[str] = set()  # the files that were read as something other than layers
-        self._contents: dict[str, bytes] = {}
+        self._contents: dict[str, tuple[bytes, set[Read]]] = {}
 
     def path(self, name: str) -> str:
         return os.path.join(self.root, name)
@@ -162,10 +163,8 @@ class Files:
         return []
 
     def content(self, name: str) -> bytes:
-        if name not in self._contents:
-            self.data_names.add(name)
-            self._contents[name] = self.source.read(self.path(name), name)
-        return self._contents[name]
+        self.data_names.add(name)
+        return remember(self._contents, name, lambda: self.source.read(self.path(name), name))
 
     def text(self, name: str, *, is_data: bool = False) -> Source:
         if is_data:
@@ -181,9 +180,8 @@ class Files:
             if any(found.values()):  # or else the caller has an error to give
                 findings += _emptied(self.text(name, is_data=True) for name, objects in found.items() if not objects)
             return found
-        if (folder := self.inside(path) or ".") not in self._folders:
-            self._folders[folder] = self._read_folder(folder)
-        manifests, faults = self._folders[folder]
+        folder = self.inside(path) or "."
+        manifests, faults = remember(self._folders, folder, lambda: self._read_folder(folder))
         if any(fault.severity == "error" for fault in faults):
             raise CompileError(*faults)
         findings += faults
@@ -203,22 +201,20 @@ class Files:
 
     def manifests(self, name: str) -> list[Node]:
         """A file of plain manifests, with its `List`s unpacked and its nulls, which say nothing, left out."""
-        if name not in self._without_nulls:
-            self._without_nulls[name] = list(map(_without_nulls, self._objects(name)))
-        return self._without_nulls[name]
+        return remember(self._without_nulls, name, lambda: list(map(_without_nulls, self._objects(name))))
 
     def _objects(self, name: str) -> list[Node]:
-        if name not in self._manifests:
-            faults: list[Finding] = []
-            try:
-                documents = manifests_in(self.text(name, is_data=True), faults)
-            except CompileError as refusal:
-                documents, faults = [], list(refusal.findings)
-            self._manifests[name] = documents, faults
-        manifests, faults = self._manifests[name]
+        manifests, faults = remember(self._manifests, name, lambda: self._parsed(name))
         if faults:
             raise CompileError(*faults)
         return manifests
+
+    def _parsed(self, name: str) -> tuple[list[Node], list[Finding]]:
+        faults: list[Finding] = []
+        try:
+            return manifests_in(self.text(name, is_data=True), faults), faults
+        except CompileError as refusal:
+            return [], list(refusal.findings)
 
 
 def _emptied(sources: Iterable[Source]) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe, did_you_mean, suggest
@@ -69,6 +70,7 @@ class Layer:
         self.kind = kind  # a document's kind, or `--set`, `matrix`, `type` or `from`
         self.name = name  # `LIBRARY/NAME` for a library's
         self.node = node
+        self.head = node  # at least the keys by which a project knows a task: see `outlines.py`
         self.model = model  # its own keys, as pydantic validated them
         self.origin = node["metadata"]["name"].origin if kind in MODELS and name else node.origin
         self.library = library_of(node.origin)
@@ -83,6 +85,18 @@ class Layer:
         self.part_of: Layer | None = None  # the document, where this is only the part that a role uses, or the rest
         self.parts: dict[Path | None, Layer] = {}
         self.reach = ""  # the role or group to which it is narrowed
+
+    @cached_property
+    def file_references(self) -> list[tuple[Node, bool]]:
+        """Each path that it holds, with whether it may name a folder."""
+        found = [(each, True) for key in ("from", "crds", "inventory") for each in entries(self.node[key])]
+        for section in self.sections:
+            chart = section.body["chart"]
+            found += ((each, False) for each in entries(chart["valueFiles"]))
+            found += ((each, True) for each in entries(chart["path"]))
+            for config_map in section.body["configMaps"].fields.values():
+                found += ((each, False) for each in entries(config_map["files"]))
+        return found
 
     @property
     def whole(self) -> Layer:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, did_you_mean
 from kubeply.core.nodes import Node, Origin, Source
+from kubeply.core.reads import NotedDict, note, unrecorded
 from kubeply.core.workers import Staged, in_step
 from kubeply.language.documents.ahead import Parsed
-from kubeply.language.documents.conditions import entries
 from kubeply.language.documents.files import Files, library_of, qualified
 from kubeply.language.documents.layers import MODELS, Layer, document_kind, not_a_document, read_document
 from kubeply.language.documents.vendored import LIBRARY, LibraryDocument, read_declared, vendoring_fault
@@ -32,14 +32,23 @@ class ReadFile(NamedTuple):
 class Documents:
     """A project's documents. `findings` holds the faults met in reading them."""
 
-    def __init__(self, root: str, source: Disk = DISK, parsed: Mapping[str, Parsed] | None = None) -> None:
-        """`parsed` holds the files that were read ahead."""
-        self.files = self._files(root, source)
+    def __init__(
+        self,
+        root: str,
+        source: Disk = DISK,
+        parsed: Mapping[str, Parsed] | None = None,
+        *,
+        known: dict[str, ReadFile] | None = None,
+        files: Files | None = None,
+    ) -> None:
+        """`parsed` holds the files that were parsed ahead. Those in `known` are not read, and the others join them."""
+        self.files = files or Files(root, source)
         self._parsed = parsed or {}
+        self._known = {} if known is None else known
         self.findings: list[Finding] = []
         self.clusters: dict[str, Layer] = {}
-        self.profiles: dict[str, Layer] = {}  # PodTemplates too
-        self.tasks: dict[str, Layer] = {}  # a matrix is here once, under its expression
+        self.profiles: dict[str, Layer] = NotedDict("Profile")  # PodTemplates too
+        self.tasks: dict[str, Layer] = NotedDict("Task")  # a matrix is here once, under its expression
         # The PodTemplates named `default`, by namespace; a library's as `LIBRARY/NAMESPACE`.
         self.defaults: dict[str, Layer] = {}
         self.workload_kinds: list[Node] = []
@@ -61,11 +70,10 @@ class Documents:
             where = Origin(Source("profiles"))
             self.findings.append(codes.MISSING_FIELD.error(where, "this project has no Cluster", help=help))
 
-    def _files(self, root: str, source: Disk) -> Files:
-        return Files(root, source)
-
     def _read_folder(self, folder: str) -> None:
-        files = in_step([self._read(name) for name in self.files.layer_files(self.findings, folder)])
+        names = self.files.layer_files(self.findings, folder)
+        self._known |= {file.name: file for file in in_step([self._read(n) for n in names if n not in self._known])}
+        files = [self._known[name] for name in names]
         named = {name for file in files for layer in file.layers for name in self.files_named_by(layer)}
         for file in files:
             self._add(file, is_named=file.name in named)
@@ -101,7 +109,7 @@ class Documents:
         return ReadFile(name, layers, faults, others, strangers, "" if is_whole else source.text)
 
     def files_named_by(self, layer: Layer) -> Iterator[str]:
-        for reference, may_be_folder in file_references(layer):
+        for reference, may_be_folder in layer.file_references:
             with suppress(CompileError):  # reported when the layer is compiled
                 yield from self.files.named_by(reference, globs=True, folders=may_be_folder)
 
@@ -149,12 +157,21 @@ class Documents:
         if first is not layer:
             self.findings.append(duplicate_name(layer.name, layer, first))
 
-    def layers(self) -> list[Layer]:
-        indexes = (self.clusters, self.defaults, self.profiles, self.tasks)
-        return list(dict.fromkeys(layer for index in indexes for layer in index.values()))
+    def layers(self, *words: str) -> list[Layer]:
+        """With `words`, less the Tasks whose file holds none of them, which then need not be parsed."""
+        note("layers", *words)
+        tasks = (each for each in dict.values(self.tasks) if not words or _may_hold(each.origin.source, words))
+        return [*unrecorded(self.shared_layers), *tasks]
+
+    def shared_layers(self) -> list[Layer]:
+        """All but the Tasks."""
+        return list(
+            dict.fromkeys(each for index in (self.clusters, self.defaults, self.profiles) for each in index.values())
+        )
 
     def may_be_lost(self, name: str) -> bool:
         """Whether a name may belong to a document that could not be read, so that its absence is no new fault."""
+        note("lost", name)
         library, slash, bare = name.rpartition("/")
         return (bool(slash) and library in self.unread) or any(bare.lower() in text for text in self.lost)
 
@@ -172,16 +189,10 @@ class Documents:
         )
 
 
-def file_references(layer: Layer) -> Iterator[tuple[Node, bool]]:
-    """Each path that a layer holds, with whether it may name a folder."""
-    for key in ("from", "crds", "inventory"):
-        yield from ((each, True) for each in entries(layer.node[key]))
-    for section in layer.sections:
-        chart = section.body["chart"]
-        yield from ((each, False) for each in entries(chart["valueFiles"]))
-        yield from ((each, True) for each in entries(chart["path"]))
-        for config_map in section.body["configMaps"].fields.values():
-            yield from ((each, False) for each in entries(config_map["files"]))
+def _may_hold(source: Source, words: Sequence[str]) -> bool:
+    """An escape in a quoted string can spell any word."""
+    text = source.text
+    return any(word in text for word in words) or ("\\" in text and bool(re.search(r"\\[xuU\n]", text)))
 
 
 def duplicate_name(name: str, layer: Layer, first: Layer) -> Finding:

@@ -11,6 +11,7 @@ from functools import partial
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, did_you_mean
 from kubeply.core.nodes import Node, Origin, Source, node_of
+from kubeply.core.reads import Read, remember
 from kubeply.language.documents.files import VENDOR, Files, qualified
 from kubeply.language.evaluate.basics import Mention
 from kubeply.language.evaluate.expressions import Scope
@@ -20,7 +21,7 @@ from kubeply.syntax import parse_documents, read_source
 SUFFIX = ".yaml.j2"
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 # A wheel has the templates inside the package; a checkout has them at its top.
-_SHIPPED = next(
+SHIPPED = next(
     (folder for folder in (f"{_PACKAGE}/templates", f"{_PACKAGE}/../../templates") if os.path.isdir(folder)), ""
 )
 _COMMENT_LINE = re.compile(r"(?m)^\{#[^-+\n#][^\n#]*(?<![-+])#\}$")
@@ -58,12 +59,12 @@ class Templates:
 
     def __init__(self, files: Files, libraries: Sequence[str] = ()) -> None:
         self.files = files
-        self._shipped = self._in(_SHIPPED)
-        self._own = self._in("templates")
+        self._shipped = self._in(SHIPPED)
+        self.own = self._in("templates")
         for library in libraries:
-            self._own |= {f"{library}/{name}": path for name, path in self._in(f"{VENDOR}/{library}/templates").items()}
-        self.paths = self._shipped | self._own
-        self._loaded: dict[str, Template] = {}
+            self.own |= {f"{library}/{name}": path for name, path in self._in(f"{VENDOR}/{library}/templates").items()}
+        self.paths = self._shipped | self.own
+        self._loaded: dict[str, tuple[Template, set[Read]]] = {}
 
     def _in(self, folder: str) -> dict[str, str]:
         names = (each.name for each in self.files.listing(os.path.join(self.files.root, folder)))
@@ -71,24 +72,22 @@ class Templates:
 
     def full_name(self, name: Node) -> str:
         """Inside a library, a bare name is the library's own, or else a shipped type."""
-        return qualified(name) if qualified(name) in self._own else name.text
+        return qualified(name) if qualified(name) in self.own else name.text
 
     def is_own(self, name: Node) -> bool:
         """Whether the project or a library has the template, and does not take the shipped one."""
-        return qualified(name) in self._own
+        return qualified(name) in self.own
 
     def find(self, name: Node) -> Template:
-        path = self._own.get(qualified(name)) or self._shipped.get(name.text)
+        path = self.own.get(qualified(name)) or self._shipped.get(name.text)
         if path is None:
             help = did_you_mean(name.text, self.paths, or_list=f"add `templates/{name.text}{SUFFIX}`, or use one of")
             raise CompileError(codes.UNKNOWN_REFERENCE.error(name, f"there is no type `{name.text}`", help=help))
-        if path not in self._loaded:
-            self._loaded[path] = Template(self._source(path, name))
-        return self._loaded[path]
+        return remember(self._loaded, path, lambda: Template(self._source(path, name)))
 
     def any_mentions(self, text: str) -> bool:
         """Whether a template that is not a shipped one holds this text."""
-        for name, path in self._own.items():
+        for name, path in self.own.items():
             with suppress(CompileError):
                 if text in self._source(path, node_of(name)).text:
                     return True
@@ -96,7 +95,7 @@ class Templates:
 
     def _source(self, path: str, name: Node) -> Source:
         whole = os.path.realpath(os.path.join(self.files.root, os.path.dirname(path)))
-        if whole == os.path.realpath(_SHIPPED):  # also where the project is kubeply's own checkout
+        if whole == os.path.realpath(SHIPPED):  # also where the project is kubeply's own checkout
             text = read_source(os.path.join(self.files.root, path), path).text
             return Source(f"type {name.text}", text, is_shipped=True)
         if self.files.inside(self.files.path(path)) is None:

@@ -11,6 +11,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Code, CompileError, Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Scalar, Source, node_of, with_field
+from kubeply.core.reads import memoize_reads
 from kubeply.kube.embedded import VERBATIM, Written
 from kubeply.kube.schema import ANY
 from kubeply.language.applied import Applied
@@ -84,7 +85,7 @@ def _is_mapping(key: str, node: Node) -> bool:
     return type(node) is Map and not removes(node) and format_of(key) is not None
 
 
-@memoize
+@memoize_reads
 def contents_of(name: str, merged: Node, said: tuple[Assignment, ...], files: Files) -> Contents:
     """Raises `CompileError`."""
     if faults := list(_faults(merged)):
@@ -113,7 +114,7 @@ def files_in(merged: Node, files: Files) -> dict[str, Entry]:
     return of_files
 
 
-@memoize
+@memoize_reads
 def _named_by(reference: Node, files: Files) -> Sequence[str]:
     """Raises `CompileError`."""
     return files.named_by(reference, globs=True)

@@ -9,6 +9,7 @@ from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.fields import Path
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Scalar, Seq, node_of, with_field
+from kubeply.core.reads import memoize_reads
 from kubeply.kube.syncing import syncer_of
 from kubeply.language.documents.files import Files
 from kubeply.language.finish.config_data import Assignment, contents_of, merged_config_maps, said_of_config_maps
@@ -60,7 +61,7 @@ def _generated(plan: Plan, files: Files, findings: list[Finding]) -> Iterator[tu
         yield name, node_of(manifest, node.origin)
 
 
-@memoize
+@memoize_reads
 def _content(name: str, node: Node, said: tuple[Assignment, ...], files: Files) -> tuple[Node, str, Sequence[Finding]]:
     from base64 import b64encode
     from hashlib import sha256

@@ -70,7 +70,7 @@ def _inputs_and_outputs(template: Node) -> Iterator[Finding]:
                 message = f"the artifact {describe(artifact['name'])} has no `path`"
                 yield FIELD.error(artifact, message, help="say where it is in the container", lacks=["path"])
     taken = {each["mountPath"].text for each in template["container"]["volumeMounts"]}
-    for artifact in template["inputs"]["artifacts"]:
+    for artifact in (each for each in template["inputs"]["artifacts"] if type(each) is Map):
         if artifact["from"]:
             yield FIELD.error(
                 artifact["from"], "an input cannot have `from`", help="move it to the caller's `arguments`"

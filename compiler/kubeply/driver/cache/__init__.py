@@ -1,0 +1,1 @@
+"""A command does again only what its inputs changed. `docs/architecture.md` says how."""

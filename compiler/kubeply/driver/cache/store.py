@@ -1,0 +1,92 @@
+"""Entries on disk, in one SQLite file. Whatever goes wrong with it is a miss."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import sys
+import time
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+
+from kubeply.core.reads import digest
+from kubeply.driver.cache.code import code_digest, code_stamp
+
+_FILE = "kubeply-cache.sqlite"
+_MOST_BYTES = 512 << 20
+_BATCH = 900  # older SQLite takes no more than 999 parameters
+_SCHEMA = """
+PRAGMA auto_vacuum = FULL;
+CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, day INTEGER, crc INTEGER, value BLOB);
+"""
+
+
+def open_store(is_wanted: bool = True, *, is_read_only: bool = False) -> Store | None:
+    if not is_wanted or os.environ.get("KUBEPLY_NO_CACHE", "").lower() not in ("", "0", "false"):
+        return None
+    if not (folder := os.environ.get("KUBEPLY_CACHE_DIR")):
+        usual = "~/Library/Caches" if sys.platform == "darwin" else os.environ.get("LOCALAPPDATA") or "~/.cache"
+        folder = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual), "kubeply")
+    return None if folder.startswith("~") and "KUBEPLY_CACHE_DIR" not in os.environ else Store(folder, is_read_only)
+
+
+class Store:
+    """Keys hold for this very code. No connection outlives a call, so that processes can fork."""
+
+    def __init__(self, folder: str, is_read_only: bool) -> None:
+        self._is_read_only = is_read_only
+        self.path = os.path.join(os.path.abspath(os.path.expanduser(folder)), _FILE)
+        self._today = int(time.time()) // 86400
+        self._code = ""
+        stamp = code_stamp()
+        if not (code := self.get([stamp]).get(stamp)):
+            self.put({stamp: (code := code_digest().encode())})
+        self._code = code.decode()
+
+    def get(self, keys: Collection[str]) -> dict[str, bytes]:
+        found, aged, names = {}, [], {digest(self._code, key): key for key in keys}
+        if not names or not os.path.exists(self.path):
+            return {}
+        with suppress(sqlite3.Error, OSError), self._connected() as database:
+            wanted = list(names)
+            for start in range(0, len(wanted), _BATCH):
+                batch = wanted[start : start + _BATCH]
+                query = f"SELECT key, day, crc, value FROM entries WHERE key IN ({','.join('?' * len(batch))})"
+                for key, day, crc, value in database.execute(query, batch):
+                    if key in names and type(value) is bytes and _crc(key, value) == crc:
+                        found[names[key]] = value
+                        aged += [(self._today, key)] * (day != self._today)
+            if aged:
+                database.executemany("UPDATE entries SET day = ? WHERE key = ?", aged)
+        return found
+
+    def put(self, values: Mapping[str, bytes]) -> None:
+        if not values or self._is_read_only:
+            return
+        named = ((digest(self._code, key), value) for key, value in values.items())
+        rows = [(key, self._today, _crc(key, value), value) for key, value in named]
+        with suppress(sqlite3.Error, OSError):
+            os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+            os.close(os.open(self.path, os.O_CREAT, 0o600))
+            with self._connected() as database:
+                database.executescript(_SCHEMA)
+                database.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
+                if os.path.getsize(self.path) > _MOST_BYTES:
+                    oldest = "SELECT rowid FROM entries ORDER BY day, rowid LIMIT (SELECT count(*) / 2 FROM entries)"
+                    database.execute(f"DELETE FROM entries WHERE rowid IN ({oldest})")
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.path, timeout=2)) as database, database:
+                database.execute("PRAGMA synchronous = OFF")  # each entry has a checksum
+                yield database
+        except sqlite3.DatabaseError as error:
+            if type(error) is sqlite3.DatabaseError:  # the file is damaged, and not merely busy or read-only
+                os.unlink(self.path)
+            raise
+
+
+def _crc(key: str, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(key.encode()))

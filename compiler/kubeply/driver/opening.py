@@ -1,0 +1,33 @@
+"""Reads a project as quickly as the cache and the machine's cores allow."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from kubeply.core.workers import paused_collector
+from kubeply.driver.cache.outlines import Outlines
+from kubeply.driver.cache.store import open_store
+from kubeply.language.documents.ahead import reading_ahead
+from kubeply.language.documents.files import Files
+
+if TYPE_CHECKING:
+    from kubeply.driver.compiler import Compiler, Progress
+
+
+def open_project(
+    root: str, strict: bool = False, jobs: int | None = None, on_progress: Progress | None = None, *, cache: bool = True
+) -> Compiler:
+    files, store = Files(root), open_store(cache)
+    with paused_collector():
+        outlines = Outlines(files, store)
+        with reading_ahead(files, outlines.remaining, jobs) as wait:
+            # Only now, since other processes can parse meanwhile.
+            from kubeply.driver.compiler import Compiler
+            from kubeply.language.documents.loading import Documents
+            from kubeply.language.project_index import ProjectIndex
+            from kubeply.operators import OPERATORS
+
+            known, parsed = outlines.files(), wait()
+        project_index = ProjectIndex(Documents(root, parsed=parsed, known=known, files=files), OPERATORS)
+        outlines.keep(known)
+    return Compiler(root, strict, jobs, on_progress, project_index=project_index, store=store)
