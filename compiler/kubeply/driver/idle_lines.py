@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding
 from kubeply.core.images import full_form
 from kubeply.core.nodes import Origin
@@ -53,7 +54,10 @@ def idle_lines(audit: Audit, usages: Iterable[Usage | None], selection: Selectio
     layers = project_index.documents.layers("rules", "overrides") if selection.is_whole else ()
     found = diagnosed(fault for layer in layers for fault in audit.in_project(layer))
     known = [usage for usage in everyone if usage]
-    if len(known) < len(everyone) or len(selection.clusters) < len(project_index.clusters):
+    if len(known) < len(everyone):
+        # A misspelt expression leaves its var unread, and that is one fault, not two.
+        return [each for each in found if each.code != codes.UNUSED_VAR.name]
+    if len(selection.clusters) < len(project_index.clusters):
         return found
     if any(task.launch for task in selection.tasks):
         return found  # what a launch replaces is not idle
