@@ -71,3 +71,14 @@ def test_a_name_alone_under_containers_only_refers_to_one(workspace, item, is_co
     widget = json.dumps(obj("Widget", "w", spec={"containers": [item]}))
     workspace.layers(f"@Cluster c\npod: {{priorityClassName: high}}\n---\n@Task t\nobjects: [{widget}]")
     assert [code for code, _ in workspace.run("render").faults] == ["unreached"] * is_container
+
+
+def test_a_clusters_crd_types_a_field_that_it_adds_to_a_known_lists_items(workspace):
+    group = mapping({"x-kubernetes-preserve-unknown-fields": True}, zone={"type": "string"})
+    spec = mapping({"x-kubernetes-preserve-unknown-fields": True}, workerGroupSpecs=listing(group))
+    own = crd(mapping(spec=spec))
+    own["spec"] |= {"group": "ray.io", "names": {"kind": "RayCluster", "plural": "rayclusters"}}
+    workspace.write("profiles/_crd.json", json.dumps(own))
+    task = '@Task t\ntype: RayCluster\ncontainer: {image: "a:1"}\nroles: {worker: {replicas: 1, zone: 1.10}}'
+    (made,) = workspace.layers(f"@Cluster c\n@versions\ncrds: [_crd.json]\n---\n{task}").run("render").manifests
+    assert made["spec"]["workerGroupSpecs"][0]["zone"] == "1.10"

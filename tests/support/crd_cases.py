@@ -235,6 +235,8 @@ CASES = {
     "noDigits": rule(TEXT, "quantity(self) == quantity('0')", ["m", "+", "."], ["1", ""]),
     "mended": rule(TEXT, "semver(self, true) == semver('1.0.0')", ["v1", "1.0", "01.0.0"], ["1.1", "1.0.0.0"]),
     "emptyMatches": rule(TEXT, "self.findAll('b*') == ['', 'b', '']", ["abc"], ["ab", "abbc"]),
+    "longest": rule(TEXT, "duration(self) != duration('1s')", ["2000000h"], ["3000000h", "-3000000h"]),
+    "versionParts": rule(TEXT, "semver(self).minor() == 2 && semver(self).patch() == 3", ["1.2.3"], ["1.3.3", "1.2.2"]),
     "named": rule(TEXT, "!format.dns1123Label().validate(self).hasValue()", ["a-b"], ["a.b", "a-"]),
     "byName": rule(TEXT, "!format.named('dns1035LabelPrefix').value().validate(self).hasValue()", ["a-"], ["1a", "A"]),
     "semver": rule(

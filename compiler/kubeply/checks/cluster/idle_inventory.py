@@ -68,6 +68,8 @@ def _survey(inventory: Index) -> tuple[list[Finding], list[Node]]:
     first: dict[tuple[str, str, str], Node] = {}
     for node in inventory.nodes:
         api_version, kind = node["apiVersion"].text, node["kind"].text
+        if not (api_version and kind and node["metadata"]["name"].text):
+            continue  # which is an error of its own
         group, api = group_of(api_version), find_api(api_version, kind)
         earlier = first.setdefault((kind_name(node), namespace_of(node), node["metadata"]["name"].text), node)
         if earlier is not node and earlier.plain() != node.plain():
