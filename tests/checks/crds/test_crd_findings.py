@@ -154,7 +154,7 @@ def test_nothing_is_loaded_until_it_is_needed(tmp_path):
     script = f"""
 import sys, kubeply
 kubeply.lint({json.dumps(pool([1]))!r}, allow=["crd-rule"])
-assert not [name for name in sys.modules if name.startswith(("kubeply.checks.crds", "kubeply.kube.cel"))]
+assert not [name for name in sys.modules if name.startswith(("kubeply.checks.structure.crds", "kubeply.kube.cel"))]
 assert kubeply.lint({json.dumps(pool([1, 1]))!r}, crds=["crd.json"])
 assert not [name for name in sys.modules if name.startswith(("cel_expr_python", "kubeply.kube.cel"))]
 """

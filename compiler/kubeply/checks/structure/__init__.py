@@ -128,7 +128,7 @@ def _check(node: Node, shape: Shape, target: Target) -> Sequence[Finding]:
         findings = _check_list(node, shape, target) if shape.form == "list" else check_scalar(node, shape)
     if not shape.keywords.is_set:
         return findings
-    from kubeply.checks.crds import check_beyond_structure
+    from kubeply.checks.structure.crds import check_beyond_structure
 
     if shape.keywords["x-kubernetes-embedded-resource"] and "metadata" in node:
         metadata = loose_shape(named_type("ObjectMeta"), shape)

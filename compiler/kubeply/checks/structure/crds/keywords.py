@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from kubeply.checks.crds.lists import identity
-from kubeply.checks.crds.schemas import Schema
 from kubeply.checks.requirements import CONFLICTING_FIELDS
+from kubeply.checks.structure.crds.lists import identity
+from kubeply.checks.structure.crds.schemas import Schema
 from kubeply.checks.structure.scalars import check_limits, check_size, has_form, wrong_type
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe, listing

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-from kubeply.checks.crds.schemas import Schema
+from kubeply.checks.structure.crds.schemas import Schema
 from kubeply.core.nodes import Map, Node, Seq
 from kubeply.kube.cel.process import CelLiteral
 from kubeply.kube.cel.source import spellings

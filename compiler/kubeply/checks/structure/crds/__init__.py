@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from kubeply.checks.crds.keywords import check_fully, check_keywords
-from kubeply.checks.crds.lists import repeated_items
-from kubeply.checks.crds.schemas import schema_of, stored
+from kubeply.checks.structure.crds.keywords import check_fully, check_keywords
+from kubeply.checks.structure.crds.lists import repeated_items
+from kubeply.checks.structure.crds.schemas import schema_of, stored
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, Seq, with_field
@@ -33,7 +33,7 @@ def check_beyond_structure(node: Node, shape: Shape, inside: Sequence[Finding]) 
     if not _is_malformed(inside):
         faults += ((each, each.lacks.__contains__) for each in check_keywords(stored(node, schema), schema))
     if schema.has_rules and not _is_malformed([*inside, *(each for each, _ in faults)]):
-        from kubeply.checks.crds.rules import broken_rules
+        from kubeply.checks.structure.crds.rules import broken_rules
 
         faults += ((each, rule.names) for rule, each in broken_rules(node, schema))
     operator = shape.scope.operator

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
-from kubeply.checks.crds.schemas import Schema, or_default, stored
 from kubeply.checks.requirements import DUPLICATE_ITEM
+from kubeply.checks.structure.crds.schemas import Schema, or_default, stored
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.nodes import Map, Node, Seq
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.checks.crds.schemas import Schema, stored
-from kubeply.checks.crds.subjects import subject_of, unordered_lists
 from kubeply.checks.structure.crd_codes import CRD_RULE, CRD_RULE_SKIPPED
+from kubeply.checks.structure.crds.schemas import Schema, stored
+from kubeply.checks.structure.crds.subjects import subject_of, unordered_lists
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node, Seq
