@@ -5,7 +5,7 @@ Each page runs from top to bottom in a scratch folder, with one shell.
 - A fenced block whose first line is a comment holding only a relative path is written to that file.
 - In a `console` block each `$ command` is run, and must print the lines below it. A line `...` stands for any lines,
   and no lines for any output. It must succeed, unless the lines hold `error[` or it ends in `# fails`.
-- The `python` blocks of docs/api.md are run, in one namespace.
+- The `python` blocks of docs/api.md, docs/launching.md and the recipes are run, in one namespace a page.
 - `<!-- example: new -->` starts an empty folder, and `<!-- example: platform -->` a copy of profiles/ and golden/.
 - `<!-- not run: REASON -->` skips the next block, and `<!-- needs: PROGRAM -->` the rest of the page without it.
 """
@@ -32,7 +32,8 @@ from kubeply.language.evaluate.functions import FILTERS, TESTS
 from support import needs
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+PAGES = ["README.md", *sorted(path.relative_to(ROOT).as_posix() for path in (ROOT / "docs").rglob("*.md"))]
+RUNS_PYTHON = ("docs/api.md", "docs/launching.md", "docs/recipes/")
 FENCE = r"^(?P<indent> *)(?P<fence>`{3,})(?P<language>\w*)\n(?P<body>(?s:.*?))^(?P=indent)(?P=fence)$"
 MARKER = r"^ *<!-- (?P<marker>example|not run|needs): (?P<argument>.+?) -->$"
 FILE_NAME = r"(?:#|\{#) ((?!/)[\w./-]*[./][\w.-]*\w)(?: #\})?\n"
@@ -120,7 +121,7 @@ class Page:
             assert path.is_relative_to(self.scratch.resolve()), f"{self.name}:{line}: outside the example's folder"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(body)
-        elif language == "python" and self.name == "docs/api.md":
+        elif language == "python" and self.name.startswith(RUNS_PYTHON):
             with chdir(self.shell.folder):  # blank lines make a traceback name the page's own line
                 exec(compile("\n" * (line - 1) + body, ROOT / self.name, "exec"), self.namespace)
 
