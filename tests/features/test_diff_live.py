@@ -10,7 +10,7 @@ from support.apiserver import PROGRAMS, running_apiserver
 from support.controllers import apply
 from support.inventories import thing
 from support.reviews import built, edit, edits, places, risks
-from support.workspace import load_yaml
+from support.workspace import Workspace, load_yaml
 
 VERBS = {"apply": ("apply",), "server": ("apply", "--server-side"), "create": ("create",)}
 WEB = """
@@ -116,6 +116,21 @@ def test_an_edit_to_the_sources_is_reviewed_as_it_is_against_golden(server, work
         each[:2] for each in sorted(edits(offline), key=str)
     ]
     assert (risks(review), review["totals"]) == (risks(offline), offline["totals"])
+
+
+def test_the_defaults_of_operators_real_crds_are_no_change(server, shared):
+    folders = "crds/kuberay-1.4.2", "crds/training-operator-1.9.4", "kinds/crds/jobset-0.12.0", "kinds/crds/lws-0.10.0"
+    server.use_crds(*(shared / "data" / folder for folder in folders))
+    tasks = "embed-images", "serve-detector", "train-detector", "train-ranker", "pretrain-vlm", "serve-vlm"
+    example, choice = Workspace(Path(__file__).parents[2]), [*tasks, "--cluster", "prod"]
+    apply(server, *example.run("render", *choice).manifests, verb=("create", "--validate=false"))
+    run = example.run("diff", "--live", "--exit-code", *choice, env=server.env)
+    assert run.status == 0, run.stdout + run.stderr
+    server.kubectl(
+        "-n", "vision", "patch", "rayjob", "embed-images", "--type=merge", "-p", '{"spec": {"entrypoint": "ls"}}'
+    )
+    (change,) = json.loads(example.run("diff", "--live", "--format", "json", *choice, env=server.env).stdout)["changes"]
+    assert (change["field"], change["managers"]) == ("spec.entrypoint", ["kubectl-patch"])
 
 
 def test_an_edit_by_hand_has_its_line_and_its_manager(server, workspace):

@@ -24,6 +24,7 @@ CUSTOM = {
     "Job": "batch.volcano.sh/v1alpha1",
     "SparkApplication": "sparkoperator.k8s.io/v1beta2",
     "InferenceService": "serving.kserve.io/v1beta1",
+    "LLMInferenceService": "serving.kserve.io/v1alpha2",
     "Workload": "kueue.x-k8s.io/v1beta2",
     "Crew": "acme.example.com/v1",
     "Shift": "acme.example.com/v1",
@@ -164,6 +165,12 @@ KINDS = {
         "Shift",
         "component",
         [("predictor", "kserve-container"), ("transformer", "kserve-container")],
+    ),
+    "llm": (
+        "type: LLMInferenceService\nspec: {model: {uri: 'hf://a/b'}}\n" + roles("main", "prefill", ""),
+        "Shift",
+        "app.kubernetes.io/component",
+        [("llminferenceservice-workload", "main"), ("llminferenceservice-workload-prefill", "main")],
     ),
     "described": (
         "from: _crew.yaml\n" + roles("chief", "hand") + CREW,

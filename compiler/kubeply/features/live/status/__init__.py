@@ -44,8 +44,15 @@ class _Written(NamedTuple):
     sets: Sequence[PodSet]
 
     @property
+    def task(self) -> str:
+        return self.outcome.plan.task.key
+
+    @property
     def affects(self) -> str:
-        return f"{self.outcome.plan.cluster.name}/{self.outcome.plan.task.key}"
+        return f"{self.outcome.plan.cluster.name}/{self.task}"
+
+
+_Found = tuple[_Written, Fault, int]  # with the number of the workload's pods
 
 
 def status(
@@ -65,37 +72,33 @@ def status(
         kubectl.secrets.add_project(compiler)
         kubectl.secrets.add(each.manifest for outcome in outcomes for each in outcome.objects)
         listed = Listing(kubectl)
-        listed.fetch(each.query for each in objects)
-        known = [(each, _live(each, listed)) for each in objects if each.query not in listed.denied]
-        running = [(each, Manifest(live, each.manifest.target)) for each, live in known if live and each.sets]
-        owned = Owned(listed, [live for _, live in running])
-        absent = [each for each, live in known if not live and not _comes_and_goes(each)]
-        faults = list(_absences(absent, listed))
-        workloads = [
-            Workload(each.outcome.plan.task.key, identity_of(each.manifest.node), "absent", {})
-            for each in absent
-            if each.sets
-        ]
-        denied = set(owned.needed)
-        for each, live in running:
-            inspection = Inspection(each.manifest, each.sets, live, owned)
-            own = inspection.faults()
-            if inspection.is_short and (
-                hiding := {query for query in listed.denied if query.namespace == live.namespace}
-            ):
-                own, denied = [fault for fault in own if fault.code is not NO_PODS], denied | hiding
-            faults += ((each, fault, len(inspection.pods)) for fault in own)
-            workloads.append(
-                Workload(each.outcome.plan.task.key, identity_of(live.node), inspection.state(own), inspection.phases)
-            )
+        workloads, faults, denied = _inspect(objects, listed)
         diagnostics = compiler.without_secrets(collate(_reported(faults, kubectl.secrets)))
-        if denied:
-            denials = diagnosed(finding for query in denied for finding in listed.denied[query].findings)
-            raise KubeplyError([*diagnostics, *collate(denials)])
-        name = outcomes[0].plan.cluster.name
-        return Status(
-            kubectl.shown_context, name, tuple(sorted(workloads, key=lambda each: each[:2])), len(objects), diagnostics
-        )
+    if denied:
+        denials = diagnosed(finding for query in denied for finding in listed.denied[query].findings)
+        raise KubeplyError([*diagnostics, *collate(denials)])
+    workloads.sort(key=lambda each: (each.task, each.object))
+    return Status(kubectl.shown_context, outcomes[0].plan.cluster.name, tuple(workloads), len(objects), diagnostics)
+
+
+def _inspect(objects: Sequence[_Written], listed: Listing) -> tuple[list[Workload], list[_Found], set[Query]]:
+    """With what was needed and could not be listed."""
+    listed.fetch(each.query for each in objects)
+    known = [(each, _live(each, listed)) for each in objects if each.query not in listed.denied]
+    running = [(each, Manifest(live, each.manifest.target)) for each, live in known if live and each.sets]
+    absent = [each for each, live in known if not live and not _comes_and_goes(each)]
+    owned = Owned(listed, [live for _, live in running])
+    faults, denied = list(_absences(absent, listed)), set(owned.needed)
+    workloads = [Workload(each.task, identity_of(each.manifest.node), "absent", {}) for each in absent if each.sets]
+    for each, live in running:
+        inspection = Inspection(each.manifest, each.sets, live, owned)
+        own = inspection.faults()
+        # An owner that may not be listed could be all that stands between a workload and its missing pods.
+        if inspection.is_short and (hiding := {query for query in listed.denied if query.namespace == live.namespace}):
+            own, denied = [fault for fault in own if fault.code is not NO_PODS], denied | hiding
+        faults += ((each, fault, len(inspection.pods)) for fault in own)
+        workloads.append(Workload(each.task, identity_of(live.node), inspection.state(own), inspection.phases))
+    return workloads, faults, denied
 
 
 def _outcomes(compiler: Compiler, tasks: Sequence[str] | None, cluster: str | None, launch: Launch) -> list[Outcome]:
@@ -148,7 +151,7 @@ def _comes_and_goes(written: _Written) -> bool:
     return not written.outcome.plan.task.is_manual and is_hook(written.manifest.node, written.manifest.target)
 
 
-def _absences(absent: Sequence[_Written], listed: Listing) -> Iterator[tuple[_Written, Fault, int]]:
+def _absences(absent: Sequence[_Written], listed: Listing) -> Iterator[_Found]:
     """Once for each task."""
     by_task: defaultdict[str, list[_Written]] = defaultdict(list)
     for each in absent:
@@ -167,9 +170,9 @@ def _absences(absent: Sequence[_Written], listed: Listing) -> Iterator[tuple[_Wr
         yield first, Fault(NOT_APPLIED, what, ABSENT, help=help, note=note if others else ""), 0
 
 
-def _reported(faults: Sequence[tuple[_Written, Fault, int]], secrets: SecretValues) -> Iterator[Diagnostic]:
+def _reported(faults: Sequence[_Found], secrets: SecretValues) -> Iterator[Diagnostic]:
     """Like pods stand once, with their count, even those of several tasks that one shared line fails."""
-    alike: defaultdict[object, list[tuple[_Written, Fault, int]]] = defaultdict(list)
+    alike: defaultdict[object, list[_Found]] = defaultdict(list)
     for written, fault, total in faults:
         if fault.code.allowable and any(code.text == fault.code.name for code in written.outcome.plan.allowed):
             continue
@@ -195,7 +198,7 @@ def _reported(faults: Sequence[tuple[_Written, Fault, int]], secrets: SecretValu
         yield replace(diagnostic, notes=(*notes, *diagnostic.notes), affects=affects, field=field)
 
 
-def _message(group: Sequence[tuple[_Written, Fault, int]]) -> str:
+def _message(group: Sequence[_Found]) -> str:
     written, fault, _ = group[0]
     name = f"`{label(written.manifest.node)}`"
     if not fault.pod:

@@ -191,7 +191,7 @@ def operator_faults(
             yield _of_object("has failed, or is held" if not conditions else "has failed", said, manifest, pods, limit)
     for condition in live["status"]["conditions"] if not is_stopped else ():
         is_grave = condition["reason"].text == "ProgressDeadlineExceeded" or condition["type"].text == "Ready"
-        is_telling = is_short and "." in manifest.kind.group and condition["message"]
+        is_telling = is_short and "." in manifest.kind.group and bool(condition["message"])
         is_telling = is_telling and not re.search(_ALARMS, condition["type"].text)
         if (
             condition["status"].text == "False"
