@@ -159,6 +159,14 @@ def test_rules(workspace, rule, given, code, label):
     assert run.faults == ([(code, workspace.place(label))] if code else [])
 
 
+@pytest.mark.parametrize(("tag", "faults"), [("", []), ("tag: mine", ["locked"])])
+def test_a_lock_holds_where_the_chart_requires_a_higher_layers_value(workspace, tag, faults):
+    write_chart(write_chart(workspace), needs=config_map(a='required "no owner" .Values.image.owner'))
+    policy = "@Profile policy\nrules: [{field: container.image, locked: true}]\n---\n"
+    given = with_values(f"replicas: 2\nimage:\n  owner: me\n  {tag}")
+    assert [code for code, _ in workspace.layers(f"{policy}{given}uses: [policy]\n").run("render").faults] == faults
+
+
 def test_a_rule_on_values_passes_over_tasks_with_no_chart(workspace):
     layers = "@Cluster c\nrules: [{field: chart.values.a, required: true}]\nchart: {values: {b: 1}}\n---\n"
     run = workspace.layers(layers + "@Task t\ntype: Pod\ncontainer: {image: 'a:1'}\n").run("render", "--strict")

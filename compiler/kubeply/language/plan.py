@@ -252,7 +252,7 @@ class Plan:
         """As a lock's baseline has it: with the vars and the chart's values of these layers alone."""
         if not self.chart:
             return self._rendered(scope)
-        with suppress(CompileError):  # the chart may require a value that only a higher layer gives
+        with suppress(CompileError):  # such as a `type` that only a higher layer's values bring
             base = self._plain_base(self.chart.with_values_of(self._for_helm(layers, scope)))
             if self.type_of(base.workload) == self.type_of(self.base.workload):
                 return base

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 from kubeply.core import codes
@@ -39,6 +39,7 @@ from kubeply.language.merge.nulls import without_typed_nulls
 from kubeply.syntax.shared import parse_shared
 
 _LONGEST_MESSAGE = 2000
+_MOST_TRIES = 40
 
 
 class Rendered(NamedTuple):
@@ -86,11 +87,22 @@ class TaskChart:
         return tuple(without_typed_nulls(each, self.target) if each.origin.source.text else each for each in objects)
 
     def with_values_of(self, applied: Sequence[Applied]) -> TaskChart:
-        """The same chart, given only what these sections give it."""
+        """The same chart, given only what these sections give it, and those other values that it cannot do without."""
+        lower = self.value(applied, has_defaults=False)["values"]
+        values, pending = self.values, [list(_differing(self.values, lower, ()))]
+        for _ in range(_MOST_TRIES):
+            if not pending or not (paths := pending.pop(0)):
+                break
+            fewer = reduce(lambda node, path: with_field(node, path, lower.at(*path)), paths, values)
+            if not isinstance(_output(self.release._replace(values=_json(fewer))), HelmError):
+                values = fewer
+            elif paths[1:]:
+                pending += (paths[: len(paths) // 2], paths[len(paths) // 2 :])
+            elif inner := list(_differing(values.at(*paths[0]), lower.at(*paths[0]), paths[0])):
+                pending.append(inner)
         other = copy(self)
         vars(other).pop("rendered", None)
-        other.values = self.value(applied, has_defaults=False)["values"]
-        other.release = self.release._replace(values=_json(other.values))
+        other.values, other.release = values, self.release._replace(values=_json(values))
         return other
 
     def value(self, applied: Sequence[Applied], has_defaults: bool) -> Node:
@@ -116,6 +128,13 @@ class TaskChart:
                 yield step.layer, step.when, nodes[-1], not nodes[-1].is_set or directive(nodes[-1]) == "delete"
             elif cuts := [each for each in nodes if each is not ABSENT and (directive(each) or not _is_tree(each))]:
                 yield step.layer, step.when, cuts[0], True
+
+
+def _differing(final: Node, lower: Node, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """The keys of a mapping whose values are not the lower ones."""
+    for key in {**lower.fields, **final.fields} if type(final) is Map else ():
+        if (key in final.fields) != (key in lower.fields) or repr(final[key].plain()) != repr(lower[key].plain()):
+            yield (*path, key)
 
 
 def _is_tree(node: Node) -> bool:
