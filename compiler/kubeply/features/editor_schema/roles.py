@@ -9,6 +9,7 @@ from kubeply.kube.kinds import ANY_NAME, Kind, Role
 from kubeply.kube.schema import ANY, Type
 from kubeply.kube.schema.catalog import every_api
 from kubeply.kube.schema.tables import type_by_id
+from kubeply.operators.workflows.roles import _ENTRY_KEYS
 
 
 def versions_of(kind: Kind) -> list[Type]:
@@ -77,4 +78,12 @@ class RoleSchemas:
             if role.shorthand:
                 key, path = role.shorthand
                 fields[key] = described(self.values.of(_at(holder, path)), f"The role's `{'.'.join(path)}`.")
-        return fields
+        return self._step_fields() | fields if "argo-workflows" in kind.operators else fields
+
+    def _step_fields(self) -> Schema:
+        """A step also has the fields of its entry in the DAG."""
+        return {key: {} for key in sorted(_ENTRY_KEYS)} | {
+            "depends": described(self.values.text, "The steps that this one waits for."),
+            "task": described(self.values.text, "A manual Task, whose workload this step creates and waits for."),
+            "vars": described(mapping({}, True), "The vars with which that Task is launched."),
+        }
