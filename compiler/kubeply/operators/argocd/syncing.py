@@ -27,7 +27,7 @@ ARGOCD_PATH = Code(
     "argocd-path",
     trigger="A Cluster's `argocd.path`, by default `.`, is not where this git checkout has the project.",
     effect="The Applications name folders that the repository lacks, so nothing is synced.",
-    fix="Set `path` to the project's folder. If `golden/` is copied to another repository, `allow` this in the Cluster.",
+    fix="Set `path` to the project's folder. If `golden/` is copied to another repository, `allow` this code.",
     versions="Argo CD, all",
 )
 SYNC_ORDER = Code(
