@@ -51,7 +51,8 @@ def usage_of(outcome: Outcome | None, project_index: ProjectIndex) -> Usage | No
 def idle_lines(audit: Audit, usages: Iterable[Usage | None], selection: Selection) -> list[Diagnostic]:
     """`usages` has an item for each chosen task on each chosen cluster."""
     project_index, everyone = audit.project_index, list(usages)
-    layers = project_index.documents.layers("rules", "overrides") if selection.is_whole else ()
+    documents = project_index.documents
+    layers = dict.fromkeys([*documents.shared_layers(), *documents.layers("rules", "overrides")] * selection.is_whole)
     found = diagnosed(fault for layer in layers for fault in audit.in_project(layer))
     known = [usage for usage in everyone if usage]
     if len(known) < len(everyone):

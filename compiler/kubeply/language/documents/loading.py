@@ -158,10 +158,10 @@ class Documents:
             self.findings.append(duplicate_name(layer.name, layer, first))
 
     def layers(self, *words: str) -> list[Layer]:
-        """With `words`, less the Tasks whose file holds none of them, which then need not be parsed."""
+        """With `words`, only those whose file may hold one of them, so that the others need not be parsed."""
         note("layers", *words)
-        tasks = (each for each in dict.values(self.tasks) if not words or _may_hold(each.origin.source, words))
-        return [*unrecorded(self.shared_layers), *tasks]
+        every = [*unrecorded(self.shared_layers), *dict.values(self.tasks)]
+        return [each for each in every if _may_hold(each.origin.source, words)] if words else every
 
     def shared_layers(self) -> list[Layer]:
         """All but the Tasks."""
