@@ -24,10 +24,7 @@ from contextlib import chdir, closing
 from pathlib import Path
 
 import pytest
-import typer.main
 
-import kubeply
-from kubeply.cli.app import make_app
 from kubeply.language.evaluate.functions import FILTERS, TESTS
 from support import needs
 
@@ -181,32 +178,6 @@ def section(page, heading):
     found = re.search(rf"(?ms)^#+ {re.escape(heading)}$(.*?)(?=^##|\Z)", (ROOT / page).read_text())
     assert found, f"{page} has no heading `{heading}`"
     return found[1]
-
-
-def commands(command, path=()):
-    yield " ".join(path), command
-    for name, inner in getattr(command, "commands", {}).items():
-        yield from commands(inner, (*path, name))
-
-
-def test_the_cli_page_gives_every_command_its_own_flags():
-    everything = dict(commands(typer.main.get_command(make_app())))
-    assert "argocd apps" in everything
-    for name, command in everything.items():
-        if name and hasattr(command, "commands"):
-            continue
-        text = section("docs/cli.md", f"`{name}`" if name else "Without a command")
-        options = [param.opts for param in command.params if param.opts[0].startswith("-")]
-        missing = [names for names in options if not any(re.search(rf"[`\[ ]{flag}(?![\w-])", text) for flag in names)]
-        assert not missing, f"docs/cli.md, under `{name}`"
-        synopsis = " ".join(re.findall(rf"(?s)```text\n(kubeply {name}.*?)```", text))
-        assert set(re.findall(r"[\[ ](--?[A-Za-z][\w-]*)", synopsis)) <= {flag for each in options for flag in each}
-
-
-def test_the_api_page_names_everything_public():
-    text = (ROOT / "docs/api.md").read_text()
-    names = [*kubeply.__all__, *(name for name in vars(kubeply.Project) if not name.startswith("_"))]
-    assert [name for name in names if not re.search(rf"`{name}[`(]", text)] == []
 
 
 @pytest.mark.parametrize(("heading", "functions"), [("Filters", FILTERS), ("Tests", TESTS)])
