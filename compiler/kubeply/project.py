@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Unpack
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, KubeplyError
 from kubeply.core.nodes import COMMAND_LINE, node_of
-from kubeply.driver.golden_sync import check_golden, update_golden
+from kubeply.core.workers import paused_collector
+from kubeply.driver.cache.builds import LastBuild
+from kubeply.driver.cache.store import open_store
 from kubeply.driver.opening import open_project
 from kubeply.driver.report import collate, diagnosed, failure, refusals
 from kubeply.driver.results import Build, Compilation
 from kubeply.driver.root import find_root
+from kubeply.language.documents.files import Files
 
 if TYPE_CHECKING:
-    from kubeply.driver.compiler import Progress
+    from kubeply.driver.compiler import Compiler, Progress
     from kubeply.features.argocd import Applications
     from kubeply.features.explaining import Explanation
     from kubeply.features.fitting import Fit
@@ -50,7 +53,31 @@ class Project:
         cache: bool = True,
     ) -> None:
         self.root = find_root(root)
-        self._compiler = open_project(self.root, strict, jobs, on_progress, cache=cache)
+        self._options = strict, jobs, on_progress
+        self._store = open_store(cache)
+        self._read()
+
+    def _read(self) -> None:
+        self._files = Files(self.root)
+        self._files.read_layers()
+        self._last_build = self._store and LastBuild(self._files, self._store)
+        vars(self).pop("_compiler", None)
+
+    @cached_property
+    def _compiler(self) -> Compiler:
+        return open_project(self.root, self._files, self._store, *self._options)
+
+    def _unchanged(self, last: LastBuild | None, tracked: bool) -> Compilation | None:
+        """The last build, if nothing has changed since and it would pass again."""
+        with paused_collector():
+            found = last.recall() if last else None
+        if not found or (found.diagnostics and self._options[0]):
+            return None
+        if tracked:
+            from kubeply.driver.golden_sync import untracked
+
+            return None if any(untracked(self.root, found)) else found
+        return found
 
     @property
     def clusters(self) -> list[str]:
@@ -77,13 +104,23 @@ class Project:
 
         With `tracked`, it then raises if git does not track a golden file or a source.
         """
-        names = _chosen(tasks)
-        return update_golden(self._compiler, self.compile(names or None, cluster=cluster), names, cluster, tracked)
+        names, last = _chosen(tasks), self._last_build if tasks is None and cluster is None else None
+        if found := self._unchanged(last, tracked):
+            return Build(**vars(found), written=(), removed=(), departed=())
+        compilation = self.compile(names or None, cluster=cluster)
+        from kubeply.driver.golden_sync import update_golden
+
+        return update_golden(self._compiler, compilation, names, cluster, tracked, last)
 
     def check(self, tasks: Tasks = None, *, cluster: str | None = None, tracked: bool = False) -> Compilation:
         """Compiles, and raises if `golden/` is stale, or has files missing or left over. `tracked` is as in `build`."""
-        names = _chosen(tasks)
-        return check_golden(self._compiler, self.compile(names or None, cluster=cluster), names, cluster, tracked)
+        names, last = _chosen(tasks), self._last_build if tasks is None and cluster is None else None
+        if found := self._unchanged(last, tracked):
+            return found
+        compilation = self.compile(names or None, cluster=cluster)
+        from kubeply.driver.golden_sync import check_golden
+
+        return check_golden(self._compiler, compilation, names, cluster, tracked, last)
 
     def explain(
         self, task: str | None = None, field: str | None = None, *, cluster: str | None = None, **launch: Unpack[Launch]
@@ -219,7 +256,7 @@ class Project:
             [cluster] if isinstance(cluster, str) else list(dict.fromkeys(cluster)),
             from_cluster,
         )
-        self._read_again()
+        self._read()
         return pinned
 
     def vendor(self, names: Sequence[str] = (), *, update: bool = False, timeout: float = 120) -> list[Vendored]:
@@ -227,14 +264,8 @@ class Project:
         from kubeply.features.vendoring import vendor
 
         libraries = vendor(self.root, names, update, timeout)
-        self._read_again()
+        self._read()
         return libraries
-
-    def _read_again(self) -> None:
-        old = self._compiler
-        self._compiler = open_project(
-            self.root, old.strict, old.jobs, old.on_progress, cache=bool(old.pipeline.cache.store)
-        )
 
     def applications(
         self,

@@ -16,12 +16,14 @@ from syrupy.extensions.base import AbstractSyrupyExtension
 
 from kubeply.cli.reporting import Reporter
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
+from kubeply.driver.cache.store import open_store
 from kubeply.driver.golden import GOLDEN, Extent, FileChange, Golden, drift, slot_of
 from kubeply.driver.golden_sync import for_files
 from kubeply.driver.opening import open_project
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.driver.results import Rendering
 from kubeply.driver.root import find_root
+from kubeply.language.documents.files import Files
 from kubeply.syntax.writing import lock_directory
 
 __all__ = ["golden_test"]
@@ -59,7 +61,8 @@ class _Suite:
         self.strays: Sequence[Diagnostic] = ()
         self.errors: Sequence[Diagnostic] = ()
         try:
-            compiler = self.compiler = open_project(find_root(self.root), strict)
+            (files := Files(root := find_root(self.root))).read_layers()
+            compiler = self.compiler = open_project(root, files, open_store(), strict)
             compilation = compiler.compile(*compiler.select(None, None))
             renderings = compilation.files
             self.renderings = {f"{each.cluster}/{each.task}": each for each in renderings}

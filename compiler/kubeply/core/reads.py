@@ -38,12 +38,8 @@ def note(*read: str) -> None:
         reads.add(read)
 
 
-def is_recording() -> bool:
-    return _READS.get() is not None
-
-
 def note_chance() -> None:
-    """A time limit was met, or a file changed while it was in use. Nothing more from this process is then stored."""
+    """A time limit was met, or a program failed to start. Nothing more from this process is then stored."""
     global _is_repeatable
     _is_repeatable = False
 

@@ -29,10 +29,10 @@ from kubeply.driver.folders import (
 )
 from kubeply.driver.golden import APPS, GOLDEN, Extent, golden_header, golden_path, slot_of
 from kubeply.driver.report import diagnosed, not_allowed
-from kubeply.driver.results import Compilation, Rendering
+from kubeply.driver.results import Compilation, Delivery, Rendering
+from kubeply.driver.root import path_in_checkout
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.objects import ObjectId
-from kubeply.kube.syncing import Delivery
 from kubeply.language.applied import last_folder
 from kubeply.language.argocd import DEFAULTS
 from kubeply.language.documents.layers import Layer
@@ -252,16 +252,6 @@ def _name(cluster: Cluster, folder: str, clusters: Iterable[Cluster], longest: i
         return name
     digest = sha256("/".join([*filter(None, [prefix]), cluster.name, folder]).encode()).hexdigest()[:8]
     return f"{re.sub('[^a-z0-9-]', '-', name)[: longest - len(digest) - 1].rstrip('-')}-{digest}"
-
-
-def path_in_checkout(root: str) -> str | None:
-    """From the top of the git checkout to the project, or None outside a checkout."""
-    top = root = os.path.realpath(root)
-    while not os.path.exists(os.path.join(top, ".git")):
-        if top == os.path.dirname(top):
-            return None
-        top = os.path.dirname(top)
-    return os.path.relpath(root, top).replace(os.sep, "/")
 
 
 def checkout_faults(root: str, cluster: Cluster) -> list[Finding]:

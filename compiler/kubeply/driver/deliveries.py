@@ -12,9 +12,9 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node, Scalar, node_of, without
-from kubeply.driver.results import Rendering
+from kubeply.driver.results import Delivery, Rendering
 from kubeply.kube.manifest import Manifest
-from kubeply.kube.syncing import Delivery, Drift
+from kubeply.kube.syncing import Drift
 from kubeply.kube.target import Target
 from kubeply.language.argocd import CLUSTER_KEYS, argocd_of, misplaced_key, not_a_mapping
 from kubeply.language.documents.models import ArgoCDModel

@@ -14,9 +14,9 @@ from kubeply.core.fields import show_field
 from kubeply.core.nodes import ABSENT, Map, Node, Origin
 from kubeply.driver.deliveries import folder_settings
 from kubeply.driver.report import diagnose, not_allowed
+from kubeply.driver.results import Delivery
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.schema.catalog import is_cluster_scoped
-from kubeply.kube.syncing import Delivery
 from kubeply.language.applied import last_folder
 from kubeply.language.argocd import argocd_of
 from kubeply.language.project_index import Cluster

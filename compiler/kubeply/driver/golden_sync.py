@@ -17,6 +17,7 @@ from kubeply.driver.results import Build, Compilation
 from kubeply.syntax.writing import lock_directory
 
 if TYPE_CHECKING:
+    from kubeply.driver.cache.builds import LastBuild
     from kubeply.driver.compiler import Compiler
 
 UNTRACKED = Code(
@@ -29,7 +30,12 @@ UNTRACKED = Code(
 
 
 def update_golden(
-    compiler: Compiler, compilation: Compilation, tasks: Sequence[str], cluster: str | None, tracked: bool = False
+    compiler: Compiler,
+    compilation: Compilation,
+    tasks: Sequence[str],
+    cluster: str | None,
+    tracked: bool = False,
+    last: LastBuild | None = None,
 ) -> Build:
     with refusals(compilation.diagnostics), paused_collector(), lock_directory(compiler.root):
         golden = Golden(compiler.root)
@@ -38,8 +44,10 @@ def update_golden(
         changes = golden.changes(files, extent)
         warnings = compiler.judge([*compilation.diagnostics, *diagnosed(golden.strays(files, extent))])
         golden.apply(changes)
-        if tracked and (faults := list(_untracked(compiler.root, compilation))):
+        if tracked and (faults := list(untracked(compiler.root, compilation))):
             raise CompileError(*faults)
+        if last:
+            last.keep(compiler, replace(compilation, diagnostics=warnings))
         return Build(
             compilation.renderings,
             warnings,
@@ -52,14 +60,22 @@ def update_golden(
 
 
 def check_golden(
-    compiler: Compiler, compilation: Compilation, tasks: Sequence[str], cluster: str | None, tracked: bool = False
+    compiler: Compiler,
+    compilation: Compilation,
+    tasks: Sequence[str],
+    cluster: str | None,
+    tracked: bool = False,
+    last: LastBuild | None = None,
 ) -> Compilation:
-    with refusals(compilation.diagnostics), lock_directory(compiler.root):
+    with refusals(compilation.diagnostics), paused_collector(), lock_directory(compiler.root):
         golden = Golden(compiler.root)
         compilation, extent = for_files(compiler, compilation, _extent(compiler, tasks, cluster), golden)
         findings = [*map(drift, golden.changes(compilation.files, extent)), *golden.strays(compilation.files, extent)]
-    findings += _untracked(compiler.root, compilation) if tracked else ()
-    return replace(compilation, diagnostics=compiler.judge([*compilation.diagnostics, *diagnosed(findings)]))
+        findings += untracked(compiler.root, compilation) if tracked else ()
+        compilation = replace(compilation, diagnostics=compiler.judge([*compilation.diagnostics, *diagnosed(findings)]))
+        if last:
+            last.keep(compiler, compilation)
+    return compilation
 
 
 def for_files(
@@ -81,7 +97,7 @@ def _extent(compiler: Compiler, tasks: Sequence[str], cluster: str | None) -> Ex
     return Extent(frozenset(names) if patterns else None, cluster)
 
 
-def _untracked(root: str, compilation: Compilation) -> Iterator[Finding]:
+def untracked(root: str, compilation: Compilation) -> Iterator[Finding]:
     from kubeply.driver.git import untracked_files
 
     golden = {each.path for each in compilation.files} & {*untracked_files(root, GOLDEN, with_ignored=True)}

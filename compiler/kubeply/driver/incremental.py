@@ -45,9 +45,9 @@ class Engine:
         self._source = Snapshot(Memory(unsaved, self._disk))
         self._edits = 0
         self._store = open_store(cache, is_read_only=True)
-        files = Files(root, self._source)
+        (files := Files(root, self._source)).read_layers()
         self._read = Outlines(files, self._store).files()
-        project_index = ProjectIndex(Documents(root, known=self._read, files=files), OPERATORS)
+        project_index = ProjectIndex(Documents(root, self._source, known=self._read), OPERATORS)
         self.compiler = Compiler(root, strict, jobs=1, project_index=project_index, store=self._store)
 
     def refresh(self, *, disk: bool) -> bool:
@@ -84,6 +84,7 @@ class Engine:
         """With all that is known of the files and the clusters, where the edit leaves those as they were."""
         files = old.documents.files
         is_same_data = not is_reshaped and files.data_names.isdisjoint(edited)
+        files.source.answers.clear()
         documents = Documents(self.root, self._source, known=self._read, files=files if is_same_data else None)
         is_alike = is_same_data and not any(each.is_broken for each in old.clusters.values())
         is_alike = is_alike and _shared_documents(documents) == _shared_documents(old.documents)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from kubeply.core.workers import paused_collector
 from kubeply.driver.cache.outlines import Outlines
-from kubeply.driver.cache.store import open_store
+from kubeply.driver.cache.store import Store
 from kubeply.language.documents.ahead import reading_ahead
 from kubeply.language.documents.files import Files
 
@@ -15,9 +15,14 @@ if TYPE_CHECKING:
 
 
 def open_project(
-    root: str, strict: bool = False, jobs: int | None = None, on_progress: Progress | None = None, *, cache: bool = True
+    root: str,
+    files: Files,
+    store: Store | None,
+    strict: bool = False,
+    jobs: int | None = None,
+    on_progress: Progress | None = None,
 ) -> Compiler:
-    files, store = Files(root), open_store(cache)
+    """`files` has read its layers."""
     with paused_collector():
         outlines = Outlines(files, store)
         with reading_ahead(files, outlines.remaining, jobs) as wait:

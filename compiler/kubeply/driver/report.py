@@ -14,7 +14,6 @@ from kubeply.core.nodes import COMMAND_LINE, NOWHERE, Node, Origin, vars_behind
 from kubeply.kube.catalogue import BUILT_IN, Catalogue
 from kubeply.kube.objects import label
 from kubeply.language.documents.arguments import key_at
-from kubeply.language.documents.settings import brackets_help
 
 # Codes for which a value is wrong, and not its key. Where that value is simply a var's, the var is what must change.
 _FAULTS_OF_VALUES = ("wrong-type", "invalid-", "constraint", "replicas-zero")
@@ -50,6 +49,8 @@ def diagnose(
     notes += [f"{words} at {place}" for words, place in others if not place.source.is_shipped]
     notes += [f"`{name}` is {describe(value)}, set at {value.origin}" for name, value in vars_behind(origin)]
     if origin.source.name == "--set" and finding.code.startswith(_FAULTS_OF_PATHS):
+        from kubeply.language.documents.settings import brackets_help
+
         finding = finding._replace(help=brackets_help(origin.source.line(origin.line)) or finding.help)
     key = key_at(origin)
     if finding.code == "unused-var" and origin.source.name in ("--matrix", "matrix"):

@@ -10,10 +10,21 @@ from typing import Any, NamedTuple
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Source
 from kubeply.kube.objects import ObjectId
-from kubeply.kube.syncing import Delivery
 from kubeply.syntax import parse_documents
 
-_OF_A_SECRET = (r"""\bkind\\?["']?:\s*\\?["']?Secret\b""", r"""\b(data|stringData)\\?["']?:""")
+_OF_A_SECRET = (r"Secret\b", r"""\bkind\\?["']?:\s*\\?["']?Secret\b""", r"""\b(data|stringData)\\?["']?:""")
+
+
+class Delivery(NamedTuple):
+    """What one synced task gives towards its folder's Application, as plain data."""
+
+    cluster: str
+    task: str
+    folder: str  # from the project's root
+    objects: tuple[ObjectId, ...]
+    settings: str  # its `argocd`, less the keys that are the Cluster's alone, as JSON
+    ignored: tuple[str, ...]  # entries of `ignoreDifferences` for what controllers write, each as JSON
+    defines: tuple[tuple[str, str], ...]  # the group and kind of each of its CRDs
 
 
 class Rendering(NamedTuple):
@@ -37,7 +48,7 @@ class Rendering(NamedTuple):
     @property
     def may_hold_secret(self) -> bool:
         """The data of a Secret, which may also lie inside another object or in its text."""
-        return "Secret" in self.yaml and all(re.search(each, self.yaml) for each in _OF_A_SECRET)
+        return all(re.search(each, self.yaml) for each in _OF_A_SECRET)
 
     @property
     def documents(self) -> list[str]:

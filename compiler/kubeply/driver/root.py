@@ -21,3 +21,13 @@ def find_root(start: str | os.PathLike[str] | None = None) -> str:
             raise failure(codes.FILE_ACCESS.error(COMMAND_LINE, f"{where} `profiles/` folder", help=help))
         folder = os.path.dirname(folder)
     return folder
+
+
+def path_in_checkout(root: str) -> str | None:
+    """From the top of the git checkout to the project, or None outside a checkout."""
+    top = root = os.path.realpath(root)
+    while not os.path.exists(os.path.join(top, ".git")):
+        if top == os.path.dirname(top):
+            return None
+        top = os.path.dirname(top)
+    return os.path.relpath(root, top).replace(os.sep, "/")

@@ -11,21 +11,8 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node, Seq
 from kubeply.kube.catalogue import Catalogue
 from kubeply.kube.manifest import Manifest
-from kubeply.kube.objects import ObjectId
 
 Keys = tuple[str, ...]  # `[]` stands for each item of a list
-
-
-class Delivery(NamedTuple):
-    """What one synced task gives towards its folder's Application, as plain data."""
-
-    cluster: str
-    task: str
-    folder: str  # from the project's root
-    objects: tuple[ObjectId, ...]
-    settings: str  # its `argocd`, less the keys that are the Cluster's alone, as JSON
-    ignored: tuple[str, ...]  # entries of `ignoreDifferences` for what controllers write, each as JSON
-    defines: tuple[tuple[str, str], ...]  # the group and kind of each of its CRDs
 
 
 class Syncer(NamedTuple):

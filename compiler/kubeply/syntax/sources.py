@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import CompileError
-from kubeply.core.reads import Read, digest, digest_of, is_recording, note, note_chance
+from kubeply.core.reads import Read, digest, digest_of, note
 from kubeply.syntax.files import read_bytes
 
 
@@ -161,7 +161,9 @@ class NotedDisk(_Relay):
     def __init__(self, source: Disk, root: str) -> None:
         self.source = source
         self.root = root
+        self._start = os.path.join(root, "")
         self.answers: dict[Read, str] = {}  # the digest of each, as it was first given
+        self.has_changed = False  # an answer did, while the project was in use
 
     def answer(self, read: Read) -> str:
         if read not in self.answers:
@@ -171,7 +173,7 @@ class NotedDisk(_Relay):
         return self.answers[read]
 
     def _relative(self, path: str) -> str:
-        return f"{path}{os.sep * (path == self.root)}".removeprefix(os.path.join(self.root, ""))
+        return "" if path == self.root else path.removeprefix(self._start)
 
     def _digest(self, answer: object) -> str:
         if isinstance(answer, bytes):
@@ -183,11 +185,9 @@ class NotedDisk(_Relay):
 
     def _ask(self, *question: str) -> Any:
         answer, (method, path, *rest) = _answer_of(self.source, question), question
-        if is_recording():
-            place = (self._relative(rest[0]), path) if method == "matching" else (self._relative(path),)
-            note(*(read := ("file", method, *place)))
-            if self.answers.setdefault(read, now := self._digest(answer)) != now:
-                note_chance()
+        place = (self._relative(rest[0]), path) if method == "matching" else (self._relative(path),)
+        note(*(read := ("file", method, *place)))
+        self.has_changed |= self.answers.setdefault(read, now := self._digest(answer)) != now
         if isinstance(answer, Exception):
             raise answer
         return answer

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from kubeply.core.nodes import Source
 from kubeply.core.reads import Read, digest, digest_of, unrecorded
+from kubeply.driver.cache.code import helm_version
 from kubeply.driver.report import diagnosed
 from kubeply.language.audit.layers import Audit
 from kubeply.language.documents.layers import Layer
@@ -18,7 +19,7 @@ class Answers:
         self._audit = audit
         self._index = audit.project_index
         self._documents = audit.project_index.documents
-        self._documents.files.source.answers.clear()  # an editor's next build has the same `Files`
+        self.disk = self._documents.files.source
         self._answers: dict[Read, str] = {}
         self._sources: dict[Source, str] = {}
 
@@ -26,6 +27,9 @@ class Answers:
         if (answer := self._answers.get(read)) is None:
             answer = self._answers[read] = unrecorded(lambda: digest(self._answer(read)))
         return answer
+
+    def has_asked(self, read: Read) -> bool:
+        return read in self._answers
 
     def source(self, source: Source) -> str:
         if source not in self._sources:
@@ -45,7 +49,7 @@ class Answers:
         }
         match read:
             case ("file", *_):
-                return documents.files.source.answer(read)
+                return self.disk.answer(read)
             case (label, "has", name) if label in named:
                 return name in named[label]
             case (label, "keys") if label in named:
@@ -68,7 +72,7 @@ class Answers:
             case ("roles",):
                 return sorted(index.catalogue.role_names())
             case ("helm",):
-                return _helm_version()
+                return helm_version()
         raise LookupError(read)
 
     @cached_property
@@ -111,12 +115,3 @@ def head_of(task: Task) -> object:
     clusters = task.tags or task.clusters
     where = bool(task.tags), clusters and [each.text for each in clusters.entries]
     return task.name, task.layer.name, task.origin.source.name, task.type.text, task.file.is_set, task.is_manual, where
-
-
-def _helm_version() -> str:
-    from kubeply.language.charts.helm import HelmError, find_helm
-
-    try:
-        return find_helm().version
-    except HelmError as error:
-        return str(error)

@@ -1,4 +1,4 @@
-"""kubeply's own code and data, and the libraries that it stands on, as part of each key."""
+"""kubeply's own code and data, and the libraries and programs that it stands on, as part of each key."""
 
 from __future__ import annotations
 
@@ -53,3 +53,12 @@ def _platform() -> list[object]:
         sys.version_info[:2],
         *sorted(name for name in installed if name.lower().startswith(_LIBRARIES)),
     ]
+
+
+def helm_version() -> str:
+    from kubeply.language.charts.helm import HelmError, find_helm
+
+    try:
+        return find_helm().version
+    except HelmError as error:
+        return str(error)

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from kubeply.core.diagnostics import CompileError
-from kubeply.core.nodes import Source
-from kubeply.core.reads import digest_of
 from kubeply.driver.cache.store import Store
 from kubeply.language.documents.files import Files
 
@@ -18,34 +14,26 @@ if TYPE_CHECKING:
 
 
 class Outlines:
-    """Making one loads none of the compiler, so that other processes can parse the remaining files meanwhile."""
+    """Making one loads none of the compiler, so that other processes can parse the `remaining` files meanwhile."""
 
     def __init__(self, files: Files, store: Store | None) -> None:
+        """`files` has read its layers."""
         self._store = store
-        self.remaining = files.layer_files([])
-        sources = {}
-        for name in self.remaining if store else ():
-            with suppress(CompileError):
-                source = files.text(name)
-                sources[_key(source)] = source
-        self._found = {sources[key]: data for key, data in store.get(sources).items()} if store else {}
-        self._names = {source.name for source in self._found}
-        self.remaining = [name for name in self.remaining if name not in self._names]
+        self._texts = files.layer_texts
+        self._keys = {name: f"outline {name} {files.source.answer(('file', 'read', name))}" for name in self._texts}
+        found = store.get(self._keys.values()) if store else {}
+        self._found = {name: found[key] for name, key in self._keys.items() if key in found}
+        self.remaining = [name for name in self._texts if name not in self._found]
 
     def files(self) -> dict[str, ReadFile]:
         from kubeply.language.documents.outlines import from_outline
 
-        return {source.name: from_outline(json.loads(data), source) for source, data in self._found.items()}
+        outlines = json.loads(b"[%s]" % b",".join(self._found.values()))
+        return {name: from_outline(its, self._texts[name]) for name, its in zip(self._found, outlines, strict=True)}
 
     def keep(self, files: Mapping[str, ReadFile]) -> None:
         from kubeply.language.documents.outlines import outline_of
 
         if self._store:
-            outlines = ((files[name], outline_of(files[name])) for name in self.remaining if name in files)
-            self._store.put(
-                {_key(file.layers[0].origin.source): json.dumps(its).encode() for file, its in outlines if its}
-            )
-
-
-def _key(source: Source) -> str:
-    return f"outline {digest_of(source.text.encode(errors='surrogatepass'))} {source.name}"
+            outlines = ((name, outline_of(files[name])) for name in self.remaining)
+            self._store.put({self._keys[name]: json.dumps(outline).encode() for name, outline in outlines if outline})

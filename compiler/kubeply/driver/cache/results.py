@@ -26,7 +26,8 @@ class Entry(NamedTuple, Generic[_Value]):
     value: _Value
     version: str = ""  # the digest of its key and of the answer to each read; empty for a launch, which is not kept
     reads: Sequence[Read] = ()
-    is_storable: bool = True
+    is_repeatable: bool = True
+    is_confidential: bool = False
 
 
 # By sort, arguments and task: its last entry.
@@ -62,10 +63,16 @@ class Cache:
         memory: Memory,
         without_secrets: Callable[[Sequence[Diagnostic]], Sequence[Diagnostic]],
     ) -> None:
-        self._answers = answers
+        self.answers = answers
         self.store = store
         self.memory = memory
         self._without_secrets = without_secrets
+        self._is_repeatable = True
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether all that was worked out so far follows from what `answers` has asked."""
+        return self._is_repeatable and is_repeatable() and not self.answers.disk.has_changed
 
     def each(
         self,
@@ -110,7 +117,9 @@ class Cache:
         value, noted = yield from recorded(work)
         reads = sorted(noted - {CONFIDENTIAL})
         version = self._version(self._key(sort, arguments, task), reads)
-        return Entry(value, version, reads, is_repeatable() and CONFIDENTIAL not in noted)
+        return Entry(
+            value, version, reads, is_repeatable() and not self.answers.disk.has_changed, CONFIDENTIAL in noted
+        )
 
     def keep(
         self, sort: Sort[_Value], arguments: tuple[object, ...], made: Iterable[tuple[Task, Entry[_Value]]]
@@ -118,11 +127,18 @@ class Cache:
         stored = {}
         for task, entry in (each for each in made if each[1].version):
             self.memory[sort, arguments, task.name] = entry
-            if self.store and entry.is_storable and self._may_store(list(sort.diagnostics(entry.value))):
+            if not self.store:
+                continue
+            # Asking here, too, makes this process know of every file that a worker read.
+            key = self._key(sort, arguments, task)
+            self._is_repeatable &= entry.is_repeatable and entry.version == self._version(key, entry.reads)
+            if (
+                entry.is_repeatable
+                and not entry.is_confidential
+                and self._may_store(list(sort.diagnostics(entry.value)))
+            ):
                 with suppress(ValueError):  # text that is not Unicode
-                    stored[self._key(sort, arguments, task)] = sort.json.dump_json(
-                        (entry.value, entry.version, list(entry.reads))
-                    )
+                    stored[key] = sort.json.dump_json((entry.value, entry.version, list(entry.reads)))
         if self.store:
             self.store.put(stored)
 
@@ -132,8 +148,8 @@ class Cache:
         return is_clean and list(self._without_secrets(diagnostics)) == diagnostics
 
     def _key(self, sort: Sort[_Value], arguments: tuple[object, ...], task: Task) -> str:
-        own = self._answers.source(task.origin.source)
-        return f"{sort.name} {arguments} {head_of(task)} {task.is_launched} {own} {self._answers.platform}"
+        own = self.answers.source(task.origin.source)
+        return f"{sort.name} {arguments} {head_of(task)} {task.is_launched} {own} {self.answers.platform}"
 
     def _version(self, key: str, reads: Sequence[Read]) -> str:
-        return digest(key, *map(self._answers.to, reads))
+        return digest(key, *map(self.answers.to, reads))

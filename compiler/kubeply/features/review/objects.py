@@ -12,6 +12,7 @@ from typing import NamedTuple
 from kubeply.core.fields import Match, Path, show_field
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.driver.golden import Slot
+from kubeply.driver.results import Delivery
 from kubeply.features.review.capacity import Demand, tally
 from kubeply.features.review.causes import Blame, Causes, as_json, cause_at, line_in_text
 from kubeply.features.review.crds import crd_dangers, crd_delta, is_crd
@@ -23,7 +24,6 @@ from kubeply.features.review.rights import GRANTING, is_pod_privilege, is_rbac, 
 from kubeply.features.review.secrecy import SecretValues, holds_a_secret, is_from_a_secret, is_secret_field
 from kubeply.kube.kinds import containers_of
 from kubeply.kube.objects import ObjectId
-from kubeply.kube.syncing import Delivery
 from kubeply.kube.target import Target
 from kubeply.language.argocd import synced_target
 from kubeply.language.finish import Finished

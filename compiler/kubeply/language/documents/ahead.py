@@ -41,7 +41,7 @@ def reading_ahead(files: Files, names: Sequence[str], jobs: int | None) -> Itera
     def parse(name: str) -> Staged[Parsed | None]:
         faults: list[Finding] = []
         with suppress(CompileError):
-            source = files.text(name)
+            source = files.layer_texts[name]
             yield
             may_have_aliases = "&" in source.text and "*" in source.text
             if not may_have_aliases and (documents := parse_documents(source, faults)) and not faults:

@@ -44,11 +44,24 @@ class Files:
         self._folders: dict[str, tuple[tuple[dict[str, list[Node]], list[Finding]], set[Read]]] = {}
         self.data_names: set[str] = set()  # the files that were read as something other than layers
         self._contents: dict[str, tuple[bytes, set[Read]]] = {}
+        self._layer_files: tuple[list[str], list[Finding]] | None = None
+        self.layer_texts: dict[str, Source] = {}
+
+    def read_layers(self) -> None:
+        """Reads `profiles/` now, so that whatever is parsed later is the project as it is at this moment."""
+        faults: list[Finding] = []
+        self._layer_files = self.layer_files(faults), faults
+        for name in self._layer_files[0]:
+            with suppress(CompileError):
+                self.layer_texts[name] = self.text(name)
 
     def path(self, name: str) -> str:
         return os.path.join(self.root, name)
 
     def layer_files(self, findings: list[Finding], folder: str = "profiles") -> list[str]:
+        if self._layer_files and folder == "profiles":
+            findings += self._layer_files[1]
+            return self._layer_files[0]
         return self.below(folder, findings, _LAYER_ENDINGS, (".", "_"))
 
     def below(

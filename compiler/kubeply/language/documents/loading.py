@@ -84,7 +84,7 @@ class Documents:
             if parsed := self._parsed.get(name):
                 source, documents = parsed
             else:
-                source = self.files.text(name)
+                source = self.files.layer_texts.get(name) or self.files.text(name)
                 yield
                 documents = parse_documents(source, faults)
                 yield
