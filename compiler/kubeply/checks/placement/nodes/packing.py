@@ -19,8 +19,6 @@ Gang = tuple[tuple[Room, int], ...]
 @memoize
 def fits_together(gang: Gang) -> bool:
     *others, last = sorted(gang, key=lambda each: each[1])
-    if not others:
-        return last[1] <= last[0].seats
     total = sum(count for _, count in gang)
     if any(_is_short(gang, room) for room, _ in gang):
         return False
