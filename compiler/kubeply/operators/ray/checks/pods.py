@@ -9,7 +9,7 @@ from kubeply.checks.common import misplaced_main, of_role
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
-from kubeply.kube.kinds import Pod
+from kubeply.kube.kinds import Pod, main_container
 from kubeply.operators.ray.checks.model import RAY_IGNORED_FIELD, Ray, ray_check, refused
 
 RAY_CONTAINER_NAME = Code(
@@ -54,8 +54,8 @@ def containers(ray: Ray) -> Iterator[Finding]:
 
 
 def _order(pod: Pod, listed: Node) -> Iterator[Finding]:
-    if pod.main is not listed.first:
-        yield misplaced_main(listed.first, pod.main, "`ray start`")
+    if (meant := main_container(pod.spec, f"ray-{pod.role}")) is not listed.first:
+        yield misplaced_main(listed.first, meant, "`ray start`")
     elif not _looks_like_ray(listed.first) and (main := next(filter(_looks_like_ray, listed), None)):
         yield misplaced_main(listed.first, main, "`ray start`", is_certain=False)
 

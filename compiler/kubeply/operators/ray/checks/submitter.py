@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from kubeply.checks.common import command_words, misplaced_main
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import ABSENT
+from kubeply.kube.kinds import main_container
 from kubeply.kube.resources import accelerators
 from kubeply.operators.ray.checks.command import wrapper_help
 from kubeply.operators.ray.checks.model import RAY_IGNORED_FIELD, Ray, ray_check
+from kubeply.operators.ray.pods import SUBMITTER
 
 RAY_SUBMITTER_COMMAND = Code(
     "ray-submitter-command",
@@ -60,8 +62,8 @@ def submitter_pod(job: Ray) -> Iterator[Finding]:
     if pod.template is ABSENT:
         yield from _default_submitter(job)
         return
-    if pod.main is not (first := pod.spec["containers"].first):
-        yield misplaced_main(first, pod.main, "`ray job submit`")
+    if (meant := main_container(pod.spec, SUBMITTER)) is not (first := pod.spec["containers"].first):
+        yield misplaced_main(first, meant, "`ray job submit`")
     if pod.main["command"] or pod.main["args"]:
         yield from _command(job)
     for name, amount in accelerators(pod.main["resources"]).items():
