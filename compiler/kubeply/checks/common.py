@@ -12,7 +12,8 @@ from kubeply.kube.manifest import Manifest
 
 WORKLOAD_NAME = Code(
     "workload-name",
-    trigger="A workload's name is too long, or is no DNS-1035 label, for the objects that its operator names after it.",
+    trigger="A workload's name is too long, or is not a DNS-1035 label, "
+    "for the objects that its operator names after it.",
     effect="The API server accepts the workload, and the operator then creates no pods or no Service.",
     fix="Use a shorter name of lower-case letters, digits and `-` that starts with a letter.",
     versions="KubeRay (enforced from 1.4), training-operator, mpi-operator and Trainer",
@@ -37,7 +38,7 @@ def name_faults(manifest: Manifest, longest: int, why: str, *, any_form: bool = 
     if not name.text:
         return
     if len(name.text) + extra > longest:
-        message = f"this `{key}` has {len(name.text)} characters, and at most {longest - extra} will do"
+        message = f"this `{key}` has {len(name.text)} characters, and the limit is {longest - extra}"
         yield WORKLOAD_NAME.error(name, message, note=why, help="shorten it; in a Task, `workloadName` sets it")
     elif not any_form and not _DNS_1035_PREFIX.fullmatch(name.text):
         message = f"this `{key}` must start with a letter, and hold only lower-case letters, digits and `-`"

@@ -27,11 +27,11 @@ INVALID_LABEL = Code(
     "invalid-label",
     trigger="A label's key or value, or an annotation's key, is too long or has the wrong characters.",
     effect="The API server would refuse the object, or the pods that an operator makes from it.",
-    fix="Shorten or respell it. Free text belongs in an annotation's value.",
+    fix="Shorten it, or change those characters. Free text belongs in an annotation's value.",
 )
 DUPLICATE_ITEM = Code(
     "duplicate-item",
-    trigger="Two containers, volumes, mounts, ports or variables share what must tell them apart.",
+    trigger="Two containers, volumes, mounts, ports or variables have the same name, path or number.",
     effect="The API server would refuse the object or, where this is a warning, one would hide the other.",
     fix="Rename or remove one.",
 )
@@ -43,7 +43,7 @@ CONFLICTING_FIELDS = Code(
 )
 TOO_LARGE = Code(
     "too-large",
-    trigger="Annotations pass 256 KiB in all, or a ConfigMap's or Secret's data passes 1 MiB.",
+    trigger="Annotations exceed 256 KiB in all, or a ConfigMap's or Secret's data exceeds 1 MiB.",
     effect="The API server would refuse the object.",
     fix="Move the content to an image, a volume or a bucket.",
 )
@@ -78,7 +78,7 @@ class Form:
 
     def refuse(self, at: Node, text: str, what: str) -> Finding:
         if len(text) > self.most:
-            message = f"this {what} has {len(text)} characters, and may have {self.most}"
+            message = f"this {what} has {len(text)} characters, and the limit is {self.most}"
             return self.code.error(at, message, help="shorten it")
         return self.code.error(at, f"{quoted(text)} is not a valid {what}", help=self.help)
 
@@ -170,7 +170,7 @@ FILLED = filled()
 def each(inner: Rule, most: int = MAX_INT32) -> Rule:
     def rule(node: Node, key: str) -> Iterator[Finding]:
         if len(node.items) > most:
-            yield INVALID_VALUE.error(node, f"`{key}` has {len(node.items)} items, and may have {most}")
+            yield INVALID_VALUE.error(node, f"`{key}` has {len(node.items)} items, and the limit is {most}")
         for item in node.items:
             yield from inner(item, key)
 

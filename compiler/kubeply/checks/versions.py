@@ -32,7 +32,7 @@ def hedged(findings: Iterable[Finding], release: Release) -> Iterator[Finding]:
     for finding in findings:
         if release.is_newer and finding.is_unlisted:
             if finding.replacement:
-                yield _doubted(finding, f"{known} is the newest that kubeply knows, and a later one may take it")
+                yield _doubted(finding, f"{known} is the newest that kubeply knows, and a later one may accept it")
         elif release.is_older and release.owner != KUBERNETES and finding.severity == "error":
             yield _doubted(finding, f"{known} is the oldest that kubeply knows, and an earlier one may differ")
         else:

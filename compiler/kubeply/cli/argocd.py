@@ -20,7 +20,7 @@ def apps(
         str | None, typer.Option("--repo", metavar="URL", help="The repository. By default, the Cluster's argocd.repo.")
     ] = None,
     root: Annotated[bool, typer.Option("--root", help="Print the Application that syncs golden/_apps/.")] = False,
-    project: Annotated[str | None, typer.Option(metavar="NAME", help="The root's Argo CD project.")] = None,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="The root Application's Argo CD project.")] = None,
     directory: Directory = None,
     cluster: Cluster = None,
     strict: Strict = False,

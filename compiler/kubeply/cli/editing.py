@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 
 def lsp_command(
-    stdio: Annotated[bool, typer.Option("--stdio", help="The only way that it talks. Some editors pass it.")] = True,
+    stdio: Annotated[
+        bool, typer.Option("--stdio", help="Talk over stdin and stdout, as it always does. Some editors pass this.")
+    ] = True,
 ) -> None:
     """Run the language server, for an editor."""
     if find_spec("pygls") is None:

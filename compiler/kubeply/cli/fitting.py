@@ -60,7 +60,7 @@ def fit_command(
 
 
 def _no_pods(fit: "Fit") -> str:
-    why = "cannot be judged until its errors are mended" if has_errors(fit.diagnostics) else "makes no pods"
+    why = "cannot be judged until its errors are fixed" if has_errors(fit.diagnostics) else "makes no pods"
     return f"{fit.cluster}/{fit.task} {why}"
 
 
@@ -103,7 +103,7 @@ def _pool(pool: "PoolFit") -> Row:
     return (
         True,
         pool.name,
-        f"{room}: {pool.per_node:,} a node, on {'up to ' * pool.can_grow}{count(pool.nodes, 'node')}",
+        f"{room}: {pool.per_node:,} per node, on {'up to ' * pool.can_grow}{count(pool.nodes, 'node')}",
     )
 
 

@@ -105,7 +105,9 @@ def list_command(
     tasks: Tasks = None,
     directory: Directory = None,
     cluster: Cluster = None,
-    uses: Annotated[str | None, typer.Option(metavar="PROFILE", help="Only the tasks that stand on it.")] = None,
+    uses: Annotated[
+        str | None, typer.Option(metavar="PROFILE", help="Only the tasks that use it, directly or not.")
+    ] = None,
     format: Annotated[
         Format, typer.Option(help="JSON is a list, with one item for each task on each cluster.")
     ] = Format.text,
@@ -160,7 +162,8 @@ def params_command(
 
 def rules_command(
     task: Annotated[
-        str | None, typer.Argument(metavar="[TASK]", help="Only the rules that reach it.", autocompletion=complete_task)
+        str | None,
+        typer.Argument(metavar="[TASK]", help="Only the rules that apply to it.", autocompletion=complete_task),
     ] = None,
     directory: Directory = None,
     cluster: Cluster = None,

@@ -29,7 +29,7 @@ def _repeated(flag: str, form: str, help: str) -> Any:
 # By their keywords in Python.
 _OPTIONS = {
     "settings": _repeated("--set", "FIELD=VALUE", "The highest layer. The value is YAML."),
-    "layers": _repeated("--layer", "FILE", "A layer body, above the overlays."),
+    "layers": _repeated("--layer", "FILE", "A file with a layer's keys, applied above the overlays."),
     "matrix": _repeated("--matrix", "VAR=[A, B]", "One launch for each combination."),
     "run": Annotated[
         str | None, typer.Option("--run", metavar="ID", help="Add -ID to the workload's name, and label the run.")

@@ -15,7 +15,7 @@ def lint_command(
     directory: Directory = None,
     cluster: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Judge against this Cluster.", autocompletion=complete_cluster),
+        typer.Option(metavar="NAME", help="Check against this Cluster.", autocompletion=complete_cluster),
     ] = None,
     kubernetes: Annotated[str | None, typer.Option(metavar="VERSION", help="By default, the newest known.")] = None,
     operators: Annotated[
@@ -26,7 +26,7 @@ def lint_command(
         list[str] | None,
         typer.Option(metavar="PATH", help="A file, folder or glob of what the cluster holds: Nodes, quotas, accounts."),
     ] = None,
-    allow: Annotated[list[str] | None, typer.Option(metavar="CODE", help="Accept what this check finds.")] = None,
+    allow: Annotated[list[str] | None, typer.Option(metavar="CODE", help="Do not report this code.")] = None,
     strict: Strict = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:

@@ -71,7 +71,9 @@ def status_command(
     context: Context = None,
     timeout: Timeout = 60,
     launch: Any = None,
-    format: Annotated[StatusFormat, typer.Option(help="JSON has every workload, and the faults.")] = StatusFormat.text,
+    format: Annotated[
+        StatusFormat, typer.Option(help="JSON has every workload, and the problems found.")
+    ] = StatusFormat.text,
     strict: Strict = False,
     diagnostics: Diagnostics = DiagnosticsFormat.text,
 ) -> None:

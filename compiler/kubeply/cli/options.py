@@ -48,10 +48,14 @@ Cluster = Annotated[
     str | None, typer.Option("--cluster", metavar="NAME", help="Only this cluster.", autocompletion=complete_cluster)
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
-Diagnostics = Annotated[DiagnosticsFormat, typer.Option("--diagnostics", help="How to write faults to stderr.")]
+Diagnostics = Annotated[
+    DiagnosticsFormat, typer.Option("--diagnostics", help="The format of errors and warnings, on stderr.")
+]
 Jobs = Annotated[
     int | None,
-    typer.Option("--jobs", "-j", min=1, metavar="N", help="Processes to use. By default, one a core on large builds."),
+    typer.Option(
+        "--jobs", "-j", min=1, metavar="N", help="Processes to use. By default, one per core on large builds."
+    ),
 ]
 
 

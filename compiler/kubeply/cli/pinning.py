@@ -17,14 +17,14 @@ Into = Annotated[
     typer.Option(
         "--cluster",
         metavar="NAME",
-        help="Whose overlay to write to. Name all that share it.",
+        help="The cluster whose overlay to write to. Name all that share the overlay.",
         autocompletion=complete_cluster,
     ),
 ]
 From = Annotated[
     str | None,
     typer.Option(
-        "--from", metavar="CLUSTER", help="Take the tags that this one runs.", autocompletion=complete_cluster
+        "--from", metavar="CLUSTER", help="Take the tags that this cluster runs.", autocompletion=complete_cluster
     ),
 ]
 

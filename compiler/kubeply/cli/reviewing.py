@@ -51,7 +51,7 @@ def diff_command(
     cluster: Cluster = None,
     against: Annotated[
         str | None,
-        typer.Option(metavar="REF", help="Compare with golden/ at this git ref. REF... is where HEAD left it."),
+        typer.Option(metavar="REF", help="Compare with golden/ at this git ref. REF... is its merge base with HEAD."),
     ] = None,
     live: Annotated[bool, typer.Option("--live", help="Compare with the cluster itself, through kubectl.")] = False,
     context: Context = None,

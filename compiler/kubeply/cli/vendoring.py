@@ -22,7 +22,9 @@ def vendor_command(
         list[str] | None, typer.Argument(metavar="[NAME]...", help="Libraries or charts. By default, all.")
     ] = None,
     directory: Directory = None,
-    update: Annotated[bool, typer.Option("--update", help="Take what each ref or version names now.")] = False,
+    update: Annotated[
+        bool, typer.Option("--update", help="Fetch each ref or version again, even if it has moved.")
+    ] = False,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", callback=_seconds, help="How long each library or chart may take.")
     ] = 120,

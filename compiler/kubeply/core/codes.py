@@ -8,7 +8,7 @@ YAML_SYNTAX = Code(
     "yaml-syntax",
     trigger="A file is not YAML, or holds characters that only look like YAML's, such as tabs or curly quotes.",
     effect="It cannot be read, or would be read as something else.",
-    fix="Mend the line as the message says.",
+    fix="Correct the line as the message says.",
     allowable=False,
 )
 EMPTY_FILE = Code(
@@ -20,14 +20,16 @@ EMPTY_FILE = Code(
 )
 DUPLICATE_KEY = Code(
     "duplicate-key",
-    trigger="A mapping has one key twice, or one layer's keyed list has two items with the same key.",
-    effect="One of the two would be dropped without a word.",
+    trigger="A mapping has one key twice, or a list that merges by a key, such as `env` by `name`, "
+    "has that key twice in one layer.",
+    effect="One of the two would be silently dropped.",
     fix="Join the two, or remove one.",
     allowable=False,
 )
 DUPLICATE_NAME = Code(
     "duplicate-name",
-    trigger="Two documents of a kind share a name, or two synced tasks give one cluster the same object.",
+    trigger="Two documents of a kind share a name, or two tasks that are not `manual` deploy the same object to one "
+    "cluster.",
     effect="Only one of them would take effect.",
     fix="Rename one, or move the shared object to a task of its own.",
     allowable=False,
@@ -66,29 +68,29 @@ INVALID_VALUE = Code(
 MISPLACED = Code(
     "misplaced",
     trigger="A key or an expression stands where it can have no effect, such as `vars` under a `when.role`.",
-    effect="It would be passed over without a word.",
+    effect="It would be silently ignored.",
     fix="Move it to where the message says.",
     allowable=False,
 )
 CYCLE = Code(
     "cycle",
-    trigger="Documents use or extend each other in a ring, or vars refer to each other in one.",
+    trigger="Documents use or extend each other in a cycle, or vars refer to each other in one.",
     effect=_NOTHING_BUILT,
-    fix="Break the ring that the message shows.",
+    fix="Break the cycle that the message shows.",
     allowable=False,
 )
 LAYER_ORDER = Code(
     "layer-order",
-    trigger="A `uses` list puts a profile above another that was already placed above it.",
+    trigger="A `uses` list has profile B after A, but B is already below A, as when A itself uses B.",
     effect="The profile listed last would lose.",
-    fix="Reorder the list, or drop the profile that is reached anyway.",
+    fix="Reorder the list, or drop the profile that is already used.",
     allowable=False,
 )
 EXPRESSION = Code(
     "expression",
     trigger="An expression or template does not parse, names something undefined, or mixes types.",
     effect=_NOTHING_BUILT,
-    fix="Mend the expression, or define the var.",
+    fix="Correct the expression, or define the var.",
     allowable=False,
 )
 UNUSED_VAR = Code(
@@ -99,19 +101,21 @@ UNUSED_VAR = Code(
 )
 UNUSED_ROLE = Code(
     "unused-role",
-    trigger="A Task styles a role or group that no layer counts, or (a warning) one that its `spec` leaves out.",
+    trigger="A Task has settings for a role or group that no layer gives `replicas`, "
+    "or (a warning) for one that its `spec` leaves out.",
     effect="The job would run without those pods.",
-    fix="Give the role `replicas`, or remove what styles it.",
+    fix="Give the role `replicas`, or remove its settings.",
 )
 NULL_LIST = Code(
     "null-list",
-    trigger="`null` removes a whole list that layers add to, such as `env`, or stands for one in a manifest.",
+    trigger="`null` removes a whole list that layers add to, such as `env`, "
+    "or is the value of such a list in a manifest.",
     effect="Tools write `null` for an empty key, so every lower layer's items may vanish by accident.",
     fix="Remove the key to keep the lower items, or write `[{$patch: replace}]` to discard them on purpose.",
 )
 LIMIT = Code(
     "limit",
-    trigger="Input is past one of the limits on nesting, size, loop turns or matrix size.",
+    trigger="Input is past one of the limits on nesting, size, loop iterations or matrix size.",
     effect="The build would hang or run out of memory.",
     fix="Make the value smaller, or split it.",
     allowable=False,
@@ -132,7 +136,7 @@ CONSTRAINT = Code(
 )
 WRAPPER = Code(
     "wrapper",
-    trigger="A `wrapper` reaches a container with no `command`, or a Ray container on KubeRay 1.0.",
+    trigger="A `wrapper` applies to a container with no `command`, or a Ray container on KubeRay 1.0.",
     effect="The wrapper would run with nothing to wrap.",
     fix="Set `command`, or remove the wrapper there with `wrapper: null`.",
     allowable=False,
@@ -141,7 +145,7 @@ REPLICAS_ZERO = Code(
     "replicas-zero",
     trigger="A Kubeflow job has no role left, or a plain manifest has a role with `replicas: 0`.",
     effect="The operator counts a role with no pods as finished, and may report success with no training.",
-    fix="Raise the count, or remove the role. Typed tasks omit such roles by themselves.",
+    fix="Raise the count, or remove the role. A Task with a `type` omits such roles automatically.",
     versions="training-operator and mpi-operator, all",
 )
 RAY_START_COMMAND = Code(
@@ -153,9 +157,10 @@ RAY_START_COMMAND = Code(
 )
 FILE_ACCESS = Code(
     "file-access",
-    trigger="A file cannot be read or written, lies outside the project, or is not kubeply's to overwrite.",
+    trigger="A file cannot be read or written, lies outside the project, "
+    "or would be overwritten although kubeply did not generate it.",
     effect="Something would be lost, or the result would depend on more than the project.",
-    fix="Move, rename or mend the file that the message names.",
+    fix="Move, rename or correct the file that the message names.",
     allowable=False,
 )
 STALE_GOLDEN = Code(

@@ -33,13 +33,19 @@ def clashes(pipeline: Pipeline, selection: Selection, renderings: Sequence[Rende
                 continue
             told.add(identity)
             if first is rendering:
-                message = f"the task `{first.task}` gives a cluster the object `{identity}` twice"
-                help = "join the two; an object that states no namespace takes the task's"
+                message = f"the task `{first.task}` deploys the object `{identity}` twice"
+                help = "merge the two; an object with no namespace gets the task's namespace"
             elif is_launch:
-                message = f"`{first.task}` and `{rendering.task}` both give the object `{identity}`, and they differ"
-                help = "give each a name of its own, as one made from `${{ workload.name }}` is, or make them equal"
+                message = (
+                    f"`{first.task}` and `{rendering.task}` both contain the object `{identity}`, "
+                    "with different contents"
+                )
+                help = "give each its own name, such as one made from `${{ workload.name }}`, or make them equal"
             else:
-                message = f"the tasks `{first.task}` and `{rendering.task}` both give a cluster the object `{identity}`"
+                message = (
+                    f"the tasks `{first.task}` and `{rendering.task}` both deploy the object `{identity}` to one "
+                    "cluster"
+                )
                 help = "rename one, or move the object to a task of its own"
             at = _origin_of(pipeline, tasks[rendering.task], rendering.cluster, number)
             other = _origin_of(pipeline, tasks[first.task], first.cluster, its_number)
@@ -69,9 +75,10 @@ def clashes_with_golden(
                     rendering, number = found
                     yield codes.DUPLICATE_NAME.error(
                         _origin_of(pipeline, pipeline.project_index.tasks[rendering.task], rendering.cluster, number),
-                        f"`{rendering.task}` gives a cluster the object `{identity}`, which `{path}` holds too",
+                        f"`{rendering.task}` deploys the object `{identity}`, which is also in `{path}`",
                         also=[("the other is", document["metadata"]["name"].origin)],
-                        help="if the object has moved from that task, run `kubeply build` on all; or else rename one",
+                        help="if the object has moved from that task, run `kubeply build` for all tasks; "
+                        "otherwise rename one",
                     )
 
 

@@ -224,8 +224,12 @@ def _heads(content: bytes) -> list[bytes]:
 
 
 def _in_the_way(path: str, is_link: bool) -> Finding:
-    what = "is a link, and kubeply does not write through links" if is_link else "is in the way, and is not kubeply's"
-    note = "" if is_link else "a file is kubeply's only if its first line says so and names that very path"
+    what = (
+        "is a link, and kubeply does not write through links"
+        if is_link
+        else "is in the way, and kubeply did not generate it"
+    )
+    note = "" if is_link else "kubeply overwrites a file only if its first line says that it was generated at this path"
     return codes.FILE_ACCESS.error(Origin(Source(path)), f"`{path}` {what}", note=note, help="move it elsewhere")
 
 
@@ -253,7 +257,7 @@ def drift(change: FileChange) -> Finding:
         for sign, number, text in islice(line_diff(old, new), _MOST_LINES + 1)
     ]
     shown = "\n".join([*lines[:_MOST_LINES], *(["..."] if lines[_MOST_LINES:] else [])])
-    note = f"the sources would change it so:\n{shown}"
+    note = f"a build would make these changes:\n{shown}"
     if [each.rstrip("\r") for each in old] == new:
         note = "only its line endings differ; add `golden/** -text` to `.gitattributes`"
     return codes.STALE_GOLDEN.error(

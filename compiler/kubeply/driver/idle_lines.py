@@ -98,7 +98,7 @@ def _unmatched_images(project_index: ProjectIndex, usages: Sequence[Usage]) -> I
             known = reached.get(_place(images.origin), everywhere)
             for key, entry in images.fields.items():
                 if entry.fields and not key.endswith("*") and full_form(key) not in known:
-                    whose = "no task that this reaches has an" if full_form(key) in everywhere else "no task has an"
+                    whose = "no task that has this layer has an" if full_form(key) in everywhere else "no task has an"
                     yield unmatched_entry(key, entry, known, whose)
 
 
@@ -114,11 +114,12 @@ def _unreached_overrides(audit: Audit, reached: set[Place]) -> Iterator[Finding]
             if not section.when or _place(section.body.origin) in reached:
                 continue
             if layer.kind == "Task":
-                message = "this override holds on none of the task's clusters"
-                yield NO_MATCH.warning(section.when.node.origin, message, help="mend its condition, or remove it")
+                message = "this override applies on none of the task's clusters"
+                yield NO_MATCH.warning(section.when.node.origin, message, help="correct its condition, or remove it")
             elif names_tasks(section):
                 yield NO_MATCH.warning(
                     section.when.node.origin,
-                    f"this override holds for no task: {layer} is in the layers of none that meets its condition",
-                    help="list the Profile in a Cluster's `overlays`, or mend the condition or the task's `clusters`",
+                    f"this override applies to no task: none of the tasks that use {layer} meets its condition",
+                    help="list the Profile in a Cluster's `overlays`, "
+                    "or correct the condition or the task's `clusters`",
                 )

@@ -174,9 +174,9 @@ def _refuse_unless_renamed(plan: Plan, renamed: Sequence[tuple[str, str]], origi
 
 
 def _no_workload(task: Task, several: Sequence[str], origin: Origin) -> CompileError:
-    has = f"has no one workload among {listing(dict.fromkeys(several))}" if several else "has no workload"
+    has = f"has several workloads: {listing(dict.fromkeys(several))}" if several else "has no workload"
     message = f"`{origin.source.name}` names each launch by its workload, and `{task.name}` {has}"
-    help = "launch each by itself" if task.manifests else "add `type: KIND` to the Task" if several else ""
+    help = "launch each separately" if task.manifests else "add `type: KIND` to the Task" if several else ""
     return CompileError(codes.MISSING_FIELD.error(origin, message, help=help))
 
 

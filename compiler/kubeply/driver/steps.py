@@ -93,7 +93,11 @@ class Steps(NamedTuple):
             raise CompileError
         if not any(each.draft.is_workload for each in outcome.objects):
             raise CompileError(
-                codes.INVALID_VALUE.error(launch.task, f"the Task `{task.name}` has no one workload to launch")
+                codes.INVALID_VALUE.error(
+                    launch.task,
+                    f"the Task `{task.name}` does not have exactly one workload to launch",
+                    help="launch a Task that has one workload, or choose among several with its `type`",
+                )
             )
         self.findings.extend(_other_namespaces(outcome, namespace, launch))
         return outcome
@@ -148,10 +152,17 @@ def unknown_task(name: Node, names: list[str]) -> Finding:
 def _unlaunchable(task: Task, launch: StepLaunch, plan: Plan) -> Iterator[Finding]:
     if task.name in task.callers:
         ring = " -> ".join((*task.callers[task.callers.index(task.name) :], task.name))
-        yield codes.CYCLE.error(launch.task, f"these Tasks launch each other in a ring: {ring}", help="remove one link")
+        yield codes.CYCLE.error(
+            launch.task, f"these Tasks launch each other in a cycle: {ring}", help="remove one of these steps"
+        )
     if not task.is_manual:
         help, also = "give it `manual: true`, so that only the step launches it", [("the Task is", task.origin)]
-        yield codes.INVALID_VALUE.error(launch.task, f"the Task `{task.name}` is synced", help=help, also=also)
+        yield codes.INVALID_VALUE.error(
+            launch.task,
+            f"the Task `{task.name}` is not `manual`, so it is also deployed on its own",
+            help=help,
+            also=also,
+        )
     if not task.runs_on(plan.cluster):
         message = f"the Task `{task.name}` does not run on `{plan.cluster.name}`"
         yield codes.INVALID_VALUE.error(launch.task, message, help="give both the same `clusters`")

@@ -30,7 +30,7 @@ from kubeply.syntax.writing import lock_directory, write_files
 
 CANNOT_PIN = Code(
     "cannot-pin",
-    trigger="`pin` has no overlay to write to, no one tag to write, or would miss or move more than was asked.",
+    trigger="`pin` has no overlay to write to, no single tag to write, or would miss or move more than was asked.",
     effect="Nothing is written.",
     fix="Give the Cluster an overlay of its own, and name each image as the tasks do.",
     allowable=False,
@@ -128,15 +128,17 @@ def _shared_overlay(compiler: Compiler, clusters: Sequence[Cluster]) -> Layer:
             return overlay
     if len(faults) < len(clusters):
         message = f"{listing(each.name for each in clusters)} share no overlay to write to"
-        faults = [CANNOT_PIN.error(COMMAND_LINE, message, help="pin each by itself")]
-    raise CompileError(*faults or [CANNOT_PIN.error(COMMAND_LINE, "no cluster is named")])
+        faults = [CANNOT_PIN.error(COMMAND_LINE, message, help="pin each separately")]
+    raise CompileError(*faults or [CANNOT_PIN.error(COMMAND_LINE, "no cluster is named", help="add `--cluster NAME`")])
 
 
 def _cluster(compiler: Compiler, name: str) -> Cluster:
     selection, findings = compiler.select(None, name)
     compiler.judge(diagnosed(findings), strict=False)
     if len(selection.clusters) != 1:
-        raise CompileError(CANNOT_PIN.error(COMMAND_LINE, f"`{name}` is not one cluster"))
+        raise CompileError(
+            CANNOT_PIN.error(COMMAND_LINE, f"`{name}` is not one cluster", help="name one cluster, with no glob")
+        )
     return selection.clusters[0]
 
 
@@ -224,7 +226,13 @@ def _promoted(
         elif _others(image, [each for each in here[key] if each not in untried]):
             faults.append(_dragged_along(image, untried[0], source))
     if not (named or there):
-        faults.append(CANNOT_PIN.error(COMMAND_LINE, f"`{source}` runs none of this cluster's images in the same task"))
+        faults.append(
+            CANNOT_PIN.error(
+                COMMAND_LINE,
+                f"`{source}` runs none of this cluster's images in the same task",
+                help="name each image with its tag instead, as `IMAGE:TAG`",
+            )
+        )
     if faults:
         raise CompileError(*faults)
     return wanted
@@ -241,7 +249,7 @@ def _untried(image: Image, here: Sequence[_Use], there: Sequence[_Use]) -> list[
 
 
 def _dragged_along(image: Image, use: _Use, source: str) -> Finding:
-    message = f"promoting `{image}` would also move `{use.image}` in `{use.task}`, which `{source}` has not tried"
+    message = f"promoting `{image}` would also move `{use.image}` in `{use.task}`, which `{source}` does not run"
     help = f"to move it too, name `{image.repository}`; to leave it, name only the other images"
     return CANNOT_PIN.error(as_written(use.node), message, help=help)
 
@@ -280,7 +288,7 @@ def _misses(wanted: Mapping[str, Image], uses: Mapping[str, Sequence[_Use]], clu
         if key not in uses:
             yield _not_run(image, uses, cluster)
         for use in (each for each in uses.get(key, ()) if not _runs(image, each.image)):
-            message = f"`{use.task}` would still run `{use.image}` on `{cluster}`, since this beats the pin"
+            message = f"`{use.task}` would still run `{use.image}` on `{cluster}`, since this overrides the pin"
             yield CANNOT_PIN.error(use.node, message, help="change the tag here, or remove it")
 
 

@@ -124,14 +124,16 @@ def argocd_faults(layer: Layer, section: Section) -> Iterator[Finding]:
         if not is_clusters_own:
             yield not_a_mapping(stated)
     elif when and (when.role or when.resource):
-        message = "`argocd` holds for a whole folder, and cannot depend on a pod's `role` or `resource`"
+        message = "`argocd` applies to a whole folder, and cannot depend on a pod's `role` or `resource`"
         yield codes.MISPLACED.error(stated, message, help="move it to an override without that condition")
     for key, child in stated.fields.items():
         if key in CLUSTER_KEYS and not is_clusters_own:
             yield misplaced_key(key, child)
         elif key in CLUSTER_KEYS:
             for inner in (inner for inner in walk(child) if "${{" in inner.text):
-                yield codes.MISPLACED.error(inner, f"`argocd.{key}` cannot hold an expression", help="write it out")
+                yield codes.MISPLACED.error(
+                    inner, f"`argocd.{key}` cannot hold an expression", help="write the value itself"
+                )
         elif key not in FOLDER_KEYS and key != "$patch" and not key.startswith("x-"):
             yield unknown_key(key, child, CLUSTER_KEYS | FOLDER_KEYS)
 
@@ -143,5 +145,5 @@ def not_a_mapping(node: Node) -> Finding:
 def misplaced_key(key: str, node: Node) -> Finding:
     help = "move it to the Cluster's own `argocd`, outside any override"
     return codes.MISPLACED.error(
-        node, f"`argocd.{key}` holds for a whole Cluster, so only a Cluster sets it", help=help
+        node, f"`argocd.{key}` applies to a whole Cluster, so only a Cluster sets it", help=help
     )

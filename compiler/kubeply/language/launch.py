@@ -108,16 +108,25 @@ def _layers(items: Sequence[Any], files: Files, findings: list[Finding]) -> Iter
         if not _is_path(item):
             bodies = [read_argument(f"layers[{number}]", item)]
         elif os.path.isdir(item):
-            raise CompileError(codes.FILE_ACCESS.error(Origin(Source(str(item))), "a layer is a file, not a folder"))
+            raise CompileError(
+                codes.FILE_ACCESS.error(Origin(Source(str(item))), "a layer must be a file, not a folder")
+            )
         else:
             bodies = []
             for source, _ in _sources(item, files, findings, is_data=False):
                 if not (bodies := documents_in(source, findings)):
-                    findings.append(codes.INVALID_VALUE.error(Origin(source), "this layer is empty"))
+                    findings.append(
+                        codes.INVALID_VALUE.error(
+                            Origin(source), "this layer is empty", help="give it keys, such as `vars`, or leave it out"
+                        )
+                    )
         for body in bodies:
             if "kind" in body:
                 help = "leave out `apiVersion`, `kind` and the name" if document_kind(body) else "pass it to `--from`"
-                message = f"a launch's layer is only a body, and not a whole {body['kind'].text}"
+                message = (
+                    "a layer given at launch holds only keys such as `vars` and `pod`, "
+                    f"and not a whole {body['kind'].text}"
+                )
                 findings.append(codes.MISPLACED.error(body["kind"], message, help=help))
             elif layer := read_body("--layer", body.origin.source.name, body, findings):
                 yield layer
@@ -155,15 +164,21 @@ def _axes(matrix: Mapping[str, Any] | Sequence[str] | None, findings: list[Findi
             message = f"the matrix has `{name}` twice"
             findings.append(codes.DUPLICATE_KEY.error(values.origin, message, help="join the two lists"))
     if (count := prod(len(axis.values.items) for axis in axes)) > MAX_MATRIX_TASKS:
-        message = f"this matrix makes {count:,} launches; the most is {MAX_MATRIX_TASKS:,}"
-        raise CompileError(codes.LIMIT.error(axes[-1].values.origin, message))
+        message = f"this matrix makes {count:,} launches; the limit is {MAX_MATRIX_TASKS:,}"
+        raise CompileError(
+            codes.LIMIT.error(axes[-1].values.origin, message, help="use fewer values, or launch it in parts")
+        )
     return axes
 
 
 def _written_axis(text: str, origin: Origin, findings: list[Finding]) -> Axis:
     name, equals, values = text.partition("=")
     if not equals:
-        raise CompileError(codes.INVALID_VALUE.error(origin, f"`{text}` is not of the form VAR=[A, B]"))
+        raise CompileError(
+            codes.INVALID_VALUE.error(
+                origin, f"`{text}` is not of the form VAR=[A, B]", help="write it as in `--matrix 'size=[1, 2]'`"
+            )
+        )
     return _axis(name.strip(), setting_value(values, origin, len(name) + 1, findings))
 
 
@@ -173,7 +188,13 @@ def _axis(name: str, values: Node) -> Axis:
     except BadField:
         path, rest = (), name
     if rest or not path or not all(isinstance(segment, str) for segment in path):
-        raise CompileError(codes.INVALID_VALUE.error(values.origin, f"`{name}` is not the name of a var"))
+        raise CompileError(
+            codes.INVALID_VALUE.error(
+                values.origin,
+                f"`{name}` is not the name of a var",
+                help="write the var's name, as in `--matrix 'size=[1, 2]'`",
+            )
+        )
     return Axis(tuple(map(str, path)), values)
 
 
@@ -218,7 +239,7 @@ def _given_task(items: Sequence[Any], files: Files, catalogue: Catalogue, findin
         return None
     for manifest in manifests:
         if document_kind(manifest) not in (None, "PodTemplate"):
-            message, help = f"a {manifest['kind'].text} is no manifest", "put it under `profiles/`, or use `--layer`"
+            message, help = f"a {manifest['kind'].text} is not a manifest", "put it under `profiles/`, or use `--layer`"
             findings.append(codes.MISPLACED.error(manifest["kind"], message, help=help))
         elif "api_version" in manifest.fields:
             message, help = "these keys are Python's, not Kubernetes'", "pass the object itself, not its `to_dict()`"

@@ -19,7 +19,8 @@ from kubeply.language.project_index import Task
 
 PARAM = Code(
     "param",
-    trigger="A param has no value, or one of another type or outside its limits; or a var just misses a param's name.",
+    trigger="A param has no value, or one of another type or outside its limits; "
+    "or a var's name is nearly that of a param.",
     effect="The task would run with a value that its profile was not written for.",
     fix="Set it under `vars`, or with `--set vars.NAME=VALUE`. `kubeply params TASK` lists them all.",
     allowable=False,

@@ -266,7 +266,13 @@ class Plan:
         except CompileError as refusal:
             raise CompileError(*scope.findings, *refusal.findings) from None
         if not manifests:
-            raise CompileError(codes.INVALID_VALUE.error(self.task.type, "this type's template gives no manifest"))
+            raise CompileError(
+                codes.INVALID_VALUE.error(
+                    self.task.type,
+                    "this type's template gives no manifest",
+                    help="make the template print one object, with `apiVersion` and `kind`",
+                )
+            )
         return base_patches(manifests, template_workload(manifests, self.catalogue), self.catalogue)
 
     def sections_of(self, layers: Sequence[Layer]) -> list[Section]:

@@ -161,12 +161,18 @@ def _tasks_of(lineage: Sequence[Layer]) -> Iterator[Task]:
         elif not layer.is_broken:
             help = "to name the workload by an expression, use `workloadName`"
             raise CompileError(
-                codes.MISPLACED.error(layer.origin, "only a Task with a `matrix` is named by an expression", help=help)
+                codes.MISPLACED.error(
+                    layer.origin, "only a Task with a `matrix` can be named by an expression", help=help
+                )
             )
         return
     if (count := prod(len(values.items) for values in axes.values())) > MAX_MATRIX_TASKS:
         raise CompileError(
-            codes.LIMIT.error(matrix, f"this matrix makes {count:,} tasks; the most is {MAX_MATRIX_TASKS:,}")
+            codes.LIMIT.error(
+                matrix,
+                f"this matrix makes {count:,} tasks; the limit is {MAX_MATRIX_TASKS:,}",
+                help="use fewer values, or split the Task",
+            )
         )
     own = reduce(merge_vars, (each.sections[0].vars for each in lineage), ABSENT)
     for values in product(*(values.items for values in axes.values())):

@@ -98,7 +98,13 @@ class Stacker:
             self.fail(_cycle(trail[trail.index(layer) :]))
             return None
         if len(trail) > MAX_DEPTH:
-            self.fail(codes.LIMIT.error(name, f"`uses` and `extends` are nested more than {MAX_DEPTH} deep"))
+            self.fail(
+                codes.LIMIT.error(
+                    name,
+                    f"`uses` and `extends` are nested more than {MAX_DEPTH} deep",
+                    help="shorten the chain, by listing the Profiles in one `uses`",
+                )
+            )
             return None
         self.place(layer, trail, reach)
         return layer
@@ -128,7 +134,9 @@ def _cycle(ring: tuple[Layer, ...]) -> Finding:
     first, *others = ring[start:] + ring[: start + 1]
     link = next(name for name in (*_links(first), first.node["extends"]) if qualified(name) == others[0].name)
     names = " -> ".join(layer.name for layer in (first, *others))
-    return codes.CYCLE.error(link, f"these stand on each other in a ring: {names}", help="remove one of the links")
+    return codes.CYCLE.error(
+        link, f"these use or extend each other in a cycle: {names}", help="remove one of these from `uses` or `extends`"
+    )
 
 
 def _reversed(name: Node, lower: Layer, higher: Layer, layers: list[Layer]) -> Finding:
@@ -136,7 +144,7 @@ def _reversed(name: Node, lower: Layer, higher: Layer, layers: list[Layer]) -> F
     return codes.LAYER_ORDER.error(
         name,
         f"`{higher.name}` is listed above `{lower.name}`, but already lies below it",
-        note="a layer that is reached twice counts once, at its first place",
+        note="a layer that is used twice applies once, at its first position",
         also=[(f"`{higher.name}` is also used", use) for use in earlier[:1]],
         help=f"remove `{higher.name}` from this list, or put it before `{lower.name}`",
     )

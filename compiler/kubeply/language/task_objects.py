@@ -351,7 +351,7 @@ def _add(same_name: list[_Companion], index: int, patch: Node, findings: list[Fi
 
 def _identity_fault(patch: Node) -> Finding | None:
     if type(patch) is not Map:
-        return codes.WRONG_TYPE.error(patch, f"a manifest is a mapping, not {describe(patch)}")
+        return codes.WRONG_TYPE.error(patch, f"a manifest must be a mapping, not {describe(patch)}")
     name = patch["metadata"]["name"] if "name" in patch["metadata"] else patch["metadata"]["generateName"]
     for key, node in (("apiVersion", patch["apiVersion"]), ("kind", patch["kind"]), ("metadata.name", name)):
         if not node.text:

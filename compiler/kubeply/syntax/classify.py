@@ -14,9 +14,9 @@ from kubeply.syntax.manifests import documents_in, objects_in
 
 NOT_A_MANIFEST = Code(
     "not-a-manifest",
-    trigger="`lint`, or a folder in `from`, meets kubeply's own layers, a Helm template, or other YAML that is no "
-    "Kubernetes object. In a folder this is one warning for all such files.",
-    effect="Those files are passed over.",
+    trigger="`lint`, or a folder in `from`, meets kubeply's own layers, a Helm template, "
+    "or other YAML that is not a Kubernetes object. In a folder this is one warning for all such files.",
+    effect="Those files are skipped.",
     fix="Check layers with `kubeply check`, pipe a chart through `helm template`, or name only the manifests.",
 )
 
@@ -116,5 +116,5 @@ def _passed_over(sort: _Sort, places: list[Origin]) -> Finding:
     others = [place.source.name for place in places[1:]]
     subject = f"this file and {len(others):,} more hold" if others else "this file holds"
     note = "the others are " + ", ".join(others[:5]) + (", ..." if others[5:] else "") if others else ""
-    message = f"{subject} {what}, and {'were' if others else 'was'} passed over"
+    message = f"{subject} {what}, and {'were' if others else 'was'} skipped"
     return NOT_A_MANIFEST.warning(places[0], message, help=help, note=note)

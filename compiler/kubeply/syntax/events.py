@@ -75,5 +75,5 @@ def _with_whole_characters(event: Any) -> Any:
         try:
             event.value = event.value.encode("utf-16", "surrogatepass").decode("utf-16")
         except UnicodeError:
-            raise MarkedYAMLError(None, None, "an escape names half of a character", event.start_mark) from None
+            raise MarkedYAMLError(None, None, "an escape is half of a surrogate pair", event.start_mark) from None
     return event

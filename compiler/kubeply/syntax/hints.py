@@ -57,7 +57,7 @@ def explain_syntax_error(error: Exception, source: Source, locate: Locate) -> Fi
         return lost._replace(at=locate(lost.at.line, 1))
     if match := re.match(_UNQUOTED_EXPRESSION, written[:1000]):
         message = "YAML reads part of this expression as its own syntax"
-        help = 'add quotes round the whole value: `["${{ vars.x }}"]`'
+        help = 'add quotes around the whole value: `["${{ vars.x }}"]`'
         return codes.YAML_SYNTAX.error(locate(line, match.start(1) + 1), message, help=help)
     if (above := _value_above(source, line)) and written[column - 1 : column] == ":":
         message = "this line is indented under a key that already has a value"
@@ -70,7 +70,7 @@ def explain_syntax_error(error: Exception, source: Source, locate: Locate) -> Fi
     if start and start.line + 1 != line and (context := getattr(error, "context", None)):
         also.append((f"{context} that starts", locate(start.line + 1, start.column + 1)))
     problem = str(getattr(error, "problem", None) or getattr(error, "reason", None) or error)
-    help = "check the indentation, and put quotes round text that holds `: ` or starts with punctuation"
+    help = "check the indentation, and put quotes around text that holds `: ` or starts with punctuation"
     return codes.YAML_SYNTAX.error(locate(line, column), f"this is not valid YAML: {problem}", help=help, also=also)
 
 
@@ -110,7 +110,7 @@ def _control_character(error: Exception, where: Origin) -> Finding | None:
 def _fence(source: Source, line: int, locate: Locate) -> Finding | None:
     for number, written in enumerate(source.text.split("\n", line)[:line], 1):
         if (written.lstrip() if number == line else written).startswith(("```", "~~~")):
-            message = "this is a Markdown code fence, and no part of the YAML"
+            message = "this is a Markdown code fence, and not part of the YAML"
             return codes.YAML_SYNTAX.error(locate(number, 1), message, help="delete both fences, and all outside them")
     return None
 

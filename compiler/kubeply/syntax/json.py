@@ -97,6 +97,6 @@ def _string(token: str, origin: Origin) -> str:
     text: str = json.loads(token)
     if not text.isascii() and re.search("[\ud800-\udfff]", text):
         raise CompileError(
-            codes.YAML_SYNTAX.error(origin, "this is not valid JSON: an escape names half of a character")
+            codes.YAML_SYNTAX.error(origin, "this is not valid JSON: an escape is half of a surrogate pair")
         )
     return text

@@ -79,7 +79,7 @@ def describe_mark(mark: str, where: Origin) -> Finding:
     """`mark` is one character, or a link."""
     original = as_typed(mark)
     if len(mark) > 1:
-        message = f"this is a link, as a chat program makes of `{original}`"
+        message = f"this is a link; a chat program probably made it from `{original}`"
         return codes.YAML_SYNTAX.error(where, message, help=f"write `{original}`")
     name = f"U+{ord(mark):04X} {unicodedata.name(mark).lower()}"
     if not original:

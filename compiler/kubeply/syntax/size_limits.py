@@ -37,7 +37,13 @@ class SizeAllowance:
 
     def check_size(self, origin: Origin) -> None:
         if self.nodes > self.most_nodes or self.characters > self.most_characters:
-            raise CompileError(codes.LIMIT.error(origin, "this expands to more than a million values or 16 MiB"))
+            raise CompileError(
+                codes.LIMIT.error(
+                    origin,
+                    "this expands to more than a million values or 16 MiB",
+                    help="use fewer aliases, or split the file",
+                )
+            )
 
 
 def too_deep(origin: Origin) -> CompileError:

@@ -63,7 +63,11 @@ def parse_embedded(text: Node) -> Node:
     findings: list[Finding] = []
     documents = parse_documents(inner, findings, locate)
     if len(documents) > 1:
-        findings.append(codes.YAML_SYNTAX.error(documents[1], "this string holds more than one document"))
+        findings.append(
+            codes.YAML_SYNTAX.error(
+                documents[1], "this string holds more than one document", help="remove the `---`, and keep one document"
+            )
+        )
     if findings:
         raise CompileError(*findings)
     return documents[0] if documents else ABSENT

@@ -16,8 +16,8 @@ from kubeply.kube.objects import label
 
 AUTOSCALER = Code(
     "autoscaler",
-    trigger="An autoscaler names a kind that cannot be scaled or is not its workload's, measures against a request "
-    "that is not set, or shares its workload with another.",
+    trigger="An autoscaler targets the wrong kind or one that cannot be scaled, "
+    "scales by a resource that has no request, or shares its workload with another.",
     effect="The workload is never scaled, or is scaled back and forth.",
     fix="Name the workload's own kind, set the request, or keep one autoscaler.",
 )
@@ -71,7 +71,7 @@ def target_can_be_scaled(manifest: Manifest, world: World) -> Iterator[Finding]:
         stated = f"{target['apiVersion'].text or 'apps/v1'} {target['kind'].text or 'Deployment'}"
         yield AUTOSCALER.warning(
             target["kind"] or target,
-            f"this scales the {stated} `{name}`, but the one in sight is a {found['kind'].text}",
+            f"this scales the {stated} `{name}`, but the workload of that name is a {found['kind'].text}",
             help=f"write `apiVersion: apps/v1` and `kind: {found['kind'].text}`",
             also=[("it is", found["metadata"]["name"])],
         )
@@ -125,10 +125,10 @@ def _requests_are_set(scaler: Manifest, workload: Manifest, world: World) -> Ite
         if lacking and not _asks(pod.spec, resource) and not _has_default(resource, scaler.namespace, world):
             yield AUTOSCALER.warning(
                 at,
-                f"this scales by a share of the `{resource}` request, which the container "
-                f"`{lacking[0]['name'].text}` of `{label(workload.node)}` does not set",
+                f"this scales by a percentage of the `{resource}` request, "
+                f"which the container `{lacking[0]['name'].text}` of `{label(workload.node)}` does not set",
                 help=f"set `resources.requests.{resource}` in every container",
-                note="the metric cannot be worked out, so nothing is scaled by it",
+                note="the metric cannot be calculated, so nothing is scaled by it",
                 also=[("the container is", lacking[0])],
             )
 

@@ -123,5 +123,5 @@ def _from_any_volume(spec: Node, world: World) -> Iterator[Finding]:
     if all(faults) and world.is_whole():
         volume = (chosen or volumes)[0]["metadata"]["name"]
         at, reason, help = next(filter(None, faults), (spec["selector"], "lacks these labels", "correct the selector"))
-        message = f"no volume of the class `{name.text}` in sight suits this claim: `{volume.text}` {reason}"
+        message = f"no known volume of the class `{name.text}` matches this claim: `{volume.text}` {reason}"
         yield UNBOUND_CLAIM.warning(at, message, help=help, also=[("that volume is", volume)])

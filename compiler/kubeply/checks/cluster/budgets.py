@@ -61,7 +61,8 @@ def _overlap(budget: Manifest, owner: Manifest, pod: Pod, world: World) -> Itera
         if label(other) != label(budget.node) and selects(other["spec"]["selector"], labels):
             yield BLOCKS_DRAINS.warning(
                 budget.spec["selector"],
-                f"`{label(other)}` also selects the pods of `{label(owner.node)}`, and no pod with two is evicted",
+                f"`{label(other)}` also selects the pods of `{label(owner.node)}`, and a pod with two budgets cannot "
+                "be evicted",
                 help="keep one budget for these pods",
                 also=[("the other is", other["metadata"]["name"])],
             )

@@ -98,7 +98,7 @@ def _undefined(manifest: Manifest, world: World) -> Iterator[Finding]:
         manifest.node["kind"],
         f"the cluster has no CustomResourceDefinition for `{name}` in `{group}`",
         help=did_you_mean(name, map(_kind_of, siblings)) or "install its operator, or add its CRD to the inventory",
-        note="the inventory lists CRDs, so it is taken to list them all",
+        note="the inventory lists some CRDs, so kubeply assumes that it lists them all",
     )
 
 

@@ -24,7 +24,7 @@ MISSING_FABRIC = Code(
     "missing-fabric",
     trigger="A job of several pods chooses EFA, InfiniBand or GPUDirect, or runs only on nodes that have one, and "
     "a pod does not ask for its devices.",
-    effect="NCCL falls back to TCP without a word, at a fraction of the speed, or fails to start.",
+    effect="NCCL silently falls back to TCP, at a fraction of the speed, or fails to start.",
     fix="Ask for the device in each GPU pod's `resources.limits`, or add what the message names.",
 )
 
@@ -124,7 +124,7 @@ def fabric_is_requested(manifest: Manifest, world: World) -> Iterator[Finding]:
         if chosen and not re.search(f"{fabric.unless}|NCCL_NET=Socket", said):
             for pod in (each.pod for each in working if not each.is_partial or fabric.lacks is _lacks_efa):
                 if help := fabric.lacks(pod):
-                    message = f"the job chooses {fabric.name}, but this pod is not given it"
+                    message = f"the job is set up for {fabric.name}, but this pod has no access to it"
                     yield _missing(pod, message, help, (f"`{chosen[0].partition('=')[0]}` is set", chosen[1]))
             return
     if is_collective and not re.search(_OVER_TCP, said + "".join(command_line(pod.main) for pod in manifest.pods)):
@@ -186,7 +186,7 @@ def _left_unused(pods: Sequence[Pod], nodes: Objects | None) -> Iterator[Finding
             offer := _offered(nodes, next(iter(accelerators(pod.main["resources"]))), pod.spec["nodeSelector"])
         ):
             name, at = offer
-            message = f"every node that this pod can take has `{name}`, and it asks for none"
+            message = f"every node that this pod can run on has `{name}`, and it asks for none"
             yield _missing(pod, message, f"add `{name}` to `resources.limits`", ("a node has it", at))
 
 

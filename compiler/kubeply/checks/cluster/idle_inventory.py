@@ -20,10 +20,10 @@ from kubeply.kube.schema.tables import table
 
 IDLE_INVENTORY = Code(
     "idle-inventory",
-    trigger="A line of an inventory has no effect: its object has a misspelt kind or key, lacks the namespace that the "
-    "workloads have, or is listed twice with other contents.",
-    effect="The cluster is judged as if the line were not there, so a pod that cannot run may pass.",
-    fix="Mend the line as the message says, or remove it.",
+    trigger="A line of an inventory has no effect: its object has a misspelt kind or key, "
+    "lacks the namespace that the workloads have, or is listed twice with different contents.",
+    effect="The cluster is checked as if the line were not there, so a pod that cannot run may pass.",
+    fix="Correct the line as the message says, or remove it.",
 )
 
 _NODE_ANNOTATIONS = [f"kubeply.dev/{name}" for name in ("max-nodes", "per-node-labels", "extended-resource-toleration")]
@@ -48,7 +48,7 @@ def _faults(inventory: Index, namespace: str) -> list[Finding]:
     faults, without_namespace = _survey(inventory)
     if not namespace:
         return faults
-    note = "it counts only for objects that have none either"
+    note = "it applies only to objects that have no namespace either"
     return faults + [
         IDLE_INVENTORY.warning(
             node["metadata"]["name"],
@@ -73,7 +73,7 @@ def _survey(inventory: Index) -> tuple[list[Finding], list[Node]]:
         group, api = group_of(api_version), find_api(api_version, kind)
         earlier = first.setdefault((kind_name(node), namespace_of(node), node["metadata"]["name"].text), node)
         if earlier is not node and earlier.plain() != node.plain():
-            message = f"the inventory has `{label(node)}` twice, with other contents"
+            message = f"the inventory has `{label(node)}` twice, with different contents"
             also = [("the first is", earlier["metadata"]["name"])]
             faults.append(IDLE_INVENTORY.warning(node["metadata"]["name"], message, help="keep one", also=also))
         if not namespace_of(node) and (api.is_namespaced if api else kind in _NAMESPACED.get(group, ())):
@@ -105,7 +105,7 @@ def _misspelt_kind(node: Node, inventory: Index) -> Iterator[Finding]:
             faults.append(("apiVersion", message, suggest(known)))
     for key, message, help in faults[:1]:
         if key:
-            yield IDLE_INVENTORY.warning(node[key], f"{message}, so this object counts for nothing", help=help)
+            yield IDLE_INVENTORY.warning(node[key], f"{message}, so this object is ignored", help=help)
 
 
 def _is_slip(word: str, known: str) -> bool:

@@ -95,15 +95,15 @@ def _are_separate(manifest: Manifest, running: Sequence[tuple[PodSet, _Launch]],
 
 
 def _faults(pods: PodSet, launch: _Launch, fewest: int, most: float) -> Iterator[Finding]:
-    also = [("the pods are counted", pods.counted_at)] if pods.counted_at else []
+    also = [("the number of pods is set", pods.counted_at)] if pods.counted_at else []
     help = f"make it {fewest}, or change the number of pods"
     if launch.least > most:
         message = f"{launch.stated} waits for {launch.least} nodes, and only {most:.0f} will run it"
     elif launch.most == 1 < fewest:
         message = f"with {launch.stated}, each of the {fewest} pods runs alone"
-        help = f"write `--nnodes={fewest}` with an address to meet at, or leave both to an operator that sets them"
+        help = f"write `--nnodes={fewest}` with a rendezvous address, or leave both to an operator that sets them"
     elif launch.most < fewest:
-        message = f"{launch.stated} has room for {launch.most} nodes, and {fewest} pods run it"
+        message = f"{launch.stated} allows at most {launch.most} nodes, and {fewest} pods run it"
     elif launch.rank and launch.most > 1 and (alike := pods.gang or pods.least) > 1:
         message = f"all {alike} of these pods get the same rank"
         yield NODE_COUNT.warning(launch.rank.at, message, help="take it from the pod's index", role=pods.pod.role)

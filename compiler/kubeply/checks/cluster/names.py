@@ -19,8 +19,8 @@ from kubeply.kube.objects import label
 
 MISSING_OBJECT = Code(
     "missing-object",
-    trigger="An object names another that the cluster lacks, where the inventory lists that kind; or (a warning) the "
-    "name just misses an object that nothing else refers to.",
+    trigger="An object names another that the cluster lacks, where the inventory lists that kind; "
+    "or (a warning) the name is nearly that of an object that nothing else refers to.",
     effect="The cluster accepts it, and then its pods are refused or never start, or it does nothing.",
     fix="Correct the name, or add the object to a task or to the inventory.",
 )
@@ -101,8 +101,8 @@ def _absence(reference: Reference, world: World) -> Iterator[Finding]:
     help = _mend(reference, twin) if twin else ""
     also = [(f"that {noun} is", twin["metadata"]["name"])] if twin else []
     if not is_absent:
-        message = f"no {noun} `{at.text}`{where} is in sight, and this just misses one that is"
-        note = reference.effect and f"unless something else makes it, {reference.effect}"
+        message = f"no {noun} `{at.text}`{where} was found, but there is a similar one"
+        note = reference.effect and f"unless something else creates it, {reference.effect}"
         yield MISSING_OBJECT.warning(at, message, help=help, note=note, also=also, role=reference.role)
         return
     names = [each["metadata"]["name"].text for each in islice(world.inventory.answer(_any(reference)), 200)]
@@ -160,7 +160,10 @@ def _mend(reference: Reference, twin: Node) -> str:
     name = twin["metadata"]["name"].text
     if name != reference.at.text:
         if _is_hashed(name, reference.at.text):
-            return f"`{name}` has a hash in its name, which changes with its data; refer to it where that is added too"
+            return (
+                f"`{name}` has a hash in its name, which changes with its data; "
+                "refer to it from a task that has the same `configMaps` entry"
+            )
         return suggest(name)
     return f"the one of that name is in `{namespace_of(twin)}`; give both the same namespace"
 

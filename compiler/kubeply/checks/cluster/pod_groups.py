@@ -39,7 +39,7 @@ def unfilled_group(group: Manifest, world: World, named_by: NamedBy) -> Iterator
     sets = (each for member in members for each in pod_sets(member, world.neighbours(member)))
     count = sum(each.most for each in sets if named_by(each.pod).text == group.name.text)
     if 0 < count < count_of(least, 0) and world.is_whole():
-        message = f"`minMember` is {least.integer}, but the pods that name this group number {count:.0f}"
+        message = f"`minMember` is {least.integer}, but the number of pods in this group is {count:.0f}"
         yield POD_GROUP_SIZE.warning(least, message, help="lower it, or run more pods at once")
 
 

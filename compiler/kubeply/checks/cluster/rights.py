@@ -70,7 +70,7 @@ def role_is_of_that_kind(manifest: Manifest, world: World) -> Iterator[Finding]:
         is_possible = manifest.kind.name == "RoleBinding"
         yield MISSING_OBJECT.warning(
             role["kind"],
-            f"no {kind} `{name}` is in sight, but a {other} of that name is, which nothing binds",
+            f"no {kind} `{name}` was found, but there is a {other} of that name, which nothing binds",
             help=f"write `kind: {other}`" if is_possible else "make that a ClusterRole, or this a RoleBinding",
             also=[(f"the {other} is", found["metadata"]["name"])],
         )
@@ -91,10 +91,14 @@ def rights_faults(
     is_listed = world.is_complete(_BINDINGS[0], namespace) and bool(found or account == "default")
     is_shown = own or is_listed or (found and world.is_deployed(found)) or (better and account == "default")
     if is_shown and world.is_whole():
-        help = f"did you mean the account `{better}`, which may?" if better else "grant it with a Role and its binding"
+        help = (
+            f"did you mean the account `{better}`, which has these permissions?"
+            if better
+            else "grant it with a Role and its binding"
+        )
         yield MISSING_RIGHTS.warning(
             at,
-            f"{who} runs as the account `{account}`, which no binding in sight lets " + "; ".join(map(str, lacking)),
+            f"{who} runs as the account `{account}`, which no known binding lets " + "; ".join(map(str, lacking)),
             help=help,
             also=[("it is bound", binding["roleRef"]) for binding in own[:3]],
             role=role,

@@ -19,8 +19,8 @@ from kubeply.kube.objects import label
 
 SELECTS_NOTHING = Code(
     "selects-nothing",
-    trigger="The selector of a Service, monitor, budget or NetworkPolicy matches nothing in sight, but would with one "
-    "value mended or one of several keys dropped.",
+    trigger="The selector of a Service, monitor, budget or NetworkPolicy matches no known object, "
+    "but would with one value corrected or one of several keys dropped.",
     effect="The Service has no endpoints, nothing is scraped, or the budget or policy protects nothing.",
     fix="Make the selector and the labels agree.",
 )
@@ -115,7 +115,7 @@ def _names_the_pods(monitor: Manifest, selector: Node, world: World) -> Iterator
             for service in islice(selecting(world, "Service", pod_labels(owner, pod), owner.namespace), 1):
                 yield SELECTS_NOTHING.warning(
                     selector,
-                    f"this ServiceMonitor selects no Service in sight: `{label(service)}` lacks these labels",
+                    f"this ServiceMonitor selects no known Service: `{label(service)}` lacks these labels",
                     help="its pods have them; add them to the Service's `metadata.labels`",
                     also=[("the Service is", service["metadata"]["name"])],
                 )
@@ -181,7 +181,7 @@ def _missed(manifest: Manifest, selector: Node, key: str, candidate: Labelled, n
         reason, help = f"no label `{key}`", f"drop `{key}` here, or add that label"
     return SELECTS_NOTHING.warning(
         selector[key],
-        f"this {manifest.kind.name} selects no {noun} in sight: {whose} {reason}",
+        f"this {manifest.kind.name} selects no known {noun}: {whose} {reason}",
         help=help,
         also=[("the labels are", candidate.at)],
     )

@@ -27,7 +27,7 @@ PROBE_KILLS_LOAD = Code(
 )
 PROBE_PORT = Code(
     "probe-port",
-    trigger="A probe tries a port that nothing else in its pod mentions, while the container shows another.",
+    trigger="A probe tries a port that nothing else in its pod mentions, while the container declares another.",
     effect="The pod never becomes ready, or is restarted for ever.",
     fix="Probe the port that the program listens on, or list the probed one in `ports`.",
 )
@@ -181,7 +181,7 @@ def _probe_ports(pod: Pod, container: Node, server: _Server | None) -> Iterator[
         if is_certain or not _may_have_another_port(pod, container, port):
             yield PROBE_PORT.warning(
                 port,
-                f"this probes port {port.text}, but the container shows only {listing(shown)}",
+                f"this probes port {port.text}, but the container declares only {listing(shown)}",
                 help=f"probe port {shown[0]}"
                 + ("" if is_certain else f", or list {port.text} in `ports` if it listens there"),
                 role=pod.role,

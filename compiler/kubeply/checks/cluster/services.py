@@ -108,7 +108,7 @@ def _wrong_number(target: Node, targets: Sequence[Node], selected: Selected, sig
         owner, pod = selected[0]
         yield SERVICE_PORT.warning(
             target,
-            f"this goes to {target.text}, but the pods of `{label(owner.node)}` show only {listing(sorted(signs))}",
+            f"this goes to {target.text}, but the pods of `{label(owner.node)}` declare only {listing(sorted(signs))}",
             help=f"write `targetPort: {spare[0]}`, or list {target.text} in the pod's `ports` if it listens there",
             also=[("the container is", pod.main)],
         )

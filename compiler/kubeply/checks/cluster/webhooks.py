@@ -43,7 +43,7 @@ def skipped_namespace(
     causes = [(f"it has the label `{key}`", own[key]) for key in sorted(_keys(selector) & own.fields.keys())]
     yield WEBHOOK_NAMESPACE.warning(
         manifest.metadata["namespace"],
-        f"the operator's webhook passes over the namespace `{manifest.namespace}`, so {effect}",
+        f"the operator's webhook ignores the namespace `{manifest.namespace}`, so {effect}",
         note="it does so unless its `namespaceSelector` was changed" if selector is stock else "",
         help="use another namespace, or change its labels or the webhook's `namespaceSelector`",
         also=[("the selector is", selector), *causes],

@@ -20,7 +20,8 @@ SHARED_MEMORY = Code(
 )
 ACCELERATOR_TAINT = Code(
     "accelerator-taint",
-    trigger="One pod of a workload tolerates an accelerator's taint, and another asks for that accelerator without.",
+    trigger="One pod of a workload tolerates an accelerator's taint, "
+    "and another asks for that accelerator without the toleration.",
     effect="Unless the cluster adds the toleration, that pod stays Pending and the others wait for it.",
     fix="Add the toleration, for instance in an override with `when: {resource: nvidia.com/gpu}`.",
 )

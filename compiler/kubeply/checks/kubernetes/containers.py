@@ -33,7 +33,7 @@ from kubeply.kube.target import Target
 
 INVALID_IMAGE = Code(
     "invalid-image",
-    trigger="An `image` is no image reference: it has spaces, capitals, an empty tag, a scheme or a placeholder.",
+    trigger="An `image` is not an image reference: it has spaces, capitals, an empty tag, a scheme or a placeholder.",
     effect="The API server accepts most of these, and the pod then waits for ever in `InvalidImageName`.",
     fix="Write `REGISTRY/NAME:TAG` or `REGISTRY/NAME@sha256:DIGEST`.",
 )

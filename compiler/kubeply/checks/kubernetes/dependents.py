@@ -148,7 +148,9 @@ def _news(manifest: Manifest, faults: Sequence[_Fault]) -> Iterator[Finding]:
         note = f"the {manifest.kind.name} is accepted, but not this {kind} that its operator makes"
         added = (origin for origin in map(_origin_of, places) if origin.source.is_shipped and origin is not NOWHERE)
         if other := next(added, None):
-            note = f"this meets {other.source.name} in the {kind} that the operator makes, which is then refused"
+            note = (
+                f"this conflicts with {other.source.name} in the {kind} that the operator makes, which is then refused"
+            )
         elif at is not finding.at or len(written) < len(places):
             note = f"the operator makes a {kind} from this and from values of its own, and that {kind} is refused"
         yield finding._replace(

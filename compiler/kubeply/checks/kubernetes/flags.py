@@ -19,7 +19,8 @@ from kubeply.kube.manifest import Manifest
 
 FLAG_DASHES = Code(
     "flag-dashes",
-    trigger="A long flag of vLLM, SGLang, `torchrun` or the like has one dash, or any flag has three or a typeset one.",
+    trigger="A long flag of vLLM, SGLang, `torchrun` or the like has one dash, or any flag has three, "
+    "or an en or em dash.",
     effect="The program exits as it starts, or reads the flag as a row of short ones.",
     fix="Start the flag with `--`.",
 )
@@ -91,7 +92,7 @@ def _dashes(words: Sequence[Word], strict: range, odd: Word | None) -> Iterator[
         dashes, name = found.groups()
         is_wrong = (index in strict and len(name) > 3) or word is odd or re.fullmatch(_SERVER_FLAG, f"-{name}")
         if dashes != "-" or is_wrong:
-            has = {"-": "one dash", "---": "three dashes"}.get(dashes, "a typeset dash")
+            has = {"-": "one dash", "---": "three dashes"}.get(dashes, "an en or em dash")
             message = f"`{dashes}{name}` has {has}, and a long flag takes two plain ones"
             yield FLAG_DASHES.warning(word.at, message, help=suggest(f"--{name}"))
 
@@ -114,7 +115,9 @@ def _run_together(invocation: Invocation, is_direct: bool) -> Iterator[Finding]:
         elif second:
             message = f"`{flag[1]}` and `{second[1] or second[2]}` reach the program as one argument"
             help = (
-                "set them apart, with no quotes round both" if invocation.in_shell else "give each an item of its own"
+                "write them as separate words, not inside one pair of quotes"
+                if invocation.in_shell
+                else "give each an item of its own"
             )
             yield COMMAND_WORDS.warning(word.at, message, help=help)
         elif is_direct and text != flag[1] == text.strip():

@@ -52,7 +52,7 @@ def _faults(pod: Pod, container: Node, path: Node, resources: str) -> Iterator[F
     if name := next((name for name in asked if re.search(resources, name)), ""):
         yield HOST_DEVICE.warning(
             path,
-            f"this shows the container the host's devices, but it may open only those that it gets for `{name}`",
+            f"this mounts the host's devices in the container, but it may open only those that it gets for `{name}`",
             help="remove the volume and its mount; the device plugin adds what the container may use",
             role=pod.role,
         )

@@ -85,10 +85,10 @@ def job_can_run(job: Manifest) -> Iterator[Finding]:
     policy = pod["restartPolicy"]
     if type(pod) is Map and (policy.text == "Always" or not policy.is_set or policy.value == ""):
         message = "a Job's pods need `restartPolicy: Never` or `OnFailure`"
-        note = "" if policy else "left out, it is `Always`"
+        note = "" if policy else "the default is `Always`"
         yield RESTART_POLICY.error(policy or pod, message, note=note, help="set the pod's `restartPolicy: Never`")
     if is_cron:
-        yield from name_fits(job, 52, "each Job is named after it with 11 more characters, and may have 63")
+        yield from name_fits(job, 52, "each Job's name adds 11 characters to it, and the limit is 63")
     elif len(job.name.text) > 63 and not spec["manualSelector"]:
         yield from name_fits(job, 63, "the name becomes a label of each pod")
     if len(spec.fields) > 1:
@@ -101,7 +101,7 @@ def _selector(spec: Node, is_cron: bool) -> Iterator[Finding]:
     selector, is_manual = spec["selector"], spec["manualSelector"]
     if is_cron and (selector.is_set or is_manual):
         at = selector if selector.is_set else is_manual
-        yield CONFLICTING_FIELDS.error(at, "a CronJob's Jobs get their selectors made for them", help="remove this")
+        yield CONFLICTING_FIELDS.error(at, "Kubernetes generates the selectors of a CronJob's Jobs", help="remove this")
     elif is_manual:
         yield from required(spec, "selector", "with `manualSelector`")
         yield from selector_matches(selector, spec["template"])
@@ -192,7 +192,7 @@ def failure_rule_tests_one_thing(rule: Node, target: Target) -> Iterator[Finding
         help = f"write `{sorted(set(codes))}`"
         yield INVALID_VALUE.error(exits["values"], "exit codes must be in rising order, each once", help=help)
     if 0 in codes and exits["operator"].text == "In":
-        yield INVALID_VALUE.error(exits["values"], "the exit code 0 is no failure", help="remove it")
+        yield INVALID_VALUE.error(exits["values"], "the exit code 0 is not a failure", help="remove it")
 
 
 @check(lambda kind: kind.is_batch and bool(kind.roles))

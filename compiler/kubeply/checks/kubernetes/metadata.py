@@ -103,7 +103,7 @@ def _annotations(node: Node, key: str) -> Sequence[Finding]:
     size = sum(byte_count(name) + byte_count(value.text) for name, value in node.fields.items())
     if size > _MAX_ANNOTATIONS:
         largest = max(node.fields.values(), key=lambda value: len(value.text))
-        message = f"the annotations hold {size:,} bytes, and may hold {_MAX_ANNOTATIONS:,}"
+        message = f"the annotations hold {size:,} bytes, and the limit is {_MAX_ANNOTATIONS:,}"
         findings.append(TOO_LARGE.error(largest, message, help="move this one to a ConfigMap"))
     return findings
 

@@ -23,7 +23,8 @@ REQUEST_OVER_LIMIT = Code(
 )
 EXTENDED_RESOURCE = Code(
     "extended-resource",
-    trigger="A GPU, another device or huge pages are asked for in part, with no limit, or with an unequal request.",
+    trigger="A GPU, another device or huge pages are asked for as a fraction, with no limit, "
+    "or with a request that differs from the limit.",
     effect="The API server would refuse the pod. Under an operator, the job is accepted and no pod appears.",
     fix="Set a whole amount under `limits` alone: the request follows it.",
 )
@@ -36,7 +37,7 @@ SUSPICIOUS_AMOUNT = Code(
 
 MISSPELT_DEVICE = Code(
     "misspelt-device",
-    trigger="A resource's name is a slip for a well-known device's, such as `nvidia.com/gpus` or `nvidia/gpu`.",
+    trigger="A resource's name looks like a typo for a well-known device's, such as `nvidia.com/gpus` or `nvidia/gpu`.",
     effect="The API server accepts the pod, and it stays pending for ever, since no node has that resource.",
     fix="Correct the name.",
 )

@@ -31,7 +31,7 @@ NO_NODE_MATCHES = Code(
     "no-node-matches",
     trigger="A pod's `nodeSelector` and required node affinity contradict each other, as when two layers pick a pool.",
     effect="The API server accepts the pod, and it stays pending for ever.",
-    fix="Remove one of the two demands.",
+    fix="Remove one of the two requirements.",
 )
 
 _LABEL_KEYS = each(filled(LABEL_KEY))
@@ -131,7 +131,7 @@ def _contradiction(selector: Node, term: Node) -> Sequence[Finding]:
             before, cause = possible[key]
             after = {"In": before & values, "NotIn": before - values, "DoesNotExist": set()}.get(operator, before)
             if not after and (values or operator != "In"):
-                message = f"no node can meet both this and the pod's other demand on `{key}`"
+                message = f"no node can meet both this and the pod's other requirement on `{key}`"
                 return [NO_NODE_MATCHES.warning(expression, message, help="remove one", also=[("the other is", cause)])]
             possible[key] = after, cause
         elif operator == "In" and values:

@@ -105,7 +105,12 @@ def _devices_find_claims(devices: Node, volumes: Node, claims: Node) -> Iterator
         volume = volumes.named(device["name"].text)
         if volume and "persistentVolumeClaim" not in volume and "ephemeral" not in volume:
             message = "only a volume from a claim can be a block device"
-            yield CONFLICTING_FIELDS.error(device["name"], message, also=[("the volume is", volume)])
+            yield CONFLICTING_FIELDS.error(
+                device["name"],
+                message,
+                help="move it to `volumeMounts`, or use a `persistentVolumeClaim`",
+                also=[("the volume is", volume)],
+            )
 
 
 def _named_ports_exist(container: Node, added: tuple[str, ...]) -> Iterator[Finding]:

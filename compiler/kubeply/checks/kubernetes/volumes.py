@@ -160,7 +160,14 @@ def mounts_are_consistent(mounts: Node, devices: Node, is_privileged: bool) -> S
             findings.append(CONFLICTING_FIELDS.error(mount["mountPropagation"], message, help=help))
         if device := devices.named(mount["name"].text) or devices.named(mount["mountPath"].text, "devicePath"):
             message = "this volume or path is both a mount and a device"
-            findings.append(CONFLICTING_FIELDS.error(device, message, also=[("it is mounted", mount)]))
+            findings.append(
+                CONFLICTING_FIELDS.error(
+                    device,
+                    message,
+                    help="remove it from `volumeMounts` or from `volumeDevices`",
+                    also=[("it is mounted", mount)],
+                )
+            )
     return findings
 
 

@@ -59,7 +59,7 @@ def selector_matches(selector: Node, template: Node) -> Iterator[Finding]:
             yield SELECTOR_MISMATCH.error(labels[key], message, help="make the two equal", also=also)
     for test in map(Requirement.of, selector["matchExpressions"]):
         if not test.allows(labels_of(labels).get(test.key)):
-            message = f"the pods' labels fail this test of `{test.key}`"
+            message = f"the pods' labels do not match this expression on `{test.key}`"
             yield SELECTOR_MISMATCH.error(test.at, message, help="change it, or the pod template's labels")
 
 
@@ -102,7 +102,7 @@ def gated_pod_has_no_node(pod: Manifest) -> Iterator[Finding]:
 
 @check(kinds=["StatefulSet"])
 def stateful_set_name_fits(stateful_set: Manifest) -> Iterator[Finding]:
-    return name_fits(stateful_set, 52, "each pod gets a label of the name and 11 more characters, which may have 63")
+    return name_fits(stateful_set, 52, "a label of each pod adds 11 characters to it, and the limit is 63")
 
 
 def count_or_percent(node: Node, key: str) -> Iterator[Finding]:

@@ -203,7 +203,8 @@ def _check_null(key: str, null: Node, shape: Shape) -> Iterator[Finding]:
         yield codes.NULL_LIST.warning(
             null,
             f"`{key}` has nothing under it, so it is null where a {form} should be",
-            note="a custom resource's schema allows no null: a server-side apply refuses it, and other routes drop it",
+            note="a custom resource's schema allows no null: a server-side apply refuses it, "
+            "and other ways of applying drop it",
             help=f"remove `{key}`, or write `{key}: {'[]' if form == 'list' else '{}'}`",
         )
 

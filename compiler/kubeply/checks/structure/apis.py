@@ -131,7 +131,7 @@ def _not_known(release: Release, target: Target) -> Iterator[Finding]:
         yield UNKNOWN_VERSION.warning(target.version_origins.get(release.owner, _STATED), message, help=help)
     elif release.is_older:
         known = show_version(release.known)
-        message = f"{show_stated(release)} is older than kubeply knows, so it is judged as {known}"
+        message = f"{show_stated(release)} is older than kubeply knows, so it is checked as {known}"
         note = "a field that it lacks may pass"
         help = "upgrade it" + ("" if release.owner == KUBERNETES else ", or give the cluster its own `crds`")
         yield UNKNOWN_VERSION.warning(target.version_origins.get(release.owner, _STATED), message, help=help, note=note)

@@ -6,7 +6,7 @@ CRD_RULE = Code(
     "crd-rule",
     trigger="A custom resource breaks a CEL rule (`x-kubernetes-validations`) of the CRD that was given for it.",
     effect="The API server would refuse the object.",
-    fix="Do what the message says: it is the CRD's own.",
+    fix="Follow the message, which comes from the CRD.",
 )
 CRD_RULE_SKIPPED = Code(
     "crd-rule-skipped",

@@ -47,7 +47,7 @@ def link_key(key: str, value: Node) -> Finding | None:
     if not match:
         return None
     meant = match[1] or match[2] or match[3]
-    message = f"this key is a link, as a chat program makes of `{meant}`"
+    message = f"this key is a link; a chat program probably made it from `{meant}`"
     return codes.UNKNOWN_FIELD.error(value, message, help=f"write `{meant}`")
 
 

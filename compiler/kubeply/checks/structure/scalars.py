@@ -78,7 +78,7 @@ def _help_for_collection(node: Node, form: str) -> str:
         return "remove the `- ` before its keys" if form == "mapping" else "write one value, with no `[...]` or `- `"
     if form == "list":
         return "start each item with `- `"
-    return "put quotes round text that holds `: ` or starts with `{`" if form == "string" else ""
+    return "put quotes around text that holds `: ` or starts with `{`" if form == "string" else ""
 
 
 def _check_limits(node: Node, rule: Type, knows_every_value: bool, shape: Shape) -> Iterator[Finding]:
@@ -124,7 +124,7 @@ def _check_number(node: Node, number: float, rule: Type, is_native: bool) -> Ite
     bits = 32 if rule.format == "int32" or (is_native and rule.form == "int-or-string") else 64
     if rule.form != "number" and not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1):
         message = f"{describe(node)} does not fit this field's {bits} bits"
-        yield codes.WRONG_TYPE.error(node, message, help=f"the most that it holds is {2 ** (bits - 1) - 1}")
+        yield codes.WRONG_TYPE.error(node, message, help=f"the maximum is {2 ** (bits - 1) - 1}")
     least, most = _bound(rule.limits, "minimum"), _bound(rule.limits, "maximum")
     above, below = rule.limits.get("exclusiveMinimum"), rule.limits.get("exclusiveMaximum")
     if least is not None and (number <= least if above else number < least):

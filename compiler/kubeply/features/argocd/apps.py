@@ -45,9 +45,17 @@ def applications(
     findings += repository_faults(node_of(repository, COMMAND_LINE)) if repository is not None else ()
     if project is not None and not root:
         help = "add `--root`, or set `argocd.project` in a layer"
-        findings.append(codes.MISPLACED.error(COMMAND_LINE, "`--project` is only the root Application's", help=help))
+        findings.append(
+            codes.MISPLACED.error(COMMAND_LINE, "`--project` applies only to the root Application", help=help)
+        )
     elif project is not None and not PROJECT.fullmatch(project):
-        findings.append(codes.INVALID_VALUE.error(COMMAND_LINE, f"`{project}` cannot be an Argo CD project's name"))
+        findings.append(
+            codes.INVALID_VALUE.error(
+                COMMAND_LINE,
+                f"`{project}` cannot be an Argo CD project's name",
+                help="use lower-case letters, digits and `-`",
+            )
+        )
     if selection.clusters and not synced and not findings:
         message = f"the Cluster `{cluster}` has no `argocd` key" if cluster else "no Cluster has an `argocd` key"
         help = "add `argocd: {destination: {name: NAME}}`, with the cluster's name in Argo CD"

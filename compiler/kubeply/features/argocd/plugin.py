@@ -121,7 +121,7 @@ def _value(name: str, entry: dict[str, Any]) -> Any:
     )
     if any(entry[key] for key in entry.keys() - {"name", form}) or not (value is None or is_right):
         example = {"string": "prod", "array": "[train, serve-*]", "map": '{workers: "4"}'}[form]
-        raise _bad(f"the parameter `{name}` is not in its form", f"write `{{name: {name}, {form}: {example}}}`")
+        raise _bad(f"the parameter `{name}` has the wrong type", f"write `{{name: {name}, {form}: {example}}}`")
     return value
 
 

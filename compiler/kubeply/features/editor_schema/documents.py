@@ -35,8 +35,8 @@ _DESCRIPTIONS = {
     "pod": "The PodSpec of every pod. `metadata` holds the pods' labels and annotations.",
     "container": "The main container of every pod.",
     "wrapper": "A command prefix under which the main process runs.",
-    "roles": "What holds for one role only: `pod`, `container`, `wrapper` and the role's native fields.",
-    "spec": "The workload's native spec.",
+    "roles": "Settings for one role only: `pod`, `container`, `wrapper` and the role's own fields, such as `replicas`.",
+    "spec": "The workload's own `spec`, as in its manifest.",
     "objects": "Further manifests, matched across layers by group, kind and name.",
     "configMaps": "ConfigMaps that are named after their content. References to them follow the name.",
     "patches": "Partial objects that merge into every object of the task that matches. They create none.",
@@ -81,7 +81,7 @@ class DocumentSchemas:
         }
         uses = self._own_keys(models.ProfileModel)["uses"]
         styling = {key: described(schema, _DESCRIPTIONS[key]) for key, schema in self.styling.items()}
-        uses = described(values.define("uses", uses), "Profiles whose pod settings reach only this role or group.")
+        uses = described(values.define("uses", uses), "Profiles whose pod settings apply only to this role or group.")
         self.roles = RoleSchemas(values, styling | {"uses": uses})
         self.body = self._body()
         strings = values.of(Type("mapping", values=STRING))

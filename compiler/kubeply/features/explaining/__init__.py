@@ -129,7 +129,7 @@ def _answers(outcome: Outcome, field: Path) -> Iterator[Answer]:
         final = wrapper_of(pod)
         writers = writers_of(outcome, wrapper_writes(finished.draft, pod), final)
         name = f"{label(finished.manifest)} {pod.site}".rstrip()
-        rule = "wrappers nest, the lowest outermost"
+        rule = "wrappers nest: the lowest layer's runs first, and starts the next"
         yield Answer(show_field(field), (name,), _final(outcome, final), writers, rule, _rules_on(outcome, field))
     for subject in subjects_of(field, outcome):
         yield from _object_answers(outcome, field, subject)
@@ -164,7 +164,7 @@ def _object_answers(outcome: Outcome, field: Path, subject: Subject) -> Iterator
         if story == ("metadata", "namespace"):
             writers = namespace_writers(outcome, writes, whole)
             if any(writer.verdict == NO_EFFECT for writer in writers):
-                rule = "`metadata.namespace` is only for objects that state none; `patches` moves one that does"
+                rule = "`metadata.namespace` applies only to objects that set none; `patches` moves one that does"
         elif story[-1:] == ("image",) and whole.text:
             writers = image_writers(outcome, writes, whole)
             rule += ", and then `images` rewrites it" if isinstance(whole.origin, Rewritten) else ""

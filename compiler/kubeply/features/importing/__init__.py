@@ -188,7 +188,7 @@ def _bundles(inputs: Inputs, destination: Destination, findings: list[Finding]) 
     for source in {each.origin.source for each in (*inputs.manifests, *inputs.plugins)}:
         if destination.holds(source):
             first = next(each for each in (*inputs.manifests, *inputs.plugins) if each.origin.source is source)
-            message = "this file is still under `profiles/`, where it is no layer"
+            message = "this file is still under `profiles/`, but is not a layer"
             findings.append(IMPORT_DIFFERS.warning(first, message, help="remove it, now that it is imported"))
     findings += filter(None, map(destination.clash, inputs.manifests))
     findings += (fault for each in inputs.releases for fault in release_clash(each, destination))

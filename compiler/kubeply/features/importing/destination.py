@@ -157,7 +157,7 @@ class Destination:
             return None
         return codes.DUPLICATE_NAME.error(
             manifest["metadata"],
-            f"the task `{owner}` already gives `{label(manifest)}`",
+            f"the task `{owner}` already deploys `{label(manifest)}`",
             also=[("that task is", self.project_index.tasks[owner].origin)],
             help="leave this object out of the input, or remove that task first",
         )

@@ -38,19 +38,22 @@ _DIFFERENCES = {
     ),
     **dict.fromkeys(
         ("default-cpus", "default-memory"),
-        ("gives way to a task's limit, and here it stays the request", "give tasks `requests` beside their `limits`"),
+        ("is replaced by a task's limit, and here it stays the request", "give tasks `requests` beside their `limits`"),
     ),
     **dict.fromkeys(
         ("interruptible-node-selector", "enable-host-networking-pod", "default-env-vars"),
-        ("beats what a task says, and here the task wins", _OVERLAY),
+        ("overrides what a task says, and here the task wins", _OVERLAY),
     ),
     **dict.fromkeys(
         ("default-env-from-secrets", "default-env-from-configmaps"),
-        ("comes after a task's `envFrom` and so beats it, and here it comes before", _OVERLAY),
+        ("comes after a task's `envFrom` and so overrides it, and here it comes before", _OVERLAY),
     ),
     **dict.fromkeys(
         ("interruptible-node-selector-requirement", "non-interruptible-node-selector-requirement"),
-        ("holds beside a task's own, and here a task's `In` replaces an `In` on the same key", "add a lock to keep it"),
+        (
+            "applies as well as a task's own, and here a task's `In` replaces an `In` on the same key",
+            "add a lock to keep it",
+        ),
     ),
 }
 _INSTEAD = {
@@ -83,7 +86,9 @@ def other_pod_settings(document: Node) -> Iterator[Finding]:
     for node in walk(document):
         if sizes := node["task_resources"]:
             help = "write its defaults under `container.resources`, and its limits as `rules` with `max`"
-            yield NOT_IMPORTED.warning(sizes, "`task_resources` is no plugin's setting, and is not imported", help=help)
+            yield NOT_IMPORTED.warning(
+                sizes, "`task_resources` is not a plugin's setting, and is not imported", help=help
+            )
 
 
 def _pod_field(node: Node, key: str) -> Any:

@@ -104,7 +104,7 @@ def _frozen_digests(manifest: Node, kinds: Kinds) -> Iterator[Finding]:
         key: node for key, node in annotations if re.search("(?i)checksum|hash", key) and _DIGEST.fullmatch(node.text)
     }
     if digests:
-        message = f"nothing works out {listing(digests, 4)} again, so an edit of the data will not restart the pods"
+        message = f"nothing recomputes {listing(digests, 4)}, so an edit of the data will not restart the pods"
         help = "move the data to `configMaps`, whose names follow it, and remove the annotation"
         yield IMPORT_DIFFERS.warning(next(iter(digests.values())), message, help=help)
 

@@ -110,7 +110,7 @@ def _sort(document: Node, inputs: Inputs, findings: list[Finding]) -> Finding | 
             message = f"only the `plugins` settings of `{label(document)}` are imported, since it configures Flyte"
             findings.append(NOT_IMPORTED.warning(document, message))
     elif not (api_version and kind):
-        return NOT_IMPORTED.warning(document, "this document is nothing that kubeply can import", help=inputs.readable)
+        return NOT_IMPORTED.warning(document, "kubeply cannot import this kind of document", help=inputs.readable)
     elif not (document["metadata"]["name"].text or document["metadata"]["generateName"].text):
         findings.append(codes.MISSING_FIELD.error(document, f"this {kind} has no name", help="add `metadata.name`"))
     elif (api_version, kind) == ("v1", "PodTemplate") and not inputs.is_environment:

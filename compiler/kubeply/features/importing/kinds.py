@@ -65,7 +65,7 @@ class Kinds:
         kind = self.of(workload)
         if not self.type_of(kind):
             return f"there is no type `{kind.name}`"
-        return "" if "name" in workload["metadata"] else "a type cannot give `generateName`"
+        return "" if "name" in workload["metadata"] else "a Task with a `type` cannot use `generateName`"
 
     def typing(self, kind: Kind) -> Typing:
         return self._typings.get(kind, Typing())

@@ -68,24 +68,34 @@ def _differences(template: Node, has_others: bool) -> Iterator[Finding]:
         yield IMPORT_DIFFERS.warning(next(iter(lists.values())), message, help="this matters only where a key repeats")
     if terms := spec.at("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"):
         message = "in Flyte a node may meet these terms or a task's, and here it must meet both"
-        yield IMPORT_DIFFERS.warning(terms, message)
+        yield IMPORT_DIFFERS.warning(
+            terms, message, help="if either set of terms is enough, write both in the task, after `$patch: replace`"
+        )
     for key in ("restartPolicy", "serviceAccountName"):
         if key in spec and spec[key].text != "Never":
             yield IMPORT_DIFFERS.warning(
-                spec[key], f"Flyte sets its own `{key}` over this one, and here it takes effect"
+                spec[key],
+                f"Flyte sets its own `{key}` over this one, and here it takes effect",
+                help="remove it from the PodTemplate unless you want that",
             )
     if name.text == "default":
-        message = "a PodTemplate named `default` lies below every task here, even one that uses another template"
-        yield IMPORT_DIFFERS.warning(name, message, note="Flyte never stacks two", help="rename it to make it optional")
+        message = "a PodTemplate named `default` applies to every task here, even one that uses another template"
+        yield IMPORT_DIFFERS.warning(
+            name, message, note="Flyte uses only one PodTemplate for a task", help="rename it to make it optional"
+        )
     elif has_others:
-        message = "Flyte uses this PodTemplate in place of the default one, and here they stack"
+        message = "Flyte uses this PodTemplate in place of the default one, and here the two are merged"
         yield IMPORT_DIFFERS.warning(name, message, help="look in the default one for what its tasks should not get")
 
 
 def _container_differences(container: Node) -> Iterator[Finding]:
     name = container["name"]
     if name.text == "primary-init":
-        yield NOT_IMPORTED.warning(name, "`primary-init` styles Flyte's co-pilot, and is ignored here")
+        yield NOT_IMPORTED.warning(
+            name,
+            "`primary-init` configures Flyte's co-pilot, and is ignored here",
+            help="remove it, or put a sidecar of your own in `pod.initContainers`",
+        )
     elif name.text not in _STAND_INS:
         yield IMPORT_DIFFERS.warning(
             name,
@@ -100,4 +110,4 @@ def _container_differences(container: Node) -> Iterator[Finding]:
         )
     if name.text != "primary-init" and container["args"]:
         message = "Flyte puts these `args` in front of a task's, and here a task's replace them"
-        yield IMPORT_DIFFERS.warning(container["args"], message)
+        yield IMPORT_DIFFERS.warning(container["args"], message, help="repeat them in each task that sets `args`")

@@ -28,7 +28,7 @@ def remarks(root: str, kinds: Kinds, bundles: Sequence[Bundle]) -> Iterator[str]
         whose = "starts `from` a copy of its" if len(tasks) == 1 else "start `from` copies of their"
         yield f"{listing(tasks, 4)} {whose} manifests, since {obstacle}"
     if plain := [each.name for each in bundles if each.body and each.body.get("conveniences") is False]:
-        yield f"`conveniences: false` keeps the type from adding what the input lacks, in {listing(plain, 4)}"
+        yield f"`conveniences: false` stops kubeply from adding defaults that the input lacks, in {listing(plain, 4)}"
     compiler = Compiler(root)
     if not compiler.project_index.clusters:
         operators = kinds.operators_needed(manifest for each in bundles for manifest in each.manifests)
@@ -43,7 +43,7 @@ def remarks(root: str, kinds: Kinds, bundles: Sequence[Bundle]) -> Iterator[str]
 
 def _on_cluster(compiler: Compiler, cluster: Cluster, kinds: Kinds, bundles: Sequence[Bundle]) -> Iterator[str]:
     if cluster.is_broken:
-        yield "the Cluster has faults, so what it will add is not known"
+        yield "the Cluster has errors, so what it will add is not known"
         return
     defaults = compiler.project_index.documents.defaults.values()
     platform = {layer.origin.source for layer in (*cluster.layers, *cluster.overlays, *defaults)}

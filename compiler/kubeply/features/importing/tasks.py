@@ -82,7 +82,7 @@ def obstacle_in(verdict: Verdict, new_faults: Sequence[Diagnostic]) -> str:
     if new_faults:
         outcome = "be refused" if new_faults[0].severity == "error" else "draw a warning"
         return f"as a layer it would {outcome}: {new_faults[0].message}"
-    return f"a type would change `{verdict.first_field}`" if verdict.mismatches else ""
+    return f"a `type` would change `{verdict.first_field}`" if verdict.mismatches else ""
 
 
 def lost_even_with_from(bundle: Bundle, verdict: Verdict) -> Finding:

@@ -151,7 +151,13 @@ def _crds_at(path: str | os.PathLike[str]) -> list[Node]:
             faults += refusal.findings
     if not crds and not faults:
         message = "this was given for its CRDs, but holds no CustomResourceDefinition"
-        faults.append(codes.INVALID_VALUE.error(Origin(Source(os.fspath(path))), message))
+        faults.append(
+            codes.INVALID_VALUE.error(
+                Origin(Source(os.fspath(path))),
+                message,
+                help="name a file or folder of CRDs, such as `kubectl get crds -o yaml` prints",
+            )
+        )
     if faults:
         raise failure(*faults)
     return crds
@@ -194,7 +200,9 @@ class _Linter:
             except CompileError as refusal:  # a file of CRDs is read only when it is first needed
                 findings = list(refusal.findings)
             except RecursionError:
-                findings = [codes.LIMIT.error(node, "this object is nested too deeply")]
+                findings = [
+                    codes.LIMIT.error(node, "this object is nested too deeply", help="flatten its deepest value")
+                ]
             for finding in not_allowed(findings, self.allow):
                 diagnostic = diagnose(finding, [node], node.origin, catalogue=self.target.catalogue)
                 yield _with_template(diagnostic, node.origin)

@@ -43,7 +43,11 @@ def _inventory_at(path: str, target: Target) -> list[Node]:
     faults = [fault for fault in (*faults, *inventory_faults(objects, target)) if fault.severity == "error"]
     if not objects and not faults:
         message = "this was given as an inventory, but holds no object"
-        faults.append(codes.INVALID_VALUE.error(Origin(Source(path)), message))
+        faults.append(
+            codes.INVALID_VALUE.error(
+                Origin(Source(path)), message, help="name a file of objects, such as `kubectl get nodes -o yaml` prints"
+            )
+        )
     if faults:
         raise failure(*faults)
     return objects

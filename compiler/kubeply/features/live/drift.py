@@ -54,7 +54,7 @@ def review_live(
         compilation = compiler.compile(selection, findings)
         chosen = [each for each in compilation.renderings if tasks or not each.is_manual]
         if not chosen:
-            message, help = "there is nothing to compare: no synced task yields objects", "name a manual task"
+            message, help = "there is nothing to compare: only manual tasks, if any, have objects", "name a manual task"
             raise CompileError(codes.MISSING_FIELD.error(COMMAND_LINE, message, help=help))
         kubectl = Kubectl(context, timeout)
         survey = _Survey(compiler, chosen, Listing(kubectl, with_managers=True), is_whole=not tasks)

@@ -19,7 +19,7 @@ from kubeply.language.project_index import Cluster
 NOT_PULLED = Code(
     "not-pulled",
     trigger="In `pull --inventory`, you may not list one of the kinds that it saves.",
-    effect="What an earlier pull saved of that kind is kept. With none, what depends on the kind is not judged.",
+    effect="What an earlier pull saved of that kind is kept. With none, what depends on the kind is not checked.",
     fix="Ask for the right to `list` it across the cluster, or write those objects into the inventory by hand.",
     allowable=False,
 )

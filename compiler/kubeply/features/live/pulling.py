@@ -63,7 +63,7 @@ class _Folder:
         if not text:
             self.new.pop(path, None)
         elif path not in self.old and os.path.lexists(f"{self.root}/{path}"):
-            raise _refusal(path, "is in the way, and is not kubeply's", "move it elsewhere")
+            raise _refusal(path, "is in the way, and kubeply did not generate it", "move it elsewhere")
         else:
             self.new[path] = _header(path) + text.encode()
 

@@ -22,7 +22,7 @@ SERVER_REFUSAL = Code(
 _PROBLEMS = "Invalid value|Required value|Forbidden|Unsupported value|Duplicate value|Not found|Too long|Too many"
 _CAUSE = rf"(?:^\[?|, |\n\* )((?:[\w./<>-]|\[[^\]\n]*\])+): (?=(?:{_PROBLEMS}))"
 _LONGEST_REASON = 400
-_PULL = "remove it; `kubeply pull` lets `build` see such faults"
+_PULL = "remove it; `kubeply pull` lets `build` find such errors"
 
 
 def unknown_fields(said: str) -> list[str]:
@@ -68,7 +68,10 @@ def _cause(path: str, reason: str, manifest: Node, stored: Node) -> Finding:
     reason = re.sub(r"(?s)^(Invalid value): (?:[{\[&]|map\[|[\w.]+\{).*[}\]]: ", r"\1: ", reason)
     help = ""
     if is_about_immutability(reason):
-        help = "the object exists, and cannot be changed so; give it a new name, with `workloadName` for a workload"
+        help = (
+            "the object exists, and cannot be changed in this way; give it a new name, "
+            "with `workloadName` for a workload"
+        )
         reason = reason.partition("\n")[0]
         held, unheld = node_at(stored, path)
         node = node if rest or unheld else next(_changes(node, held), node)

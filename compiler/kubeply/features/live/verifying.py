@@ -39,7 +39,8 @@ VERSION_MISMATCH = Code(
 )
 SERVER_WARNING = Code(
     "server-warning",
-    trigger="In `verify`, the live API server accepts an object but warns, as of a deprecated API or a pod standard.",
+    trigger="In `verify`, the live API server accepts an object but warns, "
+    "as of a deprecated API or a Pod Security level.",
     effect="A later version or a stricter policy may refuse it.",
     fix="Do as the server says.",
     allowable=False,
@@ -47,7 +48,7 @@ SERVER_WARNING = Code(
 UNVERIFIED = Code(
     "unverified",
     trigger="In `verify`, an object needs a CRD, role, runtime or other object that the same manifests would create.",
-    effect="A dry run stores nothing, so the server could not judge the object.",
+    effect="A dry run stores nothing, so the server could not check the object.",
     fix="Apply what it needs, and verify again.",
     allowable=False,
 )
@@ -73,7 +74,7 @@ def verify(
     with refusals(compilation.diagnostics):
         if not compilation.renderings:
             raise CompileError(
-                codes.MISSING_FIELD.error(COMMAND_LINE, "there is nothing to verify: no task yields objects")
+                codes.MISSING_FIELD.error(COMMAND_LINE, "there is nothing to verify: no task has any objects")
             )
         chosen = compiler.project_index.clusters[compilation.renderings[0].cluster]
         kubectl = Kubectl(context, timeout)
@@ -202,7 +203,7 @@ class _Inquiry:
         assert outcome is not None
         manifest = outcome.objects[index].manifest
         if needed:
-            message = f"the server cannot judge this until the {needed} that it needs exists"
+            message = f"the server cannot check this until the {needed} that it needs exists"
             help = "apply that first, and verify again"
             findings = [UNVERIFIED.warning(manifest["metadata"]["name"] or manifest, message, help=help)]
         else:

@@ -39,7 +39,7 @@ def hover(compiler: Compiler, file: str, document: Document, line: int, column: 
     blocks += (f"# {', '.join(where)}\n{story}" for story, where in told.items() if story)
     if not blocks:
         return ""
-    more = "\n\nOther tasks stand on this too: `kubeply explain` tells of each." if tasks[_MOST_TASKS:] else ""
+    more = "\n\nOther tasks use this too: `kubeply explain` shows each." if tasks[_MOST_TASKS:] else ""
     return "\n\n".join(_code_block(each) if is_markdown else each for each in dict.fromkeys(blocks)) + more
 
 

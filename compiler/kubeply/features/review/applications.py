@@ -24,7 +24,8 @@ from kubeply.syntax import parse_documents
 
 _ORPHANED = Danger(
     "orphaned",
-    "these Applications leave `golden/`, but the root never prunes, so each stays with all that it deployed",
+    "these Applications leave `golden/`, but the root Application never prunes, "
+    "so each stays with all that it deployed",
     "delete each by hand; `argocd app delete` takes its objects with it, unless you add `--cascade=false`",
 )
 _MOVED = Danger(

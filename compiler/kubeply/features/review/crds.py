@@ -69,7 +69,7 @@ def crd_dangers(old: Node, new: Node) -> Iterator[Danger]:
         if (version["storage"] or name in ever_stored) and name not in after:
             yield Danger(
                 "crd-version",
-                f"the stored version `{shown}` goes, so the API server will refuse the update",
+                f"the stored version `{shown}` is removed, so the API server will refuse the update",
                 "keep it until its objects are rewritten in the new one, and it has left `status.storedVersions`",
             )
         elif version["served"] and not (name in after and after[name]["served"]):

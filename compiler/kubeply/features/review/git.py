@@ -63,7 +63,7 @@ def _merge_base(root: str, left: str, right: str, is_shallow: bool) -> str:
     if base := Git(root).run("merge-base", commit_of(root, left), commit_of(root, right)).stdout.decode().strip():
         return base
     if is_shallow:
-        raise _refused(f"this shallow clone does not reach back to where `{left}` and `{right}` part", _DEEPEN)
+        raise _refused(f"this shallow clone does not reach back to where `{left}` and `{right}` diverge", _DEEPEN)
     raise _refused(f"`{left}` and `{right}` have no commit in common", f"compare with `{left}` itself, without `...`")
 
 

@@ -84,7 +84,7 @@ def vendor_charts(in_use: InUse, files: Files, names: Collection[str], update: b
                 raise CompileError(FETCH_FAILED.error(settings["version"], message, help=help))
             if present != digest:
                 if previous is None and files.is_taken(name):
-                    message = f"`{name}` is in the way: `vendor` cannot show that it made it"
+                    message = f"`{name}` is in the way: `vendor` has no record of writing it"
                     raise CompileError(codes.FILE_ACCESS.error(settings["name"], message, help="move it"))
                 edits = _keep_edit(files, chart.archive, present, previous, changes)
                 changes.written[name] = archive

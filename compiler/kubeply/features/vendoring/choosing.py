@@ -76,7 +76,13 @@ def _followed(library: LibraryDocument, remote: Remote, entries: dict[str, TreeE
     for name, entry in (pair for link in links for pair in reached(link, link, frozenset())):
         followed[name] = entry
         if len(followed) > len(entries) + _MOST_FILES:
-            raise CompileError(codes.LIMIT.error(library.node["git"], f"its links lead to over {_MOST_FILES:,} files"))
+            raise CompileError(
+                codes.LIMIT.error(
+                    library.node["git"],
+                    f"its links lead to over {_MOST_FILES:,} files",
+                    help="replace the library's links to folders with the files that it needs",
+                )
+            )
     return followed
 
 
@@ -97,9 +103,21 @@ def _read(
         if _UNSAFE.search(name):
             raise refusal(name, "has a name that cannot be written safely")
         if entry.size > MAX_BYTES:
-            raise CompileError(codes.LIMIT.error(where, f"the library's `{name}` is larger than {MAX_BYTES >> 20} MiB"))
+            raise CompileError(
+                codes.LIMIT.error(
+                    where,
+                    f"the library's `{name}` is larger than {MAX_BYTES >> 20} MiB",
+                    help="move the file out of the library, to an image or a bucket",
+                )
+            )
     if sum(entry.size for entry in wanted.values()) > _MOST_BYTES:
-        raise CompileError(codes.LIMIT.error(where, f"the library's files come to more than {_MOST_BYTES >> 20} MiB"))
+        raise CompileError(
+            codes.LIMIT.error(
+                where,
+                f"the library's files come to more than {_MOST_BYTES >> 20} MiB",
+                help="set `path` to a smaller folder, or split the library",
+            )
+        )
     contents = remote.contents(wanted.values())
     for name, entry in wanted.items():
         if contents[entry].startswith(b"version https://git-lfs."):

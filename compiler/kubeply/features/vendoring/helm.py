@@ -44,7 +44,7 @@ def pull(settings: Node, timeout: float) -> bytes:
             help = "check your connection, or give it longer with `--timeout`"
             raise failure(f"Helm did not finish within {timeout:g} seconds", help) from None
         except (OSError, TooMuchOutput):
-            raise failure("Helm cannot run, or prints without end", "check that `helm pull` works") from None
+            raise failure("Helm cannot run, or prints too much", "check that `helm pull` works") from None
         found = [path for path in Path(folder).iterdir() if path.is_file()]
         if done.returncode or len(found) != 1:
             said = complaint(done)

@@ -25,7 +25,7 @@ def refuse_strangers(
         raise CompileError(codes.FILE_ACCESS.error(at, message, help=help))
     names = (name for name in _below(files, folder) if name != RECORD and name not in recorded)
     if strangers := [name for name in names if not _holds(files, f"{folder}/{name}", new.get(name))]:
-        message = f"`{folder}/` is in the way: `vendor` cannot show that it made {listing(strangers, 3)}"
+        message = f"`{folder}/` is in the way: `vendor` has no record of writing {listing(strangers, 3)}"
         help = f"move {'those' if strangers[1:] else 'that'} out of the folder or, if nothing there is yours, delete it"
         raise CompileError(codes.FILE_ACCESS.error(at, message, help=help))
 

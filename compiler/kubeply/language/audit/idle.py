@@ -23,7 +23,7 @@ from kubeply.language.plan import Plan
 
 NO_MATCH = Code(
     "no-match",
-    trigger="A patch, an entry of `images`, or a Task's `workloadName` or namespace reaches no object.",
+    trigger="A patch, an entry of `images`, or a Task's `workloadName` or namespace applies to no object.",
     effect="The manifests are the same without it, so what it was meant to change stays as it was.",
     fix="Correct what it names, or remove it.",
 )
@@ -90,8 +90,8 @@ def idle_patches(
                 note = "a patch creates no object; `objects` does"
                 yield report(selector.node.origin, message, help=_patch_help(selector, objects), note=note)
             elif removes(selector.body) and first.height >= index:
-                message = f"this deletes only from the layers below, and none has a `{label(selector.node)}`"
-                also = [("one is stated", first.manifest.origin)]
+                message = f"a patch deletes only objects of lower layers, and none has a `{label(selector.node)}`"
+                also = [("this or a higher layer defines it", first.manifest.origin)]
                 yield report(selector.node.origin, message, help="remove the object there, and this patch", also=also)
 
 
@@ -141,7 +141,7 @@ def void_namespace(plan: Plan, objects: Sequence[Finished], steps: Sequence[Appl
     if kept and all(node.text != namespace.text for node in stated):
         yield NO_MATCH.warning(
             namespace.origin,
-            f"this namespace is only for objects that state none, and `from` states `{kept[0].text}`",
-            also=[("it does so", kept[0].origin)],
+            f"this namespace applies only to objects that have none, and the manifests in `from` set `{kept[0].text}`",
+            also=[("that namespace is set", kept[0].origin)],
             help=f'to move them, write `patches: [{{kind: "*", metadata: {{namespace: {namespace.text}}}}}]`',
         )

@@ -45,7 +45,10 @@ def repository_of(image: Node) -> str:
 
 
 def unmatched_entry(key: str, entry: Node, known: Collection[str], whose: str) -> Finding:
-    help = did_you_mean(full_form(key), known) or "remove it; an entry names an image as the layers write it"
+    help = (
+        did_you_mean(full_form(key), known)
+        or "remove it; an entry must name an image as it is written, before any renaming"
+    )
     return NO_MATCH.warning(entry.origin, f"{whose} image from `{key}`", help=help)
 
 
@@ -71,6 +74,6 @@ def versions_tried(written: Sequence[Node], plan: Plan) -> Iterator[tuple[Node, 
         rewriting = rewriting_of(image, entries, plan.layers)
         yield from ((node, []) for node in rewriting.used)
         for node in rewriting.beaten:
-            message = "this changes nothing: each image that it matches has a higher layer's own tag or digest"
+            message = "this changes nothing: a higher layer sets the tag or digest of every image that it matches"
             help = "to win over a Task, put it in a Profile that the Cluster lists in `overlays`"
             yield node, [NEVER_WINS.warning(node.origin, message, help=help, also=[("one is set", image.origin)])]

@@ -92,7 +92,7 @@ class Audit:
             bodies = (section.body for layer in plan.layers for section in layer.sections)
             if not any(key in body for body in bodies for key in ("objects", "configMaps", "pod", "container")):
                 help = "add a `type`, a `from` or `objects`"
-                faults.append(codes.MISSING_FIELD.warning(plan.task.origin, "this task yields nothing", help=help))
+                faults.append(codes.MISSING_FIELD.warning(plan.task.origin, "this task produces no objects", help=help))
         return faults
 
     def clusters_of(self, task: Task) -> Iterator[Finding]:
@@ -106,7 +106,13 @@ class Audit:
                 and self.project_index.clusters
                 and not any(map(task.runs_on, self.project_index.clusters.values()))
             ):
-                faults = [codes.INVALID_VALUE.error(patterns.entries[0], "this leaves the task no cluster")]
+                faults = [
+                    codes.INVALID_VALUE.error(
+                        patterns.entries[0],
+                        "this matches no cluster, so the task runs nowhere",
+                        help="name a cluster, or remove this to run on all",
+                    )
+                ]
             yield from faults
 
     def _unless_lost(self, faults: Iterable[Finding]) -> Iterator[Finding]:

@@ -34,7 +34,7 @@ def replaced_lists(finished: Finished) -> Iterator[Finding]:
                 field = show_field(path if draft.is_workload else ("objects", Match("kind", draft.kind.name), *path))
                 yield LIST_REPLACED.warning(
                     above.origin,
-                    f"this list replaces the lower one whole, so {listing(lost, 4)} would be lost",
+                    f"this list replaces the lower layer's list entirely, so {listing(lost, 4)} would be lost",
                     note=f"no schema says how the items of this {draft.kind.name} merge",
                     also=[("the lower list is", below.origin)],
                     help=f"to merge them, give a lower layer the rule `{{field: '{field}', mergeKey: {key}}}`; "

@@ -13,8 +13,8 @@ from kubeply.language.project_index import ProjectIndex, Task
 
 NEVER_WINS = Code(
     "never-wins",
-    trigger="A value is replaced wherever it goes: an override or an image's tag by the Tasks above it, or a line by a "
-    "later part of its own layer.",
+    trigger="A value is always overridden: an override or an image's tag by every Task that uses it, "
+    "or a line by another part of its own layer.",
     effect="It changes nothing.",
     fix="To win over a Task, move it to a Profile that the Cluster lists in `overlays`. Otherwise remove it.",
 )
@@ -42,8 +42,8 @@ def overrides_that_lose(layer: Layer, project_index: ProjectIndex) -> Iterator[F
             for where in [named.entries[0]] if is_whole else own.fields.values() if lost is own else [lost]:
                 yield NEVER_WINS.warning(
                     where.origin,
-                    f"{what}: it lies below {listing(task.name for task in tasks)}, which sets "
-                    + ("all that it does" if is_whole else "it too"),
+                    f"{what}: it is overridden by {listing(task.name for task in tasks)}, which sets "
+                    + ("the same fields" if is_whole else "it too"),
                     also=[("the Task is", tasks[0].origin)],
                     help=help,
                 )

@@ -26,7 +26,7 @@ def matrix_faults(plan: Plan) -> Iterator[Finding]:
                         f"{'an overlay' if is_overlay else 'a launch'} cannot set `vars.{'.'.join(path)}`: "
                         "the task's name was made from it, and would no longer say what it is",
                         also=[("the matrix is", axes.origin)],
-                        help="rename one, or keep this from those tasks with `when.task`"
+                        help="rename one of the vars, or exclude those tasks with `when.task`"
                         if is_overlay
                         else "launch the task that has this value, or add the value to the matrix",
                     )

@@ -52,7 +52,7 @@ def overridden_vars(section: Section, outcome: Outcome, suspects: set[Mention] |
             yield codes.UNUSED_VAR.warning(
                 node,
                 f"this changes nothing: no value that uses `vars.{'.'.join(path)}` reaches the manifests",
-                also=[("a value that a higher layer replaces uses it", origin) for origin in readers[:1]],
+                also=[("it is used in an overridden value", origin) for origin in readers[:1]],
                 help="use it in the value that wins, or remove it",
             )
 

@@ -41,12 +41,18 @@ def unreached(outcome: Outcome, manifests: Sequence[Manifest]) -> Iterator[Findi
             continue
         described = plan.catalogue.kind(kind.group, kind.name).document
         if described.is_set and not kind.is_described:
-            message = f"these roles find no pod in `{kind.name}/{manifest.name.text}`, so it counts as undescribed"
+            message = (
+                f"these roles find no pod in `{kind.name}/{manifest.name.text}`, so this WorkloadKind is ignored for it"
+            )
             also = [("it has a container", strays[0].at)]
             yield UNREACHED.warning(described["roles"], message, help="correct their paths", also=also)
         elif not is_misdescribed(kind, plan.documents) and (missed := dict(_missed(plan, draft))):
             more = f" and {len(strays) - 1} more" if strays[1:] else ""
-            why = "no role holds it" if described.is_set else f"kubeply does not know this {kind.name}'s pods"
+            why = (
+                "no role of the WorkloadKind includes it"
+                if described.is_set
+                else f"kubeply does not know this {kind.name}'s pods"
+            )
             yield UNREACHED.warning(
                 strays[0].at,
                 f"{_listed(missed)} cannot reach this container{more}: {why}",
@@ -95,7 +101,7 @@ def _beside_lone_containers(plan: Plan, draft: Draft) -> Iterator[Finding]:
         for _, rule in plan.rules:
             if not rule.is_merge_rule and rule.path[:1] == ("pod",) and rule.path[1:2] != ("containers",):
                 message = f"this rule cannot reach the role `{pod.site}`, which is a container with no pod of its own"
-                help = "if its operator sees to the pod, `allow: [unreached]` in the task"
+                help = "if its operator configures the pod, `allow: [unreached]` in the task"
                 yield UNREACHED.warning(rule.node["field"], message, help=help)
 
 

@@ -76,14 +76,16 @@ def _without_pods(body: Node, base: Patches) -> Iterator[Finding]:
 def _unreached_role(plan: Plan, workload: Draft, role: Role, styling: Styling) -> Iterator[Finding]:
     groups = [pod.site.group for pod in workload.pods if pod.site.role.name == role.name]
     if styling.groups and not role.group_key:
-        yield codes.UNKNOWN_FIELD.error(styling.node["groups"], f"the role `{role.name}` has no groups")
+        yield codes.UNKNOWN_FIELD.error(
+            styling.node["groups"], f"the role `{role.name}` has no groups", help="set this directly under the role"
+        )
     elif role.name_key and not groups:
         if styling.node.is_set and not has_role(workload.kind, role.name, plan.layers, plan.base.workload):
             guess = did_you_mean(role.name, (pod.site.role.name for pod in workload.pods))
             yield _uncounted(styling.node, role, f"role `{role.name}`", guess)
     elif not groups and not role.is_possible(workload.node):
         if styling.node.is_set:
-            message = f"this task's `spec` leaves it no `{role.name}`, so this has no effect"
+            message = f"this task's `spec` has no `{role.name}`, so this has no effect"
             yield codes.UNUSED_ROLE.warning(styling.node, message, help="remove it")
     else:
         for name, group in styling.groups.items():
@@ -112,9 +114,9 @@ def _uncounted_in_spec(plan: Plan, workload: Draft, patch: Node) -> Iterator[Fin
 def _uncounted(node: Node, role: Role, what: str, guess: str = "") -> Finding:
     if not role.counts:
         help = guess or f"add it to `{show_field(role.holder)}`, or remove it"
-        return codes.UNUSED_ROLE.error(node, f"the workload does not hold the {what}, so it has no pods", help=help)
+        return codes.UNUSED_ROLE.error(node, f"the workload does not have the {what}, so it has no pods", help=help)
     help = guess or f"give it {listing(role.counts).replace(', ', ' or ')}, or remove it"
-    return codes.UNUSED_ROLE.error(node, f"no layer counts the {what}, so it would have no pods", help=help)
+    return codes.UNUSED_ROLE.error(node, f"no layer sets a count for the {what}, so it would have no pods", help=help)
 
 
 def _is_ever_counted(plan: Plan, role: Role, group: str) -> bool:

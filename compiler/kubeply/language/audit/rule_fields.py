@@ -46,7 +46,7 @@ def rule_faults(rule: Rule, section: Section, project_index: ProjectIndex, templ
             if key in CLUSTER_KEYS
             else did_you_mean(str(key), FOLDER_KEYS)
         )
-        yield codes.UNKNOWN_FIELD.error(where, f"no rule can judge `{rule.field}`", help=help)
+        yield codes.UNKNOWN_FIELD.error(where, f"no rule can apply to `{rule.field}`", help=help)
         return
     if root == "images" and rule.path[2:] not in ((), ("name",), ("tag",), ("digest",)):
         help = 'an entry has `name`, `tag` and `digest`; put a repository in brackets, as in `images["a.io/b"].tag`'
@@ -70,7 +70,7 @@ def rule_faults(rule: Rule, section: Section, project_index: ProjectIndex, templ
     types = _shipped_types(section, project_index, templates)
     if types and root == "roles" and name not in ("*", None) and not _has_role(types, str(name), project_index):
         message = f"the types of this override have no role `{name}`, so this never applies"
-        yield codes.UNKNOWN_REFERENCE.error(where, message, help="mend the role, or `when.type`")
+        yield codes.UNKNOWN_REFERENCE.error(where, message, help="correct the role, or `when.type`")
         return
     if _is_custom(rule.path, section, project_index, templates):
         return
@@ -129,7 +129,7 @@ def _object_faults(rule: Rule, project_index: ProjectIndex) -> Iterator[Finding]
 
 def _merge_faults(rule: Rule, known: list[Place]) -> Iterator[Finding]:
     if rule.is_merge_rule and rule.merge != "replace" and not any(map(_may_be_list, known)):
-        help = "only `replace` suits it"
+        help = "use `merge: replace`, or name a list"
         yield codes.INVALID_VALUE.error(rule.node["field"], f"`{rule.field}` is not a list", help=help)
     elif rule.merge_key and all(first_unknown(place, (None, rule.merge_key)) for place in known):
         help = did_you_mean(rule.merge_key, known[0].below(None).type.fields)
@@ -205,7 +205,11 @@ def _may_be_list(place: Place) -> bool:
 
 def _unknown_rule_field(rule: Rule, misses: list[tuple[Place, Path]], types: frozenset[str]) -> Finding:
     if not misses:
-        return codes.UNKNOWN_FIELD.error(rule.node["field"], f"no type has the field `{rule.field}`")
+        return codes.UNKNOWN_FIELD.error(
+            rule.node["field"],
+            f"no type has the field `{rule.field}`",
+            help="correct the field; `kubeply explain TASK` shows those of a task",
+        )
     rest = min((rest for _, rest in misses), key=len)
     places = [place for place, other in misses if other == rest]
     if not isinstance(rest[0], str):

@@ -23,8 +23,8 @@ from kubeply.language.rules.subjects import expand, task_value
 
 IDLE_RULE = Code(
     "idle-rule",
-    trigger="A rule or a condition has a name that is nowhere in the project, and just misses one that is.",
-    effect="It judges nothing, so a policy that seems to hold does not.",
+    trigger="A rule or a condition has a name that is nowhere in the project, but is nearly the same as one that is.",
+    effect="It matches nothing, so the policy is not enforced.",
     fix="Correct the name. If it is right, `allow` this code in the same layer.",
 )
 # The mappings whose keys people choose. Only layers can fill the first few, so there a miss is certain.

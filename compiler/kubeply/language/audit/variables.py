@@ -41,7 +41,7 @@ def unmentioned(variables: Iterable[Var], mentions: Set[Mention]) -> list[Var]:
 def unused(variables: Iterable[Var], mentions: Set[Mention], is_error: bool = False) -> Iterator[Finding]:
     for path, node in variables:
         name, known = ".".join(path), {".".join(mention) for mention in mentions}
-        help = did_you_mean(name, known, or_list="its expressions mention") or "remove it"
+        help = did_you_mean(name, known, or_list="the task's expressions use") or "remove it"
         report = codes.UNUSED_VAR.error if is_error else codes.UNUSED_VAR.warning
         yield report(node, f"no expression of the task mentions `vars.{name}`", help=help)
 

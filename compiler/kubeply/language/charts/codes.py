@@ -12,7 +12,7 @@ CHART = Code(
 UNUSED_VALUE = Code(
     "unused-value",
     trigger="A key of a chart's `values` or `valueFiles` is one that the chart never reads.",
-    effect="Helm ignores it without a word, and the chart's default stays in force.",
+    effect="Helm silently ignores it, and the chart's default stays in force.",
     fix="Correct its spelling or its indentation, or remove it.",
 )
 UNSTABLE_CHART = Code(

@@ -175,7 +175,7 @@ class _Allowance:
                         name = member.name.replace("\\", "/").partition("/")[2]
                         files[posixpath.normpath(name)] = content.read()
         except (tarfile.TarError, zlib.error):
-            raise UnreadableChart("is no archive that `helm package` made, or holds one that is damaged") from None
+            raise UnreadableChart("is not an archive that `helm package` made, or holds one that is damaged") from None
         return files
 
 
@@ -186,7 +186,7 @@ def chart_at(path: Node, files: Files) -> Chart:
         return chart_in_archive(name, path, files)
     if not files.source.is_file(files.path(f"{name}/Chart.yaml")):
         help = "name the folder that holds `Chart.yaml`; a path is relative to the file that holds it"
-        raise CompileError(codes.UNKNOWN_REFERENCE.error(path, f"`{path.text}` is no chart", help=help))
+        raise CompileError(codes.UNKNOWN_REFERENCE.error(path, f"`{path.text}` is not a chart", help=help))
     allowance = _Allowance()
     contents = []
     try:
@@ -224,7 +224,7 @@ def _files_below(
         if not entry.is_folder:
             yield inner
         elif real in way:
-            raise UnreadableChart(f"has a link, `{inner}`, that leads round in a circle")
+            raise UnreadableChart(f"has a link, `{inner}`, that leads back to itself")
         else:
             yield from _files_below(top, f"{inner}/", files, ignored, [*way, real], allowance)
 

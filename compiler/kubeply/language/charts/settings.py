@@ -113,10 +113,10 @@ def listed(node: Node) -> list[Node]:
 def _type_faults(chart: Node) -> Iterator[Finding]:
     yield from unknown_chart_keys(chart)
     if "$patch" in chart and not discards(chart):
-        yield codes.INVALID_VALUE.error(chart["$patch"], "`$patch` is `replace` or `delete`")
+        yield codes.INVALID_VALUE.error(chart["$patch"], "`$patch` must be `replace` or `delete`")
     if "path" in chart and "name" in chart:
         help = "keep `path` for a chart in the project, or `repo`, `name` and `version` for a published one"
-        yield codes.MISPLACED.error(chart["path"], "a chart has either a `path` or a `name`", help=help)
+        yield codes.MISPLACED.error(chart["path"], "a chart cannot have both a `path` and a `name`", help=help)
     for key in (*_FORMS, "values", "valueFiles"):
         child = chart[key]
         is_list = key in ("apiVersions", "valueFiles")

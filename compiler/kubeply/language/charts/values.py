@@ -84,7 +84,9 @@ def _file_of_values(name: str, content: bytes, helm: int) -> tuple[list[Node], l
     documents = documents_in(decode(content, name, is_data=True), faults)
     faults = list(map(as_helm_takes, faults))
     for document in (each for each in documents if type(each) is not Map):
-        faults.append(codes.WRONG_TYPE.error(document, f"a file of values holds a mapping, not {describe(document)}"))
+        faults.append(
+            codes.WRONG_TYPE.error(document, f"a file of values must hold a mapping, not {describe(document)}")
+        )
     if helm < 4 and documents[1:]:
         message, help = "Helm 3 reads only the first document of a file", "join them, or give each a file"
         faults.append(codes.MISPLACED.warning(documents[1], message, help=help))
@@ -96,7 +98,7 @@ def _file_of_values(name: str, content: bytes, helm: int) -> tuple[list[Node], l
 
 def as_helm_takes(fault: Finding) -> Finding:
     """What leaves a document readable does not stop Helm or kubectl. Of two equal keys, they take the last."""
-    note = "the last is taken" if fault.code == codes.DUPLICATE_KEY.name else fault.note
+    note = "the last one wins" if fault.code == codes.DUPLICATE_KEY.name else fault.note
     return fault._replace(severity="warning", note=note)
 
 

@@ -122,8 +122,8 @@ def _settled_earlier(when: Node, override: Node) -> Iterator[Finding]:
         for patch in override["patches"].items if test == "namespace" else ():
             if "namespace" in patch["metadata"].fields:
                 refused["metadata.namespace"] = patch["metadata"]["namespace"]
-        help = f"it is settled before `when.{test}` is judged; use `cluster`, `task` or `type`, or an expression"
+        help = f"it is needed before `when.{test}` can be evaluated; use `cluster`, `task` or `type`, or an expression"
     else:
         return
     for key, child in refused.items():
-        yield codes.MISPLACED.error(child, f"`{key}` cannot stand under `when.{test}`", help=help)
+        yield codes.MISPLACED.error(child, f"`{key}` is not allowed under `when.{test}`", help=help)

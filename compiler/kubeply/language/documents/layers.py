@@ -140,7 +140,7 @@ def not_a_document(node: Node) -> Finding:
     if kind.text.lower().strip(".,;") == "podtemplate":
         return codes.INVALID_VALUE.error(kind, f"`kind` cannot be `{kind.text}`", help=suggest("PodTemplate"))
     message = f"this {kind.text or 'document'} is not a Cluster, Profile, Task or PodTemplate, and no document names it"
-    help = "name this file in a Task's `from`, or start its name with `_` to have it passed over"
+    help = "name this file in a Task's `from`, or start its name with `_` to have it ignored"
     return codes.MISPLACED.error(kind or node, message, help=help)
 
 
@@ -177,7 +177,9 @@ def name_faults(kind: str, node: Node) -> Iterator[Finding]:
         yield codes.MISSING_FIELD.error(place, f"this {kind} has no name", help="add `metadata: {name: ...}`")
     elif "${{" in name.text:
         if kind != "Task":
-            yield codes.MISPLACED.error(name, "only the name of a Task with a `matrix` may hold an expression")
+            yield codes.MISPLACED.error(
+                name, "only the name of a Task with a `matrix` may hold an expression", help="write the name itself"
+            )
     elif not NAME.fullmatch(name.text):
         yield codes.INVALID_VALUE.error(name, f"{describe(name)} cannot be a {kind}'s name", help=NAME_HELP)
     elif name.text == "default" and kind == "Profile":
@@ -259,7 +261,13 @@ def _section(node: Node, when: When | None, findings: list[Finding]) -> Section:
         node = with_field(node, (*path, "uses"), ABSENT) if "uses" in styling.fields else node
     for key in ("rules", "allow", "params"):
         if isinstance(null := node[key], Null) and not null.is_blank:
-            findings.append(codes.MISPLACED.error(null, f"`{key}` add up, and cannot be removed", help="remove this"))
+            findings.append(
+                codes.MISPLACED.error(
+                    null,
+                    f"the `{key}` entries of all layers apply, and a higher layer cannot remove them",
+                    help="remove this",
+                )
+            )
     if "vars" in node and type(node["vars"]) is not Map:
         findings.append(codes.WRONG_TYPE.error(node["vars"], f"`vars` takes a mapping, not {describe(node['vars'])}"))
     if "chart" in node.fields:

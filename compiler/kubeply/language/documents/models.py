@@ -61,7 +61,7 @@ class ArgoCDModel(Model):
     labels: dict[str, str | None] = Field({}, description="Labels of the Applications.")
     annotations: dict[str, str | None] = Field({}, description="Annotations of the Applications.")
     ignore_differences: list[dict[str, Any]] = Field(
-        [], alias="ignoreDifferences", description="Added to the entries that kubeply works out."
+        [], alias="ignoreDifferences", description="Added to the entries that kubeply generates."
     )
 
 
@@ -71,7 +71,7 @@ class ParamModel(Model):
     )
     doc: str | None = Field(None, description="What it is for, in a line.")
     default: Any = Field(None, description="Its value unless a higher layer sets one. With none, it is required.")
-    example: Any = Field(None, description="Stands in where a manual task leaves it to --set.")
+    example: Any = Field(None, description="The value that `build` uses where a manual task leaves it to --set.")
     min: str | None = Field(None, description="The least number or quantity.")
     max: str | None = Field(None, description="The greatest number or quantity.")
     one_of: Patterns | None = Field(None, alias="oneOf", description="The values that it may have.")
@@ -117,7 +117,7 @@ class OverrideModel(LayerModel):
 
 class ProfileModel(LayerModel):
     uses: Names = Field([], description="Profiles and PodTemplates that lie below this layer, lowest first.")
-    overrides: list[Any] = Field([], description="Parts of this layer that hold only under a condition.")
+    overrides: list[Any] = Field([], description="Parts of this layer that apply only under a condition.")
 
 
 class ClusterModel(ProfileModel):
@@ -132,7 +132,11 @@ class ClusterModel(ProfileModel):
 
 class TaskModel(ProfileModel):
     extends: str | None = Field(None, description="Another Task, which lies just below this one.")
-    type: str | None = Field(None, description="The template of the workload; with `from`, its kind.")
+    type: str | None = Field(
+        None,
+        description="The workload's kind, or a template's name. With `from`, "
+        "the kind of the workload among the manifests.",
+    )
     from_: Patterns | None = Field(
         None, alias="from", description="Files, folders or globs of manifests to start from."
     )

@@ -28,7 +28,13 @@ def read_params(node: Node, findings: list[Finding]) -> list[Declaration]:
     declarations = []
     for name, stated in node.fields.items():
         if isinstance(stated, Null) and not stated.is_blank:
-            findings.append(codes.MISPLACED.error(stated, "`params` add up, and cannot be removed", help="remove this"))
+            findings.append(
+                codes.MISPLACED.error(
+                    stated,
+                    "the `params` of all layers apply, and a higher layer cannot remove them",
+                    help="remove this",
+                )
+            )
         elif stated.is_set and type(stated) is not Map:
             message = f"`params` declares `{name}`, so it takes a mapping, not {describe(stated)}"
             findings.append(codes.WRONG_TYPE.error(stated, message, help="to give it a value, write it under `vars`"))

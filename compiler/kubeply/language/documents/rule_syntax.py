@@ -33,7 +33,9 @@ class RuleModel(Model):
     max: str | None = Field(None, description="The greatest number or quantity.")
     one_of: Patterns | None = Field(None, alias="oneOf", description="The values that it may have.")
     pattern: str | None = Field(None, description="A regular expression that the whole value must match.")
-    not_pattern: str | None = Field(None, alias="notPattern", description="One that the whole value must not match.")
+    not_pattern: str | None = Field(
+        None, alias="notPattern", description="A regular expression that the whole value must not match."
+    )
     assert_: str | None = Field(None, alias="assert", description="An expression that must be true. It takes no field.")
 
     def demands(self) -> dict[str, bool | str | list[str]]:
@@ -104,14 +106,18 @@ def _faults(node: Node, model: RuleModel, path: Path) -> Iterator[Finding]:
     if model.assert_ is not None:
         yield from _assertion_faults(node, model.assert_, ["field"] if path else [*demands.keys() - {"assert"}])
     elif not path:
-        yield codes.MISSING_FIELD.error(node, "`field` is missing here")
+        yield codes.MISSING_FIELD.error(
+            node,
+            "`field` is missing here",
+            help="add the field that the rule applies to, such as `field: container.image`",
+        )
     elif not demands:
         help = (
             "add `locked`, `merge`, `mergeKey`, `required`, `forbidden`, `min`, `max`, `oneOf`, `pattern` or "
             "`notPattern`"
         )
-        note = "rules add up: a higher layer cannot lift one"
-        yield codes.MISSING_FIELD.error(node, "this rule demands nothing", help=help, note=note)
+        note = "the rules of all layers apply: a higher layer cannot turn one off"
+        yield codes.MISSING_FIELD.error(node, "this rule has nothing to enforce", help=help, note=note)
     elif path[0] == TOTAL:
         yield from _total_faults(node, path, [key for key in demands if key not in ("min", "max", "oneOf")])
     for key, bound in (("min", model.min), ("max", model.max)):

@@ -15,8 +15,8 @@ from kubeply.language.documents.validation import validate
 
 LIBRARY = Code(
     "library",
-    trigger="A library is not vendored, is out of step with its document, was edited, or needs an undeclared one.",
-    effect="The build would stand on other profiles than the project says.",
+    trigger="A library is not vendored, does not match its Library document, was edited, or needs an undeclared one.",
+    effect="The build would use other profiles than the project says.",
     fix="Run `kubeply vendor`, and commit `vendor/`. Make changes in the library's own repository.",
     allowable=False,
 )

@@ -37,7 +37,9 @@ class ForModel(Model):
 
 
 class RoleModel(Model):
-    at: str = Field(description="The path to the role's native fields. With `key`, to a list of its groups.")
+    at: str = Field(
+        description="The path to the role's own fields, such as `replicas`. With `key`, to a list of its groups."
+    )
     key: str | None = Field(None, description="The field that names each item of the list.")
     template: str | None = Field(None, description="The path from `at` to a PodTemplateSpec.")
     pod_spec: str | None = Field(None, alias="podSpec", description="The path from `at` to a bare PodSpec.")
@@ -112,12 +114,12 @@ def _role_of(name: str, node: Node, is_partial: bool) -> Role:
             codes.MISSING_FIELD.error(node, f"the role `{name}` does not say where its pod is", help=help)
         )
     if len(places) > 1:
-        message = "a role has one of `template`, `podSpec` and `container`"
+        message = "a role must have only one of `template`, `podSpec` and `container`"
         raise CompileError(codes.INVALID_VALUE.error(places[1], message, help="remove this"))
     holder = _path(node["at"])
     if holder[0] in _ENVELOPE:
         help = "it usually starts with `spec`"
-        raise CompileError(codes.INVALID_VALUE.error(node["at"], f"no pod can lie in `{holder[0]}`", help=help))
+        raise CompileError(codes.INVALID_VALUE.error(node["at"], f"a pod cannot be under `{holder[0]}`", help=help))
     where = places[0]
     inner = () if where.text == _HERE else _path(where)
     if "key" in node and len(_path(node["key"])) > 1:
@@ -125,9 +127,7 @@ def _role_of(name: str, node: Node, is_partial: bool) -> Role:
         raise CompileError(codes.INVALID_VALUE.error(node["key"], message, help="write one like `name`"))
     if "template" in node and not inner and ("key" in node or "count" in node):
         message = "a role that is only a PodTemplateSpec has no field for `key` or `count`"
-        raise CompileError(
-            codes.INVALID_VALUE.error(where, message, help="end `at` one step sooner, and name that step here")
-        )
+        raise CompileError(codes.INVALID_VALUE.error(where, message, help="move the last key of `at` here"))
     for count in entries(node["count"]):
         if (path := _path(count))[0] in _STYLING_KEYS or (inner and inner[: len(path)] == path[: len(inner)]):
             help = f"name a number outside the pod, under none of {listing(_STYLING_KEYS)}"
@@ -160,7 +160,7 @@ def _path(node: Node) -> tuple[str, ...]:
         raise CompileError(codes.INVALID_VALUE.error(node, f"{describe(node)} is not a path", help=help)) from None
     if not all(isinstance(step, str) for step in path):
         help = "to reach a list's items, end `at` at the list and give `key`"
-        raise CompileError(codes.INVALID_VALUE.error(node, "a path here holds only keys", help=help))
+        raise CompileError(codes.INVALID_VALUE.error(node, "a path here can have only keys", help=help))
     return tuple(map(str, path))
 
 

@@ -25,7 +25,9 @@ def as_fault(error: Exception) -> Fault:
     if isinstance(error, RecursionError | MemoryError | OverflowError | SyntaxError):
         return Fault("this is nested too deeply, or is too large", code=codes.LIMIT)
     if "not supported between" in str(error):
-        return Fault("only two numbers, or two texts, can be put in order", "read a number from text with `| int`")
+        return Fault(
+            "only two numbers, or two strings, can be compared with `<` or `>`", "read a number from text with `| int`"
+        )
     return Fault("an operator or filter here was given values that it cannot work with")
 
 

@@ -275,7 +275,7 @@ class Scope:
     def _resolve(self, node: Node, name: str) -> Node:
         if node in self._resolving:
             ring = list(self._resolving.values())[list(self._resolving).index(node) :]
-            raise Fault(f"these refer to each other in a ring: {' -> '.join([*ring, name])}", code=codes.CYCLE)
+            raise Fault(f"these refer to each other in a cycle: {' -> '.join([*ring, name])}", code=codes.CYCLE)
         if node not in self._resolved:
             self._resolving[node] = name
             try:

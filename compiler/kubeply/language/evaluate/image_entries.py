@@ -31,7 +31,7 @@ def entry_faults(images: Node) -> Iterator[Finding]:
             message, also = f"`{full_form(key)}` is here twice", [("the first is", other.origin)]
             yield codes.DUPLICATE_KEY.error(entry.origin, message, help="join the two", also=also)
         elif entry.is_set and type(entry) is not Map:
-            message = f"an entry of `images` is a mapping, not {describe(entry)}"
+            message = f"an entry of `images` must be a mapping, not {describe(entry)}"
             yield codes.WRONG_TYPE.error(entry, message, help="write `{tag: ...}`, `{digest: ...}` or `{name: ...}`")
         for field, value in entry.fields.items():
             yield from _field_faults(key, field, value)
@@ -54,5 +54,5 @@ def _field_faults(key: str, field: str, value: Node) -> Iterator[Finding]:
         if not re.fullmatch(form, value.text) or (field == "name" and not _is_repository(value.text)):
             yield codes.INVALID_VALUE.error(value, f"`{field}` cannot be {describe(value)}", help=help)
         elif field == "name" and value.text.endswith("*") and not key.endswith("*"):
-            message = f"this `*` stands for nothing, since `{key}` has none"
+            message = f"this `*` has nothing to copy, since `{key}` has none"
             yield codes.INVALID_VALUE.error(value, message, help="write the repository out")

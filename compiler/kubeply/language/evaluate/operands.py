@@ -55,7 +55,7 @@ class Evaluation:
     def turn(self, turns: int) -> None:
         self.turns += turns
         if self.turns > MAX_LOOP_TURNS:
-            raise Fault("this takes more than a million loop turns", code=codes.LIMIT)
+            raise Fault("this takes more than a million loop iterations", code=codes.LIMIT)
 
     def spend(self, work: int) -> None:
         """For making one value of this size."""
@@ -263,7 +263,7 @@ def text_of(value: Any) -> str:
     if isinstance(value, int | float):
         return str(value).lower()
     help = "give it a `default`" if value is None else "use `join` or `tojson`, or make it the whole value"
-    raise Fault(f"{what(value)} cannot be part of a text", help)
+    raise Fault(f"{what(value)} cannot be part of a string", help)
 
 
 def what(value: Any) -> str:

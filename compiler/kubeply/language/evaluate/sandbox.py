@@ -183,7 +183,7 @@ class Guards(NodeTransformer):
             case nodes.Const(value=int() | float() as number) if not abs(number) <= functions.LARGEST:
                 _refuse(node, "this number has more than 100 digits")
             case nodes.Const(value=str(text)) if any("\ud800" <= character <= "\udfff" for character in text):
-                _refuse(node, "this escape is only half a character; write the character itself")
+                _refuse(node, "this escape is half of a surrogate pair; write the character itself")
             case nodes.If():
                 node.test = guard("taken", node.test, nodes.Const(sum(map(_steps, node.body))))  # type: ignore[arg-type]
             case nodes.CondExpr():

@@ -36,7 +36,7 @@ class Selector(NamedTuple):
 
 def read_selector(node: Node, findings: list[Finding]) -> Selector | None:
     if type(node) is not Map:
-        findings.append(codes.WRONG_TYPE.error(node, f"a patch is a mapping, not {describe(node)}"))
+        findings.append(codes.WRONG_TYPE.error(node, f"a patch must be a mapping, not {describe(node)}"))
         return None
     if "kind" not in node:
         help = 'a patch is a partial object: add its `kind`, or `kind: "*"` for every kind'

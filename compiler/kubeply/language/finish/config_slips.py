@@ -16,7 +16,8 @@ from kubeply.language.plan import Plan
 
 CONFIG_KEY = Code(
     "config-key",
-    trigger="A launch adds a key to `configMaps` that nearly spells one beside it, or that the file has further down.",
+    trigger="A launch adds a key to `configMaps` that looks like a typo for one beside it, "
+    "or that the file has further down.",
     effect="The program ignores the new key, and runs with the old value.",
     fix="Correct the key. If it is meant to be new, add it in a layer of the project, or `allow` this code.",
 )

@@ -78,7 +78,7 @@ def _scalar(node: Node, type_: Type, key: str) -> Typed:
         if _LEADING_ZERO.fullmatch(text) and not (key in _FILE_MODES and type(number) is int):
             return Scalar(text, int(text.replace("_", "")[:18]), node.origin), (_leading_zero(node, key),)
     if isinstance(value, float) and not math.isfinite(value):
-        message = f"YAML reads `{text}` as a number that JSON cannot carry"
+        message = f"YAML reads `{text}` as a number that JSON cannot represent"
         return Scalar(text, text, node.origin), (codes.WRONG_TYPE.error(node, message, help="put it in quotes"),)
     if value is None or (value == node.value and type(value) is type(node.value) and text == node.text):
         return node, ()

@@ -48,7 +48,7 @@ def _read(text: Node) -> Node:
     else:
         document = _as_json(text) or parse_embedded(text)
     if document.is_set and type(document) is not Map:
-        message = f"this file holds {describe(document)}, and no mapping whose keys can be reached"
+        message = f"this file holds {describe(document)}, and not a mapping, so its keys cannot be set"
         raise CompileError(codes.WRONG_TYPE.error(text, message, help="replace it whole, with text"))
     return document
 
@@ -57,7 +57,13 @@ def _only_document(source: Source) -> Node:
     findings: list[Finding] = []
     documents = documents_in(source, findings)
     if documents[1:]:
-        findings.append(codes.YAML_SYNTAX.error(documents[1], "this file holds several documents, and not one mapping"))
+        findings.append(
+            codes.YAML_SYNTAX.error(
+                documents[1],
+                "this file holds several documents, and not one mapping",
+                help="replace it whole, with text",
+            )
+        )
     if errors := [finding for finding in findings if finding.severity == "error"]:
         raise CompileError(*errors)
     return documents[0] if documents else ABSENT
@@ -204,7 +210,7 @@ def _json(node: Node, below: _Below, indent: str = "", key: str = "") -> str:
     if _JSON_LITERAL.fullmatch(node.text) and (type(node.value) is not str or _is_bare_json(node, key)):
         return node.text
     if isinstance(node.value, float) and not math.isfinite(node.value):
-        message = f"YAML reads `{node.text}` as a number that JSON cannot carry"
+        message = f"YAML reads `{node.text}` as a number that JSON cannot represent"
         raise CompileError(codes.WRONG_TYPE.error(node, message, help="put it in quotes"))
     return json.dumps(node.plain(), ensure_ascii=False)
 

@@ -4,7 +4,7 @@ from kubeply.core.diagnostics import Code
 
 NOT_IMPORTED = Code(
     "not-imported",
-    trigger="An input of `import` holds something that no layer can say, or that a server or an operator made.",
+    trigger="An input of `import` holds something that no layer can express, or that a server or an operator made.",
     effect="The layers are written without it.",
     fix="If it matters, set it by hand as the message says.",
     allowable=False,

@@ -308,7 +308,9 @@ class _Editor:
             if not item.is_set or is_replace_marker(item):
                 continue
             if type(item) is not Map:
-                self.findings.append(codes.WRONG_TYPE.error(item, f"a container is a mapping, not {describe(item)}"))
+                self.findings.append(
+                    codes.WRONG_TYPE.error(item, f"a container must be a mapping, not {describe(item)}")
+                )
             elif directive(item) == "delete":
                 self._delete(key, item, has_stand_ins)
             elif not name and (faults := unkeyed(item, ["name"])):
@@ -334,7 +336,11 @@ class _Editor:
             name = self.site.main if item["name"].text == "primary" else DEFAULTS[key][1]
             item = with_field(item, ["name"], node_of(name, item.origin))
         if len(item.fields) == 1:
-            self.findings.append(codes.MISSING_FIELD.error(item, "this `$patch: delete` names no container"))
+            self.findings.append(
+                codes.MISSING_FIELD.error(
+                    item, "this `$patch: delete` names no container", help="add the container's `name`"
+                )
+            )
         else:
             self.add(Action.DELETE, (key, ""), item, _container_place(self.place, key, ""))
 

@@ -12,9 +12,10 @@ from kubeply.kube.schema import Type
 
 NO_EFFECT = Code(
     "no-effect",
-    trigger="An edit changes nothing: a deletion matches no item, or `[]` or `{}` stands where layers add to a value.",
+    trigger="An edit changes nothing: a deletion matches no item, "
+    "or `[]` or `{}` is written for a list or mapping that layers add to.",
     effect="What the lower layers gave stays in force, though it was meant to go.",
-    fix="Mend the name. To discard the lower value, write `[{$patch: replace}]` or `{$patch: replace}`.",
+    fix="Correct the name. To discard the lower value, write `[{$patch: replace}]` or `{$patch: replace}`.",
 )
 
 # The mappings that people write `{}` for in order to empty them.
@@ -60,7 +61,7 @@ def idle_removal(key: str, removal: Node, lower: Node, mapping: Type) -> tuple[F
 
 
 def _unmatched(edit: Node, message: str, names: Iterable[str], near: Sequence[tuple[str, Node]]) -> Finding:
-    help = suggest(near[0][0]) if near else "mend the name, or remove this"
+    help = suggest(near[0][0]) if near else "correct the name, or remove this"
     also = [(f"`{name}` is set", node.origin) for name, node in near[:1]]
     return NO_EFFECT.warning(edit, message, help=help, also=also, lacks=names)
 

@@ -28,14 +28,16 @@ from kubeply.language.merge.sites import as_styling
 
 CANNOT_CARRY = Code(
     "cannot-carry",
-    trigger="`pod` or `container` sets a field that a kind with no pod template of its own has no place for.",
-    effect="The setting would be dropped without a word.",
-    fix="Remove it for this task with `null`, or keep its layer from this kind with `when.type`.",
+    trigger="`pod` or `container` sets a field that the workload's kind does not support, "
+    "because it has no full pod template.",
+    effect="The setting would be silently dropped.",
+    fix="Remove it for this task with `null`, or exclude this kind from its layer with `when.type`.",
 )
 UNREACHED = Code(
     "unreached",
-    trigger="A task has `pod` or `container` settings, `images`, or rules on pods, and they miss a container.",
-    effect="A policy that seems to hold does not.",
+    trigger="A task has `pod` or `container` settings, `images`, or rules on pods, "
+    "and kubeply cannot apply them to one of its containers.",
+    effect="The settings or rules do not apply to that container.",
     fix="Describe the kind in a WorkloadKind, or set the fields in the object itself and `allow` this code.",
 )
 
@@ -109,8 +111,8 @@ def _lower_by_table(pod: DraftPod, fields: PodFields, written: dict[Path, Node],
         for native, path in table.items():
             node = part.at(*path)
             if spelling(other := written.setdefault((*pod.site.holder, *native), node)) != spelling(node):
-                message = f"`{show_field(native)}` is kept once for several roles, and `{role.name}` differs in it"
-                findings.append(CANNOT_CARRY.error(node or other, message, help="set it for all of them alike"))
+                message = f"`{show_field(native)}` is shared by several roles, and `{role.name}` has a different value"
+                findings.append(CANNOT_CARRY.error(node or other, message, help="give all of them the same value"))
             pod.holder = with_field(pod.holder, native, node)
 
 
@@ -118,13 +120,17 @@ def _beside_lone_container(pod: DraftPod) -> Iterator[Finding]:
     others = (each for each in (*pod.containers, *pod.init_containers) if each is not pod.main)
     for node in (*pod.rest["spec"].fields.values(), *pod.rest["metadata"].fields.values(), *others):
         message = f"`pod` cannot reach the role `{pod.site.role.name}`, which is a container with no pod of its own"
-        yield UNREACHED.warning(node, message, help="if its operator sees to the pod, `allow: [unreached]` in the task")
+        yield UNREACHED.warning(
+            node, message, help="if its operator configures the pod, `allow: [unreached]` in the task"
+        )
 
 
 def _refusal(role: Role, path: Path, node: Node) -> Finding:
     field = as_styling(path, "")
-    message = f"the role `{role.name}` has no place for `{show_field(field)}`"
-    help = f"set `{show_field(('roles', role.name, *field))}: null` in this task, or keep the layer from it with `when`"
+    message = f"the role `{role.name}` does not support `{show_field(field)}`"
+    help = (
+        f"set `{show_field(('roles', role.name, *field))}: null` in this task, or exclude it from the layer with `when`"
+    )
     return CANNOT_CARRY.error(node, message, help=help)
 
 

@@ -31,7 +31,11 @@ def cross_terms(lower: Sequence[Node], higher: Sequence[Node]) -> list[Node]:
         return list(lower or higher)
     if len(lower) * len(higher) > _MOST_TERMS:
         raise CompileError(
-            codes.LIMIT.error(higher[0], f"these terms cross with the lower ones into more than {_MOST_TERMS:,}")
+            codes.LIMIT.error(
+                higher[0],
+                f"combining these affinity terms with the lower layers' would make more than {_MOST_TERMS:,}",
+                help="use fewer terms, or start the list with `$patch: replace`",
+            )
         )
     is_implied = all(any(_demands(new) <= _demands(old) for new in higher) for old in lower)
     if is_implied and all(any(_demands(new) <= _demands(old) for old in lower) for new in higher):

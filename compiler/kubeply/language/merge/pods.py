@@ -273,7 +273,13 @@ def _wrappers(edits: list[Edit], findings: list[Finding]) -> list[Node]:
         words = [word for word in edit.node.items if not is_replace_marker(word)]
         for word in words:
             if type(word) is not Scalar:
-                findings.append(codes.WRONG_TYPE.error(word, f"a wrapper is a list of words, not of {describe(word)}"))
+                findings.append(
+                    codes.WRONG_TYPE.error(
+                        word,
+                        f"a wrapper must be a list of words, not of {describe(word)}",
+                        help="write it as in `[python, -m, cProfile]`",
+                    )
+                )
         if words:
             wrapper = Seq(words, edit.node.origin)
             wrappers.setdefault(spelling(wrapper), wrapper)

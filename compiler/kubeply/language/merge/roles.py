@@ -224,7 +224,7 @@ def _held_faults(pod: DraftPod) -> Iterator[Finding]:
     yield from _in_the_way(pod.holder, role.template)
     name = pod.site.group or role.name
     if role.list_key and (stated := pod.holder[role.list_key]).text != name:
-        message = f"layers and rules know this as `{name}`, so it cannot be renamed here"
+        message = f"layers and rules refer to this as `{name}`, so it cannot be renamed here"
         yield codes.INVALID_VALUE.error(stated, message, help="remove this, and rename it under `roles`")
 
 
@@ -236,7 +236,7 @@ def _in_the_way(node: Node, path: Sequence[str]) -> Iterator[Finding]:
 
 
 def _indistinct(listed: Node, role: Role) -> Finding:
-    key, note = role.list_key, "layers and rules reach none of these pods until they can tell them apart"
+    key, note = role.list_key, "layers and rules cannot apply to these pods until each has its own name"
     if type(listed) is not Seq:
         message = f"`{role.holder[-1]}` takes a list, not {describe(listed)}"
         return codes.WRONG_TYPE.error(listed, message)

@@ -22,7 +22,7 @@ class Strategy(Enum):
     BY_KEY = "merged key by key"
     BY_ITEM = "merged item by item"
     UNION = "joined, the lower items first and equal items once"
-    CROSS = "crossed, so that both layers' terms hold"
+    CROSS = "each term combined with each lower one, so that both layers' terms hold"
     APPEND = "appended"
     REPLACE = "replaced whole"
     DOCUMENT = "merged as a mapping, then written as a string"

@@ -104,7 +104,7 @@ def _judged(rule: Rule, totals: Totals, plan: Plan, names: Mapping[str, Any], su
         yield unknown_total(rule, unknown, plan)
     elif scope.findings:
         unset = _unset(rule, names) if names else []
-        help = f"set {listing(unset)}, or let the assertion do without, by `default` or `is defined`"
+        help = f"set {listing(unset)}, or use `default` or `is defined` in the assertion"
         yield from (each._replace(field=subject, help=help if unset else each.help) for each in scope.findings)
     elif verdict is None:
         help = "compare it, as in `${{ vars.size <= 8 }}`"

@@ -84,7 +84,7 @@ def _left_open(rule: Rule, subject: Subject) -> Iterator[Finding]:
     """Where an operator fills values in, those that it will change cannot be judged."""
     for path, node, _ in expand(subject.root, subject.path):
         if not rule.is_forbidden and (open_value := next(filter(is_placeholder, node.items or [node]), None)):
-            message = f"`{rule.field}` has a rule, which cannot judge a value that is filled in when the step runs"
+            message = f"`{rule.field}` has a rule, which cannot check a value that is filled in when the step runs"
             also, help = [("the rule is", rule.node.origin)], "write the value out, or ask the rule's owner"
             yield SIDESTEPPED.warning(
                 open_value.origin, message, help=help, note=rule.why, also=also, field=subject.field(path)
@@ -121,7 +121,7 @@ def unjudged_pods(outcome: Outcome) -> Iterator[Finding]:
                     and items.items
                     and all(pod.site.role.holder != role.holder for pod in draft.pods)
                 ):
-                    message = f"`{rule.field}` has a rule, which cannot judge pods that cannot be told apart"
+                    message = f"`{rule.field}` has a rule, which cannot check pods that cannot be told apart"
                     also, help = [("the rule is", rule.node.origin)], f"give each item a `{role.list_key}` of its own"
                     yield codes.CONSTRAINT.error(items, message, help=help, note=rule.why, also=also)
 
@@ -135,7 +135,7 @@ def unreadable_files(rule: Rule, plan: Plan) -> Iterator[Finding]:
                 embedding.document_of(text)
             except CompileError as refusal:
                 fault = refusal.findings[0]
-                message = f"`{rule.field}` has a rule, which cannot be judged: {fault.message}"
+                message = f"`{rule.field}` has a rule, which cannot be checked: {fault.message}"
                 also, help = [("the rule is", rule.node.origin)], "make the file one mapping, in plain YAML or JSON"
                 yield codes.CONSTRAINT.error(fault.at, message, help=help, note=rule.why, also=also, field=rule.field)
 
@@ -150,7 +150,7 @@ def _of_stand_ins(rule: Rule, subject: Subject) -> Iterator[Finding]:
         if rule.is_forbidden:
             faults = _judged(rule, node, NOWHERE, field) if is_same_thing or part is Part.OVERRIDE else ()
         elif part is Part.SOURCE and rule.judges_values:
-            message = f"`{rule.field}` has a rule, which cannot judge a value that is read from elsewhere"
+            message = f"`{rule.field}` has a rule, which cannot check a value that is read from elsewhere"
             also, help = [("the rule is", rule.node.origin)], "write the value out, or ask the rule's owner"
             faults = [SIDESTEPPED.warning(node.origin, message, help=help, note=rule.why, also=also, field=field)]
         elif not rule.judges_values:
@@ -164,7 +164,7 @@ def _of_stand_ins(rule: Rule, subject: Subject) -> Iterator[Finding]:
                 other = f"`{show_field(path[-2:])}`"
                 if "securityContext" in path:
                     other = "a container's own" if part is Part.OVERRIDE else "the pod's"
-                fault = fault._replace(message=f"{fault.message} ({other} stands in for it)")
+                fault = fault._replace(message=f"{fault.message} ({other} takes effect in its place)")
             yield fault._replace(severity="warning", code=SIDESTEPPED.name) if part is Part.OVERRIDE else fault
 
 
@@ -226,7 +226,7 @@ def _objection(rule: Rule, node: Node) -> tuple[Node, str, str] | None:
                 amount = parse_quantity(str(value.value))
             for bound, word, sign in ((rule.min, "least", -1), (rule.max, "most", 1)):
                 if bound and amount is None:
-                    return value, f"must be at {word} {bound}, but {shown} is no number or quantity", ""
+                    return value, f"must be at {word} {bound}, but {shown} is not a number or a quantity", ""
                 if bound and amount is not None and (amount - (parse_quantity(bound) or 0)) * sign > 0:
                     return (
                         value,
@@ -238,7 +238,7 @@ def _objection(rule: Rule, node: Node) -> tuple[Node, str, str] | None:
         if rule.pattern and not (type(value) is Scalar and rule.pattern.matches(value.text, value)):
             return value, f"cannot be {shown}", f"use a value that matches `{rule.pattern.text}` as a whole"
         if rule.not_pattern and type(value) is not Scalar:
-            return value, f"must not match `{rule.not_pattern.text}`, but {shown} is no text", "name a value inside it"
+            return value, f"must not match `{rule.not_pattern.text}`, but {shown} is not text", "name a value inside it"
         if rule.not_pattern and rule.not_pattern.matches(value.text, value):
             return value, f"cannot be {shown}", f"use a value that does not match `{rule.not_pattern.text}`"
     return None

@@ -15,7 +15,8 @@ from kubeply.language.rules.subjects import expand
 
 SIDESTEPPED = Code(
     "rule-sidestepped",
-    trigger="A ruled field is as its rule demands, but another field decides in its place, and the rule misses that.",
+    trigger="A field obeys its rule, but another field overrides it, "
+    "as a container's `securityContext` overrides its pod's.",
     effect="The pod may run with what the rule was meant to prevent.",
     fix="Remove the other field. The rule's owner can add a rule on that one too.",
 )

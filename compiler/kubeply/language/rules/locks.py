@@ -147,7 +147,7 @@ class Lock:
             if part in (Part.SPELLING, Part.SOURCE) or path[-1] == ACCOUNT:
                 yield broken
             elif was.is_set or part is Part.OVERRIDE or "securityContext" in path:
-                message = f"`{self.rule.field}` is locked, but this decides in its place"
+                message = f"`{self.rule.field}` is locked, but this field takes effect in its place"
                 yield broken._replace(severity="warning", code=SIDESTEPPED.name, message=message)
 
     def _loose_container(self, subject: Subject) -> Iterator[Finding]:

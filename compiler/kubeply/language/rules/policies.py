@@ -20,8 +20,8 @@ from kubeply.language.rules.totals import Total, Totals
 
 _MOST_SHOWN = 8
 _HOW_TO_COUNT = (
-    "give it a maximum or the object that it names; for a kind that is not counted, list its operator or describe it "
-    "with a WorkloadKind"
+    "set a maximum, or add the object that it refers to; for a kind whose pods kubeply cannot count, "
+    "list its operator or describe it with a WorkloadKind"
 )
 
 
@@ -82,7 +82,7 @@ def unknown_total(rule: Rule, total: Total, plan: Plan) -> Finding:
     name = show_field((TOTAL, total.name))
     return codes.CONSTRAINT.error(
         cause_of_total(Total(total.name, [share]), plan),
-        f"`{name}` cannot be known, so its rule cannot hold: {share.unknown}",
+        f"`{name}` cannot be known, so its rule cannot be checked: {share.unknown}",
         help=_HOW_TO_COUNT,
         note=rule.why,
         also=[("the rule is", rule.node.origin)],

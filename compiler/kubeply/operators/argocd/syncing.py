@@ -33,7 +33,8 @@ ARGOCD_PATH = Code(
 SYNC_ORDER = Code(
     "sync-order",
     trigger="Another folder deploys an object's CRD in the same or a later wave, or its Namespace in a later one.",
-    effect="The first sync fails until the other is done. The root never reaches a later wave while it fails.",
+    effect="The first sync fails until the other is done. The root Application never reaches a later wave while it "
+    "fails.",
     fix="Give the other folder a lower `argocd.wave`.",
     versions="Argo CD, all",
 )

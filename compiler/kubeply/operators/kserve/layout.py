@@ -172,9 +172,9 @@ def _holder(pod: DraftPod, holder_type: Type, findings: list[Finding]) -> Node:
 
 
 def _refusal(root: str, path: Path, node: Node) -> Finding:
-    help = "keep this from KServe with `when: {type: '!InferenceService'}`"
+    help = "exclude KServe with `when: {type: '!InferenceService'}`"
     field = show_field((root, *path[path[:1] == ("spec",) :]))
-    return CANNOT_CARRY.error(node, f"an InferenceService cannot carry `{field}`", help=help)
+    return CANNOT_CARRY.error(node, f"an InferenceService has no field for `{field}`", help=help)
 
 
 def _with_canary(manifest: Node, pod: DraftPod, holder_type: Type, findings: list[Finding]) -> Node:

@@ -111,7 +111,7 @@ def _device(resources: Node, findings: list[Finding]) -> tuple[Node, list[tuple[
     asked = [(name, amount) for _, name, amount in amounts if parse_quantity(amount.text) != 0]
     for name, amount in asked[1:]:
         if name != asked[0][0] or parse_quantity(amount.text) != parse_quantity(asked[0][1].text):
-            message = "Spark's `gpu` holds one device and one amount, so it cannot carry this too"
+            message = "Spark's `gpu` holds one device and one amount, so this cannot be added"
             help = "ask for one device, under `limits`"
             findings.append(CANNOT_CARRY.error(amount, message, help=help, also=[("the other is", asked[0][1])]))
     device = node_of({"name": asked[0][0], "quantity": asked[0][1]}, asked[0][1].origin) if asked else ABSENT
@@ -126,8 +126,8 @@ def _refusal(kind: str, root: str, path: Path, node: Node) -> Finding:
         instead = "set `roles.driver.memory` and `roles.executor.memory`, as in `4g`"
     elif path in (("command",), ("args",)):
         note, instead = "Spark writes the command itself", "use `spec.mainApplicationFile` and `spec.arguments`"
-    help = f"{instead}; and set this to `null` in the Task, or keep it from Spark with `when: {{type: '!{kind}'}}`"
-    return CANNOT_CARRY.error(node, f"a {kind} cannot carry `{field}`", note=note, help=help)
+    help = f"{instead}; and set this to `null` in the Task, or exclude Spark with `when: {{type: '!{kind}'}}`"
+    return CANNOT_CARRY.error(node, f"a {kind} has no field for `{field}`", note=note, help=help)
 
 
 def _common_image(image: Node, pods: Sequence[DraftPod]) -> Node:
@@ -180,8 +180,8 @@ def _agreed(field: str, values: Sequence[Node], findings: list[Finding]) -> Node
         findings.append(
             CANNOT_CARRY.error(
                 at,
-                f"the driver and the executors differ in `{field}`, which Spark keeps once for both",
-                help="give the volumes different names" if "volumes" in field else "set it for both roles alike",
+                f"the driver and the executors differ in `{field}`, which Spark shares between them",
+                help="give the volumes different names" if "volumes" in field else "give both roles the same value",
                 also=[("the other role's is", other)] if other.is_set else [],
             )
         )
@@ -200,7 +200,7 @@ def _differing(one: Node, other: Node) -> Iterator[tuple[Node, Node]]:
 
 def refuse_wrapper(pod: DraftPod, words: Sequence[Node], target: Target, findings: list[Finding]) -> bool:
     help = "remove it there with `wrapper: null`"
-    message = "a Spark application cannot carry a `wrapper`"
+    message = "a Spark application cannot have a `wrapper`"
     findings.append(
         CANNOT_CARRY.error(pod.wrappers[-1].origin, message, note="Spark writes the command itself", help=help)
     )

@@ -35,7 +35,7 @@ TRAINJOB_CANNOT_CARRY = Code(
     "trainjob-cannot-carry",
     trigger="A layer gives a TrainJob's pod something that neither `spec.trainer` nor its override field can hold.",
     effect="The setting would be lost.",
-    fix="Put it in the TrainingRuntime, and keep it from TrainJobs with `when: {type: '!TrainJob'}`.",
+    fix="Put it in the TrainingRuntime, and exclude TrainJobs with `when: {type: '!TrainJob'}`.",
     versions="Trainer 2.0 to 2.3",
 )
 
@@ -227,7 +227,7 @@ def _refused(node: Node, carried: dict[str, Version], part: str, version: Versio
             note = f"Trainer {show_version(carried[key])} is the first that can" if key in carried else ""
             yield TRAINJOB_CANNOT_CARRY.error(
                 child,
-                f"a TrainJob cannot carry `{part}.{key}`",
-                note=note or (possible and f"its overrides can carry {possible}"),
-                help="put it in the TrainingRuntime, or keep it from TrainJobs with `when: {type: '!TrainJob'}`",
+                f"a TrainJob has no field for `{part}.{key}`",
+                note=note or (possible and f"its overrides can set {possible}"),
+                help="put it in the TrainingRuntime, or exclude TrainJobs with `when: {type: '!TrainJob'}`",
             )

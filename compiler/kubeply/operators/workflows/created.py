@@ -48,7 +48,7 @@ def _unread(workflow: Node) -> Iterator[tuple[Node, str]]:
     steps = [each.node for each in templates_of(workflow) if each.type in POD_TYPES]
     for text in dict.fromkeys((spec["podSpecPatch"], *(own_patch(spec, step) for step in steps))):
         if text and not document_in(text).is_set:
-            yield text, "what this patch sets: it is no YAML until Argo fills it in"
+            yield text, "what this patch sets: it is not valid YAML until Argo fills it in"
     for step in (step for step in steps if step["resource"]["action"].text in _CREATING):
         if source := step["resource"]["manifestFrom"]:
             yield source, "this object: Argo fetches its manifest when the step runs"

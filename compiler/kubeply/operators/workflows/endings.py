@@ -50,9 +50,9 @@ def ending_of(job: Manifest) -> Ending | str:
     kind, spec = job.kind, job.spec
     ending = _ENDINGS.get((kind.group, kind.name)) or (kind.is_batch and _ENDINGS.get((kind.group, "")))
     if not ending or kind.document.is_set:
-        return f"kubeply knows of no end to a {kind.name}"
+        return f"kubeply does not know which status marks the end of a {kind.name}"
     if kind.name == "TrainJob" and (spec["suspend"] or _QUEUE in job.metadata["labels"]):
-        return "a TrainJob that is queued or suspended moves its conditions from place to place"
+        return "a TrainJob that is queued or suspended has no fixed position in `status.conditions` for its result"
     if "Always" in (spec["restartPolicy"]["type"].text, spec["restartPolicy"].text) or (
         kind.name == "Pod" and "restartPolicy" not in spec
     ):

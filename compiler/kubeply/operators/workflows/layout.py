@@ -156,7 +156,7 @@ def _misplaced_styling(roles: Roles, workflow: Node) -> Iterator[Finding]:
                 message = f"the step `{name}` only launches the Task `{entry['task'].text}`, and runs no container"
                 yield codes.MISPLACED.error(node, message, help="set it in that Task, and pass what differs as `vars`")
             elif types.get(name) not in POD_TYPES and (node := styling.pod or styling.container or styling.wrapper):
-                help = "style the template that runs the pod, under its own name"
+                help = "move this under the name of the template that runs the pod"
                 yield codes.MISPLACED.error(node, f"`{name}` has no pod of its own in this workflow", help=help)
 
 

@@ -48,7 +48,9 @@ def lowered(workflow: Node, step: Template, pod: DraftPod, findings: list[Findin
     if not (change := patch_between(made, wanted, POD_SPEC)).is_set:
         return template
     if (text := own_patch(spec, template)) and not document_in(text).is_set:
-        message = f"the step `{step.name}` needs this in its `podSpecPatch`, which is no YAML until Argo fills it in"
+        message = (
+            f"the step `{step.name}` needs this in its `podSpecPatch`, which is not valid YAML until Argo fills it in"
+        )
         help = "put each `{{...}}` of that patch in quotes, so that kubeply can add to it"
         findings.append(CANNOT_CARRY.error(_first_value(change), message, help=help, also=[("the patch is", text)]))
         return template
@@ -112,7 +114,7 @@ def _with_metadata(template: Node, old: Node, new: Node, inherited: Node, findin
         ):
             template = with_field(template, ("metadata", part, key), new[part][key])
             if key in inherited[part] and key not in new[part]:
-                message = f"a step cannot be without the workflow's `podMetadata.{part}`"
+                message = f"a step cannot remove an entry of the workflow's `podMetadata.{part}`"
                 findings.append(
                     CANNOT_CARRY.error(inherited[part][key], message, help="move it to the steps that need it")
                 )

@@ -130,7 +130,7 @@ class Roles:
                 directive = {"$patch": "replace"} if discards(styling.node) else {}
                 yield from [node_of({**own.fields, "name": name, **directive}, own.origin)] * bool(own or directive)
             elif name in self.entries and own:
-                message = f"`{name}` is no item of this workflow's `templates`, so this has no template to go to"
+                message = f"`{name}` is not an item of this workflow's `templates`, so this has no template to go to"
                 self.faults.append(codes.MISPLACED.error(next(iter(own.fields.values())), message, help="remove it"))
 
     def _writes_entrypoint(self, workflow: Node) -> bool:

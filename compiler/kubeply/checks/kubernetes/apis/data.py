@@ -49,7 +49,7 @@ def data_can_be_stored(manifest: Manifest) -> Iterator[Finding]:
             yield DATA_KEY.refuse(value, key, "key")
     if (total := sum(size for size, _ in sizes.values())) > _MAX_SIZE:
         at = manifest.node[plain_key] or manifest.node[encoded_key]
-        message = f"this {manifest.kind.name} holds {total:,} bytes, and may hold {_MAX_SIZE:,}"
+        message = f"this {manifest.kind.name} holds {total:,} bytes, and the limit is {_MAX_SIZE:,}"
         yield TOO_LARGE.error(at, message, help="move the largest files to an image, a volume or a bucket")
 
 

@@ -25,7 +25,7 @@ def expression(*variables: str, is_test: bool = True, most: int = MAX_INT32) -> 
         if type(node.value) is not str:
             return
         if len(node.text) > most:
-            yield INVALID_VALUE.error(node, f"this expression has {len(node.text)} characters, and may have {most}")
+            yield INVALID_VALUE.error(node, f"this expression has {len(node.text)} characters, and the limit is {most}")
             return
         tokens = tokens_of(node.text)
         if not tokens:

@@ -84,7 +84,9 @@ def limits_leave_room(limit_range: Manifest) -> Iterator[Finding]:
         if subject.text == "PersistentVolumeClaim" and not any(
             "storage" in limit[key].fields for key in ("min", "max")
         ):
-            yield MISSING_FIELD.error(limit, "this limit bounds no claim", help="set `min.storage` or `max.storage`")
+            yield MISSING_FIELD.error(
+                limit, "this limit sets no minimum or maximum for claims", help="set `min.storage` or `max.storage`"
+            )
         for name in dict.fromkeys(name for key in (*_RISING, _RATIO) for name in limit[key].fields):
             yield from _amounts_agree(limit, name)
 

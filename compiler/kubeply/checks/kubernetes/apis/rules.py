@@ -26,9 +26,12 @@ from kubeply.core.diagnostics import Finding, describe, listing
 from kubeply.core.nodes import Map, Node
 
 LETTER_LABEL = Form(
-    INVALID_NAME, f"(?=[a-z]){DNS_LABEL.pattern}", 63, "use lower-case letters, digits and inner `-`, from a letter on"
+    INVALID_NAME,
+    f"(?=[a-z]){DNS_LABEL.pattern}",
+    63,
+    "use lower-case letters, digits and inner `-`, and start with a letter",
 )
-KIND_NAME = Form(INVALID_NAME, f"(?ai){LETTER_LABEL.pattern}", 63, "use letters and digits, from a letter on")
+KIND_NAME = Form(INVALID_NAME, f"(?ai){LETTER_LABEL.pattern}", 63, "use letters and digits, and start with a letter")
 FILLED_ITEMS = each(FILLED)
 
 

@@ -74,7 +74,9 @@ def _ports_differ(ports: Node) -> Iterator[Finding]:
             identity = key, port_key(port, key)
             if port[key] and identity in first:
                 also = [("the first is", first[identity])]
-                yield DUPLICATE_ITEM.error(port[key], f"two ports have the `{key}` {identity[1]}", also=also)
+                yield DUPLICATE_ITEM.error(
+                    port[key], f"two ports have the `{key}` {identity[1]}", help="change or remove one", also=also
+                )
             first.setdefault(identity, port)
 
 

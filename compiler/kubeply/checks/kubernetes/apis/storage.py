@@ -103,7 +103,7 @@ def _parameters(parameters: Node, key: str) -> Iterator[Finding]:
     if "" in parameters.fields:
         yield INVALID_NAME.error(parameters[""], "this parameter has no name", help="name or remove it")
     if len(parameters.fields) > 512:
-        yield INVALID_VALUE.error(parameters, f"there are {len(parameters.fields)} parameters, and may be 512")
+        yield INVALID_VALUE.error(parameters, f"there are {len(parameters.fields)} parameters, and the limit is 512")
 
 
 def _not_recycled(policy: Node, key: str) -> Iterable[Finding]:

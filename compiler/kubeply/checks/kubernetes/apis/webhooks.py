@@ -26,7 +26,7 @@ _PATH = Form(
 
 def _has_known_version(versions: Node, key: str) -> Iterator[Finding]:
     if versions.items and not any(version.text in ("v1", "v1beta1") for version in versions):
-        yield INVALID_VALUE.error(versions, f"`{key}` has no version that the API server speaks", help="add `v1`")
+        yield INVALID_VALUE.error(versions, f"`{key}` has no version that the API server supports", help="add `v1`")
 
 
 SERVICE = mapping(name=FILLED, namespace=FILLED, port=PORT_NUMBER, path=_PATH)

@@ -24,7 +24,7 @@ def cluster_name_faults(names: Sequence[str], destination: Destination) -> Itera
         if not NAME.fullmatch(name):
             yield codes.INVALID_VALUE.error(COMMAND_LINE, f"`{name}` cannot be a Cluster's name", help=NAME_HELP)
         elif (existing := destination.documents.clusters.get(name)) and name not in destination.project_index.clusters:
-            help = "run `kubeply check`, and mend what it reports"
+            help = "run `kubeply check`, and correct what it reports"
             yield codes.INVALID_VALUE.error(existing.origin, f"the Cluster `{name}` cannot be read", help=help)
 
 

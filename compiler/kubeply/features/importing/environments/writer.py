@@ -65,7 +65,10 @@ class EnvironmentWriter:
 
     def _try_forms(self, families: Sequence[Family]) -> None:
         for each in families:
-            each.obstacle = self.kinds.why_untyped(each.workload) or "the environments differ in these long objects"
+            each.obstacle = (
+                self.kinds.why_untyped(each.workload)
+                or "the objects differ between environments, and are too long for `objects`"
+            )
         for write in WRITINGS:
             forms = {each: write(each, self.kinds) for each in families if not each.form}
             for each, verdict in self._verdicts(forms).items():

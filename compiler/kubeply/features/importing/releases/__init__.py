@@ -29,7 +29,7 @@ def take_releases(manifests: Sequence[Node], root: str, findings: list[Finding])
                 case "helm.toolkit.fluxcd.io", "HelmRelease":
                     release = flux_release(manifest, objects, faults)
         except Unconvertible as why:
-            message = f"`{label(manifest)}` stays a plain object, and becomes no `chart`, since {why.reason}"
+            message = f"`{label(manifest)}` stays a plain object, and does not become a `chart`, since {why.reason}"
             faults = [IMPORT_DIFFERS.warning(why.place or manifest, message, help=why.help)]
         findings += faults
         if release is None:

@@ -28,7 +28,7 @@ def application_release(application: Node, root: str, findings: list[Finding]) -
     if not any("chart" in each or "helm" in each for each in giving):
         return None
     if len(giving) > 1:
-        raise Unconvertible(spec["sources"], "several of its sources give objects", "split it, and import each part")
+        raise Unconvertible(spec["sources"], "several of its sources have manifests", "split it, and import each part")
     source, helm = giving[0], giving[0]["helm"]
     if helm["fileParameters"]:
         raise Unconvertible(
@@ -97,7 +97,11 @@ def _values(helm: Node, findings: list[Finding]) -> Data:
     values: Data = helm["valuesObject"].plain() if helm["valuesObject"].fields else values_in(helm["values"])
     if helm["valuesObject"].fields and helm["values"]:
         findings.append(
-            NOT_IMPORTED.warning(helm["values"], "Argo CD ignores `values` where there is a `valuesObject`")
+            NOT_IMPORTED.warning(
+                helm["values"],
+                "Argo CD ignores `values` where there is a `valuesObject`",
+                help="if they are meant to apply, add them to `chart.values`",
+            )
         )
     for parameter in helm["parameters"]:
         name, value = parameter["name"], parameter["value"]

@@ -34,7 +34,7 @@ class Unconvertible(Exception):
 
 def published(repository: Node, url: str, name: str, version: Node) -> Data:
     if not _EXACT.fullmatch(version.text):
-        reason = f"`{version.text}` is no exact version" if version.text else "it names no version"
+        reason = f"`{version.text}` is not an exact version" if version.text else "it names no version"
         raise Unconvertible(version, reason, "write the version that runs, and import it again")
     if not (url and name):
         raise Unconvertible(repository, "it names no repository and chart")
@@ -50,7 +50,7 @@ def values_in(text: Node) -> Data:
     except CompileError:
         documents = [text]
     if any(type(each) is not Map for each in documents):
-        raise Unconvertible(text, "these values are no YAML mapping")
+        raise Unconvertible(text, "these values are not a YAML mapping")
     values: Data = {}
     for each in documents:
         values = merged(values, each.plain())
@@ -69,7 +69,7 @@ def with_setting(values: Data, name: Node, text: str, is_text: bool = False) -> 
         re.sub(r"\\(.)", r"\1", key) if key else int(index) for key, index in _STEP.findall(name.text)
     ]
     if not path or isinstance(path[0], int) or _STEP.sub("", name.text).strip("."):
-        raise Unconvertible(name, f"`{name.text}` is no name of a value")
+        raise Unconvertible(name, f"`{name.text}` is not the name of a value")
     items = re.split(r"(?<!\\),", text[1:-1]) if text[:1] + text[-1:] == "{}" else None
     read = [_typed(re.sub(r"\\(.)", r"\1", each), is_text) for each in items or [text]]
     return dict(_placed(values, path, read if items else read[0]))

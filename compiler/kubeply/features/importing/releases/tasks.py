@@ -59,7 +59,7 @@ def release_clash(release: Release, destination: Destination, among: Sequence[st
         if is_same and is_there and namespace in (release.namespace, "") and (among is None or name in among):
             yield codes.DUPLICATE_NAME.error(
                 release.manifest["metadata"],
-                f"the task `{name}` already gives the release `{release.name}`",
+                f"the task `{name}` already deploys the release `{release.name}`",
                 also=[("that task is", task.origin)],
                 help="leave this object out of the input, or remove that task first",
             )
@@ -73,4 +73,4 @@ def release_remarks(releases: Sequence[Release]) -> Iterator[str]:
         ("HelmRelease", "suspend it before you delete it"),
     ):
         if names := dict.fromkeys(task_name(each) for each in releases if each.manifest["kind"].text == kind):
-            yield f"the old {kind} of {listing(names, 4)} takes its objects with it, so {how}"
+            yield f"deleting the old {kind} of {listing(names, 4)} deletes its objects, so {how}"

@@ -116,7 +116,7 @@ def _outcomes(compiler: Compiler, tasks: Sequence[str] | None, cluster: str | No
                 compiler.judge(compiler.pipeline.compile(task, each).diagnostics, strict=False)
             outcomes += [outcome] if outcome and outcome.objects else []
     if not outcomes:
-        message, help = "there is nothing to look for: no synced task yields objects", "name a manual task"
+        message, help = "there is nothing to look for: only manual tasks, if any, have objects", "name a manual task"
         raise CompileError(codes.MISSING_FIELD.error(COMMAND_LINE, message, help=help))
     return outcomes
 

@@ -24,9 +24,10 @@ POD_DIFFERS = Code(
 )
 NOT_RUNNING = Code(
     "not-running",
-    trigger="In `status`, a pod is Pending, cannot start, was killed or could not be created, or a workload is held.",
+    trigger="In `status`, a pod is Pending, cannot start, was killed or could not be created, "
+    "or a queue or a scheduling gate holds a workload back.",
     effect="The workload is down, or short of pods.",
-    fix="Change the value that is named, or what the cluster's own words speak of.",
+    fix="Change the value that is named, or what the cluster's own message points to.",
     allowable=False,
 )
 NO_PODS = Code(

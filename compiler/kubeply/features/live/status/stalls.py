@@ -34,7 +34,9 @@ def _spoken(what: str, said: str, pods: Sequence[Pod | None], fallback: Node = A
     named = [pod for pod in pods if pod and pod.role and re.search(rf"\b{re.escape(pod.group or pod.role)}\b", said)]
     nodes = [*(node for pod in named or pods for node in spoken_of(said, pod)), *filter(None, [fallback])]
     at, *others = dict.fromkeys(nodes or [ABSENT])
-    return Fault(NOT_RUNNING, what, at, said, help, tuple(("it may also be the value", each) for each in others[:3]))
+    return Fault(
+        NOT_RUNNING, what, at, said, help, tuple(("the cause may also be the value", each) for each in others[:3])
+    )
 
 
 def pod_faults(live: Node, pod: Pod | None, written: Callable[[str], Node], events: Sequence[Node]) -> list[Fault]:
@@ -53,7 +55,14 @@ def pod_faults(live: Node, pod: Pod | None, written: Callable[[str], Node], even
     if phase in ("Pending", ""):
         return [_of_pending(live, pod, events)]
     if phase in ("Failed", "Unknown"):
-        return [Fault(NOT_RUNNING, "have failed" if phase == "Failed" else "are out of reach", ABSENT, _words(status))]
+        return [
+            Fault(
+                NOT_RUNNING,
+                "have failed" if phase == "Failed" else "are on a node that cannot be reached",
+                ABSENT,
+                _words(status),
+            )
+        ]
     return []
 
 
@@ -167,7 +176,7 @@ def queue_faults(manifest: Manifest, tree: Sequence[Node], pods: Sequence[Pod]) 
         holds = [each for each in status["conditions"] if (each["type"].text, each["status"].text) in _HOLDS]
         holds += (each for each in status["admissionChecks"] if each["state"].text != "Ready")
         if said := next(filter(None, map(_words, holds)), ""):
-            fault = _spoken("is held by its queue", said, pods)
+            fault = _spoken("is waiting in its queue", said, pods)
             also = (("the queue is named", queue),) if fault.at and queue else ()
             yield fault._replace(at=fault.at or queue, also=(*also, *fault.also))
 
@@ -188,7 +197,9 @@ def operator_faults(
         if said:
             keys = {"DeadlineExceeded": "activeDeadlineSeconds", "BackoffLimitExceeded": "backoffLimit"}
             limit = next((spec[key] or spec["runPolicy"][key] for word, key in keys.items() if word in said), ABSENT)
-            yield _of_object("has failed, or is held" if not conditions else "has failed", said, manifest, pods, limit)
+            yield _of_object(
+                "has failed, or is blocked" if not conditions else "has failed", said, manifest, pods, limit
+            )
     for condition in live["status"]["conditions"] if not is_stopped else ():
         is_grave = condition["reason"].text == "ProgressDeadlineExceeded" or condition["type"].text == "Ready"
         is_telling = is_short and "." in manifest.kind.group and bool(condition["message"])
@@ -207,7 +218,9 @@ def operator_faults(
     if is_suspended(live) and (is_queued(live) or not is_suspended(manifest.node)):
         said = _words(live["status"]["conditions"].named("Suspended", "type"))
         what = (
-            "is suspended until its queue admits it" if is_queued(live) else "is suspended, though it is not written so"
+            "is suspended until its queue admits it"
+            if is_queued(live)
+            else "is suspended, though its manifest does not say so"
         )
         labels = manifest.metadata["labels"].fields
         yield Fault(

@@ -12,7 +12,7 @@ from kubeply.operators.argocd.syncing import PREFIX, listed
 ARGOCD_ANNOTATION = Code(
     "argocd-annotation",
     trigger="A hook, delete policy, wave or sync option is one that Argo CD does not know, or has no effect there.",
-    effect="Argo CD passes over it without a word, so the object is synced at another time, or not at all.",
+    effect="Argo CD silently ignores it, so the object is synced at another time, or not at all.",
     fix="Correct the spelling. Letter case matters.",
     versions="Argo CD, all",
 )
@@ -42,7 +42,7 @@ def annotation_faults(own: dict[str, Node], is_hook: bool) -> Iterator[Finding]:
             message = f"Argo CD reads `{key}` only on a hook"
             yield ARGOCD_ANNOTATION.warning(node, message, help=f"add `{PREFIX}hook`, or remove this")
         elif key == "sync-wave" and node.text and not re.fullmatch("[-+]?[0-9]+", node.text):
-            message = "Argo CD takes a `sync-wave` that is no whole number for 0"
+            message = "Argo CD treats a `sync-wave` that is not a whole number as 0"
             yield ARGOCD_ANNOTATION.error(node, message, help='write one such as `"1"`')
         elif key == "sync-options":
             yield from misspelt_options(node, key)

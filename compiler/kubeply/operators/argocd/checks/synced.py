@@ -31,7 +31,7 @@ ARGOCD_TTL = Code(
 )
 ARGOCD_GENERATE_NAME = Code(
     "argocd-generate-name",
-    trigger="A synced object that is no hook has `generateName` and no `name`.",
+    trigger="A synced object that is not a hook has `generateName` and no `name`.",
     effect="Argo CD can neither apply nor compare it, and the sync fails.",
     fix="Give it a `name`, or mark the Task `manual: true`.",
     versions="Argo CD, all",
@@ -46,7 +46,7 @@ ARGOCD_REPLACE = Code(
 ARGOCD_SKIP_MARKER = Code(
     "argocd-skip-marker",
     trigger="A value holds the text with which a file tells Argo CD to skip it.",
-    effect="Argo CD searches the file's bytes, skips all its objects without a word, and prunes them.",
+    effect="Argo CD searches the file's bytes, silently skips all its objects, and prunes them.",
     fix="Reword the value, or break the marker up.",
     versions="Argo CD 3.1 and later",
 )

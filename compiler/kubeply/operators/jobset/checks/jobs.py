@@ -21,7 +21,7 @@ JOBSET_COMPLETIONS = Code(
     "jobset-completions",
     trigger="A JobSet's indexed Job has `parallelism` without `completions`, or (a warning) above it.",
     effect="The JobSet is accepted. Without `completions` no Job appears; with too few, fewer pods run.",
-    fix="Set `completions` to the same number. Typed tasks do so by themselves.",
+    fix="Set `completions` to the same number. A Task with a `type` does so automatically.",
     versions="JobSet, all",
 )
 JOBSET_IGNORED = Code(
@@ -41,7 +41,7 @@ JOBSET_NAME = Code(
 
 _ROLE_NAME = Form(JOBSET_NAME, DNS_LABEL.pattern, DNS_LABEL.most, DNS_LABEL.help)
 _SERVICE_NAME = Form(
-    JOBSET_NAME, "[a-z]([-a-z0-9]*[a-z0-9])?", 63, "use lower-case letters, digits and `-`, from a letter"
+    JOBSET_NAME, "[a-z]([-a-z0-9]*[a-z0-9])?", 63, "use lower-case letters, digits and `-`, and start with a letter"
 )
 
 
@@ -73,7 +73,7 @@ def _completions(pod: Pod, spec: Node) -> Iterator[Finding]:
         note = "a JobSet's Jobs are indexed unless they say otherwise, and an indexed Job needs `completions`"
         yield JOBSET_COMPLETIONS.error(parallelism, message, note=note, help=help, role=pod.role)
     elif completions.integer is not None and 0 <= completions.integer < parallelism.integer:
-        message = f"`completions` holds each Job of `{pod.role}` to {completions.integer} of these pods"
+        message = f"`completions` limits each Job of `{pod.role}` to {completions.integer} of these pods"
         also = [("`completions` is", completions)]
         yield JOBSET_COMPLETIONS.warning(parallelism, message, help=help, also=also, role=pod.role)
 
@@ -102,7 +102,9 @@ def names_fit(job_set: Manifest) -> Iterator[Finding]:
         suffixes.append(suffix)
     longest = max(suffixes, key=len, default="")
     what = "pods" if longest.endswith("-xxxxx") else "Jobs"
-    yield from name_faults(job_set, 63 - len(longest), f"its {what} are named up to `NAME{longest}`, which may have 63")
+    yield from name_faults(
+        job_set, 63 - len(longest), f"the longest name of its {what} is `NAME{longest}`, and the limit is 63"
+    )
     if subdomain := job_set.spec["network"]["subdomain"]:
         yield from _SERVICE_NAME(subdomain, "subdomain")
 

@@ -46,7 +46,10 @@ JOBSET_CLAIM = Code(
 )
 
 _RULE_NAME = Form(
-    INVALID_NAME, "[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?", 128, "use letters, digits and `_`, from a letter; no `-`"
+    INVALID_NAME,
+    "[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?",
+    128,
+    "use letters, digits and `_` (no `-`), and start with a letter",
 )
 _MANAGER = Form(codes.INVALID_VALUE, f"{SUBDOMAIN_PATTERN}/.+", 63, "write one like `example.com/controller`")
 _REASON = one_of(
@@ -77,7 +80,7 @@ def jobs_can_start(job_set: Manifest) -> Iterator[Finding]:
         yield from unique(waits, "name", "dependencies")
         for name in (other["name"] for other in waits if other["name"].text in later):
             what = "itself" if name.text == pod.role else f"{describe(name)}, which comes after it"
-            help = "a replicated job may wait only for those before it: list that one first, or break the ring"
+            help = "a replicated job may wait only for those before it: list that one first, or break the cycle"
             yield JOBSET_ROLE.error(name, f"`{pod.role}` cannot depend on {what}", help=help)
         if waits and order.text == "InOrder":
             message = "`dependsOn` cannot be used with `startupPolicyOrder: InOrder`"

@@ -35,7 +35,7 @@ KSERVE_REFUSED = Code(
 )
 KSERVE_IGNORED = Code(
     "kserve-ignored",
-    trigger="An InferenceService has a setting that KServe passes over or rewrites.",
+    trigger="An InferenceService has a setting that KServe ignores or rewrites.",
     effect="The service does not do what it says. Under Argo CD, what is rewritten never comes into sync.",
     fix="Make the change that the message gives.",
     versions="KServe, all",
@@ -52,7 +52,7 @@ def name_fits(service: Manifest) -> Iterator[Finding]:
     elif len(host := f"{service.name.text}{suffix}-{service.metadata['namespace'].text}".rstrip("-")) > 63:
         yield WORKLOAD_NAME.warning(
             service.name,
-            f"the host name `{host}` has {len(host)} characters, and at most 63 will do",
+            f"the host name `{host}` has {len(host)} characters, and the limit is 63",
             note="KServe makes it so unless its `domainTemplate` was changed, and the service is then never ready",
             help="shorten the name; in a Task, `workloadName` sets it",
         )
@@ -105,7 +105,7 @@ def _one_implementation(role: Role, holder: Node, known: Set[str]) -> Iterator[F
 def _storage_uris(holder: Node) -> Iterator[Finding]:
     uris = holder["storageUris"]
     if uris and (single := storage_uri(holder)).is_set:
-        message = "`storageUris` cannot stand beside a `storageUri`"
+        message = "`storageUris` cannot be used with a `storageUri`"
         yield KSERVE_REFUSED.error(uris, message, help="move that one into this list", also=[("it is", single)])
     folders = []
     for each in uris:

@@ -25,7 +25,7 @@ KSERVE_CONTAINER = Code(
 )
 KSERVE_TEMPLATE = Code(
     "kserve-template",
-    trigger="A `model` has `{{` in its `args`, `env` or other text, and that is no Go template of its metadata.",
+    trigger="A `model` has `{{` in its `args`, `env` or other text, and that is not a Go template of its metadata.",
     effect="The service is accepted, and fails with `InvalidSpec`.",
     fix="Mount the text as a file, and pass its path.",
     versions="KServe, all",
@@ -132,9 +132,9 @@ def _template_fault(text: str) -> tuple[str, str] | None:
         if '"' in re.sub("`[^`]*`", "", action[1]):
             return "double quotes cannot stand between `{{` and `}}`", "use backquotes"
         if word[:1].isalpha() and not dot and word not in _BUILT_IN:
-            return f"`{word}` is no function", ""
+            return f"`{word}` is not a function", ""
         if dot and word[:1].isalpha() and not (has_scopes or word in _METADATA or word.startswith(_MORE_METADATA)):
-            return f"`.{word}` is no field of the service's metadata", did_you_mean(word, _METADATA)
+            return f"`.{word}` is not a field of the service's metadata", did_you_mean(word, _METADATA)
         start = text.find("{{", action.end())
     return None
 

@@ -81,7 +81,7 @@ def _bounds(holder: Node) -> Iterator[Finding]:
 
 def _standard(holder: Node, scaler: str) -> Iterator[Finding]:
     if scaler in ("", "hpa") and holder["minReplicas"].integer == 0:
-        message = "an HPA cannot scale to zero, so KServe takes this `minReplicas` for 1"
+        message = "an HPA cannot scale to zero, so KServe treats this `minReplicas` as 1"
         help = f"write 1; or set the annotation `{AUTOSCALER}: keda`"
         yield KSERVE_IGNORED.warning(holder["minReplicas"], message, help=help)
     if "canaryTrafficPercent" in holder:
@@ -119,7 +119,7 @@ def _by_hpa(holder: Node) -> Iterator[Finding]:
 
 def _percentage(target: Node) -> Iterator[Finding]:
     if target.integer is not None and not 1 <= target.integer <= 100:
-        yield KSERVE_REFUSED.error(target, "this target is a percentage, from 1 to 100")
+        yield KSERVE_REFUSED.error(target, "this target must be a percentage, from 1 to 100")
 
 
 def _for_keda(metric: Node) -> Iterator[Finding]:

@@ -43,7 +43,7 @@ KSERVE_RUNTIME = Code(
 )
 KSERVE_STORAGE = Code(
     "kserve-storage",
-    trigger="A `storageUri` has a scheme that neither KServe nor a ClusterStorageContainer in sight can fetch.",
+    trigger="A `storageUri` has a scheme that neither KServe nor any known ClusterStorageContainer can fetch.",
     effect="The service is accepted and is never ready.",
     fix="Use a scheme that the message lists, or `allow` this code if the cluster has a container for it.",
     versions="KServe, all",
@@ -169,7 +169,8 @@ def _no_runtime(predictor: Node, runtimes: list[Node], is_complete: bool) -> Ite
         help = did_you_mean(wanted, seen, or_list="the formats are")
         if wanted in seen:
             help = (
-                "name one in `runtime`: none that lists it offers itself for this version, protocol and number of nodes"
+                "name one in `runtime`: none that lists it has `autoSelect` for this version, "
+                "protocol and number of nodes"
             )
         yield KSERVE_RUNTIME.error(at, f"the cluster has no runtime for the format `{wanted}`", help=help)
     elif wanted not in {*seen, *STOCK_FORMATS} and (guess := nearest(wanted, {*seen, *STOCK_FORMATS})):
@@ -188,7 +189,7 @@ def _unsuited(predictor: Node, runtime: Node) -> Iterator[Finding]:
         formats = {each["name"].text for each in spec["supportedModelFormats"]} - {format_of(predictor)}
         at, help = model["modelFormat"]["name"] or at, did_you_mean(format_of(predictor), formats, or_list="it serves")
     elif protocol_of(predictor) and not speaks(runtime, protocol_of(predictor)):
-        lack, at = f"does not speak the protocol `{protocol_of(predictor)}`", model["protocolVersion"] or at
+        lack, at = f"does not support the protocol `{protocol_of(predictor)}`", model["protocolVersion"] or at
     elif "workerSpec" in predictor and "workerSpec" not in spec:
         lack = "has no `workerSpec`, so it cannot span several nodes"
     else:

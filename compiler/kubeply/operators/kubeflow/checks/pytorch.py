@@ -14,13 +14,13 @@ from kubeply.operators.kubeflow.checks.model import Job, job_check
 PYTORCH_RENDEZVOUS = Code(
     "pytorch-rendezvous",
     trigger="A PyTorchJob has several workers, and neither a master nor an `elasticPolicy`.",
-    effect="The workers get no address to meet at and no ranks, so they hang, crash or each train alone.",
+    effect="The workers get no rendezvous address and no ranks, so they hang, crash or each train alone.",
     fix="Add a master, or an `elasticPolicy`.",
     versions="training-operator, all",
 )
 PYTORCH_ELASTIC = Code(
     "pytorch-elastic",
-    trigger="An `elasticPolicy` has no workers, has bounds that their count lies outside, or stands beside a master.",
+    trigger="An `elasticPolicy` has no workers, has bounds that their count lies outside, or is used with a master.",
     effect="The rendezvous waits for nodes that never come, or shuts some out.",
     fix="Use workers alone, and keep `minReplicas` <= `replicas` <= `maxReplicas`.",
     versions="training-operator, all",
@@ -73,7 +73,9 @@ def _elastic(job: Job, policy: Node) -> Iterator[Finding]:
             yield PYTORCH_ELASTIC.error(
                 least if job.total < low else most,
                 f"`elasticPolicy` takes {low} to {high} nodes, but the workers' `replicas` is {workers.size}",
-                note="a lone `minReplicas` or `maxReplicas` stands for both" if least is most else "",
+                note="if only one of `minReplicas` and `maxReplicas` is set, it is used for both"
+                if least is most
+                else "",
                 help="keep `minReplicas` <= `replicas` <= `maxReplicas`",
                 also=[("the count is", count)],
             )
@@ -109,5 +111,5 @@ def processes(job: Job) -> Iterator[Finding]:
                 also=[("the command is", replica.main["command"])],
             )
         elif 0 < (gpus := gpu_count(replica.main["resources"])) < count:
-            message = f"`nprocPerNode` starts {count} processes in a pod whose GPUs number {gpus}"
+            message = f"`nprocPerNode` starts {count} processes in a pod whose GPU count is {gpus}"
             yield PYTORCH_PROCESSES.warning(stated, message, help="write `gpu`, for one process on each")

@@ -13,21 +13,22 @@ from kubeply.operators.kubeflow.checks.model import Job, Replica, job_check, rol
 KUBEFLOW_ROLE = Code(
     "kubeflow-role",
     trigger="A Kubeflow job has a role that its kind lacks, lacks one that it needs, or has two masters.",
-    effect="The job is refused, or gets no pods, or never ends. A TFJob runs a misspelt role without a word.",
-    fix="Use the kind's own roles, spelt as the message gives them, with one master, chief or launcher.",
+    effect="The job is refused, or gets no pods, or never ends. A TFJob silently runs a misspelt role.",
+    fix="Use the kind's own roles, exactly as the message writes them, with one master, chief or launcher.",
     versions="training-operator and mpi-operator, all",
 )
 KUBEFLOW_CONTAINER = Code(
     "kubeflow-container",
     trigger="A role has no container of the kind's own name: `pytorch`, `tensorflow`, `xgboost`, `paddle` or `jax`.",
     effect="The job is refused or, up to training-operator 1.7, accepted and given no pods.",
-    fix="Give the training container that name. Typed tasks do so by themselves.",
+    fix="Give the training container that name. A Task with a `type` does so automatically.",
     versions="training-operator, all",
 )
 KUBEFLOW_PORT = Code(
     "kubeflow-port",
     trigger="The training container has a port with no name.",
-    effect="Each pod's Service gets it beside the operator's own port. Kubernetes refuses that, so pods cannot meet.",
+    effect="Each pod's Service gets it beside the operator's own port. Kubernetes refuses that, "
+    "so the pods cannot connect.",
     fix="Give the port a `name`.",
     versions="training-operator, all kinds but MPIJob",
 )

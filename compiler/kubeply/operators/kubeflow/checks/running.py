@@ -181,6 +181,7 @@ def gang_scheduling(job: Job) -> Iterator[Finding]:
         is_foreign = scheduler.text != "volcano" if policy["queue"] else scheduler.text != schedulers[0].text
         if is_foreign:
             message = (
-                f"the operator keeps the `schedulerName` {describe(scheduler)}, which takes this pod from the gang"
+                f"the operator keeps the `schedulerName` {describe(scheduler)}, "
+                "so this pod is scheduled outside the gang"
             )
             yield KUBEFLOW_GANG_SCHEDULING.warning(scheduler, message, help="remove it", also=[("the gang is", policy)])

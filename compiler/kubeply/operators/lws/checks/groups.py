@@ -37,7 +37,7 @@ _HASH = 10
 def name_fits(lws: Manifest) -> Iterator[Finding]:
     groups = count_of(lws.spec["replicas"], 1)
     suffix = f"-{max(groups + rollout_limits(lws, groups)[1] - 1, 0)}" if group_size(lws) > 1 else ""
-    why = f"its pods get the label `NAME{suffix}-HASH`, which may have 63 characters with a hash of {_HASH}"
+    why = f"its pods get the label `NAME{suffix}-HASH`, whose limit is 63 characters, of which the hash takes {_HASH}"
     return name_faults(lws, 63 - len(suffix) - 1 - _HASH, why)
 
 
@@ -76,7 +76,7 @@ def rollout_can_move(lws: Manifest) -> Iterator[Finding]:
     ]
     for key in ("maxUnavailable", "maxSurge"):
         if type(limits[key].value) is str and not re.fullmatch("0*([0-9]{1,2}|100)%", limits[key].text):
-            message = f"`{key}` is a number or a percentage up to 100, not {describe(limits[key])}"
+            message = f"`{key}` must be a number or a percentage up to 100, not {describe(limits[key])}"
             faults.append(LWS_ROLLOUT.error(limits[key], message, help="write one like `1` or `25%`"))
     yield from faults
     if groups and not faults and rollout_limits(lws, groups) == (0, 0):

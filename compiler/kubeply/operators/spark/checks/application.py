@@ -30,7 +30,7 @@ SPARK_REFUSED = Code(
 )
 SPARK_IGNORED = Code(
     "spark-ignored",
-    trigger="A Spark application has a volume, mount, `gpu` or other setting that the operator passes over.",
+    trigger="A Spark application has a volume, mount, `gpu` or other setting that the operator ignores.",
     effect="The application runs without it, and nothing says so.",
     fix="Complete the setting as the message says, or remove it.",
     versions="spark-operator, all",
@@ -77,7 +77,7 @@ def name_fits(manifest: Manifest) -> Iterator[Finding]:
         yield from faults
     elif application_of(manifest.node) is not manifest.spec:
         # The operator can be set to write as few as 8 digits.
-        why = "each run is named after it with a timestamp, of 19 digits by default, and may have 63 characters"
+        why = "each run's name adds a timestamp to it, of 19 digits by default, and the limit is 63 characters"
         for fault in name_faults(manifest, 43, why):
             yield fault if len(manifest.name.text) > 54 else fault._replace(severity="warning")
 
@@ -98,7 +98,10 @@ def webhook_accepts_it(manifest: Manifest) -> Iterator[Finding]:
         if "template" in holder and version and version < (3, 0):
             message = "a pod `template` needs Spark 3.0 or later"
             yield SPARK_REFUSED.error(
-                holder["template"], message, also=[("`sparkVersion` is", application["sparkVersion"])]
+                holder["template"],
+                message,
+                help="raise `sparkVersion`, or remove the template",
+                also=[("`sparkVersion` is", application["sparkVersion"])],
             )
         yield from _reserved_labels(manifest, role, version or ())
     yield from SUBDOMAIN(application["driver"]["podName"], "podName")

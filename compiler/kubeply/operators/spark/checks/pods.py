@@ -58,7 +58,7 @@ def _passed_over(pod: Pod, application: Node) -> Iterator[Finding]:
     gpu, scheduler = pod.holder["gpu"], pod.holder["schedulerName"]
     if "name" in gpu and gpu["quantity"].integer is not None and not is_heeded(gpu):
         at = gpu["quantity"] if gpu["name"] else gpu["name"]
-        message = "the operator passes over a `gpu` that has no `name` or no positive `quantity`"
+        message = "the operator ignores a `gpu` that has no `name` or no positive `quantity`"
         yield SPARK_IGNORED.warning(at, message, help="complete it, or remove `gpu`")
     if scheduler and (batch := application["batchScheduler"]) and batch.text != scheduler.text:
         message = f"`batchScheduler` overrides this, so the pods go to {describe(batch)}"

@@ -21,7 +21,7 @@ TRAINJOB_NO_TRAINER = Code(
     "trainjob-no-trainer",
     trigger="A TrainJob on a torch, JAX or XGBoost runtime has no `spec.trainer`.",
     effect="Trainer then sets none of the variables, such as `PET_*`, by which the nodes find each other.",
-    fix="Add `trainer`, if only `{}`. Typed tasks have one.",
+    fix="Add `trainer`, if only `{}`. A Task with a `type` has one.",
     versions="Trainer 2.0 to 2.3",
 )
 TRAINJOB_ENV = Code(

@@ -94,7 +94,7 @@ def _of_other_kind(job: Manifest, kind: str, world: World) -> Iterator[Finding]:
     twin = world.get(f"{GROUP}/{other}", name.text, job.namespace if other == "TrainingRuntime" else None)
     is_reported = world.is_complete(f"{GROUP}/{kind}", job.namespace if kind == "TrainingRuntime" else None)
     if twin and not is_reported and world.is_whole():
-        message = f"`runtimeRef` names a {kind}, but the `{name.text}` in sight is a {other}"
+        message = f"`runtimeRef` names a {kind}, but `{name.text}` is a {other}"
         yield MISSING_OBJECT.warning(name, message, help=f"add `kind: {other}`", also=[("it is", twin["kind"])])
 
 

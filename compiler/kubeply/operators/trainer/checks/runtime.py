@@ -101,7 +101,12 @@ def names_are_trainers(runtime: Manifest) -> Iterator[Finding]:
         for name in target["containerNames"]:
             if name.text and name.text not in (each["name"].text for each in held):
                 message = f"the runtime has no job `{target['jobName'].text}` with a container `{name.text}`"
-                yield TRAINING_RUNTIME.error(name, message, note="Trainer refuses every TrainJob that uses it")
+                yield TRAINING_RUNTIME.error(
+                    name,
+                    message,
+                    help="add it to the runtime, or correct the name",
+                    note="Trainer refuses every TrainJob that uses it",
+                )
 
 
 def has_several_nodes(runtime: Node) -> bool:
@@ -113,7 +118,7 @@ def address_faults(runtime: Node) -> Iterator[Finding]:
     stated, jobs = runtime["spec"]["mlPolicy"], jobs_of(runtime)
     if stated.fields.keys().isdisjoint(("torch", "jax", "xgboost")):
         return
-    start = "several nodes are told to meet at `NAME-node-0-0.NAME`, but the runtime"
+    start = "several nodes are told to connect to `NAME-node-0-0.NAME`, but the runtime"
     for job in jobs if not jobs.named(NODE) else ():
         if step_of(job).text == "trainer" and job["name"].text:
             message = f"{start} calls their job `{job['name'].text}`"

@@ -54,22 +54,22 @@ def policies_hold(job: Manifest) -> Iterator[Finding]:
             causes = {cause.text: cause for cause in (*events_of(policy), policy["exitCode"]) if cause.text}
             for text, cause in causes.items():
                 if (first := seen.setdefault(text, cause)) is not cause:
-                    message = f"two policies answer {describe(cause)}"
+                    message = f"two policies handle {describe(cause)}"
                     yield VOLCANO_POLICY.error(cause, message, help="keep one", also=[("the first is", first)])
         if "*" in seen and any(text != "*" and cause.integer is None for text, cause in seen.items()):
-            yield VOLCANO_POLICY.error(seen["*"], "`*` cannot stand beside other events", help="name the events")
+            yield VOLCANO_POLICY.error(seen["*"], "`*` cannot be used with other events", help="name the events")
 
 
 def _policy(policy: Node) -> Iterator[Finding]:
     events, code, action = events_of(policy), policy["exitCode"], policy["action"]
     if bool(events) == code.is_set:
-        message = "a policy answers either events or an `exitCode`"
+        message = "a policy handles either events or an `exitCode`"
         yield VOLCANO_POLICY.error(code if events else policy, message, help="give it exactly one of the two")
     elif code.integer == 0:
-        yield VOLCANO_POLICY.error(code, "the exit code 0 is no failure", help="use `event: TaskCompleted`")
+        yield VOLCANO_POLICY.error(code, "the exit code 0 is not a failure", help="use `event: TaskCompleted`")
     for event in events:
         if event.text in _INTERNAL_EVENTS:
-            yield VOLCANO_POLICY.error(event, f"no policy may answer {describe(event)}", help="use another event")
+            yield VOLCANO_POLICY.error(event, f"no policy may handle {describe(event)}", help="use another event")
     if events and action.text not in _ACTIONS:
         message = f"Volcano has no action {describe(action)}" if action.text else "this policy has no `action`"
         help = did_you_mean(action.text, _ACTIONS, or_list="use one of")

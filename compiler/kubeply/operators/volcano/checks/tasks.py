@@ -26,9 +26,9 @@ VOLCANO_COUNT = Code(
 )
 VOLCANO_ORDER = Code(
     "volcano-order",
-    trigger="A task's `dependsOn` names no task, or tasks depend on each other in a ring.",
+    trigger="A task's `dependsOn` names no task, or tasks depend on each other in a cycle.",
     effect="The webhook would refuse the job.",
-    fix="Correct the name, or break the ring.",
+    fix="Correct the name, or break the cycle.",
     versions="Volcano, all",
 )
 VOLCANO_IGNORED = Code(
@@ -87,7 +87,7 @@ def names_fit(job: Manifest) -> Iterator[Finding]:
         is_host = has_service and not task.at("template", "spec", "hostname")
         suffixes.append(f"-{names[index]}-{max(replicas_of(task) - 1, index) if is_host else index}")
     longest = max(suffixes, key=len, default="")
-    why = f"its pods are named up to `NAME{longest}`, which may have 63"
+    why = f"the longest pod name is `NAME{longest}`, and the limit is 63"
     yield from name_faults(job, 63 - len(longest), why, any_form=not has_service)
 
 

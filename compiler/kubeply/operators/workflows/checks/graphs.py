@@ -39,7 +39,7 @@ def graph_faults(listed: Node, what: str, target: Node = ABSENT) -> Iterator[Fin
         ring = error.args[1][::-1]
         places = [dict(_waited_for(named[name]))[other] for name, other in pairwise(ring)]
         message = f"these {what}s wait for one another: {' -> '.join(ring)}"
-        also = [("also in the ring", place) for place in places[1:5]]
+        also = [("also in the cycle", place) for place in places[1:5]]
         yield DEPENDENCY.error(places[0], message, help="remove one of the dependencies", also=also)
     if what == "task":
         yield from _conditions(listed, named)
@@ -69,7 +69,7 @@ def _conditions(tasks: Node, named: Mapping[str, Node]) -> Iterator[Finding]:
                 help = did_you_mean(result, _RESULTS, or_list="choose from")
                 yield DEPENDENCY.error(at, f"`{result}` is not a result of a task", help=help)
             elif result in _OF_LOOPS and other in named and not any(named[other][key] for key in LOOPS):
-                message = f"`{result}` is for loops, and `{other}` is none"
+                message = f"`{result}` is for loops, and `{other}` is not one"
                 yield DEPENDENCY.error(at, message, help="use `Succeeded` or `Failed`")
 
 

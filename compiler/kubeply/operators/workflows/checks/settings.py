@@ -23,7 +23,11 @@ _RETRY_POLICIES = ("Always", "OnFailure", "OnError", "OnTransientError")
 def settings_are_valid(workflow: Manifest) -> Iterator[Finding]:
     spec, kind = spec_of(workflow.node), workflow.kind.name
     if workflow.name.text:
-        most, why = (52, "each run adds its time to it") if kind == "CronWorkflow" else (63, "Argo puts it in a label")
+        most, why = (
+            (52, "each run's name adds a timestamp to it")
+            if kind == "CronWorkflow"
+            else (63, "Argo puts it in a label")
+        )
         yield from name_faults(workflow, most, why, any_form=True)
     if spec["workflowTemplateRef"] and spec["templates"]:
         help = "move them to that template, or call it with `templateRef`"
