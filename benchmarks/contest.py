@@ -1,4 +1,4 @@
-"""Times commands from cold and in turns, and counts a time only if the output is right."""
+"""Times commands in turns, and counts a time only if the output is right."""
 
 import os
 import shutil
@@ -15,6 +15,7 @@ from fleet import WrongOutput
 KUBEPLY = [sys.executable, "-m", "kubeply"]
 BUILD = [*KUBEPLY, "build", "--strict"]
 STOPWATCH = [sys.executable, "-I", "-S", str(Path(__file__).with_name("stopwatch.py"))]
+CACHE = ".cache"
 OUTPACED = 2.5  # times the best peer
 
 
@@ -26,6 +27,7 @@ class Entrant(NamedTuple):
     is_peer: bool = False
     is_pinned: bool = False  # to one core
     runs_once: bool = False  # five runs would take longer than all the rest
+    before: Callable | None = None  # readies the folder for a warm run; with none, each run is from cold
 
 
 class Cost(NamedTuple):
@@ -105,7 +107,11 @@ def _pin():
 
 
 def run_once(entrant, verify):
-    shutil.rmtree(entrant.folder / "golden", ignore_errors=True)
+    if entrant.before:
+        entrant.before()
+    else:
+        for name in ("golden", CACHE):
+            shutil.rmtree(entrant.folder / name, ignore_errors=True)
     outputs = [entrant.folder / f"printed-{number}.txt" for number in range(len(entrant.commands))]
     costs = []
     try:
@@ -115,6 +121,7 @@ def run_once(entrant, verify):
                 cwd=entrant.folder,
                 capture_output=True,
                 text=True,
+                env=os.environ | {"KUBEPLY_CACHE_DIR": str(entrant.folder / CACHE), "KUBEPLY_NO_CACHE": ""},
                 preexec_fn=_pin if entrant.is_pinned else None,
             )
             if done.returncode:

@@ -78,7 +78,19 @@ def _misspelt_names(folder, count):
     return [Command(["build"], 1, "did you mean `team-", count)]
 
 
+def _steps(folder, count):
+    """Each waits for two before it, under a cap, so that the total must be worked out."""
+    operators, rules = {"argo-workflows": "4.1.2"}, [{"field": "total.cpu", "max": 1000}]
+    write_yaml(folder / "profiles/cluster.yaml", document("Cluster", "lab", operators=operators, rules=rules))
+    roles = {f"s{n}": {"container": {"resources": {"limits": {"cpu": 1 + n % 5}}}} for n in range(count)}
+    for number in range(5, count):
+        roles[f"s{number}"]["depends"] = f"s{number - 5} && s{number // 2}"
+    write_yaml(folder / "profiles/flow.yaml", document("Task", "flow", **JOB | {"type": "Workflow"}, roles=roles))
+    return [Command(["render"], 0, "template: s", count)]
+
+
 CASES = [
+    Case("`render` of a workflow of 200 steps, against 20", _steps, 20, 200, 12),
     Case("`lint` of 4,000 objects with a fault in each, against none", _faulty_objects, 0, 4000, 3),
     Case("`diff` and `check` of a text of 8,000 lines, against 800", _edited_text, 800, 8000, 5),
     Case("`render` beside 30 large CRDs that it does not use, against none", _unused_crds, 0, 30, 2),

@@ -31,7 +31,13 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version: "3.13" # these builds are optimised
+      # A pull request can write its own cache. Give `--no-cache` to a check that must not trust it.
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/kubeply
+          key: kubeply-${{ github.sha }}
+          restore-keys: kubeply-
       - name: Install kubeply
         run: python -m pip install "$KUBEPLY_SOURCE"
       - name: Describe the change

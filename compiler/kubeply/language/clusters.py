@@ -99,7 +99,7 @@ class Cluster:
         names: tuple[str, ...] = ()
         for reference in entries(self._crds):
             try:
-                own = tuple(files.named_by(reference, globs=True))
+                own = tuple(files.named_by(reference, globs=True, folders=True))
                 if not _definitions(files, own):
                     for name in own:
                         files.manifests(name)  # a fault in reading it says more

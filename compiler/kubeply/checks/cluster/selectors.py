@@ -33,6 +33,7 @@ _POLICY = "networking.k8s.io/NetworkPolicy"
 MOST_MATCHES = 50
 # Kubernetes' controllers add these to pods, and others that have a domain.
 _ADDED = ("controller-uid", "job-name", "pod-template-hash", "controller-revision-hash", "pod-template-generation")
+_NAME = "app.kubernetes.io/name"  # a typed workload's pods have it, and people select by `app`
 
 
 class Labelled(NamedTuple):
@@ -96,7 +97,8 @@ def selector_matches(manifest: Manifest, world: World) -> Iterator[Finding]:
                 return
     near = (Question(space, near=f"{key}={value}") for space in spaces for key, value in wanted.items())
     fewer = (_having(space, wanted, key) for space in spaces for key in wanted if len(wanted) > 1)
-    candidates = [(each, _differing(wanted, each.labels)) for each in _found(world, chain(near, fewer), of)]
+    renamed = (_having(space, {_NAME: wanted["app"]}) for space in spaces if wanted.keys() == {"app"})
+    candidates = [(each, _differing(wanted, each.labels)) for each in _found(world, chain(near, fewer, renamed), of)]
     if any(all(_may_be_added(key, each) for key in keys) for each, keys in candidates) or not world.is_whole():
         return
     for each, keys in candidates:
@@ -166,6 +168,8 @@ def _is_meant(manifest: Manifest, wanted: Mapping[str, str], key: str, candidate
 
 
 def _misspelt_key(key: str, value: str, candidate: Labelled) -> str:
+    if key == "app" and key not in candidate.labels and candidate.labels.get(_NAME) == value:
+        return _NAME
     return next((its for its, held in candidate.labels.items() if held == value and just_misses(key, its)), "")
 
 

@@ -9,7 +9,7 @@ from kubeply.kube.kinds import ANY_NAME, Kind, Role
 from kubeply.kube.schema import ANY, Type
 from kubeply.kube.schema.catalog import every_api
 from kubeply.kube.schema.tables import type_by_id
-from kubeply.operators.workflows.roles import _ENTRY_KEYS
+from kubeply.operators.workflows.roles import ENTRY_KEYS
 
 
 def versions_of(kind: Kind) -> list[Type]:
@@ -82,7 +82,7 @@ class RoleSchemas:
 
     def _step_fields(self) -> Schema:
         """A step also has the fields of its entry in the DAG."""
-        return {key: {} for key in sorted(_ENTRY_KEYS)} | {
+        return {key: {} for key in sorted(ENTRY_KEYS)} | {
             "depends": described(self.values.text, "The steps that this one waits for."),
             "task": described(self.values.text, "A manual Task, whose workload this step creates and waits for."),
             "vars": described(mapping({}, True), "The vars with which that Task is launched."),

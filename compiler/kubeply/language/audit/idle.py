@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest, suggest
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, node_of
@@ -15,7 +16,7 @@ from kubeply.kube.schema import known_kinds
 from kubeply.language.applied import Applied, default_namespace, selected_patches
 from kubeply.language.audit.matrices import matrix_faults
 from kubeply.language.documents.layers import Section
-from kubeply.language.evaluate.patches import removes
+from kubeply.language.evaluate.patches import has_pods, removes
 from kubeply.language.evaluate.selectors import Selector
 from kubeply.language.finish import Finished
 from kubeply.language.merge.strategies import null_list
@@ -40,6 +41,22 @@ def idle_edits(plan: Plan) -> Iterator[Finding]:
         yield from _misspelt_kinds(plan, selectors)
         lists = [step.patches.selector_list for step in plan.applied if step.patches.selector_list is not ABSENT]
         yield from (null_list(high, low) for low, high in pairwise(lists) if low and not high.is_set and removes(high))
+
+
+def forgotten_type(plan: Plan) -> Iterator[Finding]:
+    """For a task with no workload. A team's Profile may give such a task an image, but hardly a command or a `spec`."""
+    if any(has_pods(each, plan.catalogue) for step in plan.applied for each in step.patches.objects):
+        return
+    shared = {*plan.platform, *plan.cluster.overlays}
+    for step, body in ((step, step.patches.body) for step in plan.applied):
+        said = body["spec"] or next(
+            filter(None, (body["container"][key] for key in ("command", "args", "ports"))), ABSENT
+        )
+        if said and step.layer.kind == "Profile" and not step.when and step.layer.whole not in shared:
+            message = f"`{step.layer.name}` describes a workload, and this task has none"
+            help, also = "add a `type`, such as `type: Deployment`", [("nothing takes what is", said)]
+            yield codes.MISSING_FIELD.warning(plan.task.origin, message, help=help, also=also)
+            return
 
 
 def idle_name(plan: Plan, sections: Sequence[Section]) -> Iterator[Finding]:

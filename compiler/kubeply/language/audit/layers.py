@@ -18,7 +18,7 @@ from kubeply.language.applied import last_folder
 from kubeply.language.argocd import argocd_faults
 from kubeply.language.audit.assertions import assertion_faults
 from kubeply.language.audit.dollars import missing_dollars
-from kubeply.language.audit.idle import idle_edits, void_namespace
+from kubeply.language.audit.idle import forgotten_type, idle_edits, void_namespace
 from kubeply.language.audit.images import idle_entries, starless_names, written_images
 from kubeply.language.audit.lists import replaced_lists
 from kubeply.language.audit.losing import overrides_that_lose
@@ -93,6 +93,8 @@ class Audit:
             if not any(key in body for body in bodies for key in ("objects", "configMaps", "pod", "container")):
                 help = "add a `type`, a `from` or `objects`"
                 faults.append(codes.MISSING_FIELD.warning(plan.task.origin, "this task produces no objects", help=help))
+            else:
+                faults += forgotten_type(plan)
         return faults
 
     def clusters_of(self, task: Task) -> Iterator[Finding]:

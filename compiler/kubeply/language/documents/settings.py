@@ -118,6 +118,9 @@ def setting_value(text: str, origin: Origin, offset: int, findings: list[Finding
         return Null(origin, is_blank=True)
     if len(documents) > 1:
         findings.append(codes.YAML_SYNTAX.error(origin, "this value holds several documents", help="put it in quotes"))
+    if documents and documents[0].text and re.match(rf"\s*{re.escape(documents[0].text)}[ \t]+#", text):
+        help = "put the value in quotes of its own, as in `--set 'vars.note=\"fix #12\"'`"
+        findings.append(codes.INVALID_VALUE.error(origin, "YAML would drop all from ` #` on, as a comment", help=help))
     if documents:
         return documents[0].moved(origin)
     return Null(origin) if text.strip().lower() in ("null", "~") else node_of(text.strip(), origin)

@@ -30,7 +30,7 @@ ENTRYPOINT = "main"
 MADE_BY = ("depends", "task")
 _LAUNCH_KEYS = frozenset(["task", "vars"])
 # Those of a role's fields that belong to its entry in the DAG, and not to its template.
-_ENTRY_KEYS = _LAUNCH_KEYS | {
+ENTRY_KEYS = _LAUNCH_KEYS | {
     *("arguments", "continueOn", "dependencies", "depends", "hooks", "onExit", "templateRef", "when"),
     *("withItems", "withParam", "withSequence"),
 }
@@ -61,7 +61,7 @@ def entries_of(draft: Draft) -> dict[str, Node]:
         for name, styling in _stylings(step):
             below = entries.pop(name, ABSENT)
             if not removes(styling.node):
-                own = without(styling.native, frozenset(styling.native.fields.keys() - _ENTRY_KEYS))
+                own = without(styling.native, frozenset(styling.native.fields.keys() - ENTRY_KEYS))
                 entries[name] = Map(
                     merge(ABSENT if discards(styling.node) else below, own, place)[0].fields, styling.node.origin
                 )
@@ -119,7 +119,7 @@ class Roles:
 
     def _templates_in(self, step: Step) -> Iterator[Node]:
         for name, styling in _stylings(step):
-            own = without(styling.native, _ENTRY_KEYS)
+            own = without(styling.native, ENTRY_KEYS)
             if removes(styling.node):
                 yield from [node_of({"name": name, "$patch": "delete"}, styling.node.origin)] * (name in self.held)
             elif (
