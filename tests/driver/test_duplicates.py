@@ -41,6 +41,6 @@ def test_equal_copies_are_printed_once(workspace, more):
 def test_one_task_that_gives_an_object_twice_is_named_once(workspace):
     objects = f"objects:\n- {MAP % ('c', 1)} # FIRST\n- {MAP % ('c, namespace: ml', 2)} # SECOND\n"
     run = workspace.layers(f"@Task t, namespace: ml\n{objects}").run("build")
-    assert "the task `t` gives a cluster the object `ConfigMap/c in ml` twice" in run.stderr
+    assert "the task `t` deploys the object `ConfigMap/c in ml` twice" in run.stderr
     assert workspace.place("FIRST") in run.stderr
     assert workspace.place("SECOND") in run.stderr

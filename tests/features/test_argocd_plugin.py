@@ -78,7 +78,7 @@ def test_a_glob_passes_over_manual_tasks(project):
         ({"name": "tasks", "array": ["train", "debug"]}, "only manual tasks"),
         ({"name": "tasks", "array": []}, "selects nothing"),
         ({"name": "tasks", "string": "train"}, "array: [train"),
-        ({"name": "tasks", "array": [1]}, "not in its form"),
+        ({"name": "tasks", "array": [1]}, "has the wrong type"),
         ({"name": "task", "array": ["train"]}, "did you mean `tasks`?"),
         (PROD, "given twice"),
         ({"name": "vars", "map": {"retries": "many"}}, "wrong-type"),

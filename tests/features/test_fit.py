@@ -59,7 +59,7 @@ def project(workspace):
 def test_the_table(project):
     role = [
         "1 pod, requesting cpu 96, memory 900Gi, nvidia.com/gpu 8",
-        "    yes  h100     room for 2: 1 a node, on up to 2 nodes",
+        "    yes  h100     room for 2: 1 per node, on up to 2 nodes",
         "    no   general  has no nvidia.com/gpu",
     ]
     assert project.run("fit", "train") == (
@@ -104,7 +104,7 @@ def test_with_no_inventory_it_gives_the_requests_and_says_what_it_lacks(project)
 
 def test_a_task_that_cannot_be_made_is_named(project):
     run = project.run("fit", "train", "--set", "uses=[nothing]")
-    assert (run.status, run.stdout) == (1, "prod/train cannot be judged until its errors are mended\n")
+    assert (run.status, run.stdout) == (1, "prod/train cannot be judged until its errors are fixed\n")
 
 
 def test_json_and_the_api_give_the_same(project):

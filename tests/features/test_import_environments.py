@@ -147,7 +147,7 @@ def test_a_folder_and_a_project_that_has_clusters(workspace):
         ("dev=absent.yaml", 1, "absent.yaml"),
         ("dev=empty", 1, "holds nothing to import"),
         ("dev=overlay", 1, "<(kustomize build DIR)"),
-        ("dev=mine.yaml", 1, "the task `mine` already gives"),
+        ("dev=mine.yaml", 1, "the task `mine` already deploys"),
         ("in.yaml", 2, "CLUSTER=PATH"),
     ],
 )

@@ -102,11 +102,11 @@ SIDECAR_NAMED_DEFAULT = {"containers": [{"name": "main", "image": "a:1"}, {"name
     ("original", "reason"),
     [
         (deployment("once") | {"kind": "DaemonSet"}, "there is no type `DaemonSet`"),
-        (job() | {"metadata": {"generateName": "once-"}}, "a type cannot give `generateName`"),
+        (job() | {"metadata": {"generateName": "once-"}}, "a `type` cannot use `generateName`"),
         (job(container={"env": TWICE}), "this list has two items whose `name` is `A`"),
-        (job(pod=SIDECAR_NAMED_DEFAULT), "a type would change `Job/once spec.template.spec.containers`"),
+        (job(pod=SIDECAR_NAMED_DEFAULT), "a `type` would change `Job/once spec.template.spec.containers`"),
         (manifest("example.com/v1", "Job", "once", spec={"template": template("x")}), "there is no type `Job`"),
-        (manifest("example.com/v1", "Patch", "once", spec={"$patch": "delete"}), "a type would change"),
+        (manifest("example.com/v1", "Patch", "once", spec={"$patch": "delete"}), "a `type` would change"),
     ],
 )
 def test_from_is_the_last_resort(workspace, original, reason):

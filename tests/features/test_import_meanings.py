@@ -26,7 +26,7 @@ def config_map(name):
         (annotated({"helm.sh/resource-policy": "keep"}), "here it can be pruned"),
         (annotated({"meta.helm.sh/release-name": "shop"}), "`helm uninstall` would delete them"),
         (job(container={"args": ["{{ .Values.mode }}"]}), "Helm would have filled in"),
-        (with_pod_annotations({"checksum/config": "ab12" * 16}), "nothing works out `checksum/config` again"),
+        (with_pod_annotations({"checksum/config": "ab12" * 16}), "nothing recomputes `checksum/config`"),
         (config_map("cfg-tc297ff5cf"), "no longer follows its data"),
         (config_map("web-cfg-3fa9c01e77"), "no longer follows its data"),
         (annotated({"config.kubernetes.io/local-config": "true"}), "and here it is deployed"),

@@ -204,7 +204,7 @@ def test_default_pod_templates_of_several_namespaces(workspace):
     head = "apiVersion: v1\nkind: PodTemplate\nmetadata: {name: default, namespace: SPACE}\n"
     one = head + "template: {spec: {containers: [{name: default, env: [{name: A, value: '${{ SPACE }}'}]}]}}\n"
     run = workspace.run("import", "-", input="---\n".join(one.replace("SPACE", space) for space in "ab"))
-    assert "Flyte never stacks two" in run.stderr
+    assert "Flyte uses only one PodTemplate" in run.stderr
     pod = pod_of(workspace, "--set", "metadata.namespace=b")
     assert pod["containers"][0]["env"] == [{"name": "A", "value": "${{ b }}"}]
 

@@ -145,14 +145,14 @@ def test_a_helm_release_of_an_oci_repository(workspace):
 @pytest.mark.parametrize(
     ("manifests", "said"),
     [
-        ([application(SOURCE | {"targetRevision": "1.*"})], "no exact version"),
-        ([application(SOURCE | {"helm": {"values": "a: ["}})], "no YAML mapping"),
+        ([application(SOURCE | {"targetRevision": "1.*"})], "not an exact version"),
+        ([application(SOURCE | {"helm": {"values": "a: ["}})], "not a YAML mapping"),
         (
             [application({"repoURL": "https://a.example.com", "path": "c", "helm": {"releaseName": "a"}})],
             "git repository",
         ),
         ([application(None, sources=[SOURCE, {"repoURL": "https://a.example.com", "path": "c"}])], "several of its"),
-        ([helm_release(">=1.0.0"), REPOSITORY], "no exact version"),
+        ([helm_release(">=1.0.0"), REPOSITORY], "not an exact version"),
         ([helm_release()], "`acme` is not in the input"),
         ([helm_release(valuesFrom=[{"kind": "Secret", "name": "s"}]), REPOSITORY], "from the Secret `s`"),
         ([helm_release(postRenderers=[{"kustomize": {}}]), REPOSITORY], "postRenderers"),

@@ -151,7 +151,7 @@ def test_promotion_does_not_move_what_the_other_cluster_has_not_tried(project, n
     before = files_in(project)
     assert (project.run("pin", "--from", "dev", "--cluster", "prod").status, files_in(project)) == (0, before)
     project.run("pin", "acme/web:2", "--cluster", "dev")
-    assert "which `dev` has not tried" in refused(project, "--from", "dev", "--cluster", "prod").stderr
+    assert "which `dev` does not run" in refused(project, "--from", "dev", "--cluster", "prod").stderr
     assert project.run("pin", "acme/web", "--from", "dev", "--cluster", "prod").status == 0
 
 

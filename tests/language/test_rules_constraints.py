@@ -128,5 +128,5 @@ def test_a_bound_does_not_ask_to_lower_what_is_no_amount(workspace):
         container: {image: a, resources: {limits: {memory: 256MB}}}
         """)
     said = workspace.run("build").stderr
-    assert "`256MB` is no number or quantity" in said
+    assert "`256MB` is not a number or a quantity" in said
     assert "lower it" not in said
