@@ -27,7 +27,7 @@ class Updates:
                 self.expected |= {self.titles[name]} if is_refused else set()
         operator, _, version = release.rpartition("-")
         versions = f"kubernetes: '{version}'" if operator == "kubernetes" else f"operators: {{{operator}: {version}}}"
-        cluster = f"@Cluster test\n{versions}\n"
+        cluster = f"@Cluster test\n{versions}\nallow: [secret-in-git]\n"
         self._write(workspace, self.old)
         built(workspace, "---\n".join([cluster, *(f"@Task {name}\nfrom: ../{name}.json\n" for name in self.titles)]))
         self._write(workspace, self.new)
