@@ -256,10 +256,10 @@ def test_in_neovim_with_the_manuals_own_lines(tmp_path):
     assert "jumped: gpu.yaml metadata: {name: gpu}" in said
 
 
-def test_the_readme_shows_a_real_hover():
+def test_the_manual_shows_a_real_hover():
     editor, file = Editor(ROOT.resolve()), "profiles/teams/search/training.yaml"
     try:
         text = editor.type(file).at("hover", file, "vars.workers")["contents"]["value"]
     finally:
         editor.close()
-    assert text.replace("```\n\n```text\n", "") in (ROOT / "README.md").read_text()
+    assert text.replace("```\n\n```text\n", "") in (ROOT / "docs/editors.md").read_text()
