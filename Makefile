@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: build test lint bench
+.PHONY: build test lint docs bench
 
 # Compiles the example platform, profiles/, into golden/.
 build: $(READY)
@@ -16,6 +16,11 @@ lint: $(READY)
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+# Builds the manual as a site in build/manual/site/, and fails on a broken link.
+docs: $(READY)
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[docs]'
+	$(BIN)/python scripts/build_site.py
 
 bench: $(READY)
 	$(BIN)/python -m compileall -q compiler
