@@ -151,7 +151,7 @@ BALANCER = thing("v1", "Service", "web", "ml", spec={"type": "LoadBalancer", "po
         (quota({"fast.storageclass.storage.k8s.io/persistentvolumeclaims": "0"}), f"{QUOTA} storageClassName"),
         (quota({"services.loadbalancers": "0"}), f"{QUOTA} type"),
         (quota({"count/services": "0"}), f"{QUOTA} kind"),
-        (limit_range(sort="PersistentVolumeClaim", max={"storage": "5Gi"}), f"{RANGE} storage ... above the most"),
+        (limit_range(sort="PersistentVolumeClaim", max={"storage": "5Gi"}), f"{RANGE} storage ... above the maximum"),
     ],
 )
 def test_claims_and_services(workspace, inventory, wanted):

@@ -103,7 +103,7 @@ def test_facts_of_kinds():
         ('tty: "true"', "wrong-type", "remove the quotes"),
         ('ports: [{containerPort: "80"}]', "wrong-type", "remove the quotes"),
         ("ports: [{containerPort: .inf}]", "wrong-type", ""),
-        ("ports: [{containerPort: 2147483648}]", "wrong-type", "the most that it holds is 2147483647"),
+        ("ports: [{containerPort: 2147483648}]", "wrong-type", "the maximum is 2147483647"),
         ("resources: {limits: {memory: 8GB}}", "wrong-type", "did you mean `8Gi`?"),
         ("env: {name: A}", "wrong-type", "start each item with `- `"),
         ("resources: [limits: {}]", "wrong-type", "remove the `- ` before its keys"),

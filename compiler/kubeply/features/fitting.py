@@ -150,7 +150,9 @@ def _verdict(found: Assessment, told: Sequence[Diagnostic]) -> tuple[Verdict, tu
     if unknown := [each.pods.unknown for each in found.requests_to_admit if each.pods.unknown]:
         return "unknown", tuple(dict.fromkeys(unknown))
     if any(each.pods.is_partial for each in found.requests_to_admit):
-        return "unknown", ("a runtime that is not in sight completes its pods, so taints and defaults are not judged",)
+        return "unknown", (
+            "a runtime that is in no task or inventory completes its pods, so taints and defaults are not judged",
+        )
     return "fits", ()
 
 

@@ -42,5 +42,5 @@ def overcommitted(
         f"{'the queues together promise' if shared else 'this promises'} {promised} of `{resource}`, "
         f"and {nodes} hold {most}",
         help=f"lower it; if a pool can grow, say how far in its `{MAX_NODES}`",
-        also=[("another share is set", each) for each in shared[:3]],
+        also=[("another queue's quota is set", each) for each in shared[:3]],
     )

@@ -79,7 +79,7 @@ def admit(
     if label.text and integration_of(manifest):
         return queued
     note = "a workload with no queue of its own goes to its namespace's LocalQueue `default`"
-    note = "this holds if Kueue is set up to queue this kind or its pods" if label.text else note
+    note = "this applies if Kueue is set up to queue this kind or its pods" if label.text else note
     remarks = [*queued.remarks, *(() if label.text else faults_once_queued(manifest, manifest.name))]
     return queued._replace(findings=_likely(queued.findings, note), remarks=_likely(remarks, note))
 
@@ -125,7 +125,7 @@ class _Request:
                 yield QUEUE_NEVER_ADMITS.error(
                     self.at,
                     f"{self.title} admits nothing: the Cohort `{ring[0]['metadata']['name'].text}` is its own ancestor",
-                    help="use another queue, or leave one Cohort of the ring without a parent",
+                    help="use another queue, or leave one Cohort of the cycle without a parent",
                     also=[("its parent is named", ring[0]["spec"])],
                 )
 

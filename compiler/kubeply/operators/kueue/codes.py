@@ -7,7 +7,8 @@ from kubeply.core.nodes import ABSENT, Node
 
 KUEUE_REFUSED = Code(
     "kueue-refused",
-    trigger="A queue's name, its quotas or one of Kueue's annotations is malformed, or a queued workload is unfit.",
+    trigger="A queue's name, its quotas or one of Kueue's annotations is malformed, "
+    "or a queued workload has a setting that Kueue refuses.",
     effect="Kueue's webhook refuses the object.",
     fix="Change the field that the message names, or remove the queue's label.",
     versions="Kueue 0.4 and later",

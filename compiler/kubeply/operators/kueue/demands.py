@@ -46,7 +46,7 @@ def demands_of(manifest: Manifest, requests_to_admit: Sequence[AdmissionRequest]
             runtime = world.get(RUNTIME_CLASS, pods.pod.spec["runtimeClassName"].text)
             demand = _of_template(manifest, AdmissionRequest.of(pods, defaults, runtime))
             outside = limit_range_faults(demand.incoming, world.all("LimitRange", manifest.namespace))
-            note = "Kueue holds a role to the LimitRange even while it has no pods"
+            note = "Kueue checks a role against the LimitRange even while it has no pods"
             faults = [each._replace(note=note) for each in outside if each.severity == "error"]
             demands.append(demand._replace(faults=[*demand.faults, *faults]))
     return demands

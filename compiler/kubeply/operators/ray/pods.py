@@ -137,7 +137,7 @@ def _stated(node: Node, keys: Sequence[str]) -> dict[str, Node]:
 
 def _drops_mounts(ray: Manifest, pod: Pod) -> str:
     is_dropped = pod.role != "submitter" and ray.target.version("kuberay") < (1, 2)
-    return "KubeRay before 1.2 drops the mount without a word" if is_dropped else ""
+    return "KubeRay before 1.2 silently drops the mount" if is_dropped else ""
 
 
 def _joins_command(pod: Pod, container: Node) -> bool:

@@ -37,7 +37,7 @@ def object_faults(manifest: Manifest, setting: NamespaceState) -> Iterator[Findi
             if (size := claim["resources"]["requests"]["storage"]).text:
                 asked = {"storage": thousandths(size.text)}
                 for _, name, bound, *_ in broken_bounds(item, {"requests": asked, "limits": asked}, "", title):
-                    side = "below the least" if bound is item["min"][name] else "above the most"
+                    side = "below the minimum" if bound is item["min"][name] else "above the maximum"
                     message = f"this claim's {size.text} is {side} that {title} allows, {bound.text}"
                     yield LIMIT_RANGE.error(size, message, help="change its size", also=[("the bound is set", bound)])
     for quota in setting.quotas:

@@ -137,7 +137,9 @@ def _exceeded(incoming: AdmissionRequest, quota: Quota, cap: Cap, use: int) -> F
     if cap.resource == PODS:
         at = incoming.spec["priorityClassName"] or incoming.pod.main
         message = f"the quota `{quota.name}` allows no such pod as {the_pod(incoming.pod)}"
-        return RESOURCE_QUOTA.error(at, message, help="raise the quota, or keep out of its scope", also=also, role=role)
+        return RESOURCE_QUOTA.error(
+            at, message, help="raise the quota, or move the pod out of its scope", also=also, role=role
+        )
     needed, most = show_pair(cap.resource, use, cap.most)
     return RESOURCE_QUOTA.error(
         incoming.place_of(cap.side, cap.resource),

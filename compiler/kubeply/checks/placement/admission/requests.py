@@ -57,7 +57,7 @@ class AdmissionRequest(NamedTuple):
             return finding
         if field := self.pods.added[name]:
             return finding._replace(help=f"the operator adds the container `{name}`: in `{field}`, {finding.help}")
-        help = f"the container `{name}` is added as the operator or mesh is set up to: change it there, or opt out"
+        help = f"the container `{name}` comes from the settings of the operator or mesh: change it there, or opt out"
         return finding._replace(severity="warning", help=help)
 
 

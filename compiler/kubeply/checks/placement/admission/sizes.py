@@ -79,7 +79,7 @@ class Sizes:
         parts = ["all the containers that run at once"] * (len(nodes) > 1)
         parts += ["a LimitRange's defaults"] * any(not self.is_own(*each) for each in nodes)
         parts += ["the RuntimeClass's overhead"] * (name in self.overhead)
-        return f"that counts {' and '.join(parts)}" if parts else ""
+        return f"this includes {' and '.join(parts)}" if parts else ""
 
 
 def sizes_of(spec: Node, defaults: Defaults = NO_DEFAULTS, overhead: Node = ABSENT) -> Sizes:

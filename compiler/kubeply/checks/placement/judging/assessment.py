@@ -83,7 +83,7 @@ def _with_meshes(
         manifest, [injected(pods, its, has_daemon) if its else pods for pods, its in pairs], defaults, setting, world
     )
     known = {(finding.code, finding.role) for finding in plain.findings}
-    note = f"this is with the containers that {first.mesh.name} injects, as it does by default"
+    note = f"this includes the containers that {first.mesh.name} injects by default"
     findings = [*plain.findings]
     findings += (_likely(each, note) for each in meshed.findings if (each.code, each.role) not in known)
     for pods, injection in pairs:

@@ -30,7 +30,7 @@ def _words(obstacle: Obstacle, pool: Pool, room: Room) -> str:
         return f"needs a toleration for the taint {what}"
     if isinstance(what, Requirement):
         if sort is Sort.TOPOLOGY:
-            return f"has no label {what.key}, which the pod's spread or affinity goes by"
+            return f"has no label {what.key}, which the pod's topology spread or affinity uses"
         if what.key == NODE_NAME:
             return f"is {'ruled out' if what.operator == 'NotIn' else 'not chosen'} by the pod's node name"
         if (key := pool.reads(what.key)) in pool.labels:

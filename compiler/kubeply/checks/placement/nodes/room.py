@@ -21,7 +21,7 @@ from kubeply.kube.resources import is_extended
 ONE = 1000
 # What one pod takes of a node: its requests, its place among `pods`, and what a node has only one of.
 Footprint = tuple[tuple[str, int], ...]
-_ONE_A_NODE = "one a node: "
+_ONE_A_NODE = "one per node: "
 
 
 class PoolRoom(NamedTuple):
@@ -159,7 +159,7 @@ def ceiling_of(pods: PodSet, room: Room, namespace: str, *, is_update: bool = Fa
     affinity = pod.spec["affinity"]
     if all(place.per_node == 1 for place in room.open):
         for what, at in _kept_to_itself(pod, namespace):
-            why = "anti-affinity keeps them to one a node" if at.fields else f"only one on a node can have {what}"
+            why = "anti-affinity keeps them to one per node" if at.fields else f"only one on a node can have {what}"
             ceilings[0] = Ceiling(math.inf if is_update and at["matchLabelKeys"] else room.seats, why, at)
     for term in _about_itself(pod, affinity["podAntiAffinity"][REQUIRED], namespace):
         key = term["topologyKey"].text

@@ -47,7 +47,7 @@ def queue(manifest: Manifest) -> Iterator[Finding]:
             yield from _misplaced(manifest)
     elif manifest.target.version("kueue") < OLDEST_KNOWN:
         message = f"this Kueue is older than {show_version(OLDEST_KNOWN)}, the oldest that kubeply knows"
-        yield UNKNOWN_VERSION.warning(label, message, help="upgrade; what it refuses or passes over is not checked")
+        yield UNKNOWN_VERSION.warning(label, message, help="upgrade; what it refuses or ignores is not checked")
     elif integration is None:
         if why := _UNHEEDED.get(manifest.kind.name):
             yield KUEUE_BYPASSED.warning(label, f"`{QUEUE_LABEL}` has no effect here: {why}", help="remove it")
@@ -94,7 +94,9 @@ def _label_faults(manifest: Manifest, label: Node) -> Iterator[Finding]:
         yield KUEUE_REFUSED.error(label, message, help="use lower-case letters, digits, `-` and `.`")
     limit = manifest.metadata["labels"][_TIME_LIMIT]
     if limit.is_set and not whole_number(limit.text) and manifest.target.version("kueue") >= (0, 9):
-        yield refused(limit, f"a `{_TIME_LIMIT}` that is no positive whole number", 'write one such as `"3600"`', label)
+        yield refused(
+            limit, f"a `{_TIME_LIMIT}` that is not a positive whole number", 'write one such as `"3600"`', label
+        )
 
 
 def _upgrade_needed(manifest: Manifest, integration: Integration) -> str:
@@ -160,7 +162,7 @@ def _ray(manifest: Manifest, label: Node) -> Iterator[Finding]:
     refuse = partial(refused, label=label)
     if selector := spec["clusterSelector"]:
         if version >= (0, 15) and not cluster:
-            message = "Kueue passes over a RayJob that has a `clusterSelector`"
+            message = "Kueue ignores a RayJob that has a `clusterSelector`"
             yield KUEUE_BYPASSED.warning(label, message, help="queue the cluster instead", also=[("it is", selector)])
         else:
             yield refuse(selector, "a RayJob with `clusterSelector`", "give the job its own cluster")

@@ -57,7 +57,7 @@ def cohort_has_a_root(cohort: Manifest, world: World) -> Iterator[Finding]:
         yield QUEUE_NEVER_ADMITS.error(
             cohort.spec["parentName"] or cohort.spec["parent"],
             "this Cohort is its own ancestor, so every ClusterQueue under it is inactive",
-            help="leave one Cohort of the ring without a parent",
+            help="leave one Cohort of the cycle without a parent",
         )
 
 

@@ -20,7 +20,7 @@ RAY_CAPACITY = Code(
     trigger="A Ray container has no CPU or memory limit, or a GPU under a name that KubeRay does not recognise.",
     effect="Ray is not told its share of the node, and may overload the pod or leave its GPUs idle.",
     fix="Set `resources.limits`, or state `num-cpus`, `memory` and `num-gpus` in `rayStartParams`.",
-    versions="KubeRay, all; a CPU request will do from 1.3",
+    versions="KubeRay, all; a CPU request is enough from 1.3",
 )
 RAY_OBJECT_STORE = Code(
     "ray-object-store",

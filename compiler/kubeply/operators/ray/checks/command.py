@@ -98,7 +98,7 @@ def _joined_command(pod: Pod, command: Node) -> Iterator[Finding]:
     elif re.match(_SET_UP, text.lstrip()):
         return
     else:
-        message = f"{key} runs before Ray, not round it, and Ray starts only if it ends"
+        message = f"{key} runs before Ray, not around it, and Ray starts only if it ends"
         # In a plain manifest a script may well be a set-up step. In a layer it was meant for another type.
         if command.origin.source.is_data and re.search(_SCRIPT, text):
             report = RAY_START_COMMAND.warning

@@ -111,7 +111,7 @@ def _history(history: Node) -> Iterator[Finding]:
 def _network_policy(ray: Ray, policy: Node) -> Iterator[Finding]:
     for pod in ray.workers:
         if pod.group and not re.fullmatch(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?", pod.group):
-            what = "a `groupName` that is no DNS label together with `networkPolicy`"
+            what = "a `groupName` that is not a DNS label together with `networkPolicy`"
             yield refused(pod.holder["groupName"], what, "use lower-case letters, digits and `-`", policy)
     unrestricted = {"DenyAllEgress": "ingressRules", "DenyAllIngress": "egressRules"}.get(policy["mode"].text)
     for part in (policy["head"], policy["worker"], *policy["workerGroups"]):

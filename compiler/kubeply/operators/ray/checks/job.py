@@ -136,11 +136,11 @@ def entrypoint(job: Ray) -> Iterator[Finding]:
                 node,
                 f"the submitter's own shell acts on {shown(found)} in `entrypoint`, so Ray gets only what precedes it",
                 note="KubeRay pastes the entrypoint unquoted into a bash script",
-                help="write `bash -c '...'` round the whole command",
+                help="write `bash -c '...'` around the whole command",
             )
         else:
             message = f"{shown(found)} in `entrypoint` is expanded in the submitter pod, not on the cluster"
-            yield RAY_SUBMITTER_EXPANSION.warning(node, message, help="write `bash -c '...'` round the whole command")
+            yield RAY_SUBMITTER_EXPANSION.warning(node, message, help="write `bash -c '...'` around the whole command")
 
 
 @ray_check(["RayJob"])

@@ -25,14 +25,14 @@ RAY_INVALID_SPEC = Code(
 RAY_IGNORED_FIELD = Code(
     "ray-ignored-field",
     trigger="A field has no effect beside another, such as `submitterPodTemplate` in `HTTPMode`.",
-    effect="KubeRay passes over it without a word.",
+    effect="KubeRay silently ignores it.",
     fix="Remove the field, or the one that disables it.",
     versions="KubeRay, all",
 )
 RAY_FEATURE_GATE = Code(
     "ray-feature-gate",
     trigger="A field or a kind needs a feature gate that the cluster's KubeRay has off by default.",
-    effect="Unless the gate was turned on, KubeRay refuses the object or passes over it, or over that field.",
+    effect="Unless the gate was turned on, KubeRay refuses the object, or ignores it or that field.",
     fix="Turn the gate on in the operator, and add this code to the Cluster's `allow`; or remove the field.",
     versions="KubeRay 1.3 and later",
 )

@@ -13,7 +13,8 @@ RAY_HEAD_PORTS = Code(
     "ray-head-ports",
     trigger="A Ray head's `ports` omit one of Ray's own or have it elsewhere, or two Services get one `nodePort`.",
     effect="Declared ports replace all the Service's defaults, so jobs are not submitted or workers cannot join.",
-    fix="Declare `gcs-server` 6379, `dashboard` 8265, `client` 10001 and `serve` 8000. Typed tasks get them.",
+    fix="Declare `gcs-server` 6379, `dashboard` 8265, `client` 10001 and `serve` 8000. "
+    "A Task with a `type` gets them automatically.",
     versions="KubeRay, all",
 )
 RAY_DASHBOARD = Code(

@@ -20,7 +20,9 @@ _LABEL_KEY = rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_LABEL_NAME}"
 def name(ray: Ray) -> Iterator[Finding]:
     is_cluster = ray.kind == "RayCluster"
     if ray.version >= (1, 4):
-        yield from name_faults(ray.manifest, 53 if is_cluster else 47, f"KubeRay passes over a {ray.kind} with more")
+        yield from name_faults(
+            ray.manifest, 53 if is_cluster else 47, f"KubeRay ignores a {ray.kind} with a longer name"
+        )
     elif (length := len(ray.manifest.name.text)) > (longest := 63 if is_cluster else 46):
         report = WORKLOAD_NAME.error if length > 63 else WORKLOAD_NAME.warning
         message = f"this `name` has {length} characters, so the cluster's name may not fit in its pods' labels"
@@ -69,7 +71,7 @@ def fault_tolerance(ray: Ray) -> Iterator[Finding]:
     }
     for key, node in older_ways.items():
         if node:
-            yield refused(node, f"`{key}` together with `gcsFaultToleranceOptions`", "say it there alone", options)
+            yield refused(node, f"`{key}` together with `gcsFaultToleranceOptions`", "set it only there", options)
 
 
 def _redis_variables(env: Node) -> dict[str, Node]:
@@ -85,7 +87,7 @@ def group_resources_and_labels(ray: Ray) -> Iterator[Finding]:
         for key in ("num-cpus", "num-gpus", "memory", "resources") if resources else ():
             if params[key].text:
                 what = f"`{key}` in `rayStartParams` together with the group's `resources`"
-                yield refused(params[key], what, "say it in the group's `resources`", resources)
+                yield refused(params[key], what, "set it in the group's `resources`", resources)
         if "labels" in params:
             yield refused(params["labels"], "`labels` in `rayStartParams`", "use the group's own `labels`")
         for key, value in pod.holder["labels"].fields.items():

@@ -11,8 +11,8 @@ from kubeply.syntax.yaml import parse_embedded
 RAY_RUNTIME_ENV = Code(
     "ray-runtime-env",
     trigger="A runtime environment is not YAML, or has a key or a value that Ray does not take.",
-    effect="The cluster starts, and Ray then refuses the job or passes over the setting.",
-    fix="Mend the line that the message names. Values of `env_vars` are strings.",
+    effect="The cluster starts, and Ray then refuses the job or ignores the setting.",
+    fix="Correct the line that the message names. Values of `env_vars` are strings.",
     versions="KubeRay, all",
 )
 

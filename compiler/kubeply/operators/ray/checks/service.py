@@ -15,7 +15,7 @@ RAY_SERVE_CONFIG = Code(
     "ray-serve-config",
     trigger="`serveConfigV2` is not YAML, or has a key, a value or a repeated name or route that Ray Serve refuses.",
     effect="To Kubernetes it is only a string, so the cluster starts and the applications are never deployed.",
-    fix="Mend the line that the message names. Serve's keys are in snake case, such as `num_replicas`.",
+    fix="Correct the line that the message names. Serve's keys are in snake case, such as `num_replicas`.",
     versions="KubeRay, all",
 )
 
@@ -134,7 +134,9 @@ def upgrades(service: Ray) -> Iterator[Finding]:
     timeout = service.annotation(_TIMEOUT)
     is_duration = re.fullmatch(r"\+?(?:[0-9]+|(?:[0-9.]++(?:ns|us|µs|ms|s|m|h))+)", timeout.text)
     if timeout.text and not (is_duration and re.search("[1-9]", timeout.text)):
-        yield refused(timeout, f"a `{_TIMEOUT}` that is no positive duration", "write seconds, or a form such as `5m`")
+        yield refused(
+            timeout, f"a `{_TIMEOUT}` that is not a positive duration", "write seconds, or a form such as `5m`"
+        )
     if strategy["type"].text == _INCREMENTAL:
         yield from _incremental(service, strategy)
 

@@ -39,7 +39,7 @@ RAY_DEFAULT_SUBMITTER = Code(
     "ray-default-submitter",
     trigger="A RayJob's head needs pull secrets, tolerations or a non-root user, and there is no submitter template.",
     effect="The default submitter takes only the head's image, so it may fail to pull, be scheduled or be admitted.",
-    fix="Add a `submitterPodTemplate` with the same settings. Typed tasks get one by themselves.",
+    fix="Add a `submitterPodTemplate` with the same settings. A Task with a `type` gets one automatically.",
     versions="KubeRay, all",
 )
 

@@ -13,7 +13,7 @@ _INSTEAD = {
     "nodeipaddress": "Ray finds the pod's address by itself",
 }
 _DIFFERENCES = {
-    "serviceaccount": ("beats an execution's, and here a task's wins", "to make it win, move it to an overlay"),
+    "serviceaccount": ("overrides an execution's, and here a task's wins", "to make it win, move it to an overlay"),
     "startparameters": (
         "are used only where a task has none, and here the two are merged",
         "a task can discard them with `$patch: replace`",
@@ -35,7 +35,11 @@ def ray_overrides(ray: Settings) -> list[Data]:
     put(body, ("spec", "shutdownAfterJobFinishes"), shuts_down)
     if ttl and shuts_down is False:
         ray.findings.append(
-            NOT_IMPORTED.warning(ttl, "this TTL never starts while `shutdownAfterJobFinishes` is false")
+            NOT_IMPORTED.warning(
+                ttl,
+                "this TTL never starts while `shutdownAfterJobFinishes` is false",
+                help="set `shutdownAfterJobFinishes: true`, or remove the TTL",
+            )
         )
     else:
         put(body, ("spec", "ttlSecondsAfterFinished"), as_type(ttl, spec_type.child("ttlSecondsAfterFinished")))

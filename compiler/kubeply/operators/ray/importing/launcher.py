@@ -39,7 +39,9 @@ def ray_cluster(launcher: Node, findings: list[Finding]) -> Node:
     provider = launcher["provider"]
     if provider["type"].text != "kubernetes":
         message = f"the provider {describe(provider['type'])} starts machines, and only `kubernetes` has pods to import"
-        raise CompileError(NOT_IMPORTED.error(provider["type"], message))
+        raise CompileError(
+            NOT_IMPORTED.error(provider["type"], message, help="write a Task with `type: RayCluster` by hand")
+        )
     findings += _left_out(launcher, _CARRIED, "")
     findings += _left_out(provider, ("type", "namespace", "use_internal_ips"), "provider.")
     head, workers = _node_types(launcher)
