@@ -61,3 +61,11 @@ def test_a_setting_does_not_lose_what_follows_a_hash(workspace):
     write(workspace, task("vars: {note: a}", 'container: {args: ["${{ vars.note }}"]}'))
     assert workspace.run("render", "--set", "vars.note=fix #12").faults == [("invalid-value", "--set:1")]
     assert '- "fix #12"' in workspace.run("render", "--set", 'vars.note="fix #12"').stdout
+
+
+def test_annotations_reach_each_of_several_workloads(workspace):
+    pod = "{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {containers: [{name: c, image: 'a:1'}]}}\n---\n"
+    files = {"profiles/_m.yaml": pod % "a" + pod % "b" + "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}"}
+    write(workspace, task("from: _m.yaml", type=None, name="t, annotations: {a: b}"), files)
+    found = [each["metadata"].get("annotations") for each in workspace.run("render").manifests]
+    assert found == [None, {"a": "b"}, {"a": "b"}]

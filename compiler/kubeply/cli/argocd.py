@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Jobs, Strict
+from kubeply.cli.options import Cluster, Diagnostics, DiagnosticsFormat, Directory, Jobs, Strict, with_no_cache
 from kubeply.cli.reporting import Reporter
 
 argocd_command = typer.Typer(
@@ -15,6 +15,7 @@ argocd_command = typer.Typer(
 
 
 @argocd_command.command()
+@with_no_cache
 def apps(
     repository: Annotated[
         str | None, typer.Option("--repo", metavar="URL", help="The repository. By default, the Cluster's argocd.repo.")

@@ -8,7 +8,7 @@ or the second task would seem to have read nothing.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
 from hashlib import blake2b
 from typing import Any, TypeVar, cast
@@ -51,15 +51,14 @@ def is_repeatable() -> bool:
 def recorded(work: Staged[_Value]) -> Staged[tuple[_Value, set[Read]]]:
     """The work, with what it read. Other work may run at each of its pauses."""
     reads: set[Read] = set()
-    while True:
-        token = _READS.set(reads)
-        try:
-            next(work)
-        except StopIteration as done:
-            return done.value, reads
-        finally:
-            _READS.reset(token)
-        yield
+    context = copy_context()
+    context.run(_READS.set, reads)
+    try:
+        while True:
+            context.run(next, work)
+            yield
+    except StopIteration as done:
+        return done.value, reads
 
 
 def unrecorded(work: Callable[[], _Value]) -> _Value:

@@ -119,7 +119,7 @@ class Compiler:
 
         index = self.project_index
         if are_named and launch.get("manifests") is not None:
-            message, help = "`--from` stands in place of TASK, so only one can be given", "remove one of them"
+            message, help = "`--from` replaces TASK, so only one can be given", "remove one of them"
             findings.append(codes.MISPLACED.error(COMMAND_LINE, message, help=help))
             return selection._replace(tasks=[])
         if not (request := read_launch(launch, index.documents.files, index.catalogue, findings)):

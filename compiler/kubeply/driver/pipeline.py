@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
@@ -15,6 +16,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, Finding
 from kubeply.core.memory import weakly
 from kubeply.core.nodes import Node, with_field
+from kubeply.core.reads import Read, remember
 from kubeply.core.workers import Staged, in_step
 from kubeply.driver.blame import blame
 from kubeply.driver.cache.answers import Answers
@@ -84,7 +86,8 @@ class Pipeline:
         self.audit = Audit(project_index, self.templates)
         self.dependencies = Dependencies(project_index, self.templates, weakly(self.plan))
         self.cache = Cache(Answers(self.audit), store, memory or {}, weakly(self.without_secrets))
-        self.worlds = Worlds(project_index, self.cache, weakly(self.plan), weakly(self.outcome))
+        self.worlds = Worlds(project_index, self.cache, weakly(self.plan), weakly(self.base_outcome))
+        self._begun: dict[tuple[Task, Cluster], tuple[Work | None, set[Read]]] = {}
         project_index.catalogue.free_roles = weakly(self._free_roles)
 
     def without_secrets(
@@ -138,19 +141,30 @@ class Pipeline:
 
     def outcome(self, task: Task, cluster: Cluster) -> Outcome | None:
         """Only the objects, unchecked, for other tasks to be judged against. None if they cannot be made."""
-        work = Work(self, task, cluster)
+        work = self._merged(task, cluster)
+        return work and work.outcome
+
+    def base_outcome(self, task: Task, cluster: Cluster) -> Outcome | None:
+        """As `outcome`, for a task that is wanted before its own turn. `stages` will go on from here."""
+        work = remember(self._begun, (task, cluster), lambda: self._merged(task, cluster))
+        return work and work.outcome
+
+    def _merged(self, task: Task, cluster: Cluster) -> Work | None:
+        work = Work(weakref.proxy(self), task, cluster)
         try:
-            for stage in STAGES[: STAGES.index(write_yaml) + 1]:
+            for stage in STAGES[:_MERGING]:
                 stage(work)
         except (CompileError, RecursionError):
             return None
-        return work.outcome
+        return work
 
     def stages(self, task: Task, cluster: Cluster) -> Staged[Compiled]:
         """Steps through `STAGES`, and pauses after each."""
-        work = Work(self, task, cluster)
+        begun = remember(self._begun, (task, cluster), lambda: None) if (task, cluster) in self._begun else None
+        self._begun.pop((task, cluster), None)
+        work = begun or Work(self, task, cluster)
         try:
-            for stage in STAGES:
+            for stage in STAGES[_MERGING if begun else 0 :]:
                 stage(work)
                 yield
             findings = work.reportable()
@@ -160,7 +174,10 @@ class Pipeline:
             if not task.layer.is_broken:
                 findings += [*self.audit.layer(task.layer), *self.audit.unreached(task.layer)]
         except RecursionError:
-            findings = [*work.layer_faults, codes.LIMIT.error(task.origin, "this task is nested too deeply")]
+            findings = [
+                *work.layer_faults,
+                codes.LIMIT.error(task.origin, "this task is nested too deeply", help="flatten its deepest value"),
+            ]
         objects = [*work.outcome.objects, *work.outcome.created] if work.outcome and findings else []
         diagnostics = [blame(finding, task, cluster, objects) for finding in findings] + work.launch_faults
         return Compiled(work.outcome, None if has_errors(diagnostics) else work.rendering, diagnostics)
@@ -290,6 +307,7 @@ STAGES = (
     judge_rules,
     deliver,
 )
+_MERGING = STAGES.index(write_yaml) + 1  # how many of them make the objects
 
 
 def _finished(plan: Plan, drafts: list[Draft], files: Files, findings: list[Finding]) -> Outcome:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Source
+from kubeply.core.workers import paused_collector
 from kubeply.kube.objects import ObjectId
-from kubeply.syntax import parse_documents
 
 _OF_A_SECRET = (r"Secret\b", r"""\bkind\\?["']?:\s*\\?["']?Secret\b""", r"""\b(data|stringData)\\?["']?:""")
 
@@ -57,7 +57,7 @@ class Rendering(NamedTuple):
 
     @property
     def manifests(self) -> list[dict[str, Any]]:
-        return [document.plain() for document in parse_documents(Source(self.path, self.yaml), [])]
+        return _plain(self.yaml)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Compilation:
 
     @property
     def manifests(self) -> list[dict[str, Any]]:
-        return [node.plain() for text in self._documents() for node in parse_documents(Source("kubeply", text), [])]
+        return [manifest for text in self._documents() for manifest in _plain(text)]
 
     def _documents(self) -> Iterator[str]:
         seen = set()
@@ -95,3 +95,10 @@ class Build(Compilation):
     written: tuple[str, ...]  # the paths of new and changed files
     removed: tuple[str, ...]
     departed: tuple[tuple[str, ObjectId], ...]  # each synced object that left `golden/`, with its cluster
+
+
+def _plain(text: str) -> list[dict[str, Any]]:
+    from kubeply.syntax.emitted import read_emitted
+
+    with paused_collector():
+        return [document.plain() for document in read_emitted(Source("kubeply", text))]

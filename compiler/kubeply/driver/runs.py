@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
@@ -24,12 +25,6 @@ from kubeply.language.selection import Selection
 
 RUN, TASK, MATRIX = "kubeply.dev/run", "kubeply.dev/task", "kubeply.dev/matrix"
 _WORKLOAD = -1
-_SCHEDULED = {
-    "CronJob": "Job",
-    "CronWorkflow": "Workflow",
-    "RayCronJob": "RayJob",
-    "ScheduledSparkApplication": "SparkApplication",
-}
 Planner = Callable[[Task], Plan | None]
 
 
@@ -65,9 +60,9 @@ def with_runs(selection: Selection, request: Request, plan_of: Planner, findings
     taken: Counter[object] = Counter()
     for each in (each for each in launches if each.name):
         suffix = f"-{request.run.text}" if request.run else ""
-        if request.run and each.kind in _SCHEDULED:
+        if request.run and (scheduled := re.sub("Cron|^Scheduled", "", each.kind)) != each.kind:
             message = f"this makes a second {each.kind} with the same schedule, and starts no run now"
-            help = f"launch a manual Task of the type `{_SCHEDULED[each.kind]}` with the same layers"
+            help = f"launch a manual Task of the type `{scheduled}` with the same layers"
             findings.append(codes.MISPLACED.warning(request.run, message, help=help))
         is_numbered = sharing[each.identity] > 1
         if is_numbered:

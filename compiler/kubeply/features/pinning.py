@@ -159,9 +159,12 @@ def _own_overlay(cluster: Cluster) -> Layer:
 def _uses(compiler: Compiler, clusters: Sequence[str]) -> dict[str, list[_Use]]:
     """By repository, in full form."""
     uses: dict[str, list[_Use]] = {}
-    for compiled in (each for name in clusters for each in compiler.each(compiler.select(None, name)[0])):
-        if (outcome := compiled.outcome) is None:
-            compiler.judge(compiled.diagnostics, strict=False)
+    selections = [compiler.select(None, name)[0] for name in clusters]
+    pairs = ((task, its) for each in selections for task in each.tasks for its in each.clusters_for(task))
+    for task, cluster in pairs:
+        if (outcome := compiler.pipeline.outcome(task, cluster)) is None:
+            diagnostics = compiler.pipeline.compile(task, cluster).diagnostics
+            compiler.judge(diagnostics, strict=False)
             continue
         plan = outcome.plan
         for node in (image for each in outcome.running for image in images_of(each.draft)):

@@ -260,8 +260,8 @@ def _companion(plan: Plan, stack: Stack, companion: _Companion) -> Draft:
     first, selectors = companion.first, selected_patches(stack.applied)
     is_styled, is_alike = first["kind"].text != "PodTemplate", plan.is_alike_for(first, stack.applied)
     for index, applied in enumerate(stack.applied):
-        if applied.patches.labels is not ABSENT:
-            steps.append(Step(applied, applied.patches.labels))
+        if (metadata := _metadata_for(first, applied, plan)) is not ABSENT:
+            steps.append(Step(applied, metadata))
         if is_styled and is_alike and applied.patches.styles_pods and plan.reaches_companion(applied, first):
             steps.append(Step(applied, None, True))
         for selector in _selecting(applied, first, _key(first)[2]) if index in selectors else ():
@@ -276,15 +276,20 @@ def _companion(plan: Plan, stack: Stack, companion: _Companion) -> Draft:
     return _draft(plan, steps, first, is_workload=False)
 
 
+def _metadata_for(companion: Node, applied: Applied, plan: Plan) -> Node:
+    """Annotations are for workloads, of which `from` may bring several."""
+    return applied.patches.labels_and_annotations if companion in plan.base.workloads else applied.patches.labels
+
+
 def _in_order(steps: Iterable[Step], layers: Sequence[Layer]) -> list[Step]:
     rank = {layer: index for index, layer in enumerate(layers)}
 
     def order(step: Step) -> tuple[int, int, int]:
-        layer, when = step.applied.layer, step.applied.when
+        layer, when, patches = step.applied.layer, step.applied.when, step.applied.patches
         return (
             rank[layer],
             _section_numbers(layer).get(when, 0),
-            1 if step.native is None else 0 if step.native is step.applied.patches.labels else 2,
+            1 if step.native is None else 0 if step.native in (patches.labels, patches.labels_and_annotations) else 2,
         )
 
     return sorted(steps, key=order)

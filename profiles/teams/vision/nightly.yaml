@@ -32,3 +32,30 @@ objects:
     metadata: {name: pipelines}
     roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pipelines}
     subjects: [{kind: ServiceAccount, name: ml-runner, namespace: vision}]
+---
+# Steps that any workflow of the namespace may call.
+apiVersion: kubeply/v1
+kind: Task
+metadata: {name: score}
+type: WorkflowTemplate
+clusters: [prod]
+uses: [vision]
+spec:
+  arguments: {parameters: [{name: model}]}
+roles:
+  score:
+    container: {command: [python, -m, vision.evaluate, "--model={{workflow.parameters.model}}"]}
+---
+# kubeply render score-once --run a --set vars.model=ORG/NAME | kubectl apply -f -
+apiVersion: kubeply/v1
+kind: Task
+metadata: {name: score-once}
+type: Workflow
+clusters: [prod]
+manual: true
+uses: [vision]
+params:
+  model: {example: example/vlm-7b}
+spec:
+  workflowTemplateRef: {name: score}
+  arguments: {parameters: [{name: model, value: "${{ vars.model }}"}]}

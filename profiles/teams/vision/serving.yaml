@@ -47,3 +47,17 @@ objects:
     spec:
       selector: {example.com/serves: vlm}
       ports: [{port: 80, targetPort: http}]
+---
+# KServe's presets bring the command and the probes.
+apiVersion: kubeply/v1
+kind: Task
+metadata: {name: serve-captions}
+type: LLMInferenceService
+clusters: [dev]
+uses: [vision]
+spec:
+  model: {uri: "hf://example/captioner-2b"}
+  replicas: 2
+container:
+  image: ${{ vars.registry }}/vision/vllm:0.11.0
+  resources: {limits: {cpu: 8, memory: 32Gi, nvidia.com/gpu: 1}}
