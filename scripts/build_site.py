@@ -69,7 +69,11 @@ def stage(page: Path, root: Path, sources: Path) -> None:
     staged.touch()  # pages link to each other
 
     def follow(found: re.Match[str]) -> str:
-        if not found["file"] or not (target := (page.parent / found["file"]).resolve()).exists():
+        if found["ticks"]:
+            # In a table, GitHub needs a pipe in code escaped, and Python-Markdown would show the backslash.
+            in_table = found.string.startswith("|", found.string.rfind("\n", 0, found.start()) + 1)
+            return found[0].replace("\\|", "|") if in_table else found[0]
+        if not (target := (page.parent / found["file"]).resolve()).exists():
             return found[0]
         stage(target, root, sources)
         return "](" + os.path.relpath(sources / place(target, root), staged.parent)

@@ -198,7 +198,7 @@ def test_the_navigation_has_every_page_once_in_four_parts():
 
 def test_the_site_holds_the_files_outside_docs_that_a_page_links(tmp_path):
     files = {"docs/a.md": "[p](../profiles) [r](../README.md#top) `[c](../README.md)` [x](../absent)"}
-    files |= {"README.md": "[a](docs/a.md)", "profiles/b.yaml": "key: '[c](b.yaml)'"}
+    files |= {"README.md": "[a](docs/a.md) `a \\| b`\n| `a \\| b` |", "profiles/b.yaml": "key: '[c](b.yaml)'"}
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
@@ -207,7 +207,7 @@ def test_the_site_holds_the_files_outside_docs_that_a_page_links(tmp_path):
     assert (site / "a.md").read_text() == (
         "[p](repository/profiles.md) [r](repository/readme-md.md#top) `[c](../README.md)` [x](../absent)"
     )
-    assert (site / "repository/readme-md.md").read_text() == "[a](../a.md)"
+    assert (site / "repository/readme-md.md").read_text() == "[a](../a.md) `a \\| b`\n| `a | b` |"
     assert "(profiles/b-yaml.md)" in (site / "repository/profiles.md").read_text()
     assert files["profiles/b.yaml"] in (site / "repository/profiles/b-yaml.md").read_text()
 
