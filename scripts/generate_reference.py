@@ -168,7 +168,7 @@ def types_page() -> Iterator[str]:
     catalogue = shipped_catalogue()
     templates = {path.name.partition(".")[0] for path in (ROOT / "templates").iterdir()}
     kinds = [kind for kind in catalogue.kinds() if kind.name != "PodTemplate"]
-    columns = ["Operator", "Roles", "Main container", "Is a job"]
+    columns = ["Operator", "Roles", "Main container", "Runs to completion"]
     yield "# Types and operators"
     yield "## Types"
     yield "What a Task's [`type`](language.md#types) can be. The Cluster must list the operator in `operators`."
