@@ -34,7 +34,8 @@ WIDTH = 110
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     def line(cells: Sequence[str]) -> str:
-        return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+        assert "|" not in "".join(cells), "GitHub needs a bar in a cell escaped, and the site would show the backslash"
+        return "| " + " | ".join(cells) + " |"
 
     return "\n".join([line(headings), "|---" * len(headings) + "|", *map(line, rows)])
 
@@ -79,7 +80,9 @@ def arguments(command: Any) -> list[tuple[str, str, str]]:
         usage = f"{parameter.opts[0]} {value}".strip()
         usage = (usage if parameter.required else f"[{usage}]") + "..." * parameter.multiple
         default = f" By default, `{parameter.default}`." if value and parameter.default is not None else ""
-        found.append((usage, f"{', '.join(parameter.opts)} {value}".strip(), parameter.help + default))
+        among = f" One of {quoted(choices[1].split('|'))}." if choices else ""
+        name = f"{', '.join(parameter.opts)} {parameter.metavar or ''}".strip()
+        found.append((usage, name, parameter.help + among + default))
     return found
 
 

@@ -34,8 +34,8 @@ TRIALS = {
 
 
 def ready_policies():
-    table = MANUAL.read_text().partition("## Ready policies")[2].partition("\n## ")[0]
-    return {words: rule.replace("\\|", "|") for words, rule in re.findall(r"(?m)^\| (.+?) \| `(.+)` \|$", table)}
+    section = MANUAL.read_text().partition("## Ready policies")[2].partition("\n## ")[0]
+    return dict(re.findall(r"(?m)^  # (.+)\n  - (.+)$", section))
 
 
 @pytest.mark.parametrize(("words", "rule"), ready_policies().items())
