@@ -148,7 +148,7 @@ class Project:
         return fit(self._compiler, _chosen(tasks), cluster, launch)
 
     def entries(self, tasks: Tasks = None, *, cluster: str | None = None, uses: str | None = None) -> list[Entry]:
-        """Each task on each of its clusters, with its layers in order. With `uses`, those that stand on a Profile."""
+        """Each task on each of its clusters, with its layers in order. With `uses`, those that use that Profile."""
         from kubeply.features.listing import entry_of, stands_on
 
         plans = self._compiler.plans(_chosen(tasks), cluster)

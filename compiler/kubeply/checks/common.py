@@ -16,7 +16,8 @@ WORKLOAD_NAME = Code(
     "for the objects that its operator names after it.",
     effect="The API server accepts the workload, and the operator then creates no pods or no Service.",
     fix="Use a shorter name of lower-case letters, digits and `-` that starts with a letter.",
-    versions="KubeRay (enforced from 1.4), training-operator, mpi-operator and Trainer",
+    versions="KubeRay (enforced from 1.4), training-operator, mpi-operator, Trainer, JobSet, LeaderWorkerSet, "
+    "Volcano, spark-operator, KServe and Argo Workflows",
 )
 CONTAINER_ORDER = Code(
     "container-order",

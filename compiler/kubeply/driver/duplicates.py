@@ -50,6 +50,8 @@ def clashes(pipeline: Pipeline, selection: Selection, renderings: Sequence[Rende
             at = _origin_of(pipeline, tasks[rendering.task], rendering.cluster, number)
             other = _origin_of(pipeline, tasks[first.task], first.cluster, its_number)
             also = [] if other.same_place(at) else [("the other is", other)]
+            if not also and not is_launch and first is not rendering:
+                help = "both get it from this line: put `${{ workload.name }}` in its name, or move it to its own task"
             yield codes.DUPLICATE_NAME.error(at, message, also=also, help=help)
 
 

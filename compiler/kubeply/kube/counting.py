@@ -56,6 +56,7 @@ class Counting(NamedTuple):
     without_surge: str = ""  # how to make an update stop old pods first, for a kind whose sets have a `surge`
     # For a kind whose pods do not all run together: those of the moment at which their sizes add up to the most.
     peak: Callable[[Manifest, Sequence[Node], Size], list[PodSet]] | None = None
+    count_field: str = ""  # for a kind with no roles, where its count is not `spec.replicas` or the like
 
 
 def at_once(manifest: Manifest, neighbours: Sequence[Node], size: Size) -> list[PodSet]:

@@ -12,7 +12,7 @@ from kubeply.checks.structure.keys import link_key, pruned_field, stray_key
 from kubeply.checks.structure.scalars import check_list_size, check_scalar, wrong_type
 from kubeply.checks.versions import hedged
 from kubeply.core import codes
-from kubeply.core.diagnostics import Finding
+from kubeply.core.diagnostics import Finding, listing
 from kubeply.core.fields import Path
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Map, Node, Null, Seq, walk
@@ -190,9 +190,9 @@ def _missing(key: str, node: Node, shape: Shape) -> Iterator[Finding]:
         finding.replacement for other in strays for finding in stray_key(other, node[other], shape.type, shape.parent)
     )
     if key not in hints:
-        yield codes.MISSING_FIELD.error(
-            node, f"`{key}` is required here, and is not set", help=f"add `{key}`", lacks=[key]
-        )
+        inner = shape.field(key).required if key in shape.type.fields else ()
+        help = f"add `{key}`" + (f", with {listing(inner)}" if inner else "")
+        yield codes.MISSING_FIELD.error(node, f"`{key}` is required here, and is not set", help=help, lacks=[key])
 
 
 def _check_null(key: str, null: Node, shape: Shape) -> Iterator[Finding]:

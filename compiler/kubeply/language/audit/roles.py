@@ -9,6 +9,7 @@ from kubeply.core.diagnostics import Finding, did_you_mean, listing
 from kubeply.core.fields import show_field
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.counting import Counting
 from kubeply.kube.kinds import Kind, Role
 from kubeply.language.applied import Applied
 from kubeply.language.documents.conditions import Patterns
@@ -41,13 +42,19 @@ def role_faults(plan: Plan, workload: Draft | None, sections: Iterable[Applied])
         present = {pod.site.role.name for pod in workload.pods} if patches.roles else ()
         for name, styling in patches.roles.items():
             if (role := kind.role(name)) is None:
-                help = did_you_mean(name, kind.role_names, or_list="its roles are") or "use `pod` and `container`"
+                help = did_you_mean(name, kind.role_names, or_list="its roles are") or _without_roles(kind)
                 message = f"{'an' if kind.name.startswith(tuple('AEIO')) else 'a'} {kind.name} has no role `{name}`"
                 yield codes.UNKNOWN_REFERENCE.error(styling.node, message, help=help)
             elif styling.groups or name not in present:
                 yield from _unreached_role(plan, workload, role, styling)
         if workload.is_typed and patches.spec is not ABSENT:
             yield from _uncounted_in_spec(plan, workload, patches.spec)
+
+
+def _without_roles(kind: Kind) -> str:
+    counting = kind.trait(Counting)
+    count = f"; `{counting.count_field}` counts its pods" if counting and counting.count_field else ""
+    return f"it has no roles, so write `pod` and `container` at the top of the layer{count}"
 
 
 def _has_misdescribed(plan: Plan) -> bool:

@@ -9,6 +9,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe, did_you_mean, nearest, suggest
 from kubeply.core.nodes import Node, walk, without
 from kubeply.language.documents.layers import Layer, Section
+from kubeply.language.documents.models import BODY_KEYS
 from kubeply.language.documents.parts import STYLING
 from kubeply.language.evaluate.basics import Mention
 from kubeply.language.evaluate.templates import Templates
@@ -42,6 +43,8 @@ def unused(variables: Iterable[Var], mentions: Set[Mention], is_error: bool = Fa
     for path, node in variables:
         name, known = ".".join(path), {".".join(mention) for mention in mentions}
         help = did_you_mean(name, known, or_list="the task's expressions use") or "remove it"
+        if path[1:] and path[0] in BODY_KEYS and node.origin.source.name in ("--matrix", "matrix"):
+            help = "a matrix varies only vars: write `${{ vars.NAME }}` in that field, and vary NAME"
         report = codes.UNUSED_VAR.error if is_error else codes.UNUSED_VAR.warning
         yield report(node, f"no expression of the task mentions `vars.{name}`", help=help)
 

@@ -124,8 +124,8 @@ class ClusterModel(ProfileModel):
     extends: str | None = Field(None, description="Another Cluster, which lies just below this one.")
     kubernetes: str | None = Field(None, description="The Kubernetes version. By default, the newest known.")
     operators: dict[str, str | None] = Field({}, description="The version of each operator that is installed.")
-    crds: Names = Field([], description="Files or globs of the cluster's own CustomResourceDefinitions.")
-    inventory: Names = Field([], description="Files or globs of objects that it holds and the project does not deploy.")
+    crds: Names = Field([], description="Files, folders or globs of the cluster's own CustomResourceDefinitions.")
+    inventory: Names = Field([], description="Files, folders or globs of its objects that the project does not deploy.")
     tags: Names = Field([], description="Names by which `when.tag` and a Task's `clusters` choose it.")
     overlays: Names = Field([], description="Profiles that lie above every task here, lowest first.")
 

@@ -46,7 +46,9 @@ class RoleModel(Model):
     container: str | None = Field(None, description="The path from `at` to a container that has no pod of its own.")
     partial: bool = Field(False, description="A preset or a runtime completes the pod, so what it lacks is no error.")
     count: Patterns | None = Field(None, description="The field that counts the pods, or several whose product does.")
-    main: str | None = Field(None, description="The main container's name. By default, the first.")
+    main: str | None = Field(
+        None, description="The main container's name. By default, the pod's default container, or else the first."
+    )
 
 
 class WorkloadKindModel(Model):

@@ -49,7 +49,7 @@ _TRAIN_JOB = Workload(
     TrainJobLayout(TRAINER, containers=_INITIALIZERS),
     ("trainer",),
     is_batch=True,
-    counting=Counting(pod_sets),
+    counting=Counting(pod_sets, count_field="spec.trainer.numNodes"),
     health=job_health("Complete"),
     immutable=_IMMUTABLE,
     rollout=None,

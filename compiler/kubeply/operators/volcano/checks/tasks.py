@@ -19,7 +19,8 @@ from kubeply.operators.volcano.pods import JOBS, ends_with, replicas_of, service
 
 VOLCANO_COUNT = Code(
     "volcano-count",
-    trigger="`minAvailable` or a partition does not fit `replicas`; or (a warning) a task has no `replicas`.",
+    trigger="`minAvailable`, `minSuccess` or a partition does not fit `replicas`; "
+    "or (a warning) a task has no `replicas`.",
     effect="The webhook would refuse the job. A task with no `replicas` is accepted, and has no pods.",
     fix="Give each task `replicas`, and keep `minAvailable` within them.",
     versions="Volcano, all",
