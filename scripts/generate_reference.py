@@ -34,8 +34,7 @@ WIDTH = 110
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     def line(cells: Sequence[str]) -> str:
-        assert "|" not in "".join(cells), "GitHub needs a bar in a cell escaped, and the site would show the backslash"
-        return "| " + " | ".join(cells) + " |"
+        return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
     return "\n".join([line(headings), "|---" * len(headings) + "|", *map(line, rows)])
 
