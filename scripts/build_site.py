@@ -61,7 +61,7 @@ def as_markdown(path: Path, root: Path) -> str:
 
 
 def stage(page: Path, root: Path, sources: Path) -> None:
-    """Writes a page, and each that it links to. A link to nothing stays as it is, for the generator to report."""
+    """Writes a page, and each that it links to."""
     staged = sources / place(page, root)
     if staged.exists():
         return
@@ -74,7 +74,7 @@ def stage(page: Path, root: Path, sources: Path) -> None:
             in_table = found.string.startswith("|", found.string.rfind("\n", 0, found.start()) + 1)
             return found[0].replace("\\|", "|") if in_table else found[0]
         if not (target := (page.parent / found["file"]).resolve()).exists():
-            return found[0]
+            sys.exit(f"{page.relative_to(root)}: the link to {found['file']} is broken")  # Zensical checks only pages
         stage(target, root, sources)
         return "](" + os.path.relpath(sources / place(target, root), staged.parent)
 

@@ -197,7 +197,7 @@ def test_the_navigation_has_every_page_once_in_four_parts():
 
 
 def test_the_site_holds_the_files_outside_docs_that_a_page_links(tmp_path):
-    files = {"docs/a.md": "[p](../profiles) [r](../README.md#top) `[c](../README.md)` [x](../absent)"}
+    files = {"docs/a.md": "[p](../profiles) [r](../README.md#top) `[c](../README.md)`"}
     files |= {"README.md": "[a](docs/a.md) `a \\| b`\n| `a \\| b` |", "profiles/b.yaml": "key: '[c](b.yaml)'"}
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -205,11 +205,18 @@ def test_the_site_holds_the_files_outside_docs_that_a_page_links(tmp_path):
     site = tmp_path / "site"
     SITE["stage"](tmp_path / "docs/a.md", tmp_path, site)
     assert (site / "a.md").read_text() == (
-        "[p](repository/profiles.md) [r](repository/readme-md.md#top) `[c](../README.md)` [x](../absent)"
+        "[p](repository/profiles.md) [r](repository/readme-md.md#top) `[c](../README.md)`"
     )
     assert (site / "repository/readme-md.md").read_text() == "[a](../a.md) `a \\| b`\n| `a | b` |"
     assert "(profiles/b-yaml.md)" in (site / "repository/profiles.md").read_text()
     assert files["profiles/b.yaml"] in (site / "repository/profiles/b-yaml.md").read_text()
+
+
+def test_a_link_to_a_missing_file_stops_the_site(tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/a.md").write_text("[x](../absent.yaml)")
+    with pytest.raises(SystemExit, match=r"docs/a\.md: the link to \.\./absent\.yaml"):
+        SITE["build"](tmp_path)
 
 
 def section(page, heading):
