@@ -1,6 +1,7 @@
 """`import --env`: each cluster renders its own input, and what environments share is written once."""
 
 import copy
+import json
 import random
 from pathlib import Path
 
@@ -160,6 +161,21 @@ def test_one_bad_environment_means_that_nothing_is_written(workspace, argument, 
     run = workspace.run("import", "--env", f"good={save(workspace, job())}", "--env", argument)
     assert (run.status, written(workspace)) == (status, before)
     assert said in run.stderr
+
+
+def test_what_a_step_creates_keeps_its_labels_and_has_its_operator(workspace):
+    pod = {"spec": {"containers": [{"name": "pytorch", "image": "app:1"}]}}
+    roles = {"pytorchReplicaSpecs": {"Master": {"replicas": 1, "template": pod}}}
+    created = json.dumps(manifest("kubeflow.org/v1", "PyTorchJob", "train", spec=roles))
+    spec = {
+        "entrypoint": "train",
+        "templates": [{"name": "train", "resource": {"action": "create", "manifest": created}}],
+    }
+    workflows = {
+        name: [manifest("argoproj.io/v1alpha1", "Workflow", "nightly", {"labels": {"stage": name}}, spec=spec)]
+        for name in ("dev", "prod")
+    }
+    imported(workspace, **workflows)
 
 
 def containers_in(data):

@@ -13,6 +13,7 @@ from kubeply.kube.schema.catalog import api_for
 from kubeply.kube.target import NEWEST, Target
 from kubeply.language.evaluate.templates import Templates
 from kubeply.language.importing import Importer, Importing, Typing, pruned
+from kubeply.language.nesting import Nesting
 from kubeply.operators import shipped_catalogue
 
 _NAME_LABEL = "app.kubernetes.io/name"
@@ -48,6 +49,11 @@ class Kinds:
     def pods_of(self, manifest: Node) -> tuple[Pod, ...]:
         return self.of(manifest).pods_in(manifest)
 
+    def with_created(self, manifest: Node) -> list[Node]:
+        """An object and, if it is a workflow, those that its steps create."""
+        nesting = self.of(manifest).trait(Nesting)
+        return [manifest, *(each.document for each in (nesting.created(manifest) if nesting else ()))]
+
     def schema_of(self, manifest: Node) -> Type:
         return manifest_type(manifest["apiVersion"].text, manifest["kind"].text, self.target)
 
@@ -79,7 +85,7 @@ class Kinds:
     def operators_needed(self, manifests: Iterable[Node]) -> dict[str, str]:
         """Each with its newest known version."""
         needed = set()
-        for manifest in manifests:
+        for manifest in (each for outer in manifests for each in self.with_created(outer)):
             api = api_for(manifest["apiVersion"].text, manifest["kind"].text, self.target)
             if operators := self.of(manifest).operators:
                 needed.add(api.owner if api and api.owner in operators else operators[-1])

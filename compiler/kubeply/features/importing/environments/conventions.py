@@ -75,7 +75,7 @@ def find_conventions(environments: Sequence[Environment], kinds: Kinds, has_over
         each.namespace = next((name for name, _ in Counter(spaces).most_common() if name), "")
         each.is_namespace_the_default = bool(each.namespace) and all(spaces)
     _vary(environments, "namespace", [each.namespace for each in environments])
-    _find_labels(environments)
+    _find_labels(environments, kinds)
     if has_overlays:
         _find_tags(environments, kinds)
     _find_affixes(environments)
@@ -101,9 +101,11 @@ def _var_name(wish: str, environments: Sequence[Environment]) -> str:
     return name
 
 
-def _find_labels(environments: Sequence[Environment]) -> None:
+def _find_labels(environments: Sequence[Environment], kinds: Kinds) -> None:
     """Those that every environment has alike belong to the tasks."""
-    everywhere = [common([each["metadata"]["labels"].plain() or {} for each in one.manifests]) for one in environments]
+    # An overlay's labels also reach the objects that a workflow's steps create.
+    reached = ([each for outer in one.manifests for each in kinds.with_created(outer)] for one in environments)
+    everywhere = [common([each["metadata"]["labels"].plain() or {} for each in objects]) for objects in reached]
     alike = common(everywhere)
     for each, labels in zip(environments, everywhere, strict=True):
         each.labels = {key: value for key, value in labels.items() if key not in alike}
