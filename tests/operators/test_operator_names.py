@@ -27,6 +27,7 @@ def strings_in_code(source):
 
 def names_in(source):
     groups = {group for offer in OPERATORS for group in (*offer.groups, *offer.marks)}
+    groups.remove("scheduling.k8s.io")  # Volcano reads an annotation of it, but the group is Kubernetes' own
     kinds = {kind.name for offer in OPERATORS for kind in offer.load().kinds} - {kind.name for kind in BUILT_IN_KINDS}
     kinds |= {"ClusterQueue", "LocalQueue", "ResourceFlavor"}
     pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, groups | kinds))})\b|^Application$")

@@ -12,6 +12,8 @@ from kubeply.checks.structure.apis import unknown_kind
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest, suggest
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
+from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.inventory import ApiOutline
 from kubeply.kube.kinds import group_of
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import label
@@ -27,15 +29,10 @@ IDLE_INVENTORY = Code(
 )
 
 _NODE_ANNOTATIONS = [f"kubeply.dev/{name}" for name in ("max-nodes", "per-node-labels", "extended-resource-toleration")]
-# Of the kinds that placement reads and that have no schema here, the keys whose loss would change an answer.
-_KEYS = {
-    "kueue.x-k8s.io": "spec borrowingLimit clusterQueue cohort cohortName coveredResources flavors lendingLimit "
-    "matchExpressions matchLabels namespaceSelector nodeLabels nodeTaints nominalQuota parentName resourceGroups "
-    "resources stopPolicy tolerations topologyName admissionChecks effect",
-    "karpenter.sh": "spec template requirements limits taints startupTaints labels operator values effect",
-}
+_KARPENTER_KEYS = "spec template requirements limits taints startupTaints labels operator values effect"
+# Placement reads Karpenter's kinds itself, since no Cluster lists it as an operator.
+_OWN_OUTLINES = {"karpenter.sh": ApiOutline(_KARPENTER_KEYS.split())}
 _FREE_KEYS = ("labels", "annotations", "nodeLabels", "matchLabels", "limits")
-_NAMESPACED = {"kueue.x-k8s.io": ["LocalQueue"]}
 
 
 @cluster_check()
@@ -76,7 +73,8 @@ def _survey(inventory: Index) -> tuple[list[Finding], list[Node]]:
             message = f"the inventory has `{label(node)}` twice, with different contents"
             also = [("the first is", earlier["metadata"]["name"])]
             faults.append(IDLE_INVENTORY.warning(node["metadata"]["name"], message, help="keep one", also=also))
-        if not namespace_of(node) and (api.is_namespaced if api else kind in _NAMESPACED.get(group, ())):
+        outline = None if api else _outline(group, inventory.target.catalogue)
+        if not namespace_of(node) and (api.is_namespaced if api else outline and kind in outline.namespaced):
             without_namespace.append(node)
         if kind == "Node":
             faults += _node_annotations(node["metadata"])
@@ -84,8 +82,13 @@ def _survey(inventory: Index) -> tuple[list[Finding], list[Node]]:
             faults += _uncounted(node["spec"]["hard"])
         if not api:
             faults += _misspelt_kind(node, inventory)
-            faults += _misspelt_keys(node, _KEYS[group].split()) if group in _KEYS else ()
+            faults += _misspelt_keys(node, outline.keys) if outline else ()
     return faults, without_namespace
+
+
+def _outline(group: str, catalogue: Catalogue) -> ApiOutline | None:
+    stated = (operator.trait(ApiOutline) for operator in catalogue.operators_of(group))
+    return _OWN_OUTLINES.get(group) or next(filter(None, stated), None)
 
 
 def _misspelt_kind(node: Node, inventory: Index) -> Iterator[Finding]:
@@ -96,12 +99,15 @@ def _misspelt_kind(node: Node, inventory: Index) -> Iterator[Finding]:
         yield IDLE_INVENTORY.warning(node["kind"], message, help="move it to a file of `profiles/` with no leading `_`")
         return
     faults = [(each.field, each.message, each.help) for each in unknown_kind(api_version, kind, inventory.target)]
-    for known in _KEYS:
-        kinds = [*table("scopes")["cluster"][known], *_NAMESPACED.get(known, ())]
+    catalogue = inventory.target.catalogue
+    for known in (*(each for entry in catalogue.entries for each in entry.groups), *_OWN_OUTLINES):
+        if not (known == group or nearest(group, [known])) or not (outline := _outline(known, catalogue)):
+            continue
+        kinds = [*table("scopes")["cluster"][known], *outline.namespaced]
         message = f"there is no `{kind}` at `{api_version}`"
         if group == known and kind not in kinds:
             faults += (("kind", message, suggest(each)) for each in kinds if _is_slip(kind, each))
-        elif group != known and kind in kinds and nearest(group, [known]):
+        elif group != known and kind in kinds:
             faults.append(("apiVersion", message, suggest(known)))
     for key, message, help in faults[:1]:
         if key:

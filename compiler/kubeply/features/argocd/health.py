@@ -6,6 +6,7 @@ KubeRay does not keep up to date.
 
 from kubeply.kube.syncing import CONDITIONS, Health, job_health
 from kubeply.operators import shipped_catalogue
+from kubeply.operators.argocd.application import GROUP, KIND
 
 _PRELUDE = """\
 local status = obj.status or {}
@@ -55,8 +56,6 @@ if is("NamesAccepted", "False") then return health("Degraded", conditions.NamesA
 if is("NonStructuralSchema") then return health("Degraded", conditions.NonStructuralSchema.message, "Bad schema") end
 return health("Healthy", "Accepted")
 """
-# Argo CD has checks of its own that wait for these to end.
-_OTHER_JOBS = ("/Pod", "argoproj.io/Workflow", "argoproj.io/CronWorkflow")
 
 
 def health_checks() -> dict[str, str]:
@@ -66,6 +65,8 @@ def health_checks() -> dict[str, str]:
     # Argo CD's own check calls a Job Healthy as soon as a queue has resumed it.
     scripts["batch_Job"] = job_health("Complete").script
     scripts["apiextensions.k8s.io_CustomResourceDefinition"] = CONDITIONS + _CRD
-    jobs = sorted({*_OTHER_JOBS, *(f"{kind.group}/{kind.name}" for kind in kinds if kind.is_batch)})
-    scripts["argoproj.io_Application"] = _APPLICATION.replace("JOBS", "".join(f'  ["{job}"] = true,\n' for job in jobs))
+    # Argo CD's own check waits for a bare Pod to end too. A template never runs.
+    running = (kind for kind in kinds if kind.is_batch and not kind.name.endswith("Template"))
+    jobs = sorted({"/Pod", *(f"{kind.group}/{kind.name}" for kind in running)})
+    scripts[f"{GROUP}_{KIND}"] = _APPLICATION.replace("JOBS", "".join(f'  ["{job}"] = true,\n' for job in jobs))
     return {f"resource.customizations.health.{name}": _PRELUDE + scripts[name] for name in sorted(scripts)}

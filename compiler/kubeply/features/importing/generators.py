@@ -10,6 +10,7 @@ from kubeply.core.nodes import Node, Origin, Source, walk
 from kubeply.features.importing.kinds import Kinds
 from kubeply.kube.objects import label
 from kubeply.language.importing.losses import IMPORT_DIFFERS
+from kubeply.operators.argocd.syncing import NEVER_PRUNED
 
 # Kustomize writes its hash without vowels, 0, 1 or 3. kubeply's is plain hexadecimal. Neither is a date or a word.
 _HASHED = re.compile(r"(.+)-((?![0-9]{10})(?:[2456789bcdfghkmt]{10}|(?=.*[0-9])[0-9a-f]{10}))")
@@ -78,7 +79,7 @@ def _kept_by_helm(manifests: Sequence[Node]) -> Iterator[Finding]:
     policies = {label(each): each["metadata"]["annotations"]["helm.sh/resource-policy"] for each in manifests}
     if kept := {name: policy for name, policy in policies.items() if policy}:
         message = f"Helm keeps {listing(kept, 3)} when it leaves the chart, and here it can be pruned"
-        help = "under Argo CD, add the annotation `argocd.argoproj.io/sync-options: Prune=false`"
+        help = f"under Argo CD, add the annotation `{NEVER_PRUNED}`"
         yield IMPORT_DIFFERS.warning(next(iter(kept.values())), message, help=help)
 
 

@@ -12,6 +12,7 @@ from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.server_defaults import without_defaults
 from kubeply.kube.objects import label
 from kubeply.language.importing.losses import NOT_IMPORTED
+from kubeply.operators.argocd.syncing import TRACKING_ID
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SIGNS_OF_LIFE = ("uid", "resourceVersion", "creationTimestamp", "managedFields", "selfLink")
@@ -32,7 +33,7 @@ _SERVER_ANNOTATIONS = (
     r"|deprecated\.daemonset\.template\.generation|pv\.kubernetes\.io/.*|kubernetes\.io/(psp|limit-ranger)"
     r"|batch\.kubernetes\.io/(job-tracking|job-completion-index|cronjob-scheduled-timestamp)"
     r"|volume\.(beta\.)?kubernetes\.io/(storage-provisioner|selected-node)|cni\.projectcalico\.org/(pod|container).*"
-    r"|k8s\.v1\.cni\.cncf\.io/networks?-status|argocd\.argoproj\.io/tracking-id"
+    rf"|k8s\.v1\.cni\.cncf\.io/networks?-status|{re.escape(TRACKING_ID)}"
 )
 _TOKEN_VOLUME = r"(kube-api-access|default-token)-[a-z0-9]{5}"
 _ADMITTED_TOLERATIONS = [

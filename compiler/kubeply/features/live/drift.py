@@ -31,8 +31,8 @@ from kubeply.features.review.wording import counted
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.schema import manifest_type
 from kubeply.language.rules.subjects import Outcome
+from kubeply.operators.argocd.syncing import application_of
 
-_TRACKING = "argocd.argoproj.io/tracking-id"
 _UNWANTED = "these are on the cluster and in no task, so a sync that prunes will delete them, running or not"
 
 
@@ -101,7 +101,7 @@ class _Survey:
         if self.listing.denied:
             raise CompileError(*(finding for denial in self.listing.denied.values() for finding in denial.findings))
         formers = {slot: dict(self._formers(slot, outcome)) for slot, outcome in self.outcomes.items()}
-        applications = {_application_of(live) for _, live in self.listing.everything() if self._is_claimed(live)}
+        applications = {application_of(live) for _, live in self.listing.everything() if self._is_claimed(live)}
         by_task = {slot.task: slot for slot in self.outcomes}
         departed: defaultdict[Slot, list[Former]] = defaultdict(list)
         for slot, query, manifest in self.golden:
@@ -113,7 +113,7 @@ class _Survey:
                 else:
                     departed[slot].append(former)
         for _, live in self.listing.everything() if self.is_whole else ():
-            if not self._is_claimed(live) and (application := _application_of(live)) in applications - {""}:
+            if not self._is_claimed(live) and (application := application_of(live)) in applications - {""}:
                 slot = Slot(self.cluster.name, f"_apps/{application}", False, "")
                 departed[slot].append(self._former(slot, live, live))
         found = [self._of_task(slot, outcome, formers[slot]) for slot, outcome in self.outcomes.items()]
@@ -165,13 +165,3 @@ class _Survey:
         for former in formers:
             found.lose(former, self.target, None, _UNWANTED)
         return found
-
-
-def _application_of(live: Node) -> str:
-    """The one that would prune it. A controller copies the annotation to what it makes, which is then not its own."""
-    annotations, identity = live["metadata"]["annotations"], ObjectId.of(live)
-    application, _, rest = annotations[_TRACKING].text.partition(":")
-    is_own = rest.startswith(f"{identity.group}/{identity.kind}:") and rest.endswith(f"/{identity.name}")
-    is_passed_over = "IgnoreExtraneous" in annotations["argocd.argoproj.io/compare-options"].text
-    is_hooked = "argocd.argoproj.io/hook" in annotations or "helm.sh/hook" in annotations
-    return application if is_own and not is_passed_over and not is_hooked else ""

@@ -11,15 +11,14 @@ from kubeply.core.nodes import ABSENT, NOWHERE, Map, Node, Seq, node_of, with_fi
 from kubeply.features.live.defaults import is_default, is_derived, is_of_strings, is_same_scalar, says_nothing
 from kubeply.features.live.managers import Owner, last_applied, of_field, of_item, owners_of
 from kubeply.kube.schema import ANY, Type
+from kubeply.operators.argocd import syncing
 
 _OF_METADATA = ("name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences")
 # What the tools that apply an object add to it.
 _BOOKKEEPING = (
     "kubectl.kubernetes.io/last-",
     "kubectl.kubernetes.io/restartedAt",
-    "argocd.argoproj.io/tracking-id",
-    "argocd.argoproj.io/installation-id",
-    "argocd.argoproj.io/instance",
+    *syncing.BOOKKEEPING,
     "kubernetes.io/change-cause",
 )
 _TRACKING_LABEL = ("metadata", "labels", "app.kubernetes.io/instance")

@@ -20,6 +20,7 @@ from kubeply.kube.schema import ANY
 from kubeply.language.merge.differences import differences
 from kubeply.language.merge.table import place_of
 from kubeply.language.project_index import ProjectIndex
+from kubeply.operators.argocd.syncing import NEVER_PRUNED
 from kubeply.syntax import parse_documents
 
 _ORPHANED = Danger(
@@ -36,7 +37,7 @@ _MOVED = Danger(
 _MOVED_AND_PRUNED = Danger(
     "moved",
     "these move out of an Application that prunes by itself, which may delete them before the new one has them",
-    "first merge the annotation `argocd.argoproj.io/sync-options: Prune=false` on them, and move them afterwards",
+    f"first merge the annotation `{NEVER_PRUNED}` on them, and move them afterwards",
 )
 
 

@@ -11,14 +11,15 @@ from kubeply.kube.target import Target
 from kubeply.operators.argocd.checks.annotations import ARGOCD_ANNOTATION, misspelt_options
 from kubeply.operators.argocd.syncing import GENERATE_PATHS, PREFIX, dropped_switches, stops_on_generate_paths
 
-_API_VERSION = "argoproj.io/v1alpha1"
+GROUP, KIND = "argoproj.io", "Application"
+_API_VERSION = f"{GROUP}/v1alpha1"
 WAVE = f"{PREFIX}sync-wave"
 # Argo CD's own five tries end within three minutes. These last for about an hour.
 _RETRY = {"limit": 35, "backoff": {"duration": "5s", "factor": 2, "maxDuration": "2m"}}
 # Up to 3.3 Argo CD writes an Application back without these, where they are false.
 DROPPED_SWITCHES = {
-    "group": "argoproj.io",
-    "kind": "Application",
+    "group": GROUP,
+    "kind": KIND,
     "jqPathExpressions": [
         f".spec.syncPolicy.automated.{key} | select(. == false)" for key in ("prune", "selfHeal", "allowEmpty")
     ],

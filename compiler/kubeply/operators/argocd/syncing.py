@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.nodes import Node
+from kubeply.kube.objects import ObjectId
 from kubeply.kube.target import Target
 
 ARGOCD_TOO_LARGE = Code(
@@ -42,6 +43,10 @@ SYNC_ORDER = Code(
 PREFIX = "argocd.argoproj.io/"
 GENERATE_PATHS = f"{PREFIX}manifest-generate-paths"
 KEPT = {f"{PREFIX}sync-options": "Prune=false", f"{PREFIX}compare-options": "IgnoreExtraneous"}
+NEVER_PRUNED = f"{PREFIX}sync-options: Prune=false"
+TRACKING_ID = f"{PREFIX}tracking-id"
+# What Argo CD adds to the objects that it applies.
+BOOKKEEPING = (TRACKING_ID, f"{PREFIX}installation-id", f"{PREFIX}instance")
 _MOST_FOLDER_BYTES = 10**7
 # Argo CD reads `Force=true` only from an object.
 _FOR_EVERY_OBJECT = frozenset(["Replace=true", "ServerSideApply=true"])
@@ -75,6 +80,16 @@ def options_of(manifest: Node, of_cluster: Sequence[Node]) -> frozenset[str]:
     if "ServerSideApply=false" in options:
         options.discard("ServerSideApply=true")
     return frozenset(options)
+
+
+def application_of(live: Node) -> str:
+    """The one that would prune it. A controller copies the annotation to what it makes, which is then not its own."""
+    annotations, identity = live["metadata"]["annotations"], ObjectId.of(live)
+    application, _, rest = annotations[TRACKING_ID].text.partition(":")
+    is_own = rest.startswith(f"{identity.group}/{identity.kind}:") and rest.endswith(f"/{identity.name}")
+    is_passed_over = "IgnoreExtraneous" in annotations[f"{PREFIX}compare-options"].text
+    is_hooked = f"{PREFIX}hook" in annotations or "helm.sh/hook" in annotations
+    return application if is_own and not is_passed_over and not is_hooked else ""
 
 
 def dropped_switches(policy: Node, target: Target) -> list[str]:

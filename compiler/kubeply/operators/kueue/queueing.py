@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kubeply.checks.placement.queueing import Queued, Queueing
 from kubeply.core.nodes import ABSENT, Node
-from kubeply.kube.inventory import Inventoried
+from kubeply.kube.inventory import ApiOutline, Inventoried
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.kueue.integrations import QUEUE_LABEL, queue_of
 
@@ -58,4 +58,13 @@ def _admit(manifest: Manifest, requests_to_admit: Sequence[AdmissionRequest], wo
 
 _SAVED = "localqueues clusterqueues cohorts resourceflavors admissionchecks workloadpriorityclasses topologies"
 INVENTORIED = Inventoried([f"{plural}.{GROUP}" for plural in _SAVED.split()])
+_KEYS = (
+    "spec borrowingLimit clusterQueue cohort cohortName coveredResources flavors lendingLimit matchExpressions "
+    "matchLabels namespaceSelector nodeLabels nodeTaints nominalQuota parentName resourceGroups resources stopPolicy "
+    "tolerations topologyName admissionChecks effect"
+)
+_KINDS = ("AdmissionCheck", "ClusterQueue", "LocalQueue", "ResourceFlavor", "Workload", "WorkloadPriorityClass")
+OUTLINE = ApiOutline(
+    _KEYS.split(), ["LocalQueue"], [(f"{GROUP}/v1beta1", (0, 3), _KINDS), (f"{GROUP}/v1beta2", (0, 15), _KINDS)]
+)
 QUEUEING = Queueing(LOCAL_QUEUE, _admit)

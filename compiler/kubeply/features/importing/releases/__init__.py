@@ -11,6 +11,7 @@ from kubeply.features.importing.releases.flux import flux_release, named_by
 from kubeply.features.importing.releases.model import Release, Unconvertible
 from kubeply.kube.objects import ObjectId, label
 from kubeply.language.importing.losses import IMPORT_DIFFERS
+from kubeply.operators.argocd import application
 
 __all__ = ["Release", "take_releases"]
 
@@ -24,7 +25,7 @@ def take_releases(manifests: Sequence[Node], root: str, findings: list[Finding])
         release, faults = None, list[Finding]()
         try:
             match ObjectId.of(manifest)[:2]:
-                case "argoproj.io", "Application":
+                case application.GROUP, application.KIND:
                     release = application_release(manifest, root, faults)
                 case "helm.toolkit.fluxcd.io", "HelmRelease":
                     release = flux_release(manifest, objects, faults)

@@ -15,6 +15,7 @@ from kubeply.features.importing.style import escaped
 from kubeply.kube.objects import label
 from kubeply.language.importing import Data
 from kubeply.language.importing.losses import NOT_IMPORTED
+from kubeply.operators.argocd import application
 
 
 def task_name(release: Release) -> str:
@@ -69,7 +70,7 @@ def release_remarks(releases: Sequence[Release]) -> Iterator[str]:
     if any("repo" in each.chart for each in releases):
         yield "run `kubeply vendor` to fetch the charts"
     for kind, how in (
-        ("Application", "delete it with `argocd app delete --cascade=false`"),
+        (application.KIND, "delete it with `argocd app delete --cascade=false`"),
         ("HelmRelease", "suspend it before you delete it"),
     ):
         if names := dict.fromkeys(task_name(each) for each in releases if each.manifest["kind"].text == kind):
