@@ -12,6 +12,7 @@ OPERATORS = {
     "volcano": "1.15.1",
     "spark-operator": "2.5.2",
     "kserve": "0.20.0",
+    "argo-workflows": "4.1.2",
 }
 
 
@@ -50,6 +51,15 @@ def _spark(name, application_at, spec):
         },
     }
     return Workload(name, f"{application_at}executor.instances", body, has_command=False, may_have_gpu=False)
+
+
+def _workflow(name, spec_at="", **spec):
+    own = {"parallelism": WORKERS}
+    body = {
+        "spec": {**spec, "workflowSpec": own} if spec_at else own,
+        "roles": {"prepare": {}, "fit": {"depends": "prepare"}},
+    }
+    return Workload(name, f"{spec_at}parallelism", body)
 
 
 _APPLICATION = {"type": "Python", "sparkVersion": "4.0.0", "mainApplicationFile": "local:///app/features.py"}
@@ -107,4 +117,8 @@ WORKLOADS = [
     _spark("SparkApplication", "", _APPLICATION),
     _spark("ScheduledSparkApplication", "template.", {"schedule": _NIGHTLY, "template": _APPLICATION}),
     Workload("InferenceService", "predictor.maxReplicas", {"roles": {"predictor": {"maxReplicas": WORKERS}}}),
+    Workload("LLMInferenceService", "replicas", {"spec": {"model": {"uri": "hf://org/model"}, "replicas": WORKERS}}),
+    _workflow("Workflow"),
+    _workflow("WorkflowTemplate"),
+    _workflow("CronWorkflow", "workflowSpec.", schedules=[_NIGHTLY]),
 ]

@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,9 @@ import pytest
 from support.apiserver import PROGRAMS, running_apiserver
 from support.needs import unavailable
 from support.workspace import Workspace
+
+_CACHES = itertools.count()
+os.environ["KUBEPLY_NO_CACHE"] = "1"  # outside a test, as while tests are collected
 
 
 @pytest.fixture(scope="session")
@@ -27,13 +31,14 @@ def apiserver(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="session", autouse=True)
-def cache(tmp_path_factory):
-    """All tests share one, so that a result which is wrongly taken for another project's shows."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("KUBEPLY_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        patch.delenv("KUBEPLY_NO_CACHE", raising=False)
-        yield
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """The folder of a cache for this test alone."""
+    folder = tmp_path_factory.getbasetemp() / f"cache-{next(_CACHES)}"
+    monkeypatch.setenv("KUBEPLY_CACHE_DIR", str(folder))
+    monkeypatch.delenv("KUBEPLY_NO_CACHE")
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture

@@ -16,6 +16,8 @@ from hashlib import sha256
 import pytest
 
 import kubeply
+from kubeply.core.workers import in_step
+from kubeply.driver.incremental import Engine
 from support.charts import DEFAULTS, DEPLOYMENT, config_map, fake_helm, write_chart
 from support.edits import JOB, VERSIONS
 from support.needs import program
@@ -81,11 +83,9 @@ COMMANDS = [
 
 
 @pytest.fixture(autouse=True)
-def cache(tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.mktemp("cache") / "kubeply"
-    monkeypatch.setenv("KUBEPLY_CACHE_DIR", str(folder))
-    monkeypatch.delenv("KUBEPLY_NO_CACHE", raising=False)
-    return folder
+def no_time_limit_was_met(monkeypatch):
+    """Or this process would store nothing, because of an earlier test."""
+    monkeypatch.setattr("kubeply.core.reads._is_repeatable", True)
 
 
 def record_library(project):
@@ -164,13 +164,9 @@ def test_after_any_edits_each_command_gives_what_it_would_with_no_cache(
 
 
 def compiled(root):
-    """How many tasks a fresh process has to compile."""
-    script = (
-        "import sys, kubeply; seen = [0]\n"
-        "kubeply.Project('.', jobs=1, on_progress=lambda done, count: seen.append(count)).compile(); print(seen[-1])"
-    )
-    done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True, check=True)
-    return int(done.stdout)
+    """How many tasks must be compiled. The editor's engine tells, and adds nothing to the cache."""
+    in_step([(engine := Engine(str(root))).build()])
+    return len(engine.compiled)
 
 
 @pytest.fixture

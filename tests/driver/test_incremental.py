@@ -53,11 +53,12 @@ def test_after_any_edits_it_equals_a_build_from_cold(project, seed):
         ("profiles/gpu.yaml", "@Profile gpu\n", ["a"]),
         ("profiles/default.yaml", "@Profile another\n", []),
         ("profiles/_data/3.txt", "three", ["c"]),
-        ("templates/Own.yaml.j2", VERSIONS["templates/Own.yaml.j2"][0] + "# a note\n", ["b"]),
-        ("profiles/new.yaml", "@Task new\n" + JOB, ["c", "new"]),
+        ("templates/Own.yaml.j2", VERSIONS["templates/Own.yaml.j2"][0] + "# a note\n", ["b", "train"]),
+        ("profiles/new.yaml", "@Task new\n" + JOB, ["new", "train"]),
     ],
 )
 def test_only_what_an_edit_reaches_is_compiled(project, name, text, compiled):
+    """`train` looks for its runtime, which a template or a new task might hold."""
     engine = Engine(str(project.root), cache=False)
     assert not in_step([engine.build()])[0].diagnostics
     project.write(name, text)

@@ -86,7 +86,7 @@ def is_partial(name):
 )
 def test_a_faulty_pod_is_refused_at_its_line(workspace, name, setting, code):
     found = codes_here(write(workspace, name, f"{setting} # here"))
-    if code == "missing-volume" and is_partial(name):
+    if code == "missing-volume" and (is_partial(name) or name == "ClusterWorkflowTemplate"):  # its caller may have one
         assert code not in found
     else:
         # KubeRay joins a command into one line, and has its own check of that.

@@ -122,7 +122,7 @@ def test_a_step_ends_as_its_job_does(workspace, apiserver, shared, type):
                 status = status | {"replicaStatuses": {}}
             code, stored = apiserver.request("PATCH", f"{own}/status?fieldValidation=Strict", {"status": status})
             apiserver.request("DELETE", f"{own}?propagationPolicy=Background")
-            assert code == 200, stored
+            assert code == 200, stored["message"]
             has_failed, has_succeeded = (
                 any(terms(step["failureCondition"], stored)),
                 all(terms(step["successCondition"], stored)),

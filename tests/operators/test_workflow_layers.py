@@ -233,10 +233,18 @@ def test_fit_judges_each_step_and_the_job_that_one_launches(request):
 
 
 def test_argo_accepts_the_example_s_workflows(request, tmp_path):
-    texts = [
-        text
-        for path in (request.config.rootpath / "golden").rglob("*.yaml")
-        if "\nkind: CronWorkflow\n" in (text := path.read_text())
-    ]
-    assert texts
-    assert [argo_refusal(text, tmp_path) for text in texts] == [""] * len(texts)
+    manifests = Project(request.config.rootpath).compile(cluster="prod").manifests
+    workflows = [each for each in manifests if "Workflow" in each["kind"]]
+    assert len(workflows) == 3
+    assert argo_refusal("".join(f"---\n{json.dumps(each)}\n" for each in workflows), tmp_path) == ""
+
+
+def test_a_role_joins_a_workflow_from_a_file_whatever_lies_below(workspace):
+    files = written(
+        {"name": "main", "dag": {"tasks": [{"name": "a", "template": "a"}]}},
+        {"name": "a", "container": {"image": "a:1"}},
+        entrypoint="main",
+    )
+    found = templates(workspace, platform(POLICY[0]), FROM + "roles: {b: {depends: a}}\n", files)
+    assert found["main"]["dag"]["tasks"][1] == {"name": "b", "template": "b", "depends": "a"}
+    assert found["b"]["tolerations"] == [TOLERATION]

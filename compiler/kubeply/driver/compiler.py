@@ -169,7 +169,7 @@ class Compiler:
         """Each task's, by key. Those that had to be compiled are in the second too, with what `also` gave."""
         cache, clusters = self.pipeline.cache, tuple(each.name for each in selection.clusters)
         entries = self._recall(tasks, selection)
-        stale = [task for task in tasks if task.key not in entries]
+        stale, told = [task for task in tasks if task.key not in entries], self.on_progress
 
         def work(task: Task) -> Staged[tuple[Entry[TaskResult], list[_Result]]]:
             compiled: list[Compiled] = []
@@ -177,7 +177,9 @@ class Compiler:
             return entry, list(map(also, compiled)) if also else []
 
         self.prepare(selection._replace(tasks=stale))
-        made = self.for_each(work, stale, selection)
+        made = self.spread(work, stale, len(clusters), told and (lambda done, _: told(len(entries) + done, len(tasks))))
+        if told and entries and not stale:
+            told(len(tasks), len(tasks))
         cache.keep(_RESULTS, clusters, [(task, made[task.key][0]) for task in stale])
         entries |= {key: entry for key, (entry, _) in made.items()}
         return {task.key: _with_version(entries[task.key]) for task in tasks}, {key: made[key][1] for key in made}

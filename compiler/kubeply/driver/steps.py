@@ -13,6 +13,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, Finding, describe, did_you_mean
 from kubeply.core.fields import follow
 from kubeply.core.nodes import ABSENT, Map, Node, Scalar, node_of, with_field
+from kubeply.driver.runs import RUN, TASK
 from kubeply.kube.embedded import Written
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId, label
@@ -121,7 +122,7 @@ class Steps(NamedTuple):
     def _companions(self, outcome: Outcome, launched: list[Outcome]) -> Iterator[Finished]:
         """Each once, as the plain manifest that its own Task made of it."""
         known = {ObjectId.of(each.manifest): each.manifest for each in outcome.objects}
-        for draft, manifest in (each for own in launched for each in own.objects if not each.draft.is_workload):
+        for draft, manifest in (each for own in launched for each in _companions_of(own, outcome)):
             if (first := known.setdefault(ObjectId.of(manifest), manifest)) is manifest:
                 steps = [Step(outcome.plan.applied[-1], manifest)]
                 adopted = Draft(steps, manifest, draft.kind, draft.type, is_workload=False, is_typed=False)
@@ -133,6 +134,16 @@ class Steps(NamedTuple):
                 self.findings.append(
                     codes.DUPLICATE_NAME.error(manifest, message, help=help, also=[("the other is", first)])
                 )
+
+
+def _companions_of(launched: Outcome, pipeline: Outcome) -> Iterator[Finished]:
+    """In a run, those that are named after it get its labels, so that they are deleted with it."""
+    labels = next((each.manifest for each in pipeline.objects if each.draft.is_workload), ABSENT)["metadata"]["labels"]
+    for draft, manifest in (each for each in launched.objects if not each.draft.is_workload):
+        if RUN in labels and launched.plan.workload_name.text in manifest["metadata"]["name"].text:
+            for key in (key for key in (RUN, TASK) if key in labels):
+                manifest = with_field(manifest, ("metadata", "labels", key), labels[key])
+        yield Finished(draft, manifest)
 
 
 def _bare(draft: Draft, document: Node) -> Draft:

@@ -184,10 +184,16 @@ class NotedDisk(_Relay):
         return digest(*(self._relative(each) if isinstance(each, str) else each for each in parts))
 
     def _ask(self, *question: str) -> Any:
-        answer, (method, path, *rest) = _answer_of(self.source, question), question
+        try:
+            answer = getattr(self.source, question[0])(*question[1:])
+        except (OSError, CompileError) as error:
+            self._note(question, error)
+            raise
+        self._note(question, answer)
+        return answer
+
+    def _note(self, question: tuple[str, ...], answer: object) -> None:
+        method, path, *rest = question
         place = (self._relative(rest[0]), path) if method == "matching" else (self._relative(path),)
         note(*(read := ("file", method, *place)))
         self.has_changed |= self.answers.setdefault(read, now := self._digest(answer)) != now
-        if isinstance(answer, Exception):
-            raise answer
-        return answer

@@ -100,15 +100,16 @@ class Roles:
             steps.append(step)
             if items := list(self._templates_in(step)):
                 steps.append(Step(step.applied, self._patch({"templates": items})))
-        if not steps or steps[0].native is None:
+        first = next((index for index, step in enumerate(steps) if step.native and "kind" in step.native), None)
+        if first is None:
             return steps  # a lock's baseline, from below the layer that brings the workflow
         if self.new or self.draft.is_typed:
             is_made = self._writes_entrypoint(merged_natives(self.draft, steps))
             names = [*([ENTRYPOINT] * is_made), *(name for name in self.new if "templateRef" not in self.entries[name])]
             order = [self._named(name) for name in dict.fromkeys(names)]
-            steps.insert(1, Step(steps[0].applied, self._patch({"templates": order} if order else {})))
+            steps.insert(first + 1, Step(steps[first].applied, self._patch({"templates": order} if order else {})))
         last = self._completion(merged_natives(self.draft, steps))
-        return [*steps, Step(steps[0].applied, self._patch(last))] if last else steps
+        return [*steps, Step(steps[first].applied, self._patch(last))] if last else steps
 
     def _patch(self, spec: Mapping[str, object]) -> Node:
         return with_field(ABSENT, spec_path(self.draft.kind.name), node_of(spec, CONVENIENCE))
