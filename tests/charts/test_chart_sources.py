@@ -174,7 +174,7 @@ def test_links_work_inside_the_project_and_nowhere_else(workspace, helm, tmp_pat
     workspace.write("chart/.helmignore", "files/oth*\n")
     assert workspace.run("render").status == 0
     (workspace.root / "notes/round").symlink_to("../chart")
-    assert "circle" in workspace.run("render").stderr
+    assert "leads back to itself" in workspace.run("render").stderr
 
 
 @pytest.mark.parametrize("folder", ["chart", "chart/charts/db"])

@@ -11,7 +11,6 @@ from kubeply.core.nodes import COMMAND_LINE, node_of
 from kubeply.driver.applications import (
     checkout_faults,
     folder_application,
-    path_in_checkout,
     repository_faults,
     root_application,
     synced_folders,
@@ -19,6 +18,7 @@ from kubeply.driver.applications import (
 from kubeply.driver.compiler import Compiler
 from kubeply.driver.deliveries import PROJECT
 from kubeply.driver.report import diagnosed
+from kubeply.driver.root import path_in_checkout
 from kubeply.syntax.emit import emit_documents
 
 

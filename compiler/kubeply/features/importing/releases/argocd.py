@@ -7,7 +7,7 @@ import posixpath
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import Node
-from kubeply.driver.applications import path_in_checkout
+from kubeply.driver.root import path_in_checkout
 from kubeply.features.importing.releases.model import Release, Unconvertible, published, values_in, with_setting
 from kubeply.language.importing import Data
 from kubeply.language.importing.losses import IMPORT_DIFFERS, NOT_IMPORTED
