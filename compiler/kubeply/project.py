@@ -60,7 +60,7 @@ class Project:
     def _read(self) -> None:
         self._files = Files(self.root)
         self._files.read_layers()
-        self._last_build = self._store and LastBuild(self._files, self._store)
+        self._last_build = LastBuild(self._files, self._store) if self._store else None
         vars(self).pop("_compiler", None)
 
     @cached_property

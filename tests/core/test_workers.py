@@ -15,6 +15,7 @@ from support.needs import program
 from support.workspace import Workspace
 
 PATIENCE = 120  # seconds; it only keeps a hang from lasting for ever
+_PASSED_ON = ("PATH", "PYTHONPATH", "KUBEPLY_CACHE_DIR")
 CLUSTERS = ("east", "west")
 SHARED = """
     @Cluster east
@@ -78,7 +79,7 @@ def started(workspace, *arguments, stderr=subprocess.PIPE):
     with subprocess.Popen(
         [sys.executable, "-m", "kubeply", *arguments],
         cwd=workspace.root,
-        env={"TERM": "xterm", **{key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}},
+        env={"TERM": "xterm", **{key: os.environ[key] for key in _PASSED_ON if key in os.environ}},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=stderr,

@@ -46,7 +46,8 @@ def test_the_review_claims_just_the_updates_that_are_refused(workspace, release)
 
 
 def test_every_rule_has_an_update(workspace):
-    said = [risk.message for release in ("kubernetes-1.34", "kuberay-1.7.0", "training-operator-1.9.4", "trainer-2.2.1")
+    releases = ("kubernetes-1.34", "kuberay-1.7.0", "training-operator-1.9.4", "trainer-2.2.1", "jobset-0.12.0")
+    said = [risk.message for release in releases
             for risk in Updates(type(workspace)(workspace.root / release), release).risks]  # fmt: skip
     kinds = shipped_catalogue().kinds()
     of_operators = {(kind.group, kind.name): own.fields for kind in kinds if (own := kind.trait(Immutable))}
@@ -68,7 +69,7 @@ def test_a_real_server_refuses_just_what_the_review_claims(workspace, apiserver,
 
     is_built_in = RELEASES[release] is BUILT_IN
     if not is_built_in:
-        apiserver.use_crds(request.getfixturevalue("shared") / "data" / "crds" / release)
+        apiserver.use_crds(*request.getfixturevalue("shared").glob(f"data/**/crds/{release}"))
     updates = Updates(workspace, release)
     growing = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "review-growing"}}
     everything = [growing | {"provisioner": "example.com/a", "allowVolumeExpansion": True}, *updates.old]

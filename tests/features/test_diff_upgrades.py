@@ -126,7 +126,7 @@ def test_each_crd_is_one_entry(workspace):
     [
         ([("v1", True, True)], "`v1beta1` is no longer served"),
         ([("v1beta1", False, False), ("v1", True, True)], "`v1beta1` is no longer served"),
-        ([("v1beta1", True, True)], "stored version `v1` goes"),
+        ([("v1beta1", True, True)], "stored version `v1` is removed"),
         ([("v1beta1", True, False), ("v1", True, False), ("v2", True, True)], None),
     ],
 )

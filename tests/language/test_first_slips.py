@@ -69,3 +69,9 @@ def test_annotations_reach_each_of_several_workloads(workspace):
     write(workspace, task("from: _m.yaml", type=None, name="t, annotations: {a: b}"), files)
     found = [each["metadata"].get("annotations") for each in workspace.run("render").manifests]
     assert found == [None, {"a": "b"}, {"a": "b"}]
+
+
+def test_one_port_in_two_protocols_of_a_kubeflow_job(workspace):
+    ports = "container: {ports: [{name: a, containerPort: 7946}, {name: b, containerPort: 7946, protocol: UDP}]}"
+    run = write(workspace, task("roles: {worker: {replicas: 1}}", ports, type="TFJob")).run("build")
+    assert codes(run) == ["duplicate-item"]

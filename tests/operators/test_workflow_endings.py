@@ -55,7 +55,7 @@ JOBS = {
     "TrainJob": (
         "spec: {runtimeRef: {name: r}}",
         "crds/trainer-2.1.0",
-        [{}],
+        [{"jobsStatus": []}],
         [conditions("Complete")],
         [conditions("Failed")],
     ),

@@ -111,7 +111,6 @@ FAULTS = {
         RUN, spec="entrypoint: run\narguments: {parameters: [{name: a, value: bf61, enum: [bf16]}]} # argument bf16"
     ),
     "step's name": workflow(steps("{name: a, template: run}", "{name: a, template: run} # name rename"), RUN),
-    "underscore": workflow(steps("{name: a_b, template: run} # name letters"), RUN),
     "no type": workflow(main("inputs: {}", " # field container")),
     "two types": workflow(main("container: {image: 'a:1'}, suspend: {}", " # field own")),
     "two loops": workflow(steps("{name: a, template: run, withItems: [1], withParam: '[1]'} # field one loop"), RUN),
@@ -187,6 +186,12 @@ def test_argo_s_own_linter_agrees(tmp_path):
 )
 def test_what_fails_only_when_it_runs_is_a_warning(text, code):
     assert [(each.severity, each.code) for each in kubeply.lint(text)] == [("warning", f"workflow-{code}")]
+
+
+def test_a_step_s_name_cannot_hold_an_underscore():
+    """The CRD of Argo 4 says so too, and that of 3.7 does not."""
+    found = kubeply.lint(workflow(steps("{name: a_b, template: run}"), RUN))
+    assert [each.line for each in found if each.code == "workflow-name"] == [9]
 
 
 def test_nothing_is_known_of_a_template_that_is_out_of_sight():

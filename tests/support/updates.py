@@ -286,7 +286,24 @@ def trainer(version):
     return {("trainer.kubeflow.org/v1alpha1", "TrainJob"): ({"spec": {"runtimeRef": {"name": "a"}}}, updates)}
 
 
+def job_set():
+    claims = {"templates": [{"metadata": {"name": "a"}, "spec": CLAIM}]}
+    mounts = "spec.replicatedJobs.0.template.spec.template.spec.containers.0.volumeMounts"
+    mounted = {"spec.volumeClaimPolicies": [claims], mounts: [{"name": "a", "mountPath": "/a"}]}
+    updates = [
+        switched(True, "spec.network.subdomain", "a", "b"),
+        switched(True, "spec.successPolicy.operator", "All", "Any"),
+        switched(True, "spec.startupPolicy.startupPolicyOrder", "AnyOrder", "InOrder"),
+        switched(True, "spec.failurePolicy.maxRestarts", 1, 2),
+        refused("spec.volumeClaimPolicies", [claims | {"retentionPolicy": {"whenDeleted": "Retain"}}], mounted),
+        switched(False, "spec.suspend", False, True),
+    ]
+    jobs = [{"name": "a", "template": {"spec": RUN}}]
+    return {("jobset.x-k8s.io/v1alpha2", "JobSet"): ({"spec": {"replicatedJobs": jobs}}, updates)}
+
+
 RELEASES = {
+    "jobset-0.12.0": job_set(),
     "kubernetes-1.34": BUILT_IN,
     **{f"kuberay-{version}": ray(version) for version in ("1.2.2", "1.3.2", "1.6.2", "1.7.0")},
     **{f"training-operator-{version}": kubeflow(version) for version in ("1.7.0", "1.8.1", "1.9.4")},

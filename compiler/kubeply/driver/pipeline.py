@@ -142,12 +142,12 @@ class Pipeline:
     def outcome(self, task: Task, cluster: Cluster) -> Outcome | None:
         """Only the objects, unchecked, for other tasks to be judged against. None if they cannot be made."""
         work = self._merged(task, cluster)
-        return work and work.outcome
+        return work.outcome if work else None
 
     def base_outcome(self, task: Task, cluster: Cluster) -> Outcome | None:
         """As `outcome`, for a task that is wanted before its own turn. `stages` will go on from here."""
         work = remember(self._begun, (task, cluster), lambda: self._merged(task, cluster))
-        return work and work.outcome
+        return work.outcome if work else None
 
     def _merged(self, task: Task, cluster: Cluster) -> Work | None:
         work = Work(weakref.proxy(self), task, cluster)

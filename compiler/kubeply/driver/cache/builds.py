@@ -73,8 +73,12 @@ class LastBuild:
             self._store.put({self._key: json.dumps(data).encode()})
 
     def _version(self, reads: Iterable[Read]) -> str:
-        others = {("helm",): helm_version, ("checkout",): lambda: path_in_checkout(self._disk.root)}
-        return digest([self._disk.answer(read) if read[1:] else others[read[0],]() for read in reads])
+        return digest(list(map(self._answer, reads)))
+
+    def _answer(self, read: Read) -> str | None:
+        if read[0] == "file":
+            return self._disk.answer(read)
+        return helm_version() if read[0] == "helm" else path_in_checkout(self._disk.root)
 
 
 def _digest_of(contents: Mapping[str, bytes | None]) -> str:

@@ -48,8 +48,8 @@ def _jobs_differ(update: Update) -> bool:
 
 IMMUTABLE = Immutable(
     [
-        Frozen("spec.replicatedJobs", _jobs_differ),
-        Frozen("spec.managedBy"),
+        Frozen("spec.replicatedJobs", _jobs_differ, is_by_webhook=True),
+        Frozen("spec.managedBy", is_by_webhook=True),
         *(Frozen(f"spec.{key}", _differs) for key in ("network", "successPolicy", "startupPolicy")),
         *(Frozen(f"spec.{key}", _differs_in_both) for key in ("failurePolicy", "volumeClaimPolicies")),
     ]

@@ -148,7 +148,8 @@ def _services(job: Manifest) -> Iterator[Dependent]:
 
 
 def _service_spec(ports: Node) -> Node:
-    by_name = {port["name"].text: port for port in ports}  # the last of each name, or of those with none
+    twins = twin_ports(ports)  # a check of their own tells of these
+    by_name = {port["name"].text: port for port in ports if port not in twins}  # the last of each name, or of none
     made = [node_of({"name": port["name"], "port": port["containerPort"]}, port.origin) for port in by_name.values()]
     return node_of({"clusterIP": "None", "ports": made})
 
@@ -170,3 +171,10 @@ HABITS = PodInjection(
     made_pods=_made_pods,
     dependents=_dependents,
 )
+
+
+def twin_ports(ports: Node) -> list[Node]:
+    """Those in another protocol that have the number of a TCP port, and another name."""
+    tcp = {port["containerPort"].text: port["name"].text for port in ports if port["protocol"].text in ("", "TCP")}
+    others = (port for port in ports if port["protocol"].text not in ("", "TCP"))
+    return [port for port in others if tcp.get(port["containerPort"].text, port["name"].text) != port["name"].text]

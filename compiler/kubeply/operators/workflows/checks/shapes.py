@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kubeply.checks import check_structure
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import CompileError, Finding, describe, did_you_mean, listing
-from kubeply.core.nodes import Map, Node, Scalar
+from kubeply.core.nodes import Map, Node
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.workflows.checks.codes import FIELD, NAME
 from kubeply.operators.workflows.checks.graphs import graph_faults, step_faults
@@ -30,13 +29,6 @@ _SOURCES_OF = {
 
 @check(KINDS)
 def templates_are_well_formed(workflow: Manifest) -> Iterator[Finding]:
-    """Less what the CRD of a newer Argo says too."""
-    found = list(_faults(workflow))
-    refused = {each.at for each in check_structure(workflow) if each.code == "invalid-value"} if found else ()
-    return (each for each in found if each.at not in refused or not isinstance(each.at, Scalar))
-
-
-def _faults(workflow: Manifest) -> Iterator[Finding]:
     yield from name_faults(spec_of(workflow.node)["templates"], "template")
     for template in (each.node for each in templates_of(workflow.node)):
         types = [key for key in TYPES if key in template]
