@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar, copy_context
 from functools import partial
-from hashlib import blake2b
+from hashlib import sha256
 from typing import Any, TypeVar, cast
 
 from kubeply.core.memory import memoize
@@ -26,11 +26,11 @@ _is_repeatable = True
 
 def digest(*parts: object) -> str:
     """Of plain data, in which nothing is a set."""
-    return blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+    return digest_of(repr(parts).encode())
 
 
 def digest_of(content: bytes) -> str:
-    return blake2b(content, digest_size=16).hexdigest()
+    return sha256(content).hexdigest()[:32]
 
 
 def note(*read: str) -> None:

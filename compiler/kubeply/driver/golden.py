@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, CompileError, Finding
+from kubeply.core.memory import interned
 from kubeply.core.nodes import Origin, Source
 from kubeply.driver.results import Rendering
 from kubeply.kube.objects import ObjectId
@@ -72,6 +73,7 @@ class Slot(NamedTuple):
         return self.task.startswith(f"{APPS}/")
 
 
+@interned
 def slot_of(path: str) -> Slot:
     folder, _, name = path.rpartition("/")
     parts = [*folder.split("/"), "", ""]

@@ -20,6 +20,12 @@ class Answers:
         self._index = audit.project_index
         self._documents = audit.project_index.documents
         self.disk = self._documents.files.source
+        self._named: Mapping[str, Collection[str]] = {
+            "Profile": self._documents.profiles,
+            "Task": self._documents.tasks,
+            "task": self._index.tasks,
+            "extended": self._index.extended,
+        }
         self._answers: dict[Read, str] = {}
         self._sources: dict[Source, str] = {}
 
@@ -41,19 +47,13 @@ class Answers:
 
     def _answer(self, read: Read) -> object:
         index, documents = self._index, self._documents
-        named: Mapping[str, Collection[str]] = {
-            "Profile": documents.profiles,
-            "Task": documents.tasks,
-            "task": index.tasks,
-            "extended": index.extended,
-        }
         match read:
             case ("file", *_):
                 return self.disk.answer(read)
-            case (label, "has", name) if label in named:
-                return name in named[label]
-            case (label, "keys") if label in named:
-                return list(named[label])
+            case (label, "has", name) if label in self._named:
+                return name in self._named[label]
+            case (label, "keys") if label in self._named:
+                return list(self._named[label])
             case ("task", "get", name):
                 return name in index.tasks and self.source(index.tasks[name].origin.source)
             case ("task", "items"):
@@ -93,7 +93,7 @@ class Answers:
             (
                 cluster.is_broken,
                 self._layers([*cluster.layers, *cluster.overlays]),
-                [digest(file.text) for file in cluster.target.crds.files],
+                [digest_of(file.text.encode(errors="surrogatepass")) for file in cluster.target.crds.files],
                 list(map(self.source, dict.fromkeys(node.origin.source for node in cluster.inventory))),
             )
             for cluster in index.clusters.values()

@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from pydantic import ConfigDict, TypeAdapter
 
 from kubeply.core.diagnostics import Diagnostic
-from kubeply.core.reads import Read, digest, is_repeatable, recorded
+from kubeply.core.reads import Read, digest_of, is_repeatable, recorded
 from kubeply.core.workers import Staged, in_step
 from kubeply.driver.cache.answers import Answers, head_of
 from kubeply.driver.cache.store import Store
@@ -27,7 +27,7 @@ class Entry(NamedTuple, Generic[_Value]):
     version: str = ""  # the digest of its key and of the answer to each read; empty for a launch, which is not kept
     reads: Sequence[Read] = ()
     is_repeatable: bool = True
-    is_confidential: bool = False
+    stored: tuple[str, bytes] | None = None  # its key and its data, on the way to the store
 
 
 # By sort, arguments and task: its last entry.
@@ -115,32 +115,29 @@ class Cache:
         if not task.is_as_written:
             return Entry((yield from work))
         value, noted = yield from recorded(work)
-        reads = sorted(noted - {CONFIDENTIAL})
-        version = self._version(self._key(sort, arguments, task), reads)
-        return Entry(
-            value, version, reads, is_repeatable() and not self.answers.disk.has_changed, CONFIDENTIAL in noted
-        )
+        key, reads = self._key(sort, arguments, task), sorted(noted - {CONFIDENTIAL, ("task", "get", task.name)})
+        entry = Entry(value, self._version(key, reads), reads, self.is_repeatable)
+        if (
+            self.store
+            and entry.is_repeatable
+            and CONFIDENTIAL not in noted
+            and self._may_store(list(sort.diagnostics(value)))
+        ):
+            with suppress(ValueError):  # text that is not Unicode
+                return entry._replace(stored=(key, sort.json.dump_json((value, entry.version, reads))))
+        return entry
 
     def keep(
-        self, sort: Sort[_Value], arguments: tuple[object, ...], made: Iterable[tuple[Task, Entry[_Value]]]
+        self, sort: Sort[_Value], arguments: tuple[object, ...], made: Sequence[tuple[Task, Entry[_Value]]]
     ) -> None:
-        stored = {}
         for task, entry in (each for each in made if each[1].version):
-            self.memory[sort, arguments, task.name] = entry
-            if not self.store:
-                continue
+            self.memory[sort, arguments, task.name] = Entry(entry.value, entry.version, entry.reads)
+            self._is_repeatable &= entry.is_repeatable
             # Asking here, too, makes this process know of every file that a worker read.
-            key = self._key(sort, arguments, task)
-            self._is_repeatable &= entry.is_repeatable and entry.version == self._version(key, entry.reads)
-            if (
-                entry.is_repeatable
-                and not entry.is_confidential
-                and self._may_store(list(sort.diagnostics(entry.value)))
-            ):
-                with suppress(ValueError):  # text that is not Unicode
-                    stored[key] = sort.json.dump_json((entry.value, entry.version, list(entry.reads)))
+            if self.store and any(read[0] in ("file", "helm") for read in entry.reads):
+                self._is_repeatable &= entry.version == self._version(self._key(sort, arguments, task), entry.reads)
         if self.store:
-            self.store.put(stored)
+            self.store.put(dict(entry.stored for _, entry in made if entry.stored))
 
     def _may_store(self, diagnostics: Sequence[Diagnostic]) -> bool:
         """An error may be the machine's, and a diagnostic may quote a line that holds a Secret's value."""
@@ -152,4 +149,4 @@ class Cache:
         return f"{sort.name} {arguments} {head_of(task)} {task.is_launched} {own} {self.answers.platform}"
 
     def _version(self, key: str, reads: Sequence[Read]) -> str:
-        return digest(key, *map(self.answers.to, reads))
+        return digest_of("".join([key, *map(self.answers.to, reads)]).encode(errors="surrogatepass"))

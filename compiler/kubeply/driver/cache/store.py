@@ -10,13 +10,14 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 
-from kubeply.core.reads import digest
+from kubeply.core.reads import digest_of
 from kubeply.driver.cache.code import code_digest, code_stamp
 
 _FILE = "kubeply-cache.sqlite"
 _MOST_BYTES = 512 << 20
 _BATCH = 900  # older SQLite takes no more than 999 parameters
 _SCHEMA = """
+PRAGMA page_size = 16384;
 PRAGMA auto_vacuum = FULL;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, day INTEGER, crc INTEGER, value BLOB);
 """
@@ -45,7 +46,7 @@ class Store:
         self._code = code.decode()
 
     def get(self, keys: Collection[str]) -> dict[str, bytes]:
-        found, aged, names = {}, [], {digest(self._code, key): key for key in keys}
+        found, aged, names = {}, [], {self._name(key): key for key in keys}
         if not names or not os.path.exists(self.path):
             return {}
         with suppress(sqlite3.Error, OSError), self._connected() as database:
@@ -64,7 +65,7 @@ class Store:
     def put(self, values: Mapping[str, bytes]) -> None:
         if not values or self._is_read_only:
             return
-        named = ((digest(self._code, key), value) for key, value in values.items())
+        named = ((self._name(key), value) for key, value in values.items())
         rows = [(key, self._today, _crc(key, value), value) for key, value in named]
         with suppress(sqlite3.Error, OSError):
             os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
@@ -75,6 +76,9 @@ class Store:
                 if os.path.getsize(self.path) > _MOST_BYTES:
                     oldest = "SELECT rowid FROM entries ORDER BY day, rowid LIMIT (SELECT count(*) / 2 FROM entries)"
                     database.execute(f"DELETE FROM entries WHERE rowid IN ({oldest})")
+
+    def _name(self, key: str) -> str:
+        return digest_of(f"{self._code} {key}".encode(errors="surrogatepass"))
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
