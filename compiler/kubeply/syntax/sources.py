@@ -193,7 +193,7 @@ class NotedDisk(_Relay):
         return answer
 
     def _note(self, question: tuple[str, ...], answer: object) -> None:
-        method, path, *rest = question
-        place = (self._relative(rest[0]), path) if method == "matching" else (self._relative(path),)
+        method, path = question[:2]
+        place = (self._relative(question[2]), path) if method == "matching" else (self._relative(path),)
         note(*(read := ("file", method, *place)))
         self.has_changed |= self.answers.setdefault(read, now := self._digest(answer)) != now

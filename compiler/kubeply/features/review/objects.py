@@ -57,7 +57,7 @@ class Former(NamedTuple):
     manager_of: Callable[[Path], str] = lambda path: ""  # of a live object
 
 
-@dataclass
+@dataclass(slots=True)
 class Comparison:
     """What became of one golden file."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import partial
 from typing import Any
 
 from kubeply.core.nodes import Map, Node, Origin, Scalar, Seq, Source, walk
@@ -50,12 +50,15 @@ def outline_of(file: ReadFile) -> Outline | None:
 
 
 def from_outline(outline: Outline, source: Source) -> ReadFile:
-    layers = cache(lambda: [read_document("Task", node, []) for node in parse_documents(source, [])])
+    parsed: list[Layer] = []
 
-    def task(index: int) -> Layer:
-        return OutlinedTask(outline[index], source, lambda: layers()[index])
+    def read(index: int) -> Layer:
+        if not parsed:
+            parsed.extend(read_document("Task", node, []) for node in parse_documents(source, []))
+        return parsed[index]
 
-    return ReadFile(source.name, list(map(task, range(len(outline)))), [], [], [], "")
+    tasks: list[Layer] = [OutlinedTask(each, source, partial(read, index)) for index, each in enumerate(outline)]
+    return ReadFile(source.name, tasks, [], [], [], "")
 
 
 def _data(node: Node) -> Outline:
