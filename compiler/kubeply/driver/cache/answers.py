@@ -93,7 +93,7 @@ class Answers:
             (
                 cluster.is_broken,
                 self._layers([*cluster.layers, *cluster.overlays]),
-                [digest_of(file.text.encode(errors="surrogatepass")) for file in cluster.target.crds.files],
+                [digest_of((file.text or "").encode(errors="surrogatepass")) for file in cluster.target.crds.files],
                 list(map(self.source, dict.fromkeys(node.origin.source for node in cluster.inventory))),
             )
             for cluster in index.clusters.values()
