@@ -21,7 +21,7 @@ from kubeply.driver.results import Compilation, Delivery, Rendering
 from kubeply.driver.root import path_in_checkout
 from kubeply.kube.objects import ObjectId
 from kubeply.language.documents.files import Files
-from kubeply.syntax.writing import lock_directory
+from kubeply.syntax.writing import UNFINISHED, lock_directory
 
 if TYPE_CHECKING:
     from kubeply.driver.compiler import Compiler
@@ -65,6 +65,8 @@ class LastBuild:
         reads += [("checkout",)] * any(each.argocd.is_set for each in clusters)
         with suppress(CompileError, OSError, UnicodeError):
             golden = Golden(self._disk.root)
+            if any(path.endswith(UNFINISHED) for path in golden.files):
+                return  # the next build must clear these away
             own = {each.path: each.text.encode() for each in compilation.files}
             contents = {path: golden.read(path) for path in golden.files.keys() - own.keys()}
             files = ([_data(each) for each in part] for part in (compilation.renderings, compilation.applications))
