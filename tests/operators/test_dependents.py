@@ -30,7 +30,7 @@ KUBEFLOW_ROWS = [
     (
         TF_JOB,
         {f"{TF_WORKER} containers 0 ports": [*ports(a=53), {"name": "b", "containerPort": 53, "protocol": "UDP"}]},
-        "error duplicate-item containerPort",
+        "warning duplicate-item containerPort",
     ),
     # What is wrong as it was written is said once.
     (TF_JOB, {f"{TF_WORKER} containers 0 ports": ports(a=70000)}, "error invalid-value containerPort"),
