@@ -193,6 +193,20 @@ def test_only_the_tasks_whose_answers_changed_are_compiled(project, tmp_path_fac
     assert compiled(clone) == 2
 
 
+@pytest.mark.parametrize(
+    "key", ["conveniences: false", "manual: true", "clusters: [c]", "extends: a", "from: _pod.yaml"]
+)
+def test_a_task_that_is_known_by_its_outline_compiles_the_same(project, key):
+    project.write(
+        "profiles/_pod.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: p}]}}"
+    )
+    type = "" if key.startswith(("from", "extends")) else "type: Pod\n"
+    project.write("profiles/p.yaml", f"@Task p\n{type}{key}\ncontainer: {{image: 'a:1'}}\n")
+    assert project.run("list").status == 0
+    for command in (["render", "p"], ["explain", "p"]):
+        assert project.run(*command) == project.run(*command, "--no-cache")
+
+
 def test_a_file_that_keeps_its_size_and_time_is_still_noticed(project):
     path = project.root / "profiles/a.yaml"
     before = path.stat()

@@ -117,6 +117,18 @@ def test_a_manifest_is_rewritten_only_where_a_layer_changes_what_is_created(work
         assert text == JOB
 
 
+def test_a_count_that_is_written_as_text_stays_so(workspace):
+    step = {"name": "a", "container": {"image": "a:1"}, "retryStrategy": {"limit": "2"}}
+    assert templates(workspace, BARE, FROM, written(step))["a"] == step
+
+
+def test_a_workflow_from_a_file_needs_a_name_of_either_sort(workspace):
+    spec = "spec: {entrypoint: a, templates: [{name: a, container: {image: 'a:1'}}]}"
+    text = f"apiVersion: argoproj.io/v1alpha1 # !missing-field\nkind: Workflow\n{spec}\n"
+    refused(workspace, BARE, FROM, {"profiles/_w.yaml": text})
+    assert workspace.run("render", "--set", "workloadName=once").manifests[0]["metadata"] == {"name": "once"}
+
+
 def test_an_image_that_argo_fills_in_is_left_and_told(workspace):
     step = {"name": "a", "container": {"image": "{{workflow.parameters.image}}"}}
     run = write(workspace, BARE + POLICY[1] + "\n", FROM, written(step)).run("render")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from kubeply.core.nodes import Map, Node, Origin, Scalar, Seq, Source, walk
+from kubeply.core.nodes import Map, Node, Origin, Scalar, Seq, Source, walk, with_field
 from kubeply.language.documents.files import library_of
 from kubeply.language.documents.layers import Layer, read_document
 from kubeply.language.documents.loading import ReadFile
@@ -19,17 +19,21 @@ Outline = list[Any]  # JSON data
 class OutlinedTask(Layer):
     """It becomes the whole layer when anything but its outline is asked of it."""
 
-    def __init__(self, outline: Outline, source: Source, read: Callable[[], Layer]) -> None:
+    def __init__(self, outline: Outline, source: Source, parse: Callable[[], Node]) -> None:
         self.name, line, column, self.has_chart, head, references = outline
         self.kind, self.is_broken, self.origin = "Task", False, Origin(source, line, column)
         self.library = library_of(self.origin)
         self.head = Map({key: _node(each, source) for key, each in head.items()}, self.origin)
         self.file_references = [(_node(each, source), may_be_folder) for each, may_be_folder in references]
-        self._read = read
+        self._parse = parse
 
     def __getattr__(self, name: str) -> Any:
         if "node" not in vars(self) and not name.startswith("_"):
-            vars(self).update(vars(self._read()) | vars(self))
+            # Nodes go by identity, so those that were handed out must be the document's own.
+            node = self._parse()
+            node = with_field(node, ("metadata", "name"), node["metadata"]["name"].moved(self.origin))
+            whole = read_document("Task", Map({**node.fields, **self.head.fields}, node.origin), [])
+            vars(self).update(vars(whole) | vars(self))
         return object.__getattribute__(self, name)
 
 
@@ -50,14 +54,14 @@ def outline_of(file: ReadFile) -> Outline | None:
 
 
 def from_outline(outline: Outline, source: Source) -> ReadFile:
-    parsed: list[Layer] = []
+    documents: list[Node] = []
 
-    def read(index: int) -> Layer:
-        if not parsed:
-            parsed.extend(read_document("Task", node, []) for node in parse_documents(source, []))
-        return parsed[index]
+    def parse(index: int) -> Node:
+        if not documents:
+            documents.extend(parse_documents(source, []))
+        return documents[index]
 
-    tasks: list[Layer] = [OutlinedTask(each, source, partial(read, index)) for index, each in enumerate(outline)]
+    tasks: list[Layer] = [OutlinedTask(each, source, partial(parse, index)) for index, each in enumerate(outline)]
     return ReadFile(source.name, tasks, [], [], [], "")
 
 

@@ -17,6 +17,7 @@ from kubeply.kube.schema import ANY, Type
 Typed = tuple[Node, tuple[Finding, ...]]
 
 _FILE_MODES = ("defaultMode", "mode")
+_READ_DIGITS = ("argo-workflows",)  # Kubernetes takes "80" for a name. These take it for a number, so it can stay.
 _LEADING_ZERO = re.compile(r"[-+]?0[0-9_]+")
 _DIGITS = re.compile(r"-?[0-9]+")
 
@@ -41,7 +42,9 @@ def typed(node: Node, type_: Type) -> Typed:
     for key, child in node.fields.items():
         inner = known.get(key, others)
         if type(child) is Scalar:
-            if inner.form == "string" and type(child.value) is str:
+            if type(child.value) is str and (
+                inner.form == "string" or (inner.form == "int-or-string" and type_.owner in _READ_DIGITS)
+            ):
                 continue
             result, faults = _scalar(child, inner, key)
         elif embeddings and key in embeddings and type(child) is Map:

@@ -31,7 +31,13 @@ _OF_WORKFLOW = (
     *("labels", "labels.json", "annotations", "annotations.json"),
 )
 # A template may be run by a workflow that has more of these.
-_OF_CALLER = ("workflow.labels.", "workflow.annotations.", "workflow.outputs.", "workflow.priority")
+_OF_CALLER = (
+    "workflow.labels.",
+    "workflow.annotations.",
+    "workflow.outputs.",
+    "workflow.priority",
+    "workflow.parameters",
+)
 _NOT_JUDGED_HERE = frozenset(["inline"])
 
 
