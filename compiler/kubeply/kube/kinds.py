@@ -147,6 +147,7 @@ class PodLayout:
     """How a kind holds its pods: the one way to find them. This one goes by its roles' paths and tables of fields."""
 
     has_placeholders = False  # whether the operator fills in `{{...}}` anywhere in the object
+    takes_task_name = True  # where `from` gives it neither `name` nor `generateName`
 
     def __init__(self, *roles: Role, containers: Sequence[LooseContainer] = ()) -> None:
         self.roles = roles

@@ -48,7 +48,8 @@ def finish(draft: Draft, plan: Plan, namespace: Node, renames: Mapping[str, str]
 def _name_of(draft: Draft, plan: Plan) -> Node:
     """`ABSENT` for an object that keeps its `generateName`."""
     first = draft.identity["metadata"].fields
-    if draft.is_workload and (plan.stated_name.is_set or not ("name" in first or "generateName" in first)):
+    may_take = draft.is_typed or draft.kind.layout.takes_task_name
+    if draft.is_workload and (plan.stated_name.is_set or (may_take and not first.keys() & {"name", "generateName"})):
         return _as_text(plan.workload_name)
     return _as_text(first.get("name", ABSENT))
 

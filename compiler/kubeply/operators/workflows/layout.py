@@ -38,6 +38,7 @@ class WorkflowLayout(FieldMap):
         holder = (*spec_path(kind), "templates")
         step = Role(ANY_NAME, holder, (), MAIN, presence=Presence.NESTED, fields=_FIELDS, name_key="name")
         super().__init__(step._replace(made_by=MADE_BY))
+        self.takes_task_name = kind != "Workflow"  # under a fixed name, it could run only once
 
     def _role_of(self, step: Template) -> Role:
         role = self.roles[0]._replace(name=step.name)
@@ -58,7 +59,7 @@ class WorkflowLayout(FieldMap):
         if like:
             steps.append(Step(like.steps[0].applied, _outline(merged_natives(draft, steps), like)))
         workflow = merged_natives(draft, steps)
-        if not like and (faults := [*roles.faults, *_misplaced_styling(roles, workflow), *_nameless(draft, workflow)]):
+        if not like and (faults := [*roles.faults, *_misplaced_styling(roles, workflow)]):
             raise CompileError(*faults)
         natives = [index for index, step in enumerate(steps) if step.native is not None]
         heights = {origin: index for index in natives[1:] for origin in _origins_in(steps[index].native or ABSENT)}
@@ -158,16 +159,6 @@ def _misplaced_styling(roles: Roles, workflow: Node) -> Iterator[Finding]:
             elif types.get(name) not in POD_TYPES and (node := styling.pod or styling.container or styling.wrapper):
                 help = "move this under the name of the template that runs the pod"
                 yield codes.MISPLACED.error(node, f"`{name}` has no pod of its own in this workflow", help=help)
-
-
-def _nameless(draft: Draft, workflow: Node) -> Iterator[Finding]:
-    """Under a fixed name a Workflow runs only once, so one from a file is not given the task's unasked."""
-    metadata = workflow["metadata"]
-    is_stated = any(section.workload_name for step in draft.steps for section in step.applied.layer.sections)
-    is_named = draft.is_typed or is_stated or "name" in metadata or "generateName" in metadata
-    if draft.kind.name == "Workflow" and draft.is_workload and not is_named:
-        help = "set `metadata.generateName`, or `metadata.name` if it is to run only once"
-        yield codes.MISSING_FIELD.error(metadata or draft.identity, "this Workflow has no name", help=help)
 
 
 def _origins_in(patch: Node) -> Iterator[Origin]:
