@@ -90,7 +90,7 @@ def _steps(folder, count):
 
 
 CASES = [
-    Case("`render` of a workflow of 200 steps, against 20", _steps, 20, 200, 12),
+    Case("`render` of a workflow of 199 steps, the most that Argo takes, against 20", _steps, 20, 199, 12),
     Case("`lint` of 4,000 objects with a fault in each, against none", _faulty_objects, 0, 4000, 3),
     Case("`diff` and `check` of a text of 8,000 lines, against 800", _edited_text, 800, 8000, 5),
     Case("`render` beside 30 large CRDs that it does not use, against none", _unused_crds, 0, 30, 2),

@@ -145,7 +145,7 @@ def _other_deliveries(
     # Elsewhere, only the tasks that share a folder with a chosen one matter.
     whole = [each for each in clusters if each.argocd["repo"].is_set or names.count(shared_name(each) or "-") > 1]
 
-    if not whole and not any(map(_may_vary, compiler.project_index.documents.layers("argocd"))):
+    if not whole and not any(map(_may_vary, compiler.project_index.documents.layers("argocd:"))):
         return [], set()
 
     def work(task: Task) -> Staged[list[Delivery | str]]:

@@ -50,7 +50,7 @@ class Dependencies:
         documents = self._project_index.documents
         holders = {
             layer
-            for layer in documents.layers("objects")
+            for layer in documents.layers("objects:")
             for each in layer.sections
             if _may_hold(each.body["objects"], kind)
         }

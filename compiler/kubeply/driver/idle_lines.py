@@ -52,7 +52,7 @@ def idle_lines(audit: Audit, usages: Iterable[Usage | None], selection: Selectio
     """`usages` has an item for each chosen task on each chosen cluster."""
     project_index, everyone = audit.project_index, list(usages)
     documents = project_index.documents
-    layers = dict.fromkeys([*documents.shared_layers(), *documents.layers("rules", "overrides")] * selection.is_whole)
+    layers = dict.fromkeys([*documents.shared_layers(), *documents.layers("rules:", "overrides:")] * selection.is_whole)
     found = diagnosed(fault for layer in layers for fault in audit.in_project(layer))
     known = [usage for usage in everyone if usage]
     if len(known) < len(everyone):
@@ -93,7 +93,7 @@ def _unmatched_images(project_index: ProjectIndex, usages: Sequence[Usage]) -> I
     for usage in usages:
         for place in usage.images:
             reached[place] |= usage.repositories
-    for layer in project_index.documents.layers("images"):
+    for layer in project_index.documents.layers("images:"):
         for images in () if layer.library else filter(None, (section.body["images"] for section in layer.sections)):
             known = reached.get(_place(images.origin), everywhere)
             for key, entry in images.fields.items():
@@ -103,7 +103,7 @@ def _unmatched_images(project_index: ProjectIndex, usages: Sequence[Usage]) -> I
 
 
 def _unreached_overrides(audit: Audit, reached: set[Place]) -> Iterator[Finding]:
-    for layer in audit.project_index.documents.layers("overrides"):
+    for layer in audit.project_index.documents.layers("overrides:"):
         if layer.library or layer.is_broken or len(layer.sections) == 1:
             continue
         if any(fault.severity == "error" for fault in audit.layer(layer)):

@@ -37,7 +37,7 @@ def project_roles(
     yield frozenset(name for document in documents.workload_kinds for name in document["roles"].fields)
     bodies: list[Node] = [
         section.body
-        for layer in documents.layers("roles", *(role.holder[-1] for role in roles), "${{")
+        for layer in documents.layers("roles:", *(role.holder[-1] for role in roles), "${{")
         for section in layer.sections
     ]
     yield frozenset().union(*(_named_in(body, role) for role in roles for body in bodies)) - {ANY_NAME}

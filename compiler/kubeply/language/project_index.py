@@ -138,7 +138,10 @@ class ProjectIndex:
     def exact_images(self) -> list[tuple[str, Node]]:
         """The project's own entries of `images` that name one repository. A library cannot know which are in use."""
         bodies = (
-            section.body for layer in self.documents.layers("images") if not layer.library for section in layer.sections
+            section.body
+            for layer in self.documents.layers("images:")
+            if not layer.library
+            for section in layer.sections
         )
         entries = (item for body in bodies if "images" in body.fields for item in body["images"].fields.items())
         return [(key, entry) for key, entry in entries if entry.fields and not key.endswith("*")]

@@ -190,9 +190,12 @@ class Documents:
 
 
 def _may_hold(source: Source, words: Sequence[str]) -> bool:
-    """An escape in a quoted string can spell any word."""
+    """A word that ends in `:` is a key. An escape in a quoted string can spell any word."""
     text = source.text
-    return any(word in text for word in words) or ("\\" in text and bool(re.search(r"\\[xuU\n]", text)))
+    found = (word for word in words if word.removesuffix(":") in text)
+    return any(word[-1] != ":" or re.search(rf"{word[:-1]}['\"]?\s*:", text) for word in found) or (
+        "\\" in text and bool(re.search(r"\\[xuU\n]", text))
+    )
 
 
 def duplicate_name(name: str, layer: Layer, first: Layer) -> Finding:
