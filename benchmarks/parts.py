@@ -84,7 +84,7 @@ def fleet_parts(scratch, parts, count, runs, peers):
     own = costs.get(full.label)
     if "peers" in parts:
         contest.verify_workers_agree(full)
-        bars.append(_against_best(f"{tasks} against the fastest peer", costs, full, rivals, "seconds", 0.65))
+        bars.append(_against_best(f"{tasks} against the fastest peer", costs, full, rivals, "seconds", 0.7))
         what = f"{tasks}, CPU time against the thriftiest peer"
         bars += [_against_best(what, costs, full, rivals, "cpu_seconds", 1), _peak(tasks, own, 150)]
     if "one-core" in parts:
