@@ -96,7 +96,7 @@ def import_environments(
     `environments` gives each Cluster's name with its manifests: files, folders or pipes. Each cluster renders its
     own input. The other arguments, the result and the errors are those of `import_files`.
     """
-    destination = Destination(root, folder, gets_clusters=True)
+    destination = Destination(root, folder)
     findings = list(cluster_name_faults(list(environments), destination))
     hidden: set[str] = set()
     manifests, releases = {}, {}

@@ -28,7 +28,7 @@ _LONGEST_NAME = 200
 
 
 class Destination:
-    def __init__(self, root: str | os.PathLike[str] | None, folder: str | None, *, gets_clusters: bool = False) -> None:
+    def __init__(self, root: str | os.PathLike[str] | None, folder: str | None) -> None:
         if folder is not None and (not NAME.fullmatch(folder) or folder.endswith(".yaml")):
             help = "drop the `.yaml`" if NAME.fullmatch(folder) else NAME_HELP
             raise failure(codes.INVALID_VALUE.error(COMMAND_LINE, f"`{folder}` cannot be a `folder`", help=help))
@@ -42,8 +42,7 @@ class Destination:
         self.compiler = Compiler(self.root)
         self.project_index = self.compiler.project_index
         self.documents = self.project_index.documents
-        is_final = bool(self.project_index.clusters) and not gets_clusters
-        self.kinds = Kinds(self.project_index.catalogue, self.compiler.pipeline.templates, is_final=is_final)
+        self.kinds = Kinds(self.project_index.catalogue, self.compiler.pipeline.templates)
         self.task_names = {*self.project_index.tasks, *self.documents.tasks}
         self.profile_names = {*self.documents.profiles}
         self.paths: set[str] = set()

@@ -22,13 +22,11 @@ _NAME_LABEL = "app.kubernetes.io/name"
 class Kinds:
     """All that kubeply ships, whichever of them the project lists, and those that the project describes."""
 
-    def __init__(self, own: Catalogue, templates: Templates, *, is_final: bool) -> None:
-        """Unless `own` is final, Clusters are still to be written, and will list the operators that are needed."""
+    def __init__(self, own: Catalogue, templates: Templates) -> None:
         self._own = own
         self._templates = templates
         self._shipped = shipped_catalogue()
         self.target = Target(catalogue=self._shipped)
-        self._as_built = Target(catalogue=own) if is_final else self.target
         self._typings = dict(_BUILT_IN)
         self.importers: list[Importer] = []
         for operator in self._shipped.operators():
@@ -56,10 +54,6 @@ class Kinds:
 
     def schema_of(self, manifest: Node) -> Type:
         return manifest_type(manifest["apiVersion"].text, manifest["kind"].text, self.target)
-
-    def schema_as_built(self, manifest: Node) -> Type:
-        """A build leaves the values of an operator that no Cluster lists as they were written."""
-        return manifest_type(manifest["apiVersion"].text, manifest["kind"].text, self._as_built)
 
     def is_namespaced(self, manifest: Node) -> bool:
         return is_namespaced(manifest["apiVersion"].text, manifest["kind"].text, self.target)
