@@ -13,6 +13,7 @@ from kubeply.core.nodes import COMMAND_LINE, node_of
 from kubeply.core.workers import paused_collector
 from kubeply.driver.cache.builds import LastBuild
 from kubeply.driver.cache.store import open_store
+from kubeply.driver.golden_digests import hashing_ahead
 from kubeply.driver.opening import open_project
 from kubeply.driver.report import collate, diagnosed, failure, refusals
 from kubeply.driver.results import Build, Compilation
@@ -53,7 +54,9 @@ class Project:
         cache: bool = True,
     ) -> None:
         self.root = find_root(root)
-        self._options = strict, jobs, on_progress
+        self._strict = strict
+        self._jobs = jobs
+        self._on_progress = on_progress
         self._store = open_store(cache)
         self._read()
 
@@ -65,13 +68,13 @@ class Project:
 
     @cached_property
     def _compiler(self) -> Compiler:
-        return open_project(self.root, self._files, self._store, *self._options)
+        return open_project(self.root, self._files, self._store, self._strict, self._jobs, self._on_progress)
 
     def _unchanged(self, last: LastBuild | None, tracked: bool) -> Compilation | None:
         """The last build, if nothing has changed since and it would pass again."""
         with paused_collector():
             found = last.recall() if last else None
-        if not found or (found.diagnostics and self._options[0]):
+        if not found or (found.diagnostics and self._strict):
             return None
         if tracked:
             from kubeply.driver.golden_sync import untracked
@@ -107,20 +110,22 @@ class Project:
         names, last = _chosen(tasks), self._last_build if tasks is None and cluster is None else None
         if found := self._unchanged(last, tracked):
             return Build(**vars(found), written=(), removed=(), departed=())
-        compilation = self.compile(names or None, cluster=cluster)
-        from kubeply.driver.golden_sync import update_golden
+        with hashing_ahead(self.root, self._jobs, is_wanted=not names) as digests:
+            compilation = self.compile(names or None, cluster=cluster)
+            from kubeply.driver.golden_sync import update_golden
 
-        return update_golden(self._compiler, compilation, names, cluster, tracked, last)
+            return update_golden(self._compiler, compilation, names, cluster, tracked, last, digests())
 
     def check(self, tasks: Tasks = None, *, cluster: str | None = None, tracked: bool = False) -> Compilation:
         """Compiles, and raises if `golden/` is stale, or has files missing or left over. `tracked` is as in `build`."""
         names, last = _chosen(tasks), self._last_build if tasks is None and cluster is None else None
         if found := self._unchanged(last, tracked):
             return found
-        compilation = self.compile(names or None, cluster=cluster)
-        from kubeply.driver.golden_sync import check_golden
+        with hashing_ahead(self.root, self._jobs, is_wanted=not names) as digests:
+            compilation = self.compile(names or None, cluster=cluster)
+            from kubeply.driver.golden_sync import check_golden
 
-        return check_golden(self._compiler, compilation, names, cluster, tracked, last)
+            return check_golden(self._compiler, compilation, names, cluster, tracked, last, digests())
 
     def explain(
         self, task: str | None = None, field: str | None = None, *, cluster: str | None = None, **launch: Unpack[Launch]
@@ -197,9 +202,11 @@ class Project:
             from kubeply.features.live.drift import review_live
 
             return review_live(self._compiler, _chosen(tasks), cluster, against, context, timeout)
-        from kubeply.features.review import review
+        with hashing_ahead(self.root, self._jobs, is_wanted=tasks is None and against is None) as digests:
+            compiler = self._compiler
+            from kubeply.features.review import review
 
-        return review(self._compiler, _chosen(tasks), cluster, against)
+            return review(compiler, _chosen(tasks), cluster, against, digests())
 
     def compare(self, first: str, second: str, tasks: Tasks = None) -> Review:
         """How two clusters differ, as the changes that would turn the first into the second."""

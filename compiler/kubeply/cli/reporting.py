@@ -16,6 +16,7 @@ import typer
 from kubeply.cli.options import USES_CACHE, DiagnosticsFormat
 from kubeply.cli.terminal import Painter, ProgressBar, count, visible
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
+from kubeply.core.memory import never_freed
 
 if TYPE_CHECKING:
     from kubeply.project import Project
@@ -38,7 +39,7 @@ class Reporter:
 
         project = Project(directory, strict=strict, jobs=jobs, on_progress=self.progress, cache=USES_CACHE.get())
         self.root = project.root
-        return project
+        return never_freed(project)
 
     def add(self, diagnostics: Iterable[Diagnostic]) -> None:
         self.diagnostics += diagnostics

@@ -13,7 +13,9 @@ from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Value = TypeVar("_Value")
 _is_exiting = False
+_KEPT: list[object] = []
 _CLEARERS: list[Callable[[], None]] = []
 _MOST = 4096  # results of one function: enough for a batch of tasks to find again what it has worked out
 
@@ -72,3 +74,10 @@ def keep_until_exit() -> None:
     """For a process that is about to end, where freeing values one by one would only keep the user waiting."""
     global _is_exiting
     _is_exiting = True
+
+
+def never_freed(value: _Value) -> _Value:
+    """For the one project of a command. It is freed as usual unless the process is about to end."""
+    if _is_exiting:
+        _KEPT.append(value)
+    return value

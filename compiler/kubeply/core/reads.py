@@ -26,11 +26,11 @@ _is_repeatable = True
 
 def digest(*parts: object) -> str:
     """Of plain data, in which nothing is a set."""
-    return digest_of(repr(parts).encode())
+    return digest_of(repr(parts))
 
 
-def digest_of(content: bytes) -> str:
-    return sha256(content).hexdigest()[:32]
+def digest_of(content: bytes | str) -> str:
+    return sha256(content.encode(errors="surrogatepass") if isinstance(content, str) else content).hexdigest()[:32]
 
 
 def note(*read: str) -> None:

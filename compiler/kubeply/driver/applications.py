@@ -89,7 +89,8 @@ def _files(compiler: Compiler, folders: Iterable[Folder]) -> tuple[Rendering, ..
         node = folder_application(folder, clusters, cluster.argocd["repo"].text, cluster.argocd["path"].text)
         path = _path_of(cluster, folder.name, clusters)
         header = golden_header(path, cluster.layer.origin.source.name)
-        files.append(Rendering(cluster.name, slot_of(path).task, path, header, emit(node), (ObjectId.of(node),), False))
+        objects = (ObjectId.of(node),)
+        files.append(Rendering.of(cluster.name, slot_of(path).task, path, header, emit(node), objects, False))
     return tuple(files)
 
 

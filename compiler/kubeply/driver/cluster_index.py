@@ -11,19 +11,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.checks.cluster import World, check_in_world
-from kubeply.checks.cluster.index import Index, Key, Question
+from kubeply.checks.cluster.index import Index
 from kubeply.checks.cluster.world import GAP
 from kubeply.checks.placeholders import less_placeholders
 from kubeply.core.diagnostics import Diagnostic
-from kubeply.core.memory import memoize
 from kubeply.core.reads import Read, remember
 from kubeply.driver.blame import blame
 from kubeply.driver.foreign_secrets import without_chart_secrets
 from kubeply.driver.report import not_allowed
-from kubeply.driver.task_store import ANYTHING, Asked, Holding, TaskStore
+from kubeply.driver.task_store import ANYTHING, Asked, Holding, Keys, TaskStore, asked_of, keys_in, questions_in
 from kubeply.driver.worlds import Worlds, manifests_of
 from kubeply.kube.manifest import Manifest
 from kubeply.language.project_index import Cluster
@@ -31,39 +31,30 @@ from kubeply.language.rules import judge_whole_task
 from kubeply.language.rules.subjects import Outcome
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct, array_like=True, frozen=True):
     """What the checks that see other objects say of one task."""
 
     diagnostics: tuple[Diagnostic, ...] = ()
-    asked: Asked = frozenset()
+    asked: Asked = "[]"
     version: int = 0  # of the answers that it was given
 
 
-class TaskSummary(NamedTuple):
-    """One task on one cluster, as far as it can be judged without the others."""
+class TaskSummary(Holding):
+    """One task on one cluster, as far as it can be judged without the others. A manual task has no keys."""
 
-    keys: tuple[Key, ...]  # empty for a manual task, which no other sees
     verdict: Verdict = Verdict()
-    version: str = ""  # it changes whenever the task's objects may have
 
 
 def summary_of(outcome: Outcome | None, is_manual: bool, worlds: Worlds) -> TaskSummary:
     manifests = manifests_of(outcome)
     if outcome is None or manifests is None:
-        return TaskSummary(() if is_manual else ANYTHING)
+        return TaskSummary(Keys() if is_manual else ANYTHING)
     cluster = outcome.plan.cluster
     index = Index(manifests, cluster.target)
     world = World(index, worlds.base_objects(cluster))
-    diagnostics, asked = tuple(_verdicts(outcome, manifests, world)), _same(frozenset(world.asked))
-    return TaskSummary(
-        () if is_manual else tuple(sorted(index.keys)), Verdict(diagnostics, asked, worlds.version_of(cluster, asked))
-    )
-
-
-@memoize
-def _same(asked: frozenset[Question]) -> frozenset[Question]:
-    """Many tasks ask just the same. As one object, that is sent from a worker once, and answered once."""
-    return asked
+    diagnostics, asked = tuple(_verdicts(outcome, manifests, world)), asked_of(frozenset(world.asked))
+    verdict = Verdict(diagnostics, asked, worlds.version_of(cluster, asked))
+    return TaskSummary(Keys() if is_manual else keys_in(index), verdict=verdict)
 
 
 def _verdicts(outcome: Outcome, manifests: Sequence[Manifest], world: World) -> Sequence[Diagnostic]:
@@ -94,17 +85,19 @@ class ClusterIndex:
             return remember(made, name, lambda: finish(name))
 
         self._outcome = outcome
-        self._store = TaskStore(dict(sorted(holdings.items())), lambda name: manifests_of(outcome(name)))
+        self._store = TaskStore(holdings, lambda name: manifests_of(outcome(name)))
         self._cluster = cluster
         self._worlds = worlds
 
     def unsettled(self, summaries: Mapping[str, TaskSummary]) -> list[str]:
         """The tasks to which another gives an answer that they did not have."""
-        sets = {summary.verdict.asked for summary in summaries.values()}
-        questions = set().union(*sets)
-        postings = self._store.postings({question.space for question in questions})
+        sets = {asked: questions_in(asked) for asked in {summary.verdict.asked for summary in summaries.values()}}
+        questions = set().union(*sets.values())
+        postings = self._store.postings(frozenset(question.space for question in questions))
         answerers = {question: found for question in questions if (found := _two(postings.answer(question)))}
-        answering = {asked: {name for each in asked for name in answerers.get(each, ())} for asked in sets}
+        if not answerers:
+            return []
+        answering = {asked: {name for each in its for name in answerers.get(each, ())} for asked, its in sets.items()}
         return [name for name, summary in summaries.items() if answering[summary.verdict.asked] - {name}]
 
     def judge(self, name: str) -> Verdict:
@@ -112,10 +105,10 @@ class ClusterIndex:
         if not (outcome := self._outcome(name)) or not (manifests := manifests_of(outcome)):
             return Verdict()
         world = World(Index(manifests, manifests[0].target), self.world)
-        diagnostics, asked = tuple(_verdicts(outcome, manifests, world)), frozenset(world.asked)
+        diagnostics, asked = tuple(_verdicts(outcome, manifests, world)), asked_of(frozenset(world.asked))
         return Verdict(diagnostics, asked, self.version_of(asked))
 
-    def version_of(self, asked: frozenset[Question]) -> int:
+    def version_of(self, asked: Asked) -> int:
         return (self._store.version_of(asked) + self._worlds.version_of(self._cluster, asked)) % (1 << 62)
 
     @cached_property

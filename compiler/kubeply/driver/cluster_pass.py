@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.workers import Staged
 from kubeply.driver.cache.results import Sort, Spread
 from kubeply.driver.cluster_index import ClusterIndex, TaskSummary, Verdict
 from kubeply.driver.pipeline import Pipeline
-from kubeply.driver.task_store import Holding
+from kubeply.driver.task_store import Asked, Holding, questions_in
 from kubeply.driver.worlds import manifests_of
 from kubeply.language.project_index import Cluster, Task
 from kubeply.language.rules import EVERY_TASK
@@ -26,22 +26,26 @@ class ClusterPass:
         pipeline: Pipeline,
         cluster: Cluster,
         summaries: Mapping[str, TaskSummary],
-        chosen: Sequence[Task],
+        chosen: Mapping[str, Task],
         spread: Spread,
     ) -> None:
         self.pipeline = pipeline
         self.cluster = cluster
         self.summaries = summaries
-        self.chosen = {task.key: task for task in chosen if task.runs_on(cluster)}
+        self.chosen = chosen
         self.spread = spread
-        names = {task.name for task in pipeline.worlds.base_tasks}
-        self.in_base = names - {key for key, task in self.chosen.items() if task.launch or task.manifests}
+        base = ((task.name, chosen.get(task.name)) for task in pipeline.worlds.base_tasks)
+        self.in_base = {name for name, own in base if not (own and (own.launch or own.manifests))}
 
     def diagnostics(self) -> list[Diagnostic]:
         """Nothing is reported until the other synced tasks have been seen, since any of them may hold the cure."""
         found = list(self._verdicts(self._join({})))
-        needs_all = found or any(EVERY_TASK in each.verdict.asked for each in self.summaries.values())
-        return list(self._verdicts(self.whole())) if needs_all and self._others() else found
+        if self._others() and (found or any(EVERY_TASK in questions_in(each) for each in self._asked())):
+            return list(self._verdicts(self.whole()))
+        return found
+
+    def _asked(self) -> set[Asked]:
+        return {each.verdict.asked for each in self.summaries.values()}
 
     def whole(self) -> ClusterIndex:
         """With every synced task."""
@@ -57,9 +61,7 @@ class ClusterPass:
         ]
 
     def _join(self, others: Mapping[str, Holding]) -> ClusterIndex:
-        own = {
-            name: Holding(each.keys, each.version) for name, each in self.summaries.items() if name not in self.in_base
-        }
+        own = {name: each for name, each in self.summaries.items() if name not in self.in_base}
         return ClusterIndex({**others, **own}, self.cluster, self.pipeline.worlds, self._finish)
 
     def _finish(self, name: str) -> Outcome | None:
@@ -71,7 +73,7 @@ class ClusterPass:
             yield
             return join.judge(task.key)
 
-        tasks = [self.chosen[key] for key in join.unsettled(self.summaries) if key in self.chosen]
+        tasks = [self.chosen[key] for key in join.unsettled(self.summaries)]
         if all(each.version for each in self.summaries.values()):
             entries = self.pipeline.cache.each(
                 _VERDICTS,

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct
 
 from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
@@ -17,7 +20,7 @@ from kubeply.core.nodes import COMMAND_LINE
 from kubeply.core.reads import note
 from kubeply.core.workers import Staged, WorkerDied, in_step, paused_collector, process_count, run_all, side_by_side
 from kubeply.driver.blame import blame
-from kubeply.driver.cache.results import CONFIDENTIAL, Entry, Memory, Sort
+from kubeply.driver.cache.results import CONFIDENTIAL, Encoded, Entry, Memory, Sort
 from kubeply.driver.cache.store import Store
 from kubeply.driver.cluster_index import TaskSummary, summary_of
 from kubeply.driver.cluster_pass import ClusterPass
@@ -27,6 +30,7 @@ from kubeply.driver.idle_lines import Usage, idle_lines, usage_of
 from kubeply.driver.pipeline import Compiled, Pipeline
 from kubeply.driver.report import collate, diagnosed, failure, has_errors, not_allowed
 from kubeply.driver.results import Compilation, Rendering
+from kubeply.driver.task_store import Asked
 from kubeply.driver.unchecked import kinds_without_schema, unchecked_kinds
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
@@ -49,7 +53,7 @@ _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]
 
 
-class TaskResult(NamedTuple):
+class TaskResult(Struct, array_like=True):
     """One task on all its clusters, as plain data."""
 
     renderings: list[Rendering]
@@ -167,21 +171,22 @@ class Compiler:
         self, tasks: Sequence[Task], selection: Selection, also: Callable[[Compiled], _Result] | None = None
     ) -> tuple[dict[str, TaskResult], dict[str, list[_Result]]]:
         """Each task's, by key. Those that had to be compiled are in the second too, with what `also` gave."""
-        cache, clusters = self.pipeline.cache, tuple(each.name for each in selection.clusters)
+        clusters = tuple(each.name for each in selection.clusters)
         entries = self._recall(tasks, selection)
         stale, told = [task for task in tasks if task.key not in entries], self.on_progress
 
-        def work(task: Task) -> Staged[tuple[Entry[TaskResult], list[_Result]]]:
+        def work(task: Task) -> Staged[tuple[Entry[TaskResult] | Encoded, list[_Result]]]:
             compiled: list[Compiled] = []
-            entry = yield from cache.entry(_RESULTS, clusters, task, self._task_result(task, selection, compiled))
+            entry = yield from self.pipeline.cache.entry(
+                _RESULTS, clusters, task, self._task_result(task, selection, compiled)
+            )
             return entry, list(map(also, compiled)) if also else []
 
         self.prepare(selection._replace(tasks=stale))
         made = self.spread(work, stale, len(clusters), told and (lambda done, _: told(len(entries) + done, len(tasks))))
         if told and entries and not stale:
             told(len(tasks), len(tasks))
-        cache.keep(_RESULTS, clusters, [(task, made[task.key][0]) for task in stale])
-        entries |= {key: entry for key, (entry, _) in made.items()}
+        entries |= self.pipeline.cache.keep(_RESULTS, clusters, [(task, made[task.key][0]) for task in stale])
         return {task.key: _with_version(entries[task.key]) for task in tasks}, {key: made[key][1] for key in made}
 
     def stale(self, selection: Selection) -> list[Task]:
@@ -192,9 +197,14 @@ class Compiler:
     def _recall(self, tasks: Sequence[Task], selection: Selection) -> dict[str, Entry[TaskResult]]:
         clusters, worlds = {each.name: each for each in selection.clusters}, self.pipeline.worlds
 
+        @cache
+        def version(cluster: str, asked: Asked) -> int:
+            return worlds.version_of(clusters[cluster], asked)
+
         def holds(result: TaskResult) -> bool:
-            verdicts = ((clusters[name], each.verdict) for name, each in result.summaries.items())
-            return all(each.version == worlds.version_of(cluster, each.asked) for cluster, each in verdicts)
+            return all(
+                its.verdict.version == version(name, its.verdict.asked) for name, its in result.summaries.items()
+            )
 
         return self.pipeline.cache.recall(_RESULTS, tuple(clusters), tasks, holds)
 
@@ -249,17 +259,17 @@ class Compiler:
     ) -> list[Diagnostic]:
         """`earlier`, and what the checks that see the whole cluster say. `summaries` are by task, then by cluster."""
         refused = {(each.file, each.line, each.column, each.affects) for each in earlier if each.severity == "error"}
-        found = list(earlier)
+        found, chosen = list(earlier), {task.key: task for task in selection.tasks}
         for cluster in selection.clusters:
             if own := {task: each[cluster.name] for task, each in summaries.items() if cluster.name in each}:
-                verdicts = self._cluster_pass(cluster, own, selection.tasks).diagnostics()
+                verdicts = self._cluster_pass(cluster, own, chosen).diagnostics()
                 found += (each for each in verdicts if (each.file, each.line, each.column, each.affects) not in refused)
         return found
 
     def world(self, cluster: Cluster) -> World:
         """The cluster's inventory and all its synced tasks. They are compiled once for each `Compiler`."""
         if cluster.name not in self._worlds:
-            self._worlds[cluster.name] = self._cluster_pass(cluster, {}, ()).whole().world
+            self._worlds[cluster.name] = self._cluster_pass(cluster, {}, {}).whole().world
         return self._worlds[cluster.name]
 
     def whole_world(self, outcome: Outcome) -> tuple[list[Manifest], World]:
@@ -268,7 +278,7 @@ class Compiler:
         return manifests, World(Index(manifests, cluster.target), self.world(cluster))
 
     def _cluster_pass(
-        self, cluster: Cluster, summaries: Mapping[str, TaskSummary], chosen: Sequence[Task]
+        self, cluster: Cluster, summaries: Mapping[str, TaskSummary], chosen: Mapping[str, Task]
     ) -> ClusterPass:
         return ClusterPass(self.pipeline, cluster, summaries, chosen, self.spread)
 
@@ -302,8 +312,9 @@ class Compiler:
     def _oversized(self, renderings: Iterable[Rendering]) -> Iterator[Finding]:
         """Argo CD's limit on all the manifests of one Application, which no single task can see."""
         sizes: Counter[tuple[str, str]] = Counter()
-        for rendering in renderings:
-            if self.project_index.clusters[rendering.cluster].argocd.is_set and not rendering.is_manual:
+        synced = {name for name, cluster in self.project_index.clusters.items() if cluster.argocd.is_set}
+        for rendering in renderings if synced else ():
+            if rendering.cluster in synced and not rendering.is_manual:
                 sizes[rendering.cluster, rendering.path.rpartition("/")[0]] += len(rendering.text.encode())
         for (name, folder), size in sizes.items():
             cluster = self.project_index.clusters[name]
@@ -347,9 +358,9 @@ class Compiler:
 
 
 def _with_version(entry: Entry[TaskResult]) -> TaskResult:
-    result = entry.value
-    summaries = {name: TaskSummary(each.keys, each.verdict, entry.version) for name, each in result.summaries.items()}
-    return result._replace(summaries=summaries)
+    for summary in entry.value.summaries.values():
+        summary.version = entry.version
+    return entry.value
 
 
 def _rendering_of(compiled: Compiled, task: Task) -> Rendering | None:

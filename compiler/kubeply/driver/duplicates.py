@@ -20,6 +20,9 @@ from kubeply.syntax import parse_documents
 
 def clashes(pipeline: Pipeline, selection: Selection, renderings: Sequence[Rendering]) -> Iterator[Finding]:
     """Among the synced tasks or, in a launch, among all. There, equal copies are one object."""
+    identities = [(each.cluster, identity) for each in renderings for identity in each.objects]
+    if len(set(identities)) == len(identities):
+        return
     tasks = {task.key: task for task in selection.tasks}
     is_launch = any(task.is_launched or task.only_on for task in selection.tasks)
     owners: dict[tuple[str, ObjectId], tuple[Rendering, int]] = {}

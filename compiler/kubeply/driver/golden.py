@@ -14,6 +14,7 @@ from kubeply.core import codes
 from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.memory import interned
 from kubeply.core.nodes import Origin, Source
+from kubeply.core.reads import digest_of
 from kubeply.driver.results import Rendering
 from kubeply.kube.objects import ObjectId
 from kubeply.syntax import parse_documents
@@ -100,9 +101,15 @@ class FileChange(NamedTuple):
     new: bytes | None
 
 
+# By path: a file's inode, and its digest.
+Digests = dict[str, tuple[int, str | None]]
+
+
 class Golden:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, digests: Digests | None = None) -> None:
+        """`digests` were taken earlier in this same command."""
         self.root = root
+        self._digests = digests or {}
         self.files: dict[str, os.DirEntry[str]] = {}  # all but folders
         self.folders: set[str] = set()
         with suppress(FileNotFoundError):
@@ -133,6 +140,14 @@ class Golden:
         except OSError as error:
             raise _failed(path, "read", error) from None
 
+    def digest(self, path: str) -> str | None:
+        """Of what `read` gives."""
+        inode, digest = self._digests.get(path, (None, None))
+        # A build that has written the file since then has put another in its place.
+        if inode and path in self.files and self.files[path].inode() == inode:
+            return digest
+        return None if (content := self.read(path)) is None else digest_of(content)
+
     def own_files(self, paths: Iterable[str] | None = None) -> Iterator[tuple[str, bytes]]:
         for path in sorted(self.files if paths is None else paths):
             if path.endswith(".yaml") and (content := self.read(path)) is not None and is_own(path, content):
@@ -143,10 +158,8 @@ class Golden:
         changes = []
         faults: list[Finding] = []
         for rendering in renderings:
-            path, new = rendering.path, rendering.text.encode(errors="replace")
-            old = self.read(path)
-            if old != new:
-                changes.append(FileChange(path, old, new))
+            if self.digest(path := rendering.path) != rendering.digest:
+                changes.append(FileChange(path, old := self.read(path), rendering.text.encode(errors="replace")))
                 faults += self._obstacles(path, old) if self.folders else ()
         if faults:
             raise CompileError(*faults)
@@ -180,8 +193,8 @@ class Golden:
 
         Call it, and make the `Golden`, inside `lock_directory`: what another build has set aside would be cleared away.
         """
-        for path in self.files:
-            if path.endswith(UNFINISHED) and re.fullmatch(_SET_ASIDE, path):
+        for path in [path for path in self.files if path.endswith(UNFINISHED)]:
+            if re.fullmatch(_SET_ASIDE, path):
                 self._remove(path)
         new = [change for change in changes if change.new is not None]
         try:
@@ -202,6 +215,7 @@ class Golden:
             pass
         except OSError as error:
             raise _failed(path, "removed", error) from None
+        self.files.pop(path, None)
         with suppress(OSError):  # a folder that still holds something stays
             while (path := path.rpartition("/")[0]) != GOLDEN:
                 os.rmdir(f"{self.root}/{path}")

@@ -11,7 +11,7 @@ from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
 from kubeply.driver.duplicates import clashes_with_golden
-from kubeply.driver.golden import GOLDEN, Extent, Golden, departed, drift
+from kubeply.driver.golden import GOLDEN, Digests, Extent, Golden, departed, drift
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.driver.results import Build, Compilation
 from kubeply.syntax.writing import lock_directory
@@ -36,9 +36,10 @@ def update_golden(
     cluster: str | None,
     tracked: bool = False,
     last: LastBuild | None = None,
+    digests: Digests | None = None,
 ) -> Build:
     with refusals(compilation.diagnostics), paused_collector(), lock_directory(compiler.root):
-        golden = Golden(compiler.root)
+        golden = Golden(compiler.root, digests)
         compilation, extent = for_files(compiler, compilation, _extent(compiler, tasks, cluster), golden)
         files = compilation.files
         changes = golden.changes(files, extent)
@@ -47,7 +48,7 @@ def update_golden(
         if tracked and (faults := list(untracked(compiler.root, compilation))):
             raise CompileError(*faults)
         if last:
-            last.keep(compiler, replace(compilation, diagnostics=warnings))
+            last.keep(compiler, replace(compilation, diagnostics=warnings), golden)
         return Build(
             compilation.renderings,
             warnings,
@@ -66,15 +67,16 @@ def check_golden(
     cluster: str | None,
     tracked: bool = False,
     last: LastBuild | None = None,
+    digests: Digests | None = None,
 ) -> Compilation:
     with refusals(compilation.diagnostics), paused_collector(), lock_directory(compiler.root):
-        golden = Golden(compiler.root)
+        golden = Golden(compiler.root, digests)
         compilation, extent = for_files(compiler, compilation, _extent(compiler, tasks, cluster), golden)
         findings = [*map(drift, golden.changes(compilation.files, extent)), *golden.strays(compilation.files, extent)]
         findings += untracked(compiler.root, compilation) if tracked else ()
         compilation = replace(compilation, diagnostics=compiler.judge([*compilation.diagnostics, *diagnosed(findings)]))
         if last:
-            last.keep(compiler, compilation)
+            last.keep(compiler, compilation, golden)
     return compilation
 
 

@@ -64,7 +64,7 @@ class Engine:
             self._read.pop(name, None)
         old = self.compiler
         project_index = self._project_index(old.project_index, edited, is_reshaped=len(edited) < len(changes))
-        memory = dict(old.pipeline.cache.memory)
+        memory = {key: dict(entries) for key, entries in old.pipeline.cache.memory.items()}
         self.compiler = Compiler(
             self.root, old.strict, jobs=1, project_index=project_index, store=self._store, memory=memory
         )

@@ -355,4 +355,4 @@ def _rendered(outcome: Outcome) -> Rendering | None:
     path = golden_path(cluster.name, last_folder(plan.applied).text, task.name, task.is_manual)
     header = golden_header(path, task.origin.source.name)
     objects = tuple(map(ObjectId.of, manifests))
-    return Rendering(cluster.name, task.name, path, header, emit_documents(manifests), objects, task.is_manual)
+    return Rendering.of(cluster.name, task.name, path, header, emit_documents(manifests), objects, task.is_manual)

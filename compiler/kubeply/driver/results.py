@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Source
+from kubeply.core.reads import digest_of
 from kubeply.core.workers import paused_collector
 from kubeply.kube.objects import ObjectId
 
-_OF_A_SECRET = (r"Secret\b", r"""\bkind\\?["']?:\s*\\?["']?Secret\b""", r"""\b(data|stringData)\\?["']?:""")
+_OF_A_SECRET = (r"""\bkind\\?["']?:\s*\\?["']?Secret\b""", r"""\b(data|stringData)\\?["']?:""")
 
 
 class Delivery(NamedTuple):
@@ -37,8 +38,16 @@ class Rendering(NamedTuple):
     yaml: str  # the manifests
     objects: tuple[ObjectId, ...]
     is_manual: bool
+    digest: str = ""  # of its golden file
     delivery: Delivery | None = None  # what it gives towards its folder's Application
     golden_faults: tuple[Diagnostic, ...] = ()  # those that count only if it is written to `golden/`
+
+    @classmethod
+    def of(
+        cls, cluster: str, task: str, path: str, header: str, yaml: str, objects: tuple[ObjectId, ...], is_manual: bool
+    ) -> Rendering:
+        digest = digest_of((header + yaml).encode(errors="replace"))
+        return cls(cluster, task, path, header, yaml, objects, is_manual, digest)
 
     @property
     def text(self) -> str:
@@ -48,7 +57,8 @@ class Rendering(NamedTuple):
     @property
     def may_hold_secret(self) -> bool:
         """The data of a Secret, which may also lie inside another object or in its text."""
-        return all(re.search(each, self.yaml) for each in _OF_A_SECRET)
+        has_word = self.yaml.count("Secret") > self.yaml.count("Secrets")  # most only have `imagePullSecrets`
+        return has_word and all(re.search(each, self.yaml) for each in _OF_A_SECRET)
 
     @property
     def documents(self) -> list[str]:

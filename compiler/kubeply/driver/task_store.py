@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
-from typing import Annotated, NamedTuple
 
-from pydantic import PlainSerializer, PlainValidator
+from msgspec import Struct
 
 from kubeply.checks.cluster.index import Index, Key, Postings, Question
 from kubeply.checks.cluster.world import GAP
@@ -16,34 +15,68 @@ from kubeply.core.nodes import Node
 from kubeply.core.reads import digest, unrecorded
 from kubeply.kube.manifest import Manifest
 
-ANYTHING = ((GAP.space, ""),)
+# A set of questions, as JSON. Many tasks ask just the same, and one text is read once and answered once.
+Asked = str
 
 
 @memoize
-def _written(asked: frozenset[Question]) -> str:
-    return json.dumps(sorted(asked))
+def asked_of(questions: frozenset[Question]) -> Asked:
+    return json.dumps(sorted(questions), separators=(",", ":"))
 
 
 @memoize
-def _read(text: str) -> frozenset[Question]:
-    return frozenset(Question(space, tuple(names), near) for space, names, near in json.loads(text))
+def questions_in(asked: Asked) -> frozenset[Question]:
+    return frozenset(Question(space, tuple(names), near) for space, names, near in json.loads(asked))
 
 
-# Many tasks ask just the same. As one text, that is read once, and answered once.
-Asked = Annotated[frozenset[Question], PlainValidator(_read), PlainSerializer(_written)]
+class Keys(Struct, array_like=True, frozen=True):
+    """Those under which a task's objects are found. Many tasks have the same spaces, so those are one text."""
+
+    spaces: str = "[]"  # as JSON
+    names: tuple[str, ...] = ()
+
+    def within(self, spaces: frozenset[str] | None) -> Iterable[Key]:
+        """With None, all."""
+        if spaces is None:
+            return zip(_spaces_in(self.spaces), self.names, strict=True)
+        chosen = _positions(self.spaces, spaces)
+        return [(space, self.names[position]) for position, space in chosen] if chosen else ()
 
 
-class Holding(NamedTuple):
-    """What one task gives a cluster, as far as the others need to know."""
-
-    keys: tuple[Key, ...]
-    version: str  # it changes whenever its objects may have
+@memoize
+def _text_of(spaces: tuple[str, ...]) -> str:
+    return json.dumps(spaces, separators=(",", ":"))
 
 
-def keys_of(manifests: Sequence[Manifest] | None) -> tuple[Key, ...]:
+@memoize
+def _spaces_in(text: str) -> list[str]:
+    return list(json.loads(text))
+
+
+@memoize
+def _positions(text: str, spaces: frozenset[str]) -> tuple[tuple[int, str], ...]:
+    return tuple(each for each in enumerate(_spaces_in(text)) if each[1] in spaces)
+
+
+def keys_in(index: Index) -> Keys:
+    spaces, names = zip(*sorted(index.keys), strict=True) if index.keys else ((), ())
+    return Keys(_text_of(spaces), names)
+
+
+ANYTHING = Keys(_text_of((GAP.space,)), ("",))
+
+
+def keys_of(manifests: Sequence[Manifest] | None) -> Keys:
     if manifests is None:
         return ANYTHING
-    return tuple(sorted(Index(manifests, manifests[0].target).keys)) if manifests else ()
+    return keys_in(Index(manifests, manifests[0].target)) if manifests else Keys()
+
+
+class Holding(Struct, array_like=True):
+    """What one task gives a cluster, as far as the others need to know."""
+
+    keys: Keys
+    version: str = ""  # it changes whenever its objects may have
 
 
 class TaskStore:
@@ -52,7 +85,7 @@ class TaskStore:
         self._make = make
         self._indexes: dict[str, Index | None] = {}
         self._manifests: dict[Node, Manifest] = {}
-        self._versions: dict[Question | frozenset[Question], int] = {}
+        self._versions: dict[Question | Asked, int] = {}
 
     @property
     def spaces(self) -> Set[str]:
@@ -68,10 +101,11 @@ class TaskStore:
     def manifest(self, node: Node) -> Manifest | None:
         return self._manifests.get(node)
 
-    def version_of(self, asked: frozenset[Question]) -> int:
+    def version_of(self, asked: Asked) -> int:
         """It changes whenever the answer to one of these may have."""
         if asked not in self._versions:
-            self._versions[asked] = sum(self._version(each) for each in asked if each.space in self.spaces) % (1 << 62)
+            answered = (each for each in (questions_in(asked) if self.spaces else ()) if each.space in self.spaces)
+            self._versions[asked] = sum(map(self._version, answered)) % (1 << 62)
         return self._versions[asked]
 
     def _version(self, question: Question) -> int:
@@ -84,10 +118,11 @@ class TaskStore:
     def _every_posting(self) -> Postings[str]:
         return self.postings(None)
 
-    def postings(self, spaces: Collection[str] | None) -> Postings[str]:
+    def postings(self, spaces: frozenset[str] | None) -> Postings[str]:
         postings: Postings[str] = Postings()
-        for name, (keys, _) in self._holdings.items():
-            postings.add(name, keys if spaces is None else [key for key in keys if key[0] in spaces])
+        for name in sorted(self._holdings):
+            if keys := self._holdings[name].keys.within(spaces):
+                postings.add(name, keys)
         return postings
 
     def _index(self, name: str) -> Index | None:

@@ -41,8 +41,9 @@ def unchecked_kinds(
     from kubeply.checks.cluster.definitions import crd_in, definition_key
 
     wanted = {(cluster, definition_key(kind)) for cluster, kind in kinds}
+    spaces = frozenset(space for _, (space, _) in wanted)
     deployed = wanted.intersection(
-        (cluster, key) for each in summaries for cluster, summary in each.items() for key in summary.keys
+        (cluster, key) for each in summaries for cluster, summary in each.items() for key in summary.keys.within(spaces)
     )
     found = set()
     for cluster, kind in kinds:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from kubeply.checks.cluster import World
-from kubeply.checks.cluster.index import Index, Key, Question
+from kubeply.checks.cluster.index import Index
 from kubeply.checks.cluster.world import GAP
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.memory import memoize_briefly
@@ -14,7 +14,7 @@ from kubeply.core.nodes import Node
 from kubeply.core.reads import Read, remember
 from kubeply.core.workers import Staged
 from kubeply.driver.cache.results import Cache, Sort, Spread, in_this_process
-from kubeply.driver.task_store import ANYTHING, Holding, TaskStore, keys_of
+from kubeply.driver.task_store import ANYTHING, Asked, Holding, Keys, TaskStore, keys_of, questions_in
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
 from kubeply.language.argocd import synced_target
@@ -22,7 +22,7 @@ from kubeply.language.plan import Plan
 from kubeply.language.project_index import Cluster, ProjectIndex, Task
 from kubeply.language.rules.subjects import Outcome
 
-_KEYS = Sort[tuple[Key, ...]]("keys", tuple[Key, ...])
+_KEYS = Sort[Keys]("keys", Keys)
 _HAS_WORKLOAD = Sort[bool]("workload", bool)
 
 
@@ -49,10 +49,10 @@ class Worlds:
     def base_objects(self, cluster: Cluster) -> World:
         return self._base(cluster)[0]
 
-    def version_of(self, cluster: Cluster, asked: frozenset[Question]) -> int:
+    def version_of(self, cluster: Cluster, asked: Asked) -> int:
         """Of what the base objects answer."""
         world, store = self._base(cluster)
-        return store.version_of(asked) + (GAP in asked and world.has_gaps)
+        return store.version_of(asked) + (world.has_gaps and GAP in questions_in(asked))
 
     def _base(self, cluster: Cluster) -> tuple[World, TaskStore]:
         if cluster.name not in self._bases:
@@ -76,7 +76,7 @@ class Worlds:
         make: Callable[[str], Sequence[Manifest] | None],
         spread: Spread = in_this_process,
     ) -> dict[str, Holding]:
-        def keys(task: Task) -> Staged[tuple[Key, ...]]:
+        def keys(task: Task) -> Staged[Keys]:
             yield
             return keys_of(make(task.name))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 from kubeply.core.nodes import Source
 from kubeply.core.reads import Read, digest, digest_of, unrecorded
@@ -31,7 +31,8 @@ class Answers:
 
     def to(self, read: Read) -> str:
         if (answer := self._answers.get(read)) is None:
-            answer = self._answers[read] = unrecorded(lambda: digest(self._answer(read)))
+            found = unrecorded(partial(self._answer, read))
+            answer = self._answers[read] = str(found) if type(found) is bool else digest(found)
         return answer
 
     def has_asked(self, read: Read) -> bool:
@@ -39,7 +40,7 @@ class Answers:
 
     def source(self, source: Source) -> str:
         if source not in self._sources:
-            self._sources[source] = digest_of(f"{source.name}\0{source.text}".encode(errors="surrogatepass"))
+            self._sources[source] = digest_of(f"{source.name}\0{source.text}")
         return self._sources[source]
 
     def _layers(self, layers: Iterable[Layer]) -> list[tuple[str, str]]:
@@ -93,7 +94,7 @@ class Answers:
             (
                 cluster.is_broken,
                 self._layers([*cluster.layers, *cluster.overlays]),
-                [digest_of((file.text or "").encode(errors="surrogatepass")) for file in cluster.target.crds.files],
+                [digest_of(file.text or "") for file in cluster.target.crds.files],
                 list(map(self.source, dict.fromkeys(node.origin.source for node in cluster.inventory))),
             )
             for cluster in index.clusters.values()

@@ -1,21 +1,21 @@
 """The last whole build or check. While its sources and `golden/` stay as they were, nothing need be loaded or parsed.
 
-The manifests are not kept here, but read back from `golden/`, which is compared with their digest.
+The manifests are not kept here, but read back from `golden/`, which is compared with their digests.
 """
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import astuple
-from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.msgpack import Decoder
 
 from kubeply.core.diagnostics import CompileError, Diagnostic
-from kubeply.core.reads import Read, digest
+from kubeply.core.reads import Read, digest, digest_of
 from kubeply.driver.cache.code import helm_version
-from kubeply.driver.cache.store import Store
+from kubeply.driver.cache.store import Store, encoded
 from kubeply.driver.golden import Golden
 from kubeply.driver.results import Compilation, Delivery, Rendering
 from kubeply.driver.root import path_in_checkout
@@ -27,52 +27,62 @@ if TYPE_CHECKING:
     from kubeply.driver.compiler import Compiler
 
 
+# A `Rendering`, with the length of its header in place of its text.
+_File = tuple[str, str, str, int, tuple[ObjectId, ...], bool, str, Delivery | None]
+
+
+class _Record(NamedTuple):
+    reads: list[Read]  # beyond the layers, which are in its key
+    version: str  # the digest of their answers
+    renderings: list[_File]
+    applications: list[_File]
+    others: dict[str, str | None]  # the digests of the other files in `golden/`
+    diagnostics: tuple[Diagnostic, ...]
+    unchecked: tuple[str, ...]
+
+
 class LastBuild:
     def __init__(self, files: Files, store: Store) -> None:
         """`files` has read its layers, and nothing else."""
         self._disk = files.source
         self._store = store
-        self._in_key = set(self._disk.answers)
-        self._key = f"build {digest(*self._disk.answers.items())}"
+        self._layers = dict(self._disk.answers)
+
+    @cached_property
+    def _key(self) -> str:
+        """Each file's name is in the listing of its folder, and the folders are read in order."""
+        return f"build {digest_of(' '.join(self._layers.values()))}"
 
     def recall(self) -> Compilation | None:
         """What `check` would give, if it would pass."""
-        if not (data := self._store.get([self._key]).get(self._key)):
+        record = self._store.get([self._key], Decoder(_Record)).get(self._key)
+        if not record or record.version != self._version(record.reads):
             return None
-        reads, version, *rest = json.loads(data)
-        if version != self._version(map(tuple, reads)):
-            return None
-        golden_digest, renderings, applications, diagnostics, unchecked = rest
         with suppress(CompileError, OSError), lock_directory(self._disk.root):
             golden = Golden(self._disk.root)
-            contents = {path: golden.read(path) for path in golden.files}
-            if _digest_of(contents) == golden_digest:
-                return Compilation(
-                    tuple(_rendering(each, contents) for each in renderings),
-                    tuple(Diagnostic(*_tuples(each)) for each in diagnostics),
-                    applications=tuple(_rendering(each, contents) for each in applications),
-                    unchecked=tuple(unchecked),
-                )
+            renderings, applications = (tuple(_read(golden, each)) for each in (record.renderings, record.applications))
+            found = Compilation(renderings, record.diagnostics, applications=applications, unchecked=record.unchecked)
+            is_whole = len(found.files) == len(record.renderings) + len(record.applications)
+            return found if is_whole and _others(golden, found) == record.others else None
         return None
 
-    def keep(self, compiler: Compiler, compilation: Compilation) -> None:
+    def keep(self, compiler: Compiler, compilation: Compilation, golden: Golden) -> None:
         """Call it while `golden/` is locked, and holds just what was compiled."""
         cache, clusters = compiler.pipeline.cache, compiler.project_index.clusters.values()
         if not cache.is_repeatable or any(each.golden_faults for each in compilation.renderings):
             return
-        reads = [read for read in self._disk.answers if read not in self._in_key]
+        if any(path.endswith(UNFINISHED) for path in golden.files):
+            return  # the next build must clear these away
+        reads = [read for read in self._disk.answers if read not in self._layers]
         reads += [("helm",)] * cache.answers.has_asked(("helm",))
         reads += [("checkout",)] * any(each.argocd.is_set for each in clusters)
-        with suppress(CompileError, OSError, UnicodeError):
-            golden = Golden(self._disk.root)
-            if any(path.endswith(UNFINISHED) for path in golden.files):
-                return  # the next build must clear these away
-            own = {each.path: each.text.encode() for each in compilation.files}
-            contents = {path: golden.read(path) for path in golden.files.keys() - own.keys()}
-            files = ([_data(each) for each in part] for part in (compilation.renderings, compilation.applications))
-            diagnostics = list(map(astuple, compilation.diagnostics))
-            data = reads, self._version(reads), _digest_of(contents | own), *files, diagnostics, compilation.unchecked
-            self._store.put({self._key: json.dumps(data).encode()})
+        renderings, applications = (
+            list(map(_file, each)) for each in (compilation.renderings, compilation.applications)
+        )
+        with suppress(CompileError):
+            rest = _others(golden, compilation), compilation.diagnostics, compilation.unchecked
+            if data := encoded(_Record(reads, self._version(reads), renderings, applications, *rest)):
+                self._store.put({self._key: data})
 
     def _version(self, reads: Iterable[Read]) -> str:
         return digest(list(map(self._answer, reads)))
@@ -83,26 +93,27 @@ class LastBuild:
         return helm_version() if read[0] == "helm" else path_in_checkout(self._disk.root)
 
 
-def _digest_of(contents: Mapping[str, bytes | None]) -> str:
-    whole = sha256()
-    for path, content in sorted(contents.items()):
-        whole.update(b"%a %d " % (path, -1 if content is None else len(content)))
-        whole.update(content or b"")
-    return whole.hexdigest()
+def _file(each: Rendering) -> _File:
+    return (
+        each.cluster,
+        each.task,
+        each.path,
+        len(each.header),
+        each.objects,
+        each.is_manual,
+        each.digest,
+        each.delivery,
+    )
 
 
-def _data(rendering: Rendering) -> tuple[object, ...]:
-    cluster, task, path, header, _, objects, is_manual, delivery, _ = rendering
-    return cluster, task, path, len(header), objects, is_manual, delivery
+def _read(golden: Golden, files: Iterable[_File]) -> Iterator[Rendering]:
+    """It stops at the first that has changed."""
+    for cluster, task, path, start, objects, is_manual, was, delivery in files:
+        if (content := golden.read(path)) is None or digest_of(content) != was:
+            return
+        text = content.decode()
+        yield Rendering(cluster, task, path, text[:start], text[start:], objects, is_manual, was, delivery)
 
 
-def _rendering(data: list[Any], contents: Mapping[str, bytes | None]) -> Rendering:
-    cluster, task, path, start, objects, is_manual, delivery = data
-    text, identities = (contents[path] or b"").decode(), tuple(ObjectId(*each) for each in objects)
-    if delivery:
-        delivery = Delivery(*_tuples(delivery))._replace(objects=tuple(ObjectId(*each) for each in delivery[3]))
-    return Rendering(cluster, task, path, text[:start], text[start:], identities, is_manual, delivery)
-
-
-def _tuples(data: Any) -> Any:
-    return tuple(map(_tuples, data)) if type(data) is list else data
+def _others(golden: Golden, compilation: Compilation) -> dict[str, str | None]:
+    return {path: golden.digest(path) for path in golden.files.keys() - {each.path for each in compilation.files}}

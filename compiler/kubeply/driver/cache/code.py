@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from kubeply.core.reads import digest, digest_of
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-_LIBRARIES = ("cel_expr", "deepmerge", "jinja2", "pydantic", "regex", "ruamel", "tzdata")
+_LIBRARIES = ("cel_expr", "deepmerge", "jinja2", "msgspec", "pydantic", "regex", "ruamel", "tzdata")
 
 
 @cache

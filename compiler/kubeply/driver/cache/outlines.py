@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from kubeply.driver.cache.store import Store
+from msgspec.msgpack import Decoder
+
+from kubeply.driver.cache.store import Store, encoded
 from kubeply.language.documents.files import Files
 
 if TYPE_CHECKING:
@@ -21,19 +22,20 @@ class Outlines:
         self._store = store
         self._texts = files.layer_texts
         self._keys = {name: f"outline {name} {files.source.answer(('file', 'read', name))}" for name in self._texts}
-        found = store.get(self._keys.values()) if store else {}
+        found = store.get(self._keys.values(), Decoder(list[Any])) if store else {}
         self._found = {name: found[key] for name, key in self._keys.items() if key in found}
         self.remaining = [name for name in self._texts if name not in self._found]
 
     def files(self) -> dict[str, ReadFile]:
         from kubeply.language.documents.outlines import from_outline
 
-        outlines = json.loads(b"[%s]" % b",".join(self._found.values()))
-        return {name: from_outline(its, self._texts[name]) for name, its in zip(self._found, outlines, strict=True)}
+        return {name: from_outline(its, self._texts[name]) for name, its in self._found.items()}
 
     def keep(self, files: Mapping[str, ReadFile]) -> None:
         from kubeply.language.documents.outlines import outline_of
 
         if self._store:
             outlines = ((name, outline_of(files[name])) for name in self.remaining)
-            self._store.put({self._keys[name]: json.dumps(outline).encode() for name, outline in outlines if outline})
+            self._store.put(
+                {self._keys[name]: data for name, outline in outlines if outline and (data := encoded(outline))}
+            )

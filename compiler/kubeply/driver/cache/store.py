@@ -9,10 +9,15 @@ import time
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from typing import TypeVar
+
+from msgspec import DecodeError
+from msgspec.msgpack import Decoder, encode
 
 from kubeply.core.reads import digest_of
 from kubeply.driver.cache.code import code_digest, code_stamp
 
+_Value = TypeVar("_Value")
 _FILE = "kubeply-cache.sqlite"
 _MOST_BYTES = 512 << 20
 _BATCH = 900  # older SQLite takes no more than 999 parameters
@@ -33,37 +38,38 @@ def open_store(is_wanted: bool = True, *, is_read_only: bool = False) -> Store |
 
 
 class Store:
-    """Keys hold for this very code. No connection outlives a call, so that processes can fork."""
+    """Values are MessagePack. Keys hold for this very code. No connection outlives a call, so processes can fork."""
 
     def __init__(self, folder: str, is_read_only: bool) -> None:
-        self._is_read_only = is_read_only
+        self.is_read_only = is_read_only
         self.path = os.path.join(os.path.abspath(os.path.expanduser(folder)), _FILE)
         self._today = int(time.time()) // 86400
         self._code = ""
         stamp = code_stamp()
-        if not (code := self.get([stamp]).get(stamp)):
-            self.put({stamp: (code := code_digest().encode())})
-        self._code = code.decode()
+        if not (code := self.get([stamp], Decoder(str)).get(stamp)):
+            self.put({stamp: encode(code := code_digest())})
+        self._code = code
 
-    def get(self, keys: Collection[str]) -> dict[str, bytes]:
-        found, aged, names = {}, [], {self._name(key): key for key in keys}
-        if not names or not os.path.exists(self.path):
+    def get(self, keys: Collection[str], decoder: Decoder[_Value]) -> dict[str, _Value]:
+        if not keys or not os.path.exists(self.path):
             return {}
-        with suppress(sqlite3.Error, OSError), self._connected() as database:
+        found, aged, names = {}, [], {self._name(key): key for key in keys}
+        with suppress(sqlite3.Error, OSError, DecodeError), self._connected() as database:
             wanted = list(names)
             for start in range(0, len(wanted), _BATCH):
                 batch = wanted[start : start + _BATCH]
                 query = f"SELECT key, day, crc, value FROM entries WHERE key IN ({','.join('?' * len(batch))})"
-                for key, day, crc, value in database.execute(query, batch):
-                    if key in names and type(value) is bytes and _crc(key, value) == crc:
-                        found[names[key]] = value
-                        aged += [(self._today, key)] * (day != self._today)
+                for name, day, crc, value in database.execute(query, batch):
+                    if name in names and type(value) is bytes and _crc(name, value) == crc:
+                        found[names[name]] = decoder.decode(value)
+                        if day != self._today:
+                            aged.append((self._today, name))
             if aged:
                 database.executemany("UPDATE entries SET day = ? WHERE key = ?", aged)
         return found
 
     def put(self, values: Mapping[str, bytes]) -> None:
-        if not values or self._is_read_only:
+        if not values or self.is_read_only:
             return
         named = ((self._name(key), value) for key, value in values.items())
         rows = [(key, self._today, _crc(key, value), value) for key, value in named]
@@ -78,7 +84,7 @@ class Store:
                     database.execute(f"DELETE FROM entries WHERE rowid IN ({oldest})")
 
     def _name(self, key: str) -> str:
-        return digest_of(f"{self._code} {key}".encode(errors="surrogatepass"))
+        return digest_of(f"{self._code} {key}")
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
@@ -90,6 +96,14 @@ class Store:
             if type(error) is sqlite3.DatabaseError:  # the file is damaged, and not merely busy or read-only
                 os.unlink(self.path)
             raise
+
+
+def encoded(value: object) -> bytes | None:
+    """None if it holds text that is not Unicode, or a number of more than 64 bits."""
+    try:
+        return encode(value)
+    except (ValueError, OverflowError):
+        return None
 
 
 def _crc(key: str, value: bytes) -> int:

@@ -90,7 +90,7 @@ class _Survey:
         """What the last build gave and the sources no longer do. It counts only where it is still on the cluster."""
         given = {identity_of(each.manifest) for outcome in self.outcomes.values() for each in outcome.objects}
         any_synced = next(iter(self.outcomes.values()))
-        for path in baseline.own:
+        for path in baseline.own(baseline.paths):
             if (slot := slot_of(path)).cluster == self.cluster.name and not slot.is_manual:
                 lost = (each for each in baseline.manifests(path) or () if identity_of(each) not in given)
                 yield from ((slot, query_for(each, any_synced), each) for each in lost)

@@ -9,7 +9,7 @@ from kubeply.core import codes
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
 from kubeply.driver.compiler import Compiler
-from kubeply.driver.golden import slot_of
+from kubeply.driver.golden import Digests, slot_of
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.features.review.applications import compare_applications, note_moves
 from kubeply.features.review.baseline import Baseline
@@ -24,16 +24,20 @@ from kubeply.kube.objects import ObjectId
 __all__ = ["Bounds", "Cause", "Change", "Reached", "Review", "Risk", "Total", "Transition", "review"]
 
 
-def review(compiler: Compiler, tasks: Sequence[str], cluster: str | None, against: str | None) -> Review:
+def review(
+    compiler: Compiler, tasks: Sequence[str], cluster: str | None, against: str | None, digests: Digests
+) -> Review:
     with refusals(), paused_collector():
-        return _review(compiler, [tasks] if isinstance(tasks, str) else tasks, cluster, against)
+        return _review(compiler, tasks, cluster, against, Baseline(compiler.root, against, digests))
 
 
-def _review(compiler: Compiler, patterns: Sequence[str], cluster: str | None, against: str | None) -> Review:
+def _review(
+    compiler: Compiler, patterns: Sequence[str], cluster: str | None, against: str | None, baseline: Baseline
+) -> Review:
     def is_chosen(task: str) -> bool:
         return not patterns or any(fnmatchcase(task, pattern) for pattern in patterns)
 
-    baseline, project_index = Baseline(compiler.root, against), compiler.project_index
+    project_index = compiler.project_index
     selection, findings = compiler.select(patterns, cluster)
     survey = Survey(compiler, baseline)
     surveyed = survey.of_tasks(selection.tasks, selection)
@@ -46,9 +50,9 @@ def _review(compiler: Compiler, patterns: Sequence[str], cluster: str | None, ag
     def with_leftovers() -> list[Comparison]:
         found = _flat(surveyed)
         claimed, staying = {each.old_path for each in found}, set(_synced(found))
-        paths = (path for path in baseline.own if path not in claimed and cluster in (None, slot_of(path).cluster))
+        paths = (path for path in baseline.paths - claimed if cluster in (None, slot_of(path).cluster))
         known = (path for path in paths if (task := slot_of(path).task) in surveyed or task not in project_index.tasks)
-        return found + [survey.of_leftover(path, staying) for path in known]
+        return found + [survey.of_leftover(path, staying) for path in baseline.own(known)]
 
     comparisons = with_leftovers()
     if patterns and any(_bears_on_others(each) for each in comparisons if is_chosen(each.slot.task)):
@@ -102,7 +106,7 @@ def _synced(comparisons: Iterable[Comparison]) -> list[tuple[str, ObjectId]]:
 
 
 def _notes(baseline: Baseline, comparisons: Sequence[Comparison], has_partial_totals: bool) -> Iterator[str]:
-    if not baseline.files and comparisons:
+    if not baseline.paths and comparisons:
         yield "there is no `golden/` to compare with yet, so everything is new"
     if respelt := sum(each.is_rewritten and bool(each.objects) and not each.sightings for each in comparisons):
         yield f"{counted(respelt, 'file')} will be rewritten with no change of meaning"

@@ -51,7 +51,7 @@ def compare_applications(
             members[slot.folder][slot.task] = None
     texts = {each.path: each.text for each in files}
     for path in sorted({*texts, *(path for path in baseline.applications if cluster in (None, slot_of(path).cluster))}):
-        if baseline.files.get(path) == texts.get(path, "").encode(errors="replace"):
+        if baseline.content(path) == texts.get(path, "").encode(errors="replace"):
             continue
         old = _former(baseline, path)
         new = parse_documents(Source(path, texts[path]), [])[0] if path in texts else ABSENT

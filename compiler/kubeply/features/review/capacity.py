@@ -13,7 +13,7 @@ from kubeply.kube.target import Target
 from kubeply.language.audit.reach import has_stray_containers
 
 # Thousandths of a unit, as integers so that sums are exact: the least and the most. Infinity is no cap.
-Span = tuple[float, float]
+Span = tuple[int | float, int | float]
 Demand = dict[str, Span]
 
 

@@ -85,8 +85,7 @@ class Survey:
 
     def _is_same(self, rendering: Rendering) -> bool:
         """A Secret's values must be known, so that they can be hidden elsewhere."""
-        is_same = self.baseline.files.get(rendering.path) == rendering.text.encode(errors="replace")
-        return is_same and not rendering.may_hold_secret
+        return self.baseline.has(rendering) and not rendering.may_hold_secret
 
     def add_bearings(self, comparisons: Sequence[Comparison]) -> None:
         """Those of the tasks that were not compiled, if a change elsewhere needs them."""
@@ -117,7 +116,7 @@ class Survey:
         old_path = self.baseline.path_for(rendering.cluster, rendering.task, rendering.path)
         found = Comparison(slot_of(rendering.path), old_path, rendering.objects, delivery=rendering.delivery)
         found.note_outcome(outcome)
-        if old_path == rendering.path and self.baseline.files[old_path] == rendering.text.encode(errors="replace"):
+        if self.baseline.has(rendering):
             found.old_demand = found.new_demand
             return found
         found.is_rewritten = old_path not in self.givers
