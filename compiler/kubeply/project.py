@@ -70,10 +70,10 @@ class Project:
     def _compiler(self) -> Compiler:
         return open_project(self.root, self._files, self._store, self._strict, self._jobs, self._on_progress)
 
-    def _unchanged(self, last: LastBuild | None, tracked: bool) -> Compilation | None:
+    def _unchanged(self, last: LastBuild | None, tracked: bool, with_yaml: bool) -> Compilation | None:
         """The last build, if nothing has changed since and it would pass again."""
         with paused_collector():
-            found = last.recall() if last else None
+            found = last.recall(with_yaml) if last else None
         if not found or (found.diagnostics and self._strict):
             return None
         if tracked:
@@ -102,27 +102,32 @@ class Project:
         """
         return self._compiler.compile(*self._compiler.launch(_chosen(tasks), cluster, launch))
 
-    def build(self, tasks: Tasks = None, *, cluster: str | None = None, tracked: bool = False) -> Build:
+    def build(
+        self, tasks: Tasks = None, *, cluster: str | None = None, tracked: bool = False, with_yaml: bool = True
+    ) -> Build:
         """Compiles, and brings `golden/` up to date. With any error it writes nothing.
 
-        With `tracked`, it then raises if git does not track a golden file or a source.
+        With `tracked`, it then raises if git does not track a golden file or a source. Unless `with_yaml`, the
+        renderings of the tasks that have not changed may lack their YAML, which saves time in a large project.
         """
         names, last = _chosen(tasks), self._last_build if tasks is None and cluster is None else None
-        if found := self._unchanged(last, tracked):
+        if found := self._unchanged(last, tracked, with_yaml):
             return Build(**vars(found), written=(), removed=(), departed=())
         with hashing_ahead(self.root, self._jobs, is_wanted=not names) as digests:
-            compilation = self.compile(names or None, cluster=cluster)
+            compilation = self._compiler.compile(*self._compiler.select(names, cluster), with_yaml)
             from kubeply.driver.golden_sync import update_golden
 
             return update_golden(self._compiler, compilation, names, cluster, tracked, last, digests())
 
-    def check(self, tasks: Tasks = None, *, cluster: str | None = None, tracked: bool = False) -> Compilation:
-        """Compiles, and raises if `golden/` is stale, or has files missing or left over. `tracked` is as in `build`."""
+    def check(
+        self, tasks: Tasks = None, *, cluster: str | None = None, tracked: bool = False, with_yaml: bool = True
+    ) -> Compilation:
+        """Compiles, and raises if `golden/` is stale, or has files missing or left over. The rest is as in `build`."""
         names, last = _chosen(tasks), self._last_build if tasks is None and cluster is None else None
-        if found := self._unchanged(last, tracked):
+        if found := self._unchanged(last, tracked, with_yaml):
             return found
         with hashing_ahead(self.root, self._jobs, is_wanted=not names) as digests:
-            compilation = self.compile(names or None, cluster=cluster)
+            compilation = self._compiler.compile(*self._compiler.select(names, cluster), with_yaml)
             from kubeply.driver.golden_sync import check_golden
 
             return check_golden(self._compiler, compilation, names, cluster, tracked, last, digests())

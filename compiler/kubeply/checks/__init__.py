@@ -75,8 +75,14 @@ def checks_for(kind: Kind, target: Target, marks: frozenset[str], scope: str) ->
     return [each.run for each in declared if each.scope == scope]
 
 
+def load_common_checks() -> None:
+    """Those that any object meets, for a process that has time to spare."""
+    for checks in (_KUBERNETES, *ACROSS_OBJECTS):
+        checks.declared  # noqa: B018 (reading it imports them)
+
+
 def load_every_check(catalogue: Catalogue) -> None:
     """After this, `diagnostics.CODES` holds every check's code."""
-    operators = (operator.trait(Checks) for operator in catalogue.operators())
-    for checks in filter(None, (_KUBERNETES, *ACROSS_OBJECTS, *operators)):
-        checks.declared  # noqa: B018 (reading it imports them)
+    load_common_checks()
+    for checks in filter(None, (operator.trait(Checks) for operator in catalogue.operators())):
+        checks.declared  # noqa: B018

@@ -42,7 +42,7 @@ def build_command(
         return
     with Reporter(diagnostics) as reporter:
         build = reporter.project(directory, strict=strict, jobs=jobs).build(
-            tasks or None, cluster=cluster, tracked=tracked
+            tasks or None, cluster=cluster, tracked=tracked, with_yaml=False
         )
         reporter.add(build.diagnostics)
     _show_build(build)
@@ -75,7 +75,7 @@ def check_command(
     """Compile and check; fail if golden/ is out of date."""
     with Reporter(diagnostics) as reporter:
         compilation = reporter.project(directory, strict=strict, jobs=jobs).check(
-            tasks or None, cluster=cluster, tracked=tracked
+            tasks or None, cluster=cluster, tracked=tracked, with_yaml=False
         )
         reporter.add(compilation.diagnostics)
     print(f"golden/ is up to date: {count(len(compilation.files), 'file')}")

@@ -68,7 +68,8 @@ def build_on_each_save(
             with Reporter(diagnostics) as reporter:
                 reporter.root = root
                 try:
-                    build = update_golden(engine.compiler, in_step([engine.build()])[0], tasks, cluster, tracked)
+                    (compilation,) = in_step([engine.build(with_yaml=False)])
+                    build = update_golden(engine.compiler, compilation, tasks, cluster, tracked)
                     reporter.add(build.diagnostics)
                 except KubeplyError as error:
                     reporter.add(error.diagnostics)

@@ -128,7 +128,7 @@ def child(node: Node, segment: Segment) -> Node:
 
 def follow(node: Node, path: Iterable[Segment]) -> Node:
     for segment in path:
-        node = child(node, segment)
+        node = node.fields.get(segment, ABSENT) if type(segment) is str else child(node, segment)
     return node
 
 

@@ -104,7 +104,7 @@ class Node:
     def named(self, name: str, key: str = "name") -> Node:
         """The first item of this list whose `key` is `name`."""
         for item in self.items:
-            if item[key].text == name:
+            if item.fields.get(key, ABSENT).text == name:
                 return item
         return ABSENT
 

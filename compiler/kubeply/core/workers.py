@@ -12,8 +12,8 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import starmap, zip_longest
-from typing import NoReturn, TypeVar, cast
+from itertools import chain
+from typing import Any, NoReturn, TypeVar, cast
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -26,6 +26,8 @@ _MOST_PROCESSES = 16  # a container may see far more cores than it may use
 _BATCH = 24
 _MOST_BATCHES = 512  # their numbers must fit in a pipe's buffer
 _NUMBER = struct.Struct("I")
+_LENGTH = struct.Struct("Q")
+_PIPE_SIZE = 1 << 20
 
 
 class WorkerDied(Exception):
@@ -57,11 +59,15 @@ def in_step(works: Sequence[Staged[_Result]]) -> list[_Result]:
 def side_by_side(works: Sequence[Staged[_Result]]) -> Staged[list[_Result]]:
     """The works as one, each of whose stages is a stage of them all."""
     results: dict[int, _Result] = {}
-
-    def keeping_result(number: int, work: Staged[_Result]) -> Staged[None]:
-        results[number] = yield from work
-
-    for _ in zip_longest(*starmap(keeping_result, enumerate(works))):
+    running = dict(enumerate(works))
+    while running:
+        for number, work in running.items():
+            try:
+                next(work)
+            except StopIteration as done:
+                results[number] = done.value
+        if results:
+            running = {number: work for number, work in running.items() if number not in results}
         yield
     return [results[number] for number in range(len(works))]
 
@@ -78,11 +84,12 @@ def run_all(
     work: Callable[[_Job], Staged[_Result]],
     jobs: Sequence[_Job],
     processes: int,
+    take: Callable[[_Job, _Result], None],
     on_progress: Callable[[int, int], None] | None = None,
-) -> list[_Result]:
-    """The results, in the order of the jobs, whichever process did each."""
+) -> None:
+    """This process `take`s each result as it comes, in any order, so that the others need not stand idle for that."""
     with start_workers(work, jobs, processes, on_progress) as finish:
-        return finish()
+        finish(take)
 
 
 @contextmanager
@@ -91,30 +98,28 @@ def start_workers(
     jobs: Sequence[_Job],
     processes: int,
     on_progress: Callable[[int, int], None] | None = None,
-) -> Iterator[Callable[[], list[_Result]]]:
+) -> Iterator[Callable[[Callable[[_Job, _Result], None]], None]]:
     """As `run_all`, but only the other processes start. This one joins in when it calls for the results."""
     batches = _batches(len(jobs), processes)
 
     def run(number: int) -> list[_Result]:
         return in_step([work(job) for job in jobs[batches[number]]])
 
-    def finish(numbers: Iterable[int], pipes: Sequence[int] = ()) -> list[_Result]:
-        done: dict[int, list[_Result]] = {}
-        for number in numbers:
-            done[number] = run(number)
+    def finish(numbers: Iterable[int], pipes: Sequence[int], take: Callable[[_Job, _Result], None]) -> None:
+        inbox, done = _Inbox(pipes), 0
+        own = chain.from_iterable([(number, run(number)), *inbox.arrived()] for number in numbers)
+        for number, results in chain(own, inbox.remaining()):
+            for job, result in zip(jobs[batches[number]], results, strict=True):
+                take(job, result)
+            done += len(results)
             if on_progress:
-                on_progress(batches[number].stop, len(jobs))
-        for pipe in pipes:
-            done |= _received(pipe)
-        if len(done) < len(batches):
-            raise WorkerDied
-        return [result for number in range(len(batches)) for result in done[number]]
+                on_progress(done, len(jobs))
 
     if processes == 1:
-        yield partial(finish, range(len(batches)))
+        yield partial(finish, range(len(batches)), ())
     else:
         with _forked(processes - 1, len(batches), run) as (queue, pipes):
-            yield partial(finish, _claimed(queue, pipes), pipes)
+            yield partial(finish, _claimed(queue), pipes)
 
 
 def _batches(jobs: int, processes: int) -> list[slice]:
@@ -127,22 +132,36 @@ def _batches(jobs: int, processes: int) -> list[slice]:
     return batches
 
 
-def _claimed(queue: int, workers: Sequence[int] = ()) -> Iterator[int]:
+def _claimed(queue: int) -> Iterator[int]:
     """The numbers of batches, each of which goes to whichever process reads it first."""
-    # A worker's pipe has something to say only once the queue is empty or the worker has failed.
-    while not select.select(workers, [], [], 0)[0] and (data := os.read(queue, _NUMBER.size)):
+    while data := os.read(queue, _NUMBER.size):
         yield _NUMBER.unpack(data)[0]
 
 
-def _received(pipe: int) -> dict[int, list[_Result]]:
-    with open(pipe, "rb", closefd=False) as stream:
-        try:
-            answer: dict[int, bytes] | BaseException = pickle.load(stream)
-        except (EOFError, pickle.UnpicklingError):
-            raise WorkerDied from None
-    if isinstance(answer, BaseException):
-        raise answer
-    return {number: pickle.loads(results) for number, results in answer.items()}
+class _Inbox:
+    """A worker sends each batch's number and results, and at last None or what it raised. Each has its length first."""
+
+    def __init__(self, pipes: Sequence[int]) -> None:
+        self._open = {pipe: bytearray() for pipe in pipes}
+
+    def arrived(self, timeout: float | None = 0) -> Iterator[tuple[int, Any]]:
+        for pipe in select.select(self._open, [], [], timeout)[0] if self._open else ():
+            if not (data := os.read(pipe, _PIPE_SIZE)):
+                raise WorkerDied
+            (unread := self._open[pipe]).extend(data)
+            while len(unread) >= _LENGTH.size and len(unread) >= (end := _LENGTH.size + _LENGTH.unpack_from(unread)[0]):
+                message = pickle.loads(unread[_LENGTH.size : end])
+                del unread[:end]
+                if isinstance(message, BaseException):
+                    raise message
+                if message is None:
+                    del self._open[pipe]
+                else:
+                    yield message
+
+    def remaining(self) -> Iterator[tuple[int, Any]]:
+        while self._open:
+            yield from self.arrived(None)
 
 
 @contextmanager
@@ -180,17 +199,30 @@ def _holding_interrupts() -> Iterator[None]:
 
 
 def _serve(queue: int, writer: int, unused: list[int], run: Callable[[int], object]) -> NoReturn:
+    unsent = bytearray()
+
+    def send(message: object, is_last: bool) -> None:
+        """Only the last waits for the parent, which is busy too."""
+        unsent.extend(_LENGTH.pack(len(data := pickle.dumps(message, pickle.HIGHEST_PROTOCOL))))
+        unsent.extend(data)
+        os.set_blocking(writer, is_last)
+        with suppress(BlockingIOError):
+            while unsent:
+                del unsent[: os.write(writer, unsent)]
+
     try:
         for pipe in unused:
             os.close(pipe)
-        parent = os.getppid()
-        answer: object
+        with suppress(OSError, AttributeError):  # only Linux can
+            import fcntl
+
+            fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
         try:
-            # Each batch is pickled at once, while the other processes still have work.
-            answer = {number: pickle.dumps(run(number)) for number in _claimed(queue) if os.getppid() == parent}
+            for number in _claimed(queue):
+                send((number, run(number)), is_last=False)  # it fails once the parent has gone
         except Exception as error:
-            answer = error
-        with open(writer, "wb") as stream:
-            pickle.dump(answer, stream, pickle.HIGHEST_PROTOCOL)
+            send(error, is_last=True)
+        else:
+            send(None, is_last=True)
     finally:
         os._exit(0)

@@ -83,8 +83,9 @@ class ClusterPass:
                 self.spread,
                 lambda its: its.version == join.version_of(its.asked),
             )
-            again: Mapping[str, Verdict] = {name: entry.value for name, entry in entries.items()}
+            again = {name: entry.value for name, entry in entries.items()}
         else:  # they are judged beside a launch
-            again = self.spread(judge, tasks)
+            again = {}
+            self.spread(judge, tasks, lambda task, verdict: again.update({task.key: verdict}))
         for name, summary in self.summaries.items():
             yield from again.get(name, summary.verdict).diagnostics

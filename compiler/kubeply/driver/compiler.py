@@ -18,10 +18,11 @@ from kubeply.core.diagnostics import CompileError, Diagnostic, Finding, KubeplyE
 from kubeply.core.memory import forget_with
 from kubeply.core.nodes import COMMAND_LINE
 from kubeply.core.reads import note
-from kubeply.core.workers import Staged, WorkerDied, in_step, paused_collector, process_count, run_all, side_by_side
+from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, run_all, side_by_side
 from kubeply.driver.blame import blame
 from kubeply.driver.cache.results import CONFIDENTIAL, Encoded, Entry, Memory, Sort
 from kubeply.driver.cache.store import Store
+from kubeply.driver.cache.texts import keep_texts, lacks_text, restore_texts
 from kubeply.driver.cluster_index import TaskSummary, summary_of
 from kubeply.driver.cluster_pass import ClusterPass
 from kubeply.driver.duplicates import clashes
@@ -71,6 +72,8 @@ def _diagnostics_in(result: TaskResult) -> Iterator[Diagnostic]:
 
 
 _RESULTS = Sort("result", TaskResult, _diagnostics_in)
+# What a worker sends: a task's result, the YAML of its renderings, and whatever else was asked for.
+_Made = tuple[Entry[TaskResult] | Encoded, list[str], list[_Result]]
 
 
 class Compiler:
@@ -163,31 +166,60 @@ class Compiler:
                 except CompileError as refusal:
                     yield from refusal.findings
 
-    def compile(self, selection: Selection, findings: list[Finding]) -> Compilation:
+    def compile(self, selection: Selection, findings: list[Finding], with_yaml: bool = True) -> Compilation:
         with paused_collector():
-            return self.assemble(self.results(selection.tasks, selection)[0], selection, findings)
+            return self.assemble(self.results(selection.tasks, selection, with_yaml=with_yaml)[0], selection, findings)
+
+    def with_yaml(self, renderings: Sequence[Rendering], cluster: str | None) -> list[Rendering]:
+        """For those of a `compile` that went without, of one cluster or of all."""
+        index, names = self.project_index, dict.fromkeys(each.task for each in renderings if not each.yaml)
+        clusters = [each for each in index.clusters.values() if cluster in (None, each.name)]
+        selection = Selection([index.tasks[name] for name in names], clusters, is_whole=False)
+        results = self.results(selection.tasks, selection)[0] if names else {}
+        found = {each.digest: each for result in results.values() for each in result.renderings}
+        if lost := [each for each in renderings if not each.yaml and each.digest not in found]:
+            message = f"the files of `{lost[0].task}` changed while it was being compiled, so nothing was written"
+            raise failure(codes.INTERRUPTED.error(COMMAND_LINE, message, help="try again"))
+        return [each if each.yaml else found[each.digest] for each in renderings]
 
     def results(
-        self, tasks: Sequence[Task], selection: Selection, also: Callable[[Compiled], _Result] | None = None
+        self,
+        tasks: Sequence[Task],
+        selection: Selection,
+        also: Callable[[Compiled], _Result] | None = None,
+        *,
+        with_yaml: bool = True,
     ) -> tuple[dict[str, TaskResult], dict[str, list[_Result]]]:
         """Each task's, by key. Those that had to be compiled are in the second too, with what `also` gave."""
-        clusters = tuple(each.name for each in selection.clusters)
+        cache, clusters = self.pipeline.cache, tuple(each.name for each in selection.clusters)
         entries = self._recall(tasks, selection)
+        if with_yaml and cache.store:
+            restore_texts(cache.store, (each.value.renderings for each in entries.values()))
+            entries = {key: each for key, each in entries.items() if not lacks_text(each.value.renderings)}
         stale, told = [task for task in tasks if task.key not in entries], self.on_progress
+        others: dict[str, list[_Result]] = {}
 
-        def work(task: Task) -> Staged[tuple[Entry[TaskResult] | Encoded, list[_Result]]]:
+        def work(task: Task) -> Staged[_Made[_Result]]:
             compiled: list[Compiled] = []
-            entry = yield from self.pipeline.cache.entry(
-                _RESULTS, clusters, task, self._task_result(task, selection, compiled)
-            )
-            return entry, list(map(also, compiled)) if also else []
+            entry = yield from cache.entry(_RESULTS, clusters, task, self._task_result(task, selection, compiled))
+            texts = [each.rendering.yaml for each in compiled if each.outcome and each.rendering]
+            return entry, texts, list(map(also, compiled)) if also else []
+
+        def take(task: Task, made: _Made[_Result]) -> None:
+            entry, texts, others[task.key] = made
+            entries[task.key] = cache.keep(_RESULTS, clusters, task, entry)
+            renderings = entries[task.key].value.renderings
+            renderings[:] = map(Rendering.with_yaml, renderings, texts)
+            if cache.store and isinstance(entry, Encoded):
+                keep_texts(cache.store, renderings)
 
         self.prepare(selection._replace(tasks=stale))
-        made = self.spread(work, stale, len(clusters), told and (lambda done, _: told(len(entries) + done, len(tasks))))
+        self.spread(work, stale, take, len(clusters), told and (lambda *_: told(len(entries), len(tasks))))
+        cache.flush()
         if told and entries and not stale:
             told(len(tasks), len(tasks))
-        entries |= self.pipeline.cache.keep(_RESULTS, clusters, [(task, made[task.key][0]) for task in stale])
-        return {task.key: _with_version(entries[task.key]) for task in tasks}, {key: made[key][1] for key in made}
+        results = {task.key: _with_version(entries[task.key]) for task in tasks}
+        return results, {task.key: others[task.key] for task in stale}
 
     def stale(self, selection: Selection) -> list[Task]:
         """The tasks that `results` would compile."""
@@ -219,9 +251,10 @@ class Compiler:
         clusters = selection.clusters_for(task)
         each += yield from side_by_side([self.pipeline.stages(task, cluster) for cluster in clusters])
         for cluster, compiled in zip(clusters, each, strict=True):
-            result.renderings.extend(filter(None, [_rendering_of(compiled, task)]))
-            if compiled.rendering and compiled.rendering.may_hold_secret:
-                note(*CONFIDENTIAL)
+            if rendering := _rendering_of(compiled, task):
+                result.renderings.append(rendering.with_yaml(""))
+                if rendering.may_hold_secret:
+                    note(*CONFIDENTIAL)
             result.diagnostics.extend(without_chart_secrets(compiled.outcome, compiled.diagnostics))
             result.summaries[cluster.name] = summary_of(compiled.outcome, task.is_manual, self.pipeline.worlds)
             result.usages.add(usage_of(compiled.outcome, self.project_index))
@@ -286,28 +319,29 @@ class Compiler:
         self, work: Callable[[Task], Staged[_Result]], tasks: Sequence[Task], selection: Selection
     ) -> dict[str, _Result]:
         """The work's result for each task, by key, from as many processes as it pays to start."""
-        return self.spread(work, tasks, len(selection.clusters), self.on_progress)
+        results: dict[Task, _Result] = {}
+        self.spread(work, tasks, results.__setitem__, len(selection.clusters), self.on_progress)
+        return {task.key: results[task] for task in tasks}
 
     def spread(
         self,
         work: Callable[[Task], Staged[_Result]],
         tasks: Sequence[Task],
+        take: Callable[[Task, _Result], None],
         clusters: int = 1,
         on_progress: Progress | None = None,
-    ) -> dict[str, _Result]:
+    ) -> None:
         alike = sorted(tasks, key=lambda task: task.type.text)  # tasks of one type run the same code
         processes = process_count(len(tasks) * clusters, self.jobs)
         # A type's first task loads its code and schemas, which each worker would otherwise do for itself.
-        firsts = {task.type.text: task for task in alike} if processes > 1 else {}
-        results = dict(zip(firsts.values(), in_step([work(task) for task in firsts.values()]), strict=True))
-        rest = [task for task in alike if task not in results]
+        firsts = list({task.type.text: task for task in alike}.values()) if processes > 1 else []
+        run_all(work, firsts, 1, take)
         try:
-            results |= zip(rest, run_all(work, rest, processes, on_progress), strict=True)
+            run_all(work, [task for task in alike if task not in firsts], processes, take, on_progress)
         except WorkerDied:
             message = "a worker process died, so nothing was written"
             help = "it may have run out of memory; try again with `--jobs 1`"
             raise failure(codes.INTERRUPTED.error(COMMAND_LINE, message, help=help)) from None
-        return {task.key: results[task] for task in tasks}
 
     def _oversized(self, renderings: Iterable[Rendering]) -> Iterator[Finding]:
         """Argo CD's limit on all the manifests of one Application, which no single task can see."""
@@ -315,7 +349,7 @@ class Compiler:
         synced = {name for name, cluster in self.project_index.clusters.items() if cluster.argocd.is_set}
         for rendering in renderings if synced else ():
             if rendering.cluster in synced and not rendering.is_manual:
-                sizes[rendering.cluster, rendering.path.rpartition("/")[0]] += len(rendering.text.encode())
+                sizes[rendering.cluster, rendering.path.rpartition("/")[0]] += rendering.size
         for (name, folder), size in sizes.items():
             cluster = self.project_index.clusters[name]
             faults = syncer_of(self.project_index.catalogue).folder_faults(cluster.argocd, folder, size)

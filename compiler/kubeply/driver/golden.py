@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
@@ -110,6 +110,7 @@ class Golden:
         """`digests` were taken earlier in this same command."""
         self.root = root
         self._digests = digests or {}
+        self._others: tuple[Sequence[Rendering] | None, list[str]] = None, []  # the last answer, which is wanted again
         self.files: dict[str, os.DirEntry[str]] = {}  # all but folders
         self.folders: set[str] = set()
         with suppress(FileNotFoundError):
@@ -153,23 +154,30 @@ class Golden:
             if path.endswith(".yaml") and (content := self.read(path)) is not None and is_own(path, content):
                 yield path, content
 
-    def changes(self, renderings: Sequence[Rendering], extent: Extent | None = None) -> list[FileChange]:
+    def changes(
+        self,
+        renderings: Sequence[Rendering],
+        extent: Extent | None = None,
+        with_yaml: Callable[[Sequence[Rendering]], Sequence[Rendering]] = list,
+    ) -> list[FileChange]:
         """What a build would do, removing only within `extent`. Raises `CompileError` for a file in the way."""
-        changes = []
-        faults: list[Finding] = []
-        for rendering in renderings:
-            if self.digest(path := rendering.path) != rendering.digest:
-                changes.append(FileChange(path, old := self.read(path), rendering.text.encode(errors="replace")))
-                faults += self._obstacles(path, old) if self.folders else ()
-        if faults:
+        stale = with_yaml([each for each in renderings if self.digest(each.path) != each.digest])
+        changes = [FileChange(each.path, self.read(each.path), each.text.encode(errors="replace")) for each in stale]
+        if self.folders and (faults := [fault for path, old, _ in changes for fault in self._obstacles(path, old)]):
             raise CompileError(*faults)
         if extent is not None:
-            gone = filter(extent.covers, self.files.keys() - {rendering.path for rendering in renderings})
+            gone = filter(extent.covers, self.others(renderings))
             changes += [FileChange(path, old, None) for path, old in self.own_files(gone)]
         return changes
 
+    def others(self, renderings: Sequence[Rendering]) -> list[str]:
+        """The paths that are none of theirs."""
+        if renderings is not self._others[0]:
+            self._others = renderings, sorted(self.files.keys() - {rendering.path for rendering in renderings})
+        return [path for path in self._others[1] if path in self.files]
+
     def strays(self, renderings: Sequence[Rendering], extent: Extent) -> Iterator[Finding]:
-        for path in sorted(self.files.keys() - {rendering.path for rendering in renderings}):
+        for path in self.others(renderings):
             content = (self.read(path) if path.endswith((".yaml", ".yml")) else None) or b""
             if (claim := re.match(_ANY_CLAIM, content)) and not is_own(path, content):
                 former = claim[1].decode(errors="replace")

@@ -28,8 +28,7 @@ def hashing_ahead(root: str, jobs: int | None, is_wanted: bool = True) -> Iterat
     def wait() -> Digests:
         found: Digests = {}
         with suppress(WorkerDied):
-            for part in finish():
-                found |= part
+            finish(lambda _, digests: found.update(digests))
         return found
 
     parts = [paths[start : start + _FILES_PER_JOB] for start in range(0, len(paths), _FILES_PER_JOB)]

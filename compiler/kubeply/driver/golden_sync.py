@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import TYPE_CHECKING
 
 from kubeply.core.diagnostics import Code, CompileError, Finding
@@ -42,13 +43,13 @@ def update_golden(
         golden = Golden(compiler.root, digests)
         compilation, extent = for_files(compiler, compilation, _extent(compiler, tasks, cluster), golden)
         files = compilation.files
-        changes = golden.changes(files, extent)
+        changes = golden.changes(files, extent, partial(compiler.with_yaml, cluster=cluster))
         warnings = compiler.judge([*compilation.diagnostics, *diagnosed(golden.strays(files, extent))])
         golden.apply(changes)
         if tracked and (faults := list(untracked(compiler.root, compilation))):
             raise CompileError(*faults)
         if last:
-            last.keep(compiler, replace(compilation, diagnostics=warnings), golden)
+            last.keep(compiler, replace(compilation, diagnostics=warnings), golden, golden.others(files))
         return Build(
             compilation.renderings,
             warnings,
@@ -72,11 +73,13 @@ def check_golden(
     with refusals(compilation.diagnostics), paused_collector(), lock_directory(compiler.root):
         golden = Golden(compiler.root, digests)
         compilation, extent = for_files(compiler, compilation, _extent(compiler, tasks, cluster), golden)
-        findings = [*map(drift, golden.changes(compilation.files, extent)), *golden.strays(compilation.files, extent)]
+        files = compilation.files
+        changes = golden.changes(files, extent, partial(compiler.with_yaml, cluster=cluster))
+        findings = [*map(drift, changes), *golden.strays(files, extent)]
         findings += untracked(compiler.root, compilation) if tracked else ()
         compilation = replace(compilation, diagnostics=compiler.judge([*compilation.diagnostics, *diagnosed(findings)]))
         if last:
-            last.keep(compiler, compilation, golden)
+            last.keep(compiler, compilation, golden, golden.others(files))
     return compilation
 
 

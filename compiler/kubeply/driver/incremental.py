@@ -64,21 +64,21 @@ class Engine:
             self._read.pop(name, None)
         old = self.compiler
         project_index = self._project_index(old.project_index, edited, is_reshaped=len(edited) < len(changes))
-        memory = {key: dict(entries) for key, entries in old.pipeline.cache.memory.items()}
+        memory = old.pipeline.cache.memory
         self.compiler = Compiler(
             self.root, old.strict, jobs=1, project_index=project_index, store=self._store, memory=memory
         )
         return True
 
-    def build(self) -> Staged[Compilation]:
+    def build(self, with_yaml: bool = True) -> Staged[Compilation]:
         """Pauses every few tasks, and may be dropped at any pause. Raises `KubeplyError` as a build from cold would."""
         compiler, self.compiled = self.compiler, []
         selection, findings = compiler.select(*self._choice)
         stale = compiler.stale(selection)
         for start in range(0, len(stale), _BATCH):
             yield
-            self.compiled += compiler.results(stale[start : start + _BATCH], selection)[1]
-        return compiler.compile(selection, findings)
+            self.compiled += compiler.results(stale[start : start + _BATCH], selection, with_yaml=False)[1]
+        return compiler.compile(selection, findings, with_yaml)
 
     def _project_index(self, old: ProjectIndex, edited: Collection[str], is_reshaped: bool) -> ProjectIndex:
         """With all that is known of the files and the clusters, where the edit leaves those as they were."""

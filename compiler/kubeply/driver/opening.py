@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from kubeply.core.workers import paused_collector
 from kubeply.driver.cache.outlines import Outlines
 from kubeply.driver.cache.store import Store
-from kubeply.language.documents.ahead import reading_ahead
+from kubeply.language.documents.ahead import Parsed, reading_ahead
 from kubeply.language.documents.files import Files
 
 if TYPE_CHECKING:
@@ -27,12 +27,20 @@ def open_project(
         outlines = Outlines(files, store)
         with reading_ahead(files, outlines.remaining, jobs) as wait:
             # Only now, since other processes can parse meanwhile.
+            from kubeply.checks import load_common_checks
             from kubeply.driver.compiler import Compiler
-            from kubeply.language.documents.loading import Documents
+            from kubeply.language.documents.loading import Documents, read_file
             from kubeply.language.project_index import ProjectIndex
             from kubeply.operators import OPERATORS
 
-            known, parsed = outlines.files(), wait()
-        project_index = ProjectIndex(Documents(root, parsed=parsed, known=known, files=files), OPERATORS)
+            known = outlines.files()
+
+            def take(parsed: Parsed) -> None:
+                load_common_checks()
+                name = parsed.source.name
+                known[name] = outlines.noted(read_file(parsed.source, parsed.documents, []))
+
+            wait(take)
+        project_index = ProjectIndex(Documents(root, known=known, files=files), OPERATORS)
         outlines.keep(known)
     return Compiler(root, strict, jobs, on_progress, project_index=project_index, store=store)

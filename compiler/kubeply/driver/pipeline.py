@@ -178,7 +178,9 @@ class Pipeline:
                 *work.layer_faults,
                 codes.LIMIT.error(task.origin, "this task is nested too deeply", help="flatten its deepest value"),
             ]
-        objects = [*work.outcome.objects, *work.outcome.created] if work.outcome and findings else []
+        if not (findings or work.launch_faults):
+            return Compiled(work.outcome, work.rendering, [])
+        objects = [*work.outcome.objects, *work.outcome.created] if work.outcome else []
         diagnostics = [blame(finding, task, cluster, objects) for finding in findings] + work.launch_faults
         return Compiled(work.outcome, None if has_errors(diagnostics) else work.rendering, diagnostics)
 

@@ -35,10 +35,11 @@ class Rendering(NamedTuple):
     task: str  # for one launch of a run or a sweep, with its id or number: `tune[3]`
     path: str  # of its golden file, from the project's root
     header: str  # that file's first line
-    yaml: str  # the manifests
+    yaml: str  # the manifests; empty if it comes from the cache and they were not asked for
     objects: tuple[ObjectId, ...]
     is_manual: bool
     digest: str = ""  # of its golden file
+    size: int = 0  # of that file, in bytes
     delivery: Delivery | None = None  # what it gives towards its folder's Application
     golden_faults: tuple[Diagnostic, ...] = ()  # those that count only if it is written to `golden/`
 
@@ -46,13 +47,22 @@ class Rendering(NamedTuple):
     def of(
         cls, cluster: str, task: str, path: str, header: str, yaml: str, objects: tuple[ObjectId, ...], is_manual: bool
     ) -> Rendering:
-        digest = digest_of((header + yaml).encode(errors="replace"))
-        return cls(cluster, task, path, header, yaml, objects, is_manual, digest)
+        content = (header + yaml).encode(errors="replace")
+        return cls(cluster, task, path, header, yaml, objects, is_manual, digest_of(content), len(content))
+
+    def with_yaml(self, yaml: str) -> Rendering:
+        return Rendering._make((*self[:4], yaml, *self[5:]))
 
     @property
     def text(self) -> str:
         """The whole golden file."""
-        return self.header + self.yaml
+        return self.header + self._loaded
+
+    @property
+    def _loaded(self) -> str:
+        if not self.yaml:
+            raise ValueError(f"{self.path} came from the cache without its YAML; leave out `with_yaml=False`")
+        return self.yaml
 
     @property
     def may_hold_secret(self) -> bool:
@@ -63,11 +73,11 @@ class Rendering(NamedTuple):
     @property
     def documents(self) -> list[str]:
         """The YAML of each of `objects`."""
-        return re.split("(?m)^---\n", self.yaml) if self.objects[1:] else [self.yaml]
+        return re.split("(?m)^---\n", self._loaded) if self.objects[1:] else [self._loaded]
 
     @property
     def manifests(self) -> list[dict[str, Any]]:
-        return _plain(self.yaml)
+        return _plain(self._loaded)
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,7 @@ class Keys(Struct, array_like=True, frozen=True):
         """With None, all."""
         if spaces is None:
             return zip(_spaces_in(self.spaces), self.names, strict=True)
-        chosen = _positions(self.spaces, spaces)
-        return [(space, self.names[position]) for position, space in chosen] if chosen else ()
+        return [(space, self.names[position]) for position, space in _positions(self.spaces, spaces)]
 
 
 @memoize
@@ -120,9 +119,12 @@ class TaskStore:
 
     def postings(self, spaces: frozenset[str] | None) -> Postings[str]:
         postings: Postings[str] = Postings()
-        for name in sorted(self._holdings):
-            if keys := self._holdings[name].keys.within(spaces):
-                postings.add(name, keys)
+        texts = {each.keys.spaces for each in self._holdings.values()}
+        wanted = texts if spaces is None else {text for text in texts if _positions(text, spaces)}
+        for name in (
+            sorted(name for name, each in self._holdings.items() if each.keys.spaces in wanted) if wanted else ()
+        ):
+            postings.add(name, self._holdings[name].keys.within(spaces))
         return postings
 
     def _index(self, name: str) -> Index | None:

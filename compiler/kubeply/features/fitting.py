@@ -93,7 +93,7 @@ def fit(compiler: Compiler, tasks: Sequence[str], cluster: str | None, launch: L
     selection, findings = compiler.select(tasks, cluster, launch)
     general = compiler.judge(diagnosed(findings), strict=False)
     try:
-        diagnostics = compiler.compile(selection, []).diagnostics
+        diagnostics = compiler.compile(selection, [], with_yaml=False).diagnostics
     except KubeplyError as error:
         diagnostics = error.diagnostics
     by_task: defaultdict[str, list[Diagnostic]] = defaultdict(list)

@@ -78,7 +78,7 @@ def pin(compiler: Compiler, images: Sequence[str], names: Sequence[str], from_cl
             compiler.on_progress,
             source=Memory({path: new}),
             store=compiler.pipeline.cache.store,
-            memory=dict(compiler.pipeline.cache.memory),
+            memory=compiler.pipeline.cache.memory,
         )
         selection, findings = edited.select(None, None)
         after = _uses(edited, names)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, with_field
-from kubeply.kube.kinds import Pod
+from kubeply.kube.kinds import Pod, containers_of
 
 _API_VERSIONS = {"Job": "batch/v1", "StatefulSet": "apps/v1", "Deployment": "apps/v1"}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Dependent:
     """Objects that are alike, such as the Service of each worker.
 
@@ -58,6 +58,15 @@ def appended(holder: Node, **added: Sequence[object]) -> Node:
             own = holder[key]
             holder = with_field(holder, [key], Seq([*own.items, *map(node_of, items)], (own or holder).origin))
     return holder
+
+
+def mounts_any(pod: Pod, volumes: tuple[str, ...]) -> bool:
+    return any(_names_any(each["volumeMounts"], volumes) for each in containers_of(pod.spec))
+
+
+@memoize
+def _names_any(mounts: Node, volumes: tuple[str, ...]) -> bool:
+    return any(mount["name"].text in volumes for mount in mounts.items)
 
 
 def mounted(pod: Pod, volume: Node | str, path: Node | str, containers: Sequence[Node]) -> Pod:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from enum import Enum, auto
+from enum import StrEnum, auto
 from typing import NamedTuple, Protocol, TypeVar, cast
 
 from kubeply.core.fields import Path, item_segments, parse_field
@@ -30,7 +30,7 @@ def _never(manifest: Node) -> bool:
     return False
 
 
-class Presence(Enum):
+class Presence(StrEnum):
     """What brings a role into being. `role_exists`, in the merge, is the one place that decides."""
 
     ALWAYS = auto()
@@ -79,9 +79,10 @@ class Role(NamedTuple):
 
     def main_of(self, template: Node) -> Node:
         """The container of the role's own name, or else the one that the pod's annotation names, or else the first."""
-        spec = template["spec"]
-        if self.main_is_first or len(spec["containers"].items) < 2:
-            return spec["containers"].first
+        spec = template.fields.get("spec", ABSENT)
+        containers = spec.fields.get("containers", ABSENT).items
+        if self.main_is_first or len(containers) < 2:
+            return containers[0] if containers else ABSENT
         return main_container(spec, self.main, default_container(template))
 
     def as_spelt_in(self, manifest: Node) -> Role:
@@ -156,16 +157,18 @@ class PodLayout:
 
     def pods_in(self, manifest: Node) -> Iterator[Pod]:
         for role in self.roles:
-            role = role.as_spelt_in(manifest)
-            found = manifest.at(*role.holder)
-            for index, holder in enumerate(found.items if role.list_key else [found]):
+            if (found := manifest.at(*role.holder)) is ABSENT:
+                role = role.as_spelt_in(manifest)
+                found = manifest.at(*role.holder)
+            is_listed, may_be_unwritten = role.list_key, role.shares_holder and role.presence is not Presence.ALWAYS
+            for index, holder in enumerate(found.items) if is_listed else ((0, found),):
+                if type(holder) is not Map:
+                    continue
                 template = role.pod_in(holder)
-                is_unwritten = role.shares_holder and role.presence is not Presence.ALWAYS and "spec" not in template
-                if type(holder) is Map and not is_unwritten:
-                    path: Path = (*role.holder, index, *role.template) if role.list_key else role.holder + role.template
+                if (spec := template.fields.get("spec", ABSENT)).is_set or not may_be_unwritten:
+                    path: Path = (*role.holder, index, *role.template) if is_listed else role.holder + role.template
                     name = holder[role.name_key].text or f"{role.unnamed}{index}" if role.name_key else role.name
-                    group = holder[role.group_key].text
-                    yield Pod(name, group, path, holder, template, template["spec"], role.main_of(template))
+                    yield Pod(name, holder[role.group_key].text, path, holder, template, spec, role.main_of(template))
 
     def pod_of(self, manifest: Node, role: Role, group: str, path: Path) -> Pod | None:
         """The one of `pods_in` that the merge made for this role and group, at this path."""

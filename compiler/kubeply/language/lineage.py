@@ -15,6 +15,8 @@ from kubeply.language.evaluate.variables import merge_vars
 def lineage_of(layer: Layer, siblings: dict[str, Layer]) -> list[Layer]:
     """The layer and those it extends, lowest first. A broken link is the stack's to report."""
     chain = [layer]
+    if "extends" not in layer.head.fields:
+        return chain
     while (name := qualified(chain[-1].head["extends"])) and (base := siblings.get(name)) and base not in chain:
         chain.append(base)
     return chain[::-1]
@@ -29,7 +31,7 @@ def own_key(lineage: Sequence[Layer], key: str) -> Node:
 
 def own_flag(lineage: Sequence[Layer], key: str, default: bool) -> bool:
     for layer in reversed(lineage):
-        if says_something(node := layer.head[key]):
+        if key in layer.head.fields and says_something(node := layer.head[key]):
             is_plain = type(node.value) is bool and not layer.is_broken
             return bool(node.value if is_plain else getattr(layer.model, key, default))
     return default

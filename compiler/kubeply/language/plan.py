@@ -122,8 +122,9 @@ class Plan:
         self._above = own + self.overlays + (stacker.add(settings) if settings else [])
         self.layers = [*self.cluster.layers, *self._above]
         self.type = self.task.type.text
-        self.speaks_of_chart = any(layer.has_chart for layer in self.layers) and any(
-            _may_name_chart(section, layer) for layer in self.layers for section in sections_for(layer, self.task.name)
+        charted = [layer for layer in self.layers if layer.has_chart]
+        self.speaks_of_chart = bool(charted) and any(
+            _may_name_chart(section, layer) for layer in charted for section in sections_for(layer, self.task.name)
         )
         self.base = _NO_BASE
         if self.task.file.is_set:
@@ -139,9 +140,10 @@ class Plan:
         self.type = self.task.type.text or (self.type_of(self.base.workload) if self.base.workload.is_set else "")
 
     def settle_vars(self) -> None:
-        if declaring := [section for section in self.sections_of(self.layers) if section.params]:
+        layers = [layer for layer in self.layers if layer.has_vars]
+        if declaring := [section for section in self.sections_of(layers) if section.params]:
             self.params = params_in(tuple(declaring))
-        self.variables, self.stated_name = self.merged_vars(self.layers)
+        self.variables, self.stated_name = self.merged_vars(self.layers) if layers else (ABSENT, ABSENT)
         self.scope = self.scope_for(self.variables)
 
     def settle_params(self, is_launch: bool) -> None:
@@ -218,7 +220,8 @@ class Plan:
             middle = [_chart_layer(str(self.chart), self.task.file)]
         below = self.cluster.layers
         self.layers = [*lowest, *below, *middle, *self._above]
-        if any(map(_names_namespace, self.documents.defaults)) or any(map(_tests_namespace, self.layers)):
+        conditional = [layer for layer in self.layers if len(layer.sections) > 1]
+        if any(map(_names_namespace, self.documents.defaults)) or any(map(_tests_namespace, conditional)):
             applied = self.apply(self.layers, self.scope, self.type)[0]
             self.namespace = self._stated_namespace(applied) or default_namespace(applied)
             if self.namespace.text and (own := self.cluster.defaults(self.namespace.text)):
@@ -357,7 +360,7 @@ class Plan:
         rules: list[tuple[Layer, Rule]] = []
         allowed: list[Node] = []
         merge_rules: tuple[Rule, ...] = ()
-        roles = role_vars(self)
+        roles = role_vars(self) if self.variables.is_set else None
         for layer in layers:
             own = roles.scope_for(layer, scope) if roles else scope
             below = merge_rules + layer.own_merge_rules

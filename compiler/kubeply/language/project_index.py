@@ -122,7 +122,9 @@ class ProjectIndex:
             except CompileError as refusal:
                 self.findings += refusal.findings
         self.tasks: dict[str, Task] = NotedDict("task", *sorted(tasks.items()))
-        bases = (qualified(layer.head["extends"]) for layer in documents.tasks.values())
+        bases = (
+            qualified(layer.head["extends"]) for layer in documents.tasks.values() if "extends" in layer.head.fields
+        )
         self.extended: Mapping[str, None] = NotedDict("extended", *((name, None) for name in bases))  # by another Task
 
     @cached_property

@@ -180,7 +180,9 @@ class NotedDisk(_Relay):
             return digest_of(answer)
         if isinstance(answer, Exception):
             return digest(getattr(answer, "errno", None) or type(answer).__name__)
-        parts = answer if isinstance(answer, list) else [answer]
+        parts: list[Any] = answer if isinstance(answer, list) else [answer]
+        if parts and isinstance(parts[0], Listed):
+            return digest(*zip(*parts, strict=True))
         return digest(*(self._relative(each) if isinstance(each, str) else each for each in parts))
 
     def _ask(self, *question: str) -> Any:

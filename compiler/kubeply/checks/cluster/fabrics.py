@@ -40,9 +40,15 @@ class _Fabric(NamedTuple):
 
 
 def _asked(pod: Pod) -> list[str]:
-    """What it asks of device plugins, other than accelerators."""
-    amounts = requests_of(pod.main["resources"])
-    return [name for name, amount in amounts.items() if amount and is_extended(name) and not is_accelerator(name)]
+    return _devices_in(pod.main["resources"])
+
+
+@memoize
+def _devices_in(resources: Node) -> list[str]:
+    """What a container asks of device plugins, other than accelerators."""
+    stated = resources["limits"].fields.keys() | resources["requests"].fields.keys()
+    others = {name for name in stated if "/" in name and is_extended(name) and not is_accelerator(name)}
+    return [name for name, amount in requests_of(resources).items() if amount and name in others] if others else []
 
 
 def _has_claims(pod: Pod) -> bool:
@@ -152,9 +158,8 @@ def _settings(container: Node) -> list[tuple[str, Node]]:
 def _settings_in(env: Node, command: Node, args: Node) -> list[tuple[str, Node]]:
     """NCCL's and its transports', from `env`, a script's `export` or `mpirun -x`."""
     names = "NCCL_", "FI_", "UCX_"
-    found = [
-        (f"{name}={each['value'].text}", each) for each in env.items if (name := each["name"].text).startswith(names)
-    ]
+    variables = [each for each in env.items if each.fields.get("name", ABSENT).text.startswith(names)]
+    found = [(f"{each['name'].text}={each['value'].text}", each) for each in variables]
     for word in (*command.items, *args.items):
         if "=" in word.text and "_" in word.text:
             code = re.sub(r"(?m)^\s*#.*|[\"']", "", word.text)

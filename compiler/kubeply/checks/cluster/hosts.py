@@ -11,7 +11,7 @@ from kubeply.checks.cluster.registry import Reference, cluster_check, references
 from kubeply.checks.cluster.world import World
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import ABSENT, Node
+from kubeply.core.nodes import Node
 from kubeply.kube.counting import count_of, scaled
 from kubeply.kube.kinds import containers_of
 from kubeply.kube.labels import labels_of
@@ -56,16 +56,21 @@ def hosts_resolve(manifest: Manifest, world: World) -> Iterator[Finding]:
     for pod in manifest.pods:
         for container in containers_of(pod.spec):
             for key in ("env", "command", "args"):
-                for item in filter(_may_name_a_host, container.fields.get(key, ABSENT).items):
-                    node = item.fields.get("value", item)
+                for node in _with_hosts(container.fields[key]) if key in container.fields else ():
                     for match in re.finditer(_HOST, node.text):
                         yield from _host_faults(node, match, manifest.namespace, world)
                     yield from address_faults(node, manifest.namespace, world)
 
 
 @memoize
-def _may_name_a_host(item: Node) -> bool:
-    text = item.fields.get("value", item).text
+def _with_hosts(items: Node) -> list[Node]:
+    """The words, or the variables' values, that may name a host."""
+    nodes = [item.fields.get("value", item) for item in items.items]
+    return [node for node in nodes if ("." in node.text or "://" in node.text) and _may_name_a_host(node.text)]
+
+
+@memoize
+def _may_name_a_host(text: str) -> bool:
     return bool(_NUMBERED.search(text)) or may_hold_an_address(text)
 
 

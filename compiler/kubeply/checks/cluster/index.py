@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from kubeply.checks.cluster.misses import Misses
 from kubeply.checks.cluster.registry import Reference, references_of
-from kubeply.core.memory import memoize, memoize_briefly
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Kind, Pod
 from kubeply.kube.labels import labels_of
@@ -72,7 +72,6 @@ def _name_spaces(api_version: str, kind: str, namespace: str) -> tuple[str, str]
     return named(kind, None), named(kind, namespace)
 
 
-@memoize_briefly
 def _label_keys(manifest: Manifest) -> list[Key]:
     if manifest.kind.name == "Service" and not manifest.kind.group:
         return _keys_of_pairs(manifest.namespace, "Service", *label_pairs(manifest.metadata["labels"]))

@@ -14,7 +14,7 @@ from kubeply.checks.injection import injection_of
 from kubeply.checks.kubernetes.commands import variables_need_a_shell
 from kubeply.core.diagnostics import Code, Finding, listing
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.counting import count_of
 from kubeply.kube.kinds import PROBES, Pod, containers_of
 from kubeply.kube.manifest import Manifest
@@ -81,9 +81,9 @@ _SIDE_PATHS = ("healthz", "readyz", "livez")
 def servers_can_start(manifest: Manifest, world: World) -> Iterator[Finding]:
     for pod in manifest.pods:
         for container in pod.spec["containers"].items:
-            line = command_line(container)
-            server = _server(line, "" if container["command"] else container["image"].text)
-            if not PROBES.isdisjoint(container.fields) and not injection_of(manifest.kind).added_ports:
+            line, fields = command_line(container), container.fields
+            server = _server(line, "" if fields.get("command") else fields.get("image", ABSENT).text)
+            if not PROBES.isdisjoint(fields) and not injection_of(manifest.kind).added_ports:
                 yield from _probe_ports(pod, container, server)
             if server:
                 yield from _server_faults(manifest, pod, container, server, world)

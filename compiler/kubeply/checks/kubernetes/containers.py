@@ -28,7 +28,7 @@ from kubeply.checks.requirements import (
 from kubeply.core.codes import INVALID_VALUE
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import Node
+from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.target import Target
 
 INVALID_IMAGE = Code(
@@ -110,9 +110,11 @@ check_fields(
 
 @check_value("Container")
 def container_is_consistent(container: Node, target: Target) -> Sequence[Finding]:
-    is_privileged = container["securityContext"]["privileged"].value is True
-    mounts = mounts_are_consistent(container["volumeMounts"], container["volumeDevices"], is_privileged)
-    return [*mounts, *variables_resolve(container["env"], container["envFrom"])]
+    fields = container.fields
+    is_privileged = "securityContext" in fields and fields["securityContext"]["privileged"].value is True
+    mounts, devices = fields.get("volumeMounts", ABSENT), fields.get("volumeDevices", ABSENT)
+    variables = variables_resolve(fields.get("env", ABSENT), fields.get("envFrom", ABSENT))
+    return [*mounts_are_consistent(mounts, devices, is_privileged), *variables]
 
 
 @check_value("Probe")

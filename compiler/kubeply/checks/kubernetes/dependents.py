@@ -42,8 +42,8 @@ def dependents_are_valid(manifest: Manifest) -> list[Finding]:
     for each in injection.dependents(manifest) if injection.dependents else ():
         if each.spec.is_set or each.name.is_set:
             found = _object_faults(each.kind, each.name, each.spec, each.written, each.metadata, target)
-            faults += ((finding, each.kind, each.role) for finding in found)
-    return _reported(manifest, faults)
+            faults += [(finding, each.kind, each.role) for finding in found]
+    return _reported(manifest, faults) if faults else []
 
 
 def _without_pods(manifest: Manifest, injection: PodInjection) -> Iterator[tuple[Finding, str]]:
@@ -51,11 +51,13 @@ def _without_pods(manifest: Manifest, injection: PodInjection) -> Iterator[tuple
     if not manifest.spec.is_set and not manifest.kind.free_role:  # where roles take any name, none may be needed
         message = f"this {manifest.kind.name} has no `spec`, so it gets no pods"
         yield MISSING_FIELD.error(manifest.node["kind"], message, help="add `spec`"), ""
-    for pod in (pod for pod in manifest.pods if pod.path and not injection.is_partial):
+    for pod in manifest.pods:
+        if pod.spec.is_set or not pod.path or injection.is_partial:
+            continue
         path = (*pod.path, "spec")
-        while path and not pod.spec.is_set and not follow(manifest.node, path[:-1]).is_set:
+        while path and not follow(manifest.node, path[:-1]).is_set:
             path = path[:-1]
-        if not pod.spec.is_set and type(at := follow(manifest.node, path[:-1])) is Map:
+        if type(at := follow(manifest.node, path[:-1])) is Map:
             help = f"set `{show_field((*pod.path, 'spec', 'containers')[len(path) - 1 :])}`"
             yield MISSING_FIELD.error(at, f"`{pod.role}` has no pod", help=help), pod.role
 

@@ -5,7 +5,7 @@ The manifests are not kept here, but read back from `golden/`, which is compared
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,9 +17,8 @@ from kubeply.core.reads import Read, digest, digest_of
 from kubeply.driver.cache.code import helm_version
 from kubeply.driver.cache.store import Store, encoded
 from kubeply.driver.golden import Golden
-from kubeply.driver.results import Compilation, Delivery, Rendering
+from kubeply.driver.results import Compilation, Rendering
 from kubeply.driver.root import path_in_checkout
-from kubeply.kube.objects import ObjectId
 from kubeply.language.documents.files import Files
 from kubeply.syntax.writing import UNFINISHED, lock_directory
 
@@ -27,15 +26,11 @@ if TYPE_CHECKING:
     from kubeply.driver.compiler import Compiler
 
 
-# A `Rendering`, with the length of its header in place of its text.
-_File = tuple[str, str, str, int, tuple[ObjectId, ...], bool, str, Delivery | None]
-
-
 class _Record(NamedTuple):
     reads: list[Read]  # beyond the layers, which are in its key
     version: str  # the digest of their answers
-    renderings: list[_File]
-    applications: list[_File]
+    renderings: list[Rendering]  # with no YAML
+    applications: list[Rendering]
     others: dict[str, str | None]  # the digests of the other files in `golden/`
     diagnostics: tuple[Diagnostic, ...]
     unchecked: tuple[str, ...]
@@ -53,36 +48,36 @@ class LastBuild:
         """Each file's name is in the listing of its folder, and the folders are read in order."""
         return f"build {digest_of(' '.join(self._layers.values()))}"
 
-    def recall(self) -> Compilation | None:
+    def recall(self, with_yaml: bool) -> Compilation | None:
         """What `check` would give, if it would pass."""
         record = self._store.get([self._key], Decoder(_Record)).get(self._key)
         if not record or record.version != self._version(record.reads):
             return None
         with suppress(CompileError, OSError), lock_directory(self._disk.root):
             golden = Golden(self._disk.root)
-            renderings, applications = (tuple(_read(golden, each)) for each in (record.renderings, record.applications))
+            parts = record.renderings, record.applications
+            renderings, applications = (tuple(_unchanged(golden, each, with_yaml)) for each in parts)
             found = Compilation(renderings, record.diagnostics, applications=applications, unchecked=record.unchecked)
             is_whole = len(found.files) == len(record.renderings) + len(record.applications)
-            return found if is_whole and _others(golden, found) == record.others else None
+            return found if is_whole and _digests(golden, golden.others(found.files)) == record.others else None
         return None
 
-    def keep(self, compiler: Compiler, compilation: Compilation, golden: Golden) -> None:
-        """Call it while `golden/` is locked, and holds just what was compiled."""
+    def keep(self, compiler: Compiler, compilation: Compilation, golden: Golden, others: Sequence[str]) -> None:
+        """Call it while `golden/` is locked, and holds just what was compiled and these `others`."""
         cache, clusters = compiler.pipeline.cache, compiler.project_index.clusters.values()
         if not cache.is_repeatable or any(each.golden_faults for each in compilation.renderings):
             return
-        if any(path.endswith(UNFINISHED) for path in golden.files):
+        if any(path.endswith(UNFINISHED) for path in others):
             return  # the next build must clear these away
         reads = [read for read in self._disk.answers if read not in self._layers]
         reads += [("helm",)] * cache.answers.has_asked(("helm",))
         reads += [("checkout",)] * any(each.argocd.is_set for each in clusters)
-        renderings, applications = (
-            list(map(_file, each)) for each in (compilation.renderings, compilation.applications)
-        )
+        renderings, applications = map(_without_yaml, (compilation.renderings, compilation.applications))
         with suppress(CompileError):
-            rest = _others(golden, compilation), compilation.diagnostics, compilation.unchecked
+            rest = _digests(golden, others), compilation.diagnostics, compilation.unchecked
             if data := encoded(_Record(reads, self._version(reads), renderings, applications, *rest)):
-                self._store.put({self._key: data})
+                self._store.add(self._key, data)
+                self._store.flush()
 
     def _version(self, reads: Iterable[Read]) -> str:
         return digest(list(map(self._answer, reads)))
@@ -93,27 +88,17 @@ class LastBuild:
         return helm_version() if read[0] == "helm" else path_in_checkout(self._disk.root)
 
 
-def _file(each: Rendering) -> _File:
-    return (
-        each.cluster,
-        each.task,
-        each.path,
-        len(each.header),
-        each.objects,
-        each.is_manual,
-        each.digest,
-        each.delivery,
-    )
+def _without_yaml(renderings: Iterable[Rendering]) -> list[Rendering]:
+    return [each.with_yaml("") if each.yaml else each for each in renderings]
 
 
-def _read(golden: Golden, files: Iterable[_File]) -> Iterator[Rendering]:
-    """It stops at the first that has changed."""
-    for cluster, task, path, start, objects, is_manual, was, delivery in files:
-        if (content := golden.read(path)) is None or digest_of(content) != was:
+def _unchanged(golden: Golden, renderings: Iterable[Rendering], with_yaml: bool) -> Iterator[Rendering]:
+    """It stops at the first whose file is not as it was."""
+    for each in renderings:
+        if (content := golden.read(each.path)) is None or digest_of(content) != each.digest:
             return
-        text = content.decode()
-        yield Rendering(cluster, task, path, text[:start], text[start:], objects, is_manual, was, delivery)
+        yield each.with_yaml(content.decode()[len(each.header) :]) if with_yaml else each
 
 
-def _others(golden: Golden, compilation: Compilation) -> dict[str, str | None]:
-    return {path: golden.digest(path) for path in golden.files.keys() - {each.path for each in compilation.files}}
+def _digests(golden: Golden, paths: Iterable[str]) -> dict[str, str | None]:
+    return {path: golden.digest(path) for path in paths}

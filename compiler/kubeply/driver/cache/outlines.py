@@ -25,17 +25,25 @@ class Outlines:
         found = store.get(self._keys.values(), Decoder(list[Any])) if store else {}
         self._found = {name: found[key] for name, key in self._keys.items() if key in found}
         self.remaining = [name for name in self._texts if name not in self._found]
+        self._noted: set[str] = set()
 
     def files(self) -> dict[str, ReadFile]:
         from kubeply.language.documents.outlines import from_outline
 
         return {name: from_outline(its, self._texts[name]) for name, its in self._found.items()}
 
-    def keep(self, files: Mapping[str, ReadFile]) -> None:
+    def noted(self, file: ReadFile) -> ReadFile:
+        """One of the `remaining`, once it has been read."""
         from kubeply.language.documents.outlines import outline_of
 
+        if self._store and (outline := outline_of(file)) and (data := encoded(outline)):
+            self._store.add(self._keys[file.name], data)
+        self._noted.add(file.name)
+        return file
+
+    def keep(self, files: Mapping[str, ReadFile]) -> None:
+        for name in self.remaining:
+            if name not in self._noted:
+                self.noted(files[name])
         if self._store:
-            outlines = ((name, outline_of(files[name])) for name in self.remaining)
-            self._store.put(
-                {self._keys[name]: data for name, outline in outlines if outline and (data := encoded(outline))}
-            )
+            self._store.flush()

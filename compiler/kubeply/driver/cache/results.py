@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from msgspec.msgpack import Decoder
 
@@ -16,7 +16,16 @@ from kubeply.driver.cache.store import Store, encoded
 from kubeply.language.project_index import Task
 
 _Value = TypeVar("_Value")
-Spread = Callable[[Callable[[Task], Staged[Any]], Sequence[Task]], Mapping[str, Any]]
+
+
+class Spread(Protocol):
+    """Does the work for each task, in any process, and `take`s each result in this one."""
+
+    def __call__(
+        self, work: Callable[[Task], Staged[_Value]], tasks: Sequence[Task], take: Callable[[Task, _Value], None], /
+    ) -> None: ...
+
+
 # A read that has no answer: the result holds a Secret's data.
 CONFIDENTIAL = ("confidential",)
 
@@ -54,8 +63,11 @@ class Sort(Generic[_Value]):
         return Decoder(tuple[self._type, str, list[Read]])  # type: ignore[name-defined]
 
 
-def in_this_process(work: Callable[[Task], Staged[Any]], tasks: Sequence[Task]) -> Mapping[str, Any]:
-    return {task.key: in_step([work(task)])[0] for task in tasks}
+def in_this_process(
+    work: Callable[[Task], Staged[_Value]], tasks: Sequence[Task], take: Callable[[Task, _Value], None]
+) -> None:
+    for task in tasks:
+        take(task, in_step([work(task)])[0])
 
 
 class Cache:
@@ -70,7 +82,7 @@ class Cache:
     ) -> None:
         self.answers = answers
         self.store = store
-        self.memory = memory
+        self.memory = {key: dict(entries) for key, entries in memory.items()}
         self._without_secrets = without_secrets
         self._is_repeatable = True
 
@@ -90,9 +102,13 @@ class Cache:
     ) -> dict[str, Entry[_Value]]:
         """By the tasks' keys. `work` is done for those that have no result, or one that no longer `holds`."""
         found = self.recall(sort, arguments, tasks, holds)
+
+        def take(task: Task, made: Entry[_Value] | Encoded) -> None:
+            found[task.key] = self.keep(sort, arguments, task, made)
+
         if stale := [task for task in tasks if task.key not in found]:
-            made = spread(lambda task: self.entry(sort, arguments, task, work(task)), stale)
-            found |= self.keep(sort, arguments, [(task, made[task.key]) for task in stale])
+            spread(lambda task: self.entry(sort, arguments, task, work(task)), stale, take)
+            self.flush()
         return {task.key: found[task.key] for task in tasks}
 
     def recall(
@@ -126,21 +142,22 @@ class Cache:
         return Entry(value, version, reads, self.is_repeatable)
 
     def keep(
-        self, sort: Sort[_Value], arguments: tuple[object, ...], made: Sequence[tuple[Task, Entry[_Value] | Encoded]]
-    ) -> dict[str, Entry[_Value]]:
-        """Gives them by the tasks' keys."""
-        found, memory = {}, self.memory.setdefault((sort, arguments), {})
-        for task, each in made:
-            entry = found[task.key] = Entry(*sort.decoder.decode(each.data)) if isinstance(each, Encoded) else each
-            if entry.version:
-                memory[task.name] = entry
-                self._is_repeatable &= entry.is_repeatable
-                # Asking here, too, makes this process know of every file that a worker read.
-                if self.store and any(read[0] in ("file", "helm") for read in entry.reads):
-                    self._is_repeatable &= entry.version == self._version(self._key(sort, arguments, task), entry.reads)
+        self, sort: Sort[_Value], arguments: tuple[object, ...], task: Task, made: Entry[_Value] | Encoded
+    ) -> Entry[_Value]:
+        entry = Entry(*sort.decoder.decode(made.data)) if isinstance(made, Encoded) else made
+        if entry.version:
+            self.memory.setdefault((sort, arguments), {})[task.name] = entry
+            self._is_repeatable &= entry.is_repeatable
+            # Asking here, too, makes this process know of every file that a worker read.
+            if self.store and any(read[0] in ("file", "helm") for read in entry.reads):
+                self._is_repeatable &= entry.version == self._version(self._key(sort, arguments, task), entry.reads)
+        if self.store and isinstance(made, Encoded):
+            self.store.add(*made)
+        return entry
+
+    def flush(self) -> None:
         if self.store:
-            self.store.put({each.key: each.data for _, each in made if isinstance(each, Encoded)})
-        return found
+            self.store.flush()
 
     def _may_store(self, diagnostics: Sequence[Diagnostic]) -> bool:
         """An error may be the machine's, and a diagnostic may quote a line that holds a Secret's value."""

@@ -9,6 +9,7 @@ import time
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from typing import TypeVar
 
 from msgspec import DecodeError
@@ -20,6 +21,7 @@ from kubeply.driver.cache.code import code_digest, code_stamp
 _Value = TypeVar("_Value")
 _FILE = "kubeply-cache.sqlite"
 _MOST_BYTES = 512 << 20
+_WORTH_WRITING = 1 << 20  # bytes
 _BATCH = 900  # older SQLite takes no more than 999 parameters
 _SCHEMA = """
 PRAGMA page_size = 16384;
@@ -44,16 +46,26 @@ class Store:
         self.is_read_only = is_read_only
         self.path = os.path.join(os.path.abspath(os.path.expanduser(folder)), _FILE)
         self._today = int(time.time()) // 86400
-        self._code = ""
+        self._added: list[tuple[str, int, int, bytes]] = []
+        self._added_bytes = 0
+
+    @cached_property
+    def _code(self) -> str:
         stamp = code_stamp()
-        if not (code := self.get([stamp], Decoder(str)).get(stamp)):
-            self.put({stamp: encode(code := code_digest())})
-        self._code = code
+        if not (code := self._found({stamp: stamp}, Decoder(str)).get(stamp)):
+            self._add(stamp, encode(code := code_digest()))
+            self.flush()
+        return code
 
     def get(self, keys: Collection[str], decoder: Decoder[_Value]) -> dict[str, _Value]:
-        if not keys or not os.path.exists(self.path):
-            return {}
-        found, aged, names = {}, [], {self._name(key): key for key in keys}
+        is_worth_asking = keys and os.path.exists(self.path)
+        return self._found({self._name(key): key for key in keys}, decoder) if is_worth_asking else {}
+
+    def _found(self, names: Mapping[str, str], decoder: Decoder[_Value]) -> dict[str, _Value]:
+        found: dict[str, _Value] = {}
+        aged = []
+        if not os.path.exists(self.path):
+            return found
         with suppress(sqlite3.Error, OSError, DecodeError), self._connected() as database:
             wanted = list(names)
             for start in range(0, len(wanted), _BATCH):
@@ -68,11 +80,20 @@ class Store:
                 database.executemany("UPDATE entries SET day = ? WHERE key = ?", aged)
         return found
 
-    def put(self, values: Mapping[str, bytes]) -> None:
-        if not values or self.is_read_only:
+    def add(self, key: str, value: bytes) -> None:
+        """It is written at the latest by `flush`."""
+        self._add(self._name(key), value)
+        if self._added_bytes > _WORTH_WRITING:
+            self.flush()
+
+    def _add(self, name: str, value: bytes) -> None:
+        self._added.append((name, self._today, _crc(name, value), value))
+        self._added_bytes += len(value)
+
+    def flush(self) -> None:
+        rows, self._added, self._added_bytes = self._added, [], 0
+        if not rows or self.is_read_only:
             return
-        named = ((self._name(key), value) for key, value in values.items())
-        rows = [(key, self._today, _crc(key, value), value) for key, value in named]
         with suppress(sqlite3.Error, OSError):
             os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
             os.close(os.open(self.path, os.O_CREAT, 0o600))

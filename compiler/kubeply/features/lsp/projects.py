@@ -98,7 +98,7 @@ class OpenProject:
 
     async def _build(self) -> None:
         try:
-            steps, due = self.engine().build(), time.monotonic() + _SLICE
+            steps, due = self.engine().build(with_yaml=False), time.monotonic() + _SLICE
             while True:
                 next(steps)
                 if time.monotonic() > due:

@@ -49,10 +49,11 @@ def _review(
 
     def with_leftovers() -> list[Comparison]:
         found = _flat(surveyed)
-        claimed, staying = {each.old_path for each in found}, set(_synced(found))
+        claimed = {each.old_path for each in found}
         paths = (path for path in baseline.paths - claimed if cluster in (None, slot_of(path).cluster))
         known = (path for path in paths if (task := slot_of(path).task) in surveyed or task not in project_index.tasks)
-        return found + [survey.of_leftover(path, staying) for path in baseline.own(known)]
+        staying = set(_synced(found)) if (leftovers := baseline.own(known)) else set()
+        return found + [survey.of_leftover(path, staying) for path in leftovers]
 
     comparisons = with_leftovers()
     if patterns and any(_bears_on_others(each) for each in comparisons if is_chosen(each.slot.task)):

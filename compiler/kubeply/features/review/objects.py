@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from kubeply.core.fields import Match, Path, show_field
 from kubeply.core.nodes import ABSENT, Node
@@ -57,8 +58,7 @@ class Former(NamedTuple):
     manager_of: Callable[[Path], str] = lambda path: ""  # of a live object
 
 
-@dataclass(slots=True)
-class Comparison:
+class Comparison(Struct):
     """What became of one golden file."""
 
     slot: Slot

@@ -11,7 +11,7 @@ from kubeply.core.workers import Staged, side_by_side
 from kubeply.driver.cache.results import Sort
 from kubeply.driver.cluster_index import TaskSummary
 from kubeply.driver.compiler import Compiler
-from kubeply.driver.golden import slot_of
+from kubeply.driver.golden import Slot, slot_of
 from kubeply.driver.pipeline import Compiled
 from kubeply.driver.results import Rendering
 from kubeply.features.review.baseline import Baseline
@@ -41,7 +41,7 @@ _BEARINGS = Sort[Bearings]("bearings", Bearings)
 
 def _unchanged(rendering: Rendering) -> Comparison:
     return Comparison(
-        slot_of(rendering.path),
+        Slot(rendering.cluster, rendering.task, rendering.is_manual, rendering.path.rpartition("/")[0]),
         rendering.path,
         rendering.objects,
         delivery=rendering.delivery,
@@ -69,7 +69,7 @@ class Survey:
             works = [self.compiler.pipeline.stages(task, cluster) for cluster in selection.clusters_for(task)]
             return list(map(compare, (yield from side_by_side(works))))
 
-        results, compared = self.compiler.results(tasks, selection, compare)
+        results, compared = self.compiler.results(tasks, selection, compare, with_yaml=False)
         known = (task for task in tasks if task.key not in compared)
         compared |= self.compiler.for_each(
             again, [task for task in known if not all(map(self._is_same, results[task.key].renderings))], selection

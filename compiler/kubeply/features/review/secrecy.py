@@ -7,8 +7,9 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from kubeply.core.fields import Path, follow
 from kubeply.core.memory import memoize
@@ -25,8 +26,7 @@ _TELLING_PART = 8
 _IN_TEXT = re.compile(r"""\bkind["']?:\s*["']?Secret\b""")
 
 
-@dataclass
-class SecretValues:
+class SecretValues(Struct):
     """What the Secrets among some manifests hold, as plain data."""
 
     texts: set[str] = field(default_factory=set)

@@ -33,7 +33,7 @@ def secrets_in(compiler: Compiler, comparisons: Sequence[Comparison]) -> SecretV
     secrets = SecretValues()
     if any(each.sightings for each in comparisons):
         secrets.add_project(compiler)
-    for comparison in comparisons:
+    for comparison in (each for each in comparisons if each.secrets.texts):
         secrets.update(comparison.secrets)
     return secrets
 
@@ -112,7 +112,7 @@ def risks_in(comparisons: Iterable[Comparison]) -> tuple[Risk, ...]:
 
 def totals_in(comparisons: Sequence[Comparison]) -> Iterator[Total]:
     clusters: defaultdict[str, tuple[Demand, Demand]] = defaultdict(lambda: ({}, {}))
-    for comparison in comparisons:
+    for comparison in (each for each in comparisons if each.old_demand or each.new_demand):
         old, new = clusters[comparison.slot.cluster]
         add(old, comparison.old_demand)
         add(new, comparison.new_demand)

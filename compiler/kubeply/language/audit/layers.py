@@ -75,7 +75,7 @@ class Audit:
         faults += idle_edits(plan)
         for applied in plan.applied:
             faults += applied.patches.findings
-            if applied.patches.images:
+            if applied.patches.images.fields:
                 faults += starless_names(applied.patches.images)
         if plan.variables.is_set:
             faults += self.variables(plan)
@@ -217,7 +217,7 @@ class Audit:
             faults += replaced_lists(finished)
         for _, section in overrides_naming(plan):
             faults += override_faults(section, outcome) if names_one_task(section) else ()
-        for section in plan.sections_of(plan.task.launch) if not plan.scope.findings else ():
+        for section in plan.sections_of(plan.task.launch) if plan.task.launch and not plan.scope.findings else ():
             faults += overridden_vars(section, outcome) if section.vars.fields else ()
         for step in own:
             if step.layer.is_launch and step.patches.images:

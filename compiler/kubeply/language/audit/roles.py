@@ -29,7 +29,8 @@ def role_faults(plan: Plan, workload: Draft | None, sections: Iterable[Applied])
     """What sections that speak for one task say of pods that it does not have."""
     if plan.documents.workload_kinds and _has_misdescribed(plan):
         return
-    for when, patches in ((each.when, each.patches) for each in sections):
+    for step in sections:
+        when, patches = step.when, step.patches
         if workload is None or not (workload.pods or workload.kind.roles):
             yield from _without_pods(patches.body, plan.base)
             continue

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from kubeply.core.diagnostics import Finding
+from kubeply.core.memory import memoize
 from kubeply.core.nodes import Origin
 from kubeply.language.applied import selected_patches
 from kubeply.language.audit.idle import idle_name, idle_patches, void_namespace
@@ -36,10 +37,15 @@ def overrides_naming(plan: Plan) -> list[tuple[Layer, Section]]:
     return [
         (layer, section)
         for layer in plan.layers
-        if len(layer.sections) > 1 and not (layer.is_own or layer.library or layer.reach)
+        if len(layer.sections) > 1 and _may_name_tasks(layer)
         for section in plan.sections_of([layer])
         if names_tasks(section)
     ]
+
+
+@memoize
+def _may_name_tasks(layer: Layer) -> bool:
+    return not (layer.is_own or layer.library or layer.reach) and any(map(names_tasks, layer.sections))
 
 
 def names_tasks(section: Section) -> bool:
@@ -51,7 +57,10 @@ def names_one_task(section: Section) -> bool:
 
 
 def workload_of(outcome: Outcome) -> Draft | None:
-    return next((each.draft for each in outcome.objects if each.draft.is_workload), None)
+    for draft, _ in outcome.objects:
+        if draft.is_workload:
+            return draft
+    return None
 
 
 def override_faults(section: Section, outcome: Outcome) -> Iterator[Finding]:
@@ -68,12 +77,12 @@ def verdicts(outcome: Outcome, is_only_heir: bool) -> Iterator[Verdict]:
     """`is_only_heir` says that no other task stands on this one's Task."""
     plan = outcome.plan
     named = {section.when: section for _, section in overrides_naming(plan)}
-    written = written_images(outcome.ruled) if any(step.patches.images for step in plan.applied) else []
+    written = written_images(outcome.ruled) if [step for step in plan.applied if step.patches.images.fields] else []
     for node, idle in chain(config_rule_views(plan), versions_tried(written, plan) if written else ()):
         yield Verdict(node.origin, False, idle)
     own = [layer for layer in plan.layers if layer.kind == "Task" and not layer.library]
     for section in (*plan.sections_of(own), *named.values()):
-        idle, is_own = [], names_one_task(section) or (is_only_heir and section in plan.task.layer.sections)
+        idle, is_own = [], (is_only_heir and section in plan.task.layer.sections) or names_one_task(section)
         if section.when in named and not names_one_task(section):
             mentions = mentions_in(plan)
             idle += (*override_faults(section, outcome), *unused(unmentioned(leaves(section.vars), mentions), mentions))
@@ -81,7 +90,7 @@ def verdicts(outcome: Outcome, is_only_heir: bool) -> Iterator[Verdict]:
             step for step in plan.applied if step.patches.body.origin is section.body.origin and not step.layer.reach
         ]
         for step in steps:
-            idle += idle_entries(step.patches.images, written, plan) if step.patches.images else ()
+            idle += idle_entries(step.patches.images, written, plan) if step.patches.images.fields else ()
             idle += undone_values(step.patches, outcome.objects, workload_of(outcome))
         if section.vars.fields and (suspects := vars_of_replaced_values(plan)):
             idle += overridden_vars(section, outcome, suspects)

@@ -23,19 +23,24 @@ _ROLE_DEPTH = 4  # as of `{spec: {pytorchReplicaSpecs: {Worker: {replicas: 2}}}}
 _ORDER = "within a layer, `pod`, `container`, roles, groups, `spec`, `patches` and `objects` apply in that order"
 
 
-def _contested(patches: Patches, workload: Draft | None) -> Iterator[tuple[str, Node]]:
+@memoize
+def _contested(patches: Patches, kind: str | None, *sites: Site) -> list[tuple[str, Node]]:
     """The values that a later part may replace, told by their keys alone. Most sections have none."""
-    pods = workload.pods if workload else []
-    if patches.roles and pods:
-        yield from _under_every_pod(patches.general, [_above(patches, pod.site) for pod in pods])
+    found: list[tuple[str, Node]] = []
+    if patches.roles and sites:
+        found += _under_every_pod(patches.general, [_above(patches, site) for site in sites])
         for name, role in patches.roles.items():
-            if role.groups and (sites := [pod.site for pod in pods if pod.site.role.name == name]):
-                yield from _under_every_pod(role, [_above(patches, site)[1:] for site in sites])
+            if role.groups and (own := [site for site in sites if site.role.name == name]):
+                found += _under_every_pod(role, [_above(patches, site)[1:] for site in own])
     bodies = [selector.body for selector in patches.selectors]
-    wholes = [each for each in patches.objects if bodies or (workload and each["kind"].text == workload.kind.name)]
+    wholes = [each for each in patches.objects if bodies or each["kind"].text == kind]
     # A `spec` reaches pods and roles only where it is deep, or where the kind has no pod template.
-    if not (bodies or wholes or measure(patches.spec)[2] >= _ROLE_DEPTH or any(pod.site.role.fields for pod in pods)):
-        return
+    if bodies or wholes or measure(patches.spec)[2] >= _ROLE_DEPTH or any(site.role.fields for site in sites):
+        found += _under_native(patches, bodies, wholes)
+    return found
+
+
+def _under_native(patches: Patches, bodies: Sequence[Node], wholes: Sequence[Node]) -> Iterator[tuple[str, Node]]:
     later: defaultdict[str, set[object]] = defaultdict(set)
     for part in (*wholes, *reversed(bodies), patches.spec):
         values = list(_values(part))
@@ -80,7 +85,8 @@ def _values(node: Node) -> Iterator[tuple[str, Node]]:
 
 def undone_values(patches: Patches, objects: Sequence[Finished], workload: Draft | None) -> Iterator[Finding]:
     final: set[Origin] = set()
-    for key, value in _contested(patches, workload):
+    kind, pods = (workload.kind.name, workload.pods) if workload else (None, [])
+    for key, value in _contested(patches, kind, *[pod.site for pod in pods]):
         final = final or {as_written(node).origin for finished in objects for node in walk(finished.manifest)}
         # A removal leaves no trace, and may have taken something from another object.
         if not any(node.origin in final for node in walk(value)) and not (removes(value) and len(objects) > 1):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -31,12 +31,12 @@ def _unpickled(name: str, text: str, packed: bytes) -> Parsed:
     return Parsed(source, unpack(packed, source))
 
 
-Wait = Callable[[], Mapping[str, Parsed]]
+Take = Callable[[Parsed], None]
 
 
 @contextmanager
-def reading_ahead(files: Files, names: Sequence[str], jobs: int | None) -> Iterator[Wait]:
-    """Gives a function that waits for the files, by name. Any that are not among them are read later."""
+def reading_ahead(files: Files, names: Sequence[str], jobs: int | None) -> Iterator[Callable[[Take], None]]:
+    """Gives a function that waits for the files, and hands each on. Any that are not among them are read later."""
 
     def parse(name: str) -> Staged[Parsed | None]:
         faults: list[Finding] = []
@@ -48,10 +48,9 @@ def reading_ahead(files: Files, names: Sequence[str], jobs: int | None) -> Itera
                 return Parsed(source, documents)
         return None
 
-    def wait() -> Mapping[str, Parsed]:
+    def wait(take: Take) -> None:
         with suppress(WorkerDied):
-            return {each.source.name: each for each in finish() if each}
-        return {}
+            finish(lambda _, parsed: take(parsed) if parsed else None)
 
     processes = process_count(len(names) // _FILES_PER_JOB, jobs)
     with paused_collector(), start_workers(parse, names if processes > 1 else [], processes) as finish:

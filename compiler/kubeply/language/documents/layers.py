@@ -32,6 +32,7 @@ _DOCUMENT_KEYS = models.BODY_KEYS | IDENTITY
 _PATCH_KEYS = models.BODY_KEYS - {"vars", "workloadName"}
 # What may hold an expression inside a key that otherwise takes none.
 _EVALUATED = {"when": frozenset(["if"]), "rules": frozenset(["assert"]), "params": frozenset(["default", "example"])}
+_PATH_KEYS = ("from", "crds", "inventory")
 _NAME_KEY = frozenset(["name"])
 
 
@@ -75,7 +76,10 @@ class Layer:
         self.origin = node["metadata"]["name"].origin if kind in MODELS and name else node.origin
         self.library = library_of(node.origin)
         self.sections = sections
-        self.has_chart = any("chart" in section.body.fields for section in sections)
+        self.has_chart = self.has_vars = False  # the second counts params and a `workloadName`, which see them
+        for section in sections:
+            self.has_chart |= "chart" in section.body.fields
+            self.has_vars |= bool(section.params) or section.vars is not ABSENT or section.workload_name is not ABSENT
         self.uses = entries(node["uses"])
         self.role_uses = list(_role_uses(node)) if "roles" in node.fields else ()
         self.is_launch = kind.startswith("--") or kind == "vars"  # an option of the command, or Python's `vars`
@@ -89,8 +93,10 @@ class Layer:
     @cached_property
     def file_references(self) -> list[tuple[Node, bool]]:
         """Each path that it holds, with whether it may name a folder."""
-        found = [(each, True) for key in ("from", "crds", "inventory") for each in entries(self.node[key])]
+        found = [(each, True) for key in _PATH_KEYS if key in self.node.fields for each in entries(self.node[key])]
         for section in self.sections:
+            if "chart" not in section.body.fields and "configMaps" not in section.body.fields:
+                continue
             chart = section.body["chart"]
             found += ((each, False) for each in entries(chart["valueFiles"]))
             found += ((each, True) for each in entries(chart["path"]))
@@ -111,11 +117,13 @@ def _roles_and_groups(body: Node) -> Iterator[tuple[tuple[str, ...], Node]]:
     """By name, each role before its groups."""
     for name, role in sorted(body["roles"].fields.items()):
         yield ("roles", name), role
-        yield from ((("roles", name, "groups", key), group) for key, group in sorted(role["groups"].fields.items()))
+        for key, group in sorted(role["groups"].fields.items()) if "groups" in role.fields else ():
+            yield ("roles", name, "groups", key), group
 
 
 def _role_uses(body: Node) -> Iterator[tuple[tuple[str, ...], Node]]:
-    return ((path, name) for path, styling in _roles_and_groups(body) for name in entries(styling["uses"]))
+    using = ((path, styling) for path, styling in _roles_and_groups(body) if "uses" in styling.fields)
+    return ((path, name) for path, styling in using for name in entries(styling["uses"]))
 
 
 def document_kind(node: Node) -> str | None:
@@ -253,12 +261,14 @@ def unknown_chart_keys(chart: Node) -> Iterator[Finding]:
 
 def _section(node: Node, when: When | None, findings: list[Finding]) -> Section:
     for path, styling in _roles_and_groups(node) if "roles" in node.fields else ():
+        if "uses" not in styling.fields:
+            continue
         if "uses" in styling and when:
             help = "move it to the top of the layer, and put the condition inside what it names"
             findings.append(codes.MISPLACED.error(styling["uses"], "an override cannot hold `uses`", help=help))
         elif "uses" in styling:
             validate(models.ProfileModel, Map({"uses": styling["uses"]}, styling.origin), findings)
-        node = with_field(node, (*path, "uses"), ABSENT) if "uses" in styling.fields else node
+        node = with_field(node, (*path, "uses"), ABSENT)
     for key in ("rules", "allow", "params"):
         if isinstance(null := node[key], Null) and not null.is_blank:
             findings.append(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from kubeply.core.diagnostics import CompileError, Finding, did_you_mean
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.reads import NotedDict, note, unrecorded
 from kubeply.core.workers import Staged, in_step
-from kubeply.language.documents.ahead import Parsed
 from kubeply.language.documents.files import Files, library_of, qualified
 from kubeply.language.documents.layers import MODELS, Layer, document_kind, not_a_document, read_document
 from kubeply.language.documents.vendored import LIBRARY, LibraryDocument, read_declared, vendoring_fault
@@ -29,6 +28,25 @@ class ReadFile(NamedTuple):
     lost_text: str  # its text, if some of it could not be read
 
 
+def read_file(source: Source, documents: Sequence[Node], faults: list[Finding]) -> ReadFile:
+    """`faults` are those of parsing it."""
+    if faults and any(fault.code == codes.YAML_SYNTAX.name for fault in faults):
+        return ReadFile(source.name, [], faults, [], [], source.text)  # whatever else seems wrong may follow from that
+    if not documents and not re.search(r"#\s*kind:", source.text) and not library_of(Origin(source)):
+        help = "put its text back, or delete it"
+        faults.append(codes.EMPTY_FILE.warning(Origin(source), "this file holds no document", help=help))
+    layers, others, strangers = [], [], []
+    for node in documents:
+        if (kind := document_kind(node)) in MODELS:
+            layers.append(read_document(kind, node, faults))
+        elif kind:
+            others.append(node)
+        else:
+            strangers.append(node)
+    is_whole = not strangers and all(layer.name for layer in layers)
+    return ReadFile(source.name, layers, faults, others, strangers, "" if is_whole else source.text)
+
+
 class Documents:
     """A project's documents. `findings` holds the faults met in reading them."""
 
@@ -36,14 +54,12 @@ class Documents:
         self,
         root: str,
         source: Disk = DISK,
-        parsed: Mapping[str, Parsed] | None = None,
         *,
         known: dict[str, ReadFile] | None = None,
         files: Files | None = None,
     ) -> None:
-        """`parsed` holds the files that were parsed ahead. Those in `known` are not read, and the others join them."""
+        """The files in `known` are not read, and the others join them."""
         self.files = files or Files(root, source)
-        self._parsed = parsed or {}
         self._known = {} if known is None else known
         self.findings: list[Finding] = []
         self.clusters: dict[str, Layer] = {}
@@ -81,32 +97,15 @@ class Documents:
     def _read(self, name: str) -> Staged[ReadFile]:
         faults: list[Finding] = []
         try:
-            if parsed := self._parsed.get(name):
-                source, documents = parsed
-            else:
-                source = self.files.layer_texts.get(name) or self.files.text(name)
-                yield
-                documents = parse_documents(source, faults)
-                yield
+            source = self.files.layer_texts.get(name) or self.files.text(name)
+            yield
+            documents = parse_documents(source, faults)
+            yield
         except CompileError as refusal:
             place = refusal.findings[0].at
             text = place.source.text if isinstance(place, Origin) else ""
             return ReadFile(name, [], list(refusal.findings), [], [], text)
-        if faults and any(fault.code == codes.YAML_SYNTAX.name for fault in faults):
-            return ReadFile(name, [], faults, [], [], source.text)  # whatever else seems wrong may follow from that
-        if not documents and not re.search(r"#\s*kind:", source.text) and not library_of(Origin(source)):
-            help = "put its text back, or delete it"
-            faults.append(codes.EMPTY_FILE.warning(Origin(source), "this file holds no document", help=help))
-        layers, others, strangers = [], [], []
-        for node in documents:
-            if (kind := document_kind(node)) in MODELS:
-                layers.append(read_document(kind, node, faults))
-            elif kind:
-                others.append(node)
-            else:
-                strangers.append(node)
-        is_whole = not strangers and all(layer.name for layer in layers)
-        return ReadFile(name, layers, faults, others, strangers, "" if is_whole else source.text)
+        return read_file(source, documents, faults)
 
     def files_named_by(self, layer: Layer) -> Iterator[str]:
         for reference, may_be_folder in layer.file_references:
@@ -161,7 +160,12 @@ class Documents:
         """With `words`, only those whose file may hold one of them, so that the others need not be parsed."""
         note("layers", *words)
         every = [*unrecorded(self.shared_layers), *dict.values(self.tasks)]
-        return [each for each in every if _may_hold(each.origin.source, words)] if words else every
+        if not words:
+            return every
+        texts = {each.origin.source.text for each in every}
+        stems = [word.removesuffix(":") for word in (*words, "\\")]
+        holding = {text for stem in stems for text in texts if stem in text and _may_hold(text, words)}
+        return [each for each in every if each.origin.source.text in holding] if holding else []
 
     def shared_layers(self) -> list[Layer]:
         """All but the Tasks."""
@@ -189,9 +193,8 @@ class Documents:
         )
 
 
-def _may_hold(source: Source, words: Sequence[str]) -> bool:
+def _may_hold(text: str, words: Sequence[str]) -> bool:
     """A word that ends in `:` is a key. An escape in a quoted string can spell any word."""
-    text = source.text
     found = (word for word in words if word.removesuffix(":") in text)
     return any(word[-1] != ":" or re.search(rf"{word[:-1]}['\"]?\s*:", text) for word in found) or (
         "\\" in text and bool(re.search(r"\\[xuU\n]", text))

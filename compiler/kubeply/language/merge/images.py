@@ -61,7 +61,7 @@ def merged_entries(
             merged, faults = merge(merged, own, place_of(_ENTRIES))
             if findings is not None:
                 findings += faults
-    return Entries(merged, written) if merged else None
+    return Entries(merged, written) if merged.fields else None
 
 
 @memoize

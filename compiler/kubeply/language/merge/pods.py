@@ -122,7 +122,7 @@ def edits_for(
         if native is not None:
             edits, faults = native_edits(native, lifted.get(site.slot, ABSENT) if lifted else ABSENT, site, root)
         else:
-            applied, names_role = applied.for_pod(site.role.name, site.group), False
+            applied, names_role = applied.for_pod(site.role.name, site.group) if applied.by_pod else applied, False
             if when := applied.when:
                 if when.resource and (asked is None or not when.resource.matches_any(asked)):
                     continue

@@ -10,7 +10,7 @@ from kubeply.core.fields import Path, follow
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Origin, Seq, node_of, with_field
 from kubeply.core.quantity import parse_quantity
-from kubeply.kube.kinds import NO_ROLE, Presence, Role, default_container
+from kubeply.kube.kinds import NO_ROLE, Kind, Presence, Role, default_container
 from kubeply.language.evaluate.patches import Styling, removes
 from kubeply.language.merge.drafts import CONVENIENCE, Draft
 from kubeply.language.merge.edits import HOLDER, POD
@@ -31,11 +31,14 @@ def shape_pods(draft: Draft, findings: list[Finding], like: Draft | None) -> lis
             pods.append(shaper.at(other.site, other.first, findings))
             _name(pods[-1], other.site.group or other.site.role.name, pods[-1].holder.origin)
         return pods
-    for role in (role for role in draft.kind.roles if role.presence is not Presence.NESTED):
-        if role.is_held:
+    for role in draft.kind.roles:
+        if role.presence is Presence.NESTED:
+            continue
+        if is_held := role.is_held:
             findings += _in_the_way(draft.node, role.holder)
         found = shaper.listed(role) if role.list_key else shaper.single(role)
-        findings += (fault for pod in found if role.is_held for fault in _held_faults(pod))
+        for pod in found if is_held else ():
+            findings += _held_faults(pod)
         pods += found
     if not draft.kind.is_described:
         pods += (shaper.shaped(NO_ROLE, "", findings, at=pod.path) for pod in draft.kind.pods_in(draft.node))
@@ -60,12 +63,12 @@ class _Shaper:
                 return True
             if not role.counts:
                 return role.is_held and not pod.site.has_holder
-            # A count among the object's own fields may be meant for another role.
-            own = (edit for edit in pod.tracks.get(HOLDER, ()) if not (edit.is_native and role.is_held))
-            fields = fold((e for e in own if e.node not in general), []) if general or role.is_held else pod.holder
-            counts = role.counts_in(fields)
-            goes_at_zero = role.name_key or (draft.is_typed and not role.is_held and not role.group_key)
-            return bool(counts) and not (goes_at_zero and any(parse_quantity(each.text) == 0 for each in counts))
+            fields = pod.holder
+            if general or role.is_held:
+                # A count among the object's own fields may be meant for another role.
+                own = [edit for edit in pod.tracks.get(HOLDER, ()) if not (edit.is_native and role.is_held)]
+                fields = fold([edit for edit in own if edit.node not in general], [])
+            return _has_count(role, fields, draft.is_typed)
         if role.presence is Presence.ON_REQUEST:
             return self._is_requested(role)
         if not draft.is_typed:
@@ -101,15 +104,18 @@ class _Shaper:
         draft, faults = self.draft, list[Finding]()
         if not draft.is_typed:
             role = role.as_spelt_in(draft.node)
-        borrowers = (other for other in draft.kind.roles if role.is_held and other.starts_as == role.name)
-        stands_for = next((other.name for other in borrowers if not self._is_requested(other)), "")
-        pod = self.shaped(role, "", faults, stands_for=stands_for)
+        pod = self.shaped(role, "", faults, None, self._borrower(role) if role.is_held else "")
         if self.role_exists(pod):
             self.findings += faults
             return [pod]
         if role.template or not role.shares_holder:
             draft.node = with_field(draft.node, (*role.holder, *(role.template if role.shares_holder else ())), ABSENT)
         return []
+
+    def _borrower(self, role: Role) -> str:
+        """The role with no template of its own, whose pods are made from this one's."""
+        borrowers = (other for other in self.draft.kind.roles if other.starts_as == role.name)
+        return next((other.name for other in borrowers if not self._is_requested(other)), "")
 
     def listed(self, role: Role) -> list[DraftPod]:
         """The groups of a role, or the roles of a list whose items take any name."""
@@ -152,23 +158,12 @@ class _Shaper:
         self, role: Role, group: str, faults: list[Finding], at: Path | None = None, stands_for: str = ""
     ) -> DraftPod:
         draft = self.draft
-        written = site = site_of(role, group, role.main, at)
-        if role.starts_as and not _pod_at(draft.node, site)["spec"]["containers"]:
-            written = site_of(draft.kind.role(role.starts_as) or role, "", role.main)
-        base = draft.first_pods.get(site.slot) or _pod_at(self.base, written)
-        # In a typed task, containers that `spec` adds to a role with a fixed main container are sidecars.
-        merged = _pod_at(draft.node, written) if not draft.is_typed or role.is_held else base
-        if not base["spec"]["containers"] and (role.is_held or not role.main):
-            base = merged
-        names, borrows = _names_in(base), written.template if written is not site else ()
-
-        def with_main(default: str) -> DraftPod:
-            main = _main_name(role, names, _names_in(merged), default)
-            return self.at(site_of(role, group, main, at, borrows, stands_for), names or (main,), faults)
-
-        pod = with_main(default_container(merged))
-        if len(names) > 1 and (stated := default_container(fold(pod.tracks.get(POD, ()), []))):
-            return pod if stated == default_container(merged) else with_main(stated)
+        first = draft.first_pods.get(site_of(role, group, role.main, at).slot, ABSENT) if draft.first_pods else ABSENT
+        place = role, group, at, stands_for, draft.kind, draft.is_typed, draft.node, self.base, first
+        site, names, default = _site_in(*place, "")
+        pod = self.at(site, names, faults)
+        if len(names) > 1 and (stated := default_container(fold(pod.tracks.get(POD, ()), []))) and stated != default:
+            return self.at(*_site_in(*place, stated)[:2], faults)
         return pod
 
     def at(self, site: Site, first: Sequence[str], faults: list[Finding]) -> DraftPod:
@@ -178,6 +173,41 @@ class _Shaper:
         if draft.has_conveniences and role.has_one_by_default(draft.node) and role.counts[0] not in pod.holder:
             pod.holder = _with(pod.holder, role.counts[0], 1, CONVENIENCE)
         return pod
+
+
+@memoize
+def _has_count(role: Role, fields: Node, is_typed: bool) -> bool:
+    counts = role.counts_in(fields)
+    goes_at_zero = role.name_key or (is_typed and not role.is_held and not role.group_key)
+    return bool(counts) and not (goes_at_zero and any(parse_quantity(each.text) == 0 for each in counts))
+
+
+@memoize
+def _site_in(
+    role: Role,
+    group: str,
+    at: Path | None,
+    stands_for: str,
+    kind: Kind,
+    is_typed: bool,
+    node: Node,
+    base: Node,
+    first: Node,
+    default: str,
+) -> tuple[Site, tuple[str, ...], str]:
+    """A pod's site, the containers that keep their places, and the default one by the object's own fields."""
+    written = site = site_of(role, group, role.main, at)
+    if role.starts_as and not _pod_at(node, site)["spec"]["containers"]:
+        written = site_of(kind.role(role.starts_as) or role, "", role.main)
+    base = first or _pod_at(base, written)
+    # In a typed task, containers that `spec` adds to a role with a fixed main container are sidecars.
+    merged = _pod_at(node, written) if not is_typed or role.is_held else base
+    if not base["spec"]["containers"] and (role.is_held or not role.main):
+        base = merged
+    names, borrows = _names_in(base), written.template if written is not site else ()
+    default = default or default_container(merged)
+    main = _main_name(role, names, _names_in(merged), default)
+    return site_of(role, group, main, at, borrows, stands_for), names or (main,), default
 
 
 def _pod_at(node: Node, site: Site) -> Node:

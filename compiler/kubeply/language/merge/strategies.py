@@ -282,7 +282,7 @@ def _identity(item: Node, place: Place) -> Hashable:
 
 def _merge_items(lower: Sequence[Node], higher: list[Node], place: Place, findings: list[Finding]) -> list[Node]:
     items = list(lower)
-    below = dict(zip(map(_identity, items, repeat(place)), count()))
+    below = dict(zip(map(_identity, items, repeat(place)), count())) if items else {}
     written: dict[Hashable, tuple[int, Node]] = {}
     for item in higher:
         identity = _identity(item, place)

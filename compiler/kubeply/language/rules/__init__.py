@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from kubeply.checks.cluster.index import Question
@@ -15,7 +15,7 @@ from kubeply.language.evaluate.expressions import names_in
 from kubeply.language.plan import Plan
 from kubeply.language.role_vars import role_vars
 from kubeply.language.rules.baselines import Baselines
-from kubeply.language.rules.constraints import check_constraint, unjudged_pods, unreadable_files
+from kubeply.language.rules.constraints import check_constraint, every_container_passes, unjudged_pods, unreadable_files
 from kubeply.language.rules.subjects import Outcome
 
 if TYPE_CHECKING:
@@ -29,27 +29,30 @@ EVERY_TASK = Question("!")
 
 def enforce_rules(outcome: Outcome) -> list[Finding]:
     """The rules on fields."""
+    plan, baselines = outcome.plan, Baselines(outcome)
     findings = list(unjudged_pods(outcome))
-    baselines = Baselines(outcome)
-    for layer, rule in outcome.plan.rules:
-        if not rule.path or rule.path[0] == TOTAL or (rule.path[0] == "chart" and not outcome.plan.chart):
+    for layer, rule in plan.rules:
+        root = rule.path[0] if rule.path else TOTAL
+        if root == TOTAL or (root == "chart" and not plan.chart):
             continue
-        if rule.path[0] == "configMaps" and rule.path[4:] and (rule.is_lock or rule.is_constraint):
-            findings += unreadable_files(rule, outcome.plan)
+        if root == "configMaps" and rule.path[4:] and (rule.is_lock or rule.is_constraint):
+            findings += unreadable_files(rule, plan)
         findings += _field_faults(layer, rule, baselines)
-        if rule.path[0] == "vars":
-            for plan in _by_role(outcome.plan):
-                findings += _field_faults(layer, rule, Baselines(outcome._replace(plan=plan)))
+        if root == "vars":
+            for seen in _by_role(plan):
+                findings += _field_faults(layer, rule, Baselines(outcome._replace(plan=seen)))
     return findings
 
 
-def _field_faults(layer: Layer, rule: Rule, baselines: Baselines) -> Iterator[Finding]:
+def _field_faults(layer: Layer, rule: Rule, baselines: Baselines) -> list[Finding]:
+    findings: list[Finding] = []
     if rule.is_lock and (rule.has_globs or not baselines.is_untouched(layer, rule)):
         from kubeply.language.rules.locks import Lock
 
-        yield from Lock(baselines, layer, rule).faults()
-    if rule.is_constraint:
-        yield from check_constraint(rule, baselines.outcome)
+        findings += Lock(baselines, layer, rule).faults()
+    if rule.is_constraint and not every_container_passes(rule, baselines.outcome):
+        findings += check_constraint(rule, baselines.outcome)
+    return findings
 
 
 def _by_role(plan: Plan) -> list[Plan]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from copy import copy
 from itertools import count
 
@@ -25,7 +26,7 @@ from kubeply.language.task_objects import Stack, merge_again, merge_generated
 
 # Stands among the keys that a section mentions when it may change any field at all.
 _EVERYTHING = "*"
-_ANY_KEY = frozenset([_EVERYTHING])
+_ANY_KEY = (frozenset([_EVERYTHING]),)
 # Fields that can change with no mention of their own key, since finishing derives them from others.
 _DERIVED = frozenset(["containers", "initContainers", "metadata", "name", "ports"])
 # Other keys by which a field can be set.
@@ -46,7 +47,7 @@ class Baselines:
         self.outcome = outcome
         self.plan = outcome.plan
         self.ranks = dict(zip(self.plan.layers, count()))
-        self._keys_above: dict[Layer, frozenset[str]] = {}
+        self._keys_above: dict[Layer, Sequence[frozenset[str]]] = {}
         self._stacks: dict[Layer, Stack] = {}
         self._finished: dict[tuple[Layer, Draft, bool], Finished] = {}
 
@@ -55,9 +56,9 @@ class Baselines:
         if (above := self._keys_above.get(layer)) is None:
             above = self._keys_above[layer] = self._named_above(layer)
         keys = _telltale_keys(rule)
-        return keys.isdisjoint(above) if keys else False
+        return bool(keys) and all(map(keys.isdisjoint, above))
 
-    def _named_above(self, layer: Layer) -> frozenset[str]:
+    def _named_above(self, layer: Layer) -> Sequence[frozenset[str]]:
         """The keys that higher layers hold. `_EVERYTHING` is among them wherever that is not enough to go by."""
         plan, rank, has_other_pods = self.plan, self.ranks[layer], False
         for draft, _ in self.outcome.ruled:
@@ -71,17 +72,19 @@ class Baselines:
             not plan.task.has_conveniences
             or plan.base.workloads
             or (has_other_pods and self.ranks[plan.platform[-1]] > rank)
+            or self.shadowed(layer)
         ):
             return _ANY_KEY
-        keys = _ANY_KEY if self.shadowed(layer) else frozenset()
+        found = []
         for applied in reversed(plan.applied):
             if self.ranks[applied.layer] <= rank:
                 break
-            keys |= (
-                _ANY_KEY if applied.merge_rules or applied.patches.chart is not ABSENT else _keys_in(applied.patches)
-            )
-        # `containers` may give a companion another main container.
-        return _ANY_KEY if has_other_pods and "containers" in keys else keys
+            if applied.merge_rules or applied.patches.chart is not ABSENT:
+                return _ANY_KEY
+            found.append(keys := _keys_in(applied.patches))
+            if has_other_pods and "containers" in keys:  # which may give a companion another main container
+                return _ANY_KEY
+        return found
 
     def shadowed(self, layer: Layer) -> dict[str, Node]:
         """The vars of this layer and those below to which a higher layer gives another value."""

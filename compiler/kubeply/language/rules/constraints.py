@@ -57,8 +57,7 @@ def check_constraint(rule: Rule, outcome: Outcome) -> Iterator[Finding]:
             for node in values_at(wrapper_of(pod), rule.path[rule.path.index("wrapper") + 1 :]):
                 yield from _judged(rule, node, NOWHERE, rule.field)
     has_stand_ins = may_have_stand_ins(rule.path)
-    is_plain = not (has_stand_ins or rule.has_globs)
-    for subject in () if is_plain and _every_container_passes(rule, outcome) else _each(rule, subjects_of, outcome):
+    for subject in _each(rule, subjects_of, outcome):
         manifest, draft = subject.root, subject.finished.draft
         if rule.judges_values and (draft.kind.layout.has_placeholders or draft.created_by or plan.task.callers):
             yield from _left_open(rule, subject)
@@ -180,19 +179,27 @@ def _respelt(node: Node, path: Path, kind: str) -> Node:
     return Scalar(text := content.decode(errors="replace"), text, node.origin)
 
 
-def _every_container_passes(rule: Rule, outcome: Outcome) -> bool:
+def every_container_passes(rule: Rule, outcome: Outcome) -> bool:
     """The usual case for the usual rule, told without walking down from the top of each manifest."""
-    if rule.path[:3] != ("pod", "containers", None):
+    if (path := _in_every_container(rule)) is None or outcome.plan.task.callers:
         return False
-    for finished in outcome.ruled:
-        if finished.draft.kind.layout.is_mapped or outcome.plan.task.callers or finished.draft.created_by:
+    for draft, manifest in outcome.ruled:
+        layout = draft.kind.layout
+        if layout.is_mapped or draft.created_by or (layout.containers and layout.loose_containers(manifest)):
             return False
-        for pod in finished.draft.pods:
+        for pod in draft.pods:
             for container in pod.containers + pod.init_containers:
-                for node in values_at(container, rule.path[3:]):
+                for node in values_at(container, path):
                     if _objection(rule, node):
                         return False
     return True
+
+
+@memoize
+def _in_every_container(rule: Rule) -> Path | None:
+    """The rest of a plain path that starts at `pod.containers[*]`."""
+    is_plain = not (rule.has_globs or "wrapper" in rule.path or may_have_stand_ins(rule.path))
+    return rule.path[3:] if is_plain and rule.path[:3] == ("pod", "containers", None) else None
 
 
 def _remover(subject: Subject, path: Path) -> Origin:

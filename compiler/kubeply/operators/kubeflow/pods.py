@@ -9,8 +9,8 @@ from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Origin, node_of
 from kubeply.kube.containers import with_containers
 from kubeply.kube.counting import PodSet, count_of
-from kubeply.kube.dependents import HEADLESS_SERVICE, Dependent, added_as, appended, mounted, with_spec
-from kubeply.kube.kinds import Pod, containers_of, main_container
+from kubeply.kube.dependents import HEADLESS_SERVICE, Dependent, added_as, appended, mounted, mounts_any, with_spec
+from kubeply.kube.kinds import Pod, main_container
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.resources import accelerators
 
@@ -99,17 +99,13 @@ def _made_pods(job: Manifest) -> Iterator[Pod]:
             made = with_spec(pod, pod.spec, {pod.main: _with_port(job, pod)})
         if "initContainers" in pod.spec.fields:
             made = with_containers(made, init_containers=_init_containers(job, pod, job.pods))
-        if made is not pod or _mounts_an_mpi_volume(pod):
+        if made is not pod or mounts_any(pod, _MPI_VOLUMES):
             yield made
-
-
-def _mounts_an_mpi_volume(pod: Pod) -> bool:
-    return any(mount["name"].text in _MPI_VOLUMES for each in containers_of(pod.spec) for mount in each["volumeMounts"])
 
 
 def _with_mpi_files(job: Manifest, pod: Pod) -> Pod:
     """The first container gets the keys, the list of hosts or `kubectl`."""
-    if "volumes" not in pod.spec.fields and not _mounts_an_mpi_volume(pod):
+    if "volumes" not in pod.spec.fields and not mounts_any(pod, _MPI_VOLUMES):
         return pod
     files: dict[str, Node | str] = {}
     if job.api_version != "kubeflow.org/v1":

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, node_of
 from kubeply.kube.containers import with_containers
-from kubeply.kube.dependents import Dependent, appended, with_spec
-from kubeply.kube.kinds import Pod, containers_of
+from kubeply.kube.dependents import Dependent, appended, mounts_any, with_spec
+from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
 from kubeply.operators.ray.pods import ADDED_VOLUMES, AUTOSCALER, COLLECTOR, SUBMITTER, added_containers, cluster_of
 from kubeply.operators.ray.services import METRICS_PORT, added_port, services_of
@@ -38,11 +38,9 @@ def _job_spec(retries: Node) -> Node:
 def made_pods(ray: Manifest) -> Iterator[Pod]:
     """Only those in which something of KubeRay's can meet something of the user's."""
     cluster = cluster_of(ray)
-    has_options = cluster["autoscalerOptions"] or cluster["historyServerOptions"]
+    has_options = bool(cluster["autoscalerOptions"] or cluster["historyServerOptions"])
     for pod in ray.pods:
-        mounts = (mount["name"].text for each in containers_of(pod.spec) for mount in each["volumeMounts"].items)
-        is_on_host = pod.spec["hostNetwork"]
-        if not (is_on_host or has_options or any(name in ADDED_VOLUMES for name in mounts)):
+        if not (has_options or pod.spec["hostNetwork"] or mounts_any(pod, ADDED_VOLUMES)):
             continue
         if pod.role == "submitter":
             yield pod
