@@ -251,14 +251,17 @@ class Compiler:
         clusters = selection.clusters_for(task)
         each += yield from side_by_side([self.pipeline.stages(task, cluster) for cluster in clusters])
         for cluster, compiled in zip(clusters, each, strict=True):
+            result.summaries[cluster.name] = summary_of(compiled.outcome, task.is_manual, self.pipeline.worlds)
+        yield
+        for compiled in each:
             if rendering := _rendering_of(compiled, task):
                 result.renderings.append(rendering.with_yaml(""))
                 if rendering.may_hold_secret:
                     note(*CONFIDENTIAL)
             result.diagnostics.extend(without_chart_secrets(compiled.outcome, compiled.diagnostics))
-            result.summaries[cluster.name] = summary_of(compiled.outcome, task.is_manual, self.pipeline.worlds)
             result.usages.add(usage_of(compiled.outcome, self.project_index))
             result.unchecked.update(kinds_without_schema(compiled.outcome))
+        yield
         return result
 
     def assemble(self, results: Mapping[str, TaskResult], selection: Selection, findings: list[Finding]) -> Compilation:

@@ -221,6 +221,9 @@ def plan_layers(work: Work) -> None:
 
 def evaluate_layers(work: Work) -> None:
     work.plan.settle_overrides()
+
+
+def audit_layers(work: Work) -> None:
     work.layer_faults += work.pipeline.audit.plan(work.plan)
     work.is_whole = not work.plan.scope.findings
 
@@ -242,14 +245,17 @@ def finish_objects(work: Work) -> None:
     work.outcome = _finished(work.plan, work.drafts, work.pipeline.documents.files, work.findings)
     if any(draft.kind.trait(Nesting) for draft in work.drafts):
         work.outcome = _with_steps(work, work.outcome)
-    work.findings += work.pipeline.audit.outcome(work.outcome)
+
+
+def audit_objects(work: Work) -> None:
+    work.findings += work.pipeline.audit.outcome(work.outcome) if work.outcome else ()
 
 
 def write_yaml(work: Work) -> None:
     work.rendering = work.outcome and _rendered(work.outcome)
 
 
-def check_schemas(work: Work) -> None:
+def find_pods(work: Work) -> None:
     target = synced_target(work.cluster.target, work.plan.applied)
     # Of a job with no role left, `replicas-zero` has said all there is to say.
     work.manifests = [
@@ -258,6 +264,9 @@ def check_schemas(work: Work) -> None:
         if not draft.is_launched
         if draft.pods or not (draft.is_typed and draft.kind.roles and draft.kind.roles[0].counts)
     ]
+
+
+def check_schemas(work: Work) -> None:
     for manifest in work.manifests:
         work.verdicts += without_echoes(check_structure(manifest), work.findings)
 
@@ -299,11 +308,14 @@ def deliver(work: Work) -> None:
 STAGES = (
     plan_layers,
     evaluate_layers,
+    audit_layers,
     sort_patches,
     shape_objects,
     merge_pods,
     finish_objects,
+    audit_objects,
     write_yaml,
+    find_pods,
     check_schemas,
     check_objects,
     judge_rules,
