@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 import kubeply
 from kubeply.core.nodes import node_of
@@ -61,7 +62,7 @@ def test_only_a_new_image_restarts_a_bare_pod(key, is_restarted):
 
 def test_a_live_pod_is_matched_to_the_role_that_its_label_names():
     (pod,) = read(obj("Pod", "a", spec=template({})["spec"])).pods
-    pods = [pod._replace(role="head"), pod._replace(role="worker")]
+    pods = [replace(pod, role="head"), replace(pod, role="worker")]
     assert by_label("role")(node_of({"metadata": {"labels": {"role": "Worker"}}}), pods) == pods[1:]
     assert by_label("role")(node_of({}), pods) == pods
 

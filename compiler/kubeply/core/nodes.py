@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from msgspec import Struct
+
 from kubeply.core.memory import memoize
 
 Value = str | int | float | bool
@@ -58,18 +60,16 @@ COMMAND_LINE = Origin(Source("kubeply"))
 
 
 class Node:
-    """Any value. A plain `Node` is only ever `ABSENT`."""
+    """Any value. A plain `Node` is only ever `ABSENT`. The commonest sorts are Structs, which are made in C."""
 
-    __slots__ = ("origin",)
+    __slots__ = ()
 
+    origin: Origin = NOWHERE
     fields: Mapping[str, Node] = {}
     items: Sequence[Node] = ()
     text: str = ""
     value: Value | None = None
     is_set: bool = False  # neither absent nor null
-
-    def __init__(self, origin: Origin) -> None:
-        self.origin = origin
 
     def __getitem__(self, key: str) -> Node:
         return ABSENT
@@ -120,7 +120,7 @@ class Node:
 class Null(Node):
     """`null`, or (`is_blank`) a key with nothing after it."""
 
-    __slots__ = ("is_blank",)
+    __slots__ = ("is_blank", "origin")
 
     def __init__(self, origin: Origin, is_blank: bool = False) -> None:
         self.origin = origin
@@ -130,17 +130,13 @@ class Null(Node):
         return Null(origin, self.is_blank)
 
 
-class Scalar(Node):
+class Scalar(Node, Struct, eq=False):
     """`text` is the spelling. `value` is what kubectl would read, until a field's type says otherwise."""
 
-    __slots__ = ("text", "value")
+    text: str
     value: Value
+    origin: Origin
     is_set = True
-
-    def __init__(self, text: str, value: Value, origin: Origin) -> None:
-        self.text = text
-        self.value = value
-        self.origin = origin
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -149,13 +145,10 @@ class Scalar(Node):
         return Scalar(self.text, self.value, origin)
 
 
-class Map(Node):
-    __slots__ = ("fields",)
+class Map(Node, Struct, eq=False):
+    fields: Mapping[str, Node]
+    origin: Origin
     is_set = True
-
-    def __init__(self, fields: Mapping[str, Node], origin: Origin) -> None:
-        self.fields = fields
-        self.origin = origin
 
     def __getitem__(self, key: str) -> Node:
         return self.fields.get(key, ABSENT)
@@ -170,13 +163,10 @@ class Map(Node):
         return Map(self.fields, origin)
 
 
-class Seq(Node):
-    __slots__ = ("items",)
+class Seq(Node, Struct, eq=False):
+    items: Sequence[Node]
+    origin: Origin
     is_set = True
-
-    def __init__(self, items: Sequence[Node], origin: Origin) -> None:
-        self.items = items
-        self.origin = origin
 
     def __bool__(self) -> bool:
         return bool(self.items)
@@ -188,7 +178,7 @@ class Seq(Node):
         return Seq(self.items, origin)
 
 
-ABSENT = Node(NOWHERE)
+ABSENT = Node()
 
 
 def node_of(data: Any, origin: Origin = NOWHERE) -> Node:

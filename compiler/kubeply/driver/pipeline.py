@@ -10,6 +10,8 @@ from functools import cached_property
 from itertools import product, tee
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from kubeply.checks import check_behaviour, check_structure
 from kubeply.checks.placeholders import less_placeholders
 from kubeply.core import codes
@@ -252,7 +254,7 @@ def audit_objects(work: Work) -> None:
 
 
 def write_yaml(work: Work) -> None:
-    work.rendering = work.outcome and _rendered(work.outcome)
+    work.rendering = _rendered(work.outcome) if work.outcome else None
 
 
 def find_pods(work: Work) -> None:
@@ -293,7 +295,7 @@ def judge_rules(work: Work) -> None:
     for finished in work.outcome.ruled if work.outcome else ():
         if work.outcome and not finished.draft.is_workload and (plan := work.plan.as_companion(finished.manifest)):
             work.verdicts += enforce_rules(
-                work.outcome._replace(plan=plan, objects=[finished], created=(), is_partial=True)
+                replace(work.outcome, plan=plan, objects=[finished], created=(), is_partial=True)
             )
 
 
@@ -351,7 +353,7 @@ def _with_steps(work: Work, outcome: Outcome) -> Outcome:
         return compiled.outcome, compiled.diagnostics
 
     outcome = Steps(find, compile, work.findings, work.launch_faults).nested(outcome)
-    return outcome._replace(objects=sorted(outcome.objects, key=_order))
+    return replace(outcome, objects=sorted(outcome.objects, key=_order))
 
 
 def _order(finished: Finished) -> tuple[int, ObjectId]:

@@ -7,6 +7,8 @@ from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
+from msgspec import structs
+
 from kubeply.checks import check_behaviour, check_structure
 from kubeply.checks.placeholders import less_placeholders
 from kubeply.core import codes
@@ -53,7 +55,7 @@ class Steps(NamedTuple):
                         manifest = self._with_workload(manifest, nesting, launch, own)
                 objects[index] = Finished(draft, manifest)
         objects += self._companions(outcome, launched)
-        return outcome._replace(objects=objects, created=created, launched=launched)
+        return structs.replace(outcome, objects=objects, created=created, launched=launched)
 
     def _with_created(self, outcome: Outcome, manifest: Node, nesting: Nesting, created: list[Finished]) -> Node:
         plan, namespace = outcome.plan, manifest["metadata"]["namespace"]
@@ -148,7 +150,7 @@ def _companions_of(launched: Outcome, pipeline: Outcome) -> Iterator[Finished]:
 
 def _bare(draft: Draft, document: Node) -> Draft:
     """The object with no layers, to tell whether they changed it."""
-    steps = [Step(draft.steps[0].applied._replace(merge_rules=()), document)]
+    steps = [Step(structs.replace(draft.steps[0].applied, merge_rules=()), document)]
     bare = Draft(steps, document, draft.kind, draft.type, is_workload=False, is_typed=False)
     layout_of(bare.kind).lift(bare, None)
     merge_object(bare, [])

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from kubeply.core.nodes import Node, Seq, with_field
 from kubeply.kube.kinds import Pod
 
@@ -16,4 +18,4 @@ def with_containers(pod: Pod, containers: Sequence[Node] = (), init_containers: 
     for key, added in (("containers", containers), ("initContainers", init_containers)):
         if added:
             spec = with_field(spec, [key], Seq([*spec[key].items, *added], (spec[key] or spec).origin))
-    return pod._replace(template=with_field(pod.template, ["spec"], spec), spec=spec)
+    return replace(pod, template=with_field(pod.template, ["spec"], spec), spec=spec)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Origin, Seq, Source, node_of, with_field
 from kubeply.kube.kinds import Pod, containers_of
@@ -100,5 +102,5 @@ def with_spec(pod: Pod, spec: Node, replaced: Mapping[Node, Node] | None = None)
     if replaced and any(old is not new for old, new in replaced.items()):
         containers = spec["containers"]
         spec = with_field(spec, ["containers"], Seq([replaced.get(c, c) for c in containers], containers.origin))
-        pod = pod._replace(main=replaced.get(pod.main, pod.main))
-    return pod if spec is pod.spec else pod._replace(spec=spec, template=with_field(pod.template, ["spec"], spec))
+        pod = replace(pod, main=replaced.get(pod.main, pod.main))
+    return pod if spec is pod.spec else replace(pod, spec=spec, template=with_field(pod.template, ["spec"], spec))

@@ -5,7 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum, auto
-from typing import NamedTuple, Protocol, TypeVar, cast
+from typing import Protocol, TypeVar, cast
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from kubeply.core.fields import Path, item_segments, parse_field
 from kubeply.core.memory import memoize, memoize_briefly
@@ -41,7 +44,7 @@ class Presence(StrEnum):
     NESTED = auto()  # wherever the layout finds one, which may be at any depth
 
 
-class Role(NamedTuple):
+class Role(Struct, frozen=True, cache_hash=True):
     """One sort of pod in a kind. A kind without roles has one whose name is empty."""
 
     name: str
@@ -91,7 +94,7 @@ class Role(NamedTuple):
             return self
         *parent, key = self.holder
         spelt = next((other for other in manifest.at(*parent).fields if other.lower() == key.lower()), None)
-        return self if spelt is None else self._replace(holder=(*parent, spelt))
+        return self if spelt is None else replace(self, holder=(*parent, spelt))
 
     @property
     def list_key(self) -> str:
@@ -132,7 +135,7 @@ class HasTraits:
         self.trait = cast(_TraitFinder, {type(trait): trait for trait in traits}.get)
 
 
-class Pod(NamedTuple):
+class Pod(Struct, frozen=True):
     """A pod of an object, as it stands there."""
 
     role: str
@@ -252,7 +255,7 @@ class Kind(HasTraits):
     def role(self, name: str) -> Role | None:
         """The role that layers mean by this name."""
         if self.free_role:
-            return self.free_role._replace(name=name)
+            return replace(self.free_role, name=name)
         return self._named.get(name)
 
     def pods_in(self, manifest: Node) -> tuple[Pod, ...]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node
@@ -14,7 +15,7 @@ from kubeply.language.evaluate.patches import Patches, discards, says_something
 from kubeply.language.evaluate.selectors import Selector
 
 
-class Applied(NamedTuple):
+class Applied(Struct, frozen=True):
     """A section that holds, evaluated. A condition on `role` or `resource` is still to be judged, pod by pod."""
 
     layer: Layer

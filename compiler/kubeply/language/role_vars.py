@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from kubeply.core.nodes import Map, Node, with_field
 from kubeply.language.documents.layers import Layer
 from kubeply.language.documents.parts import STYLING, other_part
@@ -68,8 +70,8 @@ class RoleVars:
         for reach in self.own:
             own = self.scope_of(reach, scope)
             evaluated = own.evaluate(self._styling(body, reach))
-            variants[reach] = step._replace(patches=patches_of(evaluated), faults=own.findings)
-        return step._replace(by_pod=variants)
+            variants[reach] = replace(step, patches=patches_of(evaluated), faults=own.findings)
+        return replace(step, by_pod=variants)
 
     def _styling(self, body: Node, reach: Reach) -> Node:
         """What a body says of these pods. The rest may need vars that they lack."""

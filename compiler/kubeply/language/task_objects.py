@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, describe
 from kubeply.core.fields import Match
@@ -143,11 +145,11 @@ def companions_of(plan: Plan, stack: Stack) -> list[Node]:
 
 def _draft(plan: Plan, steps: list[Step], identity: Node, is_workload: bool) -> Draft:
     api_version = ""
-    for _, native, _, _ in steps:
-        if native is not None and "apiVersion" in native.fields:
+    for step in steps:
+        if (native := step.native) is not None and "apiVersion" in native.fields:
             api_version = native["apiVersion"].text or api_version
     if not is_workload and any(step.applied.merge_rules for step in steps):
-        steps = [step._replace(applied=_with_chosen_rules(step.applied, identity)) for step in steps]
+        steps = [replace(step, applied=_with_chosen_rules(step.applied, identity)) for step in steps]
     kind, type = _kind_and_type(identity, api_version, plan.cluster.target)
     is_typed = is_workload and plan.template is not None
     return Draft(steps, identity, kind, type, is_workload=is_workload, is_typed=is_typed)
@@ -164,7 +166,7 @@ def _with_chosen_rules(applied: Applied, manifest: Node) -> Applied:
     rules = applied.merge_rules
     if not any(rule.path[0] == "objects" for rule in rules):
         return applied
-    return applied._replace(merge_rules=tuple(_for_all(rule) if _chooses(rule, manifest) else rule for rule in rules))
+    return replace(applied, merge_rules=tuple(_for_all(rule) if _chooses(rule, manifest) else rule for rule in rules))
 
 
 def _chooses(rule: Rule, manifest: Node) -> bool:

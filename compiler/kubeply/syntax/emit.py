@@ -6,13 +6,13 @@ Any other style is a tree that holds `RawYaml`, `InOrder` or `Anchored` nodes, a
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.limits import MAX_BYTES, MAX_DEPTH, MAX_NODES
 from kubeply.core.memory import memoize
-from kubeply.core.nodes import NOWHERE, Map, Node, Origin, Seq, measure
+from kubeply.core.nodes import Map, Node, Seq, measure
 from kubeply.core.scalars import BOOLEANS, NULLS, read_bare
 
 _LEADING_KEYS = {key: rank for rank, key in enumerate(("apiVersion", "kind", "metadata", "name", "groupName"))}
@@ -45,24 +45,19 @@ class RawYaml(Node):
     __slots__ = ("text",)
 
     def __init__(self, text: str) -> None:
-        self.origin = NOWHERE
         self.text = text
 
 
 class InOrder(Map):
     """A mapping whose keys are written in the order given. Those in `bare` get no quotes, whatever they look like."""
 
-    __slots__ = ("bare",)
-
-    def __init__(self, fields: Mapping[str, Node], origin: Origin, bare: frozenset[str] = frozenset()) -> None:
-        super().__init__(fields, origin)
-        self.bare = bare
+    bare: frozenset[str] = frozenset()
 
 
 class Anchored(Node):
     """A mapping or list, not empty, that a later `Spelt("*NAME")` stands for."""
 
-    __slots__ = ("body", "name")
+    __slots__ = ("body", "name", "origin")
 
     def __init__(self, name: str, body: Node) -> None:
         self.origin = body.origin

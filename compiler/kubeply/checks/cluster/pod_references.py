@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from kubeply.checks.cluster.registry import Reference, references
 from kubeply.checks.injection import injection_of
 from kubeply.core.diagnostics import CompileError
@@ -60,10 +62,10 @@ def named_by_pods(manifest: Manifest) -> Sequence[Reference]:
             found += (each for each in outside if each.at not in seen)
         if found and not has_namespace(manifest):
             # Its pods run in the namespace of whatever uses it.
-            return [each._replace(is_fatal=False) for each in found if each.namespace is None]
+            return [replace(each, is_fatal=False) for each in found if each.namespace is None]
     if found and (not kind.is_described or kind.name == "PodTemplate" or injection_of(kind).is_partial):
         # It is a controller's affair what becomes of these, and it may fill in the names.
-        return [each._replace(is_fatal=False) for each in found if not _is_pattern(each)]
+        return [replace(each, is_fatal=False) for each in found if not _is_pattern(each)]
     return found
 
 
@@ -102,7 +104,7 @@ def _of_parts(
 
 @memoize
 def _with_role(reference: Reference, role: str) -> Reference:
-    return reference._replace(role=role)
+    return replace(reference, role=role)
 
 
 def _of_settings(spec: Node, namespace: str) -> Iterator[Reference]:
@@ -159,7 +161,7 @@ def _of_volumes(volumes: Node, namespace: str, claim_templates: Node, *mounts: N
     return [
         _as_mounted(each, volume, mounted[name])
         if name in mounted
-        else each._replace(is_optional=each.kind not in (CLAIM, STORAGE_CLASS))
+        else replace(each, is_optional=each.kind not in (CLAIM, STORAGE_CLASS))
         for volume in volumes
         if (name := volume["name"].text) not in replaced
         for each in _of_volume(volume, namespace)
@@ -169,7 +171,7 @@ def _of_volumes(volumes: Node, namespace: str, claim_templates: Node, *mounts: N
 def _as_mounted(reference: Reference, volume: Node, mounts: Sequence[Node]) -> Reference:
     if reference.keys or not (volume["configMap"] or volume["secret"]):
         return reference
-    return reference._replace(sub_paths=tuple(mount["subPath"] for mount in mounts if mount["subPath"].text))
+    return replace(reference, sub_paths=tuple(mount["subPath"] for mount in mounts if mount["subPath"].text))
 
 
 @memoize
@@ -206,7 +208,7 @@ def _of_lookalike(node: Node, namespace: str) -> Iterator[Reference]:
     yield from _of_settings(node, namespace)
     for volume in node["volumes"]:
         yield from _of_volume(volume, namespace)
-    yield from (each._replace(is_optional=True) for each in _of_source(node, namespace))
+    yield from (replace(each, is_optional=True) for each in _of_source(node, namespace))
     yield Reference("Secret", node["secretName"], namespace, is_optional=True)
     yield Reference(STORAGE_CLASS, node["storageClassName"], None, "the claim is never bound")
 

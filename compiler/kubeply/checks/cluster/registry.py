@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import Struct
 
 from kubeply.checks import ACROSS_OBJECTS, checks_for, marks_of
 from kubeply.checks.registry import DECLARED, RegisteredCheck
@@ -22,7 +24,7 @@ _Check = TypeVar("_Check", bound="Callable[[Manifest, World], Iterable[Finding]]
 _Reader = TypeVar("_Reader", bound="Callable[[Manifest], Iterable[Reference]]")
 
 
-class Reference(NamedTuple):
+class Reference(Struct, frozen=True, cache_hash=True):
     """One object's mention of another."""
 
     kind: str  # such as `Secret` or `kueue.x-k8s.io/LocalQueue`

@@ -149,8 +149,9 @@ def image_writers(outcome: Outcome, writes: Sequence[Write], final: Node) -> tup
         for writer in writers_of(outcome, writes, written)
     ]
     repository = full_form(parse_image(written.text).repository)
-    for layer, when, patches, *_ in outcome.plan.applied:
-        for key, entry in patches.images.fields.items():
+    for step in outcome.plan.applied:
+        layer, when = step.layer, step.when
+        for key, entry in step.patches.images.fields.items():
             for part, node in entry.fields.items():
                 if node in used or full_form(key) == repository:
                     said = f"{show_field(('images', key, part))}: {shown(outcome, node)}"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from kubeply.core.nodes import Node, node_of, with_field, without
 from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.kinds import Kinds
@@ -107,7 +109,7 @@ def _pods(workload: Node, kinds: Kinds, has_conveniences: bool) -> Data:
     typing = kinds.typing(kind)
     roles = {role.name: role for role in kind.roles}
     if free := kind.free_role:
-        roles = {pod.role: free._replace(name=pod.role) for pod in kind.pods_in(workload)}
+        roles = {pod.role: replace(free, name=pod.role) for pod in kind.pods_in(workload)}
     pods = [(roles[pod.role], pod) for pod in kind.pods_in(workload)]
     styles = [_style(pod, role) for role, pod in pods]
     if not pods or not (kind.role_names or kind.free_role):

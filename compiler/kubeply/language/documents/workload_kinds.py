@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from math import prod
 from typing import Annotated
 
+from msgspec.structs import replace
 from pydantic import Field
 
 from kubeply.core import codes
@@ -93,7 +94,7 @@ def _kind_of(document: Node) -> Kind:
                 raise CompileError(
                     codes.INVALID_VALUE.error(nodes[role.name]["at"], message, help="keep one", also=also)
                 )
-    roles = [role._replace(shares_holder=_shares_holder(role, roles)) for role in roles]
+    roles = [replace(role, shares_holder=_shares_holder(role, roles)) for role in roles]
     group, name = whole.for_.group, whole.for_.kind
     return Kind(
         group,

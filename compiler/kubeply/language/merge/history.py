@@ -78,9 +78,9 @@ def writes_to(draft: Draft, path: Path, pod: DraftPod | None = None) -> list[Wri
     if (owner := pod or holder_at(draft, path)) is None:
         return [
             write
-            for applied, native, _, _ in draft.steps
-            if native is not None
-            for write in _said(applied, native, path, object_place(draft.type, applied.merge_rules))
+            for step in draft.steps
+            if step.native is not None
+            for write in _said(step.applied, step.native, path, object_place(draft.type, step.applied.merge_rules))
         ]
     found = [
         (edit.track in DEFAULTS.values(), write)

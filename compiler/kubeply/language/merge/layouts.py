@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from kubeply.checks.structure.keys import stray_key
 from kubeply.core.diagnostics import Code, Finding
 from kubeply.core.fields import Path, show_field
@@ -56,7 +58,7 @@ class FieldMap(PodLayout):
     def lift(self, draft: Draft, like: Draft | None) -> None:
         """Rewrites the steps before they are merged. `like` is the final object, where this is a lock's baseline."""
         if (role := draft.kind.free_role) and role.unnamed:
-            draft.steps = [step._replace(native=step.native and named(step.native, role)) for step in draft.steps]
+            draft.steps = [replace(step, native=step.native and named(step.native, role)) for step in draft.steps]
             draft.identity = named(draft.identity, role)
 
     def nested_pods(self, draft: Draft) -> Iterable[tuple[Role, str, Path]]:

@@ -7,6 +7,8 @@ from itertools import groupby
 from types import MappingProxyType
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, with_field, without
 from kubeply.kube.kinds import Role
@@ -91,7 +93,7 @@ def _parted(step: Step, roles: tuple[Role, ...]) -> list[Step]:
     if when and when.role:
         roles = tuple(role for role in roles if when.role.matches(role.name))
     general, specific, native = _parts(applied.patches, roles)
-    steps = [step._replace(applied=applied._replace(patches=patches)) for patches in (general, specific)]
+    steps = [replace(step, applied=replace(applied, patches=patches)) for patches in (general, specific)]
     return [*steps, Step(applied, native)] if native.is_set else steps
 
 

@@ -18,9 +18,9 @@ def merge_object(draft: Draft, findings: list[Finding], like: Draft | None = Non
 
 def shape_object(draft: Draft, findings: list[Finding], like: Draft | None = None) -> None:
     """Merges the object's own fields, and settles which pods it has."""
-    for applied, native, _, _ in draft.steps:
-        if native is not None:
-            draft.node, faults = merge(draft.node, native, object_place(draft.type, applied.merge_rules))
+    for step in draft.steps:
+        if (native := step.native) is not None:
+            draft.node, faults = merge(draft.node, native, object_place(draft.type, step.applied.merge_rules))
             findings += faults
     draft.pods = shape_pods(draft, findings, like)
 

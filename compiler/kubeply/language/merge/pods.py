@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
@@ -32,7 +33,7 @@ from kubeply.language.merge.sites import Site, Slot, object_place
 from kubeply.language.merge.strategies import is_deleted_by, merge
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True):
     """One part of a section that reaches an object: a native patch, or (with none) what it says of pods."""
 
     applied: Applied
@@ -116,11 +117,11 @@ def edits_for(
     rules: tuple[Rule, ...] = ()
     root = object_place(type, rules, site)
     for step in steps:
-        applied, native, is_companion, lifted = step
+        applied, native = step.applied, step.native
         if applied.merge_rules is not rules:
             root = object_place(type, rules := applied.merge_rules, site)
         if native is not None:
-            edits, faults = native_edits(native, lifted.get(site.slot, ABSENT) if lifted else ABSENT, site, root)
+            edits, faults = native_edits(native, step.pods.get(site.slot, ABSENT) if step.pods else ABSENT, site, root)
         else:
             applied, names_role = applied.for_pod(site.role.name, site.group) if applied.by_pod else applied, False
             if when := applied.when:
@@ -130,7 +131,7 @@ def edits_for(
                     continue
                 names_role = when.role is not None and site.role.name in when.role.included
             findings += applied.faults
-            edits, faults = styling_edits(applied.patches, site, root, names_role, is_companion)
+            edits, faults = styling_edits(applied.patches, site, root, names_role, step.is_companion)
         if faults:
             findings += faults
         if edits:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.fields import Path, follow
@@ -140,7 +142,7 @@ class _Shaper:
         held, made = list[DraftPod](), list[DraftPod]()
         for name in (*written, *sorted(named.keys() - written)):
             faults: list[Finding] = []
-            pod = self.shaped(*((role._replace(name=name), "") if role.name_key else (role, name)), faults)
+            pod = self.shaped(*((replace(role, name=name), "") if role.name_key else (role, name)), faults)
             if self.role_exists(pod, general):
                 is_held = name in written and not pod.is_made_by_roles
                 _name(pod, name, listed.origin if is_held or name not in named else named[name].node.origin)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from kubeply.checks.cluster.index import Question
 from kubeply.core.diagnostics import Finding
 from kubeply.kube.manifest import Manifest
@@ -40,7 +42,7 @@ def enforce_rules(outcome: Outcome) -> list[Finding]:
         findings += _field_faults(layer, rule, baselines)
         if root == "vars":
             for seen in _by_role(plan):
-                findings += _field_faults(layer, rule, Baselines(outcome._replace(plan=seen)))
+                findings += _field_faults(layer, rule, Baselines(replace(outcome, plan=seen)))
     return findings
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Match, Path, Segment, child, follow, item_segments, show_field
 from kubeply.core.images import full_form
@@ -33,7 +35,7 @@ from kubeply.language.plan import Plan
 TASK_ROOTS = ("vars", "workloadName", "folder", "configMaps", "images", "patches", "allow", "argocd", "chart")
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct, frozen=True):
     """One task on one cluster, finished."""
 
     plan: Plan

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 
+from msgspec.structs import replace
+
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.fields import Match, Path, show_field
@@ -52,7 +54,7 @@ class ServiceLayout(LiftingFieldMap):
                 if path not in seen:
                     seen.add(path)
                     pod = draft.first_pods[CANARY, path] = _lifted(predictor, CANARY, None)[1]
-                    draft.steps[index] = step = step._replace(pods={**step.pods, (CANARY, path): pod})
+                    draft.steps[index] = step = replace(step, pods={**step.pods, (CANARY, path): pod})
 
     def nested_pods(self, draft: Draft) -> Iterator[tuple[Role, str, Path]]:
         return ((CANARY, predictor["name"].text, path) for path, predictor in _canaries(draft.node))

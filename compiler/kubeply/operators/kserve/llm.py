@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
+from msgspec.structs import replace
+
 from kubeply.checks.cluster.index import NameLabels
 from kubeply.checks.injection import PodInjection
 from kubeply.core.fields import Path
@@ -37,7 +39,8 @@ def _layout(main: Presence) -> PodLayout:
         _role("worker", ("spec",), "worker", Presence.ON_REQUEST),
         _role("prefill", ("spec", "prefill"), "template", Presence.ON_REQUEST, shares=False),
         _role("prefill-worker", ("spec", "prefill"), "worker", Presence.ON_REQUEST),
-        _role("scheduler", _SCHEDULER, "template", Presence.ALWAYS, shares=False)._replace(
+        replace(
+            _role("scheduler", _SCHEDULER, "template", Presence.ALWAYS, shares=False),
             reserved=frozenset([*named_type("Container").fields, "wrapper"]),
             is_possible=lambda service: service.at(*_SCHEDULER).is_set,
         ),

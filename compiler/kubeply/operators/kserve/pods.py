@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from kubeply.core.diagnostics import Finding
 from kubeply.core.fields import Path
 from kubeply.core.memory import memoize
@@ -84,7 +86,7 @@ def has_runtime(pod: Pod) -> bool:
 
 def with_containers(pod: Pod, containers: list[Node], main_index: int, spec: Node = ABSENT) -> Pod:
     spec = with_field(spec or pod.spec, ["containers"], Seq(containers, pod.spec["containers"].origin))
-    return pod._replace(template=with_field(pod.template, ["spec"], spec), spec=spec, main=containers[main_index])
+    return replace(pod, template=with_field(pod.template, ["spec"], spec), spec=spec, main=containers[main_index])
 
 
 def with_defaults(pod: Pod) -> Pod:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from kubeply.checks.embedded import embedded_manifest
 from kubeply.checks.injection import PodInjection
 from kubeply.core.memory import memoize
@@ -54,7 +56,7 @@ def scheduled_pod_sets(cron_job: Manifest, neighbours: Sequence[Node]) -> Iterat
     for pods in pod_sets(scheduled_job(cron_job), neighbours):
         path = ("spec", "jobTemplate", *pods.pod.path[1:])
         is_suspended = pods.is_suspended or bool(cron_job.spec["suspend"])
-        yield pods._replace(pod=pods.pod._replace(path=path), least=0, is_suspended=is_suspended)
+        yield pods._replace(pod=replace(pods.pod, path=path), least=0, is_suspended=is_suspended)
 
 
 def added_containers(ray: Manifest, pod: Pod) -> tuple[list[Node], dict[str, str]]:

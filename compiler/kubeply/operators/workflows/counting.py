@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from kubeply.core.nodes import ABSENT, Node, walk
 from kubeply.kube.counting import PodSet, at_once
 from kubeply.kube.kinds import Pod, containers_of
@@ -198,7 +200,7 @@ class _Peak:
             return Count(left_running=runs) if template["daemon"] else Count(runs, in_all=runs)
         created, sets = created_by(owner, template), list[PodSet]()
         for each in at_once(created, self.neighbours, self.size) if created else ():
-            named = each.pod._replace(role=pod.role, group=" ".join(filter(None, (each.pod.role, each.pod.group))))
+            named = replace(each.pod, role=pod.role, group=" ".join(filter(None, (each.pod.role, each.pod.group))))
             left = _left_to_argo(each.pod) or (each.counted_at if "{{" in each.counted_at.text else ABSENT)
             sets.append(each._replace(pod=named, is_suspended=False, left_to_operator=left))
         if not created and resource["action"].text in ("create", "apply", "replace"):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
+from msgspec.structs import replace
+
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.fields import Path, follow
@@ -37,13 +39,13 @@ class WorkflowLayout(FieldMap):
     def __init__(self, kind: str) -> None:
         holder = (*spec_path(kind), "templates")
         step = Role(ANY_NAME, holder, (), MAIN, presence=Presence.NESTED, fields=_FIELDS, name_key="name")
-        super().__init__(step._replace(made_by=MADE_BY))
+        super().__init__(replace(step, made_by=MADE_BY))
         self.takes_task_name = kind != "Workflow"  # under a fixed name, it could run only once
 
     def _role_of(self, step: Template) -> Role:
-        role = self.roles[0]._replace(name=step.name)
+        role = replace(self.roles[0], name=step.name)
         return (
-            role._replace(reserved=_OF_ARGOS_CONTAINER, is_partial=True) if step.type in ("resource", "data") else role
+            replace(role, reserved=_OF_ARGOS_CONTAINER, is_partial=True) if step.type in ("resource", "data") else role
         )
 
     def pods_in(self, manifest: Node) -> Iterator[Pod]:
@@ -69,7 +71,7 @@ class WorkflowLayout(FieldMap):
             pod = draft.first_pods[slot] = pod_of(workflow, step)
             for index, part in _by_height(pod, heights, natives[0]).items():
                 pods[index][slot] = part
-        draft.steps = [step._replace(pods=pods[index]) if index in pods else step for index, step in enumerate(steps)]
+        draft.steps = [replace(step, pods=pods[index]) if index in pods else step for index, step in enumerate(steps)]
 
     def nested_pods(self, draft: Draft) -> Iterator[tuple[Role, str, Path]]:
         return ((self._role_of(step), step.within, step.path) for step in _steps_of(_whole(draft)))

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from kubeply.checks.common import command_words
 from kubeply.checks.placement.codes import MESH_SIDECAR
 from kubeply.core.diagnostics import Finding
@@ -107,7 +109,7 @@ def injected(pods: PodSet, injection: Injection, has_daemon: Callable[[str], boo
     for key, (name, context) in added.items():
         container = node_of({"name": name, "resources": resources, "securityContext": context}, spec.origin)
         spec = with_field(spec, [key], Seq([*spec[key].items, container], spec.origin))
-    pod = pods.pod._replace(spec=spec)
+    pod = replace(pods.pod, spec=spec)
     return pods._replace(pod=pod, added={**pods.added, mesh.proxy: "", mesh.setup: ""})
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from kubeply.checks import check_manifest
 from kubeply.checks.cluster import World, check_in_world, cluster_check
 from kubeply.checks.cluster.registry import Reference, references, references_of
@@ -48,7 +50,7 @@ def created_objects_fit_in(workflow: Manifest, world: World) -> Iterator[Finding
 def objects_that_are_named(workflow: Manifest) -> Iterator[Reference]:
     """Only as uses, so that totals can see them: `created_objects_fit_in` reports what is missing."""
     for created in filter(None, (created_by(workflow, pod.holder) for pod in workflow.pods)):
-        yield from (each._replace(is_optional=True) for each in references_of(created))
+        yield from (replace(each, is_optional=True) for each in references_of(created))
 
 
 @cluster_check(KINDS)
