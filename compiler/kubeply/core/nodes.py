@@ -137,6 +137,7 @@ class Scalar(Node, Struct, eq=False):
     value: Value
     origin: Origin
     is_set = True
+    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -149,6 +150,7 @@ class Map(Node, Struct, eq=False):
     fields: Mapping[str, Node]
     origin: Origin
     is_set = True
+    __hash__ = object.__hash__
 
     def __getitem__(self, key: str) -> Node:
         return self.fields.get(key, ABSENT)
@@ -167,6 +169,7 @@ class Seq(Node, Struct, eq=False):
     items: Sequence[Node]
     origin: Origin
     is_set = True
+    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         return bool(self.items)

@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
@@ -406,5 +407,5 @@ def _rendering_of(compiled: Compiled, task: Task) -> Rendering | None:
         return None
     if any(identity.kind == "Secret" for identity in rendering.objects):
         faults = (blame(each, task, outcome.plan.cluster, list(outcome.objects)) for each in committed_secrets(outcome))
-        rendering = rendering._replace(golden_faults=tuple(without_chart_secrets(outcome, list(faults))))
-    return rendering if task.key == rendering.task else rendering._replace(task=task.key)
+        rendering = replace(rendering, golden_faults=tuple(without_chart_secrets(outcome, list(faults))))
+    return rendering if task.key == rendering.task else replace(rendering, task=task.key)

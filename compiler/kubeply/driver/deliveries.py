@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from kubeply.checks import check_manifest
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
@@ -56,7 +58,7 @@ def with_delivery(
         tuple(ignored),
         tuple((crd.spec["group"].text, crd.spec["names"]["kind"].text) for crd in crds),
     )
-    return rendering._replace(delivery=delivery)
+    return replace(rendering, delivery=delivery)
 
 
 @memoize

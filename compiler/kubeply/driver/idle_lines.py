@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Diagnostic, Finding
@@ -24,7 +25,7 @@ from kubeply.language.selection import Selection
 Place = tuple[str, int, int]
 
 
-class Usage(NamedTuple):
+class Usage(Struct, array_like=True, frozen=True):
     """What one task on one cluster made of the lines that reach it, as plain data."""
 
     verdicts: tuple[tuple[Place, bool, tuple[Diagnostic, ...]], ...]

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from msgspec import Struct, structs
+
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Source
 from kubeply.core.reads import digest_of
@@ -28,7 +30,7 @@ class Delivery(NamedTuple):
     defines: tuple[tuple[str, str], ...]  # the group and kind of each of its CRDs
 
 
-class Rendering(NamedTuple):
+class Rendering(Struct, array_like=True, frozen=True):
     """One task on one cluster."""
 
     cluster: str
@@ -51,7 +53,7 @@ class Rendering(NamedTuple):
         return cls(cluster, task, path, header, yaml, objects, is_manual, digest_of(content), len(content))
 
     def with_yaml(self, yaml: str) -> Rendering:
-        return Rendering._make((*self[:4], yaml, *self[5:]))
+        return structs.replace(self, yaml=yaml)
 
     @property
     def text(self) -> str:

@@ -173,8 +173,10 @@ class _Builder(SizeAllowance):
             inner = next_event()
             if depth == 1 and key == "items" and _is_plain_list(inner):
                 value: Node = self.listed_documents(where)
+            elif inner.anchor is None:
+                value = self.unanchored(inner, where, depth)
             else:
-                value = (self.unanchored if inner.anchor is None else self.node)(inner, where, depth)
+                value = self.node(inner, where, depth)
             if key == "<<" and is_simple and not event.style:
                 inherited = self.merge_key(value) | inherited
             else:

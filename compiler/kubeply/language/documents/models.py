@@ -25,6 +25,11 @@ Names = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=st
 Patterns = Annotated[Names, Field(min_length=1)]
 
 
+def _empty(kind: type[list[Any] | dict[str, Any]], description: str) -> Any:
+    """For the keys that most documents leave out. pydantic would make a deep copy of a plain default for each."""
+    return Field(default_factory=kind, description=description, json_schema_extra={"default": kind()})
+
+
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
@@ -106,9 +111,9 @@ class ChartModel(Model):
 class LayerModel(Model):
     """What an override and a `--set` have in common with a document."""
 
-    rules: list[Any] = Field([], description="Merge rules, locks and constraints.")
-    params: dict[str, Any] = Field({}, description="Vars with a type, a description and limits.")
-    allow: Names = Field([], description="Codes of checks to accept.")
+    rules: list[Any] = _empty(list, "Merge rules, locks and constraints.")
+    params: dict[str, Any] = _empty(dict, "Vars with a type, a description and limits.")
+    allow: Names = _empty(list, "Codes of checks to accept.")
 
 
 class OverrideModel(LayerModel):
@@ -116,8 +121,8 @@ class OverrideModel(LayerModel):
 
 
 class ProfileModel(LayerModel):
-    uses: Names = Field([], description="Profiles and PodTemplates that lie below this layer, lowest first.")
-    overrides: list[Any] = Field([], description="Parts of this layer that apply only under a condition.")
+    uses: Names = _empty(list, "Profiles and PodTemplates that lie below this layer, lowest first.")
+    overrides: list[Any] = _empty(list, "Parts of this layer that apply only under a condition.")
 
 
 class ClusterModel(ProfileModel):

@@ -112,7 +112,7 @@ class Patches:
             faults = list(entry_faults(images := _of_type(Map, body, "images", findings)))
             self.images = ABSENT if faults else images
             findings += faults
-        self.folder = body["folder"]
+        self.folder = body.fields.get("folder", ABSENT)
         self.chart = _of_type(Map, body, "chart", findings) if "chart" in body.fields else ABSENT
         self.findings = findings
 

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from enum import Enum, auto
 
+from msgspec import Struct
+
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
 from kubeply.core.fields import Match, Path, child
@@ -46,19 +48,14 @@ class Action(Enum):
     CLEAR_NATIVE = auto()  # a list round the pod was replaced, which leaves what `pod` and `container` said
 
 
-class Edit:
-    __slots__ = ("action", "is_native", "is_specific", "name", "node", "place", "track")
-
-    def __init__(
-        self, action: Action, track: Track, node: Node, place: Place, is_native: bool, is_specific: bool, name: Node
-    ) -> None:
-        self.action = action
-        self.track = track
-        self.node = node
-        self.place = place
-        self.is_native = is_native  # from a patch on the object as a whole
-        self.is_specific = is_specific  # from something that names this pod's role
-        self.name = name  # a container's name, where it was written
+class Edit(Struct, eq=False):
+    action: Action
+    track: Track
+    node: Node
+    place: Place
+    is_native: bool  # from a patch on the object as a whole
+    is_specific: bool  # from something that names this pod's role
+    name: Node  # a container's name, where it was written
 
 
 Edits = tuple[list[Edit], list[Finding]]

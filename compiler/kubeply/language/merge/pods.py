@@ -205,7 +205,7 @@ def fill_pod(
     """A pod `like` another has that one's containers too."""
     _fold_containers(pod, findings, like)
     pod.rest = fold(pod.tracks.get(POD, ()), findings)
-    tests = [when.resource for step in steps if (when := step.applied.when) and when.resource]
+    tests = [when.resource for step in steps if (when := step.applied.when) is not None and when.resource]
     if tests or like:
         pod.asked = like.asked if like else _resources_asked(pod)
         if any(test.matches_any(pod.asked) for test in tests):
@@ -288,10 +288,8 @@ def _wrappers(edits: list[Edit], findings: list[Finding]) -> list[Node]:
 
 
 def _resources_asked(pod: DraftPod) -> frozenset[str]:
-    asked = _nonzero(pod.rest["spec"]["resources"])
-    for container in (*pod.containers, *pod.init_containers):
-        asked |= _nonzero(container["resources"])
-    return asked
+    holders = pod.rest["spec"], *pod.containers, *pod.init_containers
+    return frozenset().union(*[_nonzero(each.fields["resources"]) for each in holders if "resources" in each.fields])
 
 
 @memoize
