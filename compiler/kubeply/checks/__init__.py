@@ -11,7 +11,7 @@ from kubeply.checks.versions import for_version
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize, memoize_briefly
 from kubeply.core.nodes import Node
-from kubeply.kube.catalogue import Catalogue
+from kubeply.kube.catalogue import Catalogue, Operator
 from kubeply.kube.kinds import Kind
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
@@ -75,14 +75,12 @@ def checks_for(kind: Kind, target: Target, marks: frozenset[str], scope: str) ->
     return [each.run for each in declared if each.scope == scope]
 
 
-def load_common_checks() -> None:
-    """Those that any object meets, for a process that has time to spare."""
-    for checks in (_KUBERNETES, *ACROSS_OBJECTS):
+def load_checks(operators: Iterable[Operator]) -> None:
+    """Those that any object meets, and these operators'."""
+    for checks in filter(None, (_KUBERNETES, *ACROSS_OBJECTS, *(operator.trait(Checks) for operator in operators))):
         checks.declared  # noqa: B018 (reading it imports them)
 
 
 def load_every_check(catalogue: Catalogue) -> None:
     """After this, `diagnostics.CODES` holds every check's code."""
-    load_common_checks()
-    for checks in filter(None, (operator.trait(Checks) for operator in catalogue.operators())):
-        checks.declared  # noqa: B018
+    load_checks(catalogue.operators())

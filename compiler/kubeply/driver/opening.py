@@ -27,7 +27,7 @@ def open_project(
         outlines = Outlines(files, store)
         with reading_ahead(files, outlines.remaining, jobs) as wait:
             # Only now, since other processes can parse meanwhile.
-            from kubeply.checks import load_common_checks
+            from kubeply.checks import load_checks
             from kubeply.driver.compiler import Compiler
             from kubeply.language.documents.loading import Documents, read_file
             from kubeply.language.project_index import ProjectIndex
@@ -36,9 +36,9 @@ def open_project(
             known = outlines.files()
 
             def take(parsed: Parsed) -> None:
-                load_common_checks()
-                name = parsed.source.name
-                known[name] = outlines.noted(read_file(parsed.source, parsed.documents, []))
+                file = known[parsed.source.name] = outlines.noted(read_file(parsed.source, parsed.documents, []))
+                for listed in (layer.node["operators"] for layer in file.layers if layer.kind == "Cluster"):
+                    load_checks(entry.load() for entry in OPERATORS if any(name in listed for name in entry.names))
 
             wait(take)
         project_index = ProjectIndex(Documents(root, known=known, files=files), OPERATORS)
