@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.workers import Staged
@@ -28,12 +28,14 @@ class ClusterPass:
         summaries: Mapping[str, TaskSummary],
         chosen: Mapping[str, Task],
         spread: Spread,
+        known: Callable[[Cluster, Sequence[Task]], Mapping[str, Holding]],
     ) -> None:
         self.pipeline = pipeline
         self.cluster = cluster
         self.summaries = summaries
         self.chosen = chosen
         self.spread = spread
+        self.known = known
         base = ((task.name, chosen.get(task.name)) for task in pipeline.worlds.base_tasks)
         self.in_base = {name for name, own in base if not (own and (own.launch or own.manifests))}
 
@@ -49,10 +51,12 @@ class ClusterPass:
 
     def whole(self) -> ClusterIndex:
         """With every synced task."""
-        worlds = self.pipeline.worlds
-        return self._join(
-            worlds.holdings(self.cluster, self._others(), lambda name: manifests_of(self._finish(name)), self.spread)
+        known = self.known(self.cluster, others := self._others())
+        rest = [task for task in others if task.name not in known]
+        made = self.pipeline.worlds.holdings(
+            self.cluster, rest, lambda name: manifests_of(self._finish(name)), self.spread
         )
+        return self._join({**known, **made})
 
     def _others(self) -> list[Task]:
         tasks = (task for name, task in self.pipeline.project_index.tasks.items() if name not in self.summaries)

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from kubeply.checks.cluster import World
@@ -21,18 +20,19 @@ from kubeply.core.nodes import COMMAND_LINE
 from kubeply.core.reads import note
 from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, run_all, side_by_side
 from kubeply.driver.blame import blame
-from kubeply.driver.cache.results import CONFIDENTIAL, Encoded, Entry, Memory, Sort
+from kubeply.driver.cache.results import CONFIDENTIAL, Encoded, Entry, Memory
 from kubeply.driver.cache.store import Store
 from kubeply.driver.cache.texts import keep_texts, lacks_text, restore_texts
 from kubeply.driver.cluster_index import TaskSummary, summary_of
 from kubeply.driver.cluster_pass import ClusterPass
 from kubeply.driver.duplicates import clashes
 from kubeply.driver.foreign_secrets import committed_secrets, without_chart_secrets
-from kubeply.driver.idle_lines import Usage, idle_lines, usage_of
+from kubeply.driver.idle_lines import idle_lines, usage_of
 from kubeply.driver.pipeline import Compiled, Pipeline
 from kubeply.driver.report import collate, diagnosed, failure, has_errors, not_allowed
 from kubeply.driver.results import Compilation, Rendering
-from kubeply.driver.task_store import Asked
+from kubeply.driver.task_results import RESULTS, TaskResult
+from kubeply.driver.task_store import ANYTHING, Asked, Holding
 from kubeply.driver.unchecked import kinds_without_schema, unchecked_kinds
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
@@ -55,24 +55,6 @@ _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]
 
 
-class TaskResult(Struct, array_like=True):
-    """One task on all its clusters, as plain data."""
-
-    renderings: list[Rendering]
-    diagnostics: list[Diagnostic]
-    summaries: dict[str, TaskSummary]  # by cluster
-    usages: set[Usage | None]
-    unchecked: set[tuple[str, str]]  # each cluster and GROUP/Kind for which there is no schema
-
-
-def _diagnostics_in(result: TaskResult) -> Iterator[Diagnostic]:
-    yield from result.diagnostics
-    yield from (each for summary in result.summaries.values() for each in summary.verdict.diagnostics)
-    yield from (each for rendering in result.renderings for each in rendering.golden_faults)
-    yield from (each for usage in result.usages if usage for _, _, idle in usage.verdicts for each in idle)
-
-
-_RESULTS = Sort("result", TaskResult, _diagnostics_in)
 # What a worker sends: a task's result, the YAML of its renderings, and whatever else was asked for.
 _Made = tuple[Entry[TaskResult] | Encoded, list[str], list[_Result]]
 
@@ -193,22 +175,19 @@ class Compiler:
     ) -> tuple[dict[str, TaskResult], dict[str, list[_Result]]]:
         """Each task's, by key. Those that had to be compiled are in the second too, with what `also` gave."""
         cache, clusters = self.pipeline.cache, tuple(each.name for each in selection.clusters)
-        entries = self._recall(tasks, selection)
-        if with_yaml and cache.store:
-            restore_texts(cache.store, (each.value.renderings for each in entries.values()))
-            entries = {key: each for key, each in entries.items() if not lacks_text(each.value.renderings)}
+        entries = self._recall(tasks, selection, with_yaml)
         stale, told = [task for task in tasks if task.key not in entries], self.on_progress
         others: dict[str, list[_Result]] = {}
 
         def work(task: Task) -> Staged[_Made[_Result]]:
             compiled: list[Compiled] = []
-            entry = yield from cache.entry(_RESULTS, clusters, task, self._task_result(task, selection, compiled))
+            entry = yield from cache.entry(RESULTS, clusters, task, self._task_result(task, selection, compiled))
             texts = [each.rendering.yaml for each in compiled if each.outcome and each.rendering]
             return entry, texts, list(map(also, compiled)) if also else []
 
         def take(task: Task, made: _Made[_Result]) -> None:
             entry, texts, others[task.key] = made
-            entries[task.key] = cache.keep(_RESULTS, clusters, task, entry)
+            entries[task.key] = cache.keep(RESULTS, clusters, task, entry)
             renderings = entries[task.key].value.renderings
             renderings[:] = map(Rendering.with_yaml, renderings, texts)
             if cache.store and isinstance(entry, Encoded):
@@ -224,22 +203,43 @@ class Compiler:
 
     def stale(self, selection: Selection) -> list[Task]:
         """The tasks that `results` would compile."""
-        known = self._recall(selection.tasks, selection)
+        known = self._recall(selection.tasks, selection, with_yaml=False)
         return [task for task in selection.tasks if task.key not in known]
 
-    def _recall(self, tasks: Sequence[Task], selection: Selection) -> dict[str, Entry[TaskResult]]:
-        clusters, worlds = {each.name: each for each in selection.clusters}, self.pipeline.worlds
+    def _recall(self, tasks: Sequence[Task], selection: Selection, with_yaml: bool) -> dict[str, Entry[TaskResult]]:
+        """A result for all clusters serves for fewer too."""
+        chosen = {each.name: each for each in selection.clusters}
+        store, worlds = self.pipeline.cache.store, self.pipeline.worlds
 
         @cache
         def version(cluster: str, asked: Asked) -> int:
-            return worlds.version_of(clusters[cluster], asked)
+            return worlds.version_of(chosen[cluster], asked)
 
         def holds(result: TaskResult) -> bool:
-            return all(
-                its.verdict.version == version(name, its.verdict.asked) for name, its in result.summaries.items()
-            )
+            for name, each in result.summaries.items():
+                if name in chosen and each.verdict.version != version(name, each.verdict.asked):
+                    return False
+            return True
 
-        return self.pipeline.cache.recall(_RESULTS, tuple(clusters), tasks, holds)
+        def recall(tasks: Sequence[Task], clusters: Iterable[str]) -> dict[str, Entry[TaskResult]]:
+            found = self.pipeline.cache.recall(RESULTS, tuple(clusters), tasks, holds)
+            if not (with_yaml and store):
+                return found
+            restore_texts(store, (each.value.renderings for each in found.values()))
+            return {key: each for key, each in found.items() if not lacks_text(each.value.renderings)}
+
+        entries = recall(tasks, chosen)
+        if len(chosen) < len(every := self.project_index.clusters):
+            for key, wider in recall([task for task in tasks if task.key not in entries], every).items():
+                if result := wider.value.on(chosen):
+                    entries[key] = wider._replace(value=result)
+        return entries
+
+    def _known_holdings(self, cluster: Cluster, tasks: Sequence[Task]) -> dict[str, Holding]:
+        """Of the tasks that have been compiled on all clusters."""
+        found = self.pipeline.cache.recall(RESULTS, tuple(self.project_index.clusters), tasks, lambda _: True)
+        summaries = ((name, _with_version(entry).summaries.get(cluster.name)) for name, entry in found.items())
+        return {name: each for name, each in summaries if each and each.keys != ANYTHING}
 
     def prepare(self, selection: Selection) -> None:
         """Makes what all tasks are judged against, so that each worker need not."""
@@ -317,7 +317,7 @@ class Compiler:
     def _cluster_pass(
         self, cluster: Cluster, summaries: Mapping[str, TaskSummary], chosen: Mapping[str, Task]
     ) -> ClusterPass:
-        return ClusterPass(self.pipeline, cluster, summaries, chosen, self.spread)
+        return ClusterPass(self.pipeline, cluster, summaries, chosen, self.spread, self._known_holdings)
 
     def for_each(
         self, work: Callable[[Task], Staged[_Result]], tasks: Sequence[Task], selection: Selection

@@ -18,6 +18,7 @@ from kubeply.core.reads import digest_of
 from kubeply.driver.results import Rendering
 from kubeply.kube.objects import ObjectId
 from kubeply.syntax import parse_documents
+from kubeply.syntax.files import content_of
 from kubeply.syntax.writing import UNFINISHED, replace_files
 
 GOLDEN = "golden"
@@ -136,8 +137,7 @@ class Golden:
         if path not in self.files or not self.files[path].is_file(follow_symlinks=False):
             return None
         try:
-            with open(self.files[path].path, "rb", buffering=0) as file:
-                return file.readall()
+            return content_of(self.files[path].path)
         except OSError as error:
             raise _failed(path, "read", error) from None
 

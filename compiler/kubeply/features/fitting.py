@@ -15,6 +15,7 @@ from kubeply.checks.placement.judging.wording import role_name, show_amount, sho
 from kubeply.checks.placement.nodes.room import PoolRoom, Room, ceiling_of
 from kubeply.checks.placement.queueing import Allowance
 from kubeply.core.diagnostics import Diagnostic, KubeplyError
+from kubeply.core.workers import Staged, paused_collector
 from kubeply.driver.compiler import Compiler
 from kubeply.driver.report import diagnosed
 from kubeply.kube.manifest import Manifest
@@ -22,6 +23,7 @@ from kubeply.kube.objects import label
 
 if TYPE_CHECKING:
     from kubeply.language.launch import Launch
+    from kubeply.language.project_index import Task
     from kubeply.language.rules.subjects import Outcome
 
 Verdict = Literal["fits", "doubtful", "never", "unknown"]
@@ -100,14 +102,21 @@ def fit(compiler: Compiler, tasks: Sequence[str], cluster: str | None, launch: L
     for diagnostic in (*general, *diagnostics):
         for affected in diagnostic.affects or [""]:
             by_task[affected].append(diagnostic)
-    fits = []
-    for task in selection.tasks:
+
+    def work(task: Task) -> Staged[list[Fit]]:
+        fits = []
         for each in selection.clusters_for(task):
-            own = by_task[f"{each.name}/{task.key}"]
-            outcome = compiler.pipeline.outcome(task, each)
+            own, outcome = by_task[f"{each.name}/{task.key}"], compiler.pipeline.outcome(task, each)
+            yield
             workloads = _workloads(*_running(compiler, outcome), own) if outcome else ()
             fits.append(Fit(each.name, task.key, tuple(workloads), (*by_task[""], *own)))
-    return sorted(fits, key=lambda each: each.cluster)
+        return fits
+
+    with paused_collector():
+        for each in {cluster for task in selection.tasks for cluster in selection.clusters_for(task)}:
+            compiler.world(each)  # once, and not in each worker
+        found = compiler.for_each(work, selection.tasks, selection)
+    return sorted((each for fits in found.values() for each in fits), key=lambda each: each.cluster)
 
 
 def _running(compiler: Compiler, outcome: Outcome) -> tuple[list[Manifest], World]:

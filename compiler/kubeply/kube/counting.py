@@ -99,6 +99,14 @@ def scaled(manifest: Manifest, count: int, neighbours: Sequence[Node]) -> tuple[
     return max((low for low, _ in ranges), default=count), max((high for _, high in ranges), default=count)
 
 
+def neighbours_among(objects: Sequence[Node]) -> Callable[[Manifest], Sequence[Node]]:
+    """For counting each of many objects. One of Kubernetes' own needs only the autoscalers that name it."""
+    scalers: dict[str, list[Node]] = {}
+    for each in (each for each in objects if each["kind"].text in _SCALERS):
+        scalers.setdefault(each["spec"]["scaleTargetRef"]["name"].text, []).append(each)
+    return lambda manifest: objects if manifest.kind.trait(Counting) else scalers.get(manifest.name.text, ())
+
+
 def _scales(scaler: Node, manifest: Manifest) -> bool:
     target = scaler["spec"]["scaleTargetRef"]
     named = target["kind"].text or "Deployment", target["name"].text, scaler["metadata"]["namespace"].text

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import stat
+from functools import partial
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding
@@ -24,10 +25,18 @@ def read_bytes(path: str | os.PathLike[str], name: str, most: int = MAX_BYTES) -
             raise CompileError(codes.FILE_ACCESS.error(Origin(Source(name)), "this is not a regular file"))
         if status.st_size > most:
             raise _too_large(name, most)
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
+        return content_of(path)
     except OSError as error:
         raise unreadable(name, error) from None
+
+
+def content_of(path: str | os.PathLike[str]) -> bytes:
+    """Raises `OSError`. `open` would make twice the calls to the system, which are most of what a small file costs."""
+    file = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        return b"".join(iter(partial(os.read, file, 1 << 16), b""))
+    finally:
+        os.close(file)
 
 
 def unreadable(name: str, error: OSError) -> CompileError:

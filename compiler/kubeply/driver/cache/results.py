@@ -166,7 +166,8 @@ class Cache:
 
     def _key(self, sort: Sort[_Value], arguments: tuple[object, ...], task: Task) -> str:
         own = self.answers.source(task.origin.source)
-        return f"{sort.name} {arguments} {head_of(task)} {task.is_launched} {own} {self.answers.platform}"
+        lacks_examples = task.is_launched and task.is_manual
+        return f"{sort.name} {arguments} {head_of(task)} {lacks_examples} {own} {self.answers.platform}"
 
     def _version(self, key: str, reads: Sequence[Read]) -> str:
         return digest_of("".join([key, *map(self.answers.to, reads)]))
