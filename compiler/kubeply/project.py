@@ -113,11 +113,11 @@ class Project:
         names, last = _chosen(tasks), self._last_build if tasks is None and cluster is None else None
         if found := self._unchanged(last, tracked, with_yaml):
             return Build(**vars(found), written=(), removed=(), departed=())
-        with hashing_ahead(self.root, self._jobs, is_wanted=not names) as digests:
+        with hashing_ahead(self.root, self._jobs, is_wanted=not names) as golden:
             compilation = self._compiler.compile(*self._compiler.select(names, cluster), with_yaml)
             from kubeply.driver.golden_sync import update_golden
 
-            return update_golden(self._compiler, compilation, names, cluster, tracked, last, digests())
+            return update_golden(self._compiler, compilation, names, cluster, tracked, last, golden())
 
     def check(
         self, tasks: Tasks = None, *, cluster: str | None = None, tracked: bool = False, with_yaml: bool = True
@@ -126,11 +126,11 @@ class Project:
         names, last = _chosen(tasks), self._last_build if tasks is None and cluster is None else None
         if found := self._unchanged(last, tracked, with_yaml):
             return found
-        with hashing_ahead(self.root, self._jobs, is_wanted=not names) as digests:
+        with hashing_ahead(self.root, self._jobs, is_wanted=not names) as golden:
             compilation = self._compiler.compile(*self._compiler.select(names, cluster), with_yaml)
             from kubeply.driver.golden_sync import check_golden
 
-            return check_golden(self._compiler, compilation, names, cluster, tracked, last, digests())
+            return check_golden(self._compiler, compilation, names, cluster, tracked, last, golden())
 
     def explain(
         self, task: str | None = None, field: str | None = None, *, cluster: str | None = None, **launch: Unpack[Launch]
@@ -207,11 +207,11 @@ class Project:
             from kubeply.features.live.drift import review_live
 
             return review_live(self._compiler, _chosen(tasks), cluster, against, context, timeout)
-        with hashing_ahead(self.root, self._jobs, is_wanted=tasks is None and against is None) as digests:
+        with hashing_ahead(self.root, self._jobs, is_wanted=tasks is None and against is None) as golden:
             compiler = self._compiler
             from kubeply.features.review import review
 
-            return review(compiler, _chosen(tasks), cluster, against, digests())
+            return review(compiler, _chosen(tasks), cluster, against, golden())
 
     def compare(self, first: str, second: str, tasks: Tasks = None) -> Review:
         """How two clusters differ, as the changes that would turn the first into the second."""

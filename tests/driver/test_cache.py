@@ -75,6 +75,10 @@ COMMANDS = [
     ["build", "web"],
     ["check", "--cluster", "dev"],
     ["diff", "owner"],
+    ["diff", "--cluster", "dev"],
+    ["build", "--cluster", "dev"],
+    ["render", "--cluster", "dev"],
+    ["fit", "web"],
     ["render", "web", "--cluster", "dev"],
     ["render", "tune", "--cluster", "dev", "--set", "container.image=z:9"],
     ["explain", "web", "--cluster", "dev"],
@@ -163,9 +167,9 @@ def test_after_any_edits_each_command_gives_what_it_would_with_no_cache(
     assert not any(b"sesame" in path.read_bytes() for path in cache.iterdir())
 
 
-def compiled(root):
+def compiled(root, **choice):
     """How many tasks must be compiled. The editor's engine tells, and adds nothing to the cache."""
-    in_step([(engine := Engine(str(root))).build()])
+    in_step([(engine := Engine(str(root), **choice)).build()])
     return len(engine.compiled)
 
 
@@ -191,6 +195,48 @@ def test_only_the_tasks_whose_answers_changed_are_compiled(project, tmp_path_fac
     assert compiled(clone) == 0
     replace_in(clone / "profiles/c-settings.yaml", "a: b", "a: c")
     assert compiled(clone) == 2
+
+
+def test_a_build_of_all_clusters_serves_for_one(project):
+    project.write("profiles/other.yaml", "@Cluster other\ncontainer: {env: [{name: A, value: '{{ task.name }}'}]}\n")
+    project.write("profiles/g.yaml", f"@Task g\n{JOB}overrides: [{{when: {{cluster: c}}, vars: {{unread: 1}}}}]\n")
+    assert project.spawn("build").status == 0
+    assert [compiled(project.root, cluster=name) for name in ("c", "other")] == [0, 0]
+    for command in ([verb, "--cluster", name] for verb in ("render", "check", "diff") for name in ("c", "other")):
+        assert project.run(*command) == project.run(*command, "--no-cache")
+
+
+@pytest.mark.parametrize("is_yaml_kept", [True, False])
+def test_a_lost_golden_file_is_written_again_whether_or_not_its_yaml_is_kept(project, cache, is_yaml_kept):
+    before = golden(project)
+    if not is_yaml_kept:
+        with closing(sqlite3.connect(next(cache.iterdir()))) as database, database:
+            assert database.execute("DELETE FROM entries WHERE instr(value, CAST('kind: Job' AS BLOB))").rowcount == 6
+    (project.root / "golden/c/a.yaml").unlink()
+    assert project.run("build").stdout == "golden/: 1 written, 11 unchanged\n"
+    assert golden(project) == before
+    assert project.run("render") == project.run("render", "--no-cache")
+
+
+def test_yaml_that_was_not_asked_for_is_not_taken_for_empty(project):
+    build = kubeply.Project(project.root).build(with_yaml=False)
+    assert len(build.renderings) == 12
+    with pytest.raises(ValueError, match="with_yaml"):
+        build.manifests  # noqa: B018
+    assert len(kubeply.Project(project.root).build().manifests) == 12
+
+
+@pytest.mark.parametrize("command", ["check", "diff", "build"])
+def test_golden_is_compared_the_same_when_another_process_reads_it(project, command):
+    project.write("profiles/many.yaml", f"@Task 'm${{{{ vars.n }}}}'\nmatrix: {{n: {list(range(60))}}}\n{JOB}")
+    assert project.spawn("build").status == 0
+    replace_in(project.root / "profiles/a.yaml", "a:1", "a:2")
+    for name in ("m0", "m31", "m59"):
+        replace_in(project.root / f"golden/c/{name}.yaml", "restartPolicy: Never", "restartPolicy: OnFailure")
+    twin = Workspace(shutil.copytree(project.root, project.root.with_name(f"{project.root.name}-twin")))
+    warm = project.spawn(command, "--jobs", "2")
+    assert (warm, golden(project)) == (twin.spawn(command, "--jobs", "1", "--no-cache"), golden(twin))
+    assert "4 written" in warm.stdout if command == "build" else "OnFailure" in warm.stdout + warm.stderr
 
 
 @pytest.mark.parametrize(

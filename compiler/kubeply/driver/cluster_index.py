@@ -35,7 +35,7 @@ class Verdict(Struct, array_like=True, frozen=True):
     """What the checks that see other objects say of one task."""
 
     diagnostics: tuple[Diagnostic, ...] = ()
-    asked: Asked = "[]"
+    asked: Asked = b""
     version: int = 0  # of the answers that it was given
 
 

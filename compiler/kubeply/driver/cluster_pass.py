@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.workers import Staged
 from kubeply.driver.cache.results import Sort, Spread
 from kubeply.driver.cluster_index import ClusterIndex, TaskSummary, Verdict
 from kubeply.driver.pipeline import Pipeline
+from kubeply.driver.task_results import known_holdings
 from kubeply.driver.task_store import Asked, Holding, questions_in
 from kubeply.driver.worlds import manifests_of
 from kubeply.language.project_index import Cluster, Task
@@ -28,14 +29,12 @@ class ClusterPass:
         summaries: Mapping[str, TaskSummary],
         chosen: Mapping[str, Task],
         spread: Spread,
-        known: Callable[[Cluster, Sequence[Task]], Mapping[str, Holding]],
     ) -> None:
         self.pipeline = pipeline
         self.cluster = cluster
         self.summaries = summaries
         self.chosen = chosen
         self.spread = spread
-        self.known = known
         base = ((task.name, chosen.get(task.name)) for task in pipeline.worlds.base_tasks)
         self.in_base = {name for name, own in base if not (own and (own.launch or own.manifests))}
 
@@ -51,7 +50,7 @@ class ClusterPass:
 
     def whole(self) -> ClusterIndex:
         """With every synced task."""
-        known = self.known(self.cluster, others := self._others())
+        known = known_holdings(self.pipeline, self.cluster, others := self._others())
         rest = [task for task in others if task.name not in known]
         made = self.pipeline.worlds.holdings(
             self.cluster, rest, lambda name: manifests_of(self._finish(name)), self.spread

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
@@ -22,7 +21,7 @@ from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_c
 from kubeply.driver.blame import blame
 from kubeply.driver.cache.results import CONFIDENTIAL, Encoded, Entry, Memory
 from kubeply.driver.cache.store import Store
-from kubeply.driver.cache.texts import keep_texts, lacks_text, restore_texts
+from kubeply.driver.cache.texts import keep_texts
 from kubeply.driver.cluster_index import TaskSummary, summary_of
 from kubeply.driver.cluster_pass import ClusterPass
 from kubeply.driver.duplicates import clashes
@@ -31,8 +30,7 @@ from kubeply.driver.idle_lines import idle_lines, usage_of
 from kubeply.driver.pipeline import Compiled, Pipeline
 from kubeply.driver.report import collate, diagnosed, failure, has_errors, not_allowed
 from kubeply.driver.results import Compilation, Rendering
-from kubeply.driver.task_results import RESULTS, TaskResult
-from kubeply.driver.task_store import ANYTHING, Asked, Holding
+from kubeply.driver.task_results import RESULTS, TaskResult, recall_results, with_version
 from kubeply.driver.unchecked import kinds_without_schema, unchecked_kinds
 from kubeply.driver.worlds import manifests_of
 from kubeply.kube.manifest import Manifest
@@ -175,7 +173,7 @@ class Compiler:
     ) -> tuple[dict[str, TaskResult], dict[str, list[_Result]]]:
         """Each task's, by key. Those that had to be compiled are in the second too, with what `also` gave."""
         cache, clusters = self.pipeline.cache, tuple(each.name for each in selection.clusters)
-        entries = self._recall(tasks, selection, with_yaml)
+        entries = recall_results(self.pipeline, tasks, selection, with_yaml)
         stale, told = [task for task in tasks if task.key not in entries], self.on_progress
         others: dict[str, list[_Result]] = {}
 
@@ -198,48 +196,13 @@ class Compiler:
         cache.flush()
         if told and entries and not stale:
             told(len(tasks), len(tasks))
-        results = {task.key: _with_version(entries[task.key]) for task in tasks}
+        results = {task.key: with_version(entries[task.key]) for task in tasks}
         return results, {task.key: others[task.key] for task in stale}
 
     def stale(self, selection: Selection) -> list[Task]:
         """The tasks that `results` would compile."""
-        known = self._recall(selection.tasks, selection, with_yaml=False)
+        known = recall_results(self.pipeline, selection.tasks, selection, with_yaml=False)
         return [task for task in selection.tasks if task.key not in known]
-
-    def _recall(self, tasks: Sequence[Task], selection: Selection, with_yaml: bool) -> dict[str, Entry[TaskResult]]:
-        """A result for all clusters serves for fewer too."""
-        chosen = {each.name: each for each in selection.clusters}
-        store, worlds = self.pipeline.cache.store, self.pipeline.worlds
-
-        @cache
-        def version(cluster: str, asked: Asked) -> int:
-            return worlds.version_of(chosen[cluster], asked)
-
-        def holds(result: TaskResult) -> bool:
-            for name, each in result.summaries.items():
-                if name in chosen and each.verdict.version != version(name, each.verdict.asked):
-                    return False
-            return True
-
-        def recall(tasks: Sequence[Task], clusters: Iterable[str]) -> dict[str, Entry[TaskResult]]:
-            found = self.pipeline.cache.recall(RESULTS, tuple(clusters), tasks, holds)
-            if not (with_yaml and store):
-                return found
-            restore_texts(store, (each.value.renderings for each in found.values()))
-            return {key: each for key, each in found.items() if not lacks_text(each.value.renderings)}
-
-        entries = recall(tasks, chosen)
-        if len(chosen) < len(every := self.project_index.clusters):
-            for key, wider in recall([task for task in tasks if task.key not in entries], every).items():
-                if result := wider.value.on(chosen):
-                    entries[key] = wider._replace(value=result)
-        return entries
-
-    def _known_holdings(self, cluster: Cluster, tasks: Sequence[Task]) -> dict[str, Holding]:
-        """Of the tasks that have been compiled on all clusters."""
-        found = self.pipeline.cache.recall(RESULTS, tuple(self.project_index.clusters), tasks, lambda _: True)
-        summaries = ((name, _with_version(entry).summaries.get(cluster.name)) for name, entry in found.items())
-        return {name: each for name, each in summaries if each and each.keys != ANYTHING}
 
     def prepare(self, selection: Selection) -> None:
         """Makes what all tasks are judged against, so that each worker need not."""
@@ -317,7 +280,7 @@ class Compiler:
     def _cluster_pass(
         self, cluster: Cluster, summaries: Mapping[str, TaskSummary], chosen: Mapping[str, Task]
     ) -> ClusterPass:
-        return ClusterPass(self.pipeline, cluster, summaries, chosen, self.spread, self._known_holdings)
+        return ClusterPass(self.pipeline, cluster, summaries, chosen, self.spread)
 
     def for_each(
         self, work: Callable[[Task], Staged[_Result]], tasks: Sequence[Task], selection: Selection
@@ -393,12 +356,6 @@ class Compiler:
 
     def without_secrets(self, diagnostics: Sequence[Diagnostic]) -> tuple[Diagnostic, ...]:
         return self.pipeline.without_secrets(diagnostics, self._launch_layers)
-
-
-def _with_version(entry: Entry[TaskResult]) -> TaskResult:
-    for summary in entry.value.summaries.values():
-        summary.version = entry.version
-    return entry.value
 
 
 def _rendering_of(compiled: Compiled, task: Task) -> Rendering | None:

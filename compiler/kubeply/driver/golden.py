@@ -102,15 +102,11 @@ class FileChange(NamedTuple):
     new: bytes | None
 
 
-# By path: a file's inode, and its digest.
-Digests = dict[str, tuple[int, str | None]]
-
-
 class Golden:
-    def __init__(self, root: str, digests: Digests | None = None) -> None:
-        """`digests` were taken earlier in this same command."""
+    def __init__(self, root: str, earlier: Golden | None = None) -> None:
+        """It takes over the `digests` of an `earlier` look in this same command."""
         self.root = root
-        self._digests = digests or {}
+        self.digests: dict[str, str | None] = {}
         self._others: tuple[Sequence[Rendering] | None, list[str]] = None, []  # the last answer, which is wanted again
         self.files: dict[str, os.DirEntry[str]] = {}  # all but folders
         self.folders: set[str] = set()
@@ -119,6 +115,10 @@ class Golden:
             if not stat.S_ISDIR(status.st_mode):
                 raise CompileError(_in_the_way(GOLDEN, stat.S_ISLNK(status.st_mode)))
             self._scan(GOLDEN)
+        for path, digest in earlier.digests.items() if earlier else ():
+            # A build that has written the file since then has put another in its place.
+            if earlier and path in self.files and self.files[path].inode() == earlier.files[path].inode():
+                self.digests[path] = digest
 
     def _scan(self, folder: str) -> None:
         self.folders.add(folder)
@@ -143,10 +143,8 @@ class Golden:
 
     def digest(self, path: str) -> str | None:
         """Of what `read` gives."""
-        inode, digest = self._digests.get(path, (None, None))
-        # A build that has written the file since then has put another in its place.
-        if inode and path in self.files and self.files[path].inode() == inode:
-            return digest
+        if known := self.digests.get(path):
+            return known
         return None if (content := self.read(path)) is None else digest_of(content)
 
     def own_files(self, paths: Iterable[str] | None = None) -> Iterator[tuple[str, bytes]]:

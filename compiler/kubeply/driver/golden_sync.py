@@ -12,7 +12,7 @@ from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
 from kubeply.driver.duplicates import clashes_with_golden
-from kubeply.driver.golden import GOLDEN, Digests, Extent, Golden, departed, drift
+from kubeply.driver.golden import GOLDEN, Extent, Golden, departed, drift
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.driver.results import Build, Compilation
 from kubeply.syntax.writing import lock_directory
@@ -37,10 +37,10 @@ def update_golden(
     cluster: str | None,
     tracked: bool = False,
     last: LastBuild | None = None,
-    digests: Digests | None = None,
+    earlier: Golden | None = None,
 ) -> Build:
     with refusals(compilation.diagnostics), paused_collector(), lock_directory(compiler.root):
-        golden = Golden(compiler.root, digests)
+        golden = Golden(compiler.root, earlier)
         compilation, extent = for_files(compiler, compilation, _extent(compiler, tasks, cluster), golden)
         files = compilation.files
         changes = golden.changes(files, extent, partial(compiler.with_yaml, cluster=cluster))
@@ -68,10 +68,10 @@ def check_golden(
     cluster: str | None,
     tracked: bool = False,
     last: LastBuild | None = None,
-    digests: Digests | None = None,
+    earlier: Golden | None = None,
 ) -> Compilation:
     with refusals(compilation.diagnostics), paused_collector(), lock_directory(compiler.root):
-        golden = Golden(compiler.root, digests)
+        golden = Golden(compiler.root, earlier)
         compilation, extent = for_files(compiler, compilation, _extent(compiler, tasks, cluster), golden)
         files = compilation.files
         changes = golden.changes(files, extent, partial(compiler.with_yaml, cluster=cluster))

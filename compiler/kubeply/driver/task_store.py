@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 
@@ -15,18 +16,19 @@ from kubeply.core.nodes import Node
 from kubeply.core.reads import digest, unrecorded
 from kubeply.kube.manifest import Manifest
 
-# A set of questions, as JSON. Many tasks ask just the same, and one text is read once and answered once.
-Asked = str
+# A set of questions, as compressed JSON. Many tasks ask just the same, which is then read once and answered once.
+Asked = bytes
 
 
 @memoize
 def asked_of(questions: frozenset[Question]) -> Asked:
-    return json.dumps(sorted(questions), separators=(",", ":"))
+    return zlib.compress(json.dumps(sorted(questions)).encode(), 1)
 
 
 @memoize
 def questions_in(asked: Asked) -> frozenset[Question]:
-    return frozenset(Question(space, tuple(names), near) for space, names, near in json.loads(asked))
+    listed = json.loads(zlib.decompress(asked)) if asked else ()
+    return frozenset(Question(space, tuple(names), near) for space, names, near in listed)
 
 
 class Keys(Struct, array_like=True, frozen=True):

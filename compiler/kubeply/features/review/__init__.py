@@ -9,7 +9,7 @@ from kubeply.core import codes
 from kubeply.core.nodes import Origin, Source
 from kubeply.core.workers import paused_collector
 from kubeply.driver.compiler import Compiler
-from kubeply.driver.golden import Digests, slot_of
+from kubeply.driver.golden import Golden, slot_of
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.features.review.applications import compare_applications, note_moves
 from kubeply.features.review.baseline import Baseline
@@ -25,10 +25,10 @@ __all__ = ["Bounds", "Cause", "Change", "Reached", "Review", "Risk", "Total", "T
 
 
 def review(
-    compiler: Compiler, tasks: Sequence[str], cluster: str | None, against: str | None, digests: Digests
+    compiler: Compiler, tasks: Sequence[str], cluster: str | None, against: str | None, golden: Golden | None
 ) -> Review:
     with refusals(), paused_collector():
-        return _review(compiler, tasks, cluster, against, Baseline(compiler.root, against, digests))
+        return _review(compiler, tasks, cluster, against, Baseline(compiler.root, against, golden))
 
 
 def _review(

@@ -8,7 +8,7 @@ from functools import cached_property
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Node, Source
 from kubeply.core.reads import digest_of
-from kubeply.driver.golden import APPS, GOLDEN, Digests, Golden, is_own, slot_of
+from kubeply.driver.golden import APPS, GOLDEN, Golden, is_own, slot_of
 from kubeply.driver.results import Rendering
 from kubeply.features.review.git import commit_of, golden_at
 from kubeply.syntax.emitted import read_emitted
@@ -17,12 +17,12 @@ from kubeply.syntax.emitted import read_emitted
 class Baseline:
     """A file on disk is read only if it is not known to be what a task gives."""
 
-    def __init__(self, root: str, against: str | None, digests: Digests | None = None) -> None:
+    def __init__(self, root: str, against: str | None, golden: Golden | None = None) -> None:
         self.commit = "HEAD"  # the sources that these files are taken to come from
         self._golden: Golden | None = None
         self._committed: dict[str, bytes] = {}
         if against is None:
-            self._golden = Golden(root, digests)
+            self._golden = golden or Golden(root)
             entries = self._golden.files.items()
             self.paths = {
                 path for path, its in entries if path.endswith(".yaml") and its.is_file(follow_symlinks=False)

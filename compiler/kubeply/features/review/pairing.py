@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple, cast
+
+from msgspec.structs import replace
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.core.nodes import Node
@@ -19,6 +22,7 @@ from kubeply.features.review.capacity import Demand, tally
 from kubeply.features.review.causes import Causes
 from kubeply.features.review.model import Cause, Reached
 from kubeply.features.review.objects import Comparison, Former, TaskComparer, identity_of
+from kubeply.features.review.secrecy import SecretValues
 from kubeply.kube.objects import ObjectId
 from kubeply.kube.target import Target
 from kubeply.language.project_index import Cluster, Task
@@ -39,13 +43,26 @@ Bearings = tuple[Demand, list[tuple[str, Reached]], list[tuple[ObjectId, Reached
 _BEARINGS = Sort[Bearings]("bearings", Bearings)
 
 
+# Tens of thousands of files may be unchanged, so they share what they leave empty. Nothing can be added to it.
+_EMPTY: Any = ()
+_NOTHING = Comparison(
+    slot_of(""),
+    secrets=SecretValues(_EMPTY, _EMPTY),
+    **dict.fromkeys(("old_demand", "new_demand"), cast(Any, MappingProxyType({}))),
+    **dict.fromkeys(("sightings", "dangers", "left", "came", "uncounted", "edited_configs", "reads", "moved"), _EMPTY),
+    restarted=_EMPTY,
+)
+
+
 def _unchanged(rendering: Rendering) -> Comparison:
-    return Comparison(
-        Slot(rendering.cluster, rendering.task, rendering.is_manual, rendering.path.rpartition("/")[0]),
-        rendering.path,
-        rendering.objects,
+    path, is_manual = rendering.path, rendering.is_manual
+    return replace(
+        _NOTHING,
+        slot=Slot(rendering.cluster, rendering.task, is_manual, path.rpartition("/")[0]),
+        old_path=path,
+        objects=rendering.objects,
         delivery=rendering.delivery,
-        lacks_bearings=not rendering.is_manual,
+        lacks_bearings=not is_manual,
     )
 
 

@@ -73,7 +73,7 @@ def _over_quota(manifest: Manifest, uses: list[tuple[Use, int]], quota: Node) ->
 def _own_uses(manifest: Manifest) -> Iterator[Use]:
     kind, spec = manifest.kind, manifest.spec
     # A plural that is spelt otherwise matches no key, and goes unjudged.
-    plural = kind.name.lower() + ("es" if kind.name.endswith("s") else "s")
+    plural = kind.plural
     if kind.group or kind.name not in ("Pod", "PersistentVolumeClaim"):
         yield f"count/{plural}.{kind.group}".rstrip("."), _ONE, manifest.node["kind"]
     if not kind.group and kind.name in _COUNTED_BY_NAME:

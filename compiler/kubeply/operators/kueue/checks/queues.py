@@ -40,7 +40,7 @@ def queue_and_class(manifest: Manifest) -> Iterator[Reference]:
 @cluster_check(lambda kind: kind.group != GROUP)
 def namespace_is_managed(manifest: Manifest, world: World) -> Iterator[Finding]:
     if queue_label(manifest).text and integration_of(manifest):
-        plural = "jobs" if manifest.kind.group == "batch" else f"{manifest.kind.name.lower()}s"
+        plural = "jobs" if manifest.kind.group == "batch" else manifest.kind.plural
         stock = _MANAGED if manifest.target.version("kueue") >= (0, 15) else ABSENT
         yield from skipped_namespace(manifest, world, ("kueue",), plural, "Kueue does not queue this", stock)
 
