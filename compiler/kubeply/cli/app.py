@@ -34,7 +34,6 @@ COMMANDS = {
     "schema": "starting",
     "lsp": "editing",
 }
-_WITHOUT_PROJECT = ("init", "schema")
 
 
 def _show_version(wanted: bool) -> None:
@@ -66,5 +65,5 @@ def make_app(first_argument: str = "") -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command if name in _WITHOUT_PROJECT else with_no_cache(command))
+            app.command(name)(with_no_cache(command))
     return app
