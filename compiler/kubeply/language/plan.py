@@ -360,7 +360,7 @@ class Plan:
         rules: list[tuple[Layer, Rule]] = []
         allowed: list[Node] = []
         merge_rules: tuple[Rule, ...] = ()
-        roles = role_vars(self) if self.variables.is_set else None
+        roles = role_vars(self)
         for layer in layers:
             own = roles.scope_for(layer, scope) if roles else scope
             below = merge_rules + layer.own_merge_rules

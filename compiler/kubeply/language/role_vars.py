@@ -96,11 +96,13 @@ class RoleVars:
 
 def role_vars(plan: Plan) -> RoleVars | None:
     """None where every pod has the task's vars, as nearly all do."""
+    if not plan.variables.is_set:
+        return None
     parts: dict[Reach, list[Layer]] = {}
     for layer in plan.layers:
         if layer.reach:
             parts.setdefault(_reach_of(layer), []).append(layer)
-    if not parts or not plan.variables.is_set:
+    if not parts:
         return None
     found = RoleVars(plan, parts)
     return found if any(found.own.values()) else None

@@ -162,7 +162,7 @@ class Cache:
     def _may_store(self, diagnostics: Sequence[Diagnostic]) -> bool:
         """An error may be the machine's, and a diagnostic may quote a line that holds a Secret's value."""
         is_clean = not any(each.severity == "error" for each in diagnostics)
-        return is_clean and (not diagnostics or list(self._without_secrets(diagnostics)) == diagnostics)
+        return is_clean and list(self._without_secrets(diagnostics)) == diagnostics
 
     def _key(self, sort: Sort[_Value], arguments: tuple[object, ...], task: Task) -> str:
         own = self.answers.source(task.origin.source)
