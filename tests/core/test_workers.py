@@ -186,6 +186,19 @@ def test_values_are_the_same_whichever_process_parsed_them(workspace, last, code
         assert sample["spec"]["a"][3:] == [2**70, True, "on", "", "\u00e9\U0001f600", {}, [], [["x"]]]
 
 
+@pytest.mark.parametrize("last", ["a: b", "a: b, a: c", "a: [", "a: &a b, c: *a"])
+def test_plain_manifests_are_the_same_with_any_number_of_processes(workspace, last):
+    workspace.write("profiles/shared.yaml", SHARED)
+    for number in range(12):
+        heads = (f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: m{number}-{n}, labels: null}}" for n in range(9))
+        data = last if number == 7 else "text: '${{ kept }}'"
+        workspace.write(f"profiles/_{number}.yaml", "---\n".join(f"{head}\ndata: {{{data}}}\n" for head in heads))
+        workspace.write(f"profiles/t{number}.yaml", f"@Task t{number}\nfrom: _{number}.yaml\n")
+    built, files = same_with_any_jobs(workspace, "build", "--no-cache")
+    assert built.status == (last in ("a: b, a: c", "a: ["))
+    assert built.status or files["golden/east/t3.yaml"].count(b"${{ kept }}") == 9
+
+
 def kill_a_worker(process, worker):
     os.kill(worker, signal.SIGKILL)
 

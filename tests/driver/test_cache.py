@@ -121,7 +121,7 @@ def golden(project):
 
 def kill_half_way(project, rng):
     with subprocess.Popen(
-        [sys.executable, "-m", "kubeply", "check"],
+        [sys.executable, "-m", "kubeply", *rng.choice([["build"], ["build"], ["check"], ["diff"]])],
         cwd=project.root,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

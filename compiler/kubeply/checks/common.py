@@ -47,9 +47,9 @@ def name_faults(manifest: Manifest, longest: int, why: str, *, any_form: bool = 
         yield WORKLOAD_NAME.error(name, message, note="the operator names Services after it", help=help)
 
 
-def of_role(role: str, findings: Iterable[Finding]) -> Iterator[Finding]:
+def of_role(role: str, findings: Iterable[Finding]) -> list[Finding]:
     """The findings on one pod. Where pods share the faulty value, each then names it in that pod."""
-    return (finding if finding.role else finding._replace(role=role) for finding in findings)
+    return [finding if finding.role else finding._replace(role=role) for finding in findings]
 
 
 def misplaced_main(first: Node, main: Node, gets: str, *, is_certain: bool = True) -> Finding:

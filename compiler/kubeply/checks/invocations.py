@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Origin
 
@@ -23,7 +25,7 @@ _HERE_DOCUMENT = r"""(?ms)<<-?\s*["']?(\w+)["']?.*?(?:^[ \t]*\1$|\Z)"""
 _LONGEST_SCRIPT = 100_000
 
 
-class Word(NamedTuple):
+class Word(Struct, frozen=True):
     text: str  # as the program gets it, but with its variables left in
     item: Node  # of `command` or `args`
     line: int = 0  # counted within the item

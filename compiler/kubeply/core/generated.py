@@ -24,8 +24,6 @@ class Generated(Source):
 class InGenerated(Origin):
     """Its line is one of the output and not of the template, so it is never shown."""
 
-    __slots__ = ()
-
     def __str__(self) -> str:
         return self.source.name
 

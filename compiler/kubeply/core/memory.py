@@ -7,37 +7,71 @@ than most of these functions save. Forgetting is always safe, since each is a pu
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from math import inf
 from typing import Any, TypeVar, cast
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Value = TypeVar("_Value")
 _is_exiting = False
 _KEPT: list[object] = []
-_CLEARERS: list[Callable[[], None]] = []
-_MOST = 4096  # results of one function: enough for a batch of tasks to find again what it has worked out
+_MEMOS: list[_Memo] = []
+_MANY = 512  # results of one function
+_BATCH = 64  # objects or tasks
 
 
-def memoize(function: _Function, most: int | None = _MOST) -> _Function:
-    """Remembers a pure function's recent results, so that what many tasks share is worked out once.
+class _Memo:
+    def __init__(self, cached: Any, many: float) -> None:
+        self.cached = cached
+        self.many = many  # how many results `trim` leaves alone
+        self.size = 0  # at the last `trim`
 
-    A smaller `most` is for results so large that only the last few should be kept.
+
+def _remembering(function: _Function, most: int | None, many: float) -> _Function:
+    _MEMOS.append(memo := _Memo(lru_cache(most)(function), many))
+    return cast(_Function, memo.cached)
+
+
+def memoize(function: _Function, most: int | None = None) -> _Function:
+    """Remembers a pure function's results until `trim`, so that what many tasks share is worked out once.
+
+    `most` is for results so large that only the last few should be kept.
     """
-    cached = lru_cache(maxsize=most)(function)
-    _CLEARERS.append(cached.cache_clear)
-    return cast(_Function, cached)
+    return _remembering(function, most, _MANY)
 
 
 def interned(function: _Function) -> _Function:
-    """As `memoize`, with no limit: for the few results whose identity other memoized functions are keyed by."""
-    return memoize(function, None)
+    """As `memoize`, but never trimmed: for the few results whose identity other memoized functions are keyed by."""
+    return _remembering(function, None, inf)
 
 
 def memoize_briefly(function: _Function) -> _Function:
     """For what one task needs several times and no other ever will, so that its objects can be freed."""
-    return memoize(function, 512)  # a worker takes the objects of a whole batch of tasks through each stage
+    return _remembering(function, None, -1)
+
+
+def trim() -> None:
+    """Call it between batches of work. It costs less than evicting results one by one.
+
+    A function that had many results and has gained more is taken to hold those of tasks that are done. One that has
+    stopped growing, as over an inventory's nodes, keeps them.
+    """
+    for memo in _MEMOS:
+        size = memo.cached.cache_info().currsize
+        if size > memo.size > memo.many:
+            memo.cached.cache_clear()
+            size = 0
+        memo.size = size
+
+
+def trimming(items: Iterable[_Value]) -> Iterator[_Value]:
+    """For a long loop that has no batches of its own."""
+    for number, item in enumerate(items, 1):
+        yield item
+        if number % _BATCH == 0:
+            trim()
 
 
 def weakly(method: _Function) -> _Function:
@@ -47,8 +81,9 @@ def weakly(method: _Function) -> _Function:
 
 
 def forget() -> None:
-    for clear in _CLEARERS:
-        clear()
+    for memo in _MEMOS:
+        memo.cached.cache_clear()
+        memo.size = 0
 
 
 def forget_with(owner: object) -> None:

@@ -34,16 +34,14 @@ class Source:
         return self._lines[number - 1] if 0 < number <= len(self._lines) else ""
 
 
-class Origin:
+class Origin(Struct, eq=False, gc=False):
     """Where a value was written, counted from 1: at its key, if it has one. `via` holds the vars behind it."""
 
-    __slots__ = ("column", "line", "source", "via")
-
-    def __init__(self, source: Source, line: int = 1, column: int = 1, via: tuple[VarUse, ...] = ()) -> None:
-        self.source = source
-        self.line = line
-        self.column = column
-        self.via = via
+    source: Source
+    line: int = 1
+    column: int = 1
+    via: tuple[VarUse, ...] = ()
+    __hash__ = object.__hash__
 
     def __str__(self) -> str:
         return self.source.name if self.source.is_shipped else f"{self.source.name}:{self.line}"
@@ -130,7 +128,7 @@ class Null(Node):
         return Null(origin, self.is_blank)
 
 
-class Scalar(Node, Struct, eq=False):
+class Scalar(Node, Struct, eq=False, gc=False):
     """`text` is the spelling. `value` is what kubectl would read, until a field's type says otherwise."""
 
     text: str
@@ -146,7 +144,7 @@ class Scalar(Node, Struct, eq=False):
         return Scalar(self.text, self.value, origin)
 
 
-class Map(Node, Struct, eq=False):
+class Map(Node, Struct, eq=False, gc=False):
     fields: Mapping[str, Node]
     origin: Origin
     is_set = True
@@ -165,7 +163,7 @@ class Map(Node, Struct, eq=False):
         return Map(self.fields, origin)
 
 
-class Seq(Node, Struct, eq=False):
+class Seq(Node, Struct, eq=False, gc=False):
     items: Sequence[Node]
     origin: Origin
     is_set = True

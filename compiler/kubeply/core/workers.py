@@ -15,6 +15,8 @@ from functools import partial
 from itertools import chain
 from typing import Any, NoReturn, TypeVar, cast
 
+from kubeply.core.memory import trim
+
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 # Work that pauses after each of its stages, and returns its result.
@@ -103,6 +105,7 @@ def start_workers(
     batches = _batches(len(jobs), processes)
 
     def run(number: int) -> list[_Result]:
+        trim()
         return in_step([work(job) for job in jobs[batches[number]]])
 
     def finish(numbers: Iterable[int], pipes: Sequence[int], take: Callable[[_Job, _Result], None]) -> None:

@@ -19,7 +19,8 @@ from kubeply.checks.cluster.index import Index
 from kubeply.checks.cluster.world import GAP
 from kubeply.checks.placeholders import less_placeholders
 from kubeply.core.diagnostics import Diagnostic
-from kubeply.core.reads import Read, remember
+from kubeply.core.reads import Read, recorded, remember
+from kubeply.core.workers import Staged, in_step
 from kubeply.driver.blame import blame
 from kubeply.driver.foreign_secrets import without_chart_secrets
 from kubeply.driver.report import not_allowed
@@ -74,18 +75,26 @@ def _verdicts(outcome: Outcome, manifests: Sequence[Manifest], world: World) -> 
 
 
 class ClusterIndex:
-    """One cluster's tasks, by name. `finish` makes a task's objects when they are wanted."""
+    """One cluster's tasks, by name. `merging` makes a task's objects when they are wanted."""
 
     def __init__(
-        self, holdings: Mapping[str, Holding], cluster: Cluster, worlds: Worlds, finish: Callable[[str], Outcome | None]
+        self,
+        holdings: Mapping[str, Holding],
+        cluster: Cluster,
+        worlds: Worlds,
+        merging: Callable[[str], Staged[Outcome | None]],
     ) -> None:
         made: dict[str, tuple[Outcome | None, set[Read]]] = {}
 
         def outcome(name: str) -> Outcome | None:
-            return remember(made, name, lambda: finish(name))
+            return remember(made, name, lambda: in_step([merging(name)])[0])
 
+        self._made = made
+        self._merging = merging
         self._outcome = outcome
-        self._store = TaskStore(holdings, lambda name: manifests_of(outcome(name)))
+        self._store = TaskStore(
+            holdings, lambda name: None if holdings[name].keys == ANYTHING else manifests_of(outcome(name))
+        )
         self._cluster = cluster
         self._worlds = worlds
 
@@ -100,9 +109,15 @@ class ClusterIndex:
         answering = {asked: {name for each in its for name in answerers.get(each, ())} for asked, its in sets.items()}
         return [name for name, summary in summaries.items() if answering[summary.verdict.asked] - {name}]
 
-    def judge(self, name: str) -> Verdict:
+    def judge(self, name: str) -> Staged[Verdict]:
         """A task's verdict in the whole cluster, in place of that of its `TaskSummary`."""
-        if not (outcome := self._outcome(name)) or not (manifests := manifests_of(outcome)):
+        # Even one that another task has asked for takes these steps, so that it finds those beside it merged too.
+        self._made.setdefault(name, (yield from recorded(self._merging(name))))
+        yield
+        outcome = self._outcome(name)
+        self._store.load(name)  # it keeps the objects, and not all that went into them
+        del self._made[name]
+        if not outcome or not (manifests := manifests_of(outcome)):
             return Verdict()
         world = World(Index(manifests, manifests[0].target), self.world)
         diagnostics, asked = tuple(_verdicts(outcome, manifests, world)), asked_of(frozenset(world.asked))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from kubeply.checks.cluster.index import Index
 from kubeply.checks.cluster.inventory import inventory_faults
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Diagnostic, Finding, KubeplyError
-from kubeply.core.memory import forget_with
+from kubeply.core.memory import forget_with, trimming
 from kubeply.core.nodes import COMMAND_LINE
 from kubeply.core.reads import note
 from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, run_all, side_by_side
@@ -23,7 +24,7 @@ from kubeply.driver.cache.results import CONFIDENTIAL, Encoded, Entry, Memory
 from kubeply.driver.cache.store import Store
 from kubeply.driver.cache.texts import keep_texts
 from kubeply.driver.cluster_index import TaskSummary, summary_of
-from kubeply.driver.cluster_pass import ClusterPass
+from kubeply.driver.cluster_pass import ClusterPass, cluster_diagnostics
 from kubeply.driver.duplicates import clashes
 from kubeply.driver.foreign_secrets import committed_secrets, without_chart_secrets
 from kubeply.driver.idle_lines import idle_lines, usage_of
@@ -51,7 +52,7 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result")
 Progress = Callable[[int, int], None]
-
+_OBJECTS_PER_JOB = 4  # checking so many takes about as long as compiling a task
 
 # What a worker sends: a task's result, the YAML of its renderings, and whatever else was asked for.
 _Made = tuple[Entry[TaskResult] | Encoded, list[str], list[_Result]]
@@ -77,7 +78,7 @@ class Compiler:
         self.on_progress = on_progress
         with paused_collector():
             self.project_index = project_index or ProjectIndex(Documents(self.root, source), OPERATORS)
-        self.pipeline = Pipeline(self.project_index, store, memory)
+        self.pipeline = Pipeline(self.project_index, store, memory, jobs)
         self._worlds: dict[str, World] = {}
         self._launch_layers: list[Layer] = []  # of the last selection, whose values may reach a Secret too
         forget_with(self)
@@ -259,12 +260,12 @@ class Compiler:
     ) -> list[Diagnostic]:
         """`earlier`, and what the checks that see the whole cluster say. `summaries` are by task, then by cluster."""
         refused = {(each.file, each.line, each.column, each.affects) for each in earlier if each.severity == "error"}
-        found, chosen = list(earlier), {task.key: task for task in selection.tasks}
+        chosen, passes = {task.key: task for task in selection.tasks}, []
         for cluster in selection.clusters:
             if own := {task: each[cluster.name] for task, each in summaries.items() if cluster.name in each}:
-                verdicts = self._cluster_pass(cluster, own, chosen).diagnostics()
-                found += (each for each in verdicts if (each.file, each.line, each.column, each.affects) not in refused)
-        return found
+                passes.append(self._cluster_pass(cluster, own, chosen))
+        found = cluster_diagnostics(passes, partial(self.spread, clusters=len(passes)))
+        return [*earlier, *(each for each in found if (each.file, each.line, each.column, each.affects) not in refused)]
 
     def world(self, cluster: Cluster) -> World:
         """The cluster's inventory and all its synced tasks. They are compiled once for each `Compiler`."""
@@ -299,7 +300,8 @@ class Compiler:
         on_progress: Progress | None = None,
     ) -> None:
         alike = sorted(tasks, key=lambda task: task.type.text)  # tasks of one type run the same code
-        processes = process_count(len(tasks) * clusters, self.jobs)
+        size = max(len(tasks) * clusters, self.pipeline.objects_waiting({*tasks}) // _OBJECTS_PER_JOB)
+        processes = min(process_count(size, self.jobs), len(tasks) * clusters) or 1
         # A type's first task loads its code and schemas, which each worker would otherwise do for itself.
         firsts = list({task.type.text: task for task in alike}.values()) if processes > 1 else []
         run_all(work, firsts, 1, take)
@@ -323,7 +325,7 @@ class Compiler:
             yield from not_allowed(faults, cluster.allowed)
 
     def each(self, selection: Selection) -> Iterator[Compiled]:
-        for task in selection.tasks:
+        for task in trimming(selection.tasks):
             for cluster in selection.clusters_for(task):
                 compiled = self.pipeline.compile(task, cluster)
                 if (outcome := compiled.outcome) and not outcome.plan.scope.findings:
@@ -339,7 +341,7 @@ class Compiler:
         selection, findings = self.select(tasks, cluster)
         plans = []
         for each in selection.clusters:
-            for task in (task for task in selection.tasks if each in selection.clusters_for(task)):
+            for task in trimming(task for task in selection.tasks if each in selection.clusters_for(task)):
                 try:
                     plans.append(self.pipeline.plan(task, each))
                     findings += plans[-1].scope.findings

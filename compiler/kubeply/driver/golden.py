@@ -202,11 +202,11 @@ class Golden:
         for path in [path for path in self.files if path.endswith(UNFINISHED)]:
             if re.fullmatch(_SET_ASIDE, path):
                 self._remove(path)
-        new = [change for change in changes if change.new is not None]
+        new = {path: content for path, _, content in changes if content is not None}
         try:
-            for folder in sorted({change.path.rpartition("/")[0] for change in new} - self.folders):
+            for folder in sorted({path.rpartition("/")[0] for path in new} - self.folders):
                 os.makedirs(f"{self.root}/{folder}", exist_ok=True)
-            replace_files({f"{self.root}/{change.path}": change.new or b"" for change in new})
+            replace_files({f"{self.root}/{path}": content for path, content in new.items()})
         except OSError as error:
             folder = os.path.relpath(os.path.dirname(error.filename or f"{self.root}/{GOLDEN}/"), self.root)
             raise _failed(GOLDEN if folder == os.curdir else folder, "written", error) from None

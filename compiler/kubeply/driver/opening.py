@@ -25,7 +25,7 @@ def open_project(
     """`files` has read its layers."""
     with paused_collector():
         outlines = Outlines(files, store)
-        with reading_ahead(files, outlines.remaining, jobs) as wait:
+        with reading_ahead([files.layer_texts[name] for name in outlines.remaining], jobs) as wait:
             # Only now, since other processes can parse meanwhile.
             from kubeply.checks import load_checks
             from kubeply.driver.compiler import Compiler

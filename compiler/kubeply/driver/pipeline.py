@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -81,14 +81,20 @@ class Compiled(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, project_index: ProjectIndex, store: Store | None = None, memory: Memory | None = None) -> None:
+    def __init__(
+        self,
+        project_index: ProjectIndex,
+        store: Store | None = None,
+        memory: Memory | None = None,
+        jobs: int | None = 1,
+    ) -> None:
         self.project_index = project_index
         self.documents = project_index.documents
         self.templates = Templates(self.documents.files, self.documents.vendored)
         self.audit = Audit(project_index, self.templates)
         self.dependencies = Dependencies(project_index, self.templates, weakly(self.plan))
         self.cache = Cache(Answers(self.audit), store, memory or {}, weakly(self.without_secrets))
-        self.worlds = Worlds(project_index, self.cache, weakly(self.plan), weakly(self.base_outcome))
+        self.worlds = Worlds(project_index, self.cache, weakly(self.plan), weakly(self.base_outcome), jobs)
         self._begun: dict[tuple[Task, Cluster], tuple[Work | None, set[Read]]] = {}
         project_index.catalogue.free_roles = weakly(self._free_roles)
 
@@ -146,10 +152,26 @@ class Pipeline:
         work = self._merged(task, cluster)
         return work.outcome if work else None
 
+    def merging(self, task: Task, cluster: Cluster) -> Staged[Outcome | None]:
+        """As `outcome`, for a task that is known to give one, and so needs neither its audits nor metering."""
+        work = Work(self, task, cluster)
+        try:
+            for stage in _MAKING:
+                stage(work)
+                yield
+        except (CompileError, RecursionError):
+            return None
+        return work.outcome
+
     def base_outcome(self, task: Task, cluster: Cluster) -> Outcome | None:
         """As `outcome`, for a task that is wanted before its own turn. `stages` will go on from here."""
         work = remember(self._begun, (task, cluster), lambda: self._merged(task, cluster))
         return work.outcome if work else None
+
+    def objects_waiting(self, tasks: Collection[Task]) -> int:
+        """How many `base_outcome` has made for these tasks, which are still to be checked."""
+        works = (work for (task, _), (work, _) in self._begun.items() if task in tasks)
+        return sum(len(work.outcome.objects) for work in works if work and work.outcome)
 
     def _merged(self, task: Task, cluster: Cluster) -> Work | None:
         work = Work(weakref.proxy(self), task, cluster)
@@ -323,7 +345,8 @@ STAGES = (
     judge_rules,
     deliver,
 )
-_MERGING = STAGES.index(write_yaml) + 1  # how many of them make the objects
+_MERGING = STAGES.index(write_yaml) + 1  # how many of them make the objects and meter them
+_MAKING = plan_layers, evaluate_layers, sort_patches, shape_objects, merge_pods, finish_objects
 
 
 def _finished(plan: Plan, drafts: list[Draft], files: Files, findings: list[Finding]) -> Outcome:

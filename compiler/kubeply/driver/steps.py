@@ -117,7 +117,7 @@ class Steps(NamedTuple):
         text = fields["manifest"]
         if isinstance(text.origin, Written):
             fields = with_field(
-                fields, ["manifest"], Scalar(text.text, text.text, Launched(node, text.origin.embedding))
+                fields, ["manifest"], Scalar(text.text, text.text, Launched.of(node, text.origin.embedding))
             )
         return placed(workflow, launch.path, fields)
 

@@ -60,7 +60,7 @@ def _positions(text: str, spaces: frozenset[str]) -> tuple[tuple[int, str], ...]
 
 
 def keys_in(index: Index) -> Keys:
-    spaces, names = zip(*sorted(index.keys), strict=True) if index.keys else ((), ())
+    spaces, names = zip(*index.keys, strict=True) if index.keys else ((), ())
     return Keys(_text_of(spaces), names)
 
 
@@ -128,6 +128,11 @@ class TaskStore:
         ):
             postings.add(name, self._holdings[name].keys.within(spaces))
         return postings
+
+    def load(self, name: str) -> None:
+        """Makes a task's objects now, if it is one of these."""
+        if name in self._holdings:
+            self._index(name)
 
     def _index(self, name: str) -> Index | None:
         if name not in self._indexes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 from kubeply.checks.cluster import World
 from kubeply.checks.cluster.index import Index
@@ -11,17 +12,20 @@ from kubeply.checks.cluster.world import GAP
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.memory import memoize_briefly
 from kubeply.core.nodes import Node
-from kubeply.core.reads import Read, remember
+from kubeply.core.reads import Read, remember, unrecorded
 from kubeply.core.workers import Staged
 from kubeply.driver.cache.results import Cache, Sort, Spread, in_this_process
 from kubeply.driver.task_store import ANYTHING, Asked, Holding, Keys, TaskStore, keys_of, questions_in
 from kubeply.kube.manifest import Manifest
 from kubeply.kube.target import Target
 from kubeply.language.argocd import synced_target
+from kubeply.language.documents.ahead import reading_ahead
+from kubeply.language.documents.conditions import entries
 from kubeply.language.plan import Plan
 from kubeply.language.project_index import Cluster, ProjectIndex, Task
 from kubeply.language.rules.subjects import Outcome
 
+_Value = TypeVar("_Value")
 _KEYS = Sort[Keys]("keys", Keys)
 _HAS_WORKLOAD = Sort[bool]("workload", bool)
 
@@ -35,11 +39,13 @@ class Worlds:
         cache: Cache,
         plan: Callable[[Task, Cluster], Plan],
         finish: Callable[[Task, Cluster], Outcome | None],
+        jobs: int | None,
     ) -> None:
         self.project_index = project_index
         self._cache = cache
         self._plan = plan
         self._finish = finish
+        self._jobs = jobs
         self._bases: dict[str, tuple[World, TaskStore]] = {}
 
     def of(self, cluster: Cluster, objects: Iterable[Node | Manifest]) -> World:
@@ -87,8 +93,19 @@ class Worlds:
     def base_tasks(self) -> list[Task]:
         """The synced tasks that have no workload."""
         untyped = [task for task in dict.values(self.project_index.tasks) if not (task.type.is_set or task.is_manual)]
-        found = self._cache.each(_HAS_WORKLOAD, (), [task for task in untyped if task.file.is_set], self._has_workload)
+        plain = [task for task in untyped if task.file.is_set]
+        found = self._cache.each(_HAS_WORKLOAD, (), plain, self._has_workload, self._once_parsed)
         return [task for task in untyped if not (task.file.is_set and found[task.key].value)]
+
+    def _once_parsed(
+        self, work: Callable[[Task], Staged[_Value]], tasks: Sequence[Task], take: Callable[[Task, _Value], None]
+    ) -> None:
+        """The other cores help with the files of `from`, which this process will need again."""
+        files = self.project_index.documents.files
+        sources = unrecorded(lambda: files.unparsed(each for task in tasks for each in entries(task.file)))
+        with reading_ahead(sources, self._jobs) as wait:
+            wait(lambda parsed: files.add_parsed(*parsed))
+        in_this_process(work, tasks, take)
 
     def _has_workload(self, task: Task) -> Staged[bool]:
         yield

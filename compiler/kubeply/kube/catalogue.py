@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core.memory import interned
 from kubeply.core.nodes import Node
@@ -20,7 +21,7 @@ class Operator(HasTraits):
         self.kinds = kinds
 
 
-class OperatorEntry(NamedTuple):
+class OperatorEntry(Struct, frozen=True):
     """What must be known of an operator before its code is loaded."""
 
     names: tuple[str, ...]  # its keys in a Cluster's `operators`

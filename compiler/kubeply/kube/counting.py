@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from kubeply.core.nodes import ABSENT, Node
 from kubeply.kube.kinds import Pod
 from kubeply.kube.manifest import Manifest
@@ -19,7 +21,7 @@ _SCALERS = {
 }
 
 
-class Exclusive(NamedTuple):
+class Exclusive(Struct, frozen=True):
     """Pods that go in groups, each of which takes a whole domain of a topology for itself."""
 
     key: Node  # the nodes' label
@@ -49,7 +51,7 @@ class PodSet(NamedTuple):
 Size = Callable[[PodSet], float]
 
 
-class Counting(NamedTuple):
+class Counting(Struct, frozen=True):
     """A kind's trait. It is also given the objects that it may refer to, or that may scale it."""
 
     pod_sets: Callable[[Manifest, Sequence[Node]], Iterable[PodSet]]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.nodes import Node
 
 
-class DefinitionFile(NamedTuple):
+class DefinitionFile(Struct, frozen=True):
     text: str | None  # None where it is parsed already
     read: Callable[[], Sequence[Node]]  # raises `CompileError`
 

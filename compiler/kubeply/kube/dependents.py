@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from kubeply.core.memory import memoize
@@ -14,8 +14,7 @@ from kubeply.kube.kinds import Pod, containers_of
 _API_VERSIONS = {"Job": "batch/v1", "StatefulSet": "apps/v1", "Deployment": "apps/v1"}
 
 
-@dataclass(slots=True)
-class Dependent:
+class Dependent(Struct):
     """Objects that are alike, such as the Service of each worker.
 
     What comes from the manifest is its own node, or has its origin, so that a fault lands on the user's line. What the

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Self
+
+from msgspec import Struct
 
 from kubeply.core.nodes import Node, Origin
 from kubeply.kube.schema.model import Type
@@ -13,7 +15,7 @@ VERBATIM = Type("any")
 VERBATIM.values = VERBATIM
 
 
-class Embedding(NamedTuple):
+class Embedding(Struct, frozen=True):
     type: Type
     read: Callable[[Node], Node]  # raises `CompileError`
     write: Callable[[Node], str]
@@ -24,16 +26,16 @@ class Embedding(NamedTuple):
         return text.origin.document if isinstance(text.origin, Written) else self.read(text)
 
 
-class Written(Origin):
+class Written(Origin, kw_only=True):
     """The origin of text that was written from a merged document, whose values still know their own lines."""
 
-    __slots__ = ("document", "embedding")
+    document: Node
+    embedding: Embedding
 
-    def __init__(self, document: Node, embedding: Embedding) -> None:
+    @classmethod
+    def of(cls, document: Node, embedding: Embedding) -> Self:
         origin = document.origin
-        super().__init__(origin.source, origin.line, origin.column, origin.via)
-        self.document = document
-        self.embedding = embedding
+        return cls(origin.source, origin.line, origin.column, origin.via, document=document, embedding=embedding)
 
 
 # By the name of the type that has the field, and then the field. An operator's join these when it is loaded.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import Node
@@ -12,7 +13,7 @@ from kubeply.core.nodes import Node
 _SPELLINGS = {"In": "{} in ({})", "NotIn": "{} not in ({})", "DoesNotExist": "no {}", "Gt": "{} > {}", "Lt": "{} < {}"}
 
 
-class Requirement(NamedTuple):
+class Requirement(Struct, frozen=True):
     """One demand on a label: of a pod, a node or a namespace, or a quota's scope."""
 
     key: str

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from kubeply.core.fields import Path
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Pod
@@ -17,7 +19,7 @@ class Observed(NamedTuple):
     module: str
 
 
-class LivePods(NamedTuple):
+class LivePods(Struct, frozen=True):
     """The defaults suit a kind of which nothing is known: a pod's role is then the one that it is most like."""
 
     # Of an object's pods, those that a live pod's labels say it may be. None of them means that it is not written.

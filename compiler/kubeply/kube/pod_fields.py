@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core.fields import Match, Path
 from kubeply.core.memory import memoize
@@ -39,7 +40,7 @@ class PodFields:
         return None
 
 
-class LooseContainer(NamedTuple):
+class LooseContainer(Struct, frozen=True):
     """A mapping with some of a container's fields, which the operator adds to a pod. Layers do not style it.
 
     Rules on `pod.containers[*]` judge the fields that it states, and `images` and renames reach it.

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core.nodes import Node
 from kubeply.kube.manifest import Manifest
 
 
-class MadeServices(NamedTuple):
+class MadeServices(Struct, frozen=True):
     """A kind's trait: all those whose names can be known, each with its `metadata.name` and `spec.ports`."""
 
     of: Callable[[Manifest], Sequence[Node]]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core.nodes import Node
 from kubeply.kube.kinds import Kind, containers_of
@@ -11,7 +12,7 @@ from kubeply.kube.kinds import Kind, containers_of
 _BESIDE_AN_IMAGE = frozenset(["command", "args", "env", "resources"])
 
 
-class StrayContainer(NamedTuple):
+class StrayContainer(Struct, frozen=True):
     at: Node  # its image, or else its name
     is_in_pod_spec: bool  # it is an item of `containers`
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize
@@ -15,7 +17,7 @@ from kubeply.kube.manifest import Manifest
 Keys = tuple[str, ...]  # `[]` stands for each item of a list
 
 
-class Syncer(NamedTuple):
+class Syncer(Struct, frozen=True):
     """The trait of the operator that syncs a Cluster which has an `argocd` key."""
 
     hook_of: Callable[[Node], str]  # when it makes the object afresh in each sync, or nothing for an ordinary one
@@ -30,19 +32,19 @@ def syncer_of(catalogue: Catalogue) -> Syncer:
     return next(syncer for operator in acting if (syncer := operator.trait(Syncer)))
 
 
-class Health(NamedTuple):
+class Health(Struct, frozen=True):
     """A kind's trait: Lua that reads `status` and returns `health(STATE, message, otherwise)`. It has no `string`."""
 
     script: str
 
 
-class Drift(NamedTuple):
+class Drift(Struct, frozen=True):
     """The trait of a kind, or of an operator that writes to others' kinds: entries for `ignoreDifferences`."""
 
     entries: Callable[[Manifest], Iterable[dict[str, Any]]]
 
 
-class Rewriting(NamedTuple):
+class Rewriting(Struct, frozen=True):
     """The trait of a kind whose operator writes the whole object back, and so respells it."""
 
     applies: Callable[[Manifest], bool]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from kubeply.core.fields import Path
 from kubeply.core.nodes import Node
 from kubeply.kube.embedded import Written
@@ -17,7 +19,7 @@ class Created(NamedTuple):
     document: Node
 
 
-class StepLaunch(NamedTuple):
+class StepLaunch(Struct, frozen=True):
     step: str
     path: Path  # of the fields that will create the Task's workload
     task: Node  # its name
@@ -27,10 +29,8 @@ class StepLaunch(NamedTuple):
 class Launched(Written):
     """The origin of the text of a workload that was compiled, and judged, as a Task of its own."""
 
-    __slots__ = ()
 
-
-class Nesting(NamedTuple):
+class Nesting(Struct, frozen=True):
     """A kind's trait. Each function is given the finished manifest."""
 
     created: Callable[[Node], Iterable[Created]]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from kubeply.core import codes
@@ -42,7 +42,7 @@ NAMESPACE_MOVED = Code(
 )
 
 
-class Stack(NamedTuple):
+class Stack(Struct, frozen=True):
     """Some of a plan's layers, evaluated."""
 
     layers: Sequence[Layer]
@@ -50,7 +50,7 @@ class Stack(NamedTuple):
     applied: Sequence[Applied]
 
 
-class _Companion(NamedTuple):
+class _Companion(Struct, frozen=True):
     first: Node
     patches: dict[int, Node]  # by the index of the section that holds each
 

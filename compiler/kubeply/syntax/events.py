@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from _ruamel_yaml import CParser  # type: ignore[import-not-found]
+from msgspec import Struct
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, StreamMark, YAMLError
 
@@ -17,7 +18,7 @@ _Result = TypeVar("_Result")
 _DIVIDER = re.compile(r"\n(?=---(?:[ \t\n]|\Z))")
 
 
-class Piece(NamedTuple):
+class Piece(Struct, frozen=True):
     """Part of a stream that parses by itself. The marks of its events count from its own start."""
 
     text: str

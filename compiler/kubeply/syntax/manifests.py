@@ -24,12 +24,16 @@ def manifests_in(source: Source, findings: list[Finding]) -> list[Node]:
 
 def documents_in(source: Source, findings: list[Finding]) -> list[Node]:
     """The first half of `manifests_in`, for a caller that must see whether they are manifests at all."""
-    if source.text.lstrip().startswith(("{", "[")):
+    if may_be_json(source):
         from kubeply.syntax.json import parse_json
 
         if (documents := parse_json(source, findings)) is not None:
             return documents
     return parse_documents(source, findings)
+
+
+def may_be_json(source: Source) -> bool:
+    return source.text.lstrip().startswith(("{", "["))
 
 
 def objects_in(documents: Iterable[Node], findings: list[Finding]) -> Iterator[Node]:

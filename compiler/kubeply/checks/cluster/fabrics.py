@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.checks.cluster.listening import command_line
 from kubeply.checks.cluster.registry import cluster_check
@@ -32,7 +33,7 @@ _EFA = "vpc.amazonaws.com/efa"
 _INTERFACES = "networking.gke.io/interfaces"
 
 
-class _Fabric(NamedTuple):
+class _Fabric(Struct, frozen=True):
     name: str
     chosen_by: str  # a pattern for `NAME=VALUE`
     lacks: Callable[[Pod], str]  # what to add to the pod, if anything

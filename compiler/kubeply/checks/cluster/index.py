@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from functools import cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from msgspec import Struct
+
 from kubeply.checks.cluster.misses import Misses
 from kubeply.checks.cluster.registry import Reference, references_of
 from kubeply.core.memory import memoize
@@ -92,7 +94,7 @@ def _label_spaces(namespace: str, of: str) -> tuple[str, str]:
     return labelled(namespace, of), labelled(None, of)
 
 
-class NameLabels(NamedTuple):
+class NameLabels(Struct, frozen=True):
     """A kind's trait: the labels by which its controller marks each pod with the object's own name."""
 
     keys: tuple[str, ...]
@@ -116,13 +118,13 @@ def label_pairs(labels: Node) -> tuple[str, ...]:
     return tuple(f"{key}={value.text}" for key, value in labels.fields.items())
 
 
-def _reference_keys(manifest: Manifest) -> list[Key]:
-    return [*map(_reference_key, references_of(manifest))]
+def _reference_keys(manifest: Manifest) -> Collection[Key]:
+    return _keys_of_references(references_of(manifest))
 
 
 @memoize
-def _reference_key(reference: Reference) -> Key:
-    return mentioned(reference.kind, reference.namespace), reference.at.text
+def _keys_of_references(references: tuple[Reference, ...]) -> Collection[Key]:
+    return dict.fromkeys((mentioned(each.kind, each.namespace), each.at.text) for each in references)
 
 
 class Postings(Generic[_Item]):
@@ -184,11 +186,11 @@ class Index:
 
     @cached_property
     def keys(self) -> Collection[Key]:
-        """Every key under which it finds an object."""
-        found: set[Key] = set()
+        """Every key under which it finds an object, in the order of the objects."""
+        found: list[Key] = []
         for manifest in filter(None, map(self.manifest, self._manifests)):
-            found.update(_name_keys(manifest.node), _label_keys(manifest), map(_reference_key, references_of(manifest)))
-        return found
+            found += *_name_keys(manifest.node), *_label_keys(manifest), *_reference_keys(manifest)
+        return dict.fromkeys(found)
 
     @cached_property
     def spaces(self) -> set[str]:

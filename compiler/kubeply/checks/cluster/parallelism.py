@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from math import prod
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.checks.cluster.listening import command_line
 from kubeply.checks.common import whole_number
@@ -43,7 +44,7 @@ _ACROSS_PODS = r"--nnodes|backend[= ]+ray|\bray (start|job)|multi-node|--headles
 _MORE_USES = r"data[-_]parallel|-dp\b|context[-_]parallel|--config|--specul|CUDA_VISIBLE_DEVICES|&\s|\$"
 
 
-class _Size(NamedTuple):
+class _Size(Struct, frozen=True):
     flag: str
     number: int
 

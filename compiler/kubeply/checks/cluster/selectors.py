@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.checks.cluster.index import Question, kind_name, labelled, pod_labels
 from kubeply.checks.cluster.misses import is_slip, just_misses
@@ -36,7 +37,7 @@ _ADDED = ("controller-uid", "job-name", "pod-template-hash", "controller-revisio
 _NAME = "app.kubernetes.io/name"  # a typed workload's pods have it, and people select by `app`
 
 
-class Labelled(NamedTuple):
+class Labelled(Struct, frozen=True):
     """A pod or a Service, as a selector sees it."""
 
     owner: Manifest

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.checks.cluster.listening import command_line, declared_ports, flagged_ports, mentions, probed_ports
 from kubeply.checks.cluster.parallelism import parallelism_faults, process_faults
@@ -46,7 +47,7 @@ LOOPBACK_ONLY = Code(
 )
 
 
-class _Server(NamedTuple):
+class _Server(Struct, frozen=True):
     name: str
     command: str  # a pattern for its command line
     image: str = "$^"  # and one for an image that starts it

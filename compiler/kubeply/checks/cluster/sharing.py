@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.checks.cluster.index import kind_name
 from kubeply.checks.cluster.pod_references import CLAIM, STORAGE_CLASS
@@ -32,7 +33,7 @@ _LOCAL_PROVISIONERS = ("kubernetes.io/no-provisioner", "rancher.io/local-path", 
 _MOST_SHARERS = 10
 
 
-class _Use(NamedTuple):
+class _Use(Struct, frozen=True):
     owner: Manifest
     pods: PodSet
     at: Node  # the claim's name

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.checks.registry import check_value
 from kubeply.checks.requirements import NOT_NEGATIVE, check_fields, quoted
@@ -20,7 +21,7 @@ INVALID_SCHEDULE = Code(
 )
 
 
-class _Field(NamedTuple):
+class _Field(Struct, frozen=True):
     name: str
     least: int
     most: int

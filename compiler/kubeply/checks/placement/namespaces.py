@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from kubeply.checks.cluster import Objects, World
 from kubeply.core.nodes import Node
@@ -11,7 +11,7 @@ NODE_POOL = "karpenter.sh/NodePool"
 RUNTIME_CLASS = "node.k8s.io/RuntimeClass"
 
 
-class NamespaceState(NamedTuple):
+class NamespaceState(Struct, frozen=True):
     name: str  # the namespace's
     namespace: Node  # its object, if that is in sight
     ranges: Objects

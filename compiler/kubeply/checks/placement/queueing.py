@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec import Struct
+
 from kubeply.checks import marks_of
 from kubeply.checks.cluster.index import Index, ObjectStore
 from kubeply.core.memory import memoize
@@ -48,7 +50,7 @@ class Queued(NamedTuple):
     is_elsewhere: bool = False  # it sends the workload to another cluster
 
 
-class Queueing(NamedTuple):
+class Queueing(Struct, frozen=True):
     """An operator's trait. Its `OperatorEntry` must have `marks`, since it acts on other groups' workloads."""
 
     kind: str  # of the objects that workloads name as their queue

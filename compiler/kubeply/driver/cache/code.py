@@ -9,6 +9,7 @@ from functools import cache
 from importlib.util import find_spec
 
 from kubeply.core.reads import digest, digest_of
+from kubeply.syntax.files import content_of
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _LIBRARIES = ("cel_expr", "deepmerge", "jinja2", "msgspec", "pydantic", "regex", "ruamel", "tzdata")
@@ -23,18 +24,14 @@ def code_stamp() -> str:
 
 @cache
 def code_digest() -> str:
-    contents = []
-    for each in _files():
-        with open(each, "rb") as file:
-            contents.append((each.name, digest_of(file.read())))
-    return digest(_platform(), sorted(contents))
+    return digest(_platform(), sorted((each.name, digest_of(content_of(each))) for each in _files()))
 
 
-def _files() -> Iterator[os.DirEntry[str]]:
+@cache
+def _files() -> list[os.DirEntry[str]]:
     """A checkout has the shipped templates at its top, and a wheel inside the package."""
-    yield from _below(_PACKAGE)
-    if not os.path.isdir(f"{_PACKAGE}/templates"):
-        yield from _below(f"{_PACKAGE}/../../templates")
+    is_wheel = os.path.isdir(f"{_PACKAGE}/templates")
+    return [*_below(_PACKAGE), *(() if is_wheel else _below(f"{_PACKAGE}/../../templates"))]
 
 
 def _below(folder: str) -> Iterator[os.DirEntry[str]]:
@@ -45,6 +42,7 @@ def _below(folder: str) -> Iterator[os.DirEntry[str]]:
             yield from _below(entry.path)
 
 
+@cache
 def _platform() -> list[object]:
     spec = find_spec("pydantic")
     installed = os.listdir(os.path.dirname(os.path.dirname(spec.origin))) if spec and spec.origin else []

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from msgspec import Struct
 from msgspec.msgpack import Decoder
 
 from kubeply.core.diagnostics import Diagnostic
+from kubeply.core.memory import trimming
 from kubeply.core.reads import Read, digest_of, is_repeatable, recorded
 from kubeply.core.workers import Staged, in_step
 from kubeply.driver.cache.answers import Answers, head_of
@@ -37,7 +39,7 @@ class Entry(NamedTuple, Generic[_Value]):
     is_repeatable: bool = True
 
 
-class Encoded(NamedTuple):
+class Encoded(Struct, frozen=True):
     """An entry on its way to the store. That is also the quickest form in which to send it to another process."""
 
     key: str
@@ -66,7 +68,7 @@ class Sort(Generic[_Value]):
 def in_this_process(
     work: Callable[[Task], Staged[_Value]], tasks: Sequence[Task], take: Callable[[Task, _Value], None]
 ) -> None:
-    for task in tasks:
+    for task in trimming(tasks):
         take(task, in_step([work(task)])[0])
 
 
@@ -152,7 +154,7 @@ class Cache:
             if self.store and any(read[0] in ("file", "helm") for read in entry.reads):
                 self._is_repeatable &= entry.version == self._version(self._key(sort, arguments, task), entry.reads)
         if self.store and isinstance(made, Encoded):
-            self.store.add(*made)
+            self.store.add(made.key, made.data)
         return entry
 
     def flush(self) -> None:

@@ -24,7 +24,7 @@ _MOST_BYTES = 512 << 20
 _WORTH_WRITING = 1 << 20  # bytes
 _BATCH = 900  # older SQLite takes no more than 999 parameters
 _SCHEMA = """
-PRAGMA page_size = 16384;
+PRAGMA page_size = 65536;
 PRAGMA auto_vacuum = FULL;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, day INTEGER, crc INTEGER, value BLOB);
 """

@@ -11,7 +11,7 @@ from kubeply.checks import check_manifest, load_every_check
 from kubeply.checks.cluster import World, check_in_world
 from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, CompileError, Diagnostic, Finding, did_you_mean
-from kubeply.core.memory import forgetting
+from kubeply.core.memory import forgetting, trimming
 from kubeply.core.nodes import Node, Origin, Source
 from kubeply.core.versions import Version, parse_version
 from kubeply.driver.report import collate, diagnose, failure, not_allowed, without_echoes
@@ -174,7 +174,7 @@ class _Linter:
         diagnostics: list[Diagnostic] = []
         files = [self._manifests(objects) for objects in sift(inputs, self.findings).values()]
         has_gaps = any(finding.severity == "error" for finding in self.findings)
-        for manifests, world in zip(files, worlds_of(files, self.target, self.below, has_gaps), strict=True):
+        for manifests, world in trimming(zip(files, worlds_of(files, self.target, self.below, has_gaps), strict=True)):
             diagnostics += self._check(manifests, world)
         findings = not_allowed(self.findings, self.allow)
         if not files and not any(finding.severity == "error" for finding in findings):
@@ -192,7 +192,7 @@ class _Linter:
 
     def _check(self, manifests: Sequence[Manifest], world: World) -> Iterator[Diagnostic]:
         first: dict[tuple[ObjectId, str], Node] = {}
-        for manifest in manifests:
+        for manifest in trimming(manifests):
             node = manifest.node
             try:
                 findings = [*check_manifest(manifest), *_repeated(manifest, first)]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from functools import cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core.versions import Version, show_version
 from kubeply.kube.schema.tables import KUBERNETES, table, version_of
@@ -14,7 +15,7 @@ OLDEST_KUBERNETES: Version = (1, 25)
 NEWEST_KUBERNETES: Version = (1, 37)
 
 
-class Api(NamedTuple):
+class Api(Struct, frozen=True):
     """A kind at one `apiVersion`."""
 
     api_version: str

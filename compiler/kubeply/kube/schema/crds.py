@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, cast
+from typing import cast
+
+from msgspec import Struct
 
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node
@@ -33,7 +35,7 @@ _KEYWORDS |= {"x-kubernetes-validations", "x-kubernetes-embedded-resource"}
 _QUANTITY_SUFFIXES = "[KMGTPE]i"
 
 
-class Crd(NamedTuple):
+class Crd(Struct, frozen=True):
     """What a cluster's CRD says of one kind."""
 
     is_namespaced: bool
@@ -41,7 +43,7 @@ class Crd(NamedTuple):
     with_status: frozenset[str]  # the versions whose `status` is a subresource, and so is dropped from a manifest
 
 
-class _ByKind(NamedTuple):
+class _ByKind(Struct, frozen=True):
     definitions: Definitions
 
     def get(self, key: tuple[str, str]) -> Crd | None:

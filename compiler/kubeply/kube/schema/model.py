@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from kubeply.core.nodes import ABSENT
 from kubeply.core.versions import Version
@@ -26,7 +28,7 @@ LIMITS = (
 )
 
 
-class Field(NamedTuple):
+class Field(Struct, frozen=True):
     """A mapping's field as one version has it."""
 
     type: Type

@@ -9,6 +9,8 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT
 from kubeply.core.versions import Version
@@ -31,7 +33,7 @@ from kubeply.kube.target import NEWEST, Target
 EMBEDDED_METADATA = frozenset(["annotations", "finalizers", "labels", "name", "namespace"])
 
 
-class Release(NamedTuple):
+class Release(Struct, frozen=True):
     """What a cluster runs of Kubernetes or of an operator."""
 
     owner: str
@@ -50,7 +52,7 @@ class Releases(NamedTuple):
     is_undescribed: bool = False  # of a kind whose controller may fill in anything that its CRD does not require
 
 
-class Lack(NamedTuple):
+class Lack(Struct, frozen=True):
     """Why a cluster does not keep a field that some version has."""
 
     release: Release | None  # None for a CRD of no known operator

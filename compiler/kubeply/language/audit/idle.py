@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, Finding, did_you_mean, nearest, suggest
@@ -71,7 +72,7 @@ def idle_name(plan: Plan, sections: Sequence[Section]) -> Iterator[Finding]:
         yield NO_MATCH.warning(name.origin, "this task has no workload for `workloadName` to name", help=help)
 
 
-class _Named(NamedTuple):
+class _Named(Struct, frozen=True):
     """An object under one of its names."""
 
     manifest: Node

@@ -1,4 +1,4 @@
-"""Parses a large project's files on the other cores, while the first process is still loading its code."""
+"""Parses many files on the other cores, while the first process does something else or joins in."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from kubeply.core.diagnostics import CompileError, Finding
 from kubeply.core.nodes import Node, Source
 from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_count, start_workers
-from kubeply.language.documents.files import Files
 from kubeply.syntax import parse_documents
 from kubeply.syntax.packing import pack, unpack
 
-_FILES_PER_JOB = 4  # parsing so many takes about as long as compiling a task
+_CHARACTERS_PER_JOB = 1600  # parsing so many takes about as long as compiling a task
+_FILES_PER_PROCESS = 4
 
 
 class Parsed(NamedTuple):
@@ -23,11 +23,11 @@ class Parsed(NamedTuple):
     documents: list[Node]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.source.name, self.source.text, pack(self.documents))
+        return _unpickled, (self.source.name, self.source.text, self.source.is_data, pack(self.documents))
 
 
-def _unpickled(name: str, text: str, packed: bytes) -> Parsed:
-    source = Source(name, text)
+def _unpickled(name: str, text: str, is_data: bool, packed: bytes) -> Parsed:
+    source = Source(name, text, is_data=is_data)
     return Parsed(source, unpack(packed, source))
 
 
@@ -35,13 +35,12 @@ Take = Callable[[Parsed], None]
 
 
 @contextmanager
-def reading_ahead(files: Files, names: Sequence[str], jobs: int | None) -> Iterator[Callable[[Take], None]]:
+def reading_ahead(sources: Sequence[Source], jobs: int | None) -> Iterator[Callable[[Take], None]]:
     """Gives a function that waits for the files, and hands each on. Any that are not among them are read later."""
 
-    def parse(name: str) -> Staged[Parsed | None]:
+    def parse(source: Source) -> Staged[Parsed | None]:
         faults: list[Finding] = []
         with suppress(CompileError):
-            source = files.layer_texts[name]
             yield
             may_have_aliases = "&" in source.text and "*" in source.text
             if not may_have_aliases and (documents := parse_documents(source, faults)) and not faults:
@@ -52,6 +51,7 @@ def reading_ahead(files: Files, names: Sequence[str], jobs: int | None) -> Itera
         with suppress(WorkerDied):
             finish(lambda _, parsed: take(parsed) if parsed else None)
 
-    processes = process_count(len(names) // _FILES_PER_JOB, jobs)
-    with paused_collector(), start_workers(parse, names if processes > 1 else [], processes) as finish:
+    size = sum(len(each.text) for each in sources) // _CHARACTERS_PER_JOB
+    processes = max(1, min(process_count(size, jobs), len(sources) // _FILES_PER_PROCESS))
+    with paused_collector(), start_workers(parse, sources if processes > 1 else [], processes) as finish:
         yield wait

@@ -26,8 +26,6 @@ class Argument(Source):
 
 
 class _InArgument(Origin):
-    __slots__ = ()
-
     def __str__(self) -> str:
         return key_at(self) or super().__str__()
 

@@ -14,7 +14,7 @@ from kubeply.core.reads import Read, remember
 from kubeply.syntax import decode
 from kubeply.syntax.classify import sift
 from kubeply.syntax.inputs import Input
-from kubeply.syntax.manifests import manifest_files, manifests_in
+from kubeply.syntax.manifests import manifest_files, manifests_in, may_be_json, objects_in
 from kubeply.syntax.sources import DISK, Disk, Listed, NotedDisk
 
 VENDOR = "vendor"
@@ -44,6 +44,8 @@ class Files:
         self._folders: dict[str, tuple[tuple[dict[str, list[Node]], list[Finding]], set[Read]]] = {}
         self.data_names: set[str] = set()  # the files that were read as something other than layers
         self._contents: dict[str, tuple[bytes, set[Read]]] = {}
+        self._names: dict[str, tuple[str | None, set[Read]]] = {}
+        self._parsed_ahead: dict[str, tuple[Source, list[Node]]] = {}
         self._layer_files: tuple[list[str], list[Finding]] | None = None
         self.layer_texts: dict[str, Source] = {}
 
@@ -93,6 +95,9 @@ class Files:
 
     def inside(self, path: str) -> str | None:
         """The name of a path once links are resolved, or None if it is outside the project."""
+        return remember(self._names, path, lambda: self._name_of(path))
+
+    def _name_of(self, path: str) -> str | None:
         real = self.source.real(path)
         if os.path.commonpath([real, self.root]) != self.root:
             return None
@@ -222,10 +227,26 @@ class Files:
             raise CompileError(*faults)
         return manifests
 
+    def unparsed(self, references: Iterable[Node]) -> list[Source]:
+        """The YAML files of manifests that these paths name, and that are still to be parsed."""
+        found: dict[str, Source] = {}
+        for reference in references:
+            with suppress(CompileError):  # reported when its task is compiled
+                names = (name for name in self.named_by(reference, globs=True) if name not in self._manifests)
+                found |= {name: self.text(name, is_data=True) for name in names if name not in found}
+        return [each for each in found.values() if not may_be_json(each)]
+
+    def add_parsed(self, source: Source, documents: list[Node]) -> None:
+        """One of the `unparsed`, which has no fault of syntax."""
+        self._parsed_ahead[source.name] = source, documents
+
     def _parsed(self, name: str) -> tuple[list[Node], list[Finding]]:
         faults: list[Finding] = []
         try:
-            return manifests_in(self.text(name, is_data=True), faults), faults
+            source = self.text(name, is_data=True)
+            if (ahead := self._parsed_ahead.pop(name, None)) and ahead[0].text == source.text:
+                return list(objects_in(ahead[1], faults)), faults
+            return manifests_in(source, faults), faults
         except CompileError as refusal:
             return [], list(refusal.findings)
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError, Finding, did_you_mean
@@ -19,7 +20,7 @@ from kubeply.syntax import parse_documents
 from kubeply.syntax.sources import DISK, Disk
 
 
-class ReadFile(NamedTuple):
+class ReadFile(Struct, frozen=True):
     name: str
     layers: list[Layer]
     faults: list[Finding]

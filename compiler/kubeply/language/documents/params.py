@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
@@ -15,7 +15,7 @@ from kubeply.language.documents.validation import validate
 LIMIT_KEYS = ("min", "max", "oneOf", "pattern")
 
 
-class Declaration(NamedTuple):
+class Declaration(Struct, frozen=True):
     """What one layer says of one param."""
 
     name: str

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from kubeply.core.diagnostics import Code, CompileError, Finding
 from kubeply.core.nodes import Node
@@ -24,7 +26,7 @@ LIBRARY = Code(
 RECORD = "kubeply-vendor.json"
 
 
-class LibraryDocument(NamedTuple):
+class LibraryDocument(Struct, frozen=True):
     """A Library document."""
 
     name: str

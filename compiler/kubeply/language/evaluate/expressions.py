@@ -140,7 +140,8 @@ def _scalar(written: Node, text: str, kind: type, value: Any, via: tuple[VarUse,
 
 @memoize
 def _interpolated(written: Node, text: str, pieces: tuple[Piece, ...], via: tuple[VarUse, ...]) -> Node:
-    return Scalar(text, text, Interpolation(written.origin, via, pieces))
+    origin = written.origin
+    return Scalar(text, text, Interpolation(origin.source, origin.line, origin.column, via, pieces))
 
 
 @memoize

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import CompileError
-from kubeply.core.nodes import Map, Node, Origin, Scalar, Seq, Value, VarUse, node_of
+from kubeply.core.nodes import Map, Node, Origin, Scalar, Seq, Value, node_of
 from kubeply.language.evaluate.operands import RUNNING, Fault, text_of, value_of
 
 # Private-use characters of the last plane, which YAML allows and no text needs.
@@ -23,11 +23,7 @@ Piece = str | tuple[str, Value]
 class Interpolation(Origin):
     """The origin of a string that had expressions inside it."""
 
-    __slots__ = ("pieces",)
-
-    def __init__(self, written: Origin, via: tuple[VarUse, ...], pieces: Sequence[Piece]) -> None:
-        super().__init__(written.source, written.line, written.column, via)
-        self.pieces = pieces
+    pieces: Sequence[Piece] = ()
 
 
 def marker(number: int) -> str:

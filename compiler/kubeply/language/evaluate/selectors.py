@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding, describe
@@ -13,7 +14,7 @@ from kubeply.core.nodes import ABSENT, Map, Node, Scalar, with_field, without
 _SELECTING = frozenset(["apiVersion", "kind"])
 
 
-class Selector(NamedTuple):
+class Selector(Struct, frozen=True):
     node: Node  # as it was written
     body: Node  # without what only selects
 

@@ -182,7 +182,7 @@ def _settled(
         findings += faults
     document = document if type(document) is Map else Map({}, last.origin)
     text = file_text(document, embedding, parts)
-    return _of_text(Scalar(text, text, Written(document, embedding)), file.file if file else "")
+    return _of_text(Scalar(text, text, Written.of(document, embedding)), file.file if file else "")
 
 
 @memoize

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
@@ -15,7 +16,7 @@ NEVER = node_of("Never", CONVENIENCE)
 _NAME_LABEL = "app.kubernetes.io/name"
 
 
-class Conveniences(NamedTuple):
+class Conveniences(Struct, frozen=True):
     """A kind's trait. It is called for every workload, so it must heed `draft.has_conveniences` itself."""
 
     add: Callable[[Draft, list[Finding]], None]

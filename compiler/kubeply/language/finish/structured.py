@@ -33,8 +33,6 @@ _AFTER_A_BARE_VALUE = re.compile(r"\s*(?:[,\]}]|$)|\s+#")
 class FileText(Origin):
     """The origin of a whole file's text, whose lines are its source's own."""
 
-    __slots__ = ()
-
 
 def format_of(key: object) -> Embedding | None:
     """By the ending of a file's name."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Finding
@@ -13,7 +14,7 @@ from kubeply.kube.target import Target
 from kubeply.language.merge.pods import DraftPod
 
 
-class Wrapping(NamedTuple):
+class Wrapping(Struct, frozen=True):
     """The trait of a kind whose operator writes the command. `wrap` gives False for a pod that is wrapped as usual."""
 
     wrap: Callable[[DraftPod, Sequence[Node], Target, list[Finding]], bool]

@@ -11,6 +11,8 @@ from importlib import import_module
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from msgspec import Struct
+
 from kubeply.core.diagnostics import Finding
 from kubeply.core.nodes import ABSENT, Node, with_field
 from kubeply.kube.kinds import Pod
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 Data = dict[str, Any]
 
 
-class Importing(NamedTuple):
+class Importing(Struct, frozen=True):
     """An operator's trait: the module whose `IMPORTER` is its `Importer`. Only `import` loads it."""
 
     module: str
@@ -46,7 +48,7 @@ class Typing(NamedTuple):
     flat_body: Callable[[Node], Data] | None = None
 
 
-class ForeignFormat(NamedTuple):
+class ForeignFormat(Struct, frozen=True):
     """A sort of file that is no manifest, but stands for one."""
 
     name: str
@@ -54,12 +56,12 @@ class ForeignFormat(NamedTuple):
     manifest: Callable[[Node, list[Finding]], Node]  # raises `CompileError`
 
 
-class FlytePlugin(NamedTuple):
+class FlytePlugin(Struct, frozen=True):
     name: str  # its key under Flyte's `plugins`
     overrides: Callable[[Settings], list[Data]]  # for the Profile
 
 
-class Importer(NamedTuple):
+class Importer(Struct, frozen=True):
     kinds: Mapping[str, Typing] = MappingProxyType({})  # by the kind's name
     # What a live object has unasked, from its CRD or its operator: by the name of a schema type, each field's value.
     server_defaults: Mapping[str, Data] = MappingProxyType({})

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from kubeply.core.diagnostics import CompileError
 from kubeply.core.fields import Match, Path, Segment, item_segments
 from kubeply.core.memory import memoize
@@ -28,7 +30,7 @@ _ORDERED_SET = "envFrom"
 _VOID_WHEN_EMPTY = ("resources", "requests", "limits", "nodeSelector", "labels", "annotations", "securityContext")
 
 
-class Comparing(NamedTuple):
+class Comparing(Struct, frozen=True):
     """What counts as a difference. It is also a kind's trait, which names lists by their keys."""
 
     unordered: frozenset[str] = frozenset()  # keyed lists whose order means nothing

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.images import full_form, parse_image
@@ -22,7 +23,7 @@ _FIELDS = ("name", "tag", "digest")
 _ENTRIES = Type("mapping", values=Type("mapping", fields=dict.fromkeys(_FIELDS, STRING)))
 
 
-class Entries(NamedTuple):
+class Entries(Struct, frozen=True):
     merged: Node  # by repository in full form
     written: Sequence[tuple[int, Node]]  # each section's own, with its layer's height
 
@@ -30,7 +31,7 @@ class Entries(NamedTuple):
         return max(height for height, own in self.written if own[key][field] is self.merged[key][field])
 
 
-class Rewriting(NamedTuple):
+class Rewriting(Struct, frozen=True):
     image: Node
     used: Sequence[Node]  # the `name`, `tag` and `digest` values that applied, in order
     beaten: Sequence[Node]  # those that yielded to a higher layer's own tag or digest
@@ -39,12 +40,8 @@ class Rewriting(NamedTuple):
 class Rewritten(Origin):
     """The origin of an image that `images` changed: the highest line that went into it."""
 
-    __slots__ = ("by", "written")
-
-    def __init__(self, highest: Origin, written: Node, by: Sequence[Node]) -> None:
-        super().__init__(highest.source, highest.line, highest.column, highest.via)
-        self.written = written  # the image as the layers merged it
-        self.by = by  # the `name`, `tag` and `digest` values that applied, in order
+    written: Node = ABSENT  # the image as the layers merged it
+    by: Sequence[Node] = ()  # the `name`, `tag` and `digest` values that applied, in order
 
 
 def as_written(image: Node) -> Node:
@@ -148,7 +145,8 @@ def _globs_in(entries: Node) -> list[str]:
 
 @memoize
 def _image(text: str, top: Node, written: Node, used: tuple[Node, ...]) -> Node:
-    return Scalar(text, text, Rewritten(top.origin, written, used))
+    origin = top.origin
+    return Scalar(text, text, Rewritten(origin.source, origin.line, origin.column, origin.via, written, used))
 
 
 def _height(origin: Origin, layers: Sequence[Layer]) -> int:

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from kubeply.checks.structure.keys import stray_key
@@ -44,7 +44,7 @@ UNREACHED = Code(
 )
 
 
-class Lowering(NamedTuple):
+class Lowering(Struct, frozen=True):
     """What a layout may need in order to write its pods out."""
 
     target: Target

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from enum import Enum
 from functools import cached_property
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.core.fields import Match, Path, Segment
 from kubeply.core.memory import interned
@@ -51,7 +52,7 @@ DEFAULTS = {
 }
 
 
-class Choice(NamedTuple):
+class Choice(Struct, frozen=True):
     """Fields of which a mapping holds one: those in `among`, or else all but those in `besides`."""
 
     among: tuple[str, ...] = ()

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from kubeply.core.fields import Path, follow
 from kubeply.core.nodes import Node
 from kubeply.core.versions import Version
@@ -22,7 +24,7 @@ def _always(update: Update) -> bool:
     return True
 
 
-class Frozen(NamedTuple):
+class Frozen(Struct, frozen=True):
     field: str
     holds: Callable[[Update], bool] = _always
     since: tuple[str, Version] | None = None  # an operator and its version
@@ -31,7 +33,7 @@ class Frozen(NamedTuple):
     shown: str = ""  # how a message names the field, where its path is too long to read
 
 
-class Immutable(NamedTuple):
+class Immutable(Struct, frozen=True):
     """A kind's trait."""
 
     fields: Sequence[Frozen]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from kubeply.checks.injection import PodInjection
 from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field, without

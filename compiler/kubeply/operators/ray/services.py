@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.checks.common import is_true
 from kubeply.core.fields import Path
@@ -19,7 +20,7 @@ _DEFAULT_PORTS = {"client": 10001, "gcs-server": 6379, "dashboard": 8265, "serve
 _SCALING = ("replicas", "minReplicas", "maxReplicas", "scaleStrategy")
 
 
-class Service(NamedTuple):
+class Service(Struct, frozen=True):
     suffix: str  # of the object's name; empty where the name is made at random
     spec: Node
     own: Node = ABSENT  # the `headService` or `serveService` that it is made from

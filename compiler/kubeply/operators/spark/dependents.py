@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from kubeply.core.nodes import ABSENT, Node, Seq, node_of, with_field
 from kubeply.kube.dependents import HEADLESS_SERVICE, Dependent, appended, mounted, suffixed, with_spec

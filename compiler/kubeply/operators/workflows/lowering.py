@@ -63,7 +63,7 @@ def lowered(workflow: Node, step: Template, pod: DraftPod, findings: list[Findin
 def as_text(document: Node) -> Node:
     """Its values keep their own lines, for the checks and the rules that read the text again."""
     text = DOCUMENT.write(document)
-    return Scalar(text, text, Written(document, DOCUMENT))
+    return Scalar(text, text, Written.of(document, DOCUMENT))
 
 
 def _first_value(patch: Node) -> Node:

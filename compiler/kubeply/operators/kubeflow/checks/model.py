@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, wraps
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from kubeply.checks.registry import check
 from kubeply.core.diagnostics import Finding
@@ -17,7 +18,7 @@ from kubeply.operators.kubeflow import OPERATOR
 _KINDS = {kind.name: kind for kind in OPERATOR.kinds}
 
 
-class Replica(NamedTuple):
+class Replica(Struct, frozen=True):
     """One role of a job."""
 
     role: str  # the operator's spelling of `key`, or empty where it has no such role
