@@ -45,7 +45,6 @@ from kubeply.language.rules.subjects import Outcome
 from kubeply.language.selection import Selection, select
 from kubeply.language.stack import stack_layers
 from kubeply.operators import OPERATORS
-from kubeply.syntax.sources import DISK, Disk
 
 if TYPE_CHECKING:
     from kubeply.language.launch import Launch
@@ -66,18 +65,17 @@ class Compiler:
         jobs: int | None = None,
         on_progress: Progress | None = None,
         *,
-        source: Disk = DISK,
         project_index: ProjectIndex | None = None,
         store: Store | None = None,
         memory: Memory | None = None,
     ) -> None:
-        """The project is read from `source`, unless its `project_index` is at hand. The last two are the cache's."""
+        """The project is read from disk, unless its `project_index` is at hand. The last two are the cache's."""
         self.root = root
         self.strict = strict
         self.jobs = jobs
         self.on_progress = on_progress
         with paused_collector():
-            self.project_index = project_index or ProjectIndex(Documents(self.root, source), OPERATORS)
+            self.project_index = project_index or ProjectIndex(Documents(self.root), OPERATORS)
         self.pipeline = Pipeline(self.project_index, store, memory, jobs)
         self._worlds: dict[str, World] = {}
         self._launch_layers: list[Layer] = []  # of the last selection, whose values may reach a Secret too

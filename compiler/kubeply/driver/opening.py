@@ -9,9 +9,15 @@ from kubeply.driver.cache.outlines import Outlines
 from kubeply.driver.cache.store import Store
 from kubeply.language.documents.ahead import Parsed, reading_ahead
 from kubeply.language.documents.files import Files
+from kubeply.syntax.sources import DISK, Disk
 
 if TYPE_CHECKING:
     from kubeply.driver.compiler import Compiler, Progress
+
+
+def open_uncached(root: str, source: Disk = DISK) -> Compiler:
+    (files := Files(root, source)).read_layers()
+    return open_project(root, files, None)
 
 
 def open_project(

@@ -5,24 +5,29 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from functools import partial
 from typing import NamedTuple
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, CompileError, Diagnostic, Finding, KubeplyError, did_you_mean, listing
 from kubeply.core.images import Image, full_form, parse_image
 from kubeply.core.nodes import COMMAND_LINE, Node
+from kubeply.core.workers import Staged
 from kubeply.driver.compiler import Compiler
 from kubeply.driver.golden import Extent, Golden
 from kubeply.driver.golden_sync import for_files
+from kubeply.driver.opening import open_project
 from kubeply.driver.report import diagnosed, refusals
 from kubeply.driver.results import Compilation
 from kubeply.language.clusters import Cluster
 from kubeply.language.documents.conditions import entries
+from kubeply.language.documents.files import Files
 from kubeply.language.documents.layers import Layer
 from kubeply.language.merge.images import as_written, images_of
+from kubeply.language.project_index import Task
 from kubeply.language.stack import stack_layers
 from kubeply.syntax.editing import with_values
 from kubeply.syntax.sources import Memory
@@ -52,9 +57,10 @@ class _Use(NamedTuple):
     """One container's image: its repository as the layers name it, and the tag and digest that it ends with."""
 
     image: Image
-    node: Node
+    text: str  # as the manifest has it
     task: str
     cluster: str
+    node: Callable[[], Node]  # it merges the task again, so it is only for a fault
 
 
 def pin(compiler: Compiler, images: Sequence[str], names: Sequence[str], from_cluster: str | None) -> Pinned:
@@ -71,15 +77,9 @@ def pin(compiler: Compiler, images: Sequence[str], names: Sequence[str], from_cl
         old = compiler.project_index.documents.files.content(file)
         new = _edited(old, overlay, stated)
         path = os.path.realpath(os.path.join(compiler.root, file))
-        edited = Compiler(
-            compiler.root,
-            compiler.strict,
-            compiler.jobs,
-            compiler.on_progress,
-            source=Memory({path: new}),
-            store=compiler.pipeline.cache.store,
-            memory=compiler.pipeline.cache.memory,
-        )
+        (files := Files(compiler.root, Memory({path: new}))).read_layers()
+        store = compiler.pipeline.cache.store
+        edited = open_project(compiler.root, files, store, compiler.strict, compiler.jobs, compiler.on_progress)
         selection, findings = edited.select(None, None)
         after = _uses(edited, names)
         faults = list(_misses(stated, after, where))
@@ -159,20 +159,35 @@ def _own_overlay(cluster: Cluster) -> Layer:
 def _uses(compiler: Compiler, clusters: Sequence[str]) -> dict[str, list[_Use]]:
     """By repository, in full form."""
     uses: dict[str, list[_Use]] = {}
-    selections = [compiler.select(None, name)[0] for name in clusters]
-    pairs = ((task, its) for each in selections for task in each.tasks for its in each.clusters_for(task))
-    for task, cluster in pairs:
-        if (outcome := compiler.pipeline.outcome(task, cluster)) is None:
-            diagnostics = compiler.pipeline.compile(task, cluster).diagnostics
-            compiler.judge(diagnostics, strict=False)
-            continue
-        plan = outcome.plan
-        for node in (image for each in outcome.running for image in images_of(each.draft)):
-            image = parse_image(node.text)._replace(repository=parse_image(as_written(node).text).repository)
-            uses.setdefault(full_form(image.repository), []).append(
-                _Use(image, node, plan.task.name, plan.cluster.name)
-            )
+    for name in clusters:
+        selection, cluster = compiler.select(None, name)[0], compiler.project_index.clusters[name]
+        tasks = [task for task in selection.tasks if selection.clusters_for(task)]
+        found = compiler.for_each(partial(_spellings, compiler, cluster), tasks, selection)
+        for task in tasks:
+            if (spellings := found[task.key]) is None:
+                compiler.judge(compiler.pipeline.compile(task, cluster).diagnostics, strict=False)
+            for index, (text, written) in enumerate(spellings or ()):
+                image = parse_image(text)._replace(repository=parse_image(written).repository)
+                use = _Use(image, text, task.name, name, partial(_image, compiler, cluster, task, index))
+                uses.setdefault(full_form(image.repository), []).append(use)
     return uses
+
+
+def _images(compiler: Compiler, cluster: Cluster, task: Task) -> list[Node] | None:
+    """None if the task cannot be merged."""
+    outcome = compiler.pipeline.outcome(task, cluster)
+    return [image for each in outcome.running for image in images_of(each.draft)] if outcome else None
+
+
+def _image(compiler: Compiler, cluster: Cluster, task: Task, index: int) -> Node:
+    return (_images(compiler, cluster, task) or [])[index]
+
+
+def _spellings(compiler: Compiler, cluster: Cluster, task: Task) -> Staged[list[tuple[str, str]] | None]:
+    """Each image as it ends and as it was written, in a form that a worker can send."""
+    yield
+    images = _images(compiler, cluster, task)
+    return None if images is None else [(node.text, as_written(node).text) for node in images]
 
 
 def _named(arguments: Sequence[str], needs_version: bool) -> dict[str, Image]:
@@ -221,7 +236,7 @@ def _promoted(
         if other := next((each for each in others if _settled(each.image)[1:] != _settled(first.image)[1:]), None):
             message = f"`{source}` runs both `{first.image}` in `{first.task}` and `{other.image}` in `{other.task}`"
             help = f"pin the one that you mean as `{first.image.repository}:TAG`, or name only the other images"
-            faults.append(CANNOT_PIN.error(other.node, message, help=help, also=[("the first is", first.node)]))
+            faults.append(CANNOT_PIN.error(other.node(), message, help=help, also=[("the first is", first.node())]))
         image = _settled(first.image)._replace(repository=here.get(key, there[key])[0].image.repository)
         untried = [] if named or other else _untried(image, here[key], there[key])
         if not untried:
@@ -254,7 +269,7 @@ def _untried(image: Image, here: Sequence[_Use], there: Sequence[_Use]) -> list[
 def _dragged_along(image: Image, use: _Use, source: str) -> Finding:
     message = f"promoting `{image}` would also move `{use.image}` in `{use.task}`, which `{source}` does not run"
     help = f"to move it too, name `{image.repository}`; to leave it, name only the other images"
-    return CANNOT_PIN.error(as_written(use.node), message, help=help)
+    return CANNOT_PIN.error(as_written(use.node()), message, help=help)
 
 
 def _settled(image: Image) -> Image:
@@ -276,9 +291,7 @@ def _others(wanted: Image, uses: Sequence[_Use]) -> tuple[str, ...]:
 
 def _not_run(image: Image, uses: Mapping[str, Sequence[_Use]], cluster: str) -> Finding:
     every = [each for own in uses.values() for each in own]
-    renamed = (
-        each for each in every if full_form(parse_image(each.node.text).repository) == full_form(image.repository)
-    )
+    renamed = (each for each in every if full_form(parse_image(each.text).repository) == full_form(image.repository))
     if use := next(renamed, None):
         help = f"name it as it is before `images` renames it: `{use.image.repository}`"
     else:
@@ -292,7 +305,7 @@ def _misses(wanted: Mapping[str, Image], uses: Mapping[str, Sequence[_Use]], clu
             yield _not_run(image, uses, cluster)
         for use in (each for each in uses.get(key, ()) if not _runs(image, each.image)):
             message = f"`{use.task}` would still run `{use.image}` on `{cluster}`, since this overrides the pin"
-            yield CANNOT_PIN.error(use.node, message, help="change the tag here, or remove it")
+            yield CANNOT_PIN.error(use.node(), message, help="change the tag here, or remove it")
 
 
 def _edited(content: bytes, overlay: Layer, images: Mapping[str, Image]) -> bytes:
@@ -323,15 +336,12 @@ def _at_saved_lines(diagnostics: Sequence[Diagnostic], file: str, old: bytes, ne
 
 def _changed_clusters(before: Compiler, after: Compilation, cluster: str) -> tuple[str, ...]:
     """By the edit itself, and not by a `golden/` that was stale already."""
-    changed: dict[str, None] = {}
-    for each in (each for each in after.renderings if each.cluster != cluster):
-        if each.cluster not in changed:
-            old = before.pipeline.compile(
-                before.project_index.tasks[each.task], before.project_index.clusters[each.cluster]
-            ).rendering
-            if old is None or old.yaml != each.yaml:
-                changed[each.cluster] = None
-    return tuple(changed)
+    if not (others := [each for each in after.renderings if each.cluster != cluster]):
+        return ()
+    selection = before.select(None, None)[0]
+    results = before.results(selection.tasks, selection, with_yaml=False)[0]
+    old = {each.digest for result in results.values() for each in result.renderings}
+    return tuple(dict.fromkeys(each.cluster for each in others if each.digest not in old))
 
 
 def _write(root: str, file: str, old: bytes, new: bytes, compilation: Compilation) -> tuple[str, ...]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 
 from kubeply.core import codes
 from kubeply.core.diagnostics import Code, CompileError, Finding
@@ -27,17 +28,24 @@ _OTHER = "no Kubernetes objects", "name only the manifests, or allow `not-a-mani
 _Sort = tuple[str, str]
 
 
-def sift(inputs: Sequence[Input], findings: list[Finding], *, in_project: bool = False) -> dict[str, list[Node]]:
+def sift(
+    inputs: Sequence[Input],
+    findings: list[Finding],
+    *,
+    in_project: bool = False,
+    parsed: Mapping[Source, list[Node]] = MappingProxyType({}),
+) -> dict[str, list[Node]]:
     """The objects of each file that has any. What else a folder holds is passed over, with one warning of each sort.
 
-    Unless the inputs are read `in_project`, all of any project's `profiles/` is passed over too.
+    Unless the inputs are read `in_project`, all of any project's `profiles/` is passed over too. `parsed` has the
+    documents of those that are known to have no fault of syntax.
     """
     sifter, profiles = _Sifter(findings), () if in_project else _profile_folders(inputs)
     found = {}
     for each in inputs:
         if not each.is_named and each.source.name.startswith(profiles):
             sifter.passed_over[_LAYERS].append(Origin(each.source))
-        elif objects := sifter.objects(*each):
+        elif objects := sifter.objects(each.source, each.is_named, parsed.get(each.source)):
             found[each.source.name] = objects
     findings += (_passed_over(sort, places) for sort, places in sifter.passed_over.items())
     return found
@@ -48,10 +56,10 @@ class _Sifter:
         self.findings = findings
         self.passed_over: defaultdict[_Sort, list[Origin]] = defaultdict(list)
 
-    def objects(self, source: Source, is_named: bool) -> list[Node]:
+    def objects(self, source: Source, is_named: bool, parsed: list[Node] | None) -> list[Node]:
         faults: list[Finding] = []
         try:
-            documents = documents_in(source, faults)
+            documents = parsed or documents_in(source, faults)
         except CompileError as refusal:
             if mark := _template_mark(source):
                 self._refuse(_TEMPLATES, mark, is_named, list(refusal.findings))

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import PurePath
+from typing import TypeVar
 
 from kubeply.core.diagnostics import Finding
 from kubeply.core.memory import memoize
 from kubeply.core.nodes import ABSENT, Node, Source, walk
 from kubeply.features.importing.kinds import Kinds
 from kubeply.kube.kinds import Pod
-from kubeply.kube.labels import equalities, labels_of, requirements_of
+from kubeply.kube.labels import Requirement, equalities, labels_of, requirements_of
 from kubeply.kube.objects import ObjectId, label
 from kubeply.language.importing import Data
 from kubeply.language.importing.losses import IMPORT_DIFFERS
 from kubeply.syntax.inputs import STDIN_NAME
 
+_Key = TypeVar("_Key")
 CRD = "CustomResourceDefinition"
 # Nobody reads a longer file.
 _MOST_LINES = 500
@@ -125,25 +128,33 @@ def by_size(manifests: Sequence[Node]) -> list[list[int]]:
 
 def _attach(owners: Sequence[Bundle], companions: list[Node]) -> list[Node]:
     """Gives each companion to the one task that has to do with it, and returns the others."""
-    by_file: dict[Source, list[Bundle]] = {}
-    for owner in owners:
-        by_file.setdefault(owner.workload.origin.source, []).append(owner)
+    by_file = _grouped((owner.workload.origin.source, owner) for owner in owners)
+    by_label = _grouped((pair, owner) for owner in owners for pod in owner.pods for pair in _labels(pod).items())
     words = {each: _words(each) for each in (*companions, *(owner.workload for owner in owners))}
     names = {each: each["metadata"]["name"].text for each in words}
 
-    def are_related(companion: Node, other: Node) -> bool:
-        return names[companion] in words[other] or names[other] in words[companion]
+    def possible(companion: Node, found: Iterable[Bundle]) -> list[Bundle]:
+        source = companion.origin.source
+        near = (each for each in found if source not in by_file or each.workload.origin.source is source)
+        return [each for each in dict.fromkeys(near) if _share_a_namespace(companion, each.workload)]
+
+    def selected(companion: Node) -> list[Bundle]:
+        if not (wanted := _requirements(companion["spec"]["selector"])):
+            return []
+        exact = (each for each in wanted if each.operator == "In" and len(each.values) == 1)
+        fewest = min([owners, *(by_label.get((each.key, each.values[0]), []) for each in exact)], key=len)
+        return [each for each in possible(companion, fewest) if any(_meets(pod, wanted) for pod in each.pods)]
 
     # A second round finds the Ingress of a Service, and a third the Role of a RoleBinding.
     for _ in range(3):
+        by_name = _grouped((names[each], owner) for owner in owners for each in owner.manifests)
+        by_word = _grouped((word, owner) for owner in owners for each in owner.manifests for word in words[each])
         chosen = {}
         for companion in companions:
             near = by_file.get(companion.origin.source, [])
             if len(near) != 1:
-                possible = [each for each in near or owners if _share_a_namespace(companion, each.workload)]
-                near = [each for each in possible if _selects(companion, each.pods)] or [
-                    each for each in possible if any(are_related(companion, other) for other in each.manifests)
-                ]
+                named = (owner for word in words[companion] for owner in by_name.get(word, ()))
+                near = selected(companion) or possible(companion, chain(by_word.get(names[companion], ()), named))
             near = [each for each in near if names[each.workload] == names[companion]] or near
             if len(near) == 1:
                 chosen[companion] = near[0]
@@ -166,9 +177,21 @@ def _words(manifest: Node) -> set[str]:
     return {child.text for key, child in fields if key == "name" or key.endswith("Name")}
 
 
-def _selects(companion: Node, pods: Sequence[Pod]) -> bool:
-    selector = companion["spec"]["selector"]
+def _grouped(pairs: Iterable[tuple[_Key, Bundle]]) -> dict[_Key, list[Bundle]]:
+    found: dict[_Key, list[Bundle]] = {}
+    for key, owner in pairs:
+        found.setdefault(key, []).append(owner)
+    return found
+
+
+def _requirements(selector: Node) -> Sequence[Requirement]:
     is_label_selector = "matchLabels" in selector.fields or "matchExpressions" in selector.fields
-    wanted = requirements_of(selector) if is_label_selector else equalities(selector)
-    labels = (labels_of(pod.template["metadata"]["labels"]) for pod in pods)
-    return bool(wanted) and any(all(one.allows(each.get(one.key)) for one in wanted) for each in labels)
+    return requirements_of(selector) if is_label_selector else equalities(selector)
+
+
+def _labels(pod: Pod) -> Mapping[str, str]:
+    return labels_of(pod.template["metadata"]["labels"])
+
+
+def _meets(pod: Pod, wanted: Sequence[Requirement]) -> bool:
+    return all(each.allows(_labels(pod).get(each.key)) for each in wanted)

@@ -8,6 +8,7 @@ from kubeply.core.diagnostics import listing
 from kubeply.core.fields import Path, show_field
 from kubeply.core.nodes import Node, walk
 from kubeply.driver.compiler import Compiler
+from kubeply.driver.opening import open_uncached
 from kubeply.features.importing.bundles import Bundle
 from kubeply.features.importing.kinds import Kinds
 from kubeply.features.importing.tasks import why_copied
@@ -29,7 +30,7 @@ def remarks(root: str, kinds: Kinds, bundles: Sequence[Bundle]) -> Iterator[str]
         yield f"{listing(tasks, 4)} {whose} manifests, since {obstacle}"
     if plain := [each.name for each in bundles if each.body and each.body.get("conveniences") is False]:
         yield f"`conveniences: false` stops kubeply from adding defaults that the input lacks, in {listing(plain, 4)}"
-    compiler = Compiler(root)
+    compiler = open_uncached(root)
     if not compiler.project_index.clusters:
         operators = kinds.operators_needed(manifest for each in bundles for manifest in each.manifests)
         versions = f", with its version of {listing(operators)} under `operators`" if operators else ""

@@ -10,7 +10,9 @@ from typing import NamedTuple, TypeVar
 from kubeply.core.diagnostics import CompileError, Diagnostic
 from kubeply.core.fields import show_field
 from kubeply.core.nodes import ABSENT, Map, Node, Seq, node_of, walk
+from kubeply.core.workers import Staged
 from kubeply.driver.compiler import Compiler
+from kubeply.driver.opening import open_uncached
 from kubeply.driver.pipeline import Compiled
 from kubeply.driver.report import diagnosed
 from kubeply.features.importing.bundles import Bundle
@@ -19,6 +21,8 @@ from kubeply.kube.schema import ANY
 from kubeply.language.documents.files import Files
 from kubeply.language.merge.differences import EXACTLY, Difference, differences
 from kubeply.language.merge.table import place_of
+from kubeply.language.project_index import Task
+from kubeply.language.selection import Selection
 from kubeply.syntax.sources import Memory
 
 # An object, with how what was compiled (`new`) differs from it (`old`).
@@ -55,12 +59,22 @@ class Trial:
             return {}
         compiler = compiler_with(self.root, self.templates | {name: text.encode() for name, text in files.items()})
         unread = diagnosed(compiler.project_index.documents.findings)
-        return {each: _verdict(compiler, each, unread) for each in bundles}
+        by_name, tasks = {each.name: each for each in bundles}, compiler.project_index.tasks
+
+        def if_whole(task: Task) -> Staged[Verdict | None]:
+            """A mismatch holds nodes, which a worker cannot send."""
+            yield
+            return None if (verdict := _verdict(compiler, by_name[task.name], unread)).mismatches else verdict
+
+        chosen = [tasks[name] for name in by_name if name in tasks]
+        selection = Selection(chosen, list(compiler.project_index.clusters.values()), is_whole=False)
+        whole = compiler.for_each(if_whole, chosen, selection)
+        return {each: whole.get(each.name) or _verdict(compiler, each, unread) for each in bundles}
 
 
 def compiler_with(root: str, unsaved: Mapping[str, bytes]) -> Compiler:
     top = os.path.realpath(root)
-    return Compiler(top, source=Memory({os.path.join(top, *name.split("/")): each for name, each in unsaved.items()}))
+    return open_uncached(top, Memory({os.path.join(top, *name.split("/")): each for name, each in unsaved.items()}))
 
 
 def _verdict(compiler: Compiler, bundle: Bundle, unread: Sequence[Diagnostic]) -> Verdict:

@@ -21,11 +21,12 @@ from kubeply.kube.manifest import Manifest
 from kubeply.kube.objects import ObjectId, label
 from kubeply.kube.syncing import syncer_of
 from kubeply.kube.target import Target
+from kubeply.language.documents.ahead import Parsed, reading_ahead
 from kubeply.operators import shipped_catalogue
 from kubeply.syntax.classify import sift
 from kubeply.syntax.files import tidied
 from kubeply.syntax.inputs import Input, read_inputs
-from kubeply.syntax.manifests import documents_in, objects_in
+from kubeply.syntax.manifests import documents_in, may_be_json, objects_in
 
 Paths = Sequence[str | os.PathLike[str]]
 _COMMAND_LINE = Origin(Source("kubeply"))
@@ -172,7 +173,7 @@ class _Linter:
 
     def run(self, inputs: Sequence[Input]) -> Linted:
         diagnostics: list[Diagnostic] = []
-        files = [self._manifests(objects) for objects in sift(inputs, self.findings).values()]
+        files = [self._manifests(objects) for objects in _objects_by_file(inputs, self.findings).values()]
         has_gaps = any(finding.severity == "error" for finding in self.findings)
         for manifests, world in trimming(zip(files, worlds_of(files, self.target, self.below, has_gaps), strict=True)):
             diagnostics += self._check(manifests, world)
@@ -206,6 +207,15 @@ class _Linter:
             for finding in not_allowed(findings, self.allow):
                 diagnostic = diagnose(finding, [node], node.origin, catalogue=self.target.catalogue)
                 yield _with_template(diagnostic, node.origin)
+
+
+def _objects_by_file(inputs: Sequence[Input], findings: list[Finding]) -> dict[str, list[Node]]:
+    """The other cores help to parse many files."""
+    ahead: dict[str, Parsed] = {}
+    with reading_ahead([each.source for each in inputs if not may_be_json(each.source)], None) as wait:
+        wait(lambda parsed: ahead.update({parsed.source.name: parsed}))
+    inputs = [each._replace(source=ahead.get(each.source.name, each).source) for each in inputs]
+    return sift(inputs, findings, parsed=dict(ahead.values()))
 
 
 def _repeated(manifest: Manifest, first: dict[tuple[ObjectId, str], Node]) -> Iterable[Finding]:
