@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Unpack
 
@@ -22,6 +23,7 @@ from kubeply.language.documents.files import Files
 
 if TYPE_CHECKING:
     from kubeply.driver.compiler import Compiler, Progress
+    from kubeply.driver.golden import Golden
     from kubeply.features.argocd import Applications
     from kubeply.features.explaining import Explanation
     from kubeply.features.fitting import Fit
@@ -70,10 +72,26 @@ class Project:
     def _compiler(self) -> Compiler:
         return open_project(self.root, self._files, self._store, self._strict, self._jobs, self._on_progress)
 
-    def _unchanged(self, last: LastBuild | None, tracked: bool, with_yaml: bool) -> Compilation | None:
+    def _last(self, tasks: Tasks, cluster: str | None) -> LastBuild | None:
+        return self._last_build if tasks is None and cluster is None else None
+
+    @contextmanager
+    def _compiled_for_golden(
+        self, tasks: Tasks, cluster: str | None, with_yaml: bool
+    ) -> Iterator[tuple[Compilation, LastBuild | None, Golden | None]]:
+        """For a block that fails unless `golden/` then holds the compilation."""
+        names = _chosen(tasks)
+        with (
+            hashing_ahead(self.root, self._jobs, is_wanted=not names) as golden,
+            self._compiler.pipeline.texts.left_to_golden(),
+        ):
+            compilation = self._compiler.compile(*self._compiler.select(names, cluster), with_yaml)
+            yield compilation, self._last(tasks, cluster), golden()
+
+    def _unchanged(self, tasks: Tasks, cluster: str | None, tracked: bool, with_yaml: bool) -> Compilation | None:
         """The last build, if nothing has changed since and it would pass again."""
         with paused_collector():
-            found = last.recall(with_yaml) if last else None
+            found = last.recall(with_yaml) if (last := self._last(tasks, cluster)) else None
         if not found or (found.diagnostics and self._strict):
             return None
         if tracked:
@@ -110,27 +128,23 @@ class Project:
         With `tracked`, it then raises if git does not track a golden file or a source. Unless `with_yaml`, the
         renderings of the tasks that have not changed may lack their YAML, which saves time in a large project.
         """
-        names, last = _chosen(tasks), self._last_build if tasks is None and cluster is None else None
-        if found := self._unchanged(last, tracked, with_yaml):
+        if found := self._unchanged(tasks, cluster, tracked, with_yaml):
             return Build(**vars(found), written=(), removed=(), departed=())
-        with hashing_ahead(self.root, self._jobs, is_wanted=not names) as golden:
-            compilation = self._compiler.compile(*self._compiler.select(names, cluster), with_yaml)
+        with self._compiled_for_golden(tasks, cluster, with_yaml) as (compilation, last, golden):
             from kubeply.driver.golden_sync import update_golden
 
-            return update_golden(self._compiler, compilation, names, cluster, tracked, last, golden())
+            return update_golden(self._compiler, compilation, _chosen(tasks), cluster, tracked, last, golden)
 
     def check(
         self, tasks: Tasks = None, *, cluster: str | None = None, tracked: bool = False, with_yaml: bool = True
     ) -> Compilation:
         """Compiles, and raises if `golden/` is stale, or has files missing or left over. The rest is as in `build`."""
-        names, last = _chosen(tasks), self._last_build if tasks is None and cluster is None else None
-        if found := self._unchanged(last, tracked, with_yaml):
+        if found := self._unchanged(tasks, cluster, tracked, with_yaml):
             return found
-        with hashing_ahead(self.root, self._jobs, is_wanted=not names) as golden:
-            compilation = self._compiler.compile(*self._compiler.select(names, cluster), with_yaml)
+        with self._compiled_for_golden(tasks, cluster, with_yaml) as (compilation, last, golden):
             from kubeply.driver.golden_sync import check_golden
 
-            return check_golden(self._compiler, compilation, names, cluster, tracked, last, golden())
+            return check_golden(self._compiler, compilation, _chosen(tasks), cluster, tracked, last, golden)
 
     def explain(
         self, task: str | None = None, field: str | None = None, *, cluster: str | None = None, **launch: Unpack[Launch]

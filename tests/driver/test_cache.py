@@ -209,13 +209,27 @@ def test_a_build_of_all_clusters_serves_for_one(project):
 @pytest.mark.parametrize("is_yaml_kept", [True, False])
 def test_a_lost_golden_file_is_written_again_whether_or_not_its_yaml_is_kept(project, cache, is_yaml_kept):
     before = golden(project)
-    if not is_yaml_kept:
-        with closing(sqlite3.connect(next(cache.iterdir()))) as database, database:
-            assert database.execute("DELETE FROM entries WHERE instr(value, CAST('kind: Job' AS BLOB))").rowcount == 6
+    assert not any(b"kind: Job" in path.read_bytes() for path in cache.iterdir())  # `golden/` has it
+    if is_yaml_kept:
+        shutil.rmtree(cache)
+        assert project.run("render").status == 0
+        assert any(b"kind: Job" in path.read_bytes() for path in cache.iterdir())
     (project.root / "golden/c/a.yaml").unlink()
     assert project.run("build").stdout == "golden/: 1 written, 11 unchanged\n"
     assert golden(project) == before
     assert project.run("render") == project.run("render", "--no-cache")
+
+
+def test_yaml_comes_from_a_golden_file_only_while_that_is_as_it_was_written(project):
+    wanted = project.run("render", "--no-cache")
+    replace_in(project.root / "golden/c/a.yaml", "a:1", "a:9")
+    assert project.run("render") == wanted
+
+
+def test_a_check_that_fails_leaves_its_yaml_for_the_next_build(project, cache):
+    replace_in(project.root / "profiles/a.yaml", "a:1", "a:2")
+    assert project.run("check").status == 1
+    assert any(b"image: a:2" in path.read_bytes() for path in cache.iterdir())
 
 
 def test_yaml_that_was_not_asked_for_is_not_taken_for_empty(project):

@@ -22,7 +22,6 @@ from kubeply.core.workers import Staged, WorkerDied, paused_collector, process_c
 from kubeply.driver.blame import blame
 from kubeply.driver.cache.results import CONFIDENTIAL, Encoded, Entry, Memory
 from kubeply.driver.cache.store import Store
-from kubeply.driver.cache.texts import keep_texts
 from kubeply.driver.cluster_index import TaskSummary, summary_of
 from kubeply.driver.cluster_pass import ClusterPass, cluster_diagnostics
 from kubeply.driver.duplicates import clashes
@@ -187,8 +186,8 @@ class Compiler:
             entries[task.key] = cache.keep(RESULTS, clusters, task, entry)
             renderings = entries[task.key].value.renderings
             renderings[:] = map(Rendering.with_yaml, renderings, texts)
-            if cache.store and isinstance(entry, Encoded):
-                keep_texts(cache.store, renderings)
+            if isinstance(entry, Encoded):
+                self.pipeline.texts.keep(renderings)
 
         self.prepare(selection._replace(tasks=stale))
         self.spread(work, stale, take, len(clusters), told and (lambda *_: told(len(entries), len(tasks))))

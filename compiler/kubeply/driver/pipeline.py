@@ -24,6 +24,7 @@ from kubeply.driver.blame import blame
 from kubeply.driver.cache.answers import Answers
 from kubeply.driver.cache.results import Cache, Memory
 from kubeply.driver.cache.store import Store
+from kubeply.driver.cache.texts import Texts
 from kubeply.driver.dependencies import Dependencies
 from kubeply.driver.golden import golden_header, golden_path
 from kubeply.driver.report import has_errors, not_allowed, without_echoes
@@ -94,6 +95,7 @@ class Pipeline:
         self.audit = Audit(project_index, self.templates)
         self.dependencies = Dependencies(project_index, self.templates, weakly(self.plan))
         self.cache = Cache(Answers(self.audit), store, memory or {}, weakly(self.without_secrets))
+        self.texts = Texts(self.documents.files.root, store)
         self.worlds = Worlds(project_index, self.cache, weakly(self.plan), weakly(self.base_outcome), jobs)
         self._begun: dict[tuple[Task, Cluster], tuple[Work | None, set[Read]]] = {}
         project_index.catalogue.free_roles = weakly(self._free_roles)

@@ -15,7 +15,8 @@ from kubeply.core.reads import digest_of
 from kubeply.core.workers import paused_collector
 from kubeply.kube.objects import ObjectId
 
-_OF_A_SECRET = (r"""\bkind\\?["']?:\s*\\?["']?Secret\b""", r"""\b(data|stringData)\\?["']?:""")
+# The first only rules most texts out quickly.
+_OF_A_SECRET = (r"Secret\b", r"""\bkind\\?["']?:\s*\\?["']?Secret\b""", r"""\b(data|stringData)\\?["']?:""")
 
 
 class Delivery(NamedTuple):
@@ -55,6 +56,10 @@ class Rendering(Struct, array_like=True, frozen=True):
     def with_yaml(self, yaml: str) -> Rendering:
         return structs.replace(self, yaml=yaml)
 
+    def read_from(self, content: bytes) -> Rendering | None:
+        """With its YAML, if that is its golden file."""
+        return self.with_yaml(content.decode()[len(self.header) :]) if digest_of(content) == self.digest else None
+
     @property
     def text(self) -> str:
         """The whole golden file."""
@@ -69,8 +74,7 @@ class Rendering(Struct, array_like=True, frozen=True):
     @property
     def may_hold_secret(self) -> bool:
         """The data of a Secret, which may also lie inside another object or in its text."""
-        has_word = self.yaml.count("Secret") > self.yaml.count("Secrets")  # most only have `imagePullSecrets`
-        return has_word and all(re.search(each, self.yaml) for each in _OF_A_SECRET)
+        return all(re.search(each, self.yaml) for each in _OF_A_SECRET)
 
     @property
     def documents(self) -> list[str]:

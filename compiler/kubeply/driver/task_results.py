@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from kubeply.core.diagnostics import Diagnostic
 from kubeply.driver.cache.results import Entry, Sort
-from kubeply.driver.cache.texts import lacks_text, restore_texts
+from kubeply.driver.cache.texts import lacks_text
 from kubeply.driver.cluster_index import TaskSummary
 from kubeply.driver.idle_lines import Usage
 from kubeply.driver.pipeline import Pipeline
@@ -56,11 +56,10 @@ def recall_results(
 ) -> dict[str, Entry[TaskResult]]:
     """A result for all clusters serves for fewer too."""
     chosen = {each.name: each for each in selection.clusters}
-    store, worlds = pipeline.cache.store, pipeline.worlds
 
     @cache
     def version(cluster: str, asked: Asked) -> int:
-        return worlds.version_of(chosen[cluster], asked)
+        return pipeline.worlds.version_of(chosen[cluster], asked)
 
     def holds(result: TaskResult) -> bool:
         for name, each in result.summaries.items():
@@ -70,10 +69,10 @@ def recall_results(
 
     def recall(tasks: Sequence[Task], clusters: Iterable[str]) -> dict[str, Entry[TaskResult]]:
         found = pipeline.cache.recall(RESULTS, tuple(clusters), tasks, holds)
-        if not (with_yaml and store):
+        if not with_yaml:
             return found
-        restore_texts(store, (each.value.renderings for each in found.values()))
-        return {key: each for key, each in found.items() if not lacks_text(each.value.renderings)}
+        pipeline.texts.restore((each.value.renderings for each in found.values()), chosen)
+        return {key: each for key, each in found.items() if not lacks_text(each.value.renderings, chosen)}
 
     entries = recall(tasks, chosen)
     if len(chosen) < len(every := pipeline.project_index.clusters):

@@ -118,13 +118,13 @@ def label_pairs(labels: Node) -> tuple[str, ...]:
     return tuple(f"{key}={value.text}" for key, value in labels.fields.items())
 
 
-def _reference_keys(manifest: Manifest) -> Collection[Key]:
-    return _keys_of_references(references_of(manifest))
+def _reference_keys(manifest: Manifest) -> Iterable[Key]:
+    return map(_reference_key, references_of(manifest))
 
 
 @memoize
-def _keys_of_references(references: tuple[Reference, ...]) -> Collection[Key]:
-    return dict.fromkeys((mentioned(each.kind, each.namespace), each.at.text) for each in references)
+def _reference_key(reference: Reference) -> Key:
+    return mentioned(reference.kind, reference.namespace), reference.at.text
 
 
 class Postings(Generic[_Item]):
@@ -168,7 +168,7 @@ class ObjectStore(Protocol):
 
 
 class Index:
-    """A shelf of objects that are at hand. It arranges them for a sort of question when one is first asked."""
+    """A store of objects that are at hand. It arranges them for a sort of question when one is first asked."""
 
     def __init__(self, objects: Iterable[Node | Manifest], target: Target) -> None:
         self.target = target

@@ -53,11 +53,11 @@ def made(kind: str, name: Node, namespace: str | None) -> Reference:
 
 @cluster_check()
 def names_are_there(manifest: Manifest, world: World) -> list[Finding]:
-    needed, spaces = _needed(references_of(manifest))
+    needed = tuple([each for each in references_of(manifest) if not each.is_optional])
     if not needed:
         return []
     own = world.store.spaces
-    if own.isdisjoint(spaces):  # the task has no object of these kinds, so many tasks share the verdict
+    if own.isdisjoint(_spaces_of(needed)):  # the task has no object of these kinds, so many tasks share the verdict
         return world.recall(_all_faults, needed)
     faults, others = [], []
     for each in needed:
@@ -69,10 +69,8 @@ def names_are_there(manifest: Manifest, world: World) -> list[Finding]:
 
 
 @memoize
-def _needed(references: tuple[Reference, ...]) -> tuple[tuple[Reference, ...], set[str]]:
-    """Those that are not optional, with the spaces of their kinds."""
-    needed = tuple(each for each in references if not each.is_optional)
-    return needed, {named(each.kind, None) for each in needed}
+def _spaces_of(references: tuple[Reference, ...]) -> set[str]:
+    return {named(each.kind, None) for each in references}
 
 
 def _all_faults(references: tuple[Reference, ...], world: World) -> list[Finding]:

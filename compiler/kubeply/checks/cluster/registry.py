@@ -72,13 +72,5 @@ def _declared(kind: Kind, target: Target, marks: frozenset[str], scope: str) -> 
 
 
 @memoize_briefly
-def references_of(manifest: Manifest) -> tuple[Reference, ...]:
-    found: list[Reference] = []
-    for read in declared_for(manifest, "references"):
-        found += read(manifest)
-    return _named(*found)
-
-
-@memoize
-def _named(*references: Reference) -> tuple[Reference, ...]:
-    return tuple(each for each in references if each.at.text)
+def references_of(manifest: Manifest) -> list[Reference]:
+    return [each for read in declared_for(manifest, "references") for each in read(manifest) if each.at.text]

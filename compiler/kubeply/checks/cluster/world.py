@@ -50,7 +50,7 @@ _NONE = Objects()
 
 
 class World:
-    """Shelves of objects above an inventory. An object hides any of its kind, namespace and name on a lower shelf.
+    """Stores of objects above an inventory. An object hides any of its kind, namespace and name in a lower store.
 
     A kind is spelt as `Service` or `apps/Deployment`. A namespace of None stands for any, and suits the kinds that have
     none. Every question is noted in `asked`, from which a build tells whose answers other tasks would change.
@@ -64,9 +64,9 @@ class World:
         has_gaps: bool = False,
         doubtful: ObjectStore | None = None,
     ) -> None:
-        """The lowest shelf is the inventory.
+        """The lowest store is the inventory.
 
-        `has_gaps` says that objects are missing from this shelf. `doubtful` holds objects that exist in some form, but
+        `has_gaps` says that objects are missing from this store. `doubtful` holds objects that exist in some form, but
         whose contents prove nothing, as when two files define one differently.
         """
         self.doubtful = doubtful
@@ -84,7 +84,7 @@ class World:
         return cls(Index(objects, target), cls(Index(inventory, target)))
 
     def with_inventory(self, objects: Sequence[Node], target: Target) -> World:
-        """The same shelves over an inventory that also has these objects, in place of any that they repeat."""
+        """The same stores over an inventory that also has these objects, in place of any that they repeat."""
         if self.below:
             return World(self.store, self.below.with_inventory(objects, target), has_gaps=self.has_gaps)
         added = World(Index(objects, target))

@@ -95,9 +95,13 @@ def _without_yaml(renderings: Iterable[Rendering]) -> list[Rendering]:
 def _unchanged(golden: Golden, renderings: Iterable[Rendering], with_yaml: bool) -> Iterator[Rendering]:
     """It stops at the first whose file is not as it was."""
     for each in renderings:
-        if (content := golden.read(each.path)) is None or digest_of(content) != each.digest:
+        if with_yaml:
+            found = each.read_from(golden.read(each.path) or b"")
+        else:
+            found = each if golden.digest(each.path) == each.digest else None
+        if not found:
             return
-        yield each.with_yaml(content.decode()[len(each.header) :]) if with_yaml else each
+        yield found
 
 
 def _digests(golden: Golden, paths: Iterable[str]) -> dict[str, str | None]:
