@@ -89,7 +89,21 @@ def _steps(folder, count):
     return [Command(["render"], 0, "template: s", count)]
 
 
+def _applications(folder, count):
+    """In one file, so that `import` must work out which Service goes with which Deployment."""
+    objects = []
+    for name in (f"app-{number}" for number in range(count)):
+        pod = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "main", "image": f"{name}:1"}]}}
+        spec = {"selector": {"matchLabels": {"app": name}}, "template": pod}
+        objects.append({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
+        spec = {"selector": {"app": name}, "ports": [{"port": 80}]}
+        objects.append({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec})
+    write_yaml(folder / "all.yaml", {"apiVersion": "v1", "kind": "List", "items": objects})
+    return [Command(["import", "--dry-run", "all.yaml"], 0, "type: Deployment", count)]
+
+
 CASES = [
+    Case("`import` of 2,000 applications in one file, against 200", _applications, 200, 2000, 12),
     Case("`render` of a workflow of 199 steps, the most that Argo takes, against 20", _steps, 20, 199, 12),
     Case("`lint` of 4,000 objects with a fault in each, against none", _faulty_objects, 0, 4000, 3),
     Case("`diff` and `check` of a text of 8,000 lines, against 800", _edited_text, 800, 8000, 5),

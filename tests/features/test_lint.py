@@ -82,6 +82,18 @@ def test_nothing_to_lint_is_an_error(workspace, text):
     assert (run.status, run.faults) == (1, [("missing-field", "<stdin>:1")])
 
 
+def test_many_files_give_what_each_would_alone(workspace):
+    """They are enough for other processes to parse them."""
+    filler = "".join(f"  key-{number}: {'x' * 80}\n" for number in range(200))
+    endings = {3: "  key-0: again\n", 7: "  a: [\n", 11: "immutible: true\n", 13: "  port: 80\n"}
+    for number in range(24):
+        head = f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: m{number}}}\ndata:\n"
+        workspace.write(f"many/{number:02}.yaml", head + filler + endings.get(number, ""))
+    alone = [fault for number in endings for fault in workspace.run("lint", f"many/{number:02}.yaml").faults]
+    assert len(alone) == 4
+    assert workspace.spawn("lint", "many").faults == alone
+
+
 def test_a_missing_file_does_not_hide_the_others_faults(workspace):
     workspace.write("job.yaml", BAD_JOB)
     run = workspace.run("lint", "gone.yaml", "job.yaml")

@@ -18,7 +18,7 @@ _Value = TypeVar("_Value")
 _is_exiting = False
 _KEPT: list[object] = []
 _MEMOS: list[_Memo] = []
-_MANY = 512  # results of one function
+_MANY = 128  # results of one function
 _BATCH = 64  # objects or tasks
 
 

@@ -15,8 +15,7 @@ from kubeply.core.reads import digest_of
 from kubeply.core.workers import paused_collector
 from kubeply.kube.objects import ObjectId
 
-# The first only rules most texts out quickly.
-_OF_A_SECRET = (r"Secret\b", r"""\bkind\\?["']?:\s*\\?["']?Secret\b""", r"""\b(data|stringData)\\?["']?:""")
+_OF_A_SECRET = (r"""\bkind\\?["']?:\s*\\?["']?Secret\b""", r"""\b(data|stringData)\\?["']?:""")
 
 
 class Delivery(NamedTuple):
@@ -74,7 +73,8 @@ class Rendering(Struct, array_like=True, frozen=True):
     @property
     def may_hold_secret(self) -> bool:
         """The data of a Secret, which may also lie inside another object or in its text."""
-        return all(re.search(each, self.yaml) for each in _OF_A_SECRET)
+        has_word = self.yaml.count("Secret") > self.yaml.count("Secrets")  # most only have `imagePullSecrets`
+        return has_word and all(re.search(each, self.yaml) for each in _OF_A_SECRET)
 
     @property
     def documents(self) -> list[str]:
