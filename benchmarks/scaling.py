@@ -1,6 +1,7 @@
 """Commands whose work must not grow faster than their input. Each gives a large case's CPU time over a plain one's."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Callable
 from statistics import median
@@ -19,6 +20,7 @@ class Command(NamedTuple):
     status: int
     said: str  # what it must print, so that a command that gave up early earns no time
     times: int = 1
+    writes: str = ""  # a folder that must be gone before it runs again
 
 
 class Case(NamedTuple):
@@ -99,7 +101,7 @@ def _applications(folder, count):
         spec = {"selector": {"app": name}, "ports": [{"port": 80}]}
         objects.append({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec})
     write_yaml(folder / "all.yaml", {"apiVersion": "v1", "kind": "List", "items": objects})
-    return [Command(["import", "--dry-run", "all.yaml"], 0, "type: Deployment", count)]
+    return [Command(["import", "all.yaml"], 0, "profiles/", writes="profiles")]
 
 
 CASES = [
@@ -114,7 +116,9 @@ CASES = [
 
 def cpu_seconds(folder, commands):
     before = os.times()
-    for arguments, status, said, times in commands:
+    for arguments, status, said, times, writes in commands:
+        if writes:
+            shutil.rmtree(folder / writes, ignore_errors=True)
         done = subprocess.run([*KUBEPLY, *arguments], cwd=folder, capture_output=True, text=True)
         if done.returncode != status or (done.stdout + done.stderr).count(said) < times:
             raise WrongOutput(f"`{arguments[0]}` gave {done.returncode}, or did not say {said!r}:\n{done.stderr[:999]}")
