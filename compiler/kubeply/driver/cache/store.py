@@ -24,7 +24,7 @@ _MOST_BYTES = 512 << 20
 _WORTH_WRITING = 1 << 20  # bytes
 _BATCH = 900  # older SQLite takes no more than 999 parameters
 _SCHEMA = """
-PRAGMA page_size = 65536;
+PRAGMA page_size = 16384;
 PRAGMA auto_vacuum = FULL;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, day INTEGER, crc INTEGER, value BLOB);
 """
@@ -70,7 +70,9 @@ class Store:
             wanted = list(names)
             for start in range(0, len(wanted), _BATCH):
                 batch = wanted[start : start + _BATCH]
-                query = f"SELECT key, day, crc, value FROM entries WHERE key IN ({','.join('?' * len(batch))})"
+                # By rowid, so that each page of the file is read once.
+                rows = f"SELECT rowid FROM entries WHERE key IN ({','.join('?' * len(batch))})"
+                query = f"SELECT key, day, crc, value FROM entries WHERE rowid IN ({rows})"
                 for name, day, crc, value in database.execute(query, batch):
                     if name in names and type(value) is bytes and _crc(name, value) == crc:
                         found[names[name]] = decoder.decode(value)
