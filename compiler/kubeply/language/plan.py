@@ -20,7 +20,7 @@ from kubeply.language.documents.conditions import When, entries
 from kubeply.language.documents.layers import Layer, Section
 from kubeply.language.documents.loading import Documents
 from kubeply.language.documents.rule_syntax import Rule
-from kubeply.language.documents.sections import sections_for
+from kubeply.language.documents.sections import sections_for, tests_type
 from kubeply.language.evaluate.expressions import Scope, is_dynamic
 from kubeply.language.evaluate.operands import truth_of
 from kubeply.language.evaluate.patches import (
@@ -36,13 +36,12 @@ from kubeply.language.free_roles import has_role
 from kubeply.language.merge.nulls import without_typed_nulls
 from kubeply.language.params import Param, param_faults, params_in, with_examples, with_types
 from kubeply.language.plain import plain_manifests, plain_workload
-from kubeply.language.project_index import Cluster, Task
+from kubeply.language.project_index import Cluster, Task, name_of
 from kubeply.language.role_vars import role_vars
 from kubeply.language.stack import Stacker
 
 if TYPE_CHECKING:
     from kubeply.language.charts.release import TaskChart
-    from kubeply.language.charts.settings import Settings
 
 
 @memoize
@@ -58,20 +57,6 @@ def _chart_layer(chart: str, file: Node) -> Layer:
 
 
 @memoize
-def _for_helm(body: Node) -> Node:
-    """The part of a body that must be known before a chart is rendered."""
-    metadata = body["metadata"]
-    if metadata.fields:
-        metadata = Map(
-            {key: metadata[key] for key in ("namespace", "$patch") if key in metadata.fields}, metadata.origin
-        )
-    return Map(
-        {key: node for key, node in (("chart", body["chart"]), ("metadata", metadata)) if node is not ABSENT},
-        body.origin,
-    )
-
-
-@memoize
 def _names_namespace(key: str) -> bool:
     """Of a key in `Library.defaults`."""
     return bool(key.rpartition("/")[2])
@@ -80,11 +65,6 @@ def _names_namespace(key: str) -> bool:
 @memoize
 def _tests_namespace(layer: Layer) -> bool:
     return any(section.when and section.when.namespace for section in layer.sections)
-
-
-@memoize
-def _tests_type(layer: Layer) -> bool:
-    return any(section.when and section.when.type for section in layer.sections)
 
 
 class Plan:
@@ -130,11 +110,11 @@ class Plan:
         if self.task.file.is_set:
             given = self.task.manifests or plain_manifests(self.task.file, self.documents.files, self.findings)
             self._from = tuple(without_typed_nulls(each, self.cluster.target) for each in given)
-            self._settle_base()
+            self.settle_base()
         elif self.type:
             self.type = self.templates.full_name(self.task.type)
 
-    def _settle_base(self) -> None:
+    def settle_base(self) -> None:
         """Plain manifests, whose workload gives the task its type."""
         self.base = self._plain_base(self.chart)
         self.type = self.task.type.text or (self.type_of(self.base.workload) if self.base.workload.is_set else "")
@@ -148,7 +128,7 @@ class Plan:
 
     def settle_params(self, is_launch: bool) -> None:
         """A manual task may leave a param to `--set`. Until it is launched, the param's `example` stands in."""
-        self._is_launch = is_launch
+        self.is_launch = is_launch
         if not self.params:
             return
         if self.task.is_manual and not is_launch:
@@ -163,54 +143,15 @@ class Plan:
 
     def settle_template(self) -> None:
         if self.speaks_of_chart:
-            self._settle_chart()
+            from kubeply.language.chart_planning import settle_chart
+
+            settle_chart(self)
         if self.task.type.is_set and not self.task.file.is_set and not self.chart:
             self.template = self.templates.find(self.task.type)
             self.base = self._rendered(self.scope)
         self.workload_name = self.scope.var(self.scope.workload_name, "workload.name")
         if self.chart and not self.stated_name.is_set:
             self.workload_name = self.base.workload["metadata"]["name"] or self.workload_name
-
-    def chart_settings(self) -> tuple[Settings | None, str]:
-        """With the namespace, all that can be known of the chart without Helm."""
-        from kubeply.language.charts.settings import settings_of
-
-        scope, self.namespace = self.scope_for(self.variables), None
-        self.namespace = namespace = default_namespace(self._for_helm(self.layers, scope))
-        applied, self.namespace = self._for_helm(self.layers, scope), None
-        if faults := [*scope.findings, *(fault for step in applied for fault in step.patches.findings)]:
-            raise CompileError(*faults)
-        return settings_of(applied, _name_of(self.task)), namespace.text
-
-    def _for_helm(self, layers: Sequence[Layer], scope: Scope) -> list[Applied]:
-        return self.apply([layer for layer in layers if layer.sections], scope, self.type, _for_helm)[0]
-
-    def _settle_chart(self) -> None:
-        """The chart's workload gives the task its type, under which layers may say more of the chart."""
-        from kubeply.language.charts.release import TaskChart
-
-        for _ in range(2):
-            settings, namespace = self.chart_settings()
-            if not settings and not self.chart:
-                break
-            if not settings or (self.chart and not self.chart.settings.is_of_same_chart(settings)):
-                message = "`when.type` cannot choose a chart, since it is the chart that gives this task its type"
-                raise CompileError(codes.MISPLACED.error(self.task.origin, message, help="use `when.task`"))
-            self.chart, was = TaskChart(settings, namespace, self.cluster.target, self.documents.files), self.type
-            self._settle_base()
-            if self.type == was or not any(map(_tests_type, self.layers)):
-                self.findings += (*self.chart.findings, *self.chart.rendered.findings)
-                return
-            self.settle_vars()
-            self.settle_params(self._is_launch)
-        else:
-            message = "values under `when.type` change which workload the chart gives"
-            raise CompileError(codes.MISPLACED.error(self.task.origin, message, help="give the Task a `type`"))
-        self.speaks_of_chart = False
-        if self.task.file.is_set:
-            self._settle_base()
-            self.settle_vars()
-            self.settle_params(self._is_launch)
 
     def settle_namespace(self) -> None:
         """The namespace chooses a PodTemplate. The template or `from` gets its place too."""
@@ -255,8 +196,10 @@ class Plan:
         """As a lock's baseline has it: with the vars and the chart's values of these layers alone."""
         if not self.chart:
             return self._rendered(scope)
+        from kubeply.language.chart_planning import sections_for_helm
+
         with suppress(CompileError):  # such as a `type` that only a higher layer's values bring
-            base = self._plain_base(self.chart.with_values_of(self._for_helm(layers, scope)))
+            base = self._plain_base(self.chart.with_values_of(sections_for_helm(self, layers, scope)))
             if self.type_of(base.workload) == self.type_of(self.base.workload):
                 return base
         return self.base
@@ -309,7 +252,7 @@ class Plan:
             is_of_file = self.task.file.is_set and not self.speaks_of_chart  # a chart's values may need the name
             name = self.base.workload["metadata"]["name"] if is_of_file else ABSENT
         if not name.is_set:
-            name = _name_of(self.task)
+            name = name_of(self.task)
         scope = Scope(variables, self.cluster.facts, self.task.name, name)
         if self.params:
             scope.readers = {variables[key]: param.read for key, param in self.params.items()}
@@ -421,7 +364,7 @@ class Plan:
     def is_alike_for(self, companion: Node, applied: Sequence[Applied]) -> bool:
         """Whether `for_companion` would only give some of these again."""
         layers = self.styling_layers(companion)
-        return not any(map(_tests_type, layers)) and not any(step.merge_rules for step in applied)
+        return not any(map(tests_type, layers)) and not any(step.merge_rules for step in applied)
 
     def as_companion(self, manifest: Node) -> Plan | None:
         """The plan with the rules whose conditions a companion meets and the workload does not, if there are any."""
@@ -455,11 +398,6 @@ def _may_name_chart(section: Section, layer: Layer) -> bool:
 
 def _speaks_of_workload(section: Section) -> bool:
     return section.workload_name.is_set or any(key in section.body for key in _OF_WORKLOADS)
-
-
-@memoize
-def _name_of(task: Task) -> Node:
-    return node_of(task.name, task.origin)
 
 
 @memoize

@@ -11,7 +11,8 @@ from math import prod
 from kubeply.core import codes
 from kubeply.core.diagnostics import CODES, CompileError, Finding, describe
 from kubeply.core.limits import MAX_MATRIX_TASKS
-from kubeply.core.nodes import ABSENT, Map, Node
+from kubeply.core.memory import memoize
+from kubeply.core.nodes import ABSENT, Map, Node, node_of
 from kubeply.core.reads import NotedDict
 from kubeply.kube.catalogue import Catalogue, OperatorEntry
 from kubeply.language.clusters import Cluster as Cluster
@@ -191,3 +192,8 @@ def _tasks_of(lineage: Sequence[Layer]) -> Iterator[Task]:
                 codes.INVALID_VALUE.error(result, f"{describe(result)} cannot be a Task's name", help=NAME_HELP)
             )
         yield Task(result.text, lineage, Layer("matrix", result.text, body, [Section(body)]), result)
+
+
+@memoize
+def name_of(task: Task) -> Node:
+    return node_of(task.name, task.origin)

@@ -55,7 +55,7 @@ class InOrder(Map):
 
 
 class Anchored(Node):
-    """A mapping or list, not empty, that a later `RawYaml("*NAME")` stands for."""
+    """A mapping or list, not empty, that a later `Spelt("*NAME")` stands for."""
 
     __slots__ = ("body", "name", "origin")
 
@@ -118,13 +118,13 @@ def ordered_keys(keys: tuple[str, ...]) -> list[str]:
 
 def _write(node: Node, indent: str, inner: Callable[[Node, str], str] | None = None) -> str:
     """What follows a key's colon: a space and a value, or lines at this indentation, each after a line break."""
-    inner = inner or _written
-    text = ""
+    if not (node.fields or node.items):
+        return f" {_inline(node, indent)}"
+    if len(indent) > 2 * MAX_DEPTH:
+        raise _too_large(node)
+    text, deeper, inner = "", indent + "  ", inner or _written
     if fields := node.fields:
-        leads, deeper = _key_lines(tuple(fields), indent, node.bare if type(node) is InOrder else None)
-        if not deeper:
-            raise _too_large(node)
-        for key, lead in leads:
+        for key, lead in _key_lines(tuple(fields), indent, node.bare if type(node) is InOrder else None):
             child = fields[key]
             if type(value := child.value) is str and "\n" not in value:
                 text += f"{lead} {quote(value)}"
@@ -133,11 +133,7 @@ def _write(node: Node, indent: str, inner: Callable[[Node, str], str] | None = N
             if len(text) > MAX_BYTES:
                 raise _too_large(node)
         return text
-    if not node.items:
-        return f" {_inline(node, indent)}"
-    dash, own_line, deeper = _item_lines(indent)
-    if not deeper:
-        raise _too_large(node)
+    dash, own_line = f"\n{indent}-", f"\n{indent} "
     for item in node.items:
         text += dash + inner(item, deeper).removeprefix(own_line)  # a mapping or list starts beside the dash
         if len(text) > MAX_BYTES:
@@ -154,25 +150,14 @@ def _too_large(at: Node) -> CompileError:
 
 
 @memoize
-def _key_lines(keys: tuple[str, ...], indent: str, bare: frozenset[str] | None) -> tuple[list[tuple[str, str]], str]:
-    """With what is `_deeper`. `bare` is None for a mapping that is not `InOrder`."""
+def _key_lines(keys: tuple[str, ...], indent: str, bare: frozenset[str] | None) -> list[tuple[str, str]]:
+    """`bare` is None for a mapping that is not `InOrder`."""
     in_order = ordered_keys(keys) if bare is None else keys
     spelt = ((key, key if bare and key in bare else quote(key)) for key in in_order)
     return [
         (key, f"\n{indent}{text}:" if len(text.encode()) < _LONGEST_SIMPLE_KEY else f"\n{indent}? {text}\n{indent}:")
         for key, text in spelt
-    ], _deeper(indent)
-
-
-@memoize
-def _item_lines(indent: str) -> tuple[str, str, str]:
-    return f"\n{indent}-", f"\n{indent} ", _deeper(indent)
-
-
-@memoize
-def _deeper(indent: str) -> str:
-    """The next indentation, or nothing past the limit. It is one object for each depth, and so quick to look up by."""
-    return indent + "  " if len(indent) <= 2 * MAX_DEPTH else ""
+    ]
 
 
 def _inline(node: Node, indent: str) -> str:

@@ -16,6 +16,7 @@ from kubeply.features.vendoring.git import FETCH_FAILED
 from kubeply.features.vendoring.helm import pull
 from kubeply.features.vendoring.ownership import EDITED
 from kubeply.features.vendoring.results import Changes, Vendored
+from kubeply.language.chart_planning import chart_settings
 from kubeply.language.charts.vendored import FOLDER, Published, archive_digest, recorded_charts
 from kubeply.language.documents.files import Files
 from kubeply.language.documents.loading import Documents
@@ -51,7 +52,7 @@ def charts_in_use(documents: Documents) -> InUse:
         with suppress(CompileError):
             plan.settle_params(is_launch=False)
         try:
-            settings = plan.chart_settings()[0] if plan.speaks_of_chart else None
+            settings = chart_settings(plan)[0] if plan.speaks_of_chart else None
         except CompileError as refusal:
             faults += refusal.findings
             continue

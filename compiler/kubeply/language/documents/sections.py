@@ -28,3 +28,8 @@ def _indexed(layer: Layer) -> tuple[list[int], Mapping[str, list[int]]]:
         for indexes in [by_task[name] for name in names] or [general]:
             indexes.append(index)
     return general, by_task
+
+
+@memoize
+def tests_type(layer: Layer) -> bool:
+    return any(section.when and section.when.type for section in layer.sections)
