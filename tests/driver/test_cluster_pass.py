@@ -124,14 +124,17 @@ def test_the_build_agrees_with_lint_and_with_any_narrowing_or_number_of_workers(
 
 
 def test_tasks_that_need_nothing_of_each_other_are_compiled_once(project, monkeypatch):
-    again, merging = [], Pipeline.merging
-    monkeypatch.setattr(
-        Pipeline, "merging", lambda self, task, *more: again.append(task.name) or merging(self, task, *more)
-    )
+    again = []
+
+    def noting(method):
+        return lambda self, task, *more: again.append(task.name) or method(self, task, *more)
+
+    for name in ("outcome", "merging"):
+        monkeypatch.setattr(Pipeline, name, noting(getattr(Pipeline, name)))
     tasks = [task(f"t{number}", f"own-{number}", f"own-{number}") for number in range(20)]
     workspace = project(*tasks, task("user", "own-3"))
     assert workspace.run("build", "--strict").status == 0
-    assert set(again) == {"t3", "user"}
+    assert sorted(again) == ["t3", "user"]
     again.clear()
     assert workspace.run("render", "t5", "--strict").status == 0
     assert again == []

@@ -24,6 +24,7 @@ from kubeply.core.workers import Staged, in_step
 from kubeply.driver.blame import blame
 from kubeply.driver.foreign_secrets import without_chart_secrets
 from kubeply.driver.report import not_allowed
+from kubeply.driver.stages import MAKING
 from kubeply.driver.task_store import ANYTHING, Asked, Holding, Keys, TaskStore, asked_of, keys_in, questions_in
 from kubeply.driver.worlds import Worlds, manifests_of
 from kubeply.kube.manifest import Manifest
@@ -111,8 +112,10 @@ class ClusterIndex:
 
     def judge(self, name: str) -> Staged[Verdict]:
         """A task's verdict in the whole cluster, in place of that of its `TaskSummary`."""
-        # Even one that another task has asked for takes these steps, so that it finds those beside it merged too.
-        self._made.setdefault(name, (yield from recorded(self._merging(name))))
+        if name in self._made:  # another task has asked for it; it waits until those beside it are merged too
+            yield from (None for _ in MAKING)
+        else:
+            self._made.setdefault(name, (yield from recorded(self._merging(name))))
         yield
         outcome = self._outcome(name)
         self._store.load(name)  # it keeps the objects, and not all that went into them

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
@@ -115,14 +115,8 @@ class Pipeline:
 
     def merging(self, task: Task, cluster: Cluster) -> Staged[Outcome | None]:
         """As `outcome`, for a task that is known to give one, and so needs neither its audits nor metering."""
-        work = Work(self, task, cluster)
-        try:
-            for stage in MAKING:
-                stage(work)
-                yield
-        except (CompileError, RecursionError):
-            return None
-        return work.outcome
+        work = yield from self._through(MAKING, task, cluster)
+        return work.outcome if work else None
 
     def base_outcome(self, task: Task, cluster: Cluster) -> Outcome | None:
         """As `outcome`, for a task that is wanted before its own turn. `stages` will go on from here."""
@@ -135,10 +129,14 @@ class Pipeline:
         return sum(len(work.outcome.objects) for work in works if work and work.outcome)
 
     def _merged(self, task: Task, cluster: Cluster) -> Work | None:
+        return in_step([self._through(STAGES[:MERGING], task, cluster)])[0]
+
+    def _through(self, stages: Sequence[Callable[[Work], None]], task: Task, cluster: Cluster) -> Staged[Work | None]:
         work = Work(weakref.proxy(self), task, cluster)
         try:
-            for stage in STAGES[:MERGING]:
+            for stage in stages:
                 stage(work)
+                yield
         except (CompileError, RecursionError):
             return None
         return work

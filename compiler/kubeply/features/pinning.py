@@ -160,7 +160,8 @@ def _uses(compiler: Compiler, clusters: Sequence[str]) -> dict[str, list[_Use]]:
     """By repository, in full form."""
     uses: dict[str, list[_Use]] = {}
     for name in clusters:
-        selection, cluster = compiler.select(None, name)[0], compiler.project_index.clusters[name]
+        selection = compiler.select(None, name)[0]
+        (cluster,) = selection.clusters
         tasks = [task for task in selection.tasks if selection.clusters_for(task)]
         found = compiler.for_each(partial(_spellings, compiler, cluster), tasks, selection)
         for task in tasks:
@@ -168,7 +169,7 @@ def _uses(compiler: Compiler, clusters: Sequence[str]) -> dict[str, list[_Use]]:
                 compiler.judge(compiler.pipeline.compile(task, cluster).diagnostics, strict=False)
             for index, (text, written) in enumerate(spellings or ()):
                 image = parse_image(text)._replace(repository=parse_image(written).repository)
-                use = _Use(image, text, task.name, name, partial(_image, compiler, cluster, task, index))
+                use = _Use(image, text, task.name, cluster.name, partial(_image, compiler, cluster, task, index))
                 uses.setdefault(full_form(image.repository), []).append(use)
     return uses
 

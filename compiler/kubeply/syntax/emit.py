@@ -55,7 +55,7 @@ class InOrder(Map):
 
 
 class Anchored(Node):
-    """A mapping or list, not empty, that a later `Spelt("*NAME")` stands for."""
+    """A mapping or list, not empty, that a later `RawYaml("*NAME")` stands for."""
 
     __slots__ = ("body", "name", "origin")
 
